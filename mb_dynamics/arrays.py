@@ -1,0 +1,32 @@
+"""Array types, and the check that every public function makes of its arrays."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+
+
+def checked(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Return `values` as contiguous floats, or raise ValueError if misshapen or not finite."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("it is complex")
+        array = np.asarray(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be real numbers of shape {shape}: {error}") from None
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    if not np.isfinite(array).all():
+        index = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
+        raise ValueError(f"{name}{list(index) or ''} is {array[index]}, which is not finite")
+    return array
+
+
+def frozen(values: ArrayLike) -> Floats:
+    """A read-only copy, for arrays that are shared or part of an immutable object."""
+    array = np.array(values, dtype=np.float64)
+    array.flags.writeable = False
+    return array

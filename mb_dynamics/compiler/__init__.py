@@ -1,0 +1,1 @@
+"""From one robot to the machine code of its control cycle."""

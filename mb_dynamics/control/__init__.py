@@ -1,0 +1,1 @@
+"""Feedforward and the motions that it follows."""

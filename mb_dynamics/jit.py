@@ -1,0 +1,109 @@
+"""The one numba decorator of this package.
+
+Numba's own cache misses an edit to a callee in another file and trusts a damaged entry, so
+compiled functions go to `mb_dynamics.cache`, under a hash of all the source they can reach.
+"""
+
+import pickle
+import re
+import sys
+from collections.abc import Callable
+from functools import cache as memoized
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from mb_dynamics import cache
+
+_OLDEST_NUMBA = (0, 60)
+_NUMBA_ADVICE = (
+    "mb_dynamics needs numba {0}.{1} or later. To install it and keep your numpy, run:\n"
+    "    {2} -m pip install 'numba>={0}.{1}' 'numpy=={3}'"
+).format(*_OLDEST_NUMBA, sys.executable, np.__version__)
+
+try:
+    import numba
+except ImportError as error:
+    raise ImportError(f"{error}. {_NUMBA_ADVICE}") from None
+if numba.version_info.short < _OLDEST_NUMBA:
+    raise ImportError(f"Found numba {numba.__version__}. {_NUMBA_ADVICE}")
+
+from numba.core import caching, compiler, serialize  # noqa: E402
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE_PARENT = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^from (mb_dynamics[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def jit(function: Function) -> Function:
+    """Compile a function that releases the interpreter lock and cannot allocate.
+
+    Without numba's runtime, code that would allocate does not compile, and no time goes to
+    counting references to arrays. The function must not return an array to Python.
+    """
+    dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    if function.__module__.startswith("mb_dynamics."):
+        dispatcher._cache = _FunctionCache(function)
+    return cast(Function, dispatcher)
+
+
+def only_for(function: Function, *argument_types: object) -> Function:
+    """Compile a `jit` function now; later calls with other types raise TypeError."""
+    dispatcher = cast(Any, function)
+    if not dispatcher.signatures:
+        dispatcher.compile(argument_types)
+        dispatcher.disable_compile()
+    return function
+
+
+@memoized
+def source_digest(module: str) -> str:
+    """A hash of a module's source and of all that it imports from this package."""
+    reached, waiting = set(), [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in reached:
+            reached.add(name)
+            waiting += _imports(name)
+    return cache.key_of(*(_source(name) for name in sorted(reached)))
+
+
+@memoized
+def _source(module: str) -> str:
+    """Empty for a name that is not a module's file."""
+    path = _PACKAGE_PARENT.joinpath(*module.split(".")).with_suffix(".py")
+    return path.read_text(encoding="utf-8") if path.is_file() else ""
+
+
+@memoized
+def _imports(module: str) -> list[str]:
+    found = []
+    for package, names in _IMPORT.findall(_source(module)):
+        found += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names))]
+    return [name for name in found if _source(name)]
+
+
+class _FunctionCache(caching.NullCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = (function.__module__, function.__qualname__)
+        # Read now: the files may be replaced before the first call compiles what was imported.
+        self._sources = source_digest(function.__module__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        stored = cache.read(self._key(signature, context.codegen()))
+        if stored is None:
+            return None
+        context.refresh()
+        return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not compiled.library.has_dynamic_globals:
+            cache.write(self._key(signature, compiled.codegen), serialize.dumps(compiled._reduce()))
+
+    def _key(self, signature: Any, codegen: Any) -> str:
+        versions = (sys.version, numba.__version__, np.__version__)
+        return cache.key_of(
+            self._name, self._sources, str(signature), versions, codegen.magic_tuple()
+        )

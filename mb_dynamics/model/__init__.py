@@ -1,0 +1,1 @@
+"""Immutable bodies, joints and loops, and their geometry."""

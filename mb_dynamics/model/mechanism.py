@@ -1,0 +1,178 @@
+"""A mechanism as it is described: a tree of links and joints, and the loops that close it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from math import inf
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, Inertia, Pose
+
+POSE_COORDINATES = ("x", "y", "z", "roll", "pitch", "yaw")
+
+
+class JointKind(Enum):
+    HINGE = "revolute"
+    SLIDER = "prismatic"
+    FIXED = "fixed"
+
+
+class LoopKind(Enum):
+    REVOLUTE = "revolute"
+    PRISMATIC = "prismatic"
+    UNIVERSAL = "universal"
+    SPHERICAL = "spherical"
+    PLANAR = "planar"
+    FIXED = "fixed"
+
+
+@dataclass(frozen=True)
+class Limits:
+    """A joint's limits; those that the description leaves out are infinite."""
+
+    lower: float = -inf
+    upper: float = inf
+    velocity: float = inf
+    effort: float = inf
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """A tree joint. `origin` is in the parent's frame, and the unit `axis` in the child's."""
+
+    name: str
+    kind: JointKind
+    parent: str
+    child: str
+    origin: Pose = field(default_factory=Pose)
+    axis: Floats = field(default_factory=lambda: X_AXIS)
+    limits: Limits = Limits()
+    damping: float = 0.0
+    friction: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A frame fixed in a link."""
+
+    link: str
+    origin: Pose = field(default_factory=Pose)
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """A joint that closes a loop. It has no position of its own, no friction and no motor."""
+
+    name: str
+    kind: LoopKind
+    predecessor: Frame
+    successor: Frame
+    axis: Floats = field(default_factory=lambda: X_AXIS)
+    axis2: Floats = field(default_factory=lambda: Y_AXIS)
+
+
+@dataclass(frozen=True, eq=False)
+class Coupling:
+    """A linear constraint, such as a mimic joint: Σ weight · position = offset."""
+
+    name: str
+    weights: Mapping[str, float]
+    offset: float = 0.0
+
+
+@dataclass(frozen=True)
+class Actuator:
+    joint: str
+    gear_ratio: float = 1.0
+    rotor_inertia: float = 0.0
+
+    @property
+    def reflected_inertia(self) -> float:
+        """The rotor's inertia as the joint feels it."""
+        return self.gear_ratio**2 * self.rotor_inertia
+
+
+@dataclass(frozen=True)
+class Task:
+    """The link that does the work, and the coordinates that its motions are given in."""
+
+    link: str
+    coordinates: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Mechanism:
+    """Everything in a description that bears on the dynamics, in file order."""
+
+    name: str
+    links: Mapping[str, Inertia]
+    joints: tuple[Joint, ...]
+    loops: tuple[Loop, ...] = ()
+    couplings: tuple[Coupling, ...] = ()
+    actuators: tuple[Actuator, ...] = ()
+    #: Motors that are fitted but not commanded. Their rotors turn all the same.
+    unpowered: tuple[Actuator, ...] = ()
+    #: Joints that stay at home, such as a gripper's that is left out of the actuators.
+    held: tuple[str, ...] = ()
+    task: Task | None = None
+    home_guess: Mapping[str, float] = field(default_factory=dict)
+    gravity: Floats = field(default_factory=lambda: np.array([0.0, 0.0, -9.81]))
+
+    @cached_property
+    def moving_joints(self) -> tuple[Joint, ...]:
+        """The joints that have a position. Every array over joints is in this order."""
+        return tuple(joint for joint in self.joints if joint.kind is not JointKind.FIXED)
+
+    @cached_property
+    def joint_index(self) -> dict[str, int]:
+        return {joint.name: index for index, joint in enumerate(self.moving_joints)}
+
+    @cached_property
+    def actuated(self) -> list[int]:
+        """The index of each actuator's joint."""
+        return [self.joint_index[actuator.joint] for actuator in self.actuators]
+
+    @cached_property
+    def reflected_inertias(self) -> dict[str, float]:
+        """The inertia that rotors add, by joint name."""
+        return {motor.joint: motor.reflected_inertia for motor in self.actuators + self.unpowered}
+
+    @cached_property
+    def parent_joint(self) -> dict[str, Joint]:
+        """The joint that carries each link but the root."""
+        return {joint.child: joint for joint in self.joints}
+
+    @cached_property
+    def root(self) -> str:
+        return next(link for link in self.links if link not in self.parent_joint)
+
+    @cached_property
+    def outward_joints(self) -> tuple[Joint, ...]:
+        """All joints that hang from the root, each after the one that carries its parent."""
+        children: dict[str, list[Joint]] = {link: [] for link in self.links}
+        for joint in self.joints:
+            children[joint.parent].append(joint)
+        ordered = list(children[self.root])
+        for joint in ordered:
+            ordered += children[joint.child]
+        return tuple(ordered)
+
+    def joints_above(self, link: str) -> list[Joint]:
+        """The joints from the root down to `link`."""
+        path = []
+        while link in self.parent_joint:
+            path.append(self.parent_joint[link])
+            link = path[-1].parent
+        return path[::-1]
+
+    def joints_around(self, loop: Loop) -> tuple[list[Joint], list[Joint]]:
+        """The joints from the common ancestor of a loop's two links down to each of them."""
+        first = self.joints_above(loop.predecessor.link)
+        second = self.joints_above(loop.successor.link)
+        shared = sum(a is b for a, b in zip(first, second, strict=False))
+        return first[shared:], second[shared:]

@@ -1,0 +1,1 @@
+"""The general solver: assembly, ranks and dynamics of any mechanism, over arrays."""

@@ -1,0 +1,53 @@
+"""Build recipe for both colcon (ament_python) and pip."""
+
+from glob import glob
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+PACKAGE = "mb_dynamics"
+manifest = ElementTree.parse("package.xml")
+
+setup(
+    name=PACKAGE,
+    version=manifest.findtext("version"),
+    description=manifest.findtext("description"),
+    license=manifest.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={PACKAGE: ["py.typed", "robots/*.xacro"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
+        (f"share/{PACKAGE}/config", glob("config/*")),
+        # `ros2 run` looks here. Moving the console scripts instead would take them off PATH.
+        (f"lib/{PACKAGE}", glob("scripts/*_node")),
+    ],
+    entry_points={
+        "console_scripts": [
+            "mb-dynamics = mb_dynamics.cli.main:main",
+            "feedforward_node = mb_dynamics.ros.feedforward_node:main",
+            "simulator_node = mb_dynamics.ros.simulator_node:main",
+            "pick_place_node = mb_dynamics.ros.pick_place_node:main",
+        ]
+    },
+    install_requires=[
+        "lxml>=4.8",
+        "matplotlib>=3.5",
+        "numba>=0.60",
+        "numpy>=1.22",
+        "pyyaml>=5.4",
+        "rich>=11",
+        "scipy>=1.8",
+        "urdf-parser-py>=0.0.4",
+        "xacro>=1.13",
+    ],
+    extras_require={
+        "ros": ["ros-rclpy[fastrtps]", "ros-common-interfaces"],
+        "test": ["hypothesis", "pin", "pytest"],
+        "lint": ["lxml-stubs", "mypy", "ruff", "types-PyYAML"],
+        "bench": ["cmeel-eigen", "mujoco", "pin"],
+    },
+    zip_safe=False,
+)
