@@ -1,0 +1,136 @@
+"""URDF's own links and joints, read through urdf-parser-py.
+
+That parser prints what it does not know, accepts `nan` and cannot say where an error stands. So
+each element is checked here first, and it gets a copy that holds only what bears on dynamics.
+"""
+
+from collections.abc import Collection
+from math import inf
+from typing import Any
+
+import numpy as np
+from lxml import etree
+from urdf_parser_py import urdf
+
+from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.errors import unknown_name
+from mb_dynamics.model.mechanism import Coupling, Joint, JointKind, Limits
+from mb_dynamics.model.spatial import X_AXIS, Inertia, Pose, rotation_from_rpy
+
+_JOINT_KINDS = {
+    "revolute": JointKind.HINGE,
+    "continuous": JointKind.HINGE,
+    "prismatic": JointKind.SLIDER,
+    "fixed": JointKind.FIXED,
+}
+
+# Each element's attributes, with a default that also shows how many numbers each takes.
+_REQUIRED, _NAME = "required", "name"
+_ATTRIBUTES = {
+    "origin": {"xyz": "0 0 0", "rpy": "0 0 0"},
+    "mass": {"value": _REQUIRED},
+    "inertia": dict.fromkeys(("ixx", "iyy", "izz"), _REQUIRED)
+    | dict.fromkeys(("ixy", "ixz", "iyz"), "0"),
+    "parent": {"link": _NAME},
+    "child": {"link": _NAME},
+    "limit": {"lower": "0", "upper": "0", "effort": "inf", "velocity": "inf"},
+    "dynamics": {"damping": "0", "friction": "0"},
+    "mimic": {"joint": _NAME, "multiplier": "1", "offset": "0"},
+}
+_JOINT_PARTS = ("origin", "parent", "child", "limit", "dynamics", "mimic")
+_OTHER_JOINT_PARTS = ("axis", "calibration", "safety_controller")
+
+
+def read_inertia(document: Document, link: Element) -> Inertia:
+    """A link's inertia in its own frame; zero without an <inertial>."""
+    _warn_of_misspelt(document, link, ("inertial", "visual", "collision"))
+    element = document.optional_child(link, "inertial")
+    if element is None:
+        return Inertia()
+    _warn_of_misspelt(document, element, ("origin", "mass", "inertia"))
+    document.non_negative(document.child(element, "mass"), "value")
+    text = _checked_copy(document, element, ("origin", "mass", "inertia"))
+    inertial = urdf.Inertial.from_xml_string(text)
+    rotational = np.array(inertial.inertia.to_matrix()) if inertial.inertia else np.zeros((3, 3))
+    moments = np.linalg.eigvalsh(rotational)
+    if moments[0] < -1e-4 * moments[2]:
+        raise document.error(element, f"the inertia has a negative moment, {moments[0]:.3g}")
+    return Inertia(inertial.mass, np.zeros(3), rotational).moved(_pose(inertial.origin))
+
+
+def read_joint(
+    document: Document, element: Element, links: Collection[str]
+) -> tuple[Joint, Coupling | None]:
+    """A joint and, if it mimics another, the constraint between them."""
+    kind = _JOINT_KINDS[document.choice(element, "type", "joint type", _JOINT_KINDS)]
+    for end in ("parent", "child"):
+        document.choice(document.child(element, end), "link", "link", links)
+    _warn_of_misspelt(document, element, _JOINT_PARTS + _OTHER_JOINT_PARTS)
+    parts = _JOINT_PARTS[:3] if kind is JointKind.FIXED else _JOINT_PARTS
+    parsed = urdf.Joint.from_xml_string(_checked_copy(document, element, parts, "name", "type"))
+    placed = (parsed.name, kind, parsed.parent, parsed.child, _pose(parsed.origin))
+    if kind is JointKind.FIXED:
+        return Joint(*placed), None
+
+    axis = document.optional_child(element, "axis")
+    dynamics = document.optional_child(element, "dynamics")
+    losses = [
+        0.0 if dynamics is None else document.non_negative(dynamics, name, 0.0)
+        for name in ("damping", "friction")
+    ]
+    direction = X_AXIS if axis is None else document.direction(axis)
+    joint = Joint(*placed, direction, _limits(document, element, parsed), *losses)
+    if (mimic := parsed.mimic) is None:
+        return joint, None
+    if mimic.joint == joint.name:
+        raise document.error(element, "the joint mimics itself")
+    weights = {joint.name: 1.0, mimic.joint: -mimic.multiplier}
+    return joint, Coupling(joint.name, weights, mimic.offset)
+
+
+def _limits(document: Document, element: Element, parsed: Any) -> Limits:
+    if (limit := parsed.limit) is None:
+        return Limits()
+    lower, upper = limit.lower, limit.upper
+    if parsed.type == "continuous" or lower == upper == 0:  # CAD writes zeros for no range
+        lower, upper = -inf, inf
+    if lower > upper:
+        raise document.error(element, f"the lower limit {lower:g} is above the upper, {upper:g}")
+    # Zero, and Gazebo's -1, stand for no limit.
+    velocity, effort = (value if value > 0 else inf for value in (limit.velocity, limit.effort))
+    return Limits(lower, upper, velocity, effort)
+
+
+def _pose(origin: Any) -> Pose:
+    return Pose(rotation_from_rpy(origin.rpy), np.array(origin.xyz)) if origin else Pose()
+
+
+def _checked_copy(document: Document, element: Element, tags: Collection[str], *kept: str) -> str:
+    copy = etree.Element(tag_of(element), {name: element.attrib[name] for name in kept})
+    for tag in tags:
+        if (child := document.optional_child(element, tag)) is not None:
+            etree.SubElement(copy, tag, _checked_attributes(document, child))
+    return etree.tostring(copy, encoding="unicode")
+
+
+def _checked_attributes(document: Document, element: Element) -> dict[str, str]:
+    tag = tag_of(element)
+    for name in map(str, element.attrib):
+        if name not in _ATTRIBUTES[tag] and not name.startswith("{"):
+            document.warn(element, "ignored: " + unknown_name("attribute", name, _ATTRIBUTES[tag]))
+    values = {}
+    for name, default in _ATTRIBUTES[tag].items():
+        if default == _NAME:
+            values[name] = document.attribute(element, name)
+        elif default == _REQUIRED or name in element.attrib:
+            numbers = document.numbers(element, name, len(default.split()), bounded=tag != "limit")
+            values[name] = " ".join(map(repr, numbers.tolist()))
+        else:
+            values[name] = default
+    return values
+
+
+def _warn_of_misspelt(document: Document, element: Element, known: Collection[str]) -> None:
+    for child in children(element):
+        if tag_of(child) not in known and not child.prefix:
+            document.warn(child, "ignored: " + unknown_name("element", tag_of(child), known))

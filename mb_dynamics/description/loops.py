@@ -1,0 +1,31 @@
+"""The <loop> tag."""
+
+from collections.abc import Collection
+
+from mb_dynamics.description.document import Document, Element
+from mb_dynamics.model.mechanism import Frame, Loop, LoopKind
+from mb_dynamics.model.spatial import X_AXIS
+
+_KINDS = {kind.value: kind for kind in LoopKind} | {"continuous": LoopKind.REVOLUTE}
+_WITHOUT_AXIS = (LoopKind.SPHERICAL, LoopKind.FIXED)
+
+
+def read_loop(document: Document, element: Element, links: Collection[str]) -> Loop:
+    kind = _KINDS[document.choice(element, "type", "loop type", _KINDS)]
+    document.allow_only(element, ("name", "type"), ("predecessor", "successor", "axis", "axis2"))
+    predecessor, successor = (
+        _frame(document, document.child(element, tag), links)
+        for tag in ("predecessor", "successor")
+    )
+    if predecessor.link == successor.link:
+        raise document.error(element, f"both ends are on the link '{successor.link}'")
+    axis = None if kind in _WITHOUT_AXIS else document.optional_child(element, "axis")
+    axes = [X_AXIS if axis is None else document.direction(axis)]
+    if kind is LoopKind.UNIVERSAL:
+        axes.append(document.direction(document.child(element, "axis2")))
+    return Loop(document.attribute(element, "name"), kind, predecessor, successor, *axes)
+
+
+def _frame(document: Document, element: Element, links: Collection[str]) -> Frame:
+    document.allow_only(element, ("link",), ("origin",))
+    return Frame(document.choice(element, "link", "link", links), document.origin(element))

@@ -1,0 +1,81 @@
+"""Reads a whole description into a mechanism."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mb_dynamics.description.actuators import read_actuators, with_actuators
+from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.links_and_joints import read_inertia, read_joint
+from mb_dynamics.description.loops import read_loop
+from mb_dynamics.description.settings import with_settings, with_task
+from mb_dynamics.errors import listing, unknown_name
+from mb_dynamics.model.mechanism import Mechanism
+
+_TOP_LEVEL_TAGS = (
+    *("link", "joint", "loop", "mb_dynamics"),
+    *("ros2_control", "transmission", "material", "gazebo"),
+)
+
+
+def read_mechanism(
+    document: Document, actuators: Sequence[str] | None = None, task: str | None = None
+) -> Mechanism:
+    """`actuators`, and `task` in the form `LINK:x,y,z`, override what the document says."""
+    for element in children(document.root):
+        if tag_of(element) not in _TOP_LEVEL_TAGS:
+            reason = unknown_name("element", tag_of(element), _TOP_LEVEL_TAGS)
+            document.warn(element, f"ignored: {reason}")
+    mechanism = _read_tree(document)
+    loops = document.named("loop").values()
+    mechanism = replace(
+        with_settings(mechanism, document),
+        loops=tuple(read_loop(document, element, mechanism.links) for element in loops),
+        actuators=read_actuators(document, list(mechanism.joint_index)),
+    )
+    if actuators is not None:
+        mechanism = with_actuators(mechanism, actuators)
+    if task is not None:
+        link, _, names = (task, "", "") if task in mechanism.links else task.rpartition(":")
+        names, link = (names, link) if link else ("", task)
+        mechanism = with_task(mechanism, link, names.replace(",", " ").split(), "task")
+    return mechanism
+
+
+def _read_tree(document: Document) -> Mechanism:
+    links = {name: read_inertia(document, link) for name, link in document.named("link").items()}
+    elements = document.named("joint")
+    read = [read_joint(document, element, links) for element in elements.values()]
+    mechanism = Mechanism(
+        name=document.root.get("name") or "robot",
+        links=links,
+        joints=tuple(joint for joint, _ in read),
+        couplings=tuple(coupling for _, coupling in read if coupling),
+    )
+    _require_tree(mechanism, document, elements)
+    for coupling in mechanism.couplings:
+        mimic = document.child(elements[coupling.name], "mimic")
+        document.choice(mimic, "joint", "moving joint", mechanism.joint_index)
+    return mechanism
+
+
+def _require_tree(mechanism: Mechanism, document: Document, elements: dict[str, Element]) -> None:
+    for joint in mechanism.joints:
+        if (other := mechanism.parent_joint[joint.child]) is not joint:
+            raise document.error(
+                elements[other.name],
+                f"the link '{joint.child}' is the child of '{joint.name}' already; "
+                "write one of the two joints as a <loop>",
+            )
+    roots = [link for link in mechanism.links if link not in mechanism.parent_joint]
+    if len(roots) > 1:
+        raise document.error(
+            document.root, f"one link is the root, but no joint carries any of: {listing(roots)}"
+        )
+    hanging = set(mechanism.outward_joints) if roots else set()
+    if ring := [joint.name for joint in mechanism.joints if joint not in hanging]:
+        raise document.error(
+            elements[ring[0]],
+            f"these joints hang from each other, and not from a root: {listing(ring)}",
+        )
+    if not mechanism.moving_joints:
+        raise document.error(document.root, "there is no moving joint")

@@ -1,0 +1,134 @@
+"""`load` and `Robot`: a description, read and assembled."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from numpy.typing import ArrayLike
+
+from mb_dynamics.arrays import Floats, checked, frozen
+from mb_dynamics.description.reader import read_mechanism
+from mb_dynamics.description.source import open_document
+from mb_dynamics.errors import DescriptionError, listing
+from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
+from mb_dynamics.solver.assembly import assemble
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.freedoms import find_freedoms
+from mb_dynamics.solver.remarks import remarks_on
+from mb_dynamics.solver.system import System
+
+
+class Robot:
+    """A mechanism with its home found. It never changes, so threads may share it."""
+
+    def __init__(self, mechanism: Mechanism, urdf: str = "", warnings: Sequence[str] = ()) -> None:
+        _refuse_ambiguous_names(mechanism)
+        #: The joint positions at home, in the order of `joints`.
+        self.home = frozen(assemble(mechanism))
+        #: The description as plain URDF, with xacro expanded.
+        self.urdf = urdf
+        self.mechanism = _with_joints_held(mechanism, self.home)
+        self.home_posture = System(self.mechanism).at(self.home)
+        self.freedoms = find_freedoms(self.home_posture)
+        self._warnings = (*warnings, *remarks_on(self.home_posture, self.freedoms))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Robot {self.name}: {len(self.joints)} joints, {len(self.mechanism.loops)} loops, "
+            f"mobility {self.mobility}, actuators {listing(self.actuators)}>"
+        )
+
+    @property
+    def name(self) -> str:
+        return self.mechanism.name
+
+    @property
+    def joints(self) -> list[str]:
+        """The moving joints of the tree, in file order."""
+        return list(self.mechanism.joint_index)
+
+    @property
+    def actuators(self) -> list[str]:
+        """The driven joints, in the order of every array of efforts."""
+        return [actuator.joint for actuator in self.mechanism.actuators]
+
+    @property
+    def coordinates(self) -> list[str]:
+        """What a motion is given in: the task's coordinates, or else the actuators."""
+        task = self.mechanism.task
+        return list(task.coordinates) if task and task.coordinates else self.actuators
+
+    @property
+    def mobility(self) -> int:
+        """The degrees of freedom, idle ones included."""
+        return self.freedoms.mobility
+
+    @property
+    def limits(self) -> dict[str, Limits]:
+        return {joint.name: joint.limits for joint in self.mechanism.moving_joints}
+
+    @property
+    def warnings(self) -> list[str]:
+        """What looks wrong in the description, or makes its efforts less than exact."""
+        return list(self._warnings)
+
+    @property
+    def home_coordinates(self) -> Floats:
+        return self.coordinates_at(self.home)
+
+    def coordinates_at(self, positions: ArrayLike, names: Sequence[str] | None = None) -> Floats:
+        """The values of the coordinates, or of these `names`, at the given joint positions."""
+        posture = self.home_posture.system.at(checked("positions", positions, self.home.shape))
+        names = self.coordinates if names is None else names
+        return Coordinates(self.home_posture, names).at(posture)
+
+    def pose_at(
+        self, names: Sequence[str], values: ArrayLike, near: ArrayLike | None = None
+    ) -> Floats:
+        """All joint positions at which the named coordinates or joints have these values.
+
+        The pose is reached continuously from the joint positions `near`, by default from home.
+        """
+        start = self.home if near is None else checked("near", near, self.home.shape)
+        target = checked("values", values, (len(names),))
+        coordinates = Coordinates(self.home_posture, names)
+        return coordinates.reach(target, self.home_posture.system.at(start)).positions
+
+
+def load(
+    source: str | os.PathLike[str],
+    *,
+    actuators: Sequence[str] | None = None,
+    task: str | None = None,
+    arguments: Mapping[str, object] | None = None,
+) -> Robot:
+    """Read and assemble a robot from a bundled name, a URDF or xacro file, or URDF text.
+
+    `actuators` (joint names) and `task` (such as `"platform:x,y,z"`) override the description.
+    `arguments` go to xacro.
+    """
+    if isinstance(actuators, str):
+        actuators = actuators.replace(",", " ").split()
+    document = open_document(source, arguments or {})
+    mechanism = read_mechanism(document, None if actuators is None else list(actuators), task)
+    try:
+        return Robot(mechanism, document.text, document.warnings)
+    except DescriptionError as error:
+        raise DescriptionError(f"{document.label}: {error}") from None
+
+
+def _with_joints_held(mechanism: Mechanism, home: Floats) -> Mechanism:
+    holds = (
+        Coupling(joint, {joint: 1.0}, float(home[mechanism.joint_index[joint]]))
+        for joint in mechanism.held
+    )
+    return replace(mechanism, couplings=(*mechanism.couplings, *holds))
+
+
+def _refuse_ambiguous_names(mechanism: Mechanism) -> None:
+    for actuator in mechanism.actuators if mechanism.task else ():
+        name = actuator.joint
+        if mechanism.task and name in POSE_COORDINATES and name in mechanism.task.coordinates:
+            raise DescriptionError(
+                f"'{name}' is both an actuator and a coordinate of the task link; rename the joint"
+            )

@@ -1,0 +1,84 @@
+"""Finds home: the closed posture nearest the description's guess."""
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.errors import DescriptionError
+from mb_dynamics.model.mechanism import Mechanism
+from mb_dynamics.solver.constraints import owners
+from mb_dynamics.solver.manifold import CLOSED, close
+from mb_dynamics.solver.system import Posture, System
+
+# Nearer than this to the guess, in radians, a closure has no rival in another assembly mode.
+_UNRIVALLED = 0.2
+_RESTART_SPREADS = np.linspace(0.2, 2.0, 16)
+
+
+def assemble(mechanism: Mechanism) -> Floats:
+    """The joint positions at home. The same mechanism always gives the same ones."""
+    system = System(mechanism, oriented=True)
+    guess = np.array([mechanism.home_guess.get(name, 0.0) for name in mechanism.joint_index])
+    start = system.at(guess)
+    if start.misfit < 0.01 * CLOSED:
+        return guess
+    attempts = [close(start)]
+    if attempts[0].misfit > CLOSED or np.abs(attempts[0].step_to(guess)).max() > _UNRIVALLED:
+        random = np.random.default_rng(0)
+        for spread in _RESTART_SPREADS:
+            attempts.append(close(start.stepped(random.normal(0.0, spread, len(guess)))))
+    closed = [_approach(found, guess, 1e-3) for found in attempts if found.misfit < CLOSED]
+    if not closed:
+        raise DescriptionError(_why_open(min(attempts, key=lambda posture: posture.misfit)))
+    # Of mirror images, which are equally near, rounding must not choose.
+    distances = np.array([np.linalg.norm(posture.positions - guess) for posture in closed])
+    nearest = closed[int(np.argmax(distances < distances.min() + 1e-4))]
+    return _approach(nearest, guess, 1e-12).positions
+
+
+def _approach(posture: Posture, guess: Floats, tolerance: float) -> Posture:
+    """Slide along the closed postures to where the guess is nearest."""
+    system = posture.system
+    periodic = (system.tree.slides == 0) & ~system.constraints.weights.any(axis=0)
+    turns = np.round((posture.positions - guess) / (2 * np.pi)) * periodic
+    posture = system.at(posture.positions - 2 * np.pi * turns)
+    pull, gain = _pull(posture, guess), 1.0
+    for _ in range(200):
+        if np.abs(pull).max() < tolerance or gain < 1e-6:
+            break
+        step = gain * pull / max(1.0, gain * np.abs(pull).max() / 0.3)
+        trial = close(system.at(posture.positions + step))
+        farther = np.linalg.norm(trial.positions - guess) - np.linalg.norm(
+            posture.positions - guess
+        )
+        if trial.misfit > CLOSED or farther > 1e-12:
+            gain /= 4
+            continue
+        previous, pull, posture = pull, _pull(trial, guess), trial
+        curvature = float(step @ (previous - pull))
+        gain = float(step @ step) / curvature if curvature > 0 else 1.0  # Barzilai-Borwein
+    return posture
+
+
+def _pull(posture: Posture, guess: Floats) -> Floats:
+    """The part of the way to the guess that keeps the loops closed."""
+    if not posture.tangents.size:
+        return np.zeros_like(guess)
+    basis, _ = np.linalg.qr(posture.tangents * posture.system.joint_scale[:, None])
+    return np.asarray(basis @ ((guess - posture.positions) @ basis))
+
+
+def _why_open(best: Posture) -> str:
+    system = best.system
+    rows = system.constraints
+    worst = int(np.bincount(rows.owner, best.residual**2).argmax())
+    in_metres = np.zeros(len(rows.owner), dtype=bool)
+    in_metres[: len(rows.is_offset)] = rows.is_offset
+    gap, turn = (
+        np.linalg.norm(best.residual[(rows.owner == worst) & kind])
+        for kind in (in_metres, ~in_metres)
+    )
+    return (
+        f"{owners(system.mechanism)[worst]} cannot close: at best it stays open by "
+        f"{gap * system.size:.2g} m and {turn:.2g} rad. Check its frames and axes and the lengths "
+        "of its links, or give <home> positions nearer the assembled pose"
+    )

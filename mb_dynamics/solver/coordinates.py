@@ -1,0 +1,112 @@
+"""The coordinates that motions are given in: of the task link's pose, and of joints."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.errors import DescriptionError, UnreachableError, unknown_name
+from mb_dynamics.model.mechanism import POSE_COORDINATES, Frame
+from mb_dynamics.model.spatial import Y_AXIS, Z_AXIS, rotation_from_rpy, rpy_from_rotation
+from mb_dynamics.solver.manifold import CLOSED, close
+from mb_dynamics.solver.system import Posture, System, least_squares, rank
+
+_LONGEST_STEP = 0.15
+# Measured positions of redundant actuators disagree a little; so much is still one pose.
+_TOLERATED_DISAGREEMENT = 0.02
+
+
+def rpy_axes(rpy: Floats) -> Floats:
+    """The axes of the roll, pitch and yaw rates, as columns."""
+    pitch_axis = rotation_from_rpy([0.0, 0.0, rpy[2]]) @ Y_AXIS
+    return np.column_stack([rotation_from_rpy(rpy)[:, 0], pitch_axis, Z_AXIS])
+
+
+class Coordinates:
+    """Named coordinates of a mechanism, measured so that angles are continuous from home."""
+
+    def __init__(self, home: Posture, names: Sequence[str]) -> None:
+        system, task = home.system, home.system.mechanism.task
+        self.names = tuple(names)
+        self._home = home
+        self._link = task.link if task else system.mechanism.root
+        #: Each coordinate's place among the six pose coordinates, followed by the joints.
+        self.slots = [_slot(system, name) for name in self.names]
+        if len(set(self.names)) < len(self.names):
+            raise DescriptionError(f"a coordinate is named twice in: {', '.join(self.names)}")
+        self.scale = np.concatenate([[system.size] * 3, [1.0] * 3, system.joint_scale])[self.slots]
+
+    def at(self, posture: Posture) -> Floats:
+        return self._values(posture, self._rpy_from_home(posture))
+
+    def jacobian(self, posture: Posture) -> Floats:
+        """Unit-free, as are all Jacobians of a posture."""
+        return self._jacobian(posture, self._rpy_from_home(posture))
+
+    def reach(self, target: Floats, start: Posture) -> Posture:
+        """The closed posture with these values, by short steps from `start`."""
+        rpy = self._rpy_from_home(start)
+        posture, error = start, (target - self._values(start, rpy)) / self.scale
+        stride = _LONGEST_STEP
+        for _ in range(200 + int(min(50 * np.abs(error).max(initial=0.0), 5000))):
+            influence = self._jacobian(posture, rpy) @ posture.tangents
+            step = posture.tangents @ least_squares(influence, error)
+            length = np.abs(step).max()
+            if length < 1e-11 or stride < 1e-11:
+                break
+            trial = close(posture.stepped(step * min(1.0, stride / length)))
+            trial_rpy = self._rpy_near(trial, rpy)
+            trial_error = (target - self._values(trial, trial_rpy)) / self.scale
+            if trial.misfit < CLOSED and np.linalg.norm(trial_error) < np.linalg.norm(error):
+                posture, rpy, error = trial, trial_rpy, trial_error
+                stride = min(2 * stride, _LONGEST_STEP)
+            else:
+                stride = min(stride, length) / 4
+        redundant = len(target) > rank(self.jacobian(self._home) @ self._home.tangents)
+        if np.abs(error).max(initial=0.0) > (_TOLERATED_DISAGREEMENT if redundant else 1e-9):
+            raise UnreachableError(
+                f"{self.describe(target)} is out of reach; the mechanism gets as far as "
+                f"{self.describe(self._values(posture, rpy))}"
+            )
+        return posture
+
+    def describe(self, values: Floats) -> str:
+        pairs = zip(self.names, values, strict=True)
+        return ", ".join(f"{name}={value + 0.0:.6g}" for name, value in pairs)
+
+    def _values(self, posture: Posture, rpy: Floats) -> Floats:
+        position = posture.pose(Frame(self._link)).position
+        return np.concatenate([position, rpy, posture.positions])[self.slots]
+
+    def _jacobian(self, posture: Posture, rpy: Floats) -> Floats:
+        linear, angular = posture.link_twists(self._link)
+        rates = least_squares(rpy_axes(rpy), angular)
+        joints = np.eye(posture.system.joint_count)
+        return np.vstack([linear / posture.system.size, rates, joints])[self.slots]
+
+    def _rpy_from_home(self, posture: Posture) -> Floats:
+        rpy = rpy_from_rotation(self._home.pose(Frame(self._link)).rotation)
+        if any(3 <= slot < 6 for slot in self.slots):
+            way = self._home.step_to(posture.positions)
+            for share in np.linspace(0.0, 1.0, 2 + int(min(np.abs(way).max(), 1e4) / 0.5))[1:]:
+                rpy = self._rpy_near(self._home.stepped(share * way), rpy)
+        return rpy
+
+    def _rpy_near(self, posture: Posture, previous: Floats) -> Floats:
+        """Of all the angles that give the task link's orientation, those nearest `previous`."""
+        roll, pitch, yaw = rpy_from_rotation(posture.pose(Frame(self._link)).rotation)
+        changes = np.array([[roll, pitch, yaw], [roll + np.pi, np.pi - pitch, yaw + np.pi]])
+        changes = (changes - previous + np.pi) % (2 * np.pi) - np.pi
+        return np.asarray(previous + changes[np.abs(changes).sum(axis=1).argmin()])
+
+
+def _slot(system: System, name: str) -> int:
+    task, joints = system.mechanism.task, system.mechanism.joint_index
+    if task and name in POSE_COORDINATES and (name in task.coordinates or name not in joints):
+        return POSE_COORDINATES.index(name)
+    if name in joints:
+        return len(POSE_COORDINATES) + joints[name]
+    if name in POSE_COORDINATES:
+        raise DescriptionError(f"the coordinate '{name}' needs a task link; add a <task>")
+    valid = [*(POSE_COORDINATES if task else ()), *joints]
+    raise DescriptionError(unknown_name("coordinate", name, valid))

@@ -1,0 +1,101 @@
+"""How a mechanism can move, and which of its motions the actuators hold.
+
+Counting joints and constraints fails on overconstrained mechanisms, so every count is a numerical
+rank. Ranks are taken a little away from home, which may be a singular pose.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.solver.manifold import wander
+from mb_dynamics.solver.system import Posture, null_space, rank, singular_values
+
+# A motion is a mere spin if the centres of mass move less than this share of what the turning
+# moves the mass around them. It is generous enough for a rod that CAD drew slightly lopsided.
+_SPIN_ECCENTRICITY = 0.05
+_SINGULAR = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Freedoms:
+    #: A regular posture near home, at which the motions below are given.
+    posture: Posture
+    mobility: int
+    redundant_constraints: int
+    #: (joints, count): with the actuators locked, the spins that move no mass and not the task.
+    idle: Floats
+    #: (joints, count): all else that moves with the actuators locked.
+    uncontrolled: Floats
+    home_is_singular: bool
+
+    @property
+    def driven(self) -> int:
+        """The number of freedoms that the actuators hold."""
+        return self.mobility - int(self.idle.shape[1] + self.uncontrolled.shape[1])
+
+
+def find_freedoms(home: Posture) -> Freedoms:
+    random = np.random.default_rng(0)
+    neighbours = [wander(home, random, 0.1) for _ in range(3 if home.jacobian.size else 1)]
+    posture = max(neighbours, key=lambda near: (rank(near.jacobian), -locked_motions(near).size))
+    independent = rank(posture.jacobian)
+    idle, uncontrolled = _split_off_spins(posture, locked_motions(posture))
+    return Freedoms(
+        posture=posture,
+        mobility=home.system.joint_count - independent,
+        redundant_constraints=len(home.residual) - independent,
+        idle=idle,
+        uncontrolled=uncontrolled,
+        home_is_singular=bool((singular_values(home.jacobian)[:independent] < _SINGULAR).any()),
+    )
+
+
+def locked_motions(posture: Posture) -> Floats:
+    """Orthonormal columns that span what can move with the actuators locked."""
+    return posture.tangents @ null_space(posture.tangents[posture.system.mechanism.actuated])
+
+
+def joints_in(posture: Posture, motions: Floats) -> list[str]:
+    """The joints that take part in any of these motions."""
+    shares = np.linalg.norm(motions, axis=1)
+    names = posture.system.mechanism.joint_index
+    return [name for name, share in zip(names, shares, strict=True) if share > 1e-6]
+
+
+def _split_off_spins(posture: Posture, motions: Floats) -> tuple[Floats, Floats]:
+    candidates = motions @ null_space(_task_rows(posture) @ motions)
+    if not candidates.size:
+        return candidates, motions
+    masses, centers, spreads = _mass_distribution(posture)
+    linear, angular = posture.twists(list(range(len(masses))), centers)
+    travel, turn = (
+        (np.sqrt(weights)[:, None, None] * jacobian).reshape(-1, len(candidates)) @ candidates
+        for weights, jacobian in ((masses, linear), (spreads, angular))
+    )
+    excess, directions = np.linalg.eigh(travel.T @ travel - _SPIN_ECCENTRICITY**2 * turn.T @ turn)
+    spins = candidates @ directions[:, excess < 1e-13 * masses.sum() * posture.system.size**2]
+    return spins, motions @ null_space(spins.T @ motions)
+
+
+def _task_rows(posture: Posture) -> Floats:
+    """The Jacobian of all that the task names."""
+    system, task = posture.system, posture.system.mechanism.task
+    if task is None:
+        return np.zeros((0, system.joint_count))
+    linear, angular = posture.link_twists(task.link)
+    named = [name in task.coordinates for name in system.mechanism.joint_index]
+    return np.vstack([linear / system.size, angular, np.eye(system.joint_count)[named]])
+
+
+def _mass_distribution(posture: Posture) -> tuple[Floats, Floats, Floats]:
+    """Each moving body's mass, centre of mass, and second moment about that centre."""
+    tree = posture.system.tree
+    spreads = np.maximum(np.trace(tree.inertia[:-1], axis1=1, axis2=2) / 2, 0.0)
+    if tree.mass[:-1].any():
+        # A point mass that lies off its spin axis by rounding alone is still on it.
+        spreads += tree.mass[:-1] * (1e-3 * posture.system.size) ** 2
+        return tree.mass[:-1], posture.centers[:-1], spreads
+    # A description without masses gets a unit mass at every joint.
+    return np.ones_like(spreads), posture.bodies.position[:-1], spreads

@@ -1,0 +1,59 @@
+"""Warnings about an assembled mechanism."""
+
+from collections.abc import Iterator
+
+from mb_dynamics.errors import listing
+from mb_dynamics.solver.freedoms import Freedoms, joints_in
+from mb_dynamics.solver.spins import inexact_spins
+from mb_dynamics.solver.system import Posture
+
+SINGULAR_HOME = (
+    "home is a singular pose, from which the loops can fold in more than one way; "
+    "give <home> positions that are clear of it"
+)
+
+
+def remarks_on(home: Posture, freedoms: Freedoms) -> Iterator[str]:
+    mechanism = home.system.mechanism
+    if not freedoms.mobility:
+        yield "the mechanism is rigid: its loops leave it no freedom"
+    elif freedoms.home_is_singular:
+        yield SINGULAR_HOME
+    if freedoms.uncontrolled.size and mechanism.actuators:
+        yield what_moves_freely(freedoms)
+    if joints := inexact_spins(freedoms):
+        yield (
+            f"an idle spin is unbalanced or resisted at {listing(joints)}, so it depends on the "
+            "past motion; feedforward takes it as still, and is approximate by that much"
+        )
+    if not home.system.tree.mass[:-1].any():
+        yield "no moving link has a mass; add <inertial> elements"
+    for joint, position in zip(mechanism.moving_joints, home.positions, strict=True):
+        lower, upper = joint.limits.lower, joint.limits.upper
+        if not lower - 1e-9 <= position <= upper + 1e-9:
+            yield (
+                f"'{joint.name}' is at {position:.4g} at home, "
+                f"outside its limits {lower:.4g} to {upper:.4g}"
+            )
+
+
+def what_moves_freely(freedoms: Freedoms) -> str:
+    """Say what the uncontrolled freedoms move."""
+    posture, motions = freedoms.posture, freedoms.uncontrolled
+    mechanism, count = posture.system.mechanism, motions.shape[1]
+    moving = f"the joints {listing(joints_in(posture, motions))}"
+    if mechanism.task:
+        linear, angular = (
+            abs(j @ motions).max(axis=1) for j in posture.link_twists(mechanism.task.link)
+        )
+        shares = [*linear / posture.system.size, *angular]
+        names = [f"{way} {axis}" for way in ("along", "about") for axis in "xyz"]
+        if ways := [
+            n for n, share in zip(names, shares, strict=True) if share > 0.2 * max(shares) + 1e-6
+        ]:
+            moving = f"the link '{mechanism.task.link}' (mostly {', '.join(ways)}) and {moving}"
+    actuators = listing(actuator.joint for actuator in mechanism.actuators)
+    return (
+        f"with the actuators ({actuators}) locked, {count} of {freedoms.mobility} freedoms "
+        f"{'is' if count == 1 else 'are'} left: {moving} move freely"
+    )

@@ -1,0 +1,76 @@
+"""The cut-open tree as arrays.
+
+Body `i` is what moving joint `i` carries, with every link that is fixed to it. Its frame sits at
+the joint, with z along the axis. The root is the last body.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.model.mechanism import Frame, JointKind, Mechanism
+from mb_dynamics.model.spatial import Inertia, Pose, frame_along
+
+
+class Tree(NamedTuple):
+    order: Integers  # (joints,) parents before their children
+    parent: Integers  # (joints,) the body that carries each joint
+    slides: Integers  # (joints,) 1 for a slider, 0 for a hinge
+    mount_rotation: Floats  # (joints, 3, 3) each body in its parent, at position 0
+    mount_position: Floats  # (joints, 3)
+    mass: Floats  # (bodies,)
+    center: Floats  # (bodies, 3) of mass, in the body
+    inertia: Floats  # (bodies, 3, 3) about the centre of mass, in the body
+    rotor_inertia: Floats  # (joints,) as the joint feels it
+    damping: Floats  # (joints,)
+    friction: Floats  # (joints,)
+    gravity: Floats  # (1, 3)
+
+
+class Site(NamedTuple):
+    """A frame fixed in a body."""
+
+    body: int
+    pose: Pose
+
+
+class Sites:
+    """Where each link of a mechanism sits among the bodies."""
+
+    def __init__(self, mechanism: Mechanism) -> None:
+        self._links = {mechanism.root: Site(len(mechanism.moving_joints), Pose())}
+        for joint in mechanism.outward_joints:
+            if joint.kind is JointKind.FIXED:
+                site = self.of(Frame(joint.parent, joint.origin))
+            else:
+                site = Site(mechanism.joint_index[joint.name], Pose(frame_along(joint.axis).T))
+            self._links[joint.child] = site
+
+    def of(self, frame: Frame) -> Site:
+        body, pose = self._links[frame.link]
+        return Site(body, pose @ frame.origin)
+
+
+def build_tree(mechanism: Mechanism, sites: Sites) -> Tree:
+    joints = mechanism.moving_joints
+    inertias = [Inertia()] * (len(joints) + 1)
+    for link, inertia in mechanism.links.items():
+        body, pose = sites.of(Frame(link))
+        inertias[body] += inertia.moved(pose)
+    mounts = [sites.of(Frame(j.parent, j.origin @ Pose(frame_along(j.axis)))) for j in joints]
+    index = mechanism.joint_index
+    return Tree(
+        order=np.array([index[j.name] for j in mechanism.outward_joints if j.name in index]),
+        parent=np.array([mount.body for mount in mounts]),
+        slides=np.array([int(joint.kind is JointKind.SLIDER) for joint in joints]),
+        mount_rotation=np.array([mount.pose.rotation for mount in mounts]),
+        mount_position=np.array([mount.pose.position for mount in mounts]),
+        mass=np.array([inertia.mass for inertia in inertias], dtype=float),
+        center=np.array([inertia.center for inertia in inertias]),
+        inertia=np.array([inertia.rotational for inertia in inertias]),
+        rotor_inertia=np.array([mechanism.reflected_inertias.get(j.name, 0.0) for j in joints]),
+        damping=np.array([joint.damping for joint in joints], dtype=float),
+        friction=np.array([joint.friction for joint in joints], dtype=float),
+        gravity=np.array([mechanism.gravity], dtype=float),
+    )
