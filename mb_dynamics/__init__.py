@@ -6,12 +6,16 @@ from mb_dynamics.errors import (
     SingularityError,
     UnreachableError,
 )
+from mb_dynamics.model.payload import Payload
 from mb_dynamics.robot import Robot, load
+from mb_dynamics.simulation.simulator import Simulator
 
 __all__ = [
     "DescriptionError",
     "MechanismError",
+    "Payload",
     "Robot",
+    "Simulator",
     "SingularityError",
     "UnreachableError",
     "load",

@@ -33,6 +33,7 @@ from numba.core import caching, compiler, serialize  # noqa: E402
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _PACKAGE_PARENT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (mb_dynamics[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -43,7 +44,7 @@ def jit(function: Function) -> Function:
     Without numba's runtime, code that would allocate does not compile, and no time goes to
     counting references to arrays. The function must not return an array to Python.
     """
-    dispatcher = numba.njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
     if function.__module__.startswith("mb_dynamics."):
         dispatcher._cache = _FunctionCache(function)
     return cast(Function, dispatcher)

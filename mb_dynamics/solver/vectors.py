@@ -1,4 +1,4 @@
-"""Vectors and rotations as tuples, which numba keeps in registers."""
+"""Arithmetic for compiled code. Vectors and rotations are tuples, which stay in registers."""
 
 from math import cos, sin
 from typing import TypeAlias
@@ -92,3 +92,30 @@ def turned_about_z(matrix: Matrix, angle: float) -> Matrix:
         (c * y[0] + s * y[1], c * y[1] - s * y[0], y[2]),
         (c * z[0] + s * z[1], c * z[1] - s * z[0], z[2]),
     )
+
+
+@jit
+def inner(a: Floats, b: Floats) -> float:
+    """The dot product of two arrays of any one length."""
+    total = 0.0
+    for index in range(len(a)):
+        total += a[index] * b[index]
+    return total
+
+
+@jit
+def add_scaled(target: Floats, factor: float, source: Floats) -> None:
+    for index in range(len(target)):
+        target[index] += factor * source[index]
+
+
+@jit
+def copy_into(target: Floats, source: Floats) -> None:
+    for index in range(len(target)):
+        target[index] = source[index]
+
+
+@jit
+def fill(target: Floats, value: float) -> None:
+    for index in range(len(target)):
+        target[index] = value

@@ -1,0 +1,67 @@
+"""A load that the task link carries."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mb_dynamics.arrays import Floats, checked, frozen
+from mb_dynamics.model.spatial import Inertia
+
+
+class Payload:
+    """A rigid body fixed to the task link, and given in that link's frame.
+
+    `mass` is in kg and `center`, its centre of mass, in m. `inertia` is about that centre, in
+    kg m²: a symmetric 3×3 matrix, or its three diagonal entries. Without it the mass is a point.
+    """
+
+    def __init__(
+        self, mass: float, center: ArrayLike = (0.0, 0.0, 0.0), inertia: ArrayLike | None = None
+    ) -> None:
+        self._body = Inertia(
+            float(checked("the payload's mass", mass, ())),
+            frozen(checked("the payload's center", center, (3,))),
+            frozen(np.zeros((3, 3)) if inertia is None else _checked_inertia(inertia)),
+        )
+        if self.mass < 0:
+            raise ValueError(f"the payload's mass is {self.mass:g}; it must not be negative")
+        self._parameters = frozen([self.mass, *self.center, *self.inertia[np.triu_indices(3)]])
+
+    def __repr__(self) -> str:
+        return f"Payload({self.mass}, {self.center.tolist()}, {self.inertia.tolist()})"
+
+    @property
+    def mass(self) -> float:
+        return self._body.mass
+
+    @property
+    def center(self) -> Floats:
+        return self._body.center
+
+    @property
+    def inertia(self) -> Floats:
+        return self._body.rotational
+
+    @property
+    def parameters(self) -> Floats:
+        """The mass, the centre, then the inertia's xx, xy, xz, yy, yz and zz."""
+        return self._parameters
+
+
+def as_payload(payload: Payload | float) -> Payload:
+    """A number stands for a point mass at the task frame's origin."""
+    return payload if isinstance(payload, Payload) else Payload(payload)
+
+
+def _checked_inertia(inertia: ArrayLike) -> Floats:
+    name = "the payload's inertia"
+    if np.ndim(inertia) == 1:
+        inertia = np.diag(checked(name, inertia, (3,)))
+    matrix = checked(name, inertia, (3, 3))
+    tolerance = 1e-9 * np.abs(matrix).max()
+    if np.abs(matrix - matrix.T).max() > tolerance:
+        raise ValueError(f"{name} is not symmetric")
+    if np.linalg.eigvalsh(matrix)[0] < -tolerance:
+        raise ValueError(f"{name} has a negative moment")
+    return matrix

@@ -1,0 +1,129 @@
+"""The simulated mechanism's equations of motion, and the way back to its closed states."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.jit import jit
+from mb_dynamics.simulation.contacts import TOUCHING, Contacts, find_modes, hold, new_contacts
+from mb_dynamics.solver.closure import curvature, fill_gradient, fill_residual
+from mb_dynamics.solver.kinematics import move
+from mb_dynamics.solver.newton_euler import fill_body_efforts
+from mb_dynamics.solver.response import Plant, choose_rows, new_plant, prepare, respond
+from mb_dynamics.solver.system import System
+from mb_dynamics.solver.vectors import add_scaled, copy_into, fill, inner
+
+_TIGHT = 1e-13
+_OPEN = 1e-9
+
+
+class World(NamedTuple):
+    """A state, here, is a (2, joints) array of positions and velocities."""
+
+    plant: Plant
+    contacts: Contacts
+    drive: Floats  # (2, joints) the applied efforts at time 0, and their rates
+    prepared_at: Floats  # (joints,) the positions that `plant` was prepared for
+    wrenches: Floats  # (2, bodies, 3) scratch, as are the rest
+    residual: Floats  # (rows,)
+    scratch: Floats  # (joints,)
+
+
+def new_world(system: System, rank: int) -> World:
+    joints = system.joint_count
+    return World(
+        plant=new_plant(system, rank),
+        contacts=new_contacts(system.mechanism),
+        drive=np.zeros((2, joints)),
+        prepared_at=np.full(joints, np.nan),
+        wrenches=np.zeros((2, joints + 1, 3)),
+        residual=np.zeros(len(system.row_scale)),
+        scratch=np.zeros(joints),
+    )
+
+
+@jit
+def fill_rates(world: World, time: float, state: Floats, out: Floats) -> bool:
+    """The state's derivative. False if an effort drives a freedom that has no mass."""
+    plant, tree = world.plant, world.plant.tree
+    velocities, accelerations = state[1], out[1]
+    copy_into(out[0], velocities)
+    _prepare_at(world, state[0])
+    fill(accelerations, 0.0)
+    move(tree, plant.bodies, velocities, accelerations)
+    fill_body_efforts(tree, plant.bodies, world.wrenches, accelerations)
+    for joint in range(len(velocities)):
+        applied = world.drive[0, joint] + time * world.drive[1, joint]
+        losses = tree.damping[joint] * velocities[joint]
+        losses += tree.friction[joint] * world.contacts.sliding[joint]
+        accelerations[joint] = applied - losses - accelerations[joint]
+    for slot, row in enumerate(plant.rows.chosen):
+        plant.rows.target[slot] = -curvature(plant.constraints, plant.bodies, max(row, 0))
+    has_mass = respond(plant, accelerations)
+    hold(plant, world.contacts, accelerations)
+    return has_mass
+
+
+@jit
+def settle(world: World, state: Floats) -> bool:
+    """Close the loops, and let stops and brakes take their impacts. False if the loops stay open.
+
+    Each correction is the one of least kinetic energy.
+    """
+    if len(world.plant.rows.chosen):
+        if not _close_positions(world, state[0]):
+            return False
+        _close_velocities(world, state[1])
+    contacts = world.contacts
+    find_modes(world.plant, contacts, state, True)
+    if contacts.count[0]:
+        _prepare_at(world, state[0])
+        for _ in range(2):  # the second pass takes up what the softening of the first let through
+            hold(world.plant, contacts, state[1])
+            _close_velocities(world, state[1])
+    for joint in range(len(contacts.sliding)):
+        if abs(state[1, joint]) <= TOUCHING and world.plant.tree.friction[joint]:
+            state[1, joint] = 0.0
+    return True
+
+
+@jit
+def _close_positions(world: World, positions: Floats) -> bool:
+    plant = world.plant
+    choose_rows(plant, positions)
+    for attempt in range(6):
+        prepare(plant, positions)
+        copy_into(world.prepared_at, positions)
+        fill_residual(plant.constraints, plant.bodies, positions, world.residual)
+        for slot, row in enumerate(plant.rows.chosen):
+            plant.rows.target[slot] = -world.residual[max(row, 0)]
+        misfit = 0.0
+        for row in range(len(world.residual)):
+            misfit += (world.residual[row] / plant.row_scale[row]) ** 2
+        if misfit < _TIGHT**2 or (attempt >= 2 and misfit < _OPEN**2):
+            return True
+        fill(world.scratch, 0.0)
+        respond(plant, world.scratch)
+        add_scaled(positions, 1.0, world.scratch)
+    return False
+
+
+@jit
+def _close_velocities(world: World, velocities: Floats) -> None:
+    plant = world.plant
+    for slot, row in enumerate(plant.rows.chosen):
+        fill_gradient(plant.tree, plant.constraints, plant.bodies, max(row, 0), world.scratch)
+        plant.rows.target[slot] = -inner(world.scratch, velocities)
+    fill(world.scratch, 0.0)
+    respond(plant, world.scratch)
+    add_scaled(velocities, 1.0, world.scratch)
+
+
+@jit
+def _prepare_at(world: World, positions: Floats) -> None:
+    for joint in range(len(positions)):
+        if positions[joint] != world.prepared_at[joint]:
+            prepare(world.plant, positions)
+            copy_into(world.prepared_at, positions)
+            return

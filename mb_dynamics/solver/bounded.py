@@ -1,0 +1,106 @@
+"""Forces with bounds, such as friction and stops exert: min ½ λᵀ A λ + bᵀ λ within a box."""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.jit import jit
+
+# Joints of one loop can share a load in many ways, which makes A singular. This much extra
+# compliance picks one way, and all give the same motion.
+_SOFTENING = 1e-11
+
+
+class BoxProblem(NamedTuple):
+    """Room for `capacity` unknowns, of which a call uses the first `count`."""
+
+    matrix: Floats  # (capacity, capacity) A, positive semidefinite
+    offset: Floats  # (capacity,) b
+    lower: Floats  # (capacity,) at most 0
+    upper: Floats  # (capacity,) at least 0
+    solution: Floats  # (capacity,) λ
+    side: Integers  # (capacity,) -1 or 1 where λ is at that bound, else 0
+    cholesky: Floats  # (capacity, capacity) scratch
+    step: Floats  # (capacity,) scratch
+
+
+def new_box_problem(capacity: int) -> BoxProblem:
+    matrix, cholesky = np.zeros((2, capacity, capacity))
+    offset, lower, upper, solution, step = np.zeros((5, capacity))
+    side = np.zeros(capacity, dtype=np.int64)
+    return BoxProblem(matrix, offset, lower, upper, solution, side, cholesky, step)
+
+
+@jit
+def solve_box(problem: BoxProblem, count: int) -> None:
+    """The primal active-set method, from λ = 0."""
+    largest = 1e-100
+    for i in range(count):
+        problem.solution[i], problem.side[i] = 0.0, 0
+        largest = max(largest, problem.matrix[i, i])
+    for i in range(count):
+        problem.matrix[i, i] += _SOFTENING * (problem.matrix[i, i] + 1e-6 * largest)
+    for _ in range(10 * count):
+        _fill_newton_step(problem, count)
+        if not _step_to_first_bound(problem, count) and not _release_one(problem, count):
+            return
+
+
+@jit
+def _slope(problem: BoxProblem, count: int, i: int) -> float:
+    slope = problem.offset[i]
+    for j in range(count):
+        slope += problem.matrix[i, j] * problem.solution[j]
+    return float(slope)
+
+
+@jit
+def _fill_newton_step(problem: BoxProblem, count: int) -> None:
+    """Towards the minimum over the unknowns that are not at a bound."""
+    factor, step = problem.cholesky, problem.step
+    for i in range(count):
+        step[i] = 0.0 if problem.side[i] else -_slope(problem, count, i)
+        for j in range(i + 1):
+            entry = 1.0 * (i == j) if problem.side[i] or problem.side[j] else problem.matrix[i, j]
+            for k in range(j):
+                entry -= factor[i, k] * factor[j, k]
+            if j < i:
+                factor[i, j] = entry / factor[j, j]
+                step[i] -= factor[i, j] * step[j]
+            else:
+                factor[i, i] = sqrt(max(entry, _SOFTENING * problem.matrix[i, i]))
+        step[i] /= factor[i, i]
+    for i in range(count - 1, -1, -1):
+        for j in range(i + 1, count):
+            step[i] -= factor[j, i] * step[j]
+        step[i] /= factor[i, i]
+
+
+@jit
+def _step_to_first_bound(problem: BoxProblem, count: int) -> bool:
+    """Take the step, or as much of it as the box allows; True if a bound stopped it."""
+    share, blocking = 1.0, -1
+    for i in range(count):
+        bound = problem.upper[i] if problem.step[i] > 0 else problem.lower[i]
+        if problem.step[i] and (bound - problem.solution[i]) / problem.step[i] < share:
+            share, blocking = (bound - problem.solution[i]) / problem.step[i], i
+    for i in range(count):
+        problem.solution[i] += share * problem.step[i]
+    if blocking >= 0:
+        problem.side[blocking] = 1 if problem.step[blocking] > 0 else -1
+    return blocking >= 0
+
+
+@jit
+def _release_one(problem: BoxProblem, count: int) -> bool:
+    """Free the unknown that most wants to leave its bound; True if there is one."""
+    keenest, pull = -1, 0.0
+    for i in range(count):
+        inward = problem.side[i] * _slope(problem, count, i) - 1e-13 * abs(problem.offset[i])
+        if inward > pull:
+            keenest, pull = i, inward
+    if keenest >= 0:
+        problem.side[keenest] = 0
+    return keenest >= 0
