@@ -1,5 +1,6 @@
 """Exact, compiled dynamics of closed-loop mechanisms, from their URDF."""
 
+from mb_dynamics.control.feedforward import Feedforward
 from mb_dynamics.errors import (
     DescriptionError,
     MechanismError,
@@ -12,6 +13,7 @@ from mb_dynamics.simulation.simulator import Simulator
 
 __all__ = [
     "DescriptionError",
+    "Feedforward",
     "MechanismError",
     "Payload",
     "Robot",

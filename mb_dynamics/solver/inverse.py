@@ -6,6 +6,9 @@ from mb_dynamics.arrays import Floats
 from mb_dynamics.solver import closure, kinematics, newton_euler
 from mb_dynamics.solver.system import Posture, least_squares
 
+#: A joint that is this much slower than the mechanism is at rest but for rounding.
+AT_REST = 1e-9
+
 
 def closing_accelerations(posture: Posture, velocities: Floats) -> Floats:
     """The least joint accelerations that keep the loops closed at these velocities."""
@@ -24,7 +27,11 @@ def tree_efforts(
     efforts = np.empty_like(velocities)
     kinematics.move(tree, posture.bodies, velocities, accelerations)
     newton_euler.fill_body_efforts(tree, posture.bodies, np.empty((2, len(tree.mass), 3)), efforts)
-    sliding = np.tanh(velocities / friction_velocity) if friction_velocity else np.sign(velocities)
+    if friction_velocity:
+        sliding = np.tanh(velocities / friction_velocity)
+    else:
+        speeds = np.abs(velocities) / posture.system.joint_scale
+        sliding = np.sign(velocities) * (speeds > AT_REST * speeds.max())
     losses = tree.damping * velocities + tree.friction * sliding
     return np.asarray(efforts + tree.rotor_inertia * accelerations + losses)
 

@@ -1,0 +1,1 @@
+"""Back ends, which turn a traced program into code."""

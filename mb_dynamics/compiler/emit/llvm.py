@@ -1,0 +1,155 @@
+"""A program as LLVM IR. Lanes become vectors, which LLVM fits to the CPU's registers."""
+
+from functools import partial, reduce
+
+import numpy as np
+
+from mb_dynamics.compiler.emit.vector_ir import Instructions, Value
+from mb_dynamics.compiler.emit.walk import Writer, use_counts
+from mb_dynamics.compiler.signature import ARRAYS, FUNCTION, Status
+from mb_dynamics.compiler.symbolic.expressions import Expr, Node
+from mb_dynamics.compiler.symbolic.program import (
+    MOST_ITERATIONS,
+    AtMost,
+    Check,
+    Place,
+    Program,
+    padded,
+)
+
+
+def to_llvm(program: Program) -> str:
+    writer = _LlvmWriter(program)
+    writer.write_body()
+    arguments = ", ".join(f"ptr %{array}" for array in ARRAYS)
+    head = f"define i32 @{FUNCTION}({arguments}, double %final) nounwind {{\nentry:"
+    tail = f"ret i32 {Status.SUCCESS:d}\n}}"
+    return "\n".join([writer.ir.preamble(), head, *writer.lines, tail])
+
+
+class _LlvmWriter(Writer):
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        self.ir = Instructions(self.lines)
+        self._uses = use_counts(program)
+        self._values: dict[Node, Value] = {}
+        self._turns: dict[Expr, tuple[Value, Value]] = {}
+
+    def node(self, node: Node) -> None:
+        if node.operation != "constant":
+            self._values[node] = self._computed(node, padded(node.lanes))
+
+    def begin_loop(self) -> None:
+        unknowns = self.program.unknowns
+        firsts = [self._value(u.first, padded(u.symbol.node.lanes)) for u in unknowns]
+        self.lines += [
+            "br label %newton",
+            "newton:",
+            "%count = phi i32 [0, %entry], [%more, %again]",
+        ]
+        for index, (unknown, first) in enumerate(zip(unknowns, firsts, strict=True)):
+            phi = f"phi {first.type} [{first.name}, %entry], [%next{index}, %again]"
+            self._values[unknown.symbol.node] = self.ir.emit(phi, first.width)
+
+    def end_loop(self) -> None:
+        converged = self._all_hold(self.program.converged)
+        self.lines += [f"br {converged}, label %closed, label %again", "again:"]
+        for index, (symbol, _, following) in enumerate(self.program.unknowns):
+            value = self._value(following, padded(symbol.node.lanes))
+            self.lines.append(f"%next{index} = bitcast {value} to {value.type}")
+        self.lines += [
+            "%more = add i32 %count, 1",
+            f"%patient = icmp ule i32 %more, {MOST_ITERATIONS}",
+            "br i1 %patient, label %newton, label %open",
+            f"open:\nret i32 {Status.NOT_REACHED:d}",
+            "closed:",
+            "%at_waypoint = fcmp oeq double %final, 0.0",
+        ]
+
+    def check(self, check: Check) -> None:
+        passed, label = self._all_hold(check.conditions), check.status.name
+        if not check.holds_at_waypoints:
+            passed = self.ir.binary("or", passed, Value("%at_waypoint", 1, "i1"))
+        self.lines += [
+            f"br {passed}, label %past_{label}, label %{label}",
+            f"{label}:\nret i32 {check.status:d}",
+            f"past_{label}:",
+        ]
+
+    def store(self, place: Place, value: Expr) -> None:
+        self.ir.store(self._value(value, padded(place.lanes)), f"%{place.array}", place.offset)
+
+    def _all_hold(self, conditions: list[AtMost]) -> Value:
+        by_width: dict[int, list[Value]] = {1: [Value("true", 1, "i1")]}
+        for condition in conditions:
+            width = padded(max(side.node.lanes for side in condition))
+            value, bound = (self._value(side, width) for side in condition)
+            by_width.setdefault(width, []).append(self.ir.binary("fcmp ole", value, bound))
+        both = partial(self.ir.binary, "and")
+        return reduce(both, (self.ir.all_lanes(reduce(both, group)) for group in by_width.values()))
+
+    def _value(self, value: Expr, width: int) -> Value:
+        if value.is_constant:
+            lanes = value.probes[0]
+            return self.ir.constant(np.pad(lanes, (0, width - len(lanes)), "edge").tolist())
+        found = self.ir.widened(self._values[value.node], width)
+        return self.ir.negated(found) if value.negated else found
+
+    def _computed(self, node: Node, width: int) -> Value:
+        ir = self.ir
+        if node.operation in ("add", "subtract"):
+            return self._sum(node, width)
+        operands = [
+            self._value(o, padded(o.node.lanes) if node.operation in ("lane", "pack") else width)
+            for o in node.operands
+        ]
+        match node.operation:
+            case "load":
+                return ir.load(f"%{node.detail.array}", node.detail.offset, width)
+            case "final":
+                return Value("%final", 1)
+            case "iterations":
+                return ir.emit("sitofp i32 %count to double", 1)
+            case "cut":
+                return operands[0]
+            case "lane":
+                return ir.lane(operands[0], node.detail)
+            case "pack":
+                return ir.pack(operands + operands[-1:] * (width - len(operands)))
+            case "multiply":
+                return ir.binary("fmul", *operands)
+            case "reciprocal":
+                return ir.binary("fdiv", ir.constant([1.0] * width), operands[0])
+            case "cos" | "sin":
+                if node.operands[0] not in self._turns:
+                    self._turns[node.operands[0]] = ir.cos_and_sin(operands[0])
+                return self._turns[node.operands[0]][node.operation == "sin"]
+            case "abs":
+                return ir.intrinsic("fabs", *operands)
+            case "sqrt":
+                return ir.intrinsic("sqrt", *operands)
+            case "min":
+                return ir.select(ir.binary("fcmp olt", *operands), *operands)
+            case "tanh":
+                return self._tanh(operands[0])
+            case "sign":
+                moving = ir.binary("fcmp ogt", ir.intrinsic("fabs", operands[0]), operands[1])
+                sign = ir.intrinsic("copysign", ir.constant([1.0] * width), operands[0])
+                return ir.select(moving, sign, ir.constant([0.0] * width))
+        raise NotImplementedError(node.operation)
+
+    def _sum(self, node: Node, width: int) -> Value:
+        """Products are fused here, not by LLVM, whose choice would vary with the vector width."""
+        first, second = node.operands
+        terms = (first, second if node.operation == "add" else -second)
+        for product, rest in (terms[::-1], terms):
+            if product.node.operation == "multiply" and self._uses[product.node] == 1:
+                left, right = product.node.operands
+                factors = (-left if product.negated else left, right, rest)
+                return self.ir.intrinsic("fmuladd", *(self._value(f, width) for f in factors))
+        instruction = "fadd" if node.operation == "add" else "fsub"
+        return self.ir.binary(instruction, self._value(first, width), self._value(second, width))
+
+    def _tanh(self, value: Value) -> Value:
+        lanes = [self.ir.call("tanh", self.ir.lane(value, lane)) for lane in range(value.width)]
+        return self.ir.pack(lanes) if value.width > 1 else lanes[0]

@@ -1,0 +1,32 @@
+"""A robot's compiled cycle, and the machine code behind it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.compiler.continuation import PARTS_OF_STATE
+from mb_dynamics.compiler.signature import RESULT_EXTRAS, RESULT_ROWS
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """What the cache holds."""
+
+    object_code: bytes
+    #: The kernel's own state at home.
+    home: Floats
+    coordinate_count: int
+    actuator_count: int
+    #: The number of lanes of each block of limbs, and the unknowns of Newton's method in all.
+    lanes: tuple[int, ...]
+    unknowns: int
+    operations: dict[str, int]
+
+    def new_state(self) -> Floats:
+        """The memory that `continuation.run_cycle` works in, at home."""
+        spare = np.zeros(self.coordinate_count + len(self.new_result()))
+        return np.concatenate([*[self.home] * PARTS_OF_STATE, spare])
+
+    def new_result(self) -> Floats:
+        return np.zeros(RESULT_ROWS * self.actuator_count + RESULT_EXTRAS)

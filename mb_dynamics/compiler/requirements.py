@@ -1,0 +1,47 @@
+"""What a robot and its coordinates must be for efforts to exist."""
+
+from mb_dynamics.errors import DescriptionError, SingularityError, listing
+from mb_dynamics.robot import Robot
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.remarks import SINGULAR_HOME, what_moves_freely
+from mb_dynamics.solver.system import null_space, rank, singular_values
+
+_SINGULAR = 1e-5
+
+
+def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
+    freedoms, names = robot.freedoms, listing(coordinates.names)
+    if not robot.actuators:
+        raise DescriptionError(
+            f"{robot.name} has no actuators, so {listing(robot.joints)} move freely. Name the driven "
+            "joints in <ros2_control>, <transmission> or <actuator>, or pass them as actuators"
+        )
+    if freedoms.uncontrolled.size:
+        raise DescriptionError(
+            f"{robot.name} has too few actuators: {what_moves_freely(freedoms)}. No efforts can "
+            "hold that; add an actuator, or check the joints' axes"
+        )
+    if not freedoms.driven:
+        raise DescriptionError(f"{robot.name} is rigid: its loops leave the actuators no freedom")
+    if freedoms.home_is_singular:
+        raise SingularityError(SINGULAR_HOME)
+
+    posture = freedoms.posture
+    jacobian = coordinates.jacobian(posture)
+    spun = (abs(jacobian @ freedoms.idle) > 1e-6).any(axis=1)
+    if idle := [name for name, is_idle in zip(coordinates.names, spun, strict=True) if is_idle]:
+        raise DescriptionError(f"no actuator can move the coordinates {listing(idle)}: they idle")
+    if (fixed := rank(jacobian @ posture.tangents)) < freedoms.driven:
+        loose = posture.tangents @ null_space(jacobian @ posture.tangents)
+        still_free = [joint for joint in joints_in(posture, loose) if joint in robot.actuators]
+        raise DescriptionError(
+            f"the coordinates ({names}) fix only {fixed} of {robot.name}'s {freedoms.driven} "
+            f"freedoms, and leave {listing(still_free)} open; add coordinates"
+        )
+    home = robot.home_posture
+    if singular_values(coordinates.jacobian(home) @ home.tangents)[fixed - 1] < _SINGULAR:
+        raise SingularityError(
+            f"home is a singular pose for the coordinates ({names}), from which they leave the way "
+            "open; give <home> positions that are clear of it"
+        )

@@ -1,0 +1,1 @@
+"""Finds, numerically, the form in which a mechanism is cheapest to solve."""

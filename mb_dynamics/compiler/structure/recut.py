@@ -1,0 +1,177 @@
+"""The robot rewritten as the mechanism that the cycle solves.
+
+It has hinges and sliders only, all 0 at home. Every coordinate is one of its joints, since a task
+link hangs on a free joint from the root. Its idle freedoms are locked.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.compiler.structure.balls import ball_axes, join_hinges_into_balls
+from mb_dynamics.compiler.structure.body_graph import (
+    ROOT,
+    BodyGraph,
+    Edge,
+    EdgeKind,
+    build_body_graph,
+)
+from mb_dynamics.compiler.structure.frames import with_own_frames
+from mb_dynamics.compiler.structure.limbs import split
+from mb_dynamics.model.mechanism import Coupling, Frame, Joint, JointKind, Loop, LoopKind, Mechanism
+from mb_dynamics.model.spatial import Inertia, Pose, rpy_from_rotation
+from mb_dynamics.robot import Robot
+from mb_dynamics.solver.coordinates import Coordinates, rpy_axes
+from mb_dynamics.solver.system import Posture, System, null_space
+
+TRUNK = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Recut:
+    home: Posture
+    #: For each joint, and for each loop: `TRUNK`, or the number of its limb.
+    joint_pieces: list[int]
+    loop_pieces: list[int]
+    #: The joint that stands for each coordinate.
+    coordinates: list[int]
+    #: What the user calls each joint's position at home.
+    offsets: Floats
+    task: Frame | None
+
+
+def recut(robot: Robot, coordinates: Coordinates) -> Recut:
+    task = robot.mechanism.task
+    task_pose = robot.home_posture.pose(Frame(task.link)) if task else Pose()
+    pose_slots = [slot for slot in coordinates.slots if slot < 6]
+    graph = build_body_graph(robot, [robot.joints[s - 6] for s in coordinates.slots if s >= 6])
+    join_hinges_into_balls(graph, robot.home_posture.system.size)
+
+    builder, pose_joints = _Builder(graph), []
+    for number, piece in enumerate(split(graph, bool(pose_slots))):
+        builder.piece = number
+        for edge in piece.tree:
+            if edge.kind is EdgeKind.FREE and pose_slots and edge.ends[1] == graph.task_body:
+                pose_joints = builder.add_task_joint(edge, task_pose, max(pose_slots) >= 3)
+            else:
+                builder.add_tree_edge(edge)
+        for edge in piece.cuts:
+            builder.add_cut(edge)
+    mechanism = with_own_frames(builder.mechanism(robot.mechanism))
+
+    index = mechanism.joint_index
+    given = [index[pose_joints[s] if s < 6 else robot.joints[s - 6]] for s in coordinates.slots]
+    at_home = dict(zip(robot.joints, robot.home, strict=True))
+    offsets = np.array([at_home.get(name, 0.0) for name in index])
+    offsets[given] = coordinates.at(robot.home_posture)
+    home = System(mechanism).at(np.zeros(len(index)))
+    if robot.freedoms.idle.size:
+        home = _with_idle_locked(home, given, builder.twists)
+    task_frame = None
+    if graph.task_body is not None:
+        link = str(graph.task_body)
+        task_frame = Frame(link, home.pose(Frame(link)).inverse() @ task_pose)
+    return Recut(home, builder.joint_pieces, builder.loop_pieces, given, offsets, task_frame)
+
+
+def _with_idle_locked(home: Posture, given: list[int], twists: Sequence[str]) -> Posture:
+    """Lock one joint per idle freedom: the one that takes most part, and a ball's twist first."""
+    mechanism = home.system.mechanism
+    names = list(mechanism.joint_index)
+    idle = home.tangents @ null_space(home.tangents[given + mechanism.actuated])
+    idle *= np.where(np.isin(names, twists), 10.0, 1.0)[:, None]
+    locks = []
+    for _ in range(idle.shape[1]):
+        joint = int(np.linalg.norm(idle, axis=1).argmax())
+        locks.append(Coupling(names[joint], {names[joint]: 1.0}))
+        idle = idle @ null_space(idle[[joint]])
+    return System(replace(mechanism, couplings=(*mechanism.couplings, *locks))).at(home.positions)
+
+
+class _Builder:
+    """Collects links, joints and loops, with all their geometry in the root's frame."""
+
+    def __init__(self, graph: BodyGraph) -> None:
+        self._graph = graph
+        self._links = {str(ROOT): Inertia()}
+        self._joints: list[Joint] = []
+        self._loops: list[Loop] = []
+        self._couplings: list[Coupling] = []
+        self.piece = TRUNK
+        self.joint_pieces: list[int] = []
+        self.loop_pieces: list[int] = []
+        #: The last hinge of each ball.
+        self.twists: list[str] = []
+
+    def mechanism(self, original: Mechanism) -> Mechanism:
+        couplings = [replace(coupling, offset=0.0) for coupling in original.couplings]
+        return Mechanism(
+            name=original.name,
+            links=self._links,
+            joints=tuple(self._joints),
+            loops=tuple(self._loops),
+            couplings=(*couplings, *self._couplings),
+            actuators=original.actuators,
+            unpowered=original.unpowered,
+            gravity=original.gravity,
+        )
+
+    def add_tree_edge(self, edge: Edge) -> None:
+        if edge.kind in (EdgeKind.HINGE, EdgeKind.SLIDER):
+            self._add_joint(edge, str(edge.ends[0]), edge.ends[1])
+        else:
+            slides = np.eye(3)[: 3 * (edge.kind is EdgeKind.FREE)]
+            self._tie_ball(self._add_chain(edge, list(slides), ball_axes(self._graph, edge)))
+
+    def add_task_joint(self, edge: Edge, pose: Pose, has_angles: bool) -> list[str]:
+        """Returns the joints for x, y and z and, if asked for, for roll, pitch and yaw."""
+        edge = replace(edge, point=pose.position)
+        if not has_angles:
+            self.add_tree_edge(edge)
+            return [joint.name for joint in self._joints[-7:-4]]
+        turns = rpy_axes(rpy_from_rotation(pose.rotation)).T[::-1]
+        names = self._add_chain(edge, list(np.eye(3)), list(turns))
+        return names[:3] + names[:2:-1]
+
+    def add_cut(self, edge: Edge) -> None:
+        first, second = map(str, edge.ends)
+        kind = LoopKind.SPHERICAL if edge.kind is EdgeKind.BALL else LoopKind.REVOLUTE
+        if edge.joint or edge.kind is EdgeKind.SLIDER:
+            # The joint keeps its position: it carries a massless link, welded to the other end.
+            first, kind = self._add_joint(edge, first).child, LoopKind.FIXED
+        origin = Pose(position=edge.point)
+        self._loops.append(Loop("", kind, Frame(second, origin), Frame(first, origin), edge.axis))
+        self.loop_pieces.append(self.piece)
+
+    def _add_chain(self, edge: Edge, slides: list[Floats], turns: list[Floats]) -> list[str]:
+        steps = [(EdgeKind.SLIDER, axis) for axis in slides] + [(EdgeKind.HINGE, a) for a in turns]
+        link, names = str(edge.ends[0]), []
+        for count, (kind, axis) in enumerate(steps, start=1):
+            body = edge.ends[1] if count == len(steps) else None
+            joint = self._add_joint(replace(edge, kind=kind, axis=axis), link, body)
+            link = joint.child
+            names.append(joint.name)
+        return names
+
+    def _tie_ball(self, names: list[str]) -> None:
+        first, _, third, twist = names[-4:]
+        self._couplings.append(Coupling(third, {third: 1.0, first: -1.0}))
+        self.twists.append(twist)
+
+    def _add_joint(self, edge: Edge, parent: str, body: int | None = None) -> Joint:
+        invented = f"\0{len(self._joints)}"  # XML has no NUL, so no description has this name
+        child = invented if body is None else str(body)
+        self._links[child] = Inertia() if body is None else self._graph.bodies[body].inertia
+        kind = JointKind.SLIDER if edge.kind is EdgeKind.SLIDER else JointKind.HINGE
+        joint = replace(
+            edge.joint or Joint(invented, kind, parent, child),
+            parent=parent,
+            child=child,
+            origin=Pose(position=edge.point),
+            axis=edge.axis,
+        )
+        self._joints.append(joint)
+        self.joint_pieces.append(self.piece)
+        return joint

@@ -1,0 +1,70 @@
+"""Finds the explicit joints: those that are constant, or linear in others, wherever it moves.
+
+Closure is analytic, so a relation that holds around home holds on its whole branch. Should one be
+wrong all the same, the loops fail to close at run time, and no effort is returned.
+"""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.compiler.structure.recut import TRUNK, Recut
+from mb_dynamics.solver.manifold import wander
+from mb_dynamics.solver.system import Posture, least_squares
+
+#: For each explicit joint, the weight of each joint that it follows.
+Relations: TypeAlias = dict[int, dict[int, float]]
+
+_STRIDE = 0.15
+_STRIDES_FROM_HOME = 3
+_EXACT = 1e-11
+
+
+def sample_postures(home: Posture) -> list[Posture]:
+    """Closed postures spread around home, on its branch."""
+    random = np.random.default_rng(0)
+    postures: list[Posture] = []
+    for count in range(24 + 2 * home.tangents.shape[1] if home.jacobian.size else 6):
+        start = postures[-1] if count % _STRIDES_FROM_HOME else home
+        postures.append(wander(start, random, _STRIDE * random.uniform(0.6, 1.0)))
+    return postures
+
+
+def find_relations(recut: Recut, postures: list[Posture]) -> Relations:
+    """A joint may follow those of the trunk and of its own limb."""
+    scale = recut.home.system.joint_scale
+    samples = np.array([posture.positions for posture in postures]) / scale
+    relations: Relations = {}
+    implicit: list[int] = []
+    for joint, piece in enumerate(recut.joint_pieces):
+        if joint in recut.coordinates:
+            continue
+        given, others = (
+            [source for source in sources if recut.joint_pieces[source] in (TRUNK, piece)]
+            for sources in (recut.coordinates, implicit)
+        )
+        weights = _relation(samples, joint, given, others)
+        if weights is None:
+            implicit.append(joint)
+        else:
+            relations[joint] = {s: w * scale[joint] / scale[s] for s, w in weights.items()}
+    return relations
+
+
+def _relation(
+    samples: Floats, joint: int, given: list[int], implicit: list[int]
+) -> dict[int, float] | None:
+    """Weights are whole numbers, unless the sources are few or independent.
+
+    Many smooth functions of a few freedoms can imitate any other to eleven digits.
+    """
+    target = samples[:, joint]
+    few = [[], *([source] for source in given + implicit), given]
+    for sources, whole in [(sources, False) for sources in few] + [(given + implicit, True)]:
+        weights = least_squares(samples[:, sources], target)
+        rounded = np.round(weights)
+        weights = np.where(whole | (np.abs(weights - rounded) < 1e-9), rounded, weights)
+        if np.abs(samples[:, sources] @ weights - target).max() < _EXACT:
+            return {s: float(w) for s, w in zip(sources, weights, strict=True) if w}
+    return None

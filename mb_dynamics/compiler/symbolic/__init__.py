@@ -1,0 +1,1 @@
+"""The control cycle as plain Python over symbols; running it records an expression graph."""

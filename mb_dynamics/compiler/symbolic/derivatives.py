@@ -1,0 +1,57 @@
+"""Forward-mode derivatives of expressions."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TypeVar
+
+from mb_dynamics.compiler.symbolic.expressions import Expr, Node, nodes_under
+
+Direction = TypeVar("Direction", bound=Hashable)
+
+
+def gradients(values: Sequence[Expr], symbols: Sequence[Expr]) -> list[dict[Expr, Expr]]:
+    """For each value, its derivatives by those `symbols` for which they are not zero."""
+    return _propagate(values, {symbol.node: {symbol: symbol.graph.one} for symbol in symbols})
+
+
+def rates(values: Sequence[Expr], symbol_rates: Mapping[Expr, Expr]) -> list[Expr]:
+    """The time derivative of each value, given those of its symbols."""
+    seeds = {symbol.node: {"time": rate} for symbol, rate in symbol_rates.items()}
+    found = _propagate(values, seeds)
+    return [rate.get("time", value.graph.zero) for value, rate in zip(values, found, strict=True)]
+
+
+def _propagate(
+    values: Sequence[Expr], seeds: dict[Node, dict[Direction, Expr]]
+) -> list[dict[Direction, Expr]]:
+    known = dict(seeds)
+
+    def of(value: Expr) -> dict[Direction, Expr]:
+        found = known.get(value.node, {})
+        return {key: -rate for key, rate in found.items()} if value.negated else found
+
+    for node in nodes_under(values, seeds, past_cuts=False):
+        inner = [of(operand) for operand in node.operands]
+        for direction in dict.fromkeys(key for part in inner for key in part):
+            zero = node.operands[0].graph.zero
+            rate = _chain_rule(node, [part.get(direction, zero) for part in inner])
+            if not rate.is_zero:
+                known.setdefault(node, {})[direction] = rate
+    return [of(value) for value in values]
+
+
+def _chain_rule(node: Node, inner: list[Expr]) -> Expr:
+    operands, graph = node.operands, node.operands[0].graph
+    match node.operation:
+        case "add":
+            return inner[0] + inner[1]
+        case "subtract":
+            return inner[0] - inner[1]
+        case "multiply":
+            return inner[0] * operands[1] + operands[0] * inner[1]
+        case "sin":
+            return graph.apply("cos", operands[0]) * inner[0]
+        case "cos":
+            return -graph.apply("sin", operands[0]) * inner[0]
+        case "pack":
+            return graph.pack(inner)
+    raise NotImplementedError(f"kinematics has no use for the derivative of {node.operation}")

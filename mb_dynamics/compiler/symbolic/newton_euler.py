@@ -1,0 +1,98 @@
+"""The recursive Newton-Euler algorithm, in each segment's own frame."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph, cross
+from mb_dynamics.compiler.symbolic.segments import Segment
+from mb_dynamics.model.spatial import Z_AXIS, Inertia
+from mb_dynamics.solver.system import System
+
+
+class Rates(NamedTuple):
+    velocity: Expr
+    acceleration: Expr
+
+
+class Motion(NamedTuple):
+    """Of a frame, in its own axes. Gravity counts as an upward acceleration."""
+
+    spin: Exprs
+    spin_rate: Exprs
+    acceleration: Exprs
+
+    def at(self, point: Exprs) -> Exprs:
+        """The acceleration of a point that is fixed in the frame."""
+        return self.acceleration + self.swing(point)
+
+    def swing(self, arrow: Exprs) -> Exprs:
+        """The second derivative of a vector that is fixed in the frame."""
+        return cross(self.spin_rate, arrow) + cross(self.spin, cross(self.spin, arrow))
+
+    def moment_for(self, inertia: Exprs) -> Exprs:
+        """Euler's equation."""
+        return np.asarray(inertia @ self.spin_rate + cross(self.spin, inertia @ self.spin))
+
+
+class Wrench(NamedTuple):
+    """About a frame's origin, in its axes."""
+
+    force: Exprs
+    moment: Exprs
+
+    def plus(self, other: "Wrench") -> "Wrench":
+        return Wrench(self.force + other.force, self.moment + other.moment)
+
+
+def motions_of(
+    graph: Graph, system: System, rates: Mapping[Segment, Rates]
+) -> dict[Segment, Motion]:
+    """The outward pass. `rates` lists parents first."""
+    gravity = system.mechanism.gravity
+    still = graph.constants([np.zeros(3)], 1.0)
+    root = Motion(still, still, graph.constants([-gravity], float(np.linalg.norm(gravity))))
+    motions: dict[Segment, Motion] = {}
+    for segment, (velocity, acceleration) in rates.items():
+        carrier = motions[segment.parent] if segment.parent else root
+        spin, spin_rate, linear = map(
+            segment.from_parent, (carrier.spin, carrier.spin_rate, carrier.at(segment.offset))
+        )
+        relative, relative_rate = Z_AXIS * velocity, Z_AXIS * acceleration
+        swept = cross(spin, relative)
+        if segment.slides:
+            motions[segment] = Motion(spin, spin_rate, linear + relative_rate + 2.0 * swept)
+        else:
+            motions[segment] = Motion(spin + relative, spin_rate + relative_rate + swept, linear)
+    return motions
+
+
+def body_wrench(graph: Graph, system: System, segment: Segment, motion: Motion) -> Wrench:
+    """What it takes to move a segment's own body."""
+    tree = system.tree
+    bodies = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in segment.joints]
+    about_origin = np.array([body.about(np.zeros(3)) for body in bodies])
+    masses = [body.mass for body in bodies]
+    first_moment = graph.constants([b.mass * b.center for b in bodies], max(masses) * system.size)
+    inertia = graph.constants(about_origin, np.abs(about_origin).max())
+    return Wrench(
+        motion.acceleration * graph.constant(masses) + motion.swing(first_moment),
+        motion.moment_for(inertia) + cross(first_moment, motion.acceleration),
+    )
+
+
+def joint_efforts(graph: Graph, wrenches: dict[Segment, Wrench]) -> dict[Segment, Expr]:
+    """The inward pass, which uses up `wrenches`. They list parents first."""
+    efforts = {}
+    while wrenches:
+        segment, (force, moment) = wrenches.popitem()
+        efforts[segment] = (force if segment.slides else moment)[2]
+        if parent := segment.parent:
+            force = segment.to_parent(force)
+            passed = np.array([force, segment.to_parent(moment) + cross(segment.offset, force)])
+            if parent.block is not segment.block:
+                totals = [graph.total(entry, segment.block.lanes) for entry in passed.flat]
+                passed = np.array(totals, dtype=object).reshape(2, 3)
+            wrenches[parent] = wrenches[parent].plus(Wrench(*passed))
+    return efforts

@@ -1,0 +1,110 @@
+"""Straight-line least squares: JᵀJ = L D Lᵀ, limb by limb and then the trunk.
+
+Normal equations need no pivoting and no choice among redundant rows, so they fail only where the
+mechanism itself is singular. They square the condition number, but near a singularity so does
+the problem: the rates depend on a pose that is itself ill-conditioned.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from mb_dynamics.compiler.symbolic.expressions import Expr, Graph
+
+#: The entries that are not zero, by the symbol of their column.
+Sparse: TypeAlias = dict[Expr, Expr]
+
+
+class Part(NamedTuple):
+    """A block's rows, and the unknowns that no other block's rows hold, unless it is the trunk."""
+
+    lanes: int
+    unknowns: Sequence[Expr]
+    rows: Sequence[Sparse]
+
+
+class _Pivot(NamedTuple):
+    unknown: Expr
+    inverse: Expr
+    multipliers: Sparse
+
+
+def accumulate(total: Sparse, row: Mapping[Expr, Expr], factor: Expr) -> None:
+    for column, entry in row.items():
+        term = entry * factor
+        total[column] = total[column] + term if column in total else term
+
+
+class NormalEquations:
+    """The factors of JᵀJ. The first part is the trunk."""
+
+    def __init__(self, graph: Graph, parts: Sequence[Part]) -> None:
+        self._graph, self._parts = graph, parts
+        #: For each unknown, the squared length of its column, and of the part of that column
+        #: which is normal to those before it. The second vanishes at a singularity.
+        self.lengths: Sparse = {}
+        self.pivots: Sparse = {}
+        matrices = [_gram(part) for part in parts]
+        for part, matrix in zip(parts, matrices, strict=True):
+            diagonal = {u: row[u] for u, row in matrix.items() if u in row}
+            self._gather(self.lengths, part, diagonal)
+        self._steps: list[list[_Pivot]] = [[] for _ in parts]
+        for index in reversed(range(len(parts))):
+            self._steps[index] = self._eliminate(matrices[index], parts[index].unknowns)
+            if index:
+                for unknown, row in matrices[index].items():
+                    self._gather(matrices[0][unknown], parts[index], row)
+
+    def least_squares(self, targets: Sequence[Sequence[Expr]]) -> Sparse:
+        """The unknowns at which the rows of each part come nearest their targets."""
+        sides: list[Sparse] = [{} for _ in self._parts]
+        for side, part, values in zip(sides, self._parts, targets, strict=True):
+            for row, value in zip(part.rows, values, strict=True):
+                accumulate(side, row, value)
+        return self.solve(sides)
+
+    def solve(self, sides: Sequence[Sparse]) -> Sparse:
+        """(JᵀJ)⁻¹ times the sum of what each part's lanes put on the right-hand side."""
+        zero, sides = self._graph.zero, [dict(side) for side in sides]
+        solution: Sparse = {}
+        for index in reversed(range(len(sides))):
+            for unknown, inverse, multipliers in self._steps[index]:
+                value = sides[index].pop(unknown, zero)
+                accumulate(sides[index], multipliers, -value)
+                solution[unknown] = value * inverse
+            if index:
+                self._gather(sides[0], self._parts[index], sides[index])
+        for steps in self._steps:
+            for unknown, _, multipliers in reversed(steps):
+                for other, multiplier in multipliers.items():
+                    solution[unknown] -= multiplier * solution[other]
+        return solution
+
+    def _gather(self, total: Sparse, part: Part, entries: Sparse) -> None:
+        """Add a part's entries to `total`, summed over its lanes where the unknown is shared."""
+        for unknown, entry in entries.items():
+            own = entry if unknown in part.unknowns else self._graph.total(entry, part.lanes)
+            total[unknown] = total.get(unknown, self._graph.zero) + own
+
+    def _eliminate(self, matrix: dict[Expr, Sparse], unknowns: Sequence[Expr]) -> list[_Pivot]:
+        """Take `unknowns` out of `matrix`, those with the fewest neighbours first."""
+        steps, remaining = [], list(unknowns)
+        while remaining:
+            unknown = min(remaining, key=lambda candidate: len(matrix[candidate]))
+            remaining.remove(unknown)
+            row = matrix.pop(unknown)
+            self.pivots[unknown] = row.pop(unknown)
+            inverse = self._graph.apply("reciprocal", self.pivots[unknown])
+            multipliers = {other: e * inverse for other, e in row.items() if not e.is_zero}
+            for other, entry in row.items():
+                del matrix[other][unknown]
+                accumulate(matrix[other], multipliers, -entry)
+            steps.append(_Pivot(unknown, inverse, multipliers))
+        return steps
+
+
+def _gram(part: Part) -> dict[Expr, Sparse]:
+    matrix: dict[Expr, Sparse] = {unknown: {} for unknown in part.unknowns}
+    for row in part.rows:
+        for column, entry in row.items():
+            accumulate(matrix.setdefault(column, {}), row, entry)
+    return matrix

@@ -1,0 +1,81 @@
+"""What a trace yields and a back end takes: one control cycle, with a single loop in it.
+
+    set each unknown to its first guess
+    until all of `converged` hold:  set each unknown to its next value
+    return the status of the first check that fails
+    make the stores, and return SUCCESS
+
+Nothing is stored before every check has passed, so a failure changes nothing.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mb_dynamics.compiler.signature import Status
+from mb_dynamics.compiler.symbolic.expressions import Expr, Graph
+
+MOST_ITERATIONS = 8
+
+
+class Place(NamedTuple):
+    array: str
+    offset: int
+    lanes: int = 1
+
+
+class Unknown(NamedTuple):
+    symbol: Expr
+    first: Expr
+    next: Expr
+
+
+class AtMost(NamedTuple):
+    """Holds if it does in every lane, and never for NaN."""
+
+    value: Expr
+    bound: Expr
+
+
+class Check(NamedTuple):
+    status: Status
+    conditions: list[AtMost]
+    holds_at_waypoints: bool = False
+
+
+@dataclass
+class Program:
+    graph: Graph = field(default_factory=Graph)
+    unknowns: list[Unknown] = field(default_factory=list)
+    converged: list[AtMost] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    stores: dict[Place, Expr] = field(default_factory=dict)
+    #: The state's values at home.
+    state: list[float] = field(default_factory=list)
+
+    def load(self, array: str, offset: int, scale: float, about: float = 0.0) -> Expr:
+        return self.graph.symbol("load", Place(array, offset), scale, about)
+
+    def remembered(self, initial: ArrayLike, scale: float) -> Expr:
+        """A value of the last cycle, with as many lanes as `initial`; see `remember`."""
+        values = np.atleast_1d(np.asarray(initial, dtype=np.float64))
+        place = Place("state", len(self.state), len(values))
+        self.state += np.pad(values, (0, padded(len(values)) - len(values)), "edge").tolist()
+        return self.graph.symbol("load", place, np.full(len(values), scale), values)
+
+    def remember(self, slot: Expr, value: Expr) -> None:
+        self.stores[slot.node.detail] = value
+
+    @property
+    def outputs(self) -> list[Expr]:
+        """Every expression that the cycle uses directly."""
+        guesses = [value for unknown in self.unknowns for value in (unknown.first, unknown.next)]
+        conditions = self.converged + [c for check in self.checks for c in check.conditions]
+        return [*guesses, *(side for c in conditions for side in c), *self.stores.values()]
+
+
+def padded(lanes: int) -> int:
+    """The vector width that holds so many lanes. The spare lanes repeat the last."""
+    return 1 << (lanes - 1).bit_length()

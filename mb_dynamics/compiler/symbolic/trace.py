@@ -1,0 +1,114 @@
+"""One control cycle: close the loops, find the rates, run Newton-Euler, project."""
+
+import sys
+from collections.abc import Mapping
+
+from mb_dynamics.compiler.signature import (
+    ITERATIONS,
+    LOAD_SIZE,
+    MARGIN,
+    RESULT_ROWS,
+    Options,
+    Status,
+)
+from mb_dynamics.compiler.structure.blocks import Structure
+from mb_dynamics.compiler.symbolic import derivatives
+from mb_dynamics.compiler.symbolic.actuation import actuate
+from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN, Closure
+from mb_dynamics.compiler.symbolic.coordinates import SetPoint
+from mb_dynamics.compiler.symbolic.expressions import Expr
+from mb_dynamics.compiler.symbolic.loads import load_wrench
+from mb_dynamics.compiler.symbolic.newton_euler import Rates, body_wrench, joint_efforts, motions_of
+from mb_dynamics.compiler.symbolic.program import AtMost, Check, Place, Program
+from mb_dynamics.compiler.symbolic.segments import Segment, Segments
+from mb_dynamics.solver.inverse import AT_REST
+from mb_dynamics.solver.system import System
+
+
+def trace_cycle(structure: Structure, options: Options) -> Program:
+    program = Program()
+    graph, system = program.graph, structure.recut.home.system
+    set_point = SetPoint(program, structure.recut)
+    segments = Segments(graph, structure, set_point)
+
+    closure = Closure(program, structure, segments, set_point)
+    set_point.renew_normals(closure.sensitivity)
+    velocities = closure.velocities()
+    accelerations = closure.accelerations(velocities)
+    travels = [segment.travel for segment in segments.outward]
+    joint_rates = (derivatives.rates(travels, known) for known in (velocities, accelerations))
+    rates = dict(zip(segments.outward, map(Rates, *joint_rates), strict=True))
+
+    efforts = _rigid_body_efforts(program, structure, segments, rates)
+    speed = graph.opaque("sqrt", set_point.squared_norm(set_point.velocities))
+    for segment, own_rates in rates.items():
+        efforts[segment] += _joint_losses(system, segment, own_rates, speed, options)
+    actuation = actuate(graph, structure, set_point, closure.sensitivity, efforts)
+
+    held = AtMost(graph.constant(LEAST_MARGIN**2), actuation.squared_margin)
+    program.checks.append(Check(Status.NOT_HELD, [held]))
+    if options.strict:
+        agreement = set_point.agreement(velocities, accelerations)
+        program.checks.append(Check(Status.INCONSISTENT, agreement))
+    margins = [actuation.squared_margin]
+    for block, margin in closure.squared_margins.items():
+        margins += [graph.lane(margin, lane) for lane in range(block.lanes)]
+    _store_result(program, structure, rates, actuation.efforts, graph.least(margins))
+    return program
+
+
+def _rigid_body_efforts(
+    program: Program, structure: Structure, segments: Segments, rates: Mapping[Segment, Rates]
+) -> dict[Segment, Expr]:
+    graph, system = program.graph, structure.recut.home.system
+    motions = motions_of(graph, system, rates)
+    wrenches = {s: body_wrench(graph, system, s, motion) for s, motion in motions.items()}
+    if structure.recut.task:
+        carrier, rotation, position = segments.site([structure.recut.task])
+        if carrier:
+            load = load_wrench(program, system, (carrier, rotation, position), motions[carrier])
+            wrenches[carrier] = wrenches[carrier].plus(load)
+    else:
+        sizes = (abs(program.load("load", index, 1.0)) for index in range(LOAD_SIZE))
+        program.checks.append(Check(Status.NO_TASK, [AtMost(graph.sum(sizes), graph.zero)]))
+    return joint_efforts(graph, wrenches)
+
+
+def _joint_losses(
+    system: System, segment: Segment, rates: Rates, speed: Expr, options: Options
+) -> Expr:
+    """Rotor inertia, damping and friction. `speed` is that of all coordinates, free of units."""
+    graph, tree, lanes = speed.graph, system.tree, list(segment.joints)
+    if options.friction_velocity:
+        sliding = graph.opaque("tanh", rates.velocity * (1 / options.friction_velocity))
+    else:
+        rounding = speed * (AT_REST * float(system.joint_scale[lanes[0]]))
+        sliding = graph.opaque("sign", rates.velocity, rounding)
+    return (
+        graph.constant(tree.rotor_inertia[lanes]) * rates.acceleration
+        + graph.constant(tree.damping[lanes]) * rates.velocity
+        + graph.constant(tree.friction[lanes]) * sliding
+    )
+
+
+def _store_result(
+    program: Program,
+    structure: Structure,
+    rates: Mapping[Segment, Rates],
+    efforts: Mapping[Segment, Expr],
+    squared_margin: Expr,
+) -> None:
+    graph, recut = program.graph, structure.recut
+    actuated = recut.home.system.mechanism.actuated
+    largest, finite = graph.constant(sys.float_info.max / 1e10), []
+    for segment, effort in efforts.items():
+        position = segment.travel + graph.constant(recut.offsets[list(segment.joints)])
+        finite += [AtMost(abs(value), largest) for value in (effort, rates[segment].acceleration)]
+        for row, value in enumerate((position, *rates[segment], effort)):
+            for lane, joint in enumerate(segment.joints):
+                place = Place("result", row * len(actuated) + actuated.index(joint))
+                program.stores[place] = graph.lane(value, lane)
+    program.checks.append(Check(Status.OVERFLOW, finite))
+    extras = RESULT_ROWS * len(actuated)
+    program.stores[Place("result", extras + MARGIN)] = graph.opaque("sqrt", squared_margin)
+    program.stores[Place("result", extras + ITERATIONS)] = graph.symbol("iterations", None, 1.0)

@@ -1,0 +1,81 @@
+"""A robot's compiled cycle, for callers that are compiled themselves."""
+
+from collections.abc import Sequence
+from math import inf
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
+from mb_dynamics.compiler.machine_code import LoadedCode
+from mb_dynamics.compiler.requirements import require_drivable
+from mb_dynamics.compiler.signature import LOAD_SIZE, Options, Status
+from mb_dynamics.compiler.store import kernel_for
+from mb_dynamics.errors import SingularityError, UnreachableError
+from mb_dynamics.robot import Robot
+from mb_dynamics.solver.coordinates import Coordinates
+
+__all__ = ["LOAD_SIZE", "SUCCESS", "Cycle", "run_cycle"]
+
+
+class Cycle:
+    """Holds the code that `run_cycle` calls at `address`. It has no state of its own."""
+
+    def __init__(
+        self,
+        robot: Robot,
+        coordinates: Sequence[str] | None = None,
+        friction_velocity: float = 0.0,
+        strict: bool = True,
+    ) -> None:
+        if not (friction_velocity == 0 or 1e-12 <= friction_velocity < inf):
+            raise ValueError(f"friction_velocity is {friction_velocity}; it must be 0 or a speed")
+        if isinstance(coordinates, str):
+            coordinates = coordinates.replace(",", " ").split()
+        self.coordinates = list(robot.coordinates if coordinates is None else coordinates)
+        self.takes_load = robot.mechanism.task is not None
+        self._robot = robot
+        self._measure = Coordinates(robot.home_posture, self.coordinates)
+        require_drivable(robot, self._measure)
+        has_surplus = len(self.coordinates) > robot.freedoms.driven
+        self.options = Options(
+            self._measure.names, float(friction_velocity), strict or not has_surplus
+        )
+        self.kernel = kernel_for(robot, self.options)
+        self._code = LoadedCode(self.kernel.object_code)
+        self.address = self._code.address
+
+    def new_state(self) -> Floats:
+        return self.kernel.new_state()
+
+    def new_result(self) -> Floats:
+        return self.kernel.new_result()
+
+    def error(self, status: int, x: Floats) -> Exception:
+        """The exception that explains why the cycle failed at `x`."""
+        place = self._measure.describe(x)
+        match Status(status):
+            case Status.NOT_REACHED:
+                return self._why_not_reached(x)
+            case Status.NOT_HELD:
+                return SingularityError(
+                    f"{place} is a singular pose: the actuators cannot hold the mechanism there"
+                )
+            case Status.INCONSISTENT:
+                return UnreachableError(
+                    f"at {place}, the coordinates or their rates contradict each other: there are "
+                    f"{len(x)} of them for {self._robot.freedoms.driven} freedoms"
+                )
+            case Status.NO_TASK:
+                return ValueError("a wrench or a payload needs a task link to act on; add a <task>")
+            case Status.OVERFLOW:
+                return ValueError(f"at {place}, the rates or the load are too large to compute")
+        return ValueError(f"at {place}, a position, a rate or the load is not finite")
+
+    def _why_not_reached(self, x: Floats) -> Exception:
+        try:
+            self._measure.reach(x, self._robot.home_posture)
+        except UnreachableError as error:
+            return error
+        return SingularityError(
+            f"{self._measure.describe(x)} is at or beyond a singular pose, such as a limb at full "
+            "reach, where the coordinates no longer tell how the joints move"
+        )

@@ -1,0 +1,163 @@
+"""`Feedforward`: a robot's inverse dynamics, one control cycle at a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy import ndarray
+from numpy.typing import ArrayLike
+
+from mb_dynamics.arrays import Floats, checked
+from mb_dynamics.compiler import signature
+from mb_dynamics.compiler.signature import LOAD_SIZE, WRENCH_SIZE
+from mb_dynamics.control import entry_points
+from mb_dynamics.control.along import ActuatorMotion, Motion, Payloads, as_motion
+from mb_dynamics.control.cycle import Cycle
+from mb_dynamics.model.payload import Payload, as_payload
+from mb_dynamics.robot import Robot
+
+
+class Feedforward:
+    """The efforts that make a robot follow set-points of its coordinates.
+
+    Creating one compiles the robot's cycle, or reads it from the cache. Each set-point is reached
+    continuously from the last, so an object serves one motion, and one thread, at a time.
+    After an error it is as it was before the call.
+
+    `coordinates` names others than the robot's own: of the task link's pose, of joints, or both.
+    With a `friction_velocity`, dry friction goes as tanh(v / friction_velocity), not as sign(v).
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        *,
+        coordinates: Sequence[str] | None = None,
+        friction_velocity: float = 0.0,
+    ) -> None:
+        self.robot = robot
+        self._cycle = Cycle(robot, coordinates, friction_velocity)
+        self._actuator_count = len(robot.actuators)
+        self._memory = entry_points.new_memory(self._cycle)
+        self._load, self._result = entry_points.load_and_result(self._memory)
+        self._rows = self._result[: -signature.RESULT_EXTRAS].reshape(signature.RESULT_ROWS, -1)
+        self._rows[signature.POSITIONS] = robot.home[robot.mechanism.actuated]
+        self._one_cycle = entry_points.compiled_cycle()
+
+    def __call__(
+        self,
+        x: ArrayLike,
+        v: ArrayLike,
+        a: ArrayLike,
+        *,
+        wrench: ArrayLike | None = None,
+        payload: Payload | float | None = None,
+        out: Floats | None = None,
+    ) -> Floats:
+        """The actuators' efforts for these positions, velocities and accelerations.
+
+        `wrench` is a force and a moment on the robot, at the task frame's origin, in the root's
+        axes. `payload` is in kg at that origin, or a `Payload`. Both hold for this call alone.
+        """
+        efforts = np.empty(self._actuator_count) if out is None else out
+        is_loaded = wrench is not None or payload is not None
+        if is_loaded:
+            self._set_load(wrench, payload)
+        status = entry_points.MISSHAPEN
+        # The usual call goes straight to compiled code, which checks lengths and values itself.
+        if type(x) is type(v) is type(a) is type(efforts) is ndarray:
+            try:
+                status = self._one_cycle(self._memory, x, v, a, efforts, is_loaded)
+            except TypeError:
+                pass
+        if status:
+            self._convert_and_retry(x, v, a, efforts, is_loaded)
+        return efforts
+
+    def along(
+        self,
+        x: ArrayLike,
+        v: ArrayLike,
+        a: ArrayLike,
+        *,
+        wrench: ArrayLike | None = None,
+        payload: Payloads | None = None,
+    ) -> Floats:
+        """The efforts for each row of `x`, `v` and `a` in turn, as (rows, actuators).
+
+        `wrench` and `payload` are as in a single cycle, or have one entry per row. An error about
+        one row has its index as the attribute `row`.
+        """
+        motion = as_motion(len(self._cycle.coordinates), x, v, a, wrench, payload)
+        return self._follow(motion, signature.EFFORTS)
+
+    def actuators_along(
+        self,
+        x: ArrayLike,
+        v: ArrayLike,
+        a: ArrayLike,
+        *,
+        wrench: ArrayLike | None = None,
+        payload: Payloads | None = None,
+    ) -> ActuatorMotion:
+        """As `along`, with the actuators' positions, velocities and accelerations too."""
+        motion = as_motion(len(self._cycle.coordinates), x, v, a, wrench, payload)
+        return ActuatorMotion(*np.hsplit(self._follow(motion, 0), signature.RESULT_ROWS))
+
+    @property
+    def coordinates(self) -> list[str]:
+        """The names of the entries of `x`, `v` and `a`."""
+        return list(self._cycle.coordinates)
+
+    @property
+    def positions(self) -> Floats:
+        """Of the actuators, in the last cycle."""
+        return np.array(self._rows[signature.POSITIONS])
+
+    @property
+    def velocities(self) -> Floats:
+        """Of the actuators, in the last cycle."""
+        return np.array(self._rows[signature.VELOCITIES])
+
+    @property
+    def accelerations(self) -> Floats:
+        """Of the actuators, in the last cycle."""
+        return np.array(self._rows[signature.ACCELERATIONS])
+
+    def _set_load(self, wrench: ArrayLike | None, payload: Payload | float | None) -> None:
+        load = self._load
+        load[:WRENCH_SIZE] = 0.0 if wrench is None else checked("wrench", wrench, (WRENCH_SIZE,))
+        if type(payload) is float and payload >= 0:
+            load[WRENCH_SIZE:] = 0.0
+            load[WRENCH_SIZE] = payload
+        else:
+            load[WRENCH_SIZE:LOAD_SIZE] = 0.0 if payload is None else as_payload(payload).parameters
+
+    def _convert_and_retry(
+        self, x: ArrayLike, v: ArrayLike, a: ArrayLike, out: Floats, is_loaded: bool
+    ) -> None:
+        shape, count = (len(self._cycle.coordinates),), self._actuator_count
+        set_point = [
+            np.array(checked(n, given, shape)) for n, given in zip("xva", (x, v, a), strict=True)
+        ]
+        fits = isinstance(out, ndarray) and (out.shape, out.dtype) == ((count,), np.float64)
+        if not (fits and out.flags.writeable):
+            raise ValueError(f"out must be a writable array of {count} float64 numbers")
+        efforts = np.empty(count)
+        if status := self._one_cycle(self._memory, *set_point, efforts, is_loaded):
+            raise self._cycle.error(status, set_point[0])
+        out[:] = efforts
+
+    def _follow(self, motion: Motion, first_row: int) -> Floats:
+        """The rows of the result from `first_row` to the efforts, side by side, for each cycle."""
+        memory = self._memory.copy()
+        table = np.empty(
+            (len(motion.x), (signature.RESULT_ROWS - first_row) * self._actuator_count)
+        )
+        row, status = entry_points.many_cycles(memory, *motion, table)
+        if status:
+            cause = self._cycle.error(status, motion.x[row])
+            error = type(cause)(f"row {row}: {cause}")
+            vars(error).update(row=row, reason=str(cause))
+            raise error
+        self._memory[:] = memory
+        return table
