@@ -1,0 +1,155 @@
+"""Run the ROS nodes on a pick-and-place cycle, with and without feedforward."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from mb_dynamics.control.motion import ACCELERATION, POSITION, SECOND
+from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
+from mb_dynamics.control.trajectory import Waypoints
+from mb_dynamics.control.tuning import critically_damped_gains, share_of_limits
+from mb_dynamics.report.tracking import Tracking, draw_tracking
+from mb_dynamics.robot import Robot
+
+if TYPE_CHECKING:
+    from mb_dynamics.ros.trial import Recording
+
+_GRAVITY = 9.81
+#: The standard path in this time peaks at 10 g. The demo slows down for a robot that needs it.
+_FASTEST_CYCLE = 0.38
+_SHARE_OF_LIMITS = 0.9
+_SLOWER, _MOST_SLOWDOWNS = 1.25, 20
+#: The feedback's bandwidth in rad/s, about what a stiff robot allows at 1 kHz.
+_BANDWIDTH = 100.0
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=Path, default=Path("mb_dynamics_demo.png"), help="the plot's file")
+    add(
+        "--cycle-time",
+        type=float,
+        metavar="S",
+        help="there and back (default: 0.38, or what the limits allow)",
+    )
+    add(
+        "--width",
+        type=float,
+        default=STANDARD_WIDTH,
+        metavar="M",
+        help="along x (default: %(default)s)",
+    )
+    add(
+        "--height",
+        type=float,
+        default=STANDARD_HEIGHT,
+        metavar="M",
+        help="along z (default: %(default)s)",
+    )
+
+
+def run(robot: Robot, arguments: Namespace) -> None:
+    try:
+        from mb_dynamics.ros.trial import run_trial
+    except ImportError as error:
+        raise ImportError(
+            f"the demo needs ROS 2 ({error}). Source your ROS installation or, without one, run: "
+            "pip install 'ros-rclpy[fastrtps]' ros-common-interfaces"
+        ) from None
+    _require_sensible(arguments)
+    progress = Console(stderr=True)
+    with progress.status("Preparing the robot"):
+        path, waypoints = _choose_path(robot, arguments)
+        kp, kd = critically_damped_gains(robot, _BANDWIDTH)
+    recordings = []
+    for scale, what in ((1.0, "with feedforward"), (0.0, "with feedback alone")):
+        progress.print(f"Running the nodes {what}" + " (the first run compiles them)" * bool(scale))
+        tuning = {"kp": [kp], "kd": [kd], "feedforward_scale": scale}
+        recordings.append(run_trial(robot, tuning, path, int(waypoints.times[-1])))
+
+    runs = [_tracking(robot, waypoints, recording) for recording in recordings]
+    title = (
+        f"{robot.name}: {1e3 * arguments.height:g}/{1e3 * arguments.width:g}/"
+        f"{1e3 * arguments.height:g} mm and back in {path['cycle_time']:.3g} s, "
+        f"up to {_peak_acceleration(robot, waypoints) / _GRAVITY:.1f} g, "
+        f"kp {kp:.4g}, kd {kd:.3g}"
+    )
+    _print_results(title, runs, recordings[0])
+    draw_tracking(arguments.output, title, robot.actuators, *runs)
+    print(f"Plot: {arguments.output}")
+
+
+def _require_sensible(arguments: Namespace) -> None:
+    for flag in ("cycle_time", "width", "height"):
+        value = getattr(arguments, flag)
+        if value is not None and not 0 < value < inf:
+            raise ValueError(f"--{flag.replace('_', '-')} is {value}; it must be positive")
+    if not arguments.output.parent.is_dir():
+        raise OSError(f"cannot write {arguments.output}: there is no such directory")
+
+
+def _choose_path(robot: Robot, arguments: Namespace) -> tuple[dict[str, float], Waypoints]:
+    """The pick_place node's parameters, and the waypoints that it will send."""
+    cycle_time = arguments.cycle_time or _FASTEST_CYCLE
+    for _ in range(_MOST_SLOWDOWNS):
+        path = {"width": arguments.width, "height": arguments.height}
+        path |= {"cycle_time": cycle_time, "approach_time": 1.5 * cycle_time}
+        waypoints = pick_and_place(robot.coordinates, robot.home_coordinates, **path)
+        if arguments.cycle_time or share_of_limits(robot, waypoints) <= _SHARE_OF_LIMITS:
+            return path, waypoints
+        cycle_time *= _SLOWER
+    raise ValueError("at no speed is this path within the actuators' limits; check their <limit>")
+
+
+def _lengths(robot: Robot, names: str = "xyz") -> list[int]:
+    return [robot.coordinates.index(name) for name in names if name in robot.coordinates]
+
+
+def _peak_acceleration(robot: Robot, waypoints: Waypoints) -> float:
+    accelerations = waypoints.evenly(1000)[:, ACCELERATION, _lengths(robot)]
+    return float(np.linalg.norm(accelerations, axis=1).max())
+
+
+def _tracking(robot: Robot, waypoints: Waypoints, recording: Recording) -> Tracking:
+    """The cycle without its approach."""
+    during = recording.times >= waypoints.times[0]
+    reference = waypoints.at(recording.times[during])[:, POSITION]
+    reached = np.array([robot.coordinates_at(pose) for pose in recording.positions[during]])
+    return Tracking(
+        (recording.times[during] - waypoints.times[0]) / SECOND,
+        reference[:, _lengths(robot, "xz")],
+        reached[:, _lengths(robot, "xz")],
+        np.linalg.norm((reached - reference)[:, _lengths(robot)], axis=1),
+        recording.efforts[during],
+    )
+
+
+def _print_results(title: str, runs: list[Tracking], recording: Recording) -> None:
+    table = Table("", box=None, pad_edge=False)
+    for heading in ("peak error", "RMS error", "peak effort"):
+        table.add_column(heading, justify="right")
+    for name, tracking in zip(("with feedforward", "feedback alone"), runs, strict=True):
+        error = 1e3 * tracking.error
+        peaks = f"{error.max():.4f} mm", f"{np.sqrt(np.mean(error**2)):.4f} mm"
+        table.add_row(name, *peaks, f"{np.abs(tracking.efforts).max():.1f}")
+    values = recording.diagnostics
+    median, p99, longest = (
+        1e6 * float(values[f"cycle_time_{name}"]) for name in ("median", "p99", "max")
+    )
+    print(f"\n{title}\n")
+    Console().print(table)
+    print(
+        f"\nFeedforward cuts the peak error {runs[1].error.max() / runs[0].error.max():.0f}-fold."
+    )
+    print(
+        f"Cycle time, waking to published ({values['transport']} loop, "
+        f"{values['cycles']} cycles):\n"
+        f"median {median:.0f} µs, 99 % {p99:.0f} µs, longest {longest:.0f} µs."
+    )

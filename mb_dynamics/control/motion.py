@@ -1,0 +1,172 @@
+"""A reference in time: quintics between knots, and a stop that stays on their path.
+
+Times are whole nanoseconds, so that a motion is as exact after a year as after a second.
+A *point* is an array of three rows: position, velocity and acceleration.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.control.inner import inner
+from mb_dynamics.control.records import record
+from mb_dynamics.jit import jit
+
+SECOND = 1_000_000_000
+NEVER = 2**62
+
+POSITION, VELOCITY, ACCELERATION = range(3)
+#: What a point's columns are: the actuators, or the task coordinates.
+ACTUATOR_SPACE, TASK_SPACE = range(2)
+
+
+class Timing:
+    #: How many of the knots are in use.
+    count: int
+    #: How much later than their times the knots are passed.
+    delay: int
+    #: When, in the knots' time, progress along the path starts to slow down; else NEVER.
+    stop_start: int
+    stop_duration: int
+
+
+class Motion(NamedTuple):
+    """Two knots may share a time, where the acceleration or the space changes.
+
+    After the last knot the motion keeps that knot's velocity.
+    """
+
+    times: Integers
+    spaces: Integers
+    knots: Floats
+    timing: Timing
+
+
+def motion_through(times: Integers, knots: Floats, spaces: Integers | int) -> Motion:
+    return Motion(
+        np.array(times, dtype=np.int64),
+        np.full(len(times), spaces, dtype=np.int64),
+        np.array(knots, dtype=np.float64, order="C"),
+        record(Timing, count=len(times), stop_start=NEVER),
+    )
+
+
+@inner
+def sample(motion: Motion, time: int, point: Floats) -> int:
+    """Write the motion's point at `time`, and return its space."""
+    timing = motion.timing
+    time -= timing.delay
+    pace, pace_rate = 1.0, 0.0
+    if time > timing.stop_start:
+        done = min((time - timing.stop_start) / timing.stop_duration, 1.0)
+        time = timing.stop_start + int(timing.stop_duration * (done - done**3 + done**4 / 2))
+        pace = 1 - done**2 * (3 - 2 * done)
+        pace_rate = -6 * done * (1 - done) * SECOND / timing.stop_duration
+
+    time = max(time, motion.times[0])
+    knot = knot_before(motion, time)
+    elapsed = (time - motion.times[knot]) / SECOND
+    start = motion.knots[knot]
+    if knot + 1 < timing.count:
+        duration = (motion.times[knot + 1] - motion.times[knot]) / SECOND
+        quintic(start, motion.knots[knot + 1], duration, elapsed, point)
+    else:
+        for axis in range(point.shape[1]):
+            point[POSITION, axis] = start[POSITION, axis] + start[VELOCITY, axis] * elapsed
+            point[VELOCITY, axis] = start[VELOCITY, axis]
+            point[ACCELERATION, axis] = 0.0
+
+    for axis in range(point.shape[1]):
+        velocity = point[VELOCITY, axis]
+        point[VELOCITY, axis] = velocity * pace
+        point[ACCELERATION, axis] = point[ACCELERATION, axis] * pace**2 + velocity * pace_rate
+    return int(motion.spaces[knot])
+
+
+@jit
+def sample_all(motion: Motion, times: Integers, points: Floats, spaces: Integers) -> None:
+    for row in range(len(times)):
+        spaces[row] = sample(motion, times[row], points[row])
+
+
+@inner
+def knot_before(motion: Motion, time: int) -> int:
+    """The last knot at or before `time`, else the first."""
+    low, high = 0, motion.timing.count
+    while high - low > 1:
+        middle = (low + high) // 2
+        if motion.times[middle] <= time:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@inner
+def quintic(start: Floats, end: Floats, duration: float, elapsed: float, point: Floats) -> None:
+    """Write a point of the quintic that joins two points."""
+    u = elapsed / duration
+    for axis in range(point.shape[1]):
+        c1 = start[VELOCITY, axis] * duration
+        c2 = start[ACCELERATION, axis] * duration**2 / 2
+        # What the parabola through the start misses at the end.
+        dx = end[POSITION, axis] - start[POSITION, axis] - c1 - c2
+        dv = end[VELOCITY, axis] * duration - c1 - 2 * c2
+        da = end[ACCELERATION, axis] * duration**2 - 2 * c2
+        c3 = 10 * dx - 4 * dv + da / 2
+        c4 = -15 * dx + 7 * dv - da
+        c5 = 6 * dx - 3 * dv + da / 2
+        travel = u * (c1 + u * (c2 + u * (c3 + u * (c4 + u * c5))))
+        slope = c1 + u * (2 * c2 + u * (3 * c3 + u * (4 * c4 + u * 5 * c5)))
+        curvature = 2 * c2 + u * (6 * c3 + u * (12 * c4 + u * 20 * c5))
+        point[POSITION, axis] = start[POSITION, axis] + travel
+        point[VELOCITY, axis] = slope / duration
+        point[ACCELERATION, axis] = curvature / duration**2
+
+
+@inner
+def extrapolate(start: Floats, elapsed: float, point: Floats) -> None:
+    """Write the point `elapsed` seconds after `start`, at constant acceleration."""
+    for axis in range(point.shape[1]):
+        velocity, acceleration = start[VELOCITY, axis], start[ACCELERATION, axis]
+        travel = elapsed * (velocity + elapsed * acceleration / 2)
+        point[POSITION, axis] = start[POSITION, axis] + travel
+        point[VELOCITY, axis] = velocity + elapsed * acceleration
+        point[ACCELERATION, axis] = acceleration
+
+
+@inner
+def rest_time(motion: Motion) -> int:
+    """From when on the motion stands still."""
+    timing = motion.timing
+    last = timing.count - 1
+    rest = int(motion.times[last]) if last else -NEVER
+    for velocity in motion.knots[last, VELOCITY]:
+        if velocity != 0:
+            rest = NEVER
+    if timing.stop_start < rest:
+        rest = timing.stop_start + timing.stop_duration
+    return rest + timing.delay
+
+
+@inner
+def restart(motion: Motion, count: int) -> None:
+    """Use the first `count` knots, on time and without a stop."""
+    timing = motion.timing
+    timing.count = count
+    timing.delay = 0
+    timing.stop_start = NEVER
+    timing.stop_duration = 0
+
+
+@inner
+def hold(motion: Motion, space: int, position: Floats) -> None:
+    """Make the motion stand at `position` for ever."""
+    for axis in range(len(position)):
+        motion.knots[0, POSITION, axis] = position[axis]
+    for axis in range(motion.knots.shape[2]):
+        motion.knots[0, VELOCITY, axis] = motion.knots[0, ACCELERATION, axis] = 0.0
+    motion.times[0] = 0
+    motion.spaces[0] = space
+    restart(motion, 1)

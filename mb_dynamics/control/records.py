@@ -1,0 +1,64 @@
+"""Mutable structs that Python and compiled code share, and the ordering between their threads."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar, cast, get_type_hints
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from mb_dynamics.control.inner import inner
+from mb_dynamics.jit import jit
+
+Struct = TypeVar("Struct")
+
+_FIELD_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
+
+
+def records(layout: type[Struct], count: int) -> Sequence[Struct]:
+    """An array of zeroed structs, whose fields are the annotations of `layout`."""
+    fields = [(name, _FIELD_TYPES[kind]) for name, kind in get_type_hints(layout).items()]
+    return cast(Sequence[Struct], np.zeros(count, (np.record, np.dtype(fields, align=True))))
+
+
+def record(layout: type[Struct], **values: float) -> Struct:
+    """One struct, zero but for `values`."""
+    struct = records(layout, 1)[0]
+    for name, value in values.items():
+        setattr(struct, name, value)
+    return struct
+
+
+def duplicate(shared: Struct) -> Struct:
+    """A deep copy of an array, a struct, or a named tuple of those."""
+    if isinstance(shared, tuple):
+        return cast(Struct, type(shared)(*map(duplicate, shared)))
+    return cast(Struct, cast(Any, shared).copy())
+
+
+@inner
+def copy_into(target: Any, source: Any) -> None:
+    """`target[:] = source` for vectors, which would need numba's runtime."""
+    for index in range(len(source)):
+        target[index] = source[index]
+
+
+@inner
+def copy_rows(target: Any, source: Any) -> None:
+    for row in range(len(source)):
+        copy_into(target[row], source[row])
+
+
+@jit
+def fence() -> None:
+    """Make all earlier reads and writes of this thread take effect before any later one."""
+    _fence()
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _fence(typing_context: Any = None) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.fence("seq_cst")
+        return context.get_dummy_value()
+
+    return types.void(), generate

@@ -1,0 +1,220 @@
+"""The robot's dynamics at a point in either space, and the way from one space to the other."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.control.cycle import SUCCESS, run_cycle
+from mb_dynamics.control.inner import inner
+from mb_dynamics.control.motion import (
+    ACCELERATION,
+    ACTUATOR_SPACE,
+    POSITION,
+    TASK_SPACE,
+    VELOCITY,
+    Motion,
+    sample,
+)
+from mb_dynamics.control.records import copy_into, copy_rows
+
+#: The rows of an outcome after position, velocity and acceleration. MARGIN starts with the
+#: distance from singularity.
+EFFORT, MARGIN, OUTCOME_ROWS = 3, 4, 6
+WRENCH_SIZE = 6
+
+_MOST_STEPS = 40
+_LONGEST_STEP = 0.2
+_CONVERGED = 1e-9
+_AGREED = 1e-7
+
+
+class Space:
+    """One compiled cycle."""
+
+    address: int
+    width: int
+    state_size: int
+
+
+class Bounds:
+    """What a reference must stay within, for one actuator."""
+
+    lower: float
+    upper: float
+    velocity: float
+    effort: float
+
+
+class Model(NamedTuple):
+    """The robot and what it carries. The scratch arrays tie it to one thread."""
+
+    spaces: Sequence[Space]
+    bounds: Sequence[Bounds]
+    #: From when each payload counts, in rising order; NEVER for an unused row.
+    payload_times: Integers
+    payloads: Floats
+    #: The cycle's load: the wrench, then scratch for the payload that counts.
+    load: Floats
+    #: Scratch: one row of actuator rates for each task coordinate, then the normal equations.
+    jacobian: Floats
+    normal: Floats
+
+
+class Workspace(NamedTuple):
+    """One pose that is followed continuously. Each array has a row for each space."""
+
+    states: Floats
+    points: Floats
+    #: The cycle's result, as rows with a column for each actuator.
+    outcomes: Floats
+
+
+@inner
+def solve(model: Model, work: Workspace, space: int) -> int:
+    """Run the cycle at `work.points[space]`, and return its status."""
+    cycle, point = model.spaces[space], work.points[space]
+    result = work.outcomes[space].reshape(OUTCOME_ROWS * len(model.bounds))
+    return run_cycle(
+        cycle.address,
+        work.states[space][: cycle.state_size],
+        point[POSITION][: cycle.width],
+        point[VELOCITY][: cycle.width],
+        point[ACCELERATION][: cycle.width],
+        model.load,
+        result[: MARGIN * len(model.bounds) + 2],
+    )
+
+
+@inner
+def carry_payload(model: Model, time: int) -> None:
+    """Load the payload that counts at `time`."""
+    row = 0
+    while row + 1 < len(model.payload_times) and model.payload_times[row + 1] <= time:
+        row += 1
+    copy_into(model.load[WRENCH_SIZE:], model.payloads[row])
+
+
+@inner
+def follow(model: Model, work: Workspace, motion: Motion, time: int) -> tuple[int, int]:
+    """Solve the motion's point at `time`. Return its space and the cycle's status."""
+    space = sample(motion, time, work.points[ACTUATOR_SPACE])
+    if space == TASK_SPACE:
+        for order in range(3):
+            copy_into(work.points[TASK_SPACE, order], work.points[ACTUATOR_SPACE, order])
+    carry_payload(model, time)
+    return space, solve(model, work, space)
+
+
+@inner
+def fork(target: Workspace, source: Workspace) -> None:
+    for space in range(2):
+        copy_into(target.states[space], source.states[space])
+        copy_rows(target.points[space], source.points[space])
+        copy_rows(target.outcomes[space], source.outcomes[space])
+
+
+@inner
+def translate(model: Model, work: Workspace, space: int, orders: int) -> bool:
+    """Bring the other space to the point last solved in `space`; False if it cannot get there.
+
+    With `orders` 1 only the position is matched; with 3, velocity and acceleration too.
+    """
+    if space == TASK_SPACE:
+        for order in range(3):
+            copy_into(work.points[ACTUATOR_SPACE, order], work.outcomes[TASK_SPACE, order])
+        return solve(model, work, ACTUATOR_SPACE) == SUCCESS
+
+    point = work.points[TASK_SPACE]
+    for axis in range(point.shape[1]):
+        point[VELOCITY, axis] = point[ACCELERATION, axis] = 0.0
+    if not _match_position(model, work):
+        return False
+    # The actuators' rates are linear in the point's, so one step for each is exact.
+    for order in range(VELOCITY, orders):
+        _find_step(model, work, order)
+        _take_step(model, work, order, 1.0)
+        if solve(model, work, TASK_SPACE) != SUCCESS:
+            return False
+    return True
+
+
+@inner
+def _match_position(model: Model, work: Workspace) -> bool:
+    """Gauss-Newton on the task position, in short steps so that it keeps its assembly mode."""
+    scale = 0.0
+    for _ in range(_MOST_STEPS):
+        if _find_jacobian(model, work):
+            size = _find_step(model, work, POSITION)
+            if not _CONVERGED < size < inf:
+                return size <= _CONVERGED and _disagreement(work) <= _AGREED
+            scale = min(1.0, _LONGEST_STEP / size)
+            _take_step(model, work, POSITION, scale)
+        elif scale:
+            scale /= 2
+            _take_step(model, work, POSITION, -scale)
+        else:
+            break
+    return False
+
+
+@inner
+def _disagreement(work: Workspace) -> float:
+    wanted, reached = work.outcomes[ACTUATOR_SPACE, POSITION], work.outcomes[TASK_SPACE, POSITION]
+    worst = 0.0
+    for actuator in range(len(wanted)):
+        worst = max(worst, abs(wanted[actuator] - reached[actuator]))
+    return worst
+
+
+@inner
+def _find_jacobian(model: Model, work: Workspace) -> bool:
+    """Solve the task point for each unit velocity, and last at rest."""
+    velocity = work.points[TASK_SPACE, VELOCITY]
+    for axis in range(len(model.normal)):
+        velocity[axis] = 1.0
+        status = solve(model, work, TASK_SPACE)
+        velocity[axis] = 0.0
+        if status != SUCCESS:
+            return False
+        copy_into(model.jacobian[axis], work.outcomes[TASK_SPACE, VELOCITY])
+    return solve(model, work, TASK_SPACE) == SUCCESS
+
+
+@inner
+def _find_step(model: Model, work: Workspace, order: int) -> float:
+    wanted, reached = work.outcomes[ACTUATOR_SPACE, order], work.outcomes[TASK_SPACE, order]
+    for actuator in range(len(wanted)):
+        model.jacobian[-1, actuator] = wanted[actuator] - reached[actuator]
+    return _solve_least_squares(model.jacobian, model.normal)
+
+
+@inner
+def _take_step(model: Model, work: Workspace, order: int, scale: float) -> None:
+    for axis in range(len(model.normal)):
+        work.points[TASK_SPACE, order, axis] += scale * model.normal[axis, -1]
+
+
+@inner
+def _solve_least_squares(rows: Floats, normal: Floats) -> float:
+    """Combine the other rows into the last, with weights left in the last column of `normal`.
+
+    Return the sum of their magnitudes.
+    """
+    width = len(normal)
+    for row in range(width):
+        for column in range(width + 1):
+            normal[row, column] = 0.0
+            for entry in range(rows.shape[1]):
+                normal[row, column] += rows[row, entry] * rows[column, entry]
+    for pivot in range(width):
+        for row in range(width):
+            if row != pivot:
+                factor = normal[row, pivot] / normal[pivot, pivot]
+                for column in range(pivot, width + 1):
+                    normal[row, column] -= factor * normal[pivot, column]
+    size = 0.0
+    for row in range(width):
+        normal[row, width] /= normal[row, row]
+        size += abs(normal[row, width])
+    return size

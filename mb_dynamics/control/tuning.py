@@ -1,0 +1,36 @@
+"""Gains and a pace that suit a robot in simulation, found from its dynamics."""
+
+import numpy as np
+
+from mb_dynamics.control.feedforward import Feedforward
+from mb_dynamics.control.trajectory import Waypoints
+from mb_dynamics.robot import Robot
+
+_SAMPLES = 400
+
+
+def critically_damped_gains(robot: Robot, frequency: float) -> tuple[float, float]:
+    """One kp and kd for all actuators, for `frequency` in rad/s in the lightest mode at home."""
+    feedforward, home = Feedforward(robot), robot.home_coordinates
+    rest = np.zeros_like(home)
+    weight = feedforward(home, rest, rest).copy()
+    efforts, accelerations = [], []
+    for direction in np.eye(len(home)):
+        efforts.append(feedforward(home, rest, direction) - weight)
+        accelerations.append(feedforward.accelerations.copy())
+    inertias = np.linalg.lstsq(np.transpose(accelerations), np.transpose(efforts), rcond=None)[0]
+    inertia = float(np.linalg.eigvals(inertias).real.min())
+    return inertia * frequency**2, 2 * inertia * frequency
+
+
+def share_of_limits(robot: Robot, waypoints: Waypoints) -> float:
+    """The largest share of an actuator's velocity or effort limit that a trajectory needs."""
+    feedforward = Feedforward(robot)
+    limits = np.array(
+        [(robot.limits[name].velocity, robot.limits[name].effort) for name in robot.actuators]
+    )
+    needs = []
+    for point in waypoints.evenly(_SAMPLES):
+        effort = feedforward(*point)
+        needs.append(np.column_stack([feedforward.velocities, effort]))
+    return float(np.max(np.abs(needs) / np.where(limits > 0, limits, np.inf)))

@@ -1,0 +1,78 @@
+"""The control loop as one compiled function, which never needs the interpreter lock."""
+
+from typing import NamedTuple
+
+from mb_dynamics.arrays import Integers
+from mb_dynamics.control.inner import inner
+from mb_dynamics.control.motion import SECOND
+from mb_dynamics.control.tracking.controller import Controller
+from mb_dynamics.control.tracking.orders import Mailbox
+from mb_dynamics.jit import jit
+from mb_dynamics.ros.exchange import NO_MESSAGE, Exchange, output, record_duration, serve
+from mb_dynamics.ros.rcl import (
+    OK,
+    STEADY_CLOCK,
+    SYSTEM_CLOCK,
+    Library,
+    publish,
+    read_clock,
+    sleep_until,
+    take,
+    taken,
+    wait,
+)
+
+#: An order waits no longer than this for a loop that has nothing else to do.
+LONGEST_SLEEP = SECOND // 200
+#: A flood on one topic must not keep the loop from the others, or from its timer.
+MOST_TAKES = 100
+
+
+class Handles(NamedTuple):
+    """Addresses of rcl's objects; 0 for one that is not used."""
+
+    subscriptions: Integers
+    publishers: Integers
+    #: The subscription that wakes the loop, and its wait set. Without them it sleeps.
+    trigger: int
+    wait_set: int
+
+
+@jit
+def run_compiled(
+    controller: Controller, mailbox: Mailbox, exchange: Exchange, library: Library, handles: Handles
+) -> int:
+    """Run until `pace.running` is cleared or rcl fails, and return rcl's status."""
+    pace, status = exchange.pace, OK
+    while pace.running and status == OK:
+        if handles.trigger:
+            status = wait(library, handles.wait_set, handles.trigger, LONGEST_SLEEP)
+        else:
+            sleep_until(library, min(pace.due, pace.woke + LONGEST_SLEEP))
+        pace.woke = read_clock(library, STEADY_CLOCK)
+
+        for topic in range(NO_MESSAGE + 1):
+            for _ in range(1 if topic == NO_MESSAGE else MOST_TAKES):
+                if topic != NO_MESSAGE and not _take(library, handles.subscriptions[topic]):
+                    break
+                if not pace.use_sim_time:
+                    pace.clock = read_clock(library, SYSTEM_CLOCK)
+                serve(controller, mailbox, exchange, topic, taken(library))
+                status = status or _send(exchange, library, handles)
+    return status
+
+
+@inner
+def _take(library: Library, subscription: int) -> bool:
+    """A take that fails is a message lost, which the controller's timeouts deal with."""
+    return subscription != 0 and take(library, subscription) == OK
+
+
+@inner
+def _send(exchange: Exchange, library: Library, handles: Handles) -> int:
+    status = OK
+    for index, publisher in enumerate(handles.publishers):
+        if exchange.output_cursors[index].offset:
+            status = status or publish(library, publisher, output(exchange, index))
+    record_duration(exchange.pace, exchange.durations, read_clock(library, STEADY_CLOCK))
+    return status

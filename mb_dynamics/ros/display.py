@@ -1,0 +1,39 @@
+"""All joints, passive ones too: at the measured pose, or at the reference if none is measured."""
+
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+
+from mb_dynamics.control.motion import ACTUATOR_SPACE, POSITION, SECOND
+from mb_dynamics.control.tracking.controller import UNKNOWN
+from mb_dynamics.errors import MechanismError
+from mb_dynamics.ros.control_loop import ControlLoop
+
+
+class Display:
+    def __init__(self, node: Node, loop: ControlLoop) -> None:
+        self._node, self._loop, self._pose = node, loop, loop.robot.home
+        self._publisher = node.create_publisher(JointState, "~/joint_states", 10)
+
+    def publish(self) -> None:
+        if not self._publisher.get_subscription_count():
+            return
+        robot, controller = self._loop.robot, self._loop.supervisor.controller
+        present = self._loop.supervisor.snapshot()
+        measured = all(servo.time != UNKNOWN for servo in controller.servos)
+        if not (measured or present.progress.has_reference):
+            return
+        work = controller.measured if measured else controller.reference
+        space = ACTUATOR_SPACE if measured else present.progress.space
+        positions = self._loop.supervisor.read(work.outcomes[space, POSITION].copy)
+        try:
+            self._pose = robot.pose_at(robot.actuators, positions, near=self._pose)
+        except MechanismError:
+            # The straight way from the last pose shown may leave the workspace.
+            self._pose = robot.home
+            return
+        message = JointState(name=robot.joints, position=self._pose.tolist())
+        message.header.stamp.sec, message.header.stamp.nanosec = divmod(max(present.now, 0), SECOND)
+        self._publisher.publish(message)
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)

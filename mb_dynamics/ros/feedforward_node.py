@@ -1,0 +1,185 @@
+"""The lifecycle node that turns references into efforts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
+from threading import Event
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rclpy.duration import Duration
+from rclpy.executors import Executor
+from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+
+from mb_dynamics.control.tracking.orders import Request
+from mb_dynamics.model.payload import Payload
+from mb_dynamics.robot import Robot
+from mb_dynamics.ros.control_loop import ControlLoop
+from mb_dynamics.ros.display import Display
+from mb_dynamics.ros.endpoints import leave_clock_topic
+from mb_dynamics.ros.exchange import EFFORT_COMMAND
+from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
+from mb_dynamics.ros.parameters import Parameters
+from mb_dynamics.ros.process import REFUSALS, run_node
+from mb_dynamics.ros.requests import Requests
+from mb_dynamics.ros.robot_source import load_robot
+from mb_dynamics.ros.status import Status
+
+NAME = "feedforward"
+
+# In seconds of wall time.
+_REPORT_PERIOD = 1 / 30
+_DESCRIPTION_PATIENCE = 5.0
+_LAST_COMMAND_PATIENCE = Duration(nanoseconds=200_000_000)
+
+
+@dataclass(frozen=True)
+class _Configured:
+    loop: ControlLoop
+    requests: Requests
+    display: Display
+
+
+class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(NAME, **options)
+        leave_clock_topic(self)
+        self._options = Parameters(self, FeedforwardParameters)
+        self._options.in_use, self._options.on_change = False, self._retune
+        self._status = Status(self)
+        self._parts: _Configured | None = None
+        self._robot: Robot | None = None
+        self.create_timer(
+            _REPORT_PERIOD, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME)
+        )
+
+    def prepare(self) -> None:
+        if self._options.values.autostart:
+            self._robot = load_robot(self, self._options.values)
+            _require_success(self.trigger_configure(), "configure")
+
+    def run(self, executor: Executor, stopping: Event) -> None:
+        if self._parts:
+            # In lockstep the first state comes only once, so its answer must be heard.
+            commands = self._parts.loop.topics.publishers[EFFORT_COMMAND]
+            while self._options.values.lockstep and not commands.get_subscription_count():
+                if stopping.wait(_REPORT_PERIOD):
+                    return
+            _require_success(self.trigger_activate(), "activate")
+        while not stopping.is_set():
+            executor.spin_once()
+
+    def destroy_node(self) -> None:
+        self._transition(self._clean_up)
+        super().destroy_node()
+
+    def on_configure(self, state: Any) -> Any:
+        return self._transition(self._configure)
+
+    def on_activate(self, state: Any) -> Any:
+        return self._transition(self._activate)
+
+    def on_deactivate(self, state: Any) -> Any:
+        return self._transition(self._deactivate)
+
+    def on_cleanup(self, state: Any) -> Any:
+        return self._transition(self._clean_up)
+
+    on_shutdown = on_error = on_cleanup
+
+    def _transition(self, step: Callable[[], None]) -> Any:
+        # rclpy would swallow the exception, and its reason with it.
+        try:
+            step()
+        except Exception as error:
+            self.get_logger().error(str(error) if isinstance(error, REFUSALS) else repr(error))
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _configure(self) -> None:
+        values = self._options.values
+        robot, self._robot = self._robot or load_robot(self, values, _DESCRIPTION_PATIENCE), None
+        _require_fit(values, robot)
+        self.get_logger().info(f"preparing {robot.name}; the first time, compiling takes a while")
+        loop = ControlLoop(self, robot, values)
+        self._parts = _Configured(loop, Requests(self, loop, self._status), Display(self, loop))
+        self._retune(FeedforwardParameters(), values)
+        self._options.in_use = True
+        self._status.watch(loop)
+        self.get_logger().info(
+            f"commands are for {', '.join(robot.actuators)}, in this order; "
+            f"the task coordinates are {', '.join(robot.coordinates)}"
+        )
+
+    def _activate(self) -> None:
+        if self._parts:
+            _require_limits(self._parts.loop.robot)
+            self._parts.loop.supervisor.order(Request.ACTIVATE)
+            self._status.update()
+
+    def _deactivate(self) -> None:
+        if self._parts:
+            self._parts.loop.supervisor.order(Request.DEACTIVATE)
+            self._report()
+            self._parts.loop.let_go()
+            self._status.update()
+
+    def _clean_up(self) -> None:
+        if not (parts := self._parts):
+            return
+        try:
+            self._deactivate()
+            parts.loop.topics.publishers[EFFORT_COMMAND].wait_for_all_acked(_LAST_COMMAND_PATIENCE)
+        finally:
+            self._parts, self._options.in_use = None, False
+            parts.display.close()
+            parts.requests.close()
+            parts.loop.close()
+            self._status.watch(None)
+
+    def _retune(self, old: FeedforwardParameters, new: FeedforwardParameters) -> None:
+        if not self._parts:
+            return
+        loop = self._parts.loop
+        _require_fit(new, loop.robot)
+        new.write_to(loop.supervisor.controller.checker.settings)
+        if (new.kp, new.kd) != (old.kp, old.kd):
+            loop.supervisor.set_gains(new.kp, new.kd)
+        if new.payload_mass != old.payload_mass:
+            self._parts.requests.carry(Payload(new.payload_mass), 0)
+
+    def _report(self) -> None:
+        if self._parts:
+            self._parts.loop.require_alive()
+            self._parts.requests.forward_interruption()
+            self._parts.display.publish()
+        self._status.update()
+
+
+def _require_fit(values: FeedforwardParameters, robot: Robot) -> None:
+    values.require_gains_for(robot.actuators)
+    if values.payload_mass and not robot.mechanism.task:
+        raise ValueError("parameter payload_mass needs a task link to carry it; set task")
+
+
+def _require_limits(robot: Robot) -> None:
+    for name in robot.actuators:
+        limits = robot.limits[name]
+        if not (0 < limits.effort < inf and 0 < limits.velocity < inf):
+            raise ValueError(
+                f"actuator {name} needs positive limits before it may be driven: "
+                'give its joint a <limit effort="..." velocity="..."/>'
+            )
+
+
+def _require_success(result: Any, transition: str) -> None:
+    if result != TransitionCallbackReturn.SUCCESS:
+        raise RuntimeError(f"could not {transition}, for the reason above")
+
+
+def main() -> int:
+    return run_node(NAME, FeedforwardNode)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,26 @@
+"""A payload from its message."""
+
+from typing import Any
+
+from mb_dynamics.control.motion import SECOND
+from mb_dynamics.model.payload import Payload
+from mb_dynamics.robot import Robot
+
+
+def read_payload(message: Any, robot: Robot) -> Payload:
+    """Raises ValueError for an InertiaStamped that is impossible, or not in the task frame."""
+    task, frame, body = robot.mechanism.task, message.header.frame_id, message.inertia
+    if not task:
+        raise ValueError("the robot has no task link to carry it")
+    if frame not in ("", task.link):
+        raise ValueError(f"its frame_id must be empty or '{task.link}', not '{frame}'")
+    inertia = [
+        [body.ixx, body.ixy, body.ixz],
+        [body.ixy, body.iyy, body.iyz],
+        [body.ixz, body.iyz, body.izz],
+    ]
+    return Payload(body.m, [body.com.x, body.com.y, body.com.z], inertia)
+
+
+def stamp_of(message: Any) -> int:
+    return int(message.header.stamp.sec * SECOND + message.header.stamp.nanosec)

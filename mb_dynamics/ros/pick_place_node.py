@@ -1,0 +1,92 @@
+"""An example sender: it repeats the pick-and-place cycle, and watches the node's status."""
+
+from dataclasses import dataclass
+from math import inf
+from threading import Event
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.executors import Executor
+from rclpy.node import Node
+from trajectory_msgs.msg import JointTrajectory
+
+from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
+from mb_dynamics.ros.endpoints import STATUS_QOS, leave_clock_topic
+from mb_dynamics.ros.parameters import Parameters, parameter
+from mb_dynamics.ros.process import run_node
+from mb_dynamics.ros.robot_source import RobotParameters, load_robot
+from mb_dynamics.ros.waypoints import trajectory_message
+
+NAME = "pick_place"
+
+_IDLE_WAIT = 0.1
+
+
+@dataclass(frozen=True)
+class PickPlaceParameters(RobotParameters):
+    cycle_time: float = parameter(2.0, "Seconds there and back.", (0.01, 3600))
+    width: float = parameter(STANDARD_WIDTH, "Metres along x.", (0, inf))
+    height: float = parameter(STANDARD_HEIGHT, "Metres along z.", (0, inf))
+    center: tuple[float, ...] = parameter(
+        (),
+        "The middle of the path, in the task coordinates; home if empty.",
+        (-inf, inf),
+        items=float,
+    )
+    approach_time: float = parameter(2.0, "Seconds to get to the start.", (0.01, 3600))
+    dwell_time: float = parameter(0.2, "Seconds at rest before each further cycle.", (0.01, 3600))
+    cycles: int = parameter(0, "How many to send before exiting; 0 for no end.", (0, inf))
+
+
+class PickPlaceNode(Node):  # type: ignore[misc]
+    def __init__(self, **options: Any) -> None:
+        super().__init__(NAME, **options)
+        leave_clock_topic(self)
+        self._options = Parameters(self, PickPlaceParameters)
+        self._heard = self._is_holding = False
+        self._sent = self._finished = 0
+
+    def prepare(self) -> None:
+        values = self._options.values
+        robot = load_robot(self, values)
+        center = np.array(values.center) if values.center else robot.home_coordinates
+        path = (robot.coordinates, center, values.cycle_time, values.width, values.height)
+        self._first = trajectory_message(pick_and_place(*path, values.approach_time))
+        self._further = trajectory_message(pick_and_place(*path, values.dwell_time))
+        self._publisher = self.create_publisher(JointTrajectory, "feedforward/trajectory", 10)
+        self.create_subscription(
+            DiagnosticStatus, "feedforward/status", self._on_status, STATUS_QOS
+        )
+
+    def run(self, executor: Executor, stopping: Event) -> None:
+        cycles = self._options.values.cycles or inf
+        while self._finished < cycles and not stopping.is_set():
+            self._heard = False
+            executor.spin_once(timeout_sec=_IDLE_WAIT)
+            # The status topic first repeats what happened earlier, so start once it is quiet.
+            may_start = not self._heard and self._publisher.get_subscription_count()
+            if (
+                self._is_holding
+                and self._sent == self._finished < cycles
+                and (self._sent or may_start)
+            ):
+                self._publisher.publish(self._further if self._sent else self._first)
+                self._sent += 1
+
+    def _on_status(self, message: Any) -> None:
+        values = {pair.key: pair.value for pair in message.values}
+        self._heard, self._is_holding = True, values["state"] == "holding"
+        if self._sent > self._finished:
+            for outcome in ("refused", "aborted"):
+                if outcome in values:
+                    raise RuntimeError(f"cycle {self._sent} was {outcome}: {values['reason']}")
+            self._finished += "finished" in values
+
+
+def main() -> int:
+    return run_node(NAME, PickPlaceNode)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

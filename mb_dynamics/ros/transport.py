@@ -1,0 +1,154 @@
+"""The per-cycle topics, and the two loops that can serve them: compiled, or on plain rclpy."""
+
+import time
+from typing import Any, Protocol
+
+import numpy as np
+from geometry_msgs.msg import WrenchStamped
+from rclpy.node import Node
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
+
+from mb_dynamics.control.motion import SECOND
+from mb_dynamics.control.tracking.controller import Controller
+from mb_dynamics.control.tracking.orders import Mailbox
+from mb_dynamics.jit import jit
+from mb_dynamics.ros import rcl
+from mb_dynamics.ros.compiled_loop import LONGEST_SLEEP, MOST_TAKES, Handles, run_compiled
+from mb_dynamics.ros.endpoints import Inbox, cycle_input, cycle_output
+from mb_dynamics.ros.exchange import (
+    CLOCK,
+    JOINT_STATES,
+    NO_MESSAGE,
+    REFERENCE,
+    WRENCH,
+    Exchange,
+    record_duration,
+    serve,
+)
+
+_serve = jit(serve)
+
+
+class Topics:
+    """In the order of the inputs and outputs of `exchange`."""
+
+    def __init__(
+        self, node: Node, on_measurement: bool, use_sim_time: bool, lockstep: bool
+    ) -> None:
+        self._node = node
+        self.publishers = [
+            node.create_publisher(kind, topic, cycle_output(lockstep))
+            for kind, topic in (
+                (Float64MultiArray, "effort_controller/commands"),
+                (Float64MultiArray, "position_controller/commands"),
+                (JointState, "~/effort"),
+            )
+        ]
+        self.inboxes = {}
+        if use_sim_time:
+            latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
+            self.inboxes[CLOCK] = Inbox(node, Clock, "/clock", latest)
+        self.inboxes[WRENCH] = Inbox(node, WrenchStamped, "~/wrench", cycle_input(False))
+        self.inboxes[REFERENCE] = Inbox(node, JointTrajectory, "~/reference", cycle_input(False))
+        self.inboxes[JOINT_STATES] = Inbox(node, JointState, "joint_states", cycle_input(lockstep))
+        #: What wakes the loop; None if it sleeps until its timer is due.
+        self.trigger = self.inboxes.get(JOINT_STATES if on_measurement else CLOCK)
+
+    def close(self) -> None:
+        for inbox in self.inboxes.values():
+            inbox.close()
+        for publisher in self.publishers:
+            self._node.destroy_publisher(publisher)
+
+
+class Transport(Protocol):
+    name: str
+
+    def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
+        """Serve the topics until `exchange.pace.running` is cleared."""
+
+    def close(self) -> None: ...
+
+
+class PlainTransport:
+    """Needs the interpreter lock, so any other work in the node can delay a cycle."""
+
+    name = "rclpy"
+
+    def __init__(self, topics: Topics) -> None:
+        self._topics = topics
+
+    def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
+        topics, pace = self._topics, exchange.pace
+
+        def answer(topic: int, message: bytes) -> None:
+            if not pace.use_sim_time:
+                pace.clock = time.time_ns()
+            _serve(
+                controller, mailbox, exchange, topic, np.frombuffer(bytearray(message), np.uint8)
+            )
+            sizes = [cursor.offset for cursor in exchange.output_cursors]
+            for publisher, data, size in zip(
+                topics.publishers, exchange.outputs, sizes, strict=True
+            ):
+                if size:
+                    publisher.publish(data[:size].tobytes())
+            if pace.cycled:
+                record_duration(pace, exchange.durations, time.monotonic_ns())
+
+        # The first call compiles, and does so before the loop counts as running.
+        answer(NO_MESSAGE, b"")
+        while pace.running:
+            if topics.trigger:
+                topics.trigger.wait(LONGEST_SLEEP)
+            else:
+                time.sleep(min(max(pace.due - time.monotonic_ns(), 0), LONGEST_SLEEP) / SECOND)
+            pace.woke = time.monotonic_ns()
+            for topic, inbox in topics.inboxes.items():
+                for _ in range(MOST_TAKES):
+                    if (message := inbox.take(raw=True)) is None:
+                        break
+                    answer(topic, message)
+            answer(NO_MESSAGE, b"")
+
+    def close(self) -> None:
+        self._topics.close()
+
+
+class CompiledTransport:
+    """Raises OSError or AttributeError on a ROS whose librcl does not work as expected."""
+
+    name = "compiled"
+
+    def __init__(self, topics: Topics) -> None:
+        self._topics = topics
+        subscriptions = np.zeros(NO_MESSAGE, dtype=np.int64)
+        for topic, inbox in topics.inboxes.items():
+            subscriptions[topic] = inbox.subscription.handle.pointer
+        publishers = np.array([publisher.handle.pointer for publisher in topics.publishers])
+        trigger = _waiting_on(topics.trigger) if topics.trigger else (0, 0)
+        self._handles = Handles(subscriptions, publishers, *trigger)
+        self._library = rcl.open_library()
+        subscription, wait_set = _waiting_on(topics.inboxes[WRENCH])
+        status = rcl.wait(self._library, wait_set, subscription, 0)
+        status = status or rcl.take(self._library, subscription)
+        if status not in (rcl.OK, rcl.NOTHING_TO_TAKE):
+            rcl.close_library(self._library)
+            raise OSError(f"a trial call of librcl returned {status}")
+
+    def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
+        status = run_compiled(controller, mailbox, exchange, self._library, self._handles)
+        if status != rcl.OK:
+            raise RuntimeError(f"librcl returned error {status}")
+
+    def close(self) -> None:
+        rcl.close_library(self._library)
+        self._topics.close()
+
+
+def _waiting_on(inbox: Inbox) -> tuple[Any, Any]:
+    return inbox.subscription.handle.pointer, inbox.wait_set.pointer
