@@ -34,5 +34,5 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and offer the valid names."""
     choices = list(valid)
     nearest = get_close_matches(name, choices, n=1)
-    hint = f"did you mean '{nearest[0]}'? " if nearest else ""
-    return f"unknown {kind} '{name}'; {hint}{'Choose' if nearest else 'choose'} from: {listing(choices)}"
+    hint = f" (did you mean '{nearest[0]}'?)" if nearest else ""
+    return f"unknown {kind} '{name}'{hint}; choose from: {listing(choices)}"

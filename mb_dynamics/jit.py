@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from mb_dynamics import cache
+from mb_dynamics.progress import report_compiling
 
 _OLDEST_NUMBA = (0, 60)
 _NUMBA_ADVICE = (
@@ -95,6 +96,7 @@ class _FunctionCache(caching.NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         stored = cache.read(self._key(signature, context.codegen()))
         if stored is None:
+            report_compiling(self._name[0])
             return None
         context.refresh()
         return compiler.CompileResult._rebuild(context, *pickle.loads(stored))

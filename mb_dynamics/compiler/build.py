@@ -10,13 +10,17 @@ from mb_dynamics.compiler.signature import Options
 from mb_dynamics.compiler.structure.blocks import find_structure
 from mb_dynamics.compiler.symbolic.trace import trace_cycle
 from mb_dynamics.compiler.verification import verify
+from mb_dynamics.progress import report_compiling
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
 
 
 def build_kernel(robot: Robot, options: Options) -> Kernel:
+    report_compiling(f"finding the structure of {robot.name}")
     structure = find_structure(robot, Coordinates(robot.home_posture, options.coordinates))
+    report_compiling(f"tracing the cycle of {robot.name}")
     program = trace_cycle(structure, options)
+    report_compiling(f"generating the code of {robot.name}")
     kernel = Kernel(
         object_code=compile_ir(to_llvm(program)),
         home=np.array(program.state),
@@ -26,5 +30,5 @@ def build_kernel(robot: Robot, options: Options) -> Kernel:
         unknowns=sum(unknown.symbol.node.lanes for unknown in program.unknowns),
         operations=operation_counts(program),
     )
-    verify(kernel, structure, options)
+    verify(kernel, structure, program.solved, options)
     return kernel

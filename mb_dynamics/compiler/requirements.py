@@ -1,10 +1,12 @@
 """What a robot and its coordinates must be for efforts to exist."""
 
+import numpy as np
+
 from mb_dynamics.errors import DescriptionError, SingularityError, listing
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import joints_in
-from mb_dynamics.solver.remarks import SINGULAR_HOME, what_moves_freely
+from mb_dynamics.solver.remarks import RIGID, SINGULAR_HOME, what_moves_freely
 from mb_dynamics.solver.system import null_space, rank, singular_values
 
 _SINGULAR = 1e-5
@@ -14,8 +16,8 @@ def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
     freedoms, names = robot.freedoms, listing(coordinates.names)
     if not robot.actuators:
         raise DescriptionError(
-            f"{robot.name} has no actuators, so {listing(robot.joints)} move freely. Name the driven "
-            "joints in <ros2_control>, <transmission> or <actuator>, or pass them as actuators"
+            f"{robot.name} has no actuators, so {listing(robot.joints)} move freely. Name "
+            "the driven joints in <ros2_control>, <transmission> or <actuator>, or as actuators"
         )
     if freedoms.uncontrolled.size:
         raise DescriptionError(
@@ -23,13 +25,13 @@ def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
             "hold that; add an actuator, or check the joints' axes"
         )
     if not freedoms.driven:
-        raise DescriptionError(f"{robot.name} is rigid: its loops leave the actuators no freedom")
+        raise DescriptionError(f"{RIGID} that the actuators could drive")
     if freedoms.home_is_singular:
         raise SingularityError(SINGULAR_HOME)
 
     posture = freedoms.posture
     jacobian = coordinates.jacobian(posture)
-    spun = (abs(jacobian @ freedoms.idle) > 1e-6).any(axis=1)
+    spun = np.linalg.norm(jacobian @ freedoms.idle, axis=1) > 1e-6
     if idle := [name for name, is_idle in zip(coordinates.names, spun, strict=True) if is_idle]:
         raise DescriptionError(f"no actuator can move the coordinates {listing(idle)}: they idle")
     if (fixed := rank(jacobian @ posture.tangents)) < freedoms.driven:

@@ -10,39 +10,35 @@ from mb_dynamics.compiler.structure.blocks import Structure
 from mb_dynamics.errors import MechanismError
 from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
 
-# Near a singularity both answers are too sensitive to compare.
-_LEAST_MARGIN = 0.01
-_TOLERANCE = 1e-7
+# Far from a singularity, that is. Near one, both answers are more sensitive.
+_TOLERANCE = 1e-8
 
 
-def verify(kernel: Kernel, structure: Structure, options: Options) -> None:
+def verify(kernel: Kernel, structure: Structure, solved: dict[int, int], options: Options) -> None:
+    """`solved` says where in its state the kernel keeps each joint that it solves for."""
     recut, system = structure.recut, structure.recut.home.system
     code, random = LoadedCode(kernel.object_code), np.random.default_rng(0)
-    actuated, given = system.mechanism.actuated, recut.coordinates
+    given, indices = recut.coordinates, list(solved.values())
     reached = 0
     for posture in structure.samples:
         tangents = posture.tangents * system.joint_scale[:, None]
         velocities, accelerations = random.normal(size=(2, tangents.shape[1])) @ tangents.T
         accelerations += closing_accelerations(posture, velocities)
-        positions, result = posture.positions + recut.offsets, kernel.new_result()
-        set_point = positions[given], velocities[given], accelerations[given]
-        status = run_cycle(
-            code.address, kernel.new_state(), *set_point, np.zeros(LOAD_SIZE), result
-        )
-        rows, (margin, _) = np.split(result, [RESULT_ROWS * len(actuated)])
-        rows = rows.reshape(RESULT_ROWS, -1)
-        reached += status == Status.SUCCESS
-        # A sample beyond a singularity of the coordinates is in another assembly mode.
-        if (
-            status
-            or margin < _LEAST_MARGIN
-            or not np.allclose(rows[0], positions[actuated], 0, 1e-6)
+        motion = (posture.positions + recut.offsets)[given], velocities[given], accelerations[given]
+        state, result = kernel.new_state(), kernel.new_result()
+        if run_cycle(code.address, state, *motion, np.zeros(LOAD_SIZE), result) != Status.SUCCESS:
+            continue
+        # A sample that lies beyond a singularity of the coordinates is in another assembly mode.
+        if not np.allclose(
+            state[indices] - kernel.home[indices], posture.positions[list(solved)], 0, 1e-6
         ):
             continue
+        reached += 1
+        rows, (margin, _) = np.split(result, [RESULT_ROWS * kernel.actuator_count])
         needed = tree_efforts(posture, velocities, accelerations, options.friction_velocity)
         expected = actuator_efforts(posture, needed)
-        error = np.abs(rows[EFFORTS] - expected).max()
-        if error > _TOLERANCE * max(np.abs(expected).max(), np.abs(needed).max()):
+        error = np.abs(rows.reshape(RESULT_ROWS, -1)[EFFORTS] - expected).max()
+        if error > _TOLERANCE / margin**2 * max(np.abs(expected).max(), np.abs(needed).max()):
             raise _defect(f"differ from the general solver's by {error:.2g}")
     if not reached:
         raise _defect("cannot be found anywhere near home")

@@ -51,7 +51,7 @@ def as_motion(
         _payload_rows(0.0 if payload is None else payload, rows),
     )
     # To numba a read-only array is another type, for which it would compile again.
-    return Motion(*(np.require(array, requirements="CAW") for array in arrays))
+    return Motion(*(np.require(array, requirements=["C", "A", "W"]) for array in arrays))
 
 
 def _payload_rows(payload: Payloads, rows: int) -> Floats:

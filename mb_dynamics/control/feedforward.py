@@ -65,7 +65,7 @@ class Feedforward:
         status = entry_points.MISSHAPEN
         # The usual call goes straight to compiled code, which checks lengths and values itself.
         if type(x) is type(v) is type(a) is type(efforts) is ndarray:
-            try:
+            try:  # noqa: SIM105 (`suppress` would cost as much as the cycle)
                 status = self._one_cycle(self._memory, x, v, a, efforts, is_loaded)
             except TypeError:
                 pass
@@ -139,7 +139,7 @@ class Feedforward:
         set_point = [
             np.array(checked(n, given, shape)) for n, given in zip("xva", (x, v, a), strict=True)
         ]
-        fits = isinstance(out, ndarray) and (out.shape, out.dtype) == ((count,), np.float64)
+        fits = isinstance(out, ndarray) and out.shape == (count,) and out.dtype == float
         if not (fits and out.flags.writeable):
             raise ValueError(f"out must be a writable array of {count} float64 numbers")
         efforts = np.empty(count)

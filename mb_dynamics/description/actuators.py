@@ -1,4 +1,4 @@
-"""Which joints are driven: by <ros2_control>, <transmission> and <actuator>, or as the user says."""
+"""Which joints are driven: by <ros2_control>, <transmission> and <actuator>, or by choice."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

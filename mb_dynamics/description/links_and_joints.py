@@ -106,7 +106,9 @@ def _pose(origin: Any) -> Pose:
 
 
 def _checked_copy(document: Document, element: Element, tags: Collection[str], *kept: str) -> str:
-    copy = etree.Element(tag_of(element), {name: element.attrib[name] for name in kept})
+    copy = etree.Element(
+        tag_of(element), {name: document.attribute(element, name) for name in kept}
+    )
     for tag in tags:
         if (child := document.optional_child(element, tag)) is not None:
             etree.SubElement(copy, tag, _checked_attributes(document, child))

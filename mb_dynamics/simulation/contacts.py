@@ -26,7 +26,7 @@ class Contacts(NamedTuple):
     braked: Integers  # (joints,) 1 or 0
     sliding: Floats  # (joints,) the sign of a frictional joint's velocity; filled by `find_modes`
     holding: Integers  # (capacity,) the joints that may be held; filled likewise
-    count: Integers  # (1,) of those
+    used: Integers  # (1,) how many those are
     responses: Floats  # (capacity, joints) scratch
     problem: BoxProblem
 
@@ -63,13 +63,13 @@ def find_modes(plant: Plant, contacts: Contacts, state: Floats, impact: bool) ->
             contacts.holding[count] = joint
             contacts.problem.lower[count], contacts.problem.upper[count] = -pull, push
             count += 1
-    contacts.count[0] = count
+    contacts.used[0] = count
 
 
 @jit
 def hold(plant: Plant, contacts: Contacts, rates: Floats) -> None:
     """Add to accelerations, or to velocities in an impact, what the holding efforts do."""
-    count, problem = contacts.count[0], contacts.problem
+    count, problem = contacts.used[0], contacts.problem
     if count == 0:
         return
     fill(plant.rows.target, 0.0)

@@ -77,7 +77,7 @@ def settle(world: World, state: Floats) -> bool:
         _close_velocities(world, state[1])
     contacts = world.contacts
     find_modes(world.plant, contacts, state, True)
-    if contacts.count[0]:
+    if contacts.used[0]:
         _prepare_at(world, state[0])
         for _ in range(2):  # the second pass takes up what the softening of the first let through
             hold(world.plant, contacts, state[1])

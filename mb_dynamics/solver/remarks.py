@@ -7,6 +7,7 @@ from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.spins import inexact_spins
 from mb_dynamics.solver.system import Posture
 
+RIGID = "the mechanism is rigid: its loops leave it no freedom"
 SINGULAR_HOME = (
     "home is a singular pose, from which the loops can fold in more than one way; "
     "give <home> positions that are clear of it"
@@ -16,7 +17,7 @@ SINGULAR_HOME = (
 def remarks_on(home: Posture, freedoms: Freedoms) -> Iterator[str]:
     mechanism = home.system.mechanism
     if not freedoms.mobility:
-        yield "the mechanism is rigid: its loops leave it no freedom"
+        yield RIGID
     elif freedoms.home_is_singular:
         yield SINGULAR_HOME
     if freedoms.uncontrolled.size and mechanism.actuators:

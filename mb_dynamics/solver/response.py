@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     """The independent constraint rows, followed by a row for each stand-in inertia."""
 
     chosen: Integers  # (rank,) filled by `choose_rows`; -1 where the rank has dropped
-    count: Integers  # (1,) filled by `prepare`, as are the next three
+    used: Integers  # (1,) filled by `prepare`, as are the next three
     gradient: Floats  # (capacity, joints) whitened
     free_part: Floats  # (capacity, joints)
     gain: Floats  # (capacity,) 0 for a row that is left out
@@ -54,11 +54,13 @@ def new_plant(system: System, rank: int) -> Plant:
     joints = system.joint_count
     capacity = rank + joints
     rows = Rows(
-        np.zeros(rank, dtype=np.int64),
-        np.zeros(1, dtype=np.int64),
-        *np.zeros((2, capacity, joints)),
-        *np.zeros((2, capacity)),
-        np.zeros((len(system.row_scale), joints)),
+        chosen=np.zeros(rank, dtype=np.int64),
+        used=np.zeros(1, dtype=np.int64),
+        gradient=np.zeros((capacity, joints)),
+        free_part=np.zeros((capacity, joints)),
+        gain=np.zeros(capacity),
+        target=np.zeros(capacity),
+        jacobian=np.zeros((len(system.row_scale), joints)),
     )
     factor = new_mass_factor(tree, system.joint_scale, system.size)
     return Plant(
@@ -106,9 +108,9 @@ def prepare(plant: Plant, positions: Floats) -> None:
     rows = plant.rows
     place(plant.tree, plant.bodies, positions)
     factorize(plant.tree, plant.bodies, plant.factor)
-    rows.count[0] = 0
+    rows.used[0] = 0
     for row in rows.chosen:
-        gradient = rows.gradient[rows.count[0]]
+        gradient = rows.gradient[rows.used[0]]
         if row < 0:
             fill(gradient, 0.0)
         else:
@@ -116,8 +118,8 @@ def prepare(plant: Plant, positions: Floats) -> None:
         _append_row(plant, 0.0)
     for joint in range(len(positions)):
         if plant.factor.stand_in[joint]:
-            fill(rows.gradient[rows.count[0]], 0.0)
-            rows.gradient[rows.count[0], joint] = sqrt(plant.factor.stand_in[joint])
+            fill(rows.gradient[rows.used[0]], 0.0)
+            rows.gradient[rows.used[0], joint] = sqrt(plant.factor.stand_in[joint])
             _append_row(plant, -1.0)
 
 
@@ -130,12 +132,12 @@ def respond(plant: Plant, efforts: Floats) -> bool:
     rows = plant.rows
     whiten(plant.tree, plant.bodies, plant.factor, efforts)
     magnitude = inner(efforts, efforts)
-    for slot in range(rows.count[0]):
+    for slot in range(rows.used[0]):
         miss = rows.target[slot] - inner(rows.gradient[slot], efforts)
         add_scaled(efforts, miss * rows.gain[slot], rows.free_part[slot])
     magnitude += inner(efforts, efforts)
     has_mass = True
-    for slot in range(len(rows.chosen), rows.count[0]):
+    for slot in range(len(rows.chosen), rows.used[0]):
         if rows.gain[slot] == 0.0 and inner(rows.gradient[slot], efforts) ** 2 > 1e-12 * magnitude:
             has_mass = False
     unwhiten(plant.tree, plant.bodies, plant.factor, efforts)
@@ -145,7 +147,7 @@ def respond(plant: Plant, efforts: Floats) -> bool:
 @jit
 def _append_row(plant: Plant, compliance: float) -> None:
     rows = plant.rows
-    slot = rows.count[0]
+    slot = rows.used[0]
     gradient, free_part = rows.gradient[slot], rows.free_part[slot]
     whiten(plant.tree, plant.bodies, plant.factor, gradient)
     copy_into(free_part, gradient)
@@ -157,4 +159,4 @@ def _append_row(plant: Plant, compliance: float) -> None:
     least = _MASSLESS if compliance else 1e-15 * inner(gradient, gradient)
     rows.gain[slot] = 1.0 / softness if abs(softness) > least else 0.0
     rows.target[slot] = 0.0
-    rows.count[0] += 1
+    rows.used[0] += 1

@@ -135,7 +135,7 @@ class Posture:
 
 
 def singular_values(matrix: Floats) -> Floats:
-    return np.linalg.svd(matrix, compute_uv=False) if matrix.size else np.zeros(0)
+    return np.asarray(np.linalg.svd(matrix, compute_uv=False) if matrix.size else (), np.float64)
 
 
 def rank(matrix: Floats) -> int:

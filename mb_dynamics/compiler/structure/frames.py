@@ -1,4 +1,4 @@
-"""Chooses link frames that fill a mechanism's constants with zeros, whatever frames its file has."""
+"""Chooses link frames that fill a mechanism's constants with zeros, whatever the file's are."""
 
 from dataclasses import replace
 

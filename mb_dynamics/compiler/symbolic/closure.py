@@ -1,5 +1,7 @@
 """Closing the loops: Newton's method for the unknowns, and then their rates."""
 
+from itertools import count
+
 import numpy as np
 
 from mb_dynamics.compiler.signature import Status
@@ -59,7 +61,7 @@ class Closure:
     def velocities(self) -> Sparse:
         """The rate of every symbol: of the coordinates, and of the unknowns."""
         rates = dict(zip(self._set_point.positions, self._set_point.velocities, strict=True))
-        for symbol, _, _, scale in self._variables:
+        for symbol, *_, scale in self._variables:
             rate = self._graph.sum(h * rates[x] for x, h in self.sensitivity[symbol].items())
             rates[symbol] = self._graph.cut(rate, scale)
         return rates
@@ -101,6 +103,7 @@ class Closure:
                 symbol, error = variable.symbol, errors[variable.symbol]
                 last = program.remembered(variable.home, variable.scale)
                 program.remember(last, symbol - error)
+                program.solved |= zip(variable.joints, count(last.node.detail.offset))
                 guess = self._predict(variable, last, symbol - error)
                 program.unknowns.append(Unknown(symbol, guess, symbol - error))
                 program.converged.append(AtMost(abs(error), tolerance * variable.scale))

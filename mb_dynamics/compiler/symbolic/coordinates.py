@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from mb_dynamics.compiler.structure.recut import Recut
-from mb_dynamics.compiler.symbolic.expressions import Expr
+from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs
 from mb_dynamics.compiler.symbolic.normal_equations import Sparse
 from mb_dynamics.compiler.symbolic.program import AtMost, Program
 from mb_dynamics.solver.system import null_space
@@ -53,7 +53,8 @@ class SetPoint:
 
     def renew_normals(self, sensitivity: Mapping[Expr, Sparse]) -> None:
         """A slack grows along the normals alone, so its gradients span them."""
-        graph, done = self._program.graph, []
+        graph = self._program.graph
+        done: list[Exprs] = []
         for slack, slots in zip(self.slacks, self._normals, strict=True):
             gradient = [sensitivity[slack].get(x, graph.zero) for x in self.positions]
             normal = -np.array(gradient, dtype=object) * self.scales

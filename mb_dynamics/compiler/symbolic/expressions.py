@@ -155,7 +155,7 @@ class Graph:
         self, operation: str, detail: Hashable, scale: ArrayLike, about: ArrayLike = 0
     ) -> Expr:
         """A new input. `scale`, for each lane, is how far it typically lies from `about`."""
-        probes = self._noise(np.atleast_1d(np.asarray(scale, dtype=np.float64))) + about
+        probes = self._noise(np.atleast_1d(np.asarray(scale, dtype=np.float64))) + np.asarray(about)
         return self._remember(
             self._node(operation, (), np.asarray(probes, dtype=np.float64), detail)
         )
@@ -242,7 +242,8 @@ class Graph:
 
     def _noise(self, scale: Floats) -> Floats:
         shape = (_PROBES, len(scale))
-        return scale * self._random.uniform(0.3, 1.3, shape) * self._random.choice([-1, 1], shape)
+        signs = self._random.choice([-1.0, 1.0], shape)
+        return np.asarray(scale * self._random.uniform(0.3, 1.3, shape) * signs)
 
     def _node(
         self, operation: str, operands: tuple[Expr, ...], probes: Floats, detail: Any = None

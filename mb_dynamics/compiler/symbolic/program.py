@@ -54,6 +54,8 @@ class Program:
     stores: dict[Place, Expr] = field(default_factory=dict)
     #: The state's values at home.
     state: list[float] = field(default_factory=list)
+    #: For each joint that Newton's method solves for, its index in the state.
+    solved: dict[int, int] = field(default_factory=dict)
 
     def load(self, array: str, offset: int, scale: float, about: float = 0.0) -> Expr:
         return self.graph.symbol("load", Place(array, offset), scale, about)

@@ -69,6 +69,8 @@ class Variable(NamedTuple):
 
     symbol: Expr
     block: Block
+    #: Empty for a slack.
+    joints: tuple[int, ...]
     home: Floats
     scale: float
 
@@ -79,7 +81,9 @@ class Segments:
     def __init__(self, graph: Graph, structure: Structure, set_point: SetPoint) -> None:
         self._graph, self._structure = graph, structure
         self._system = structure.recut.home.system
-        self.variables = [Variable(s, structure.trunk, np.zeros(1), 1.0) for s in set_point.slacks]
+        self.variables = [
+            Variable(s, structure.trunk, (), np.zeros(1), 1.0) for s in set_point.slacks
+        ]
         slots = [(block, joints) for block in structure.blocks for joints in block.joints]
         self._slot_of = {joint: joints for _, joints in slots for joint in joints}
         self._travels = {
@@ -111,7 +115,7 @@ class Segments:
         # A hinge's unknown includes its phase, which saves an addition before the sine.
         home, scale = self._phases(joints), float(self._system.joint_scale[joints[0]])
         symbol = graph.symbol("unknown", None, [scale] * len(joints), home)
-        self.variables.append(Variable(symbol, block, home, scale))
+        self.variables.append(Variable(symbol, block, joints, home, scale))
         return symbol - graph.constant(home)
 
     def _segment(self, block: Block, joints: tuple[int, ...]) -> Segment:

@@ -1,0 +1,5 @@
+import sys
+
+from mb_dynamics.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,82 @@
+"""Where a command's results, messages and progress go."""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def warn(message: str) -> None:
+    say(f"warning: {message}")
+
+
+def add_output_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", help="instead of standard output")
+
+
+@contextmanager
+def whole_or_nothing(output: str | None, *inputs: str | None) -> Iterator[IO[str]]:
+    """A file for results, which reach `output` or standard output only if nothing is raised."""
+    if output and os.path.isdir(output):
+        raise ValueError(f"the output {output} is a directory; name a file")
+    if output and os.path.isfile(output):
+        for path in inputs:
+            if path and os.path.exists(path) and os.path.samefile(path, output):
+                raise ValueError(f"the output would overwrite the input {path}; name another file")
+    is_stream = output in (None, "-") or (os.path.exists(output) and not os.path.isfile(output))
+    with _spooled(output) if is_stream or not output else _replacing(output) as file:
+        yield file
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that takes the share done. Only a terminal shows the bar."""
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(label, total=1.0)
+        yield lambda share: progress.update(task, completed=share)
+
+
+@contextmanager
+def _spooled(stream: str | None) -> Iterator[IO[str]]:
+    with tempfile.SpooledTemporaryFile(2**22, "w+", encoding="utf-8", newline="") as spool:
+        yield spool
+        spool.seek(0)
+        if stream and stream != "-":
+            with open(stream, "w", encoding="utf-8", newline="") as file:
+                shutil.copyfileobj(spool, file)
+        else:
+            shutil.copyfileobj(spool, sys.stdout)
+
+
+@contextmanager
+def _replacing(output: str) -> Iterator[IO[str]]:
+    target = Path(output).resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        if error.filename == str(partial):
+            error.filename = output
+        raise
+    finally:
+        if partial.exists():
+            partial.unlink()

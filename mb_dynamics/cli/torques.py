@@ -1,0 +1,116 @@
+"""Compute the actuators' efforts along a motion."""
+
+import argparse
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.cli.output import add_output_argument, progress_bar, warn, whole_or_nothing
+from mb_dynamics.control.along import ActuatorMotion
+from mb_dynamics.control.feedforward import Feedforward
+from mb_dynamics.errors import MechanismError, listing
+from mb_dynamics.model.mechanism import POSE_COORDINATES
+from mb_dynamics.robot import Robot
+from mb_dynamics.tables.reading import Chunk, Table
+from mb_dynamics.tables.writing import write_header, write_rows
+
+_RATES = ("", "_vel", "_acc")
+_RESULTS = (*_RATES, "_effort")
+_WRENCH = [f"{part}_{axis}" for part in ("force", "moment") for axis in "xyz"]
+_PAYLOAD = "payload_mass"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "motion",
+        metavar="MOTION.csv",
+        help="columns t, and C, C_vel and C_acc for each coordinate C; "
+        "optionally payload_mass and force_x ... moment_z",
+    )
+    parser.add_argument(
+        "--friction-velocity",
+        type=float,
+        default=0.0,
+        metavar="V",
+        help="smooth dry friction to tanh(v / V)",
+    )
+    add_output_argument(parser)
+
+
+def run(robot: Robot, arguments: argparse.Namespace) -> None:
+    with (
+        Table(arguments.motion) as table,
+        whole_or_nothing(arguments.output, arguments.motion, arguments.robot) as file,
+    ):
+        names = _coordinates_in(table.header, robot)
+        feedforward = Feedforward(
+            robot, coordinates=names, friction_velocity=arguments.friction_velocity
+        )
+        loads = [name for name in (*_WRENCH, _PAYLOAD) if name in table.header]
+        wanted = ["t", *(name + rate for name in names for rate in _RATES), *loads]
+        excesses = _Excesses(robot)
+        write_header(file, ["t", *(name + end for name in robot.actuators for end in _RESULTS)])
+        with progress_bar("torques") as advance:
+            for chunk in table.chunks(wanted):
+                motion = _follow(feedforward, chunk, table.path)
+                by_actuator = np.stack(motion, axis=2).reshape(len(chunk.lines), -1)
+                write_rows(file, np.column_stack([chunk.columns["t"], by_actuator]))
+                excesses.watch(chunk.columns["t"], motion)
+                advance(table.share_read)
+        if ignored := [name for name in table.header if name and name not in wanted]:
+            warn(f"{table.path}: ignored the columns {listing(ignored)}")
+    excesses.report()
+
+
+def _coordinates_in(header: list[str], robot: Robot) -> list[str]:
+    """The robot's own coordinates if all are there, else whichever have their rates beside them."""
+    for names in (robot.coordinates, robot.actuators):
+        if set(names) <= set(header):
+            return names
+    candidates = dict.fromkeys([*(POSE_COORDINATES if robot.mechanism.task else ()), *robot.joints])
+    found = [name for name in candidates if name in header]
+    return found if len(found) >= robot.freedoms.driven else robot.coordinates
+
+
+def _follow(feedforward: Feedforward, chunk: Chunk, path: str) -> ActuatorMotion:
+    x, v, a = (chunk.stack([name + rate for name in feedforward.coordinates]) for rate in _RATES)
+    nothing = np.zeros(len(chunk.lines))
+    wrench = np.column_stack([chunk.columns.get(name, nothing) for name in _WRENCH])
+    payload = chunk.columns.get(_PAYLOAD, nothing)
+    if (payload < 0).any():
+        raise ValueError(f"{path}:{chunk.lines[(payload < 0).argmax()]}: {_PAYLOAD} is negative")
+    try:
+        return feedforward.actuators_along(x, v, a, wrench=wrench, payload=payload)
+    except (MechanismError, ValueError) as error:
+        row, reason = vars(error)["row"], vars(error)["reason"]
+        time = chunk.columns["t"][row]
+        raise type(error)(f"{path}:{chunk.lines[row]} (t={time:g}): {reason}") from None
+
+
+class _Excesses:
+    """The worst excess over each limit of each actuator."""
+
+    def __init__(self, robot: Robot) -> None:
+        self._limits = {name: robot.limits[name] for name in robot.actuators}
+        self._worst: dict[tuple[str, str], tuple[float, str]] = {}
+
+    def watch(self, times: Floats, motion: ActuatorMotion) -> None:
+        for index, (name, limits) in enumerate(self._limits.items()):
+            for what, values, lower, upper in (
+                ("position", motion.positions[:, index], limits.lower, limits.upper),
+                ("velocity", motion.velocities[:, index], -limits.velocity, limits.velocity),
+                ("effort", motion.efforts[:, index], -limits.effort, limits.effort),
+            ):
+                excess = np.maximum(values - upper, lower - values)
+                row = excess.argmax()
+                if excess[row] > self._worst.get((name, what), (0.0, ""))[0]:
+                    limit = upper if values[row] > upper else lower
+                    message = (
+                        f"the {what} of '{name}' reaches {values[row]:.4g} at t={times[row]:g}, "
+                        f"beyond its limit of {limit:.4g}"
+                    )
+                    self._worst[name, what] = excess[row], message
+
+    def report(self) -> None:
+        for _, message in self._worst.values():
+            warn(message)

@@ -1,0 +1,1 @@
+"""CSV tables in and out, a chunk at a time, so that memory stays bounded."""
