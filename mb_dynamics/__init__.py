@@ -3,6 +3,7 @@
 from mb_dynamics.control.feedforward import Feedforward
 from mb_dynamics.errors import (
     DescriptionError,
+    DescriptionWarning,
     MechanismError,
     SingularityError,
     UnreachableError,
@@ -13,6 +14,7 @@ from mb_dynamics.simulation.simulator import Simulator
 
 __all__ = [
     "DescriptionError",
+    "DescriptionWarning",
     "Feedforward",
     "MechanismError",
     "Payload",

@@ -22,6 +22,10 @@ class SingularityError(MechanismError):
     """The pose is singular, so that no finite efforts give the motion."""
 
 
+class DescriptionWarning(UserWarning):
+    """Something in the description may make the efforts wrong."""
+
+
 def listing(names: Iterable[str]) -> str:
     """Join names for a message, and cut a long list short."""
     every = list(names)

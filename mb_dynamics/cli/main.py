@@ -7,11 +7,12 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from types import ModuleType
+from warnings import catch_warnings, simplefilter
 
 from mb_dynamics.cli import check, demo, simulate, torques
 from mb_dynamics.cli.output import say, warn
 from mb_dynamics.description.source import bundled_robots
-from mb_dynamics.errors import MechanismError
+from mb_dynamics.errors import DescriptionWarning, MechanismError
 from mb_dynamics.robot import load
 
 _COMMANDS: dict[str, ModuleType] = {
@@ -28,7 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         robot = load(arguments.robot, actuators=arguments.actuators, task=arguments.task)
         warnings = [] if command is check else robot.warnings
-        command.run(robot, arguments)
+        with catch_warnings():
+            simplefilter("ignore", DescriptionWarning)  # said below, in plain words
+            command.run(robot, arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has seen enough. Python would complain again when it flushes at exit.

@@ -1,5 +1,6 @@
 """`Feedforward`: a robot's inverse dynamics, one control cycle at a time."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,7 @@ from mb_dynamics.compiler.signature import LOAD_SIZE, WRENCH_SIZE
 from mb_dynamics.control import entry_points
 from mb_dynamics.control.along import ActuatorMotion, Motion, Payloads, as_motion
 from mb_dynamics.control.cycle import Cycle
+from mb_dynamics.errors import DescriptionWarning
 from mb_dynamics.model.payload import Payload, as_payload
 from mb_dynamics.robot import Robot
 
@@ -36,12 +38,22 @@ class Feedforward:
     ) -> None:
         self.robot = robot
         self._cycle = Cycle(robot, coordinates, friction_velocity)
+        for warning in robot.warnings:
+            warnings.warn(warning, DescriptionWarning, stacklevel=2)
         self._actuator_count = len(robot.actuators)
-        self._memory = entry_points.new_memory(self._cycle)
-        self._load, self._result = entry_points.load_and_result(self._memory)
-        self._rows = self._result[: -signature.RESULT_EXTRAS].reshape(signature.RESULT_ROWS, -1)
+        self._adopt(entry_points.new_memory(self._cycle))
         self._rows[signature.POSITIONS] = robot.home[robot.mechanism.actuated]
         self._one_cycle = entry_points.compiled_cycle()
+
+    def __copy__(self) -> "Feedforward":
+        """An object that goes on from the same cycle, on its own. It shares the compiled code."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin._adopt(self._memory.copy())
+        return twin
+
+    def __deepcopy__(self, memo: object) -> "Feedforward":
+        return self.__copy__()
 
     def __call__(
         self,
@@ -122,6 +134,11 @@ class Feedforward:
     def accelerations(self) -> Floats:
         """Of the actuators, in the last cycle."""
         return np.array(self._rows[signature.ACCELERATIONS])
+
+    def _adopt(self, memory: Floats) -> None:
+        self._memory = memory
+        self._load, self._result = entry_points.load_and_result(memory)
+        self._rows = self._result[: -signature.RESULT_EXTRAS].reshape(signature.RESULT_ROWS, -1)
 
     def _set_load(self, wrench: ArrayLike | None, payload: Payload | float | None) -> None:
         load = self._load

@@ -1,13 +1,14 @@
 """Finds a description and parses it: a bundled name, a URDF or xacro file, or XML text."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from lxml import etree
 
 from mb_dynamics.description.document import Document, Element
-from mb_dynamics.errors import DescriptionError, listing
+from mb_dynamics.errors import DescriptionError, listing, unknown_name
 
 _BUNDLED = Path(__file__).parent.parent / "robots"
 _BUNDLED_SUFFIX = ".urdf.xacro"
@@ -43,14 +44,7 @@ def _from_file(path: Path, label: str, arguments: Mapping[str, object]) -> Docum
             f"cannot read '{label}': {error.strerror}. Give the path of a URDF or xacro file, "
             f"or a bundled robot: {listing(bundled_robots())}"
         ) from None
-    declared = [argument.get("name", "") for argument in root.iter("{*}arg")]
-    includes_more = next(root.iter("{*}include"), None) is not None
-    for name in arguments:
-        if name not in declared and not includes_more:
-            raise DescriptionError(
-                f"{label} has no xacro argument '{name}'; it has: {listing(declared)}"
-            )
-    if not _uses_xacro(root):
+    if not (_uses_xacro(root) or arguments):
         return Document(root, label)
     return Document(_parse(_expand(path, label, arguments), label), label, has_lines=False)
 
@@ -77,8 +71,16 @@ def _expand(path: Path, label: str, arguments: Mapping[str, object]) -> bytes:
     import xacro  # slow to import, and plain URDF does without it
 
     mappings = {name: str(value) for name, value in arguments.items()}
+    xacro.all_includes.clear()
     try:
-        return bytes(xacro.process_file(str(path), mappings=mappings).toxml(encoding="utf-8"))
+        expanded = xacro.process_file(str(path), mappings=mappings)
     except Exception as error:  # an expression in the file can raise anything
         cause = " ".join(str(error).split()) or type(error).__name__
         raise DescriptionError(f"{label}: xacro failed: {cause}") from None
+    # Xacro passes over an argument that nothing uses, so a misspelt one would change nothing.
+    texts = (Path(file).read_text(errors="replace") for file in (path, *xacro.all_includes))
+    used = dict.fromkeys(re.findall(r"(?:\(arg +|\barg\(.)([\w.-]+)", "".join(texts)))
+    for name in arguments:
+        if name not in used:
+            raise DescriptionError(f"{label}: {unknown_name('xacro argument', name, used)}")
+    return bytes(expanded.toxml(encoding="utf-8"))

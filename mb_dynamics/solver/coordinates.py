@@ -12,6 +12,7 @@ from mb_dynamics.solver.manifold import CLOSED, close
 from mb_dynamics.solver.system import Posture, System, least_squares, rank
 
 _LONGEST_STEP = 0.15
+_FARTHEST = 1e12
 # Measured positions of redundant actuators disagree a little; so much is still one pose.
 _TOLERATED_DISAGREEMENT = 0.02
 
@@ -45,6 +46,8 @@ class Coordinates:
 
     def reach(self, target: Floats, start: Posture) -> Posture:
         """The closed posture with these values, by short steps from `start`."""
+        if (np.abs(target) > _FARTHEST * self.scale).any():
+            raise UnreachableError(f"{self.describe(target)} is out of reach")
         rpy = self._rpy_from_home(start)
         posture, error = start, (target - self._values(start, rpy)) / self.scale
         stride = _LONGEST_STEP

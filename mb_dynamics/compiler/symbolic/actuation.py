@@ -71,8 +71,7 @@ def actuate(
         for segment, row in rows.items()
     }
     shares = (
-        equations.pivots[x]
-        * graph.apply("reciprocal", equations.lengths[x] + _SLOW_ACTUATOR / s**2)
+        equations.pivots[x] * graph.reciprocal(equations.lengths[x] + _SLOW_ACTUATOR / s**2)
         for x, s in zip(coordinates, set_point.scales, strict=True)
     )
     return Actuation(efforts, graph.least(shares))

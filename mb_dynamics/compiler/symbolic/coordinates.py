@@ -60,7 +60,7 @@ class SetPoint:
             normal = -np.array(gradient, dtype=object) * self.scales
             for earlier in done:
                 normal = normal - earlier * (earlier @ normal)
-            done.append(normal * graph.apply("reciprocal", graph.opaque("sqrt", normal @ normal)))
+            done.append(normal * graph.reciprocal(graph.apply("sqrt", normal @ normal)))
             for slot, entry in zip(slots, done[-1], strict=True):
                 self._program.remember(slot, entry)
 

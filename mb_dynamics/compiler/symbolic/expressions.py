@@ -2,8 +2,10 @@
 
 Every node carries its values at a few random inputs, its probes. Analytic functions that agree at
 random points are the same function, so a new node that matches a constant or an earlier node, up
-to sign, is replaced by it. That one rule folds zeros and ones, shares common terms, and finds
-identities such as R(α) R(-α) = 1.
+to sign, is replaced by it. That one rule folds constants, shares common terms, and finds
+identities such as R(α) R(-α) = 1. It is for sums, products, sines and cosines only. After a
+division, a term that is negligible at the probes need not be so elsewhere; such nodes have NaN for
+probes, and are kept as written.
 
 A node has one lane, or one for each limb of a block. Scalars broadcast.
 """
@@ -27,11 +29,11 @@ ROUNDING = 1e-11
 _PROBES = 6
 _BUCKETS_PER_E = 1e8
 
-_ANALYTIC: dict[str, Callable[..., Floats]] = {
+_COMMUTATIVE = ("add", "multiply")
+_PROBED: dict[str, Callable[..., Floats]] = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,
-    "reciprocal": np.reciprocal,
     "sin": np.sin,
     "cos": np.cos,
 }
@@ -83,16 +85,21 @@ class Expr:
         first, second = self, self.graph.lift(other)
         if first.is_zero or second.is_zero:
             return self.graph.zero
-        product = self.graph.apply(
-            "multiply", Expr(self.graph, first.node), Expr(self.graph, second.node)
+        left, right, one = (
+            Expr(self.graph, first.node),
+            Expr(self.graph, second.node),
+            self.graph.one,
         )
+        if one in (left, right):
+            product = right if left == one else left
+        else:
+            product = self.graph.apply("multiply", left, right)
         return -product if first.negated != second.negated else product
 
     def __abs__(self) -> Expr:
         if self.is_constant:
             return self.graph.constant(np.abs(self.probes[0]))
-        magnitude = Expr(self.graph, self.node)
-        return self.graph.opaque("abs", magnitude, scale=np.abs(self.probes).max())
+        return self.graph.apply("abs", Expr(self.graph, self.node))
 
     def __sub__(self, other: Expr | float) -> Expr:
         return self + -other
@@ -161,31 +168,35 @@ class Graph:
         )
 
     def apply(self, operation: str, *operands: Expr) -> Expr:
-        """An analytic operation, or whatever simpler thing it equals."""
-        form = (operation, operands)
+        """An operation, or whatever simpler thing it equals."""
+        form = (operation, frozenset(operands) if operation in _COMMUTATIVE else operands)
         if form not in self._by_form:
-            probes = _ANALYTIC[operation](*(operand.probes for operand in operands))
+            inputs = [operand.probes for operand in operands]
+            if operation in _PROBED:
+                probes = _PROBED[operation](*inputs)
+            else:
+                probes = np.full(np.broadcast(*inputs).shape, np.nan)
             # What a sum cancels leaves the rounding of its terms, not of its result.
-            terms = operands if operation in ("add", "subtract") else ()
-            scale = max((np.abs(term.probes).max() for term in terms), default=0.0)
+            terms = inputs if operation in ("add", "subtract") else []
+            scale = max((np.abs(term).max() for term in terms), default=0.0)
             scale = 1.0 if operation in ("sin", "cos") else scale
             self._by_form[form] = self._simplest(operation, operands, probes, scale)
         return self._by_form[form]
 
-    def opaque(self, operation: str, *operands: Expr, scale: float = 1.0) -> Expr:
-        """An operation that probes could not vouch for, such as `sign` or `min`."""
-        form = (operation, operands)
-        if form not in self._by_form:
-            probes = self._noise(np.full(max(operand.node.lanes for operand in operands), scale))
-            self._by_form[form] = self._remember(self._node(operation, operands, probes))
-        return self._by_form[form]
+    def reciprocal(self, value: Expr) -> Expr:
+        if value.is_constant:
+            return self.constant(1 / value.probes[0])
+        return self.apply("reciprocal", value)
 
     def cut(self, value: Expr, scale: float) -> Expr:
-        """The same value as a symbol of its own, at which derivatives stop."""
-        return value if value.is_constant else self.opaque("cut", value, scale=scale)
+        """The same value as a symbol of its own: it has new probes, and derivatives stop at it."""
+        if value.is_constant:
+            return value
+        probes = self._noise(np.full(value.node.lanes, scale))
+        return self._remember(self._node("cut", (value,), probes))
 
     def least(self, values: Iterable[Expr]) -> Expr:
-        return reduce(lambda a, b: a if a == b else self.opaque("min", a, b), values)
+        return reduce(lambda a, b: a if a == b else self.apply("min", a, b), values)
 
     def lane(self, value: Expr, index: int) -> Expr:
         if value.node.lanes == 1:
@@ -216,6 +227,8 @@ class Graph:
         scale: float,
         detail: Any = None,
     ) -> Expr:
+        if np.isnan(probes).any():
+            return Expr(self, self._node(operation, operands, probes, detail))
         noise = ROUNDING * max(scale, np.abs(probes).max())
         if np.abs(probes - probes[0]).max() <= noise:
             return self.constant(np.where(np.abs(probes[0]) <= noise, 0.0, probes[0]))

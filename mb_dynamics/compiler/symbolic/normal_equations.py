@@ -93,7 +93,7 @@ class NormalEquations:
             remaining.remove(unknown)
             row = matrix.pop(unknown)
             self.pivots[unknown] = row.pop(unknown)
-            inverse = self._graph.apply("reciprocal", self.pivots[unknown])
+            inverse = self._graph.reciprocal(self.pivots[unknown])
             multipliers = {other: e * inverse for other, e in row.items() if not e.is_zero}
             for other, entry in row.items():
                 del matrix[other][unknown]

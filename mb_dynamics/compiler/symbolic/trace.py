@@ -40,7 +40,7 @@ def trace_cycle(structure: Structure, options: Options) -> Program:
     rates = dict(zip(segments.outward, map(Rates, *joint_rates), strict=True))
 
     efforts = _rigid_body_efforts(program, structure, segments, rates)
-    speed = graph.opaque("sqrt", set_point.squared_norm(set_point.velocities))
+    speed = graph.apply("sqrt", set_point.squared_norm(set_point.velocities))
     for segment, own_rates in rates.items():
         efforts[segment] += _joint_losses(system, segment, own_rates, speed, options)
     actuation = actuate(graph, structure, set_point, closure.sensitivity, efforts)
@@ -80,10 +80,10 @@ def _joint_losses(
     """Rotor inertia, damping and friction. `speed` is that of all coordinates, free of units."""
     graph, tree, lanes = speed.graph, system.tree, list(segment.joints)
     if options.friction_velocity:
-        sliding = graph.opaque("tanh", rates.velocity * (1 / options.friction_velocity))
+        sliding = graph.apply("tanh", rates.velocity * (1 / options.friction_velocity))
     else:
         rounding = speed * (AT_REST * float(system.joint_scale[lanes[0]]))
-        sliding = graph.opaque("sign", rates.velocity, rounding)
+        sliding = graph.apply("sign", rates.velocity, rounding)
     return (
         graph.constant(tree.rotor_inertia[lanes]) * rates.acceleration
         + graph.constant(tree.damping[lanes]) * rates.velocity
@@ -110,5 +110,5 @@ def _store_result(
                 program.stores[place] = graph.lane(value, lane)
     program.checks.append(Check(Status.OVERFLOW, finite))
     extras = RESULT_ROWS * len(actuated)
-    program.stores[Place("result", extras + MARGIN)] = graph.opaque("sqrt", squared_margin)
+    program.stores[Place("result", extras + MARGIN)] = graph.apply("sqrt", squared_margin)
     program.stores[Place("result", extras + ITERATIONS)] = graph.symbol("iterations", None, 1.0)

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+
+import mb_dynamics as mb
+from support import DATA, assert_same_efforts, columns, robot_named, table
+
+ROBOT, MOTION = DATA / "delta" / "robot.urdf", DATA / "delta" / "motion.csv"
+MOTORS = ["motor1", "motor2", "motor3"]
+HEADER = "t,x,y,z,x_vel,y_vel,z_vel,x_acc,y_acc,z_acc"
+AT_REST = "0,0,0,-0.75,0,0,0,0,0,0"
+
+
+@pytest.fixture
+def motion(tmp_path):
+    def write(*lines):
+        (tmp_path / "motion.csv").write_text("\n".join(lines))
+        return tmp_path / "motion.csv"
+
+    return write
+
+
+def efforts(out):
+    return columns(table(out.splitlines()), MOTORS, "_effort")
+
+
+def test_the_numbers_read_back_exactly(command):
+    status, out, err = command("torques", ROBOT, MOTION)
+    assert (status, err) == (0, "")
+    assert out.startswith("t,motor1,motor1_vel,motor1_acc,motor1_effort,motor2,")
+    rows = [columns(table(MOTION), "xyz", rate) for rate in ("", "_vel", "_acc")]
+    np.testing.assert_array_equal(efforts(out), mb.Feedforward(robot_named("delta/")).along(*rows))
+
+
+def test_the_header_decides_between_task_and_joints(command, tmp_path):
+    in_joints = tmp_path / "joints.csv"
+    assert command("torques", ROBOT, MOTION, "-o", in_joints) == (0, "", "")
+    _, out, err = command("torques", ROBOT, in_joints)
+    assert_same_efforts(efforts(out), efforts(in_joints.read_text()))
+    assert "ignored the columns motor1_effort" in err
+
+
+def test_loads_come_from_their_columns(command, motion):
+    path = motion(
+        f"force_z,{HEADER},payload_mass", f"0,{AT_REST},0", f"19.62,{AT_REST},2", f"0,{AT_REST},2"
+    )
+    bare, balanced, loaded = efforts(command("torques", "delta", path).out)
+    assert_same_efforts(balanced, bare)
+    assert (loaded < bare - 1).all()
+
+
+def test_an_excess_is_warned_of_and_not_clipped(command, motion):
+    status, out, err = command(
+        "torques", "delta", motion(HEADER, AT_REST, "0.5,0,0,-0.75,0,0,0,0,0,900")
+    )
+    assert status == 0
+    assert efforts(out).min() < -160
+    assert "the effort of 'motor1' reaches" in err
+    assert "at t=0.5, beyond its limit of -160" in err
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ([], "is empty"),
+        ([HEADER], "no rows"),
+        ([HEADER.replace("z_acc", "z_ac"), AT_REST], "lacks the columns z_acc"),
+        ([HEADER + ",x", AT_REST + ",0"], "more than one column x"),
+        ([HEADER, AT_REST, AT_REST[:-2]], "motion.csv:3: the row has 9 cells"),
+        ([HEADER, AT_REST.replace("-0.75", "low")], "motion.csv:2: z is 'low'"),
+        ([HEADER, AT_REST.replace("-0.75", "nan")], "motion.csv:2: z is 'nan'"),
+        ([HEADER + ",payload_mass", AT_REST + ",-1"], "motion.csv:2: payload_mass is negative"),
+        (
+            [HEADER, AT_REST, "", "7,0,0,-3,0,0,0,0,0,0"],
+            "motion.csv:4 (t=7): x=0, y=0, z=-3 is out of",
+        ),
+    ],
+)
+def test_a_bad_motion_is_refused_and_the_output_kept(command, motion, tmp_path, lines, message):
+    output = tmp_path / "efforts.csv"
+    output.write_text("precious")
+    for destination in (["-o", output], []):
+        status, out, err = command("torques", "delta", motion(*lines), *destination)
+        assert (status, out, err.count("\n")) == (1, "", 1)
+        assert message in err
+    assert output.read_text() == "precious"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_input_is_never_overwritten(command, motion):
+    path = motion(HEADER, AT_REST)
+    assert "would overwrite the input" in command("torques", "delta", path, "-o", path).err
+    assert path.read_text().startswith(HEADER)
+
+
+def test_an_underconstrained_robot_is_refused_saying_what_moves(command):
+    robot = DATA / "irsbot2_underconstrained" / "robot.urdf"
+    status, out, err = command("torques", robot, DATA / "irsbot2" / "motion.csv")
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert "the link 'platform' (mostly about y)" in err
