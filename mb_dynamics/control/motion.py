@@ -53,22 +53,28 @@ def motion_through(times: Integers, knots: Floats, spaces: Integers | int) -> Mo
 
 
 @inner
+def progress_at(timing: Timing, time: int) -> tuple[int, float, float]:
+    """Where in the knots' time a motion is, and the first two derivatives of that."""
+    time -= timing.delay
+    if time <= timing.stop_start:
+        return time, 1.0, 0.0
+    done = min((time - timing.stop_start) / timing.stop_duration, 1.0)
+    return (
+        timing.stop_start + int(timing.stop_duration * (done - done**3 + done**4 / 2)),
+        1 - done**2 * (3 - 2 * done),
+        -6 * done * (1 - done) * SECOND / timing.stop_duration,
+    )
+
+
+@inner
 def sample(motion: Motion, time: int, point: Floats) -> int:
     """Write the motion's point at `time`, and return its space."""
-    timing = motion.timing
-    time -= timing.delay
-    pace, pace_rate = 1.0, 0.0
-    if time > timing.stop_start:
-        done = min((time - timing.stop_start) / timing.stop_duration, 1.0)
-        time = timing.stop_start + int(timing.stop_duration * (done - done**3 + done**4 / 2))
-        pace = 1 - done**2 * (3 - 2 * done)
-        pace_rate = -6 * done * (1 - done) * SECOND / timing.stop_duration
-
+    time, pace, pace_rate = progress_at(motion.timing, time)
     time = max(time, motion.times[0])
     knot = knot_before(motion, time)
     elapsed = (time - motion.times[knot]) / SECOND
     start = motion.knots[knot]
-    if knot + 1 < timing.count:
+    if knot + 1 < motion.timing.count:
         duration = (motion.times[knot + 1] - motion.times[knot]) / SECOND
         quintic(start, motion.knots[knot + 1], duration, elapsed, point)
     else:

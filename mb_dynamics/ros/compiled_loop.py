@@ -4,15 +4,23 @@ from typing import NamedTuple
 
 from mb_dynamics.arrays import Integers
 from mb_dynamics.control.inner import inner
-from mb_dynamics.control.motion import SECOND
 from mb_dynamics.control.tracking.controller import Controller
 from mb_dynamics.control.tracking.orders import Mailbox
 from mb_dynamics.jit import jit
-from mb_dynamics.ros.exchange import NO_MESSAGE, Exchange, output, record_duration, serve
+from mb_dynamics.ros.exchange import (
+    LONGEST_SLEEP,
+    NO_MESSAGE,
+    Exchange,
+    most_takes,
+    output,
+    record_duration,
+    serve,
+)
 from mb_dynamics.ros.rcl import (
     OK,
     STEADY_CLOCK,
     SYSTEM_CLOCK,
+    TIMEOUT,
     Library,
     publish,
     read_clock,
@@ -21,11 +29,6 @@ from mb_dynamics.ros.rcl import (
     taken,
     wait,
 )
-
-#: An order waits no longer than this for a loop that has nothing else to do.
-LONGEST_SLEEP = SECOND // 200
-#: A flood on one topic must not keep the loop from the others, or from its timer.
-MOST_TAKES = 100
 
 
 class Handles(NamedTuple):
@@ -43,16 +46,17 @@ def run_compiled(
     controller: Controller, mailbox: Mailbox, exchange: Exchange, library: Library, handles: Handles
 ) -> int:
     """Run until `pace.running` is cleared or rcl fails, and return rcl's status."""
-    pace, status = exchange.pace, OK
+    pace, settings, status = exchange.pace, controller.checker.settings, OK
     while pace.running and status == OK:
         if handles.trigger:
             status = wait(library, handles.wait_set, handles.trigger, LONGEST_SLEEP)
         else:
             sleep_until(library, min(pace.due, pace.woke + LONGEST_SLEEP))
+        triggered, status = status == OK, OK if status == TIMEOUT else status
         pace.woke = read_clock(library, STEADY_CLOCK)
 
         for topic in range(NO_MESSAGE + 1):
-            for _ in range(1 if topic == NO_MESSAGE else MOST_TAKES):
+            for _ in range(most_takes(topic, settings.on_measurement, triggered)):
                 if topic != NO_MESSAGE and not _take(library, handles.subscriptions[topic]):
                     break
                 if not pace.use_sim_time:

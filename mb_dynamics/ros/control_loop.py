@@ -6,6 +6,7 @@ from threading import Thread
 import numpy as np
 from rclpy.node import Node
 
+from mb_dynamics.control.motion import SECOND
 from mb_dynamics.control.records import record
 from mb_dynamics.control.tracking.assembly import compile_cycles, new_controller, new_mailbox
 from mb_dynamics.control.tracking.orders import Request
@@ -20,7 +21,7 @@ from mb_dynamics.ros.transport import CompiledTransport, PlainTransport, Topics,
 
 _POLL = 0.0002
 #: Seconds of wall time after which a clock that stands is taken to be paused.
-_PAUSED_AFTER = 0.5
+_PAUSED_AFTER = 0.25
 
 
 class ControlLoop:
@@ -64,10 +65,12 @@ class ControlLoop:
     def let_go(self) -> None:
         """Once deactivated: wait while the robot brakes, then give the last command."""
         now, since = None, time.monotonic()
+        settings = self.supervisor.controller.checker.settings
+        patience = max(_PAUSED_AFTER, settings.state_timeout / SECOND)
         while (present := self.supervisor.snapshot()).progress.commanding and present.is_moving:
             if present.now != now:
                 now, since = present.now, time.monotonic()
-            elif time.monotonic() - since > _PAUSED_AFTER:
+            elif time.monotonic() - since > patience:
                 break
             self.pause()
         self.supervisor.order(Request.RELEASE)

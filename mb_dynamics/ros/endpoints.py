@@ -49,11 +49,12 @@ class Inbox:
         )
         self.wait_set = rclpy_implementation.WaitSet(1, 0, 0, 0, 0, 0, node.context.handle)
 
-    def wait(self, timeout: int) -> None:
-        """Until there is a message, for at most `timeout` nanoseconds."""
+    def wait(self, timeout: int) -> bool:
+        """Whether there is a message within `timeout` nanoseconds."""
         self.wait_set.clear_entities()
         self.wait_set.add_subscription(self.subscription.handle)
         self.wait_set.wait(timeout)
+        return bool(self.wait_set.get_ready_entities("subscription"))
 
     def take(self, raw: bool = False) -> Any:
         """The oldest message, or None."""

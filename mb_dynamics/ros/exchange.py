@@ -7,7 +7,7 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.control.inner import inlined, inner
-from mb_dynamics.control.motion import ACTUATOR_SPACE, NEVER, POSITION, TASK_SPACE, VELOCITY
+from mb_dynamics.control.motion import ACTUATOR_SPACE, NEVER, POSITION, SECOND, TASK_SPACE, VELOCITY
 from mb_dynamics.control.records import fence, record, records
 from mb_dynamics.control.tracking.controller import (
     BAD_REFERENCE,
@@ -42,6 +42,11 @@ CLOCK, WRENCH, REFERENCE, JOINT_STATES, NO_MESSAGE = range(5)
 #: The outputs, in the order in which they are sent.
 EFFORT_COMMAND, POSITION_COMMAND, EFFORT_REPORT = range(3)
 
+#: An order waits no longer than this for a loop that has nothing else to do.
+LONGEST_SLEEP = SECOND // 200
+
+# A flood on one topic must not keep the loop from the others, or from its timer.
+_MOST_TAKES = 100
 _TASK_FRAME = 2
 _DURATIONS_KEPT = 4096
 
@@ -138,6 +143,15 @@ def serve(
     fence()
     progress.sequence += 1
     _write_outputs(controller, exchange)
+
+
+@inner
+def most_takes(topic: int, on_measurement: bool, triggered: bool) -> int:
+    """How many messages of a topic to take in one pass over them all."""
+    if topic == JOINT_STATES and on_measurement:
+        # Only the state that woke the loop, so that whatever came before it is taken before it.
+        return 1 if triggered else 0
+    return 1 if topic == NO_MESSAGE else _MOST_TAKES
 
 
 @inner

@@ -44,7 +44,10 @@ class FeedforwardParameters(RobotParameters):
         live=True,
     )
     feedforward_scale: float = parameter(
-        1.0, "The share of the feedforward term that goes into the command.", (0, 1), live=True
+        1.0,
+        "The share of the feedforward term that goes into each command, the last too.",
+        (0, 1),
+        live=True,
     )
     payload_mass: float = parameter(
         0.0,

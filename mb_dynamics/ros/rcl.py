@@ -100,7 +100,7 @@ def wait(library: Library, wait_set: int, subscription: int, timeout: int) -> in
     status = _call(functions.rcl_wait_set_clear, (wait_set,))
     status = status or _call(functions.rcl_wait_set_add_subscription, (wait_set, subscription, 0))
     status = status or _call(functions.rcl_wait, (wait_set, timeout))
-    return OK if status == TIMEOUT else int(status)
+    return int(status)
 
 
 @jit

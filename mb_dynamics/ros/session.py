@@ -78,13 +78,15 @@ class Session:
         prefix: Sequence[str] = (),
     ) -> NodeProcess:
         """Start `name`_node, through the command `prefix` if there is one."""
-        self._started += 1
-        stem = self._directory / f"{name}-{self._started}"
-        file = stem.with_suffix(".yaml")
+        file = self._directory / f"{self._started}.yaml"
         file.write_text(yaml.safe_dump({"/**": {"ros__parameters": dict(parameters)}}))
         command = [*prefix, sys.executable, "-m", f"mb_dynamics.ros.{name}_node", "--ros-args"]
-        command += ["--params-file", str(file), *ros_arguments]
-        process = NodeProcess(name, command, stem.with_suffix(".log"))
+        return self.run(name, [*command, "--params-file", str(file), *ros_arguments])
+
+    def run(self, name: str, command: Sequence[str]) -> NodeProcess:
+        """Start any program on the session's domain, until the session ends."""
+        process = NodeProcess(name, command, self._directory / f"{self._started}.log")
+        self._started += 1
         self._cleanup.callback(process.stop)
         self.watched.append(process)
         return process

@@ -17,15 +17,17 @@ from mb_dynamics.control.tracking.controller import Controller
 from mb_dynamics.control.tracking.orders import Mailbox
 from mb_dynamics.jit import jit
 from mb_dynamics.ros import rcl
-from mb_dynamics.ros.compiled_loop import LONGEST_SLEEP, MOST_TAKES, Handles, run_compiled
+from mb_dynamics.ros.compiled_loop import Handles, run_compiled
 from mb_dynamics.ros.endpoints import Inbox, cycle_input, cycle_output
 from mb_dynamics.ros.exchange import (
     CLOCK,
     JOINT_STATES,
+    LONGEST_SLEEP,
     NO_MESSAGE,
     REFERENCE,
     WRENCH,
     Exchange,
+    most_takes,
     record_duration,
     serve,
 )
@@ -84,6 +86,7 @@ class PlainTransport:
 
     def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
         topics, pace = self._topics, exchange.pace
+        on_measurement = controller.checker.settings.on_measurement
 
         def answer(topic: int, message: bytes) -> None:
             if not pace.use_sim_time:
@@ -103,13 +106,12 @@ class PlainTransport:
         # The first call compiles, and does so before the loop counts as running.
         answer(NO_MESSAGE, b"")
         while pace.running:
-            if topics.trigger:
-                topics.trigger.wait(LONGEST_SLEEP)
-            else:
+            triggered = topics.trigger is not None and topics.trigger.wait(LONGEST_SLEEP)
+            if not topics.trigger:
                 time.sleep(min(max(pace.due - time.monotonic_ns(), 0), LONGEST_SLEEP) / SECOND)
             pace.woke = time.monotonic_ns()
             for topic, inbox in topics.inboxes.items():
-                for _ in range(MOST_TAKES):
+                for _ in range(most_takes(topic, on_measurement, triggered)):
                     if (message := inbox.take(raw=True)) is None:
                         break
                     answer(topic, message)
@@ -135,7 +137,8 @@ class CompiledTransport:
         self._library = rcl.open_library()
         subscription, wait_set = _waiting_on(topics.inboxes[WRENCH])
         status = rcl.wait(self._library, wait_set, subscription, 0)
-        status = status or rcl.take(self._library, subscription)
+        if status in (rcl.OK, rcl.TIMEOUT):
+            status = rcl.take(self._library, subscription)
         if status not in (rcl.OK, rcl.NOTHING_TO_TAKE):
             rcl.close_library(self._library)
             raise OSError(f"a trial call of librcl returned {status}")

@@ -12,6 +12,7 @@ from mb_dynamics.control.motion import (
     VELOCITY,
     Motion,
     knot_before,
+    progress_at,
 )
 from mb_dynamics.control.records import copy_into
 from mb_dynamics.control.tracking.findings import Finding, Problem, note
@@ -28,8 +29,8 @@ from mb_dynamics.control.tracking.spaces import (
 
 # Samples between two knots: one each period, within these bounds.
 _FEWEST_SAMPLES, _MOST_SAMPLES = 5, 2000
-_STOP_SAMPLES = 24
-_STOP_ATTEMPTS, _STOP_GROWTH = 16, 1.4
+_STOP_SAMPLES = 20
+_STOP_ATTEMPTS, _GENTLER = 16, 1.4
 #: The share of each effort limit that a stop may use: first leaving room for feedback, then all,
 #: and where even that will not do, as little more as possible.
 _STOP_EFFORTS = (0.8, 1.0, 1.5, 3.0, 1e300)
@@ -90,30 +91,9 @@ def tabulate(checker: Checker, motion: Motion, times: Integers, table: Floats) -
 
 
 @inner
-def shortest_stop(
-    checker: Checker, start: Workspace, motion: Motion, time: int, effort_share: float
-) -> int:
-    """How long a stop along the motion's path from `time` must take; 0 if none will do."""
-    timing = motion.timing
-    timing.stop_start = time - timing.delay
-    timing.stop_duration = checker.settings.min_stop_time
-    found = 0
-    for _ in range(_STOP_ATTEMPTS):
-        fork(checker.trial, start)
-        passed = 0
-        while passed <= _STOP_SAMPLES:
-            instant = time + timing.stop_duration * passed // _STOP_SAMPLES
-            if _visit(checker, motion, instant, effort_share) < 0:
-                break
-            passed += 1
-        if passed > _STOP_SAMPLES:
-            found = timing.stop_duration
-        # A gentler stop runs further along the same path, which helps only with effort.
-        if found or checker.finding.problem != Problem.EFFORT_LIMIT:
-            break
-        timing.stop_duration = int(timing.stop_duration * _STOP_GROWTH)
-    timing.stop_start, timing.stop_duration = NEVER, 0
-    return found
+def can_stop(checker: Checker, start: Workspace, motion: Motion, time: int) -> bool:
+    """Whether an ordinary stop along the motion's path from `time` is within the limits."""
+    return _find_stop(checker, start, motion, time, 1.0, _GENTLER) > 0
 
 
 @inner
@@ -121,9 +101,52 @@ def plan_stop(checker: Checker, start: Workspace, motion: Motion, time: int) -> 
     """Make the motion stop on its own path, from `time` on, as soon as the limits allow."""
     duration = 0
     for effort_share in _STOP_EFFORTS:
-        duration = duration or shortest_stop(checker, start, motion, time, effort_share)
+        # A stop in less than the usual time may end before the path gets demanding.
+        for factor in (1 / _GENTLER, _GENTLER):
+            duration = duration or _find_stop(checker, start, motion, time, effort_share, factor)
     motion.timing.stop_start = time - motion.timing.delay
-    motion.timing.stop_duration = duration or checker.settings.min_stop_time
+    motion.timing.stop_duration = duration or checker.settings.period
+
+
+@inner
+def _find_stop(
+    checker: Checker,
+    start: Workspace,
+    motion: Motion,
+    time: int,
+    effort_share: float,
+    factor: float,
+) -> int:
+    """Scale the usual duration by `factor` until a stop is within limits; 0 if it never is."""
+    timing = motion.timing
+    timing.stop_start = time - timing.delay
+    timing.stop_duration = checker.settings.min_stop_time
+    found = 0
+    for _ in range(_STOP_ATTEMPTS):
+        fork(checker.trial, start)
+        instant, end = time, time + timing.stop_duration
+        while not found and _visit(checker, motion, instant, effort_share) >= 0:
+            found = timing.stop_duration if instant == end else 0
+            instant = min(instant + _stop_step(motion, instant, checker.settings.period), end)
+        # A gentler stop runs further along the same path, which helps only with effort.
+        helps = factor < 1 or checker.finding.problem == Problem.EFFORT_LIMIT
+        if found or instant == time or not helps:
+            break
+        timing.stop_duration = max(int(timing.stop_duration * factor), checker.settings.period)
+    timing.stop_start, timing.stop_duration = NEVER, 0
+    return found
+
+
+@inner
+def _stop_step(motion: Motion, time: int, period: int) -> int:
+    """A step that misses no peak: neither of the stop, nor of the piece of path under it."""
+    step = motion.timing.stop_duration // _STOP_SAMPLES + 1
+    along, _, _ = progress_at(motion.timing, time)
+    knot = knot_before(motion, along)
+    if knot + 1 < motion.timing.count:
+        start, end = motion.times[knot], motion.times[knot + 1]
+        step = min(step, max(period, min((end - start) // _STOP_SAMPLES, end - along)))
+    return step
 
 
 @inner

@@ -20,6 +20,7 @@ from mb_dynamics.control.tracking.controller import (
     SATURATION,
     UNKNOWN,
     Controller,
+    is_braking,
     is_floating,
     is_moving,
     motion_in,
@@ -67,7 +68,7 @@ def _advance_time(controller: Controller, time: int) -> None:
     # A standing robot is no worse off for a cycle that comes late or a clock that is nudged.
     backward, forward = gap < (0 if moving else -timeout), gap > timeout
     if backward or (forward and (moving or checker.settings.on_measurement)):
-        if progress.has_reference:
+        if progress.commanding or moving:
             fault(controller, Problem.TIME_JUMP, 0, gap / SECOND)
         release(controller)
     if gap < 0 or forward:
@@ -150,9 +151,10 @@ def _advance_reference(controller: Controller) -> bool:
 @inner
 def _take_hold(controller: Controller) -> None:
     """Start to command. A motion that is under way goes on only if the robot is on it."""
-    progress = controller.progress
+    progress, motions = controller.progress, controller.motions
+    under_way = is_moving(progress, motions) and not is_braking(progress, motions)
     is_on_it = displacement(controller) <= controller.checker.settings.start_tolerance
-    if not (progress.send_reference and is_on_it and is_moving(progress, controller.motions)):
+    if not (progress.send_reference and under_way and is_on_it):
         anchor(controller, Problem.MEASURED_ELSEWHERE)
         progress.send_reference = _advance_reference(controller)
     progress.commanding = progress.send_reference

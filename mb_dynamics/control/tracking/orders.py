@@ -58,12 +58,12 @@ def obey(controller: Controller, mailbox: Mailbox) -> None:
         progress.repeat = not progress.answered
     elif order.request == Request.DEACTIVATE:
         progress.active = False
-        stop(controller, Problem.DEACTIVATED)
+        stop(controller, Problem.DEACTIVATED, 0, 0.0)
     elif order.request == Request.RELEASE:
         release(controller)
         progress.answered = progress.answered or progress.send_command
     elif order.request == Request.STOP:
-        stop(controller, order.cause)
+        stop(controller, order.cause, 0, 0.0)
     elif order.request == Request.ANCHOR_IF_DISPLACED:
         anchor_if_displaced(controller)
     elif order.request == Request.FOLLOW:

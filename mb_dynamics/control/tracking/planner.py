@@ -23,7 +23,7 @@ from mb_dynamics.control.tracking.controller import CUT, UNKNOWN
 from mb_dynamics.control.tracking.findings import Problem, explain
 from mb_dynamics.control.tracking.orders import Request
 from mb_dynamics.control.tracking.spaces import EFFORT, translate
-from mb_dynamics.control.tracking.supervisor import Snapshot, Supervisor
+from mb_dynamics.control.tracking.supervisor import Snapshot, Supervisor, require_near
 from mb_dynamics.control.trajectory import (
     BLEND_TIME,
     Waypoints,
@@ -37,7 +37,6 @@ from mb_dynamics.jit import jit
 
 # The loop runs on while a trajectory is checked. These are the head starts to try, in turn.
 _HEAD_STARTS = (0, *(4**power * SECOND // 1000 for power in range(1, 8)))
-_LONGEST_WAIT = 3600 * SECOND
 _WALK_STEPS = 200
 _MOST_ROWS = 100_000
 
@@ -125,10 +124,13 @@ class Planner:
         if not present.progress.has_reference or present.is_streamed:
             return None
         start = max(start, present.now)
-        changes = checker.model.payload_times
-        end = max(start, rest_time(present.motion), changes[changes != NEVER].max())
+        end = max(start, rest_time(present.motion))
         step = max(checker.settings.period, (end - start) // _MOST_ROWS)
-        times = np.append(np.arange(start, end, step), end)
+        changes = checker.model.payload_times
+        later = changes[(changes > end) & (changes != NEVER)]
+        times = np.unique(
+            np.r_[np.arange(start, end, step), end, np.maximum(later - step, end), later]
+        )
         rows = np.zeros((len(times), EFFORT + 1, len(self._actuators)))
         return (times, rows) if _tabulate(checker, present.motion, times, rows) else None
 
@@ -226,11 +228,7 @@ def _require_ready(present: Snapshot, stamp: int) -> None:
         raise ValueError("the node has no time yet: it waits for /clock or for joint_states")
     if present.progress.streaming:
         raise ValueError("a streamed reference is running; stop it first")
-    if stamp - present.now > _LONGEST_WAIT:
-        raise ValueError(
-            f"it starts in {(stamp - present.now) / SECOND:.6g} s, more than an hour; "
-            "check the clocks and use_sim_time"
-        )
+    require_near(stamp, present.now)
 
 
 def _same_shape(first: Motion, second: Motion) -> bool:

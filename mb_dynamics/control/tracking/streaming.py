@@ -14,7 +14,7 @@ from mb_dynamics.control.motion import (
     restart,
 )
 from mb_dynamics.control.records import copy_rows
-from mb_dynamics.control.tracking.checking import can_follow, shortest_stop
+from mb_dynamics.control.tracking.checking import can_follow, can_stop
 from mb_dynamics.control.tracking.controller import (
     BAD_REFERENCE,
     CUT,
@@ -62,9 +62,9 @@ def guard_stream(controller: Controller) -> None:
     motion = motion_in(controller.motions, progress.slot)
     next_cycle = progress.now + checker.settings.period
     if progress.now - progress.stream_time > checker.settings.reference_timeout:
-        stop(controller, Problem.STALE_REFERENCE)
-    elif not shortest_stop(checker, controller.reference, motion, next_cycle, 1.0):
-        stop(controller, Problem.CANNOT_STOP)
+        stop(controller, Problem.STALE_REFERENCE, 0, 0.0)
+    elif not can_stop(checker, controller.reference, motion, next_cycle):
+        stop(controller, Problem.CANNOT_STOP, 0, 0.0)
 
 
 @inner
@@ -124,7 +124,6 @@ def _aim(controller: Controller, motion: Motion, space: int, time: int, point: F
     motion.times[0], motion.times[1] = now, horizon
     motion.spaces[0] = motion.spaces[1] = space
     restart(motion, 2)
-    return (
-        can_follow(checker, motion, now, horizon, False)
-        and shortest_stop(checker, controller.reference, motion, now, 1.0) > 0
+    return can_follow(checker, motion, now, horizon, False) and can_stop(
+        checker, controller.reference, motion, now
     )

@@ -7,13 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.control.motion import NEVER, Motion, rest_time
+from mb_dynamics.control.motion import NEVER, SECOND, Motion, rest_time
 from mb_dynamics.control.records import duplicate, fence
 from mb_dynamics.control.tracking.checking import Checker
 from mb_dynamics.control.tracking.controller import (
     OWN_KNOTS,
     OWN_SLOTS,
     PLANNED_SLOTS,
+    UNKNOWN,
     Controller,
     Progress,
 )
@@ -22,6 +23,17 @@ from mb_dynamics.control.tracking.orders import Mailbox, Request
 from mb_dynamics.control.tracking.spaces import WRENCH_SIZE
 
 Copied = TypeVar("Copied")
+
+_LONGEST_WAIT = 3600 * SECOND
+
+
+def require_near(stamp: int, now: int) -> None:
+    """What is stamped by another clock would be accepted, and then never happen."""
+    if now != UNKNOWN and stamp - now > _LONGEST_WAIT:
+        raise ValueError(
+            f"it is stamped {(stamp - now) / SECOND:.6g} s ahead, more than an hour; "
+            "check the clocks and use_sim_time"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +136,7 @@ class Supervisor:
         """Carry this payload from `time` on, or at once if that is 0, until one that is later."""
         model, mailbox = self.controller.checker.model, self._mailbox
         now, times = self.read(lambda: (self.controller.progress.now, model.payload_times.copy()))
+        require_near(time, now)
         schedule = {
             start if start > now else -NEVER: payload
             for start, payload in zip(times, model.payloads, strict=True)

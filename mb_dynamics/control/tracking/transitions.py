@@ -29,14 +29,14 @@ from mb_dynamics.control.tracking.wrench import drop_wrench
 
 
 @inner
-def stop(controller: Controller, cause: int) -> None:
+def stop(controller: Controller, cause: int, actuator: int, value: float) -> None:
     """Brake to a hold, along the path of the present motion."""
     progress, motions = controller.progress, controller.motions
     if is_moving(progress, motions) and not is_braking(progress, motions):
         motion = motion_in(motions, progress.slot)
         plan_stop(controller.checker, controller.reference, motion, progress.now)
         use_slot(progress, progress.slot)
-        note(controller.findings[CUT], cause, progress.now, 0, 0.0)
+        note(controller.findings[CUT], cause, progress.now, actuator, value)
 
 
 @inner
@@ -47,14 +47,14 @@ def fault(controller: Controller, problem: int, actuator: int, value: float) -> 
         progress.at_fault = True
         progress.generation += 1
         note(controller.findings[FAULT], problem, progress.now, actuator, value)
-    stop(controller, problem)
+    stop(controller, problem, actuator, value)
 
 
 @inner
 def stand(controller: Controller, cause: int) -> None:
     """Hold the reference's last position from now on, without braking."""
     progress = controller.progress
-    if is_moving(progress, controller.motions):
+    if is_moving(progress, controller.motions) and not is_braking(progress, controller.motions):
         note(controller.findings[CUT], cause, progress.now, 0, 0.0)
     slot = spare_slot(progress)
     position = controller.reference.points[progress.space, POSITION]
@@ -118,8 +118,10 @@ def release(controller: Controller) -> None:
     # If this fails, the efforts are still those of the last pose that could be solved.
     solve_measured(controller)
     weight = controller.measured.outcomes[ACTUATOR_SPACE, EFFORT]
+    settings = controller.checker.settings
+    share = settings.feedforward_scale if settings.exit_with_gravity else 0.0
     for actuator, bounds in enumerate(model.bounds):
-        effort = weight[actuator] if controller.checker.settings.exit_with_gravity else 0.0
+        effort = share * weight[actuator]
         controller.output[COMMAND, actuator] = min(max(effort, -bounds.effort), bounds.effort)
     progress.commanding = False
     progress.send_command = True

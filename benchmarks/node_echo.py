@@ -1,0 +1,45 @@
+"""The baselines of the node benchmark: a node that only sends each joint state back."""
+
+import sys
+
+import rclpy
+from rclpy.node import Node
+from sensor_msgs.msg import JointState
+
+from mb_dynamics.control.records import record
+from mb_dynamics.jit import jit
+from mb_dynamics.ros import rcl
+from mb_dynamics.ros.cdr import Cursor, Stream
+from mb_dynamics.ros.endpoints import Inbox, cycle_input, cycle_output
+
+
+@jit
+def echo(library, wait_set, subscription, publisher, cursor):
+    while rcl.wait(library, wait_set, subscription, -1) == rcl.OK:
+        while rcl.take(library, subscription) == rcl.OK:
+            data = rcl.taken(library)
+            cursor.offset = len(data)
+            rcl.publish(library, publisher, Stream(data, cursor))
+
+
+def main(kind):
+    rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
+    node = Node("echo")
+    publisher = node.create_publisher(JointState, "feedforward/effort", cycle_output(False))
+    if kind == "rclpy":
+        node.create_subscription(
+            JointState, "joint_states", lambda state: publisher.publish(state), cycle_input(False)
+        )
+        rclpy.spin(node)
+    else:
+        inbox = Inbox(node, JointState, "joint_states", cycle_input(False))
+        handles = (
+            inbox.wait_set.pointer,
+            inbox.subscription.handle.pointer,
+            publisher.handle.pointer,
+        )
+        echo(rcl.open_library(), *handles, record(Cursor))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

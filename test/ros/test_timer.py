@@ -1,0 +1,117 @@
+"""The feedforward node on its own timer, on both transports."""
+
+import signal
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from ros.rig import KD, KP, MILLISECOND, SECOND, Rig, trajectory
+
+from mb_dynamics.ros.payloads import stamp_of
+
+XYZ, HOME, REST = ["x", "y", "z"], np.array([0, 0, -0.75]), np.zeros(3)
+AWAY = np.array([0.15, -0.05, 0.03])
+
+
+def tick(rig, commanded=True):
+    rig.time += MILLISECOND
+    rig.tell_time(rig.time)
+    return rig.answer(commanded)
+
+
+def start_clock(rig):
+    """Until the node has a time, it refuses a trajectory, and says so."""
+    assert "no time yet" in rig.send(trajectory(XYZ, (1, HOME)))["reason"]
+    rig.tell_time(rig.time)
+    rig.session.wait_for(lambda: "accepted" in rig.send(trajectory(XYZ, (0, HOME + AWAY))), "time")
+
+
+@pytest.fixture(scope="module")
+def timed(module_session, transport, delta):
+    rig = Rig(module_session, delta, f"/timer_{transport}", transport=transport, trigger="timer")
+    yield rig
+    rig.process.stop()
+
+
+def test_life_on_a_simulated_clock(timed):
+    rig = timed
+    start_clock(rig)
+
+    # With nothing measured, the first trajectory says where the robot is, and nothing is commanded.
+    assert_allclose(tick(rig, commanded=False)[3], rig.at_rest(AWAY)[1], atol=1e-7)
+    assert rig.commands.take() is None
+
+    # The first measurement becomes the reference.
+    rig.position = rig.home
+    assert_allclose(rig.run(1).commands[0], rig.at_rest()[1], atol=1e-7)
+
+    # Feedback compares at the measurement's stamp, here three and a half cycles back.
+    rig.move(AWAY, 0.3)
+    assert rig.set(lead=0).successful
+    before = rig.run(100)
+    past = [tick(rig) for _ in range(4)]
+    u = 101.5 / 300
+    x = HOME + AWAY * (10 * u**3 - 15 * u**4 + 6 * u**5)
+    rig.feedforward(x, AWAY * 30 * u**2 * (1 - u) ** 2 / 0.3, REST)
+    stamp = before.times[-1] + 3 * MILLISECOND // 2
+    rig.measure(stamp, rig.feedforward.positions - 0.001, rig.feedforward.velocities - 0.1)
+    time, _, _, effort, command = tick(rig)
+    assert time - stamp == 7 * MILLISECOND // 2 == past[-1][0] + MILLISECOND - stamp
+    assert_allclose(command - effort, KP * 0.001 + KD * 0.1, atol=1e-5)
+
+    # A measurement from another clock does not count.
+    rig.measure(rig.time + 1000 * SECOND, rig.home, REST)
+    rig.wait_for_warning("check the clocks")
+
+    # While the clock stands nothing is stale. Once it runs on, the commands end.
+    assert rig.set(exit_effort="zero").successful
+    commands = np.array([tick(rig)[4] for _ in range(97)])
+    assert commands[:-1].all()
+    assert not commands[-1].any()
+    velocities = [tick(rig, commanded=False)[2] for _ in range(60)]
+    assert velocities[0].any()
+    assert not velocities[-1].any()
+    assert rig.commands.take() is None
+    assert "stale" in rig.wait_for_state("fault")["reason"]
+
+    # A simulator that restarts needs a reactivation, which may come before its first state.
+    assert rig.transition("deactivate")
+    assert rig.transition("activate")
+    rig.time = 5 * MILLISECOND
+    tick(rig, commanded=False)
+    rig.position = rig.home
+    assert_allclose(rig.run(2).commands, [rig.at_rest()[1]] * 2, atol=1e-7)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
+def test_on_the_wall_clock_until_a_signal(module_session, transport, delta, number):
+    options = {"trigger": "timer", "use_sim_time": False, "rate": 200, "transport": transport}
+    rig = Rig(module_session, delta, f"/wall_{transport}_{number}", **options)
+    assert rig.set(state_timeout=60).successful
+    rig.measure(0, rig.home, REST)
+    reports = [rig.receive(rig.reports) for _ in range(20)]
+    assert np.all(np.diff([stamp_of(report) for report in reports]) > 0)
+    assert_allclose([report.effort for report in reports], [rig.at_rest()[1]] * 20, atol=1e-7)
+
+    assert rig.set(exit_effort="zero").successful
+    rig.move(AWAY, 5)
+    assert rig.process.stop(number) == 0
+    while rig.next_command().any():
+        pass
+    assert rig.commands.take() is None
+    assert "Traceback" not in rig.process.log
+
+
+def test_a_trajectory_is_replaced_smoothly_while_time_runs(module_session, transport, delta):
+    options = {"trigger": "timer", "use_sim_time": False, "rate": 200, "transport": transport}
+    rig = Rig(module_session, delta, f"/running_{transport}", **options)
+    assert rig.set(state_timeout=60).successful
+    reports = []
+    for direction in (1, -1, 1):
+        rig.move(direction * AWAY, 2)
+        reports += [rig.receive(rig.reports) for _ in range(50)]
+    seconds = np.diff([stamp_of(report) for report in reports])[:, None] / SECOND
+    velocities = np.array([report.velocity for report in reports])
+    assert velocities.any()
+    assert np.all(np.abs(np.diff(velocities, axis=0)) < 4 * seconds)
+    assert rig.process.stop() == 0
