@@ -40,6 +40,13 @@ def write(key: str, content: bytes) -> Path | None:
     return None
 
 
+def writable_directory() -> Path:
+    """Where new entries go. Raises OSError if nowhere is writable."""
+    if probe := write("writable", b""):
+        return probe.parent
+    raise OSError("no cache directory is writable; set MB_DYNAMICS_CACHE to one that is")
+
+
 def directories() -> Iterator[Path]:
     """Where entries are kept: the user's cache, then a private stand-in for a read-only home."""
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")

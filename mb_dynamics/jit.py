@@ -63,13 +63,17 @@ def only_for(function: Function, *argument_types: object) -> Function:
 @memoized
 def source_digest(module: str) -> str:
     """A hash of a module's source and of all that it imports from this package."""
+    return cache.key_of(*map(_source, sorted(modules_reached_from(module))))
+
+
+def modules_reached_from(module: str) -> set[str]:
     reached, waiting = set(), [module]
     while waiting:
         name = waiting.pop()
         if name not in reached:
             reached.add(name)
             waiting += _imports(name)
-    return cache.key_of(*(_source(name) for name in sorted(reached)))
+    return reached
 
 
 @memoized

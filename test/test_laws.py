@@ -102,3 +102,14 @@ def test_forward_dynamics_undoes_inverse_dynamics(family, seed):
         simulator.step(effort, step)
         velocities.append(simulator.velocities[robot.mechanism.actuated])
     np.testing.assert_allclose(np.array([-3, 4, -1]) @ velocities / (2 * step), a, atol=1e-6)
+
+
+def test_generated_and_general_steps_agree(family, seed):
+    robot = mb.load(loaded(family, seed).urdf.replace('friction="0.3"', ""))
+    effort = in_joints(robot)(*(rows[0] for rows in motion(robot)), payload=PAYLOAD)
+    generated, general = mb.Simulator(robot), mb.Simulator(robot, tolerance=1e-12)
+    for simulator in (generated, general):
+        simulator.payload = PAYLOAD
+        for _ in range(20):
+            simulator.step(effort, 1e-3, final_effort=effort + 0.1)
+    np.testing.assert_allclose(generated.velocities, general.velocities, rtol=0, atol=1e-8)

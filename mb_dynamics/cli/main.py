@@ -9,7 +9,7 @@ from importlib.metadata import version
 from types import ModuleType
 from warnings import catch_warnings, simplefilter
 
-from mb_dynamics.cli import check, demo, simulate, torques
+from mb_dynamics.cli import check, compile, demo, export, simulate, torques
 from mb_dynamics.cli.output import say, warn
 from mb_dynamics.description.source import bundled_robots
 from mb_dynamics.errors import DescriptionWarning, MechanismError
@@ -20,6 +20,8 @@ _COMMANDS: dict[str, ModuleType] = {
     "check": check,
     "torques": torques,
     "simulate": simulate,
+    "compile": compile,
+    "export": export,
 }
 
 

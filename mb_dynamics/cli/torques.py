@@ -27,6 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="columns t, and C, C_vel and C_acc for each coordinate C; "
         "optionally payload_mass and force_x ... moment_z",
     )
+    add_friction_argument(parser)
+    add_output_argument(parser)
+
+
+def add_friction_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--friction-velocity",
         type=float,
@@ -34,7 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="V",
         help="smooth dry friction to tanh(v / V)",
     )
-    add_output_argument(parser)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:

@@ -7,28 +7,39 @@ from mb_dynamics.compiler.emit.walk import operation_counts
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.machine_code import compile_ir
 from mb_dynamics.compiler.signature import Options
-from mb_dynamics.compiler.structure.blocks import find_structure
+from mb_dynamics.compiler.structure.blocks import Structure, find_structure
+from mb_dynamics.compiler.symbolic.lagrange import trace_forward_dynamics
+from mb_dynamics.compiler.symbolic.program import Program
 from mb_dynamics.compiler.symbolic.trace import trace_cycle
-from mb_dynamics.compiler.verification import verify
+from mb_dynamics.compiler.verification import verify_cycle, verify_forward_dynamics
 from mb_dynamics.progress import report_compiling
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
 
 
-def build_kernel(robot: Robot, options: Options) -> Kernel:
+def traced(robot: Robot, options: Options) -> tuple[Structure, Program]:
     report_compiling(f"finding the structure of {robot.name}")
-    structure = find_structure(robot, Coordinates(robot.home_posture, options.coordinates))
-    report_compiling(f"tracing the cycle of {robot.name}")
-    program = trace_cycle(structure, options)
+    coordinates = Coordinates(robot.home_posture, options.coordinates)
+    structure = find_structure(robot, coordinates, keep_joints=options.forward)
+    report_compiling(f"tracing the dynamics of {robot.name}")
+    if options.forward:
+        return structure, trace_forward_dynamics(structure, robot.joints)
+    return structure, trace_cycle(structure, options)
+
+
+def build_kernel(robot: Robot, options: Options, structure: Structure, program: Program) -> Kernel:
     report_compiling(f"generating the code of {robot.name}")
     kernel = Kernel(
         object_code=compile_ir(to_llvm(program)),
         home=np.array(program.state),
         coordinate_count=len(options.coordinates),
-        actuator_count=len(robot.actuators),
+        result_size=sum(place.array == "result" for place in program.stores),
         lanes=tuple(block.lanes for block in structure.limbs),
         unknowns=sum(unknown.symbol.node.lanes for unknown in program.unknowns),
         operations=operation_counts(program),
     )
-    verify(kernel, structure, program.solved, options)
+    if options.forward:
+        verify_forward_dynamics(kernel, structure, robot)
+    else:
+        verify_cycle(kernel, structure, program.solved, options)
     return kernel

@@ -6,7 +6,6 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.continuation import PARTS_OF_STATE
-from mb_dynamics.compiler.signature import RESULT_EXTRAS, RESULT_ROWS
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +16,7 @@ class Kernel:
     #: The kernel's own state at home.
     home: Floats
     coordinate_count: int
-    actuator_count: int
+    result_size: int
     #: The number of lanes of each block of limbs, and the unknowns of Newton's method in all.
     lanes: tuple[int, ...]
     unknowns: int
@@ -25,8 +24,8 @@ class Kernel:
 
     def new_state(self) -> Floats:
         """The memory that `continuation.run_cycle` works in, at home."""
-        spare = np.zeros(self.coordinate_count + len(self.new_result()))
+        spare = np.zeros(self.coordinate_count + self.result_size)
         return np.concatenate([*[self.home] * PARTS_OF_STATE, spare])
 
     def new_result(self) -> Floats:
-        return np.zeros(RESULT_ROWS * self.actuator_count + RESULT_EXTRAS)
+        return np.zeros(self.result_size)

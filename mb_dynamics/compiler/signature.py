@@ -9,6 +9,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from math import inf
 
 FUNCTION = "kernel"
 ARRAYS = ("state", "x", "v", "a", "load", "result")
@@ -23,18 +24,25 @@ MARGIN, ITERATIONS, RESULT_EXTRAS = range(3)
 
 class Status(IntEnum):
     SUCCESS = 0
-    #: An input is NaN or infinite.
     NOT_FINITE = 1
-    #: The loops do not close near the last solution, or only in a singular pose.
     NOT_REACHED = 2
-    #: The actuators do not hold the mechanism in this pose.
     NOT_HELD = 3
-    #: There are more coordinates than freedoms, and their values disagree.
     INCONSISTENT = 4
-    #: The efforts are too large for a double.
     OVERFLOW = 5
-    #: There is a load, but no task link for it to act on.
     NO_TASK = 6
+    NEGATIVE_PAYLOAD = 7
+
+
+MEANINGS = {
+    Status.SUCCESS: "The result is valid.",
+    Status.NOT_FINITE: "An input is NaN or infinite.",
+    Status.NOT_REACHED: "The set-point is out of reach, or at or beyond a singular pose.",
+    Status.NOT_HELD: "The pose is singular: the actuators cannot hold the mechanism there.",
+    Status.INCONSISTENT: "There are more coordinates than freedoms, and their values disagree.",
+    Status.OVERFLOW: "The rates or the load are too large to compute with.",
+    Status.NO_TASK: "There is a load, but no task link for it to act on.",
+    Status.NEGATIVE_PAYLOAD: "The payload's mass, or a moment of its inertia, is negative.",
+}
 
 
 @dataclass(frozen=True)
@@ -45,3 +53,10 @@ class Options:
     friction_velocity: float = 0.0
     #: Whether surplus coordinates must agree; if not, the nearest values that do are taken.
     strict: bool = True
+    #: For the simulator's kernel, which takes efforts; see `symbolic.lagrange`.
+    forward: bool = False
+
+    def __post_init__(self) -> None:
+        speed = self.friction_velocity
+        if not (speed == 0 or 1e-12 <= speed < inf):
+            raise ValueError(f"the friction velocity is {speed}; it must be 0 or a positive speed")

@@ -23,7 +23,7 @@ def kernel_for(robot: Robot, options: Options) -> Kernel:
     if stored := cache.read(key):
         kernel: Kernel = pickle.loads(stored)
         return kernel
-    kernel = build.build_kernel(robot, options)
+    kernel = build.build_kernel(robot, options, *build.traced(robot, options))
     cache.write(key, pickle.dumps(kernel))
     return kernel
 

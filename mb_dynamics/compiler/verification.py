@@ -2,19 +2,30 @@
 
 import numpy as np
 
+from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.machine_code import LoadedCode
-from mb_dynamics.compiler.signature import EFFORTS, LOAD_SIZE, RESULT_ROWS, Options, Status
+from mb_dynamics.compiler.signature import (
+    EFFORTS,
+    LOAD_SIZE,
+    RESULT_EXTRAS,
+    RESULT_ROWS,
+    Options,
+    Status,
+)
 from mb_dynamics.compiler.structure.blocks import Structure
 from mb_dynamics.errors import MechanismError
+from mb_dynamics.robot import Robot
 from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
 
 # Far from a singularity, that is. Near one, both answers are more sensitive.
 _TOLERANCE = 1e-8
 
 
-def verify(kernel: Kernel, structure: Structure, solved: dict[int, int], options: Options) -> None:
+def verify_cycle(
+    kernel: Kernel, structure: Structure, solved: dict[int, int], options: Options
+) -> None:
     """`solved` says where in its state the kernel keeps each joint that it solves for."""
     recut, system = structure.recut, structure.recut.home.system
     code, random = LoadedCode(kernel.object_code), np.random.default_rng(0)
@@ -34,7 +45,7 @@ def verify(kernel: Kernel, structure: Structure, solved: dict[int, int], options
         ):
             continue
         reached += 1
-        rows, (margin, _) = np.split(result, [RESULT_ROWS * kernel.actuator_count])
+        rows, (margin, _) = np.split(result, [-RESULT_EXTRAS])
         needed = tree_efforts(posture, velocities, accelerations, options.friction_velocity)
         expected = actuator_efforts(posture, needed)
         error = np.abs(rows.reshape(RESULT_ROWS, -1)[EFFORTS] - expected).max()
@@ -44,8 +55,37 @@ def verify(kernel: Kernel, structure: Structure, solved: dict[int, int], options
         raise _defect("cannot be found anywhere near home")
 
 
+def verify_forward_dynamics(kernel: Kernel, structure: Structure, robot: Robot) -> None:
+    """Inverse dynamics, on the mechanism as described, must give back the kernel's efforts."""
+    recut, system = structure.recut, robot.home_posture.system
+    code, random = LoadedCode(kernel.object_code), np.random.default_rng(0)
+    given, state, load = recut.coordinates, kernel.new_state(), np.zeros(LOAD_SIZE)
+    scales, weight = recut.home.system.joint_scale[given], system.tree.mass[:-1].max() * system.size
+
+    def run(x: Floats, v: Floats, efforts: Floats) -> list[Floats]:
+        result = kernel.new_result()
+        run_cycle(code.address, state, x, v, efforts, load, result)
+        return np.split(result, np.cumsum([len(x), system.joint_count, system.joint_count]))
+
+    for sample in structure.samples[::3]:
+        x, v = (sample.positions + recut.offsets)[given], random.normal(0.0, scales)
+        efforts = random.normal(0.0, weight, len(robot.actuators))
+        a, positions, velocities, margin = run(x, v, efforts)
+        if margin < 0.1:  # or a failure, either of which the simulator leaves to the general solver
+            continue
+        dt = 1e-5 / np.sqrt(max(1.0, np.abs(a / scales).max()))
+        before, after = (run(x + t * v, v + t * a, efforts)[2] for t in (-dt, dt))
+        posture = system.at(positions)
+        needed = tree_efforts(posture, velocities, (after - before) / (2 * dt))
+        unbalanced = needed.copy()
+        unbalanced[robot.mechanism.actuated] -= efforts
+        error = np.abs(actuator_efforts(posture, unbalanced)).max()
+        if posture.misfit > 1e-8 or error > 1e-3 * max(np.abs(needed).max(), np.abs(efforts).max()):
+            raise _defect(f"differ from the general solver's by {error:.2g}")
+
+
 def _defect(symptom: str) -> MechanismError:
     return MechanismError(
-        f"the efforts of the generated cycle {symptom}, so it is not used. "
+        f"the efforts of the generated code {symptom}, so it is not used. "
         "This is a defect of mb_dynamics: please report it, with the description"
     )

@@ -54,6 +54,14 @@ def as_motion(
     return Motion(*(np.require(array, requirements=["C", "A", "W"]) for array in arrays))
 
 
+def located(cause: Exception, **place: int) -> Exception:
+    """The same error, with its place in the message and as attributes, beside the bare `reason`."""
+    where = ", ".join(f"{name} {index}" for name, index in place.items())
+    error = type(cause)(f"{where}: {cause}")
+    vars(error).update(place, reason=str(cause))
+    return error
+
+
 def _payload_rows(payload: Payloads, rows: int) -> Floats:
     if isinstance(payload, Payload) or not (isinstance(payload, Sequence) or np.ndim(payload)):
         return as_payload(payload).parameters[None]  # type: ignore[arg-type]

@@ -1,7 +1,6 @@
 """A robot's compiled cycle, for callers that are compiled themselves."""
 
 from collections.abc import Sequence
-from math import inf
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
@@ -26,8 +25,6 @@ class Cycle:
         friction_velocity: float = 0.0,
         strict: bool = True,
     ) -> None:
-        if not (friction_velocity == 0 or 1e-12 <= friction_velocity < inf):
-            raise ValueError(f"friction_velocity is {friction_velocity}; it must be 0 or a speed")
         if isinstance(coordinates, str):
             coordinates = coordinates.replace(",", " ").split()
         self.coordinates = list(robot.coordinates if coordinates is None else coordinates)

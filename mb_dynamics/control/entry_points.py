@@ -22,10 +22,8 @@ _NO_LOAD = _LOAD + LOAD_SIZE
 _RESULT = _NO_LOAD + LOAD_SIZE
 
 
-def new_memory(cycle: Cycle) -> Floats:
-    header = np.array(
-        [cycle.address, len(cycle.coordinates), cycle.kernel.actuator_count], np.int64
-    )
+def new_memory(cycle: Cycle, actuators: int) -> Floats:
+    header = np.array([cycle.address, len(cycle.coordinates), actuators], np.int64)
     loads = np.zeros(2 * LOAD_SIZE)
     return np.concatenate([header.view(np.float64), loads, cycle.new_result(), cycle.new_state()])
 

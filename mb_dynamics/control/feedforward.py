@@ -11,7 +11,8 @@ from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.compiler import signature
 from mb_dynamics.compiler.signature import LOAD_SIZE, WRENCH_SIZE
 from mb_dynamics.control import entry_points
-from mb_dynamics.control.along import ActuatorMotion, Motion, Payloads, as_motion
+from mb_dynamics.control.along import ActuatorMotion, Motion, Payloads, as_motion, located
+from mb_dynamics.control.batch import follow_all
 from mb_dynamics.control.cycle import Cycle
 from mb_dynamics.errors import DescriptionWarning
 from mb_dynamics.model.payload import Payload, as_payload
@@ -41,7 +42,7 @@ class Feedforward:
         for warning in robot.warnings:
             warnings.warn(warning, DescriptionWarning, stacklevel=2)
         self._actuator_count = len(robot.actuators)
-        self._adopt(entry_points.new_memory(self._cycle))
+        self._adopt(entry_points.new_memory(self._cycle, self._actuator_count))
         self._rows[signature.POSITIONS] = robot.home[robot.mechanism.actuated]
         self._one_cycle = entry_points.compiled_cycle()
 
@@ -115,6 +116,25 @@ class Feedforward:
         motion = as_motion(len(self._cycle.coordinates), x, v, a, wrench, payload)
         return ActuatorMotion(*np.hsplit(self._follow(motion, 0), signature.RESULT_ROWS))
 
+    def batch(
+        self,
+        x: ArrayLike,
+        v: ArrayLike,
+        a: ArrayLike,
+        *,
+        wrench: ArrayLike | None = None,
+        payload: Payload | float | Floats | None = None,
+        threads: int | None = None,
+    ) -> Floats:
+        """`along` for many motions, given as (motions, rows, coordinates), on all cores.
+
+        Each motion starts from this object's last cycle, which stays as it is. `wrench` and
+        `payload` are as in a single cycle, or have one entry per motion and row. An error about one
+        row has the attributes `motion` and `row`.
+        """
+        start = self._cycle, self._memory, self._actuator_count
+        return follow_all(*start, (x, v, a), wrench, payload, threads)
+
     @property
     def coordinates(self) -> list[str]:
         """The names of the entries of `x`, `v` and `a`."""
@@ -172,9 +192,6 @@ class Feedforward:
         )
         row, status = entry_points.many_cycles(memory, *motion, table)
         if status:
-            cause = self._cycle.error(status, motion.x[row])
-            error = type(cause)(f"row {row}: {cause}")
-            vars(error).update(row=row, reason=str(cause))
-            raise error
+            raise located(self._cycle.error(status, motion.x[row]), row=row)
         self._memory[:] = memory
         return table

@@ -13,6 +13,8 @@ from mb_dynamics.solver.vectors import add_scaled, copy_into
 
 DONE, MASSLESS, STALLED, UNFINISHED = range(4)
 
+CLASSICAL_TOLERANCE = 1e-3
+
 # Compiled code cannot be interrupted, so it returns to Python after this many steps.
 _STEPS_PER_CALL = 2000
 _SHORTEST_STEP = 1e-13
@@ -42,7 +44,7 @@ def classical() -> Method:
     """
     weights = np.vstack([np.diag([0.5, 0.5, 1.0], -1), np.array([1.0, 2.0, 2.0, 1.0]) / 6])
     errors = np.array([[1.0, -1.0, -1.0, 1.0], [0.0, 0.0, 0.0, 0.0]])
-    return Method(np.array([0.0, 0.5, 0.5, 1.0]), weights, errors, 3.0, 1e-3)
+    return Method(np.array([0.0, 0.5, 0.5, 1.0]), weights, errors, 3.0, CLASSICAL_TOLERANCE)
 
 
 def dormand_prince(tolerance: float) -> Method:

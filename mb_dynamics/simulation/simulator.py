@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from math import inf
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked
@@ -13,11 +14,15 @@ from mb_dynamics.model.payload import Payload, as_payload
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation import runge_kutta
+from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.dynamics import new_world, settle
+from mb_dynamics.simulation.fast_steps import FastSteps
 from mb_dynamics.simulation.initial import initial_state
 from mb_dynamics.solver import kinematics, newton_euler
 
 _FINEST_TOLERANCE, _COARSEST_TOLERANCE = 1e-15, 1e-2
+# Once the fast steps have declined, asking them again costs as much as a few general steps.
+_STEPS_BETWEEN_TRIES = 25
 
 
 class Simulator:
@@ -44,7 +49,16 @@ class Simulator:
         self._is_adaptive = tolerance is not None
         self._payload = Payload(0.0)
         self._braked = False
+        self._fast = FastSteps(robot) if tolerance is None and FastSteps.suits(robot) else None
+        #: `_fast`, for as long as the state is its own.
+        self._running: FastSteps | None = None
+        self._steps_to_wait = 0
+        self._clock = self._fast.clock if self._fast else np.zeros(2)
+        self._state = self._fast.joints if self._fast else np.zeros((2, len(robot.joints)))
         self.reset()
+        # A step of no length, so that nothing is left to compile in the middle of a run.
+        runge_kutta.advance(self._world, self._stepper, self._state.copy(), 0.0, 0.0, 1.0)
+        tick(self._clock, 0.0)
 
     def reset(
         self,
@@ -55,41 +69,39 @@ class Simulator:
 
         The other joints follow, as the loops demand. The payload and the brakes stay.
         """
-        self._state = self._settled(initial_state(self.robot, positions or {}, velocities or {}))
-        self._time, self._time_rounding = 0.0, 0.0
+        self._settle(initial_state(self.robot, positions or {}, velocities or {}))
+        self._clock[:] = 0.0
         self._stride = 1e-3
+        if self._fast:
+            self._fast.forget()
 
     def step(self, effort: ArrayLike, dt: float, *, final_effort: ArrayLike | None = None) -> None:
         """Advance by `dt` seconds under one effort per actuator.
 
         The efforts are held, or go linearly to `final_effort`. A step that fails changes nothing.
         """
+        last = effort if final_effort is None else final_effort
+        # The usual call goes straight to compiled code, which declines what is not in order.
+        if (fast := self._running) and type(effort) is type(last) is ndarray:
+            try:
+                if fast.step(fast.memory, effort, last, dt):
+                    return
+            except TypeError:
+                pass
         if not 0 < dt < inf:
             raise ValueError(f"dt is {dt}; it must be a positive number of seconds")
-        first = checked("effort", effort, self._actuated.shape)
-        last = first if final_effort is None else checked("final_effort", final_effort, first.shape)
-        self._world.drive[:, self._actuated] = first, (last - first) / dt
-        state, stride = self._state.copy(), self._stride if self._is_adaptive else float(dt)
-        status, elapsed = runge_kutta.UNFINISHED, 0.0
-        try:
-            while status == runge_kutta.UNFINISHED:
-                status, elapsed, stride = runge_kutta.advance(
-                    self._world, self._stepper, state, elapsed, float(dt), stride
-                )
-        finally:
-            if status != runge_kutta.DONE:
-                settle(self._world, self._state.copy())
-        if status != runge_kutta.DONE:
-            raise self._failure(status, self._time + elapsed, state)
-        self._state, self._stride = state, stride
-        # Kahan's sum, so that a thousand steps of a millisecond end at 1.0.
-        gain = dt - self._time_rounding
-        time = self._time + gain
-        self._time, self._time_rounding = time, (time - self._time) - gain
+        first = np.array(checked("effort", effort, self._actuated.shape))
+        last = first if last is effort else np.array(checked("final_effort", last, first.shape))
+        if self._fast and not (self._running or self._braked or self._steps_to_wait):
+            self._running = self._fast if self._fast.take_over() else None
+        if not ((fast := self._running) and fast.step(fast.memory, first, last, float(dt))):
+            self._general_step(first, last, float(dt))
+            self._running = None
+            self._steps_to_wait = (self._steps_to_wait or _STEPS_BETWEEN_TRIES) - 1
 
     @property
     def time(self) -> float:
-        return self._time
+        return float(self._clock[0])
 
     @property
     def positions(self) -> Floats:
@@ -134,6 +146,8 @@ class Simulator:
         tree.inertia[body] = loaded.rotational
         self._world.prepared_at[:] = np.nan
         self._payload = payload
+        if self._fast:
+            self._fast.carry(payload)
 
     @property
     def braked(self) -> bool:
@@ -143,12 +157,32 @@ class Simulator:
     @braked.setter
     def braked(self, braked: bool) -> None:
         self._world.contacts.braked[self._actuated] = self._braked = bool(braked)
-        self._state = self._settled(self._state.copy())
+        self._settle(self._state.copy())
 
-    def _settled(self, state: Floats) -> Floats:
+    def _settle(self, state: Floats) -> None:
         if not settle(self._world, state):
             raise SingularityError("the loops do not stay closed in this pose")
-        return state
+        self._state[:] = state
+        self._running, self._steps_to_wait = None, 0
+
+    def _general_step(self, first: Floats, last: Floats, dt: float) -> None:
+        self._world.drive[:, self._actuated] = first, (last - first) / dt
+        state, stride = self._state.copy(), self._stride if self._is_adaptive else dt
+        status, elapsed = runge_kutta.UNFINISHED, 0.0
+        if self._running:
+            settle(self._world, state)
+        try:
+            while status == runge_kutta.UNFINISHED:
+                status, elapsed, stride = runge_kutta.advance(
+                    self._world, self._stepper, state, elapsed, dt, stride
+                )
+            if status != runge_kutta.DONE:
+                raise self._failure(status, self.time + elapsed, state)
+        except BaseException:
+            settle(self._world, self._state.copy())  # which restores the choice of rows
+            raise
+        self._state[:], self._stride = state, stride
+        tick(self._clock, dt)
 
     def _failure(self, status: int, time: float, state: Floats) -> Exception:
         joints = self.robot.joints

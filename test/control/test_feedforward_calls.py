@@ -156,3 +156,22 @@ def test_what_has_no_efforts_is_refused(name, options, message):
 def test_a_load_needs_a_task_link():
     with pytest.raises(ValueError, match="needs a task link"):
         mb.Feedforward(mb.load(pendulum()))([0], [0], [0], payload=1.0)
+
+
+@pytest.mark.parametrize("threads", [None, 1, 3])
+def test_a_batch_is_along_for_each_motion(feedforward, threads):
+    times = np.linspace(0, 0.5, 700)
+    x, v, a = np.stack([sway(X, 0.1, times, seed) for seed in range(64)], axis=1)
+    masses = np.random.default_rng(0).uniform(size=x.shape[:2])
+    loads = {"wrench": np.arange(6.0)}
+    feedforward(X, V, A)
+    found = feedforward.batch(x, v, a, payload=masses, threads=threads, **loads)
+    for index in range(len(x)):
+        alone = copy.copy(feedforward).along(
+            x[index], v[index], a[index], payload=masses[index], **loads
+        )
+        np.testing.assert_array_equal(found[index], alone)
+    x[50, 7, 2] = -3
+    with pytest.raises(mb.UnreachableError, match="motion 50, row 7: ") as caught:
+        feedforward.batch(x, v, a, threads=threads)
+    assert (caught.value.motion, caught.value.row) == (50, 7)

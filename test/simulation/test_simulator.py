@@ -131,3 +131,15 @@ def test_an_effort_on_nothing_is_refused():
     simulator = run(mb.Simulator(robot), 0.01, 1e-3)
     with pytest.raises(mb.DescriptionError, match="moves no mass, at empty"):
         simulator.step([1.0], 1e-3)
+
+
+def test_generated_steps_hand_over_at_a_stop_and_take_over_again():
+    robot = robot_named("irsbot2")
+    generated, general = mb.Simulator(robot), mb.Simulator(robot, tolerance=1e-12)
+    used = []
+    for effort, duration in (([0, 0], 0.1), ([-40, -40], 0.5), ([0, 0], 0.2)):
+        for simulator in (generated, general):
+            run(simulator, duration, 1e-3, effort)
+        used.append(generated._running is not None)
+        np.testing.assert_allclose(generated.positions, general.positions, atol=1e-6)
+    assert used == [True, False, True]

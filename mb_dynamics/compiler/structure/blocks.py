@@ -44,8 +44,9 @@ class _Members(NamedTuple):
     couplings: list[int]
 
 
-def find_structure(robot: Robot, coordinates: Coordinates) -> Structure:
-    cut = recut(robot, coordinates)
+def find_structure(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Structure:
+    """With `keep_joints`, each of the robot's joints is among those of the structure."""
+    cut = recut(robot, coordinates, keep_joints)
     samples = sample_postures(cut.home)
     relations = find_relations(cut, samples)
     trunk, *limbs = _pieces(cut)

@@ -46,6 +46,8 @@ class Edge:
     axis: Floats = field(default_factory=lambda: Z_AXIS)
     #: The description's joint, if anything depends on its position or rate.
     joint: Joint | None = None
+    #: Whether it needs a position even where the loop is cut at it.
+    keeps_position: bool = False
 
     def starting_at(self, body: int) -> "Edge":
         return (
@@ -85,7 +87,7 @@ def connected(count: int, links: Iterable[Iterable[int]]) -> list[int]:
     return [lowest(item) for item in range(count)]
 
 
-def build_body_graph(robot: Robot, coordinates: Collection[str]) -> BodyGraph:
+def build_body_graph(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
     mechanism, home = robot.mechanism, robot.home_posture
 
     def unwelded(link: str) -> int:
@@ -102,14 +104,16 @@ def build_body_graph(robot: Robot, coordinates: Collection[str]) -> BodyGraph:
         _bodies(robot, body_of), [], task_body, [c.weights for c in mechanism.couplings]
     )
 
-    named = {*coordinates, *mechanism.reflected_inertias}.union(*graph.coupled)
+    named = {*wanted_joints, *mechanism.reflected_inertias}.union(*graph.coupled)
     for joint in mechanism.moving_joints:
         pose = home.pose(Frame(joint.child))
         kind = EdgeKind.SLIDER if joint.kind is JointKind.SLIDER else EdgeKind.HINGE
         ends = body_of[unwelded(joint.parent)], body_of[unwelded(joint.child)]
-        matters = joint.name in named or joint.damping or joint.friction
+        matters = bool(joint.name in named or joint.damping or joint.friction)
         axis = pose.rotation @ joint.axis
-        graph.edges.append(Edge(kind, ends, pose.position, axis, joint if matters else None))
+        graph.edges.append(
+            Edge(kind, ends, pose.position, axis, joint if matters else None, matters)
+        )
     for loop in mechanism.loops:
         if steps := list(_steps_of(loop, home)):
             between = range(len(graph.bodies), len(graph.bodies) + len(steps) - 1)

@@ -95,7 +95,7 @@ def _colours(graph: BodyGraph, trunk: Collection[int]) -> list[int]:
 
 
 def _label(edge: Edge) -> tuple[int, bool]:
-    return int(edge.kind), edge.joint is None
+    return int(edge.kind), not edge.keeps_position
 
 
 def _grow(start: list[int], edges: list[Edge], colours: list[int]) -> Piece:
@@ -127,4 +127,5 @@ def _grow(start: list[int], edges: list[Edge], colours: list[int]) -> Piece:
             else:
                 piece.tree.append(edge)
                 reach(edge.ends[1], depth + 1)
+    piece.cuts.sort(key=lambda cut: (order[cut.ends[0]], order[cut.ends[1]], *_label(cut)))
     return piece

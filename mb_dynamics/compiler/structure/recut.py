@@ -42,11 +42,15 @@ class Recut:
     task: Frame | None
 
 
-def recut(robot: Robot, coordinates: Coordinates) -> Recut:
+def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     task = robot.mechanism.task
     task_pose = robot.home_posture.pose(Frame(task.link)) if task else Pose()
     pose_slots = [slot for slot in coordinates.slots if slot < 6]
-    graph = build_body_graph(robot, [robot.joints[s - 6] for s in coordinates.slots if s >= 6])
+    named = [robot.joints[slot - 6] for slot in coordinates.slots if slot >= 6]
+    graph = build_body_graph(robot, robot.joints if keep_joints else named)
+    if keep_joints:
+        # Or a limb would differ from its like by which of its joints the description cuts.
+        graph.edges = [replace(edge, keeps_position=True) for edge in graph.edges]
     join_hinges_into_balls(graph, robot.home_posture.system.size)
 
     builder, pose_joints = _Builder(graph), []
@@ -138,7 +142,7 @@ class _Builder:
     def add_cut(self, edge: Edge) -> None:
         first, second = map(str, edge.ends)
         kind = LoopKind.SPHERICAL if edge.kind is EdgeKind.BALL else LoopKind.REVOLUTE
-        if edge.joint or edge.kind is EdgeKind.SLIDER:
+        if edge.kind is EdgeKind.SLIDER or (edge.kind is EdgeKind.HINGE and edge.keeps_position):
             # The joint keeps its position: it carries a massless link, welded to the other end.
             first, kind = self._add_joint(edge, first).child, LoopKind.FIXED
         origin = Pose(position=edge.point)

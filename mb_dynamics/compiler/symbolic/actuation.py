@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from mb_dynamics.compiler.structure.blocks import Block, Structure
+from mb_dynamics.compiler.symbolic.closure import Closure
 from mb_dynamics.compiler.symbolic.coordinates import SetPoint
 from mb_dynamics.compiler.symbolic.derivatives import gradients
 from mb_dynamics.compiler.symbolic.expressions import Expr, Graph
@@ -23,7 +24,7 @@ def actuate(
     graph: Graph,
     structure: Structure,
     set_point: SetPoint,
-    sensitivity: Mapping[Expr, Sparse],
+    closure: Closure,
     joint_efforts: Mapping[Segment, Expr],
 ) -> Actuation:
     """Solve Jᵀ u = Q for the u of least norm, as u = J (JᵀJ)⁻¹ Q.
@@ -33,14 +34,8 @@ def actuate(
     system, coordinates = structure.recut.home.system, set_point.positions
     travels = [segment.travel for segment in joint_efforts]
     follows = dict(
-        zip(joint_efforts, gradients(travels, [*sensitivity, *coordinates]), strict=True)
+        zip(joint_efforts, gradients(travels, [*closure.sensitivity, *coordinates]), strict=True)
     )
-
-    def by_coordinates(by_symbols: Sparse) -> Sparse:
-        row: Sparse = {}
-        for symbol, entry in by_symbols.items():
-            accumulate(row, sensitivity.get(symbol, {symbol: graph.one}), entry)
-        return row
 
     forces: dict[Block, Sparse] = {block: {} for block in structure.blocks}
     for segment, effort in joint_efforts.items():
@@ -55,7 +50,9 @@ def actuate(
         if segment.joints[0] in system.mechanism.actuated
     }
     rows = {
-        segment: {x: entry * weight for x, entry in by_coordinates(follows[segment]).items()}
+        segment: {
+            x: entry * weight for x, entry in closure.by_coordinates(follows[segment]).items()
+        }
         for segment, weight in weights.items()
     }
     trunk_rows, *limb_rows = (
@@ -64,7 +61,7 @@ def actuate(
     parts = [Part(1, coordinates, trunk_rows + set_point.normal_rows())]
     parts += [Part(b.lanes, (), own) for b, own in zip(structure.limbs, limb_rows, strict=True)]
     equations = NormalEquations(graph, parts)
-    multipliers = equations.solve([by_coordinates(force) for force in forces.values()])
+    multipliers = equations.solve([closure.by_coordinates(force) for force in forces.values()])
 
     efforts = {
         segment: graph.sum(entry * multipliers[x] for x, entry in row.items()) * weights[segment]

@@ -1,5 +1,6 @@
 """Closing the loops: Newton's method for the unknowns, and then their rates."""
 
+from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
@@ -10,7 +11,7 @@ from mb_dynamics.compiler.symbolic import derivatives
 from mb_dynamics.compiler.symbolic.coordinates import SetPoint
 from mb_dynamics.compiler.symbolic.expressions import Expr
 from mb_dynamics.compiler.symbolic.loop_rows import rows_of
-from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part, Sparse
+from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part, Sparse, accumulate
 from mb_dynamics.compiler.symbolic.program import AtMost, Check, Program, Unknown
 from mb_dynamics.compiler.symbolic.segments import Segments, Variable
 
@@ -50,8 +51,7 @@ class Closure:
         self._equations = NormalEquations(self._graph, parts)
         #: The loop map H: for each unknown, its derivative by each coordinate.
         self.sensitivity = self._find_sensitivity()
-        #: For each block that has unknowns, the square of each lane's margin.
-        self.squared_margins = {
+        self._squared_margins = {
             block: self._graph.least(map(self._pivot_share, self._variables_of(block)))
             for block in self._blocks
             if self._variables_of(block)
@@ -66,18 +66,34 @@ class Closure:
             rates[symbol] = self._graph.cut(rate, scale)
         return rates
 
-    def accelerations(self, velocities: Sparse) -> Sparse:
+    def accelerations(self, velocities: Sparse, of_coordinates: Sequence[Expr]) -> Sparse:
         """The second derivative of every symbol, at which the rows' own vanishes."""
         set_point = self._set_point
-        known = velocities | dict(zip(set_point.velocities, set_point.accelerations, strict=True))
+        known = velocities | dict(zip(set_point.velocities, of_coordinates, strict=True))
         drift = [
             derivatives.rates(derivatives.rates(rows, velocities), known) for rows in self._rows
         ]
         solved = self._equations.least_squares(drift)
-        given = dict(zip(set_point.positions, set_point.accelerations, strict=True))
+        given = dict(zip(set_point.positions, of_coordinates, strict=True))
         return given | {
             v.symbol: self._graph.cut(-solved[v.symbol], v.scale) for v in self._variables
         }
+
+    def by_coordinates(self, by_symbols: Sparse) -> Sparse:
+        """A row over all symbols as one over the coordinates: the row times H."""
+        row: Sparse = {}
+        for symbol, entry in by_symbols.items():
+            accumulate(row, self.sensitivity.get(symbol, {symbol: self._graph.one}), entry)
+        return row
+
+    def squared_margin(self) -> Expr:
+        """The least of all lanes."""
+        lanes = [
+            self._graph.lane(margin, lane)
+            for block, margin in self._squared_margins.items()
+            for lane in range(block.lanes)
+        ]
+        return self._graph.least(lanes or [self._graph.one])
 
     def _find_sensitivity(self) -> dict[Expr, Sparse]:
         sensitivity: dict[Expr, Sparse] = {variable.symbol: {} for variable in self._variables}
@@ -148,7 +164,7 @@ class Closure:
             [x - last if x in involved else graph.zero for x, last in steps]
         )
         conditions = []
-        for block, squared_margin in self.squared_margins.items():
+        for block, squared_margin in self._squared_margins.items():
             if block is trunk:
                 distance = graph.sum(graph.total(part, b.lanes) for b, part in moved.items())
             else:

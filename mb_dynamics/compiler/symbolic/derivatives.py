@@ -1,4 +1,4 @@
-"""Forward-mode derivatives of expressions."""
+"""Derivatives of expressions."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
@@ -11,6 +11,20 @@ Direction = TypeVar("Direction", bound=Hashable)
 def gradients(values: Sequence[Expr], symbols: Sequence[Expr]) -> list[dict[Expr, Expr]]:
     """For each value, its derivatives by those `symbols` for which they are not zero."""
     return _propagate(values, {symbol.node: {symbol: symbol.graph.one} for symbol in symbols})
+
+
+def gradient(value: Expr, symbols: Sequence[Expr]) -> dict[Expr, Expr]:
+    """As `gradients` for one value, in reverse mode, whose cost does not grow with the symbols."""
+    graph = value.graph
+    slopes = {value.node: -graph.one if value.negated else graph.one}
+    for node in reversed(nodes_under([value], past_cuts=False)):
+        for index, operand in enumerate(node.operands):
+            if node in slopes and not operand.is_constant:
+                unit = [graph.lift(float(i == index)) for i in range(len(node.operands))]
+                slope = slopes[node] * _chain_rule(node, unit)
+                so_far = slopes.get(operand.node, graph.zero)
+                slopes[operand.node] = so_far - slope if operand.negated else so_far + slope
+    return {symbol: slopes[symbol.node] for symbol in symbols if symbol.node in slopes}
 
 
 def rates(values: Sequence[Expr], symbol_rates: Mapping[Expr, Expr]) -> list[Expr]:

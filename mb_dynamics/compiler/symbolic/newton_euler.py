@@ -6,14 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph, cross
+from mb_dynamics.compiler.symbolic.masses import Mass
 from mb_dynamics.compiler.symbolic.segments import Segment
-from mb_dynamics.model.spatial import Z_AXIS, Inertia
+from mb_dynamics.model.spatial import Z_AXIS
 from mb_dynamics.solver.system import System
 
 
 class Rates(NamedTuple):
     velocity: Expr
     acceleration: Expr
+
+
+class Wrench(NamedTuple):
+    """About a frame's origin, in its axes."""
+
+    force: Exprs
+    moment: Exprs
+
+    def plus(self, other: "Wrench") -> "Wrench":
+        return Wrench(self.force + other.force, self.moment + other.moment)
 
 
 class Motion(NamedTuple):
@@ -31,19 +42,13 @@ class Motion(NamedTuple):
         """The second derivative of a vector that is fixed in the frame."""
         return cross(self.spin_rate, arrow) + cross(self.spin, cross(self.spin, arrow))
 
-    def moment_for(self, inertia: Exprs) -> Exprs:
-        """Euler's equation."""
-        return np.asarray(inertia @ self.spin_rate + cross(self.spin, inertia @ self.spin))
-
-
-class Wrench(NamedTuple):
-    """About a frame's origin, in its axes."""
-
-    force: Exprs
-    moment: Exprs
-
-    def plus(self, other: "Wrench") -> "Wrench":
-        return Wrench(self.force + other.force, self.moment + other.moment)
+    def wrench_for(self, body: Mass) -> Wrench:
+        """Newton's and Euler's equations."""
+        turning = body.inertia @ self.spin_rate + cross(self.spin, body.inertia @ self.spin)
+        return Wrench(
+            self.acceleration * body.mass + self.swing(body.first_moment),
+            turning + cross(body.first_moment, self.acceleration),
+        )
 
 
 def motions_of(
@@ -66,20 +71,6 @@ def motions_of(
         else:
             motions[segment] = Motion(spin + relative, spin_rate + relative_rate + swept, linear)
     return motions
-
-
-def body_wrench(graph: Graph, system: System, segment: Segment, motion: Motion) -> Wrench:
-    """What it takes to move a segment's own body."""
-    tree = system.tree
-    bodies = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in segment.joints]
-    about_origin = np.array([body.about(np.zeros(3)) for body in bodies])
-    masses = [body.mass for body in bodies]
-    first_moment = graph.constants([b.mass * b.center for b in bodies], max(masses) * system.size)
-    inertia = graph.constants(about_origin, np.abs(about_origin).max())
-    return Wrench(
-        motion.acceleration * graph.constant(masses) + motion.swing(first_moment),
-        motion.moment_for(inertia) + cross(first_moment, motion.acceleration),
-    )
 
 
 def joint_efforts(graph: Graph, wrenches: dict[Segment, Wrench]) -> dict[Segment, Expr]:

@@ -20,6 +20,8 @@ class Part(NamedTuple):
     lanes: int
     unknowns: Sequence[Expr]
     rows: Sequence[Sparse]
+    #: The rows of W J, for JᵀW J with a symmetric weight W.
+    weighted_rows: Sequence[Sparse] | None = None
 
 
 class _Pivot(NamedTuple):
@@ -104,7 +106,7 @@ class NormalEquations:
 
 def _gram(part: Part) -> dict[Expr, Sparse]:
     matrix: dict[Expr, Sparse] = {unknown: {} for unknown in part.unknowns}
-    for row in part.rows:
+    for row, weighted in zip(part.rows, part.weighted_rows or part.rows, strict=True):
         for column, entry in row.items():
-            accumulate(matrix.setdefault(column, {}), row, entry)
+            accumulate(matrix.setdefault(column, {}), weighted, entry)
     return matrix

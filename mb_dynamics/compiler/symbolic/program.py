@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mb_dynamics.compiler.signature import Status
-from mb_dynamics.compiler.symbolic.expressions import Expr, Graph
+from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
 
 MOST_ITERATIONS = 8
 
@@ -59,6 +59,9 @@ class Program:
 
     def load(self, array: str, offset: int, scale: float, about: float = 0.0) -> Expr:
         return self.graph.symbol("load", Place(array, offset), scale, about)
+
+    def loads(self, array: str, first: int, count: int, scale: float) -> Exprs:
+        return np.array([self.load(array, first + i, scale) for i in range(count)], dtype=object)
 
     def remembered(self, initial: ArrayLike, scale: float) -> Expr:
         """A value of the last cycle, with as many lanes as `initial`; see `remember`."""

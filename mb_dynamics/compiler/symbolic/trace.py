@@ -16,9 +16,9 @@ from mb_dynamics.compiler.symbolic import derivatives
 from mb_dynamics.compiler.symbolic.actuation import actuate
 from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN, Closure
 from mb_dynamics.compiler.symbolic.coordinates import SetPoint
-from mb_dynamics.compiler.symbolic.expressions import Expr
-from mb_dynamics.compiler.symbolic.loads import load_wrench
-from mb_dynamics.compiler.symbolic.newton_euler import Rates, body_wrench, joint_efforts, motions_of
+from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, cross
+from mb_dynamics.compiler.symbolic.masses import body_mass, payload_mass, typical_mass
+from mb_dynamics.compiler.symbolic.newton_euler import Rates, Wrench, joint_efforts, motions_of
 from mb_dynamics.compiler.symbolic.program import AtMost, Check, Place, Program
 from mb_dynamics.compiler.symbolic.segments import Segment, Segments
 from mb_dynamics.solver.inverse import AT_REST
@@ -34,7 +34,7 @@ def trace_cycle(structure: Structure, options: Options) -> Program:
     closure = Closure(program, structure, segments, set_point)
     set_point.renew_normals(closure.sensitivity)
     velocities = closure.velocities()
-    accelerations = closure.accelerations(velocities)
+    accelerations = closure.accelerations(velocities, set_point.accelerations)
     travels = [segment.travel for segment in segments.outward]
     joint_rates = (derivatives.rates(travels, known) for known in (velocities, accelerations))
     rates = dict(zip(segments.outward, map(Rates, *joint_rates), strict=True))
@@ -43,16 +43,14 @@ def trace_cycle(structure: Structure, options: Options) -> Program:
     speed = graph.apply("sqrt", set_point.squared_norm(set_point.velocities))
     for segment, own_rates in rates.items():
         efforts[segment] += _joint_losses(system, segment, own_rates, speed, options)
-    actuation = actuate(graph, structure, set_point, closure.sensitivity, efforts)
+    actuation = actuate(graph, structure, set_point, closure, efforts)
 
     held = AtMost(graph.constant(LEAST_MARGIN**2), actuation.squared_margin)
     program.checks.append(Check(Status.NOT_HELD, [held]))
     if options.strict:
         agreement = set_point.agreement(velocities, accelerations)
         program.checks.append(Check(Status.INCONSISTENT, agreement))
-    margins = [actuation.squared_margin]
-    for block, margin in closure.squared_margins.items():
-        margins += [graph.lane(margin, lane) for lane in range(block.lanes)]
+    margins = actuation.squared_margin, closure.squared_margin()
     _store_result(program, structure, rates, actuation.efforts, graph.least(margins))
     return program
 
@@ -62,16 +60,29 @@ def _rigid_body_efforts(
 ) -> dict[Segment, Expr]:
     graph, system = program.graph, structure.recut.home.system
     motions = motions_of(graph, system, rates)
-    wrenches = {s: body_wrench(graph, system, s, motion) for s, motion in motions.items()}
+    wrenches = {s: motion.wrench_for(body_mass(graph, system, s)) for s, motion in motions.items()}
     if structure.recut.task:
         carrier, rotation, position = segments.site([structure.recut.task])
         if carrier:
-            load = load_wrench(program, system, (carrier, rotation, position), motions[carrier])
-            wrenches[carrier] = wrenches[carrier].plus(load)
+            payload = motions[carrier].wrench_for(payload_mass(program, system, rotation, position))
+            resisting = _resisting_wrench(program, system, carrier, position)
+            wrenches[carrier] = wrenches[carrier].plus(payload).plus(resisting)
     else:
-        sizes = (abs(program.load("load", index, 1.0)) for index in range(LOAD_SIZE))
+        sizes = abs(program.loads("load", 0, LOAD_SIZE, 1.0))
         program.checks.append(Check(Status.NO_TASK, [AtMost(graph.sum(sizes), graph.zero)]))
     return joint_efforts(graph, wrenches)
+
+
+def _resisting_wrench(program: Program, system: System, carrier: Segment, point: Exprs) -> Wrench:
+    """What it takes to withstand the load's wrench, which acts at this point of its carrier."""
+    weight = typical_mass(system) * system.size
+    force, moment = (
+        program.loads("load", 0, 3, weight),
+        program.loads("load", 3, 3, weight * system.size),
+    )
+    for segment in carrier.path:
+        force, moment = segment.from_parent(force), segment.from_parent(moment)
+    return Wrench(-force, -moment - cross(point, force))
 
 
 def _joint_losses(

@@ -1,0 +1,44 @@
+"""Fill the cache ahead of time, so that later starts are quick."""
+
+import argparse
+from contextlib import suppress
+from time import monotonic
+
+import numpy as np
+
+from mb_dynamics import cache
+from mb_dynamics.cli.output import say
+from mb_dynamics.cli.torques import add_friction_argument
+from mb_dynamics.control.cycle import Cycle
+from mb_dynamics.control.feedforward import Feedforward
+from mb_dynamics.errors import MechanismError
+from mb_dynamics.robot import Robot
+from mb_dynamics.simulation.simulator import Simulator
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_friction_argument(parser)
+
+
+def run(robot: Robot, arguments: argparse.Namespace) -> None:
+    began = monotonic()
+    directory = cache.writable_directory()
+    if robot.actuators:
+        _compile_feedforward(robot, arguments.friction_velocity)
+    Simulator(robot)
+    say(f"compiled {robot.name} into {directory} in {monotonic() - began:.1f} s")
+
+
+def _compile_feedforward(robot: Robot, friction_velocity: float) -> None:
+    feedforward = Feedforward(robot, friction_velocity=friction_velocity)
+    nothing = np.zeros((0, len(robot.coordinates)))
+    feedforward.along(nothing, nothing, nothing)
+    # The node has a second cycle, for measured poses, where the robot allows one.
+    with suppress(MechanismError):
+        Cycle(robot, robot.actuators, friction_velocity, strict=False)
+    kernel = Cycle(robot, None, friction_velocity).kernel
+    limbs = " + ".join(map(str, kernel.lanes)) or "no"
+    say(
+        f"the cycle has {limbs} limbs, {kernel.unknowns} unknowns, and "
+        f"{kernel.operations['scalar']} operations in {kernel.operations['vector']} instructions"
+    )

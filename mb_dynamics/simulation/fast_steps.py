@@ -1,0 +1,189 @@
+"""Fixed steps through a kernel generated for the robot, wherever its motion is smooth and regular.
+
+A step that meets a stop, nears a singularity of the coordinates or needs splitting is declined,
+and left to the general solver. All that is kept is one array, since each that Python passes to
+numba costs time.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import types
+
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
+from mb_dynamics.compiler.machine_code import LoadedCode, call_kernel
+from mb_dynamics.compiler.requirements import require_drivable
+from mb_dynamics.compiler.signature import LOAD_SIZE, WRENCH_SIZE, Options
+from mb_dynamics.compiler.store import kernel_for
+from mb_dynamics.errors import MechanismError
+from mb_dynamics.jit import jit, only_for
+from mb_dynamics.model.payload import Payload
+from mb_dynamics.robot import Robot
+from mb_dynamics.simulation.clock import tick
+from mb_dynamics.simulation.contacts import TOUCHING
+from mb_dynamics.simulation.runge_kutta import CLASSICAL_TOLERANCE
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.vectors import add_scaled, copy_into, fill
+
+# The kernel inverts a dense mass matrix, so the general solver's linear cost soon wins.
+_MOST_FREEDOMS = 12
+_LEAST_MARGIN = 0.05
+# The classical method: each stage's time, its weight, and its sign in the error estimate.
+_STAGES = ((0.0, 1 / 6, 1.0), (0.5, 1 / 3, -1.0), (0.5, 1 / 3, -1.0), (1.0, 1 / 6, 1.0))
+
+
+class _Rows(NamedTuple):
+    """The rows of the memory, each cut to its length."""
+
+    header: Integers  # the kernel's address, and the counts that give those lengths
+    clock: Floats  # see `tick`
+    joints: Floats  # positions, then velocities
+    stops: Floats  # lower, then upper
+    load: Floats
+    scales: Floats  # of the coordinates
+    motion: Floats  # the coordinates, then their rates
+    state: Floats  # the kernel's
+    trial_state: Floats  # scratch, as are the rest
+    stage: Floats
+    slope: Floats
+    change: Floats
+    bend: Floats
+    effort: Floats
+    result: Floats
+
+
+class FastSteps:
+    @staticmethod
+    def suits(robot: Robot) -> bool:
+        """Whether the robot's coordinates are its state, and nothing in it sticks."""
+        if not len(robot.coordinates) == robot.mobility == robot.freedoms.driven <= _MOST_FREEDOMS:
+            return False
+        try:
+            require_drivable(robot, Coordinates(robot.home_posture, robot.coordinates))
+        except MechanismError:
+            return False
+        return not robot.home_posture.system.tree.friction.any()
+
+    def __init__(self, robot: Robot) -> None:
+        self._system = robot.home_posture.system
+        self._coordinates = Coordinates(robot.home_posture, robot.coordinates)
+        self._kernel = kernel = kernel_for(robot, Options(self._coordinates.names, forward=True))
+        self._code = LoadedCode(kernel.object_code)
+        counts = robot.mobility, len(robot.joints), len(robot.actuators), len(kernel.home)
+        width = max(LOAD_SIZE, kernel.result_size, len(kernel.home))
+        self.memory = np.zeros((len(_Rows._fields), width))
+        self.memory[0, :5].view(np.int64)[:] = self._code.address, *counts
+        self._rows: _Rows = _rows_of.py_func(self.memory)  # type: ignore[attr-defined]
+        self._rows.stops[:] = np.array([(j.lower, j.upper) for j in robot.limits.values()]).T.flat
+        self._rows.scales[:] = self._coordinates.scale
+        self.forget()
+        #: The simulator's clock and its (2, joints) state, which live in `memory`.
+        self.clock, self.joints = self._rows.clock, self._rows.joints.reshape(2, -1)
+        vector = types.float64[::1]
+        #: Takes `memory`, the first and the last efforts, and dt. Returns whether it stepped.
+        self.step = only_for(_step, types.float64[:, ::1], vector, vector, types.float64)
+
+    def carry(self, payload: Payload) -> None:
+        self._rows.load[WRENCH_SIZE:] = payload.parameters
+
+    def forget(self) -> None:
+        """Put the kernel back at home."""
+        self._rows.state[:] = self._kernel.home
+
+    def take_over(self) -> bool:
+        """Prepare to go on from `joints`; False if the kernel's way there ends elsewhere."""
+        rows, (positions, velocities) = self._rows, self.joints
+        posture, scale = self._system.at(positions), self._coordinates.scale
+        x = self._coordinates.at(posture)
+        v = self._coordinates.jacobian(posture) @ (velocities / self._system.joint_scale) * scale
+        state, no_effort = self._kernel.new_state(), np.zeros_like(rows.effort)
+        state[: len(rows.state)] = rows.state
+        if run_cycle(self._code.address, state, x, v, no_effort, rows.load, rows.result):
+            return False
+        rows.motion[:], rows.state[:] = np.concatenate([x, v]), state[: len(rows.state)]
+        return bool(np.allclose(rows.result[len(x) : -1], rows.joints, rtol=1e-10, atol=1e-10))
+
+
+@jit
+def _rows_of(memory: Floats) -> _Rows:
+    header = memory[0][:5].view(np.int64)
+    freedoms, joints, actuators, state = header[1], header[2], header[3], header[4]
+    return _Rows(
+        header,
+        memory[1][:2],
+        memory[2][: 2 * joints],
+        memory[3][: 2 * joints],
+        memory[4][:LOAD_SIZE],
+        memory[5][:freedoms],
+        memory[6][: 2 * freedoms],
+        memory[7][:state],
+        memory[8][:state],
+        memory[9][: 2 * freedoms],
+        memory[10][: 2 * freedoms],
+        memory[11][: 2 * freedoms],
+        memory[12][: 2 * freedoms],
+        memory[13][:actuators],
+        memory[14][: freedoms + 2 * joints + 1],
+    )
+
+
+@jit
+def _step(memory: Floats, first: Floats, last: Floats, dt: float) -> bool:
+    """Bad input makes the step fail, and so is left for the general path to explain."""
+    rows = _rows_of(memory)
+    if not (len(first) == len(last) == len(rows.effort) and dt > 0):
+        return False
+    copy_into(rows.trial_state, rows.state)
+    for scratch in (rows.slope, rows.change, rows.bend):
+        fill(scratch, 0.0)
+    for share, weight, sign in _STAGES:
+        for index in range(len(first)):
+            rows.effort[index] = first[index] + share * (last[index] - first[index])
+        if not _evaluate(rows, share * dt, rows.slope):
+            return False
+        add_scaled(rows.change, weight, rows.slope)
+        add_scaled(rows.bend, sign, rows.slope)
+    if not (_is_smooth(rows, dt) and _evaluate(rows, dt, rows.change) and _is_clear_of_stops(rows)):
+        return False
+    copy_into(rows.motion, rows.stage)
+    copy_into(rows.state, rows.trial_state)
+    copy_into(rows.joints, rows.result[len(rows.scales) :])
+    tick(rows.clock, dt)
+    return True
+
+
+@jit
+def _evaluate(rows: _Rows, time: float, rates: Floats) -> bool:
+    """Fill `stage` with the motion after this `time` at these `rates`, and `slope` with its own."""
+    for index in range(len(rates)):
+        rows.stage[index] = rows.motion[index] + time * rates[index]
+    freedoms = len(rows.scales)
+    x, v = rows.stage[:freedoms], rows.stage[freedoms:]
+    # Stages are unevenly spaced, so they count as waypoints, between which nothing is extrapolated.
+    arrays = rows.trial_state, x, v, rows.effort, rows.load, rows.result
+    status = call_kernel(rows.header[0], arrays, 0.0)
+    copy_into(rows.slope[:freedoms], v)
+    copy_into(rows.slope[freedoms:], rows.result)
+    return bool(status == SUCCESS and rows.result[-1] >= _LEAST_MARGIN)
+
+
+@jit
+def _is_smooth(rows: _Rows, dt: float) -> bool:
+    freedoms = len(rows.scales)
+    for index in range(freedoms):
+        speed = rows.scales[index] + abs(rows.motion[freedoms + index])
+        if not dt * abs(rows.bend[freedoms + index]) <= CLASSICAL_TOLERANCE * speed:
+            return False
+    return True
+
+
+@jit
+def _is_clear_of_stops(rows: _Rows) -> bool:
+    """Before the step and after it."""
+    joints, is_clear = len(rows.stops) // 2, True
+    for joint in range(joints):
+        lower, upper = rows.stops[joint] + TOUCHING, rows.stops[joints + joint] - TOUCHING
+        for position in (rows.joints[joint], rows.result[len(rows.scales) + joint]):
+            is_clear &= lower < position < upper
+    return is_clear

@@ -1,0 +1,135 @@
+import ctypes
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import mb_dynamics as mb
+from mb_dynamics.cli.main import main
+from mb_dynamics.compiler.signature import Status
+from support import DATA, assert_same_efforts, columns, robot_named, sway, table
+from support.families import four_bar, random_design
+from support.snippets import pendulum
+
+pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+
+STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-Wshadow", "-Wconversion", "-O2"]
+PAYLOAD = mb.Payload(
+    0.4, (0.02, 0.01, -0.03), [[2e-3, 1e-4, 0], [1e-4, 3e-3, 2e-4], [0, 2e-4, 4e-3]]
+)
+WRENCH = np.array([3.0, -8.0, 5.0, 0.4, 1.1, -0.7])
+
+
+class Exported:
+    def __init__(self, robot, directory, *options):
+        (directory / "robot.urdf").write_text(robot.urdf, encoding="utf-8")
+        arguments = [
+            "export",
+            directory / "robot.urdf",
+            "--to",
+            "c",
+            "--name",
+            "arm",
+            "-o",
+            directory,
+        ]
+        assert main([*map(str, arguments), *options]) == 0
+        build = ["cc", "-std=c99", *STRICT, "-fPIC", "-shared", "arm.c", "-lm", "-o", "arm.so"]
+        subprocess.run(build, cwd=directory, check=True)
+        self.library = ctypes.CDLL(str(directory / "arm.so"))
+        self.state, self.result = np.zeros(10_000), np.full((3, len(robot.actuators)), 7.0)
+        self.library.arm_init(self.state.ctypes)
+
+    def __call__(self, x, v, a, load=None):
+        arrays = [np.array(each, dtype=float) for each in (x, v, a)]
+        pointers = [array.ctypes for array in arrays] + [None if load is None else load.ctypes]
+        return self.library.arm_efforts(self.state.ctypes, *pointers, self.result.ctypes)
+
+    def assert_follows(self, feedforward, motion):
+        is_loaded = feedforward.robot.mechanism.task is not None
+        loads = {"wrench": WRENCH, "payload": PAYLOAD} if is_loaded else {}
+        found = []
+        for row in zip(*motion, strict=True):
+            assert self(*row, np.r_[WRENCH, PAYLOAD.parameters] if is_loaded else None) == 0
+            found.append(self.result.copy())
+        positions, velocities, _, efforts = feedforward.actuators_along(*motion, **loads)
+        for row, expected in enumerate((positions, velocities, efforts)):
+            assert_same_efforts(np.array(found)[:, row], expected, 1e-10)
+
+
+@pytest.mark.parametrize("case", sorted(path.parent.name for path in DATA.glob("*/efforts.csv")))
+def test_c_agrees_with_numba_on_the_references(case, tmp_path):
+    if case == "delta_rounded" and not robot_named(f"{case}/").mobility:
+        pytest.skip("rounded geometry is taken as rigid")
+    robot, rows = robot_named(f"{case}/"), table(DATA / case / "motion.csv")
+    rows = np.r_[rows, rows[::-40]]  # and far jumps
+    motion = [columns(rows, robot.coordinates, rate) for rate in ("", "_vel", "_acc")]
+    Exported(robot, tmp_path).assert_follows(mb.Feedforward(robot), motion)
+
+
+@pytest.mark.parametrize("smooth", [0.0, 0.05])
+def test_c_agrees_on_a_random_mechanism_with_friction(smooth, tmp_path):
+    robot = mb.load(random_design("planar", 1).urdf(cuts=1, frames=1))
+    motion = sway(robot.home_coordinates, 0.01, np.linspace(0, 0.5, 30))
+    exported = Exported(robot, tmp_path, "--friction-velocity", str(smooth))
+    exported.assert_follows(mb.Feedforward(robot, friction_velocity=smooth), motion)
+
+
+def test_c_agrees_on_surplus_coordinates(tmp_path):
+    design = four_bar()
+    design.actuators["rocker_pin"] = ""
+    robot = mb.load(design.urdf())
+    turns = np.linspace(0, 7, 30)[:, None]
+    *joints, _ = mb.Feedforward(robot, coordinates=["crank_pin"]).actuators_along(
+        turns, turns, turns
+    )
+    Exported(robot, tmp_path).assert_follows(mb.Feedforward(robot), joints)
+
+
+def test_a_failure_is_a_code_and_changes_nothing(tmp_path):
+    exported, still = Exported(robot_named("delta"), tmp_path), np.zeros(3)
+    home, x = exported.state.copy(), [0.3, 0, -0.7]
+    for status, arguments in {
+        Status.NOT_REACHED: ([0, 0, -2], still, still),
+        Status.NOT_FINITE: (x, still, still, np.r_[np.zeros(4), np.nan, np.zeros(11)]),
+        Status.OVERFLOW: (x, still + 1e200, still),
+        Status.NEGATIVE_PAYLOAD: (x, still, still, -np.eye(16)[6]),
+    }.items():
+        assert exported(*arguments) == status
+        assert (exported.result == 7).all()
+        np.testing.assert_array_equal(exported.state, home)
+
+
+def test_it_has_no_globals_and_needs_only_libm(tmp_path):
+    Exported(robot_named("irsbot2"), tmp_path)
+    subprocess.run(["cc", "-c", "-fno-stack-protector", "arm.c"], cwd=tmp_path, check=True)
+    listed = subprocess.check_output(["nm", "arm.o"], cwd=tmp_path, text=True)
+    symbols = [line.split()[-2:] for line in listed.splitlines()]
+    assert {name for kind, name in symbols if kind.upper() in "BCD"} == set()
+    assert {name for kind, name in symbols if kind == "T"} == {"arm_init", "arm_efforts"}
+    needed = {name for kind, name in symbols if kind == "U"}
+    assert needed <= {"sin", "cos", "sqrt", "fmin", "fmax", "memcpy", "memset"}
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="there is no C++ compiler")
+def test_it_serves_cpp_and_keeps_odd_names_as_text(tmp_path):
+    name = 'é */ "??/ \\'
+    robot = mb.load(pendulum().replace('"hinge"', f"'{name}'").replace('"sample"', f"'{name}'"))
+    Exported(robot, tmp_path)
+    (tmp_path / "main.cpp").write_text(
+        '#include <cstdio>\n#include "arm.h"\n'
+        "int main() { arm_state state; arm_result result; arm_init(&state);\n"
+        "  const char *names[] = arm_ACTUATOR_NAMES; const double x[] = arm_HOME, zero[] = {0};\n"
+        "  if (arm_efforts(&state, x, zero, zero, nullptr, &result) != arm_SUCCESS) return 1;\n"
+        '  std::printf("%s %g", names[0], result.effort[0]); }'
+    )
+    for companion in (["./arm.so"], ["-x", "c++", "arm.c"]):
+        subprocess.run(["c++", *STRICT, "main.cpp", *companion], cwd=tmp_path, check=True)
+        assert subprocess.check_output("./a.out", cwd=tmp_path).decode() == f"{name} -9.81"
+
+
+def test_a_bad_name_writes_nothing(tmp_path, capsys):
+    assert main(["export", "delta", "--to", "c", "--name", "../3d", "-o", str(tmp_path / "out")])
+    assert "must be a letter" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,132 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mb_dynamics as mb
+from mb_dynamics import cache, jit
+from mb_dynamics.cli.main import main
+from mb_dynamics.compiler import build, machine_code
+from support.snippets import pendulum
+
+# It compiles a few small functions, and prints how many of them were not in the cache.
+USER = """
+import numpy as np
+from mb_dynamics.solver.vectors import inner
+assert inner(np.ones(3), np.ones(3)) == 3
+print(sum(inner.stats.cache_misses.values()))
+"""
+
+
+@pytest.fixture
+def directory(tmp_path, monkeypatch):
+    mb.Feedforward(mb.load(pendulum()))([0], [0], [0])  # what all robots share is compiled by now
+    mb.Simulator(mb.load(pendulum()))
+    monkeypatch.setenv("MB_DYNAMICS_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def builds(monkeypatch):
+    calls, original = [], build.build_kernel
+    monkeypatch.setattr(build, "build_kernel", lambda *args: calls.append(1) or original(*args))
+    return calls
+
+
+def start(code=USER, **options):
+    return subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, **options
+    )
+
+
+def misses(process):
+    out, _ = process.communicate()
+    assert process.returncode == 0
+    return int(out)
+
+
+def torque(text=None, **options):
+    return mb.Feedforward(mb.load(text or pendulum()), **options)([0], [0], [0])[0]
+
+
+def test_a_kernel_is_built_again_for_whatever_changes_it(directory, builds, monkeypatch):
+    assert torque() == torque(pendulum() + "<!-- a comment -->") == pytest.approx(-9.81)
+    assert len(builds) == 1
+    assert torque(pendulum().replace('value="2"', 'value="2.000000001"')) < -9.81 - 1e-9
+    torque(friction_velocity=0.1)
+    assert len(builds) == 3
+    triple, _, features, version = machine_code.target()
+    monkeypatch.setattr(machine_code, "target", lambda: (triple, "generic", features, version))
+    torque()
+    assert len(builds) == 4
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda b: b"",
+        lambda b: b[: len(b) // 2],
+        lambda b: b[:-200] + bytes([b[-200] ^ 1]) + b[-199:],
+    ],
+)
+def test_a_damaged_kernel_is_rebuilt(directory, builds, damage):
+    expected = torque()
+    for entry in directory.iterdir():
+        entry.write_bytes(damage(entry.read_bytes()))
+    assert (torque(), torque(), len(builds)) == (expected, expected, 2)
+
+
+def test_concurrent_starts_share_a_cache_and_mend_it(directory):
+    assert all(misses(process) <= 1 for process in [start() for _ in range(3)])
+    assert misses(start()) == 0
+    for entry in directory.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-50])
+    assert (misses(start()), misses(start())) == (1, 0)
+
+
+def test_a_kill_while_writing_leaves_no_entry(directory):
+    die = "import os, pathlib\npathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9)\n"
+    killed = start(die + USER)
+    killed.communicate()
+    assert killed.returncode == -signal.SIGKILL
+    assert (misses(start()), misses(start())) == (1, 0)
+
+
+def test_an_edit_to_a_callee_in_another_file_is_noticed(directory, tmp_path):
+    package = Path(shutil.copytree(Path(mb.__file__).parent, tmp_path / "mb_dynamics"))
+    assert (misses(start(cwd=tmp_path)), misses(start(cwd=tmp_path))) == (1, 0)
+    with (package / "arrays.py").open("a") as file:
+        file.write("# edited\n")
+    assert misses(start(cwd=tmp_path)) == 1
+
+
+def test_the_key_follows_every_import():
+    reached = jit.modules_reached_from("mb_dynamics.compiler.build")
+    assert {"mb_dynamics.compiler.symbolic.derivatives", "mb_dynamics.model.spatial"} <= reached
+
+
+def test_a_home_that_cannot_be_written_gets_a_private_stand_in(directory, builds, tmp_path):
+    directory.write_text("a file, in which not even root can make entries")
+    assert (torque(), len(builds)) == (torque(), 1)
+    stand_in = cache.writable_directory()
+    assert (stand_in.parent, stand_in.stat().st_mode & 0o777) == (tmp_path, 0o700)
+    os.chmod(stand_in, 0o777)  # anyone could have put code there
+    assert np.isfinite(torque())
+    assert len(builds) == 2
+
+
+def test_compile_fills_the_cache(directory, builds, tmp_path):
+    (tmp_path / "robot.urdf").write_text(pendulum())
+    assert main(["compile", str(tmp_path / "robot.urdf")]) == 0
+    built = len(builds)
+    torque()
+    mb.Simulator(mb.load(pendulum()))
+    assert len(builds) == built > 0
