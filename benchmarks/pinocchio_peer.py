@@ -53,11 +53,11 @@ def _library() -> ctypes.CDLL:
     if not built.exists():
         built.parent.mkdir(exist_ok=True)
         include = next(p for p in Path(pinocchio.__file__).parents if (p / "include").is_dir())
-        folders = ("include", "include/eigen3", "include/pinocchio/deprecated")
         flags = ["-std=c++17", "-O3", "-march=native", "-DNDEBUG", "-w", "-fPIC", "-shared"]
         flags += ["-fvisibility-inlines-hidden", "-fno-semantic-interposition"]
         flags += ["-DBOOST_MPL_LIMIT_LIST_SIZE=30", "-DBOOST_MPL_LIMIT_VECTOR_SIZE=30"]
-        flags += ["-DBOOST_MPL_CFG_NO_PREPROCESSED_HEADERS", *(f"-I{include / f}" for f in folders)]
+        flags += ["-DBOOST_MPL_CFG_NO_PREPROCESSED_HEADERS", "-DBOOST_FUSION_INVOKE_MAX_ARITY=12"]
+        flags += [f"-I{include / folder}" for folder in ("include", "include/eigen3")]
         subprocess.run(["c++", *flags, _SOURCE, "-o", built], check=True)
     library = ctypes.CDLL(str(built))
     library.new_peer.restype = ctypes.c_void_p

@@ -2,8 +2,6 @@
 // are needed and all of the peer is compiled for this CPU, as our kernel is.
 
 #include <pinocchio/algorithm/rnea.hpp>
-#include <pinocchio/multibody/data.hpp>
-#include <pinocchio/multibody/model.hpp>
 
 namespace pin = pinocchio;
 using Vector3 = Eigen::Map<const Eigen::Vector3d>;

@@ -19,6 +19,7 @@ from support.families import delta, four_bar
         ("irsbot2", (2,), 6),
         ("irsbot2/", (2,), 6),
         ("delta_ball_joints/", (3,), 9),
+        ("delta4", (3, 1), 12),
         ("stewart/", (6,), 18),
     ],
 )

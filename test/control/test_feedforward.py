@@ -27,7 +27,7 @@ def test_the_reference_efforts(case, share):
     np.testing.assert_allclose(found.positions, columns(expected, robot.actuators), atol=1e-10)
 
 
-@pytest.mark.parametrize("name", ["delta", "irsbot2", "delta_ball_joints/"])
+@pytest.mark.parametrize("name", ["delta", "irsbot2", "delta4", "delta_ball_joints/"])
 def test_the_efforts_drive_the_simulator_along_the_motion(name):
     robot, step = robot_named(name), 1e-4
     motion = sway(robot.home_coordinates, 0.1, np.arange(1001) * step)
@@ -127,6 +127,16 @@ def test_spinning_rods_load_the_motors_as_rods_without_axial_inertia_do():
     *joints, efforts = mb.Feedforward(robot).actuators_along(*motion)
     oracle = Oracle(design)
     assert_same_efforts(efforts, [oracle.efforts(*row) for row in zip(*joints, strict=True)])
+
+
+def test_the_fourth_axis_turns_as_the_tool_does_and_feels_an_off_centre_payload():
+    feedforward, still = mb.Feedforward(robot_named("delta4")), np.zeros(4)
+    x, a = [0.2, -0.1, -0.8, 2.5 * np.pi], [10, 0, 0, 0]
+    bare = feedforward(x, still, a)
+    assert feedforward.positions[3] == pytest.approx(2.5 * np.pi, abs=1e-12)
+    # At this yaw the payload lies along y, and the acceleration along x.
+    loaded = feedforward(x, still, a, payload=mb.Payload(0.5, (0.04, 0, -0.05)))
+    assert loaded[3] - bare[3] == pytest.approx(-0.04 * 0.5 * 10, abs=1e-12)
 
 
 def test_an_unbalanced_spin_is_warned_of():

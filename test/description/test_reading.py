@@ -22,7 +22,10 @@ def test_a_name_a_path_and_text_give_the_same_robot(tmp_path):
         np.testing.assert_array_equal(again.home, robot.home)
 
 
-@pytest.mark.parametrize(("name", "home"), [("delta", [0, 0, -0.75]), ("irsbot2", [0, -0.55])])
+@pytest.mark.parametrize(
+    ("name", "home"),
+    [("delta", [0, 0, -0.75]), ("irsbot2", [0, -0.55]), ("delta4", [0, 0, -0.75, 0])],
+)
 def test_the_bundled_robots_are_whole(name, home):
     robot = robot_named(name)
     assert robot.warnings == []

@@ -21,10 +21,10 @@ from mb_dynamics.compiler.symbolic.program import (
 def to_llvm(program: Program) -> str:
     writer = _LlvmWriter(program)
     writer.write_body()
-    arguments = ", ".join(f"ptr %{array}" for array in ARRAYS)
+    arguments = ", ".join(f"double* %{array}" for array in ARRAYS)
     head = f"define i32 @{FUNCTION}({arguments}, double %final) nounwind {{\nentry:"
     tail = f"ret i32 {Status.SUCCESS:d}\n}}"
-    return "\n".join([writer.ir.preamble(), head, *writer.lines, tail])
+    return "\n".join([writer.ir.preamble(), head, writer.ir.prologue(), *writer.lines, tail])
 
 
 class _LlvmWriter(Writer):

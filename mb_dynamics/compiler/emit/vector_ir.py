@@ -42,8 +42,16 @@ class Instructions:
             f"double 0x{bits:016X}" for bits in np.array(self._table).view(np.uint64)
         )
         # A variable, or LLVM would give every constant a 64-bit address of its own.
-        table = f"@table = global [{len(self._table)} x double] [{entries}], align 64"
+        table = f"@table = global {self._table_type} [{entries}], align 64"
         return "\n".join([table, *self._declarations])
+
+    def prologue(self) -> str:
+        """The first instruction of the function."""
+        return f"%table = bitcast {self._table_type}* @table to double*"
+
+    @property
+    def _table_type(self) -> str:
+        return f"[{len(self._table)} x double]"
 
     def emit(self, text: str, width: int, element: str = "double") -> Value:
         value = Value(f"%t{len(self._lines)}", width, element)
@@ -56,14 +64,14 @@ class Instructions:
             self._table += [0.0] * (-len(self._table) % len(key))
             self._offsets[key] = len(self._table)
             self._table += key
-        return self.load("@table", self._offsets[key], len(key))
+        return self.load("%table", self._offsets[key], len(key))
 
     def load(self, array: str, offset: int, width: int) -> Value:
         kind = Value("", width).type
-        return self.emit(f"load {kind}, {self._address(array, offset)}, align 8", width)
+        return self.emit(f"load {kind}, {self._address(array, offset, kind)}, align 8", width)
 
     def store(self, value: Value, array: str, offset: int) -> None:
-        self._lines.append(f"store {value}, {self._address(array, offset)}, align 8")
+        self._lines.append(f"store {value}, {self._address(array, offset, value.type)}, align 8")
 
     def widened(self, value: Value, width: int) -> Value:
         return value if value.width == width else self.pack([value] * width)
@@ -141,5 +149,7 @@ class Instructions:
         width = max(value.width for value in values)
         return tuple(self.widened(value, width) for value in values)
 
-    def _address(self, array: str, offset: int) -> Value:
-        return self.emit(f"getelementptr double, ptr {array}, i64 {offset}", 1, "ptr")
+    def _address(self, array: str, offset: int, kind: str) -> Value:
+        """Typed pointers, which older LLVMs need and newer ones still read."""
+        entry = self.emit(f"getelementptr double, double* {array}, i64 {offset}", 1, "double*")
+        return self.emit(f"bitcast {entry} to {kind}*", 1, f"{kind}*")

@@ -1,0 +1,62 @@
+"""The rules of docs/architecture.md, and the examples in the docs."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+LAYERS = [
+    {"tables", "jit", "cache", "arrays", "errors", "progress"},
+    {"model"},
+    {"description"},
+    {"solver"},
+    {"robot"},
+    {"compiler"},
+    {"control", "simulation"},
+    {"ros", "report", "__init__"},
+    {"cli"},
+]
+LAYER_OF = {name: index for index, names in enumerate(LAYERS) for name in names}
+ONLY_IN = {"rclpy": "ros", "matplotlib": "report"}
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path}: the cache does not follow relative imports"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_down():
+    for path in (ROOT / "mb_dynamics").rglob("*.py"):
+        own = path.relative_to(ROOT).with_suffix("").parts[1]
+        for library, part, *_ in (f"{name}.".split(".") for name in imports_of(path)):
+            if library == "mb_dynamics":
+                assert LAYER_OF[part] <= LAYER_OF[own], f"{path} imports {part}"
+            assert ONLY_IN.get(library, own) == own, f"{path} imports {library}"
+
+
+def test_the_library_and_the_commands_start_without_ros():
+    code = "import sys, mb_dynamics.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not set(loaded) & set(ONLY_IN)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_examples_run(page):
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert examples
+    for example in examples:
+        exec(example, {})
+
+
+def test_the_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
