@@ -2,6 +2,7 @@
 
 A compiled sender publishes joint states and times each answer. Under load, a trajectory of 10,000
 points arrives twice a second; beside a baseline, a second feedforward node takes and checks them.
+CPU time is the whole process's, but under load it leaves out the thread that does the checking.
 """
 
 import os
@@ -13,6 +14,7 @@ from threading import Event, Thread
 from typing import NamedTuple
 
 import numpy as np
+import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
 from rich.console import Console
 from rich.table import Table
@@ -67,7 +69,7 @@ def send_states(library, handles, message, first, period, sent, answered):
 class Bench:
     """One subject, running and answering."""
 
-    def __init__(self, session, robot, subject, loaded):
+    def __init__(self, session, cleanup, robot, subject, loaded):
         node, self.session, self.accepted = session.node, session, 0
         publisher = node.create_publisher(JointState, "joint_states", cycle_output(False))
         inbox = Inbox(node, JointState, "feedforward/effort", cycle_input(False))
@@ -83,17 +85,19 @@ class Bench:
 
         options = {"robot": robot.name, "kp": 100, "kd": 1, "state_timeout": 60}
         is_node = subject == SUBJECTS[0]
+        self._checks_itself = is_node and loaded
         if is_node:
-            self.processes = [session.start("feedforward", {**options, "trigger": "joint_states"})]
+            self.process = session.start("feedforward", {**options, "trigger": "joint_states"})
         else:
             script = str(Path(__file__).with_name("node_echo.py"))
-            self.processes = [session.run("echo", [sys.executable, script, subject.split()[0]])]
+            self.process = session.run("echo", [sys.executable, script, subject.split()[0]])
         if loaded and not is_node:
-            self.processes.append(
-                session.start("feedforward", {**options, "rate": 10}, ["-r", "__ns:=/beside"])
-            )
+            session.start("feedforward", {**options, "rate": 10}, ["-r", "__ns:=/beside"])
         name = "feedforward" if is_node else "beside/feedforward"
-        self._trajectories = node.create_publisher(JointTrajectory, f"{name}/trajectory", 1)
+        # A context of its own keeps the trajectories out of the states' buffers.
+        self._trajectories = other_node(cleanup).create_publisher(
+            JointTrajectory, f"{name}/trajectory", 1
+        )
         self._trajectory = long_trajectory(robot)
         node.create_subscription(DiagnosticStatus, f"{name}/status", self._on_status, STATUS_QOS)
         session.wait_for(lambda: np.isfinite(self.send(10, PERIOD)).all(), "answers")
@@ -119,14 +123,12 @@ class Bench:
         cleanup.callback(done.set)
 
     def cpu_seconds(self):
-        stats = (Path(f"/proc/{each.process.pid}/stat").read_text() for each in self.processes)
-        ticks = sum(
-            int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:13]
-        )
-        return ticks / os.sysconf("SC_CLK_TCK")
+        pid = self.process.process.pid
+        checking = cpu_seconds(f"/proc/{pid}/task/{pid}/stat") if self._checks_itself else 0
+        return cpu_seconds(f"/proc/{pid}/stat") - checking
 
     def resident_bytes(self):
-        pages = Path(f"/proc/{self.processes[0].process.pid}/statm").read_text().split()[1]
+        pages = Path(f"/proc/{self.process.process.pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
     def _send_trajectory_and_states(self):
@@ -135,6 +137,20 @@ class Bench:
 
     def _on_status(self, status):
         self.accepted += "accepted" in values_of(status)
+
+
+def other_node(cleanup):
+    context = rclpy.Context()
+    rclpy.init(args=[], context=context)
+    cleanup.callback(context.try_shutdown)
+    node = rclpy.create_node("load", context=context)
+    cleanup.callback(node.destroy_node)
+    return node
+
+
+def cpu_seconds(stat):
+    user, system = Path(stat).read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def long_trajectory(robot):
@@ -147,7 +163,7 @@ def long_trajectory(robot):
 
 def measure(robot, subject, loaded, cycles):
     with private_session() as session, ExitStack() as cleanup:
-        bench = Bench(session, robot, subject, loaded)
+        bench = Bench(session, cleanup, robot, subject, loaded)
         if loaded:
             bench.keep_loading(cleanup)
         bench.send(500, PERIOD)
@@ -158,8 +174,8 @@ def measure(robot, subject, loaded, cycles):
 
 
 def memory_growth(robot, cycles):
-    with private_session() as session:
-        bench = Bench(session, robot, SUBJECTS[0], loaded=False)
+    with private_session() as session, ExitStack() as cleanup:
+        bench = Bench(session, cleanup, robot, SUBJECTS[0], loaded=False)
         bench.send(10_000, 0)
         before = bench.resident_bytes()
         bench.send(cycles, 0)

@@ -22,6 +22,7 @@ from mb_dynamics.ros.rcl import (
     SYSTEM_CLOCK,
     TIMEOUT,
     Library,
+    is_heard,
     publish,
     read_clock,
     sleep_until,
@@ -76,7 +77,7 @@ def _take(library: Library, subscription: int) -> bool:
 def _send(exchange: Exchange, library: Library, handles: Handles) -> int:
     status = OK
     for index, publisher in enumerate(handles.publishers):
-        if exchange.output_cursors[index].offset:
+        if exchange.output_cursors[index].offset and is_heard(library, publisher):
             status = status or publish(library, publisher, output(exchange, index))
     record_duration(exchange.pace, exchange.durations, read_clock(library, STEADY_CLOCK))
     return status

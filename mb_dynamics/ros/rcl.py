@@ -39,6 +39,7 @@ class Functions:
     rcl_wait: int
     rcl_take_serialized_message: int
     rcl_publish_serialized_message: int
+    rcl_publisher_get_subscription_count: int
     clock_gettime: int
     clock_nanosleep: int
 
@@ -49,7 +50,7 @@ class Library(NamedTuple):
     received: Integers
     #: One that points into a buffer of ours.
     sent: Integers
-    timespec: Integers
+    scratch: Integers
 
 
 class _Allocator(ctypes.Structure):
@@ -66,7 +67,7 @@ def open_library() -> Library:
         name: ctypes.cast(getattr(rcl, name), ctypes.c_void_p).value or 0
         for name in Functions.__annotations__
     }
-    received, sent, timespec = np.zeros((3, _MESSAGE_WORDS), dtype=np.int64)
+    received, sent, scratch = np.zeros((3, _MESSAGE_WORDS), dtype=np.int64)
     rcl.rcutils_get_default_allocator.restype = _Allocator
     allocator = rcl.rcutils_get_default_allocator()
     message, capacity = ctypes.c_void_p(received.ctypes.data), ctypes.c_size_t(_FIRST_CAPACITY)
@@ -78,7 +79,7 @@ def open_library() -> Library:
     ]:
         raise OSError("a serialized message is not laid out as expected")
     sent[:] = received
-    return Library(record(Functions, **addresses), received, sent, timespec)
+    return Library(record(Functions, **addresses), received, sent, scratch)
 
 
 def close_library(library: Library) -> None:
@@ -128,15 +129,23 @@ def publish(library: Library, publisher: int, stream: Stream) -> int:
 
 
 @inner
+def is_heard(library: Library, publisher: int) -> bool:
+    count = library.scratch
+    arguments = (publisher, np.int64(count.ctypes.data))
+    status = _call(library.functions.rcl_publisher_get_subscription_count, arguments)
+    return bool(status != OK or count[0] > 0)
+
+
+@inner
 def read_clock(library: Library, clock: int) -> int:
-    timespec = library.timespec
+    timespec = library.scratch
     _call(library.functions.clock_gettime, (clock, np.int64(timespec.ctypes.data)))
     return int(timespec[0] * SECOND + timespec[1])
 
 
 @inner
 def sleep_until(library: Library, steady_time: int) -> None:
-    timespec = library.timespec
+    timespec = library.scratch
     timespec[0], timespec[1] = divmod(steady_time, SECOND)
     arguments = (STEADY_CLOCK, _ABSOLUTE_TIME, np.int64(timespec.ctypes.data), 0)
     _call(library.functions.clock_nanosleep, arguments)

@@ -25,7 +25,7 @@ from rclpy.node import Node
 _DOMAINS = range(60, 101)
 _SET_PARENT_DEATH_SIGNAL = 1
 # In seconds. A node may have to compile, on a machine that is busy.
-_PATIENCE = 300.0
+PATIENCE = 300.0
 _EXIT_PATIENCE = 20.0
 
 
@@ -93,14 +93,14 @@ class Session:
 
     def wait_for(self, condition: Callable[[], object], what: str) -> None:
         """Serve the session's node until `condition` holds."""
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + PATIENCE
         while not condition():
             for watched in self.watched:
                 if watched.process.poll():
                     raise RuntimeError(f"{watched.name}_node failed:\n{watched.log.strip()}")
             if time.monotonic() > deadline:
                 logs = "".join(watched.log for watched in self.watched)
-                raise TimeoutError(f"waited {_PATIENCE:g} s for {what}. The nodes said:\n{logs}")
+                raise TimeoutError(f"waited {PATIENCE:g} s for {what}. The nodes said:\n{logs}")
             self._executor.spin_once(timeout_sec=0.02)
 
     def call(self, kind: Any, service: str, **request: object) -> Any:

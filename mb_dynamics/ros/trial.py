@@ -13,7 +13,7 @@ from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.endpoints import STATUS_QOS, cycle_output
 from mb_dynamics.ros.payloads import stamp_of
-from mb_dynamics.ros.session import private_session
+from mb_dynamics.ros.session import PATIENCE, private_session
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def run_trial(
             STATUS_QOS,
         )
         in_step = {**description, "lockstep": True, "use_sim_time": True}
-        session.start("simulator", {**in_step, "paused": True})
+        session.start("simulator", {**in_step, "paused": True, "lockstep_timeout": PATIENCE})
         session.start("feedforward", {**feedforward, **in_step, "trigger": "joint_states"})
         session.start("pick_place", {**pick_place, **description, "cycles": 1})
         session.wait_for(lambda: "accepted" in status, "the trajectory to be accepted")

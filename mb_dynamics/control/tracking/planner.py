@@ -37,6 +37,7 @@ from mb_dynamics.jit import jit
 
 # The loop runs on while a trajectory is checked. These are the head starts to try, in turn.
 _HEAD_STARTS = (0, *(4**power * SECOND // 1000 for power in range(1, 8)))
+_SAME = 1e-12
 _WALK_STEPS = 200
 _MOST_ROWS = 100_000
 
@@ -77,17 +78,17 @@ class Planner:
             takeover = max(stamp, present.now + head_start)
             start = stamp or takeover
             old, new = self._lay_out(present, checker, waypoints, space, start, takeover)
-            # If only its start has moved, what passed still holds, unless a payload is due.
+            # What has passed need not be checked again, unless it now meets other payloads.
             changes = checker.model.payload_times
             payload_due = ((changes > submitted) & (changes != NEVER)).any()
-            if payload_due or passed is None or not _same_shape(new, passed):
-                if not _can_follow(checker, new, takeover, new.times[-1], False):
-                    time = checker.finding.time - start
-                    raise ValueError(
-                        f"{waypoints.place_of(time)} ({time / SECOND:.4f} s): "
-                        f"{self._explain(checker, new)}"
-                    )
-                passed = new
+            end = new.times[-1] if payload_due or not passed else _same_from(new, passed)
+            if not _can_follow(checker, new, takeover, end, False):
+                time = checker.finding.time - start
+                raise ValueError(
+                    f"{waypoints.place_of(time)} ({time / SECOND:.4f} s): "
+                    f"{self._explain(checker, new)}"
+                )
+            passed = new
             whole = spliced(old, new, present.now, checker.settings.period)
             room = self._supervisor.controller.motions.times.shape[1]
             if len(whole.times) > room:
@@ -231,7 +232,10 @@ def _require_ready(present: Snapshot, stamp: int) -> None:
     require_near(stamp, present.now)
 
 
-def _same_shape(first: Motion, second: Motion) -> bool:
-    return np.array_equal(np.diff(first.times), np.diff(second.times)) and np.allclose(
-        first.knots, second.knots, rtol=0, atol=1e-12
-    )
+def _same_from(motion: Motion, other: Motion) -> int:
+    """The time from which a motion ends just as the other does, whenever that ends."""
+    tail = slice(-min(len(motion.times), len(other.times)), None)
+    times, knots = motion.times[tail], motion.knots[tail]
+    differs = times - times[-1] != other.times[tail] - other.times[-1]
+    differs |= (np.abs(knots - other.knots[tail]) > _SAME).any(axis=(1, 2))
+    return int(times[min(np.flatnonzero(differs).max(initial=-1) + 1, len(times) - 1)])
