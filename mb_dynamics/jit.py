@@ -1,4 +1,4 @@
-"""The one numba decorator of this package.
+"""The decorator for compiled functions that Python calls; `inner` is for those that it does not.
 
 Numba's own cache misses an edit to a callee in another file and trusts a damaged entry, so
 compiled functions go to `mb_dynamics.cache`, under a hash of all the source they can reach.

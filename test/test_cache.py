@@ -15,12 +15,11 @@ from mb_dynamics.cli.main import main
 from mb_dynamics.compiler import build, machine_code
 from support.snippets import pendulum
 
-# It compiles a few small functions, and prints how many of them were not in the cache.
+# It calls one small compiled function, and prints 1 if that was not in the cache.
 USER = """
-import numpy as np
-from mb_dynamics.solver.vectors import inner
-assert inner(np.ones(3), np.ones(3)) == 3
-print(sum(inner.stats.cache_misses.values()))
+from mb_dynamics.control.records import fence
+fence()
+print(sum(fence.stats.cache_misses.values()))
 """
 
 
@@ -100,10 +99,10 @@ def test_a_kill_while_writing_leaves_no_entry(directory):
     assert (misses(start()), misses(start())) == (1, 0)
 
 
-def test_an_edit_to_a_callee_in_another_file_is_noticed(directory, tmp_path):
+def test_an_edit_to_an_imported_file_is_noticed(directory, tmp_path):
     package = Path(shutil.copytree(Path(mb.__file__).parent, tmp_path / "mb_dynamics"))
     assert (misses(start(cwd=tmp_path)), misses(start(cwd=tmp_path))) == (1, 0)
-    with (package / "arrays.py").open("a") as file:
+    with (package / "cache.py").open("a") as file:
         file.write("# edited\n")
     assert misses(start(cwd=tmp_path)) == 1
 

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    {"tables", "jit", "cache", "arrays", "errors", "progress"},
+    {"tables", "jit", "inner", "in_place", "cache", "arrays", "errors", "progress"},
     {"model"},
     {"description"},
     {"solver"},

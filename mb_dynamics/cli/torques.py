@@ -4,7 +4,7 @@ import argparse
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.cli.excesses import Excesses
 from mb_dynamics.cli.output import add_output_argument, progress_bar, warn, whole_or_nothing
 from mb_dynamics.control.along import ActuatorMotion
 from mb_dynamics.control.feedforward import Feedforward
@@ -52,14 +52,15 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         )
         loads = [name for name in (*_WRENCH, _PAYLOAD) if name in table.header]
         wanted = ["t", *(name + rate for name in names for rate in _RATES), *loads]
-        excesses = _Excesses(robot)
+        excesses = Excesses(robot, names)
         write_header(file, ["t", *(name + end for name in robot.actuators for end in _RESULTS)])
         with progress_bar("torques") as advance:
             for chunk in table.chunks(wanted):
                 motion = _follow(feedforward, chunk, table.path)
                 by_actuator = np.stack(motion, axis=2).reshape(len(chunk.lines), -1)
                 write_rows(file, np.column_stack([chunk.columns["t"], by_actuator]))
-                excesses.watch(chunk.columns["t"], motion)
+                x, v = (chunk.stack([name + rate for name in names]) for rate in _RATES[:2])
+                excesses.watch(chunk.columns["t"], x, v, motion)
                 advance(table.share_read)
         if ignored := [name for name in table.header if name and name not in wanted]:
             warn(f"{table.path}: ignored the columns {listing(ignored)}")
@@ -89,32 +90,3 @@ def _follow(feedforward: Feedforward, chunk: Chunk, path: str) -> ActuatorMotion
         row, reason = vars(error)["row"], vars(error)["reason"]
         time = chunk.columns["t"][row]
         raise type(error)(f"{path}:{chunk.lines[row]} (t={time:g}): {reason}") from None
-
-
-class _Excesses:
-    """The worst excess over each limit of each actuator."""
-
-    def __init__(self, robot: Robot) -> None:
-        self._limits = {name: robot.limits[name] for name in robot.actuators}
-        self._worst: dict[tuple[str, str], tuple[float, str]] = {}
-
-    def watch(self, times: Floats, motion: ActuatorMotion) -> None:
-        for index, (name, limits) in enumerate(self._limits.items()):
-            for what, values, lower, upper in (
-                ("position", motion.positions[:, index], limits.lower, limits.upper),
-                ("velocity", motion.velocities[:, index], -limits.velocity, limits.velocity),
-                ("effort", motion.efforts[:, index], -limits.effort, limits.effort),
-            ):
-                excess = np.maximum(values - upper, lower - values)
-                row = excess.argmax()
-                if excess[row] > self._worst.get((name, what), (0.0, ""))[0]:
-                    limit = upper if values[row] > upper else lower
-                    message = (
-                        f"the {what} of '{name}' reaches {values[row]:.4g} at t={times[row]:g}, "
-                        f"beyond its limit of {limit:.4g}"
-                    )
-                    self._worst[name, what] = excess[row], message
-
-    def report(self) -> None:
-        for _, message in self._worst.values():
-            warn(message)

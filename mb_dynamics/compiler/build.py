@@ -6,8 +6,9 @@ from mb_dynamics.compiler.emit.llvm import to_llvm
 from mb_dynamics.compiler.emit.walk import operation_counts
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.machine_code import compile_ir
-from mb_dynamics.compiler.signature import Options
+from mb_dynamics.compiler.signature import Options, Purpose
 from mb_dynamics.compiler.structure.blocks import Structure, find_structure
+from mb_dynamics.compiler.symbolic.joints import trace_joints
 from mb_dynamics.compiler.symbolic.lagrange import trace_forward_dynamics
 from mb_dynamics.compiler.symbolic.program import Program
 from mb_dynamics.compiler.symbolic.trace import trace_cycle
@@ -20,9 +21,13 @@ from mb_dynamics.solver.coordinates import Coordinates
 def traced(robot: Robot, options: Options) -> tuple[Structure, Program]:
     report_compiling(f"finding the structure of {robot.name}")
     coordinates = Coordinates(robot.home_posture, options.coordinates)
-    structure = find_structure(robot, coordinates, keep_joints=options.forward)
+    structure = find_structure(
+        robot, coordinates, keep_joints=options.purpose is not Purpose.EFFORTS
+    )
     report_compiling(f"tracing the dynamics of {robot.name}")
-    if options.forward:
+    if options.purpose is Purpose.JOINTS:
+        return structure, trace_joints(structure, robot.joints)
+    if options.purpose is Purpose.ACCELERATIONS:
         return structure, trace_forward_dynamics(structure, robot.joints)
     return structure, trace_cycle(structure, options)
 
@@ -38,8 +43,8 @@ def build_kernel(robot: Robot, options: Options, structure: Structure, program: 
         unknowns=sum(unknown.symbol.node.lanes for unknown in program.unknowns),
         operations=operation_counts(program),
     )
-    if options.forward:
+    if options.purpose is Purpose.ACCELERATIONS:
         verify_forward_dynamics(kernel, structure, robot)
-    else:
+    elif options.purpose is Purpose.EFFORTS:
         verify_cycle(kernel, structure, program.solved, options)
     return kernel

@@ -11,7 +11,7 @@ from mb_dynamics.compiler.build import build_kernel, traced
 from mb_dynamics.compiler.continuation import MOST_WAYPOINTS, SHORTEST_STEP
 from mb_dynamics.compiler.emit.c import to_c
 from mb_dynamics.compiler.requirements import require_drivable
-from mb_dynamics.compiler.signature import MEANINGS, Options
+from mb_dynamics.compiler.signature import LOAD_SIZE, MEANINGS, Options
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
 
@@ -42,6 +42,7 @@ def c_files(robot: Robot, name: str, options: Options) -> dict[str, str]:
         "statuses": ",\n".join(statuses),
         "state_size": len(program.state),
         "home_state": textwrap.indent(textwrap.fill(_numbers(program.state), 90), " " * 8),
+        "load_size": LOAD_SIZE,
         "result_size": kernel.result_size,
         "most_waypoints": MOST_WAYPOINTS,
         "shortest_step": SHORTEST_STEP,

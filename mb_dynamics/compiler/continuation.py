@@ -9,8 +9,9 @@ from math import isfinite
 from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.machine_code import call_kernel
 from mb_dynamics.compiler.signature import Status
+from mb_dynamics.in_place import copy_into
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
-from mb_dynamics.solver.vectors import copy_into
 
 PARTS_OF_STATE = 3
 MOST_WAYPOINTS = 1_000_000
@@ -38,7 +39,7 @@ def run_cycle(
     return status
 
 
-@jit
+@inner
 def _is_finite(values: Floats) -> bool:
     finite = True
     for index in range(len(values)):
@@ -46,7 +47,7 @@ def _is_finite(values: Floats) -> bool:
     return finite
 
 
-@jit
+@inner
 def _run_far_cycle(
     address: int, state: Floats, x: Floats, v: Floats, a: Floats, load: Floats, result: Floats
 ) -> int:
@@ -63,7 +64,7 @@ def _run_far_cycle(
     return _NOT_REACHED
 
 
-@jit
+@inner
 def _walk(address: int, state: Floats, target: Floats, load: Floats, spare: Floats) -> bool:
     """Halve the step when the kernel refuses it, and double it when it does not."""
     waypoint, result = spare[: len(target)], spare[len(target) :]

@@ -29,6 +29,14 @@ def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
     if freedoms.home_is_singular:
         raise SingularityError(SINGULAR_HOME)
 
+    if coordinates.include_fixed_pose:
+        raise DescriptionError("the task link is fixed to the root, so its pose is no coordinate")
+    if coordinates.is_gimbal_locked_at_home:
+        raise SingularityError(
+            "at home the task link's pitch is ±π/2, where roll and yaw cannot be told apart; "
+            "fix a link to it whose x axis is not along the root's z, and make that the task link"
+        )
+
     posture = freedoms.posture
     jacobian = coordinates.jacobian(posture)
     spun = np.linalg.norm(jacobian @ freedoms.idle, axis=1) > 1e-6

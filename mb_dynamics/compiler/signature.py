@@ -8,14 +8,17 @@
 """
 
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from math import inf
 
 FUNCTION = "kernel"
 ARRAYS = ("state", "x", "v", "a", "load", "result")
 
-#: The load: force and moment in the root's axes, then `Payload.parameters`.
-WRENCH_SIZE, LOAD_SIZE = 6, 16
+#: The load: force and moment, `Payload.parameters`, and last a 0 if that wrench is in the root's
+#: axes, or a 1 if it is in the task frame's.
+WRENCH_SIZE, PAYLOAD_SIZE = 6, 10
+IN_TASK_FRAME = WRENCH_SIZE + PAYLOAD_SIZE
+LOAD_SIZE = IN_TASK_FRAME + 1
 
 #: The result: four rows with one entry per actuator, then two numbers.
 POSITIONS, VELOCITIES, ACCELERATIONS, EFFORTS, RESULT_ROWS = range(5)
@@ -45,6 +48,15 @@ MEANINGS = {
 }
 
 
+class Purpose(Enum):
+    #: The control cycle, whose result is as above.
+    EFFORTS = auto()
+    #: The result is the positions and the velocities of the description's joints, and the margin.
+    JOINTS = auto()
+    #: `a` holds the efforts. The result is the coordinates' accelerations, then as for JOINTS.
+    ACCELERATIONS = auto()
+
+
 @dataclass(frozen=True)
 class Options:
     """All that changes a kernel, besides the robot."""
@@ -53,8 +65,7 @@ class Options:
     friction_velocity: float = 0.0
     #: Whether surplus coordinates must agree; if not, the nearest values that do are taken.
     strict: bool = True
-    #: For the simulator's kernel, which takes efforts; see `symbolic.lagrange`.
-    forward: bool = False
+    purpose: Purpose = Purpose.EFFORTS
 
     def __post_init__(self) -> None:
         speed = self.friction_velocity

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked
-from mb_dynamics.compiler.signature import LOAD_SIZE, WRENCH_SIZE
+from mb_dynamics.compiler.signature import PAYLOAD_SIZE, WRENCH_SIZE
 from mb_dynamics.model.payload import Payload, as_payload
 
 Payloads: TypeAlias = Payload | float | Sequence[Payload | float] | Floats
@@ -67,8 +67,8 @@ def _payload_rows(payload: Payloads, rows: int) -> Floats:
         return as_payload(payload).parameters[None]  # type: ignore[arg-type]
     if isinstance(payload, Sequence) and any(isinstance(each, Payload) for each in payload):
         parameters = [as_payload(each).parameters for each in payload]
-        return checked("payload", parameters, (rows, LOAD_SIZE - WRENCH_SIZE))
-    table = np.zeros((rows, LOAD_SIZE - WRENCH_SIZE))
+        return checked("payload", parameters, (rows, PAYLOAD_SIZE))
+    table = np.zeros((rows, PAYLOAD_SIZE))
     table[:, 0] = masses = checked("payload", payload, (rows,))  # type: ignore[arg-type]
     if (masses < 0).any():
         raise ValueError(f"the payload's mass is negative in row {np.argmax(masses < 0)}")

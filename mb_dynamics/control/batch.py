@@ -11,9 +11,9 @@ from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.control.along import Motion, as_motion, located
 from mb_dynamics.control.cycle import SUCCESS, Cycle
 from mb_dynamics.control.entry_points import many_cycles
+from mb_dynamics.in_place import copy_into
 from mb_dynamics.jit import jit
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.solver.vectors import copy_into
 
 # Enough work for a thread to be worth handing over, and little enough to even out the load.
 _CYCLES_PER_JOB = 20_000

@@ -12,8 +12,8 @@ from numba import types
 from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.signature import LOAD_SIZE, RESULT_EXTRAS, RESULT_ROWS, WRENCH_SIZE
 from mb_dynamics.control.cycle import SUCCESS, Cycle, run_cycle
+from mb_dynamics.in_place import copy_into
 from mb_dynamics.jit import jit, only_for
-from mb_dynamics.solver.vectors import copy_into
 
 MISSHAPEN = -1
 

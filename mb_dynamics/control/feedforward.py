@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.compiler import signature
-from mb_dynamics.compiler.signature import LOAD_SIZE, WRENCH_SIZE
+from mb_dynamics.compiler.signature import IN_TASK_FRAME, WRENCH_SIZE
 from mb_dynamics.control import entry_points
 from mb_dynamics.control.along import ActuatorMotion, Motion, Payloads, as_motion, located
 from mb_dynamics.control.batch import follow_all
@@ -167,7 +167,9 @@ class Feedforward:
             load[WRENCH_SIZE:] = 0.0
             load[WRENCH_SIZE] = payload
         else:
-            load[WRENCH_SIZE:LOAD_SIZE] = 0.0 if payload is None else as_payload(payload).parameters
+            load[WRENCH_SIZE:IN_TASK_FRAME] = (
+                0.0 if payload is None else as_payload(payload).parameters
+            )
 
     def _convert_and_retry(
         self, x: ArrayLike, v: ArrayLike, a: ArrayLike, out: Floats, is_loaded: bool

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.records import record
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 
 SECOND = 1_000_000_000

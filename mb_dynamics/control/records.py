@@ -7,7 +7,6 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from mb_dynamics.control.inner import inner
 from mb_dynamics.jit import jit
 
 Struct = TypeVar("Struct")
@@ -34,19 +33,6 @@ def duplicate(shared: Struct) -> Struct:
     if isinstance(shared, tuple):
         return cast(Struct, type(shared)(*map(duplicate, shared)))
     return cast(Struct, cast(Any, shared).copy())
-
-
-@inner
-def copy_into(target: Any, source: Any) -> None:
-    """`target[:] = source` for vectors, which would need numba's runtime."""
-    for index in range(len(source)):
-        target[index] = source[index]
-
-
-@inner
-def copy_rows(target: Any, source: Any) -> None:
-    for row in range(len(source)):
-        copy_into(target[row], source[row])
 
 
 @jit

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.motion import SECOND
+from mb_dynamics.inner import inner
 
 Bytes: TypeAlias = NDArray[np.uint8]
 

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from mb_dynamics.arrays import Integers
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.tracking.controller import Controller
 from mb_dynamics.control.tracking.orders import Mailbox
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.ros.exchange import (
     LONGEST_SLEEP,

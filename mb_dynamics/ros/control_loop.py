@@ -35,7 +35,7 @@ class ControlLoop:
         self.exchange = new_exchange(robot, use_sim_time, parameters.lockstep)
         self._shared = (controller, new_mailbox(controller), self.exchange)
         self.supervisor = Supervisor(*self._shared[:2], self.pause)
-        self.planner = Planner(self.supervisor, cycles)
+        self.planner = Planner(self.supervisor, cycles, robot)
         self.planner.compile()
 
         self.topics = Topics(node, settings.on_measurement, use_sim_time, parameters.lockstep)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.inner import inlined, inner
+from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.control.motion import ACTUATOR_SPACE, NEVER, POSITION, SECOND, TASK_SPACE, VELOCITY
 from mb_dynamics.control.records import fence, record, records
 from mb_dynamics.control.tracking.controller import (
@@ -21,9 +21,9 @@ from mb_dynamics.control.tracking.findings import Problem, note
 from mb_dynamics.control.tracking.law import control
 from mb_dynamics.control.tracking.measurement import completed_at, is_fresh, take_measurement
 from mb_dynamics.control.tracking.orders import Mailbox, obey
-from mb_dynamics.control.tracking.spaces import WRENCH_SIZE
 from mb_dynamics.control.tracking.streaming import take_reference
 from mb_dynamics.control.tracking.wrench import take_wrench
+from mb_dynamics.inner import inlined, inner
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.cdr import Bytes, Cursor, Names, Stream, names_of, read_count, skip_string
 from mb_dynamics.ros.messages import (

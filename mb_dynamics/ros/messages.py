@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.motion import ACCELERATION, POSITION, VELOCITY
 from mb_dynamics.control.records import record
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.ros.cdr import (
     Cursor,

@@ -16,9 +16,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from mb_dynamics.arrays import Integers
-from mb_dynamics.control.inner import inlined, inner
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.control.records import record
+from mb_dynamics.inner import inlined, inner
 from mb_dynamics.jit import jit
 from mb_dynamics.ros.cdr import Bytes, Stream
 

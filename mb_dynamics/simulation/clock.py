@@ -1,10 +1,10 @@
 """The simulated time."""
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.jit import jit
+from mb_dynamics.inner import inner
 
 
-@jit
+@inner
 def tick(clock: Floats, dt: float) -> None:
     """Add to `clock[0]` by Kahan's method, so that a thousand milliseconds make 1.0 exactly."""
     gain = dt - clock[1]

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.jit import jit
+from mb_dynamics.in_place import add_scaled, fill
+from mb_dynamics.inner import inner
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.solver.bounded import BoxProblem, new_box_problem, solve_box
 from mb_dynamics.solver.response import Plant, respond
-from mb_dynamics.solver.vectors import add_scaled, fill
 
 # How near counts as at a stop, and how slow as at rest.
 TOUCHING = 1e-11
@@ -42,7 +42,7 @@ def new_contacts(mechanism: Mechanism) -> Contacts:
     return Contacts(lower, upper, braked, np.zeros(len(joints)), holding, count, responses, problem)
 
 
-@jit
+@inner
 def find_modes(plant: Plant, contacts: Contacts, state: Floats, impact: bool) -> None:
     """List the joints that may be held, with the bounds of the effort that holds each.
 
@@ -66,7 +66,7 @@ def find_modes(plant: Plant, contacts: Contacts, state: Floats, impact: bool) ->
     contacts.used[0] = count
 
 
-@jit
+@inner
 def hold(plant: Plant, contacts: Contacts, rates: Floats) -> None:
     """Add to accelerations, or to velocities in an impact, what the holding efforts do."""
     count, problem = contacts.used[0], contacts.problem
@@ -89,7 +89,7 @@ def hold(plant: Plant, contacts: Contacts, rates: Floats) -> None:
             rates[contacts.holding[slot]] = 0.0
 
 
-@jit
+@inner
 def share_before_event(contacts: Contacts, start: Floats, end: Floats) -> float:
     """About how much of a step passes before a joint halts or meets a stop; 1 if none does."""
     share = 1.0

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.in_place import add_scaled, copy_into, fill, inner_product
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.simulation.contacts import TOUCHING, Contacts, find_modes, hold, new_contacts
 from mb_dynamics.solver.closure import curvature, fill_gradient, fill_residual
@@ -12,7 +14,6 @@ from mb_dynamics.solver.kinematics import move
 from mb_dynamics.solver.newton_euler import fill_body_efforts
 from mb_dynamics.solver.response import Plant, choose_rows, new_plant, prepare, respond
 from mb_dynamics.solver.system import System
-from mb_dynamics.solver.vectors import add_scaled, copy_into, fill, inner
 
 _TIGHT = 1e-13
 _OPEN = 1e-9
@@ -43,7 +44,7 @@ def new_world(system: System, rank: int) -> World:
     )
 
 
-@jit
+@inner
 def fill_rates(world: World, time: float, state: Floats, out: Floats) -> bool:
     """The state's derivative. False if an effort drives a freedom that has no mass."""
     plant, tree = world.plant, world.plant.tree
@@ -88,7 +89,7 @@ def settle(world: World, state: Floats) -> bool:
     return True
 
 
-@jit
+@inner
 def _close_positions(world: World, positions: Floats) -> bool:
     plant = world.plant
     choose_rows(plant, positions)
@@ -109,18 +110,18 @@ def _close_positions(world: World, positions: Floats) -> bool:
     return False
 
 
-@jit
+@inner
 def _close_velocities(world: World, velocities: Floats) -> None:
     plant = world.plant
     for slot, row in enumerate(plant.rows.chosen):
         fill_gradient(plant.tree, plant.constraints, plant.bodies, max(row, 0), world.scratch)
-        plant.rows.target[slot] = -inner(world.scratch, velocities)
+        plant.rows.target[slot] = -inner_product(world.scratch, velocities)
     fill(world.scratch, 0.0)
     respond(plant, world.scratch)
     add_scaled(velocities, 1.0, world.scratch)
 
 
-@jit
+@inner
 def _prepare_at(world: World, positions: Floats) -> None:
     for joint in range(len(positions)):
         if positions[joint] != world.prepared_at[joint]:

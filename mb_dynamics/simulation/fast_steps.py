@@ -14,9 +14,11 @@ from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
 from mb_dynamics.compiler.machine_code import LoadedCode, call_kernel
 from mb_dynamics.compiler.requirements import require_drivable
-from mb_dynamics.compiler.signature import LOAD_SIZE, WRENCH_SIZE, Options
+from mb_dynamics.compiler.signature import IN_TASK_FRAME, LOAD_SIZE, WRENCH_SIZE, Options, Purpose
 from mb_dynamics.compiler.store import kernel_for
 from mb_dynamics.errors import MechanismError
+from mb_dynamics.in_place import add_scaled, copy_into, fill
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit, only_for
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.robot import Robot
@@ -24,7 +26,6 @@ from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.contacts import TOUCHING
 from mb_dynamics.simulation.runge_kutta import CLASSICAL_TOLERANCE
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.vectors import add_scaled, copy_into, fill
 
 # The kernel inverts a dense mass matrix, so the general solver's linear cost soon wins.
 _MOST_FREEDOMS = 12
@@ -68,13 +69,15 @@ class FastSteps:
     def __init__(self, robot: Robot) -> None:
         self._system = robot.home_posture.system
         self._coordinates = Coordinates(robot.home_posture, robot.coordinates)
-        self._kernel = kernel = kernel_for(robot, Options(self._coordinates.names, forward=True))
+        self._kernel = kernel = kernel_for(
+            robot, Options(self._coordinates.names, purpose=Purpose.ACCELERATIONS)
+        )
         self._code = LoadedCode(kernel.object_code)
         counts = robot.mobility, len(robot.joints), len(robot.actuators), len(kernel.home)
         width = max(LOAD_SIZE, kernel.result_size, len(kernel.home))
         self.memory = np.zeros((len(_Rows._fields), width))
         self.memory[0, :5].view(np.int64)[:] = self._code.address, *counts
-        self._rows: _Rows = _rows_of.py_func(self.memory)  # type: ignore[attr-defined]
+        self._rows: _Rows = _rows_of(self.memory)
         self._rows.stops[:] = np.array([(j.lower, j.upper) for j in robot.limits.values()]).T.flat
         self._rows.scales[:] = self._coordinates.scale
         self.forget()
@@ -85,7 +88,7 @@ class FastSteps:
         self.step = only_for(_step, types.float64[:, ::1], vector, vector, types.float64)
 
     def carry(self, payload: Payload) -> None:
-        self._rows.load[WRENCH_SIZE:] = payload.parameters
+        self._rows.load[WRENCH_SIZE:IN_TASK_FRAME] = payload.parameters
 
     def forget(self) -> None:
         """Put the kernel back at home."""
@@ -105,7 +108,7 @@ class FastSteps:
         return bool(np.allclose(rows.result[len(x) : -1], rows.joints, rtol=1e-10, atol=1e-10))
 
 
-@jit
+@inner
 def _rows_of(memory: Floats) -> _Rows:
     header = memory[0][:5].view(np.int64)
     freedoms, joints, actuators, state = header[1], header[2], header[3], header[4]
@@ -153,7 +156,7 @@ def _step(memory: Floats, first: Floats, last: Floats, dt: float) -> bool:
     return True
 
 
-@jit
+@inner
 def _evaluate(rows: _Rows, time: float, rates: Floats) -> bool:
     """Fill `stage` with the motion after this `time` at these `rates`, and `slope` with its own."""
     for index in range(len(rates)):
@@ -168,7 +171,7 @@ def _evaluate(rows: _Rows, time: float, rates: Floats) -> bool:
     return bool(status == SUCCESS and rows.result[-1] >= _LEAST_MARGIN)
 
 
-@jit
+@inner
 def _is_smooth(rows: _Rows, dt: float) -> bool:
     freedoms = len(rows.scales)
     for index in range(freedoms):
@@ -178,7 +181,7 @@ def _is_smooth(rows: _Rows, dt: float) -> bool:
     return True
 
 
-@jit
+@inner
 def _is_clear_of_stops(rows: _Rows) -> bool:
     """Before the step and after it."""
     joints, is_clear = len(rows.stops) // 2, True

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.in_place import add_scaled, copy_into
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.simulation.contacts import find_modes, share_before_event
 from mb_dynamics.simulation.dynamics import World, fill_rates, settle
-from mb_dynamics.solver.vectors import add_scaled, copy_into
 
 DONE, MASSLESS, STALLED, UNFINISHED = range(4)
 
@@ -93,7 +94,7 @@ def advance(
     return UNFINISHED, time, stride
 
 
-@jit
+@inner
 def _try_step(world: World, stepper: Stepper, state: Floats, time: float, step: float) -> bool:
     method, trial = stepper.method, stepper.trial
     stages = len(method.nodes)
@@ -110,7 +111,7 @@ def _try_step(world: World, stepper: Stepper, state: Floats, time: float, step: 
     return True
 
 
-@jit
+@inner
 def _error(world: World, stepper: Stepper, state: Floats, step: float) -> float:
     """The step's error over what is tolerated; infinite if the step is not finite."""
     method = stepper.method

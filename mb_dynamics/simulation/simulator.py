@@ -58,7 +58,6 @@ class Simulator:
         self.reset()
         # A step of no length, so that nothing is left to compile in the middle of a run.
         runge_kutta.advance(self._world, self._stepper, self._state.copy(), 0.0, 0.0, 1.0)
-        tick(self._clock, 0.0)
 
     def reset(
         self,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.jit import jit
+from mb_dynamics.inner import inner
 
 # Joints of one loop can share a load in many ways, which makes A singular. This much extra
 # compliance picks one way, and all give the same motion.
@@ -33,7 +33,7 @@ def new_box_problem(capacity: int) -> BoxProblem:
     return BoxProblem(matrix, offset, lower, upper, solution, side, cholesky, step)
 
 
-@jit
+@inner
 def solve_box(problem: BoxProblem, count: int) -> None:
     """The primal active-set method, from λ = 0."""
     largest = 1e-100
@@ -48,7 +48,7 @@ def solve_box(problem: BoxProblem, count: int) -> None:
             return
 
 
-@jit
+@inner
 def _slope(problem: BoxProblem, count: int, i: int) -> float:
     slope = problem.offset[i]
     for j in range(count):
@@ -56,7 +56,7 @@ def _slope(problem: BoxProblem, count: int, i: int) -> float:
     return float(slope)
 
 
-@jit
+@inner
 def _fill_newton_step(problem: BoxProblem, count: int) -> None:
     """Towards the minimum over the unknowns that are not at a bound."""
     factor, step = problem.cholesky, problem.step
@@ -78,7 +78,7 @@ def _fill_newton_step(problem: BoxProblem, count: int) -> None:
         step[i] /= factor[i, i]
 
 
-@jit
+@inner
 def _step_to_first_bound(problem: BoxProblem, count: int) -> bool:
     """Take the step, or as much of it as the box allows; True if a bound stopped it."""
     share, blocking = 1.0, -1
@@ -93,7 +93,7 @@ def _step_to_first_bound(problem: BoxProblem, count: int) -> bool:
     return blocking >= 0
 
 
-@jit
+@inner
 def _release_one(problem: BoxProblem, count: int) -> bool:
     """Free the unknown that most wants to leave its bound; True if there is one."""
     keenest, pull = -1, 0.0

@@ -1,6 +1,7 @@
 """The constraints' residuals and their derivatives, at the pose last placed."""
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.solver.constraints import Constraints
 from mb_dynamics.solver.kinematics import Bodies, arrow_motion, joint_share, point_motion
@@ -32,7 +33,7 @@ def fill_residual(constraints: Constraints, bodies: Bodies, positions: Floats, o
         out[row] -= constraints.target[row]
 
 
-@jit
+@inner
 def fill_gradient(
     tree: Tree, constraints: Constraints, bodies: Bodies, row: int, out: Floats
 ) -> None:
@@ -77,7 +78,7 @@ def curvature(constraints: Constraints, bodies: Bodies, row: int) -> float:
     return dot(turning_rate, span) + 2.0 * dot(turning, velocity) + dot(direction, acceleration)
 
 
-@jit
+@inner
 def _in_root_axes(
     constraints: Constraints, bodies: Bodies, row: int
 ) -> tuple[Vector, Vector, Vector]:
@@ -90,7 +91,7 @@ def _in_root_axes(
     )
 
 
-@jit
+@inner
 def _span(
     constraints: Constraints, bodies: Bodies, row: int, anchor: Vector, measured: Vector
 ) -> Vector:

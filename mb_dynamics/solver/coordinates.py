@@ -37,6 +37,19 @@ class Coordinates:
             raise DescriptionError(f"a coordinate is named twice in: {', '.join(self.names)}")
         self.scale = np.concatenate([[system.size] * 3, [1.0] * 3, system.joint_scale])[self.slots]
 
+    @property
+    def include_fixed_pose(self) -> bool:
+        """Whether some are of the pose of a link that no joint moves."""
+        system = self._home.system
+        is_fixed = system.sites.of(Frame(self._link)).body == system.joint_count
+        return is_fixed and min(self.slots, default=6) < len(POSE_COORDINATES)
+
+    @property
+    def is_gimbal_locked_at_home(self) -> bool:
+        """Whether roll or yaw is among them, and has no meaning at home."""
+        x_axis = self._home.pose(Frame(self._link)).rotation[:, 0]
+        return not {3, 5}.isdisjoint(self.slots) and np.hypot(*x_axis[:2]) < 1e-4
+
     def at(self, posture: Posture) -> Floats:
         return self._values(posture, self._rpy_from_home(posture))
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.solver.tree import Tree
 from mb_dynamics.solver.vectors import (
@@ -40,13 +41,13 @@ def new_bodies(tree: Tree) -> Bodies:
     return Bodies(np.tile(np.eye(3), (count, 1, 1)), *np.zeros((5, count, 3)))
 
 
-@jit
+@inner
 def axis_of(bodies: Bodies, joint: int) -> Vector:
     rotation = bodies.rotation
     return rotation[joint, 0, 2], rotation[joint, 1, 2], rotation[joint, 2, 2]
 
 
-@jit
+@inner
 def lever_of(tree: Tree, bodies: Bodies, joint: int) -> Vector:
     """From the parent's origin to the body's."""
     parent = tree.parent[joint]
@@ -91,7 +92,7 @@ def move(tree: Tree, bodies: Bodies, velocities: Floats, accelerations: Floats) 
         set_vector(bodies.acceleration, joint, acceleration)
 
 
-@jit
+@inner
 def arrow_motion(bodies: Bodies, body: int, arrow: Vector) -> tuple[Vector, Vector]:
     """The first and second derivative of a vector that is fixed in a body."""
     spin = vector_at(bodies.angular_velocity, body)
@@ -99,7 +100,7 @@ def arrow_motion(bodies: Bodies, body: int, arrow: Vector) -> tuple[Vector, Vect
     return rate, add(cross(vector_at(bodies.angular_acceleration, body), arrow), cross(spin, rate))
 
 
-@jit
+@inner
 def point_motion(bodies: Bodies, body: int, lever: Vector) -> tuple[Vector, Vector]:
     """The velocity and acceleration of a body's point, at `lever` from its origin."""
     velocity, acceleration = arrow_motion(bodies, body, lever)
@@ -109,7 +110,7 @@ def point_motion(bodies: Bodies, body: int, lever: Vector) -> tuple[Vector, Vect
     )
 
 
-@jit
+@inner
 def joint_share(tree: Tree, bodies: Bodies, joint: int, force: Vector, moment: Vector) -> float:
     """The effort that a joint feels of a wrench about its origin."""
     return dot(axis_of(bodies, joint), force if tree.slides[joint] else moment)

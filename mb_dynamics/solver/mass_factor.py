@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.jit import jit
+from mb_dynamics.inner import inner
 from mb_dynamics.solver.kinematics import Bodies, axis_of, joint_share, lever_of
 from mb_dynamics.solver.newton_euler import center_of, inertia_times
 from mb_dynamics.solver.tree import Tree
@@ -52,7 +52,7 @@ def new_mass_factor(tree: Tree, joint_scale: Floats, size: float) -> MassFactor:
     )
 
 
-@jit
+@inner
 def factorize(tree: Tree, bodies: Bodies, factor: MassFactor) -> None:
     for body in range(len(tree.mass)):
         _fill_rigid_inertia(tree, bodies, body, factor.articulated[body])
@@ -71,7 +71,7 @@ def factorize(tree: Tree, bodies: Bodies, factor: MassFactor) -> None:
         _pass_inertia_inward(tree, bodies, factor, joint)
 
 
-@jit
+@inner
 def whiten(tree: Tree, bodies: Bodies, factor: MassFactor, efforts: Floats) -> None:
     """Replace joint efforts τ by W τ."""
     forces, moments = factor.carried[0], factor.carried[1]
@@ -89,7 +89,7 @@ def whiten(tree: Tree, bodies: Bodies, factor: MassFactor, efforts: Floats) -> N
         add_to_vector(moments, parent, add(moment, cross(lever_of(tree, bodies, joint), force)))
 
 
-@jit
+@inner
 def unwhiten(tree: Tree, bodies: Bodies, factor: MassFactor, whitened: Floats) -> None:
     """Replace y by Wᵀ y: joint accelerations, if y stood for efforts."""
     linears, angulars = factor.carried[0], factor.carried[1]
@@ -107,7 +107,7 @@ def unwhiten(tree: Tree, bodies: Bodies, factor: MassFactor, whitened: Floats) -
         set_vector(angulars, joint, angular if tree.slides[joint] else add(angular, own))
 
 
-@jit
+@inner
 def _fill_rigid_inertia(tree: Tree, bodies: Bodies, body: int, out: Floats) -> None:
     mass, center = tree.mass[body], center_of(tree, bodies, body)
     for column in range(3):
@@ -120,7 +120,7 @@ def _fill_rigid_inertia(tree: Tree, bodies: Bodies, body: int, out: Floats) -> N
             out[3 + row, 3 + column] = angular[row]
 
 
-@jit
+@inner
 def _pass_inertia_inward(tree: Tree, bodies: Bodies, factor: MassFactor, joint: int) -> None:
     """Add to the parent the inertia that the free joint lets through."""
     inertia, lever = factor.articulated[joint], lever_of(tree, bodies, joint)

@@ -1,6 +1,7 @@
 """The efforts and the energy of the cut-open tree, in the motion last given to the bodies."""
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.solver.kinematics import Bodies, joint_share, lever_of, point_motion
 from mb_dynamics.solver.tree import Tree
@@ -61,13 +62,13 @@ def energy(tree: Tree, bodies: Bodies, velocities: Floats) -> float:
     return total
 
 
-@jit
+@inner
 def center_of(tree: Tree, bodies: Bodies, body: int) -> Vector:
     """From a body's origin to its centre of mass."""
     return apply(matrix_at(bodies.rotation, body), vector_at(tree.center, body))
 
 
-@jit
+@inner
 def inertia_times(tree: Tree, bodies: Bodies, body: int, arrow: Vector) -> Vector:
     """A body's inertia about its centre of mass, applied to a vector in the root's axes."""
     rotation = matrix_at(bodies.rotation, body)

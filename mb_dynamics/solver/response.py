@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.jit import jit
+from mb_dynamics.in_place import add_scaled, copy_into, fill, inner_product
+from mb_dynamics.inner import inner
 from mb_dynamics.solver.closure import fill_gradient, fill_jacobian
 from mb_dynamics.solver.constraints import Constraints
 from mb_dynamics.solver.kinematics import Bodies, new_bodies, place
 from mb_dynamics.solver.mass_factor import MassFactor, factorize, new_mass_factor, unwhiten, whiten
 from mb_dynamics.solver.system import System
 from mb_dynamics.solver.tree import Tree
-from mb_dynamics.solver.vectors import add_scaled, copy_into, fill, inner
 
 # Shares of a unit-free row below which it counts as dependent, and of a stand-in as massless.
 _DEPENDENT = 1e-7
@@ -74,7 +74,7 @@ def new_plant(system: System, rank: int) -> Plant:
     )
 
 
-@jit
+@inner
 def choose_rows(plant: Plant, positions: Floats) -> None:
     """Pick the most independent rows, by Gram-Schmidt with pivoting.
 
@@ -90,19 +90,19 @@ def choose_rows(plant: Plant, positions: Floats) -> None:
     for slot in range(len(chosen)):
         best, longest = -1, _DEPENDENT**2
         for row in range(len(jacobian)):
-            length = inner(jacobian[row], jacobian[row])
+            length = inner_product(jacobian[row], jacobian[row])
             if length > longest:
                 best, longest = row, length
         chosen[slot] = best
         if best >= 0:
             for row in range(len(jacobian)):
-                overlap = inner(jacobian[row], jacobian[best])
+                overlap = inner_product(jacobian[row], jacobian[best])
                 if row != best and overlap != 0.0:
                     add_scaled(jacobian[row], -overlap / longest, jacobian[best])
             fill(jacobian[best], 0.0)
 
 
-@jit
+@inner
 def prepare(plant: Plant, positions: Floats) -> None:
     """Do all the work of `respond` that depends on the positions alone."""
     rows = plant.rows
@@ -123,7 +123,7 @@ def prepare(plant: Plant, positions: Floats) -> None:
             _append_row(plant, -1.0)
 
 
-@jit
+@inner
 def respond(plant: Plant, efforts: Floats) -> bool:
     """Replace efforts by the accelerations at which each chosen row's G q̈ is its `rows.target`.
 
@@ -131,20 +131,23 @@ def respond(plant: Plant, efforts: Floats) -> bool:
     """
     rows = plant.rows
     whiten(plant.tree, plant.bodies, plant.factor, efforts)
-    magnitude = inner(efforts, efforts)
+    magnitude = inner_product(efforts, efforts)
     for slot in range(rows.used[0]):
-        miss = rows.target[slot] - inner(rows.gradient[slot], efforts)
+        miss = rows.target[slot] - inner_product(rows.gradient[slot], efforts)
         add_scaled(efforts, miss * rows.gain[slot], rows.free_part[slot])
-    magnitude += inner(efforts, efforts)
+    magnitude += inner_product(efforts, efforts)
     has_mass = True
     for slot in range(len(rows.chosen), rows.used[0]):
-        if rows.gain[slot] == 0.0 and inner(rows.gradient[slot], efforts) ** 2 > 1e-12 * magnitude:
+        if (
+            rows.gain[slot] == 0.0
+            and inner_product(rows.gradient[slot], efforts) ** 2 > 1e-12 * magnitude
+        ):
             has_mass = False
     unwhiten(plant.tree, plant.bodies, plant.factor, efforts)
     return has_mass
 
 
-@jit
+@inner
 def _append_row(plant: Plant, compliance: float) -> None:
     rows = plant.rows
     slot = rows.used[0]
@@ -152,11 +155,11 @@ def _append_row(plant: Plant, compliance: float) -> None:
     whiten(plant.tree, plant.bodies, plant.factor, gradient)
     copy_into(free_part, gradient)
     for earlier in range(slot):
-        overlap = inner(rows.gradient[earlier], free_part)
+        overlap = inner_product(rows.gradient[earlier], free_part)
         if overlap != 0.0:
             add_scaled(free_part, -overlap * rows.gain[earlier], rows.free_part[earlier])
-    softness = inner(gradient, free_part) + compliance
-    least = _MASSLESS if compliance else 1e-15 * inner(gradient, gradient)
+    softness = inner_product(gradient, free_part) + compliance
+    least = _MASSLESS if compliance else 1e-15 * inner_product(gradient, gradient)
     rows.gain[slot] = 1.0 / softness if abs(softness) > least else 0.0
     rows.target[slot] = 0.0
     rows.used[0] += 1

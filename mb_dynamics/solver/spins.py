@@ -45,6 +45,7 @@ def inexact_spins(freedoms: Freedoms) -> list[str]:
     )
     for body, axes in enumerate(spin_axes(freedoms)):
         inertia = tree.inertia[body]
+        inexact[body] |= axes.shape[1] == 2 and inertia.any()  # a gimbal, whose axes precess
         for cross in map(skew, axes.T):
             inexact[body] |= np.abs(cross @ inertia - inertia @ cross).max() > 1e-9 * inertia.max()
     resisted = (

@@ -1,10 +1,10 @@
-"""Arithmetic for compiled code. Vectors and rotations are tuples, which stay in registers."""
+"""Vectors and rotations as tuples, which compiled code keeps in registers."""
 
 from math import cos, sin
 from typing import TypeAlias
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.jit import jit
+from mb_dynamics.inner import inner
 
 Vector: TypeAlias = tuple[float, float, float]
 #: Three rows.
@@ -13,28 +13,28 @@ Matrix: TypeAlias = tuple[Vector, Vector, Vector]
 ZERO: Vector = (0.0, 0.0, 0.0)
 
 
-@jit
+@inner
 def vector_at(array: Floats, index: int) -> Vector:
     return array[index, 0], array[index, 1], array[index, 2]
 
 
-@jit
+@inner
 def set_vector(array: Floats, index: int, vector: Vector) -> None:
     array[index, 0], array[index, 1], array[index, 2] = vector
 
 
-@jit
+@inner
 def add_to_vector(array: Floats, index: int, vector: Vector) -> None:
     set_vector(array, index, add(vector_at(array, index), vector))
 
 
-@jit
+@inner
 def matrix_at(array: Floats, index: int) -> Matrix:
     rows = array[index]
     return vector_at(rows, 0), vector_at(rows, 1), vector_at(rows, 2)
 
 
-@jit
+@inner
 def set_matrix(array: Floats, index: int, matrix: Matrix) -> None:
     rows = array[index]
     set_vector(rows, 0, matrix[0])
@@ -42,47 +42,47 @@ def set_matrix(array: Floats, index: int, matrix: Matrix) -> None:
     set_vector(rows, 2, matrix[2])
 
 
-@jit
+@inner
 def add(a: Vector, b: Vector) -> Vector:
     return a[0] + b[0], a[1] + b[1], a[2] + b[2]
 
 
-@jit
+@inner
 def subtract(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@jit
+@inner
 def scale(factor: float, a: Vector) -> Vector:
     return factor * a[0], factor * a[1], factor * a[2]
 
 
-@jit
+@inner
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@jit
+@inner
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@jit
+@inner
 def apply(matrix: Matrix, a: Vector) -> Vector:
     return dot(matrix[0], a), dot(matrix[1], a), dot(matrix[2], a)
 
 
-@jit
+@inner
 def apply_transpose(matrix: Matrix, a: Vector) -> Vector:
     return add(add(scale(a[0], matrix[0]), scale(a[1], matrix[1])), scale(a[2], matrix[2]))
 
 
-@jit
+@inner
 def compose(a: Matrix, b: Matrix) -> Matrix:
     return apply_transpose(b, a[0]), apply_transpose(b, a[1]), apply_transpose(b, a[2])
 
 
-@jit
+@inner
 def turned_about_z(matrix: Matrix, angle: float) -> Matrix:
     """`matrix` times the rotation about z by `angle`."""
     c, s = cos(angle), sin(angle)
@@ -92,30 +92,3 @@ def turned_about_z(matrix: Matrix, angle: float) -> Matrix:
         (c * y[0] + s * y[1], c * y[1] - s * y[0], y[2]),
         (c * z[0] + s * z[1], c * z[1] - s * z[0], z[2]),
     )
-
-
-@jit
-def inner(a: Floats, b: Floats) -> float:
-    """The dot product of two arrays of any one length."""
-    total = 0.0
-    for index in range(len(a)):
-        total += a[index] * b[index]
-    return total
-
-
-@jit
-def add_scaled(target: Floats, factor: float, source: Floats) -> None:
-    for index in range(len(target)):
-        target[index] += factor * source[index]
-
-
-@jit
-def copy_into(target: Floats, source: Floats) -> None:
-    for index in range(len(target)):
-        target[index] = source[index]
-
-
-@jit
-def fill(target: Floats, value: float) -> None:
-    for index in range(len(target)):
-        target[index] = value

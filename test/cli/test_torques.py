@@ -58,6 +58,11 @@ def test_an_excess_is_warned_of_and_not_clipped(command, motion):
     assert "at t=0.5, beyond its limit of -160" in err
 
 
+def test_a_passive_joint_beyond_its_limit_is_warned_of(command, motion):
+    _, _, err = command("torques", "delta", motion(HEADER, "2,0,0.64,-0.6,0,0,0,0,0,0"))
+    assert f"position of 'rod1a_top' reaches {np.arcsin(0.64 / 0.8):.4g} at t=2, beyond" in err
+
+
 @pytest.mark.parametrize(
     ("lines", "message"),
     [

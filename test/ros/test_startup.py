@@ -125,12 +125,27 @@ def test_a_wrench_in_the_task_frame_turns_with_it(session):
     assert_allclose(rig.run(1).efforts[0], rig.at_rest(offset, wrench=in_root)[1], atol=1e-6)
 
 
-def test_a_wrench_is_refused_in_a_frame_whose_turn_is_not_a_coordinate(session):
-    rig = Rig(session, mb.load(DATA / "five_bar" / "robot.urdf"), "/five_bar")
+def test_a_wrench_turns_with_a_task_frame_whose_turn_is_not_a_coordinate(session):
+    robot = mb.load(DATA / "five_bar" / "robot.urdf")
+    rig, offset = Rig(session, robot, "/five_bar"), np.array([0.05, -0.04])
     rig.start_afresh()
-    rig.push(np.ones(6), "tool")
-    assert_allclose(rig.run(1).efforts[0], rig.at_rest()[1], atol=1e-7)
-    rig.wait_for_warning("send it in the root frame")
+    rig.move(offset, 0.3)
+    rig.run(300)
+    rig.push(np.arange(6.0), "tool")
+    pose = robot.pose_at(robot.coordinates, robot.home_coordinates + offset)
+    turn = Rotation.from_euler("xyz", robot.coordinates_at(pose, ["roll", "pitch", "yaw"]))
+    in_root = turn.apply(np.arange(6.0).reshape(2, 3)).ravel()
+    assert_allclose(rig.run(1).efforts[0], rig.at_rest(offset, wrench=in_root)[1], atol=1e-7)
+
+
+def test_the_limits_of_passive_joints_are_checked(session):
+    text = mb.load("delta").urdf.replace('lower="-0.9" upper="0.9"', 'lower="-0.2" upper="0.2"')
+    rig = Rig(session, mb.load(text), "/narrow")
+    rig.start_afresh()
+    refusal = rig.send(trajectory(["x", "y", "z"], (1.0, [0, 0.2, -0.75])))
+    assert "rod1a_top is at 0.200" in refusal["reason"]
+    assert "past its position limit" in refusal["reason"]
+    rig.move(np.array([0, 0.15, 0]), 1.0)
 
 
 def test_redundant_actuators_may_be_measured_but_not_sent_in_disagreement(session):

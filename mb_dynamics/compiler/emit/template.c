@@ -78,7 +78,7 @@ $home_state
 int ${name}_efforts(${name}_state *state, const double *x, const double *v, const double *a,
     const ${name}_load *load, ${name}_result *result)
 {
-    double loads[16] = {0.0}, rows[$result_size];
+    double loads[$load_size] = {0.0}, rows[$result_size];
     if (load) {
         for (int i = 0; i < 6; ++i) loads[i] = load->wrench[i];
         loads[6] = load->payload_mass;

@@ -71,8 +71,7 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     offsets = np.array([at_home.get(name, 0.0) for name in index])
     offsets[given] = coordinates.at(robot.home_posture)
     home = System(mechanism).at(np.zeros(len(index)))
-    if robot.freedoms.idle.size:
-        home = _with_idle_locked(home, given, builder.twists)
+    home = _with_idle_locked(home, given, builder.twists)
     task_frame = None
     if graph.task_body is not None:
         link = str(graph.task_body)
@@ -86,6 +85,8 @@ def _with_idle_locked(home: Posture, given: list[int], twists: Sequence[str]) ->
     names = list(mechanism.joint_index)
     idle = home.tangents @ null_space(home.tangents[given + mechanism.actuated])
     idle *= np.where(np.isin(names, twists), 10.0, 1.0)[:, None]
+    if not idle.size:
+        return home
     locks = []
     for _ in range(idle.shape[1]):
         joint = int(np.linalg.norm(idle, axis=1).argmax())

@@ -201,8 +201,13 @@ class Graph:
     def lane(self, value: Expr, index: int) -> Expr:
         if value.node.lanes == 1:
             return value
-        scale = np.abs(value.probes).max()
-        return self._simplest("lane", (value,), value.probes[:, [index]], scale, index)
+        form = ("lane", value.node, index)
+        if form not in self._by_form:
+            vector, probes = Expr(self, value.node), value.node.probes
+            self._by_form[form] = self._simplest(
+                "lane", (vector,), probes[:, [index]], np.abs(probes).max(), index
+            )
+        return -self._by_form[form] if value.negated else self._by_form[form]
 
     def pack(self, scalars: Sequence[Expr]) -> Expr:
         """One scalar in each lane."""

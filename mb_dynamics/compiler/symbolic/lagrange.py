@@ -1,12 +1,6 @@
-"""Forward dynamics by Lagrange's equations, for the simulator's fixed steps.
-
-Its program reads the actuators' efforts from `a`. The result is the coordinates' accelerations,
-the positions and the velocities of the description's joints, and the margin.
-"""
+"""Forward dynamics by Lagrange's equations, for the simulator's fixed steps."""
 
 from collections.abc import Mapping, Sequence
-
-import numpy as np
 
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.structure.blocks import Block, Structure
@@ -15,8 +9,9 @@ from mb_dynamics.compiler.symbolic.closure import Closure
 from mb_dynamics.compiler.symbolic.coordinates import SetPoint
 from mb_dynamics.compiler.symbolic.energy import lagrangians
 from mb_dynamics.compiler.symbolic.expressions import Expr
+from mb_dynamics.compiler.symbolic.joints import joint_state
 from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part, Sparse, accumulate
-from mb_dynamics.compiler.symbolic.program import AtMost, Check, Place, Program
+from mb_dynamics.compiler.symbolic.program import AtMost, Check, Program
 from mb_dynamics.compiler.symbolic.segments import Segment, Segments
 
 # A freedom with a smaller share of the inertia is left to the general solver, which explains it.
@@ -31,8 +26,7 @@ def trace_forward_dynamics(structure: Structure, joints: Sequence[str]) -> Progr
     closure = Closure(program, structure, segments, set_point)
     velocities = closure.velocities()
     drift = closure.accelerations(velocities, [graph.zero] * len(set_point.positions))
-    travels = [segment.travel for segment in segments.outward]
-    rates = dict(zip(segments.outward, derivatives.rates(travels, velocities), strict=True))
+    rates = segments.rates(velocities)
 
     applied = _applied_forces(program, structure, rates, list(velocities))
     parts, sides = [], []
@@ -54,9 +48,8 @@ def trace_forward_dynamics(structure: Structure, joints: Sequence[str]) -> Progr
     ]
     program.checks.append(Check(Status.NOT_HELD, has_mass, holds_at_waypoints=True))
     results = [accelerations[x] for x in set_point.positions]
-    results += _joint_state(structure, segments, rates, joints)
-    results.append(graph.apply("sqrt", closure.squared_margin()))
-    program.stores |= {Place("result", index): value for index, value in enumerate(results)}
+    results += joint_state(structure, segments, closure, rates, joints)
+    program.set_result(results)
     return program
 
 
@@ -94,15 +87,3 @@ def _applied_forces(
             drive = graph.pack([efforts[actuated.index(joint)] for joint in segment.joints])
             accumulate(forces[segment.block], slopes, drive)
     return forces
-
-
-def _joint_state(
-    structure: Structure, segments: Segments, rates: Mapping[Segment, Expr], joints: Sequence[str]
-) -> list[Expr]:
-    recut, state = structure.recut, []
-    for joint in (recut.home.system.mechanism.joint_index[name] for name in joints):
-        if segment := segments.of(joint):
-            graph, lane = segment.travel.graph, segment.joints.index(joint)
-            position = segment.travel + graph.constant(recut.offsets[list(segment.joints)])
-            state.append([graph.lane(value, lane) for value in (position, rates[segment])])
-    return list(np.array(state, dtype=object).T.flat)

@@ -73,6 +73,9 @@ class Program:
     def remember(self, slot: Expr, value: Expr) -> None:
         self.stores[slot.node.detail] = value
 
+    def set_result(self, values: list[Expr]) -> None:
+        self.stores |= {Place("result", index): value for index, value in enumerate(values)}
+
     @property
     def outputs(self) -> list[Expr]:
         """Every expression that the cycle uses directly."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.structure.blocks import Block, Structure
+from mb_dynamics.compiler.symbolic import derivatives
 from mb_dynamics.compiler.symbolic.coordinates import SetPoint
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
 from mb_dynamics.model.mechanism import Frame
@@ -99,6 +100,11 @@ class Segments:
     def of(self, body: int) -> Segment | None:
         """The segment that has this body in one of its lanes; None for the root."""
         return self._by_slot[self._slot_of[body]] if body in self._slot_of else None
+
+    def rates(self, symbol_rates: Mapping[Expr, Expr]) -> dict[Segment, Expr]:
+        """A derivative of each travel, from the same one of the symbols, in which it is linear."""
+        travels = [segment.travel for segment in self.outward]
+        return dict(zip(self.outward, derivatives.rates(travels, symbol_rates), strict=True))
 
     def site(self, frames: Sequence[Frame]) -> tuple[Segment | None, Exprs, Exprs]:
         """The segment that holds a frame in each lane, and the frame's rotation and position."""

@@ -2,8 +2,12 @@
 
 import sys
 from collections.abc import Mapping
+from functools import reduce
+
+import numpy as np
 
 from mb_dynamics.compiler.signature import (
+    IN_TASK_FRAME,
     ITERATIONS,
     LOAD_SIZE,
     MARGIN,
@@ -12,7 +16,6 @@ from mb_dynamics.compiler.signature import (
     Status,
 )
 from mb_dynamics.compiler.structure.blocks import Structure
-from mb_dynamics.compiler.symbolic import derivatives
 from mb_dynamics.compiler.symbolic.actuation import actuate
 from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN, Closure
 from mb_dynamics.compiler.symbolic.coordinates import SetPoint
@@ -35,9 +38,8 @@ def trace_cycle(structure: Structure, options: Options) -> Program:
     set_point.renew_normals(closure.sensitivity)
     velocities = closure.velocities()
     accelerations = closure.accelerations(velocities, set_point.accelerations)
-    travels = [segment.travel for segment in segments.outward]
-    joint_rates = (derivatives.rates(travels, known) for known in (velocities, accelerations))
-    rates = dict(zip(segments.outward, map(Rates, *joint_rates), strict=True))
+    first, second = segments.rates(velocities), segments.rates(accelerations)
+    rates = {segment: Rates(first[segment], second[segment]) for segment in segments.outward}
 
     efforts = _rigid_body_efforts(program, structure, segments, rates)
     speed = graph.apply("sqrt", set_point.squared_norm(set_point.velocities))
@@ -65,7 +67,7 @@ def _rigid_body_efforts(
         carrier, rotation, position = segments.site([structure.recut.task])
         if carrier:
             payload = motions[carrier].wrench_for(payload_mass(program, system, rotation, position))
-            resisting = _resisting_wrench(program, system, carrier, position)
+            resisting = _resisting_wrench(program, system, carrier, rotation, position)
             wrenches[carrier] = wrenches[carrier].plus(payload).plus(resisting)
     else:
         sizes = abs(program.loads("load", 0, LOAD_SIZE, 1.0))
@@ -73,16 +75,20 @@ def _rigid_body_efforts(
     return joint_efforts(graph, wrenches)
 
 
-def _resisting_wrench(program: Program, system: System, carrier: Segment, point: Exprs) -> Wrench:
-    """What it takes to withstand the load's wrench, which acts at this point of its carrier."""
+def _resisting_wrench(
+    program: Program, system: System, carrier: Segment, rotation: Exprs, position: Exprs
+) -> Wrench:
+    """What it takes to withstand the load's wrench. The task frame has this pose in its carrier."""
+    in_task_frame = program.load("load", IN_TASK_FRAME, 1.0)
+
+    def in_carrier(given: Exprs) -> Exprs:
+        from_root = reduce(lambda vector, segment: segment.from_parent(vector), carrier.path, given)
+        return np.asarray(from_root + (rotation @ given - from_root) * in_task_frame)
+
     weight = typical_mass(system) * system.size
-    force, moment = (
-        program.loads("load", 0, 3, weight),
-        program.loads("load", 3, 3, weight * system.size),
-    )
-    for segment in carrier.path:
-        force, moment = segment.from_parent(force), segment.from_parent(moment)
-    return Wrench(-force, -moment - cross(point, force))
+    force = in_carrier(program.loads("load", 0, 3, weight))
+    moment = in_carrier(program.loads("load", 3, 3, weight * system.size))
+    return Wrench(-force, -moment - cross(position, force))
 
 
 def _joint_losses(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.compiler.signature import PAYLOAD_SIZE, WRENCH_SIZE
 from mb_dynamics.control.cycle import LOAD_SIZE, Cycle
 from mb_dynamics.control.motion import ACTUATOR_SPACE, NEVER, POSITION, TASK_SPACE, Timing
 from mb_dynamics.control.records import duplicate, record, records
@@ -27,19 +27,16 @@ from mb_dynamics.control.tracking.orders import Mailbox, Order
 from mb_dynamics.control.tracking.settings import Settings
 from mb_dynamics.control.tracking.spaces import (
     OUTCOME_ROWS,
-    WRENCH_SIZE,
     Bounds,
     Model,
     Space,
     Workspace,
 )
-from mb_dynamics.errors import UnreachableError
 from mb_dynamics.robot import Robot
 
 MOST_PAYLOADS = 64
 
 _HISTORY = 4096
-_ANGLES = ("roll", "pitch", "yaw")
 
 
 def compile_cycles(robot: Robot, friction_velocity: float) -> tuple[Cycle, Cycle]:
@@ -75,7 +72,7 @@ def new_controller(
         reference=duplicate(home),
         measured=duplicate(home),
         servos=servos,
-        wrench=_wrench(robot),
+        wrench=Wrench(record(WrenchHeader, time=UNKNOWN), np.zeros(WRENCH_SIZE)),
         history_times=np.zeros(_HISTORY, dtype=np.int64),
         history=np.zeros((_HISTORY, 3, width)),
         points=np.zeros((2, 3, width)),
@@ -104,7 +101,7 @@ def _model(robot: Robot, cycles: Sequence[Cycle]) -> Model:
         spaces,
         bounds,
         payload_times=np.array([-NEVER] + [NEVER] * (MOST_PAYLOADS - 1), dtype=np.int64),
-        payloads=np.zeros((MOST_PAYLOADS, LOAD_SIZE - WRENCH_SIZE)),
+        payloads=np.zeros((MOST_PAYLOADS, PAYLOAD_SIZE)),
         load=np.zeros(LOAD_SIZE),
         jacobian=np.zeros((width + 1, len(bounds))),
         normal=np.zeros((width, width + 1)),
@@ -122,26 +119,3 @@ def _at_home(robot: Robot, cycles: Sequence[Cycle], width: int) -> Workspace:
         points,
         np.zeros((len(cycles), OUTCOME_ROWS, len(robot.actuators))),
     )
-
-
-def _wrench(robot: Robot) -> Wrench:
-    names = robot.coordinates
-    columns = np.array([names.index(angle) if angle in names else -1 for angle in _ANGLES])
-    angles, known = np.zeros(3), False
-    if robot.mechanism.task:
-        angles = robot.coordinates_at(robot.home, _ANGLES)
-        changes = _angles_near_home(robot) - angles
-        known = len(changes) > 0 and np.abs(changes[:, columns < 0]).max(initial=0) < 1e-7
-    header = record(WrenchHeader, time=UNKNOWN, orientation_known=known)
-    return Wrench(header, np.zeros(WRENCH_SIZE), columns.astype(np.int64), np.array(angles))
-
-
-def _angles_near_home(robot: Robot) -> Floats:
-    found = []
-    for shift in np.random.default_rng(0).uniform(-0.01, 0.01, (3, len(robot.coordinates))):
-        try:
-            pose = robot.pose_at(robot.coordinates, robot.home_coordinates + shift)
-        except UnreachableError:
-            continue
-        found.append(robot.coordinates_at(pose, _ANGLES))
-    return np.reshape(found, (-1, 3))

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.control.cycle import SUCCESS
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.motion import (
     ACTUATOR_SPACE,
     NEVER,
@@ -14,7 +13,6 @@ from mb_dynamics.control.motion import (
     knot_before,
     progress_at,
 )
-from mb_dynamics.control.records import copy_into
 from mb_dynamics.control.tracking.findings import Finding, Problem, note
 from mb_dynamics.control.tracking.settings import Settings
 from mb_dynamics.control.tracking.spaces import (
@@ -26,6 +24,8 @@ from mb_dynamics.control.tracking.spaces import (
     fork,
     translate,
 )
+from mb_dynamics.in_place import copy_into
+from mb_dynamics.inner import inner
 
 # Samples between two knots: one each period, within these bounds.
 _FEWEST_SAMPLES, _MOST_SAMPLES = 5, 2000

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.inner import inlined, inner
 from mb_dynamics.control.motion import NEVER, Motion, Timing, rest_time
 from mb_dynamics.control.tracking.checking import Checker
 from mb_dynamics.control.tracking.findings import Finding
 from mb_dynamics.control.tracking.spaces import Workspace
+from mb_dynamics.inner import inlined, inner
 
 #: A time that is not known yet.
 UNKNOWN = -NEVER
@@ -71,17 +71,13 @@ class Servo:
 class WrenchHeader:
     time: int
     in_task_frame: bool
-    orientation_known: bool
 
 
 class Wrench(NamedTuple):
-    """The last wrench received, and how to turn one from the task frame into the root's."""
+    """The last wrench received."""
 
     header: WrenchHeader
     values: Floats
-    #: For roll, pitch and yaw: the task coordinate that it is, or -1 and its constant value.
-    angle_columns: Integers
-    constant_angles: Floats
 
 
 class Motions(NamedTuple):

@@ -1,42 +1,41 @@
 """What can go wrong around a control cycle, as compiled code records it and as people read it."""
 
 from collections.abc import Sequence
-from enum import IntEnum
+from enum import IntEnum, auto
 
-from mb_dynamics.control.inner import inner
+from mb_dynamics.inner import inner
 
 
 class Problem(IntEnum):
     NONE = 0
-    UNSOLVED = 1
-    NEAR_SINGULARITY = 2
-    POSITION_LIMIT = 3
-    VELOCITY_LIMIT = 4
-    EFFORT_LIMIT = 5
-    INCONSISTENT = 6
-    CANNOT_STOP = 7
-    MALFORMED = 8
-    NOT_FINITE = 9
-    WRONG_NAMES = 10
-    WRONG_FRAME = 11
-    UNKNOWN_ORIENTATION = 12
-    OUT_OF_ORDER = 13
-    OUT_OF_TIME = 14
-    JUMP = 15
-    NOT_ACCEPTING = 16
-    NO_TASK = 17
-    STALE_MEASUREMENT = 18
-    STALE_REFERENCE = 19
-    STALE_WRENCH = 20
-    TRACKING_ERROR = 21
-    MEASUREMENT_UNSOLVED = 22
-    TIME_JUMP = 23
-    STOP_REQUESTED = 24
-    DEACTIVATED = 25
-    STREAM_TOOK_OVER = 26
-    MEASURED_ELSEWHERE = 27
-    NOT_ONE_POINT = 28
-    PAYLOAD_CHANGED = 29
+    UNSOLVED = auto()
+    NEAR_SINGULARITY = auto()
+    POSITION_LIMIT = auto()
+    VELOCITY_LIMIT = auto()
+    EFFORT_LIMIT = auto()
+    INCONSISTENT = auto()
+    CANNOT_STOP = auto()
+    MALFORMED = auto()
+    NOT_FINITE = auto()
+    WRONG_NAMES = auto()
+    WRONG_FRAME = auto()
+    OUT_OF_ORDER = auto()
+    OUT_OF_TIME = auto()
+    JUMP = auto()
+    NOT_ACCEPTING = auto()
+    NO_TASK = auto()
+    STALE_MEASUREMENT = auto()
+    STALE_REFERENCE = auto()
+    STALE_WRENCH = auto()
+    TRACKING_ERROR = auto()
+    MEASUREMENT_UNSOLVED = auto()
+    TIME_JUMP = auto()
+    STOP_REQUESTED = auto()
+    DEACTIVATED = auto()
+    STREAM_TOOK_OVER = auto()
+    MEASURED_ELSEWHERE = auto()
+    NOT_ONE_POINT = auto()
+    PAYLOAD_CHANGED = auto()
 
 
 class Finding:
@@ -62,9 +61,6 @@ _EXPLANATIONS = {
     Problem.NOT_FINITE: "it holds a number that is not finite",
     Problem.WRONG_NAMES: "its joint_names are neither the task coordinates nor the actuators",
     Problem.WRONG_FRAME: "its frame_id is not empty, the root link or the task link",
-    Problem.UNKNOWN_ORIENTATION: (
-        "the task coordinates do not give the task link's orientation; send it in the root frame"
-    ),
     Problem.OUT_OF_ORDER: "it is {value:.3g} s older than the one before",
     Problem.OUT_OF_TIME: (
         "its stamp is {value:+.3g} s from the node's time; check the clocks and use_sim_time"

@@ -2,7 +2,6 @@
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.control.cycle import SUCCESS
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.motion import (
     ACTUATOR_SPACE,
     NEVER,
@@ -12,7 +11,6 @@ from mb_dynamics.control.motion import (
     extrapolate,
     quintic,
 )
-from mb_dynamics.control.records import copy_into
 from mb_dynamics.control.tracking.controller import (
     BAD_WRENCH,
     COMMAND,
@@ -38,6 +36,8 @@ from mb_dynamics.control.tracking.transitions import (
     stand,
 )
 from mb_dynamics.control.tracking.wrench import add_wrench, drop_wrench
+from mb_dynamics.in_place import copy_into
+from mb_dynamics.inner import inner
 
 
 @inner

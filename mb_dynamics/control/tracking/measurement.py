@@ -3,11 +3,11 @@
 from math import isfinite
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
 from mb_dynamics.control.tracking.controller import BAD_STATE, UNKNOWN, Controller
 from mb_dynamics.control.tracking.findings import Problem, note
 from mb_dynamics.control.tracking.transitions import fault, release
+from mb_dynamics.inner import inner
 
 
 @inner

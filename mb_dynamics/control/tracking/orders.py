@@ -4,11 +4,12 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.inner import inner
-from mb_dynamics.control.records import copy_into, copy_rows, fence
+from mb_dynamics.control.records import fence
 from mb_dynamics.control.tracking.controller import Controller, is_floating, use_slot
 from mb_dynamics.control.tracking.findings import Problem
 from mb_dynamics.control.tracking.transitions import anchor, anchor_if_displaced, release, stop
+from mb_dynamics.in_place import copy_into, copy_rows
+from mb_dynamics.inner import inner
 
 
 class Request(IntEnum):

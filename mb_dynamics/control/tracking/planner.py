@@ -18,6 +18,7 @@ from mb_dynamics.control.motion import (
     motion_through,
     rest_time,
 )
+from mb_dynamics.control.passive_joints import PassiveJoints
 from mb_dynamics.control.tracking.checking import Checker, can_follow, tabulate
 from mb_dynamics.control.tracking.controller import CUT, UNKNOWN
 from mb_dynamics.control.tracking.findings import Problem, explain
@@ -34,6 +35,7 @@ from mb_dynamics.control.trajectory import (
 )
 from mb_dynamics.errors import listing
 from mb_dynamics.jit import jit
+from mb_dynamics.robot import Robot
 
 # The loop runs on while a trajectory is checked. These are the head starts to try, in turn.
 _HEAD_STARTS = (0, *(4**power * SECOND // 1000 for power in range(1, 8)))
@@ -56,9 +58,10 @@ class Span(NamedTuple):
 class Planner:
     """Its methods raise ValueError, saying where and why, for a motion that will not do."""
 
-    def __init__(self, supervisor: Supervisor, cycles: Sequence[Cycle]) -> None:
+    def __init__(self, supervisor: Supervisor, cycles: Sequence[Cycle], robot: Robot) -> None:
         self._supervisor = supervisor
         self._cycles = cycles
+        self._passive = [PassiveJoints(robot, cycle.coordinates) for cycle in cycles]
         self._actuators = cycles[ACTUATOR_SPACE].coordinates
 
     def compile(self) -> None:
@@ -66,6 +69,8 @@ class Planner:
         present, checker = self._supervisor.checkpoint()
         _can_follow(checker, present.motion, 0, 0, False)
         self._walk(checker, present.motion, 0, 0, TASK_SPACE)
+        for passive in self._passive:
+            passive.along(np.zeros((0, 1)), np.zeros((0, 1)))
 
     def submit(self, waypoints: Waypoints, stamp: int) -> Span:
         """Make the loop follow a trajectory that starts at `stamp`, or at once if that is 0."""
@@ -82,12 +87,9 @@ class Planner:
             changes = checker.model.payload_times
             payload_due = ((changes > submitted) & (changes != NEVER)).any()
             end = new.times[-1] if payload_due or not passed else _same_from(new, passed)
-            if not _can_follow(checker, new, takeover, end, False):
-                time = checker.finding.time - start
-                raise ValueError(
-                    f"{waypoints.place_of(time)} ({time / SECOND:.4f} s): "
-                    f"{self._explain(checker, new)}"
-                )
+            if obstacle := self._obstacle(checker, new, takeover, end):
+                time, reason = obstacle[0] - start, obstacle[1]
+                raise ValueError(f"{waypoints.place_of(time)} ({time / SECOND:.4f} s): {reason}")
             passed = new
             whole = spliced(old, new, present.now, checker.settings.period)
             room = self._supervisor.controller.motions.times.shape[1]
@@ -209,6 +211,20 @@ class Planner:
             "the present reference cannot be reached in these coordinates; "
             "move nearer to home with a trajectory of the actuators"
         )
+
+    def _obstacle(
+        self, checker: Checker, motion: Motion, start: int, end: int
+    ) -> tuple[int, str] | None:
+        """When and why a motion, which is all in one space, cannot be followed."""
+        if not _can_follow(checker, motion, start, end, False):
+            return checker.finding.time, self._explain(checker, motion)
+        step = max(checker.settings.period, (end - start) // _MOST_ROWS)
+        samples = sampled(motion, np.append(np.arange(start, end, step), end))
+        space = samples.spaces[0]
+        points = samples.knots[:, :, : len(self._cycles[space].coordinates)]
+        if excess := self._passive[space].first_excess(points[:, POSITION], points[:, VELOCITY]):
+            return int(samples.times[excess[0]]), excess[1]
+        return None
 
     def _explain(self, checker: Checker, motion: Motion) -> str:
         finding = checker.finding

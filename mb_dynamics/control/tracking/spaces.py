@@ -5,8 +5,8 @@ from math import inf
 from typing import NamedTuple
 
 from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.control.cycle import SUCCESS, run_cycle
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.motion import (
     ACCELERATION,
     ACTUATOR_SPACE,
@@ -16,12 +16,12 @@ from mb_dynamics.control.motion import (
     Motion,
     sample,
 )
-from mb_dynamics.control.records import copy_into, copy_rows
+from mb_dynamics.in_place import copy_into, copy_rows
+from mb_dynamics.inner import inner
 
 #: The rows of an outcome after position, velocity and acceleration. MARGIN starts with the
 #: distance from singularity.
 EFFORT, MARGIN, OUTCOME_ROWS = 3, 4, 6
-WRENCH_SIZE = 6
 
 _MOST_STEPS = 40
 _LONGEST_STEP = 0.2

@@ -3,7 +3,6 @@
 from math import isfinite
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.motion import (
     ACCELERATION,
     POSITION,
@@ -13,7 +12,6 @@ from mb_dynamics.control.motion import (
     extrapolate,
     restart,
 )
-from mb_dynamics.control.records import copy_rows
 from mb_dynamics.control.tracking.checking import can_follow, can_stop
 from mb_dynamics.control.tracking.controller import (
     BAD_REFERENCE,
@@ -29,6 +27,8 @@ from mb_dynamics.control.tracking.controller import (
 from mb_dynamics.control.tracking.findings import Problem, note
 from mb_dynamics.control.tracking.spaces import fork, translate
 from mb_dynamics.control.tracking.transitions import anchor_if_displaced, stop
+from mb_dynamics.in_place import copy_rows
+from mb_dynamics.inner import inner
 
 _LONGEST_PREVIEW = SECOND
 

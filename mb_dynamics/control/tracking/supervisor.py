@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.control.motion import NEVER, SECOND, Motion, rest_time
 from mb_dynamics.control.records import duplicate, fence
 from mb_dynamics.control.tracking.checking import Checker
@@ -20,7 +21,6 @@ from mb_dynamics.control.tracking.controller import (
 )
 from mb_dynamics.control.tracking.findings import Finding, Problem
 from mb_dynamics.control.tracking.orders import Mailbox, Request
-from mb_dynamics.control.tracking.spaces import WRENCH_SIZE
 
 Copied = TypeVar("Copied")
 

@@ -1,9 +1,7 @@
 """How the controller stops, faults, takes hold of the robot and lets go of it."""
 
 from mb_dynamics.control.cycle import SUCCESS
-from mb_dynamics.control.inner import inner
 from mb_dynamics.control.motion import ACCELERATION, ACTUATOR_SPACE, POSITION, VELOCITY, hold
-from mb_dynamics.control.records import copy_into
 from mb_dynamics.control.tracking.checking import plan_stop
 from mb_dynamics.control.tracking.controller import (
     COMMAND,
@@ -26,6 +24,8 @@ from mb_dynamics.control.tracking.spaces import (
     translate,
 )
 from mb_dynamics.control.tracking.wrench import drop_wrench
+from mb_dynamics.in_place import copy_into
+from mb_dynamics.inner import inner
 
 
 @inner

@@ -1,7 +1,7 @@
 """Decorators for the functions that a `jit` function calls.
 
 Numba makes machine code for every function in a call tree, each time with all that it calls, and
-again for each literal argument. For the controller's deep tree that takes over a minute. These
+again for each literal argument. For a deep tree that takes over a minute. These
 functions become machine code only as part of their caller; called from Python, they are Python.
 """
 
