@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 _MOST_NAMES_SHOWN = 12
+# Matching takes time that grows with the square of the length.
+_LONGEST_NAME_MATCHED = 200
 
 
 class MechanismError(Exception):
@@ -37,6 +39,6 @@ def listing(names: Iterable[str]) -> str:
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     """Say that `name` is no known `kind`, and offer the valid names."""
     choices = list(valid)
-    nearest = get_close_matches(name, choices, n=1)
+    nearest = get_close_matches(name, choices, n=1) if len(name) <= _LONGEST_NAME_MATCHED else []
     hint = f" (did you mean '{nearest[0]}'?)" if nearest else ""
     return f"unknown {kind} '{name}'{hint}; choose from: {listing(choices)}"

@@ -7,30 +7,33 @@ from dataclasses import replace
 from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked, frozen
+from mb_dynamics.description.precision import rounding_of
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
 from mb_dynamics.errors import DescriptionError, listing
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
+from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.solver.assembly import assemble
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import find_freedoms
-from mb_dynamics.solver.remarks import remarks_on
+from mb_dynamics.solver.remarks import remarks_on, remarks_on_assembly
 from mb_dynamics.solver.system import System
 
 
 class Robot:
     """A mechanism with its home found. It never changes, so threads may share it."""
 
-    def __init__(self, mechanism: Mechanism, urdf: str = "", warnings: Sequence[str] = ()) -> None:
+    def __init__(self, mechanism: Mechanism, urdf: str = "", warnings: Sequence[str] = (), rounding: Rounding | None = None) -> None:
         _refuse_ambiguous_names(mechanism)
+        self.assembly = assemble(mechanism, rounding or Rounding())
         #: The joint positions at home, in the order of `joints`.
-        self.home = frozen(assemble(mechanism))
+        self.home = frozen(self.assembly.home)
         #: The description as plain URDF, with xacro expanded.
         self.urdf = urdf
-        self.mechanism = _with_joints_held(mechanism, self.home)
+        self.mechanism = _with_joints_held(self.assembly.mechanism, self.home)
         self.home_posture = System(self.mechanism).at(self.home)
         self.freedoms = find_freedoms(self.home_posture)
-        self._warnings = (*warnings, *remarks_on(self.home_posture, self.freedoms))
+        self._warnings = (*warnings, *remarks_on_assembly(self.assembly), *remarks_on(self.home_posture, self.freedoms))
 
     def __repr__(self) -> str:
         return (
@@ -112,7 +115,7 @@ def load(
     document = open_document(source, arguments or {})
     mechanism = read_mechanism(document, None if actuators is None else list(actuators), task)
     try:
-        return Robot(mechanism, document.text, document.warnings)
+        return Robot(mechanism, document.text, document.warnings, rounding_of(document))
     except DescriptionError as error:
         raise DescriptionError(f"{document.label}: {error}") from None
 

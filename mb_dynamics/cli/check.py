@@ -40,7 +40,7 @@ def findings(robot: Robot) -> dict[str, Any]:
         "uncontrolled": freedoms.uncontrolled.shape[1],
         "uncontrolled_joints": joints_in(freedoms.posture, freedoms.uncontrolled),
         "redundant_constraints": freedoms.redundant_constraints,
-        "loop_gap": robot.home_posture.loop_gap,
+        "loop_gap": robot.assembly.loop_gap,
         "home": dict(zip(robot.joints, robot.home.tolist(), strict=True)),
         "home_coordinates": robot.home_coordinates.tolist(),
         "warnings": robot.warnings + _obstacles_to_feedforward(robot),

@@ -18,6 +18,11 @@ def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator,
     for joint, reduction in _reductions(document):
         if joint in found:
             found[joint] = Actuator(joint, reduction)
+    for element, joint, value in _drake_rotors(document):
+        if tag_of(element) == "drake:rotor_inertia":
+            found[joint] = replace(found[joint], rotor_inertia=value)
+        else:
+            found[joint] = replace(found[joint], gear_ratio=value)
     described = set()
     for element in _actuator_tags(document):
         document.allow_only(element, ("joint", "gear_ratio", "rotor_inertia"))
@@ -26,7 +31,7 @@ def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator,
             raise document.error(element, f"the joint '{joint}' has an <actuator> already")
         described.add(joint)
         gear_ratio = document.number(element, "gear_ratio", found[joint].gear_ratio)
-        rotor_inertia = document.non_negative(element, "rotor_inertia", 0.0)
+        rotor_inertia = document.non_negative(element, "rotor_inertia", found[joint].rotor_inertia)
         if gear_ratio == 0:
             raise document.error(element, "the gear ratio is 0; it is 1 for a direct drive")
         found[joint] = Actuator(joint, gear_ratio, rotor_inertia)
@@ -44,7 +49,7 @@ def with_actuators(mechanism: Mechanism, names: Sequence[str]) -> Mechanism:
             raise DescriptionError(f"actuators: '{name}' is named twice")
     fitted = {actuator.joint: actuator for actuator in mechanism.actuators}
     unpowered = tuple(motor for joint, motor in fitted.items() if joint not in names)
-    carried_along = _coupled_to(mechanism, {*names, *_joints_in_loops(mechanism)})
+    carried_along = _coupled_to(mechanism, {*names, *mechanism.joints_in_loops})
     return replace(
         mechanism,
         actuators=tuple(fitted.get(name, Actuator(name)) for name in names),
@@ -87,12 +92,19 @@ def _reductions(document: Document) -> Iterator[tuple[str, float]]:
                 yield document.attribute(joints[0], "name"), reduction
 
 
-def _joints_in_loops(mechanism: Mechanism) -> set[str]:
-    sides = (side for loop in mechanism.loops for side in mechanism.joints_around(loop))
-    return {joint.name for side in sides for joint in side}
+def _drake_rotors(document: Document) -> Iterator[tuple[Element, str, float]]:
+    """Each rotor value in a transmission: its element, its joint and the value."""
+    for transmission in children(document.root, "transmission"):
+        for joint in children(transmission, "joint")[:1]:
+            for element in transmission.iter("{*}gear_ratio", "{*}rotor_inertia"):
+                if element.prefix == "drake":
+                    value = document.non_negative(element, "value")
+                    yield element, document.attribute(joint, "name"), value
 
 
 def _coupled_to(mechanism: Mechanism, joints: set[str]) -> set[str]:
-    coupled = [c.weights for c in mechanism.couplings if not joints.isdisjoint(c.weights)]
-    grown = joints.union(*coupled)
-    return joints if grown == joints else _coupled_to(mechanism, grown)
+    while True:
+        coupled = [c.weights for c in mechanism.couplings if not joints.isdisjoint(c.weights)]
+        if (grown := joints.union(*coupled)) == joints:
+            return joints
+        joints = grown

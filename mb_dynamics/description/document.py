@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -31,6 +32,8 @@ def children(element: Element, tag: str | None = None) -> list[Element]:
 class Document:
     root: Element
     label: str
+    #: None for XML text.
+    path: Path | None = None
     #: False after xacro, whose output has other lines than the user's file.
     has_lines: bool = True
     warnings: list[str] = field(default_factory=list)
@@ -134,12 +137,13 @@ class Document:
             raise self.error(element, "the axis is zero; give its direction")
         return unit(vector)
 
-    def origin(self, parent: Element) -> Pose:
-        """The pose in the optional <origin> of `parent`."""
-        element = self.optional_child(parent, "origin")
-        if element is None:
-            return Pose()
-        self.allow_only(element, ("xyz", "rpy"))
+    def origin(self, parent: Element, tag: str = "origin") -> Pose:
+        """The pose in an optional child of `parent`."""
+        element = self.optional_child(parent, tag)
+        return Pose() if element is None else self.pose(element)
+
+    def pose(self, element: Element, *other_attributes: str) -> Pose:
+        self.allow_only(element, ("xyz", "rpy", *other_attributes))
         xyz, rpy = (
             self.numbers(element, name, 3) if name in element.attrib else np.zeros(3)
             for name in ("xyz", "rpy")

@@ -38,12 +38,12 @@ _ATTRIBUTES = {
     "mimic": {"joint": _NAME, "multiplier": "1", "offset": "0"},
 }
 _JOINT_PARTS = ("origin", "parent", "child", "limit", "dynamics", "mimic")
-_OTHER_JOINT_PARTS = ("axis", "calibration", "safety_controller")
+_OTHER_JOINT_PARTS = ("axis", "calibration", "safety_controller", "joint_properties")
 
 
 def read_inertia(document: Document, link: Element) -> Inertia:
     """A link's inertia in its own frame; zero without an <inertial>."""
-    _warn_of_misspelt(document, link, ("inertial", "visual", "collision"))
+    _warn_of_misspelt(document, link, ("inertial", "visual", "collision", "contact"))
     element = document.optional_child(link, "inertial")
     if element is None:
         return Inertia()

@@ -10,8 +10,12 @@ _KINDS = {kind.value: kind for kind in LoopKind} | {"continuous": LoopKind.REVOL
 _WITHOUT_AXIS = (LoopKind.SPHERICAL, LoopKind.FIXED)
 
 
+def loop_kind(document: Document, element: Element) -> LoopKind:
+    return _KINDS[document.choice(element, "type", "loop type", _KINDS)]
+
+
 def read_loop(document: Document, element: Element, links: Collection[str]) -> Loop:
-    kind = _KINDS[document.choice(element, "type", "loop type", _KINDS)]
+    kind = loop_kind(document, element)
     document.allow_only(element, ("name", "type"), ("predecessor", "successor", "axis", "axis2"))
     predecessor, successor = (
         _frame(document, document.child(element, tag), links)

@@ -3,35 +3,48 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mb_dynamics.description import limits
 from mb_dynamics.description.actuators import read_actuators, with_actuators
+from mb_dynamics.description.couplings import read_coupling, warn_of_unconstrained
+from mb_dynamics.description.dialects import constraint_tags, drake, gazebo, gepetto, onshape
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.links_and_joints import read_inertia, read_joint
 from mb_dynamics.description.loops import read_loop
 from mb_dynamics.description.settings import with_settings, with_task
+from mb_dynamics.description.tree_forms import make_plain_tree
+from mb_dynamics.description.writing import add_loop
 from mb_dynamics.errors import listing, unknown_name
 from mb_dynamics.model.mechanism import Mechanism
 
 _TOP_LEVEL_TAGS = (
-    *("link", "joint", "loop", "mb_dynamics"),
+    *("link", "joint", "loop", "coupling", "mb_dynamics"),
     *("ros2_control", "transmission", "material", "gazebo"),
 )
+# Tags of other tools that bear on no effort, or that a dialect has spoken of.
+_PASSED_OVER = ("frame", "sensor", "mujoco", "drake:collision_filter_group", "drake:linear_bushing_rpy")
 
 
 def read_mechanism(
     document: Document, actuators: Sequence[str] | None = None, task: str | None = None
 ) -> Mechanism:
-    """`actuators`, and `task` in the form `LINK:x,y,z`, override what the document says."""
+    """`actuators`, and `task` in the form `LINK:x,y,z`, override what the document says.
+
+    The document is left in our own tags, whichever dialect it came in.
+    """
+    mechanism = _read_tree_and_translate(document)
     for element in children(document.root):
-        if tag_of(element) not in _TOP_LEVEL_TAGS:
+        if tag_of(element) not in _TOP_LEVEL_TAGS + _PASSED_OVER:
             reason = unknown_name("element", tag_of(element), _TOP_LEVEL_TAGS)
             document.warn(element, f"ignored: {reason}")
-    mechanism = _read_tree(document)
     loops = document.named("loop").values()
+    couplings = [read_coupling(document, e, mechanism) for e in children(document.root, "coupling")]
     mechanism = replace(
         with_settings(mechanism, document),
         loops=tuple(read_loop(document, element, mechanism.links) for element in loops),
+        couplings=(*mechanism.couplings, *couplings),
         actuators=read_actuators(document, list(mechanism.joint_index)),
     )
+    warn_of_unconstrained(document, mechanism)
     if actuators is not None:
         mechanism = with_actuators(mechanism, actuators)
     if task is not None:
@@ -39,6 +52,24 @@ def read_mechanism(
         names, link = (names, link) if link else ("", task)
         mechanism = with_task(mechanism, link, names.replace(",", " ").split(), "task")
     return mechanism
+
+
+def _read_tree_and_translate(document: Document) -> Mechanism:
+    limits.check_counts(document)
+    sidecar = gepetto.Sidecar(document)
+    sidecar.retype_joints()
+    make_plain_tree(document)
+    limits.check_counts(document)
+    count = 0
+    for count, element in enumerate(children(document.root, "loop"), 1):
+        limits.check_loop_count(document, count, element)
+    tree = _read_tree(document)
+    sidecar.add_motors(tree)
+    for loops in (constraint_tags.loops, drake.loops, gazebo.loops, sidecar.loops, onshape.loops):
+        for loop, element in loops(document, tree):
+            limits.check_loop_count(document, count := count + 1, element)
+            add_loop(document, loop, element)
+    return tree
 
 
 def _read_tree(document: Document) -> Mechanism:
@@ -63,8 +94,8 @@ def _require_tree(mechanism: Mechanism, document: Document, elements: dict[str, 
         if (other := mechanism.parent_joint[joint.child]) is not joint:
             raise document.error(
                 elements[other.name],
-                f"the link '{joint.child}' is the child of '{joint.name}' already; "
-                "write one of the two joints as a <loop>",
+                f"the link '{joint.child}' is the child of '{joint.name}' too, "
+                "and neither joint hangs from the root",
             )
     roots = [link for link in mechanism.links if link not in mechanism.parent_joint]
     if len(roots) > 1:

@@ -1,5 +1,6 @@
 """Finds a description and parses it: a bundled name, a URDF or xacro file, or XML text."""
 
+import codecs
 import os
 import re
 from collections.abc import Mapping
@@ -7,11 +8,15 @@ from pathlib import Path
 
 from lxml import etree
 
+from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element
-from mb_dynamics.errors import DescriptionError, listing, unknown_name
+from mb_dynamics.description.expansion import expand
+from mb_dynamics.description.packages import SCHEME, find_file
+from mb_dynamics.errors import DescriptionError, listing
 
 _BUNDLED = Path(__file__).parent.parent / "robots"
 _BUNDLED_SUFFIX = ".urdf.xacro"
+_MOST_PREFIXES = 32
 
 
 def bundled_robots() -> dict[str, Path]:
@@ -24,12 +29,14 @@ def open_document(source: str | os.PathLike[str], arguments: Mapping[str, object
     if isinstance(source, str) and source.lstrip("\ufeff \t\r\n").startswith("<"):
         return _from_text(source, arguments)
     path = bundled_robots().get(source) if isinstance(source, str) else None
+    if isinstance(source, str) and source.startswith(SCHEME):
+        path = find_file(source, Path.cwd())
     return _from_file(path or Path(os.path.expanduser(source)), os.fspath(source), arguments)
 
 
 def _from_text(text: str, arguments: Mapping[str, object]) -> Document:
     label = "the XML text"
-    root = _parse(text.lstrip("\ufeff \t\r\n").encode(errors="replace"), label, encoding="utf-8")
+    root = _parse(text.lstrip("\ufeff \t\r\n").encode(errors="replace"), "utf-8", label)
     # Xacro evaluates Python expressions, and text may have come from the network.
     if _uses_xacro(root) or arguments:
         raise DescriptionError(f"{label} is not expanded by xacro; pass the file's path instead")
@@ -38,26 +45,54 @@ def _from_text(text: str, arguments: Mapping[str, object]) -> Document:
 
 def _from_file(path: Path, label: str, arguments: Mapping[str, object]) -> Document:
     try:
-        root = _parse(path.read_bytes(), label)
-    except OSError as error:
+        content = limits.read_file(path)
+    except (OSError, ValueError) as error:
         raise DescriptionError(
-            f"cannot read '{label}': {error.strerror}. Give the path of a URDF or xacro file, "
-            f"or a bundled robot: {listing(bundled_robots())}"
+            f"cannot read '{label}': {getattr(error, 'strerror', error)}. Give the path of a URDF "
+            f"or xacro file, or a bundled robot: {listing(bundled_robots())}"
         ) from None
+    root = _parse(*_in_known_encoding(content), label)
     if not (_uses_xacro(root) or arguments):
-        return Document(root, label)
-    return Document(_parse(_expand(path, label, arguments), label), label, has_lines=False)
+        return Document(root, label, path)
+    expanded, warnings = expand(path, label, arguments)
+    return Document(_parse(expanded, None, label), label, path, has_lines=False, warnings=warnings)
 
 
-def _parse(content: bytes, label: str, encoding: str | None = None) -> Element:
+def _in_known_encoding(content: bytes) -> tuple[bytes, str | None]:
+    """Editors save UTF-16 or Windows-1252 and leave the declaration as it was."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace").lstrip().encode(), "utf-8"
+    content = content.removeprefix(codecs.BOM_UTF8).lstrip() if b"<?xml" in content else content
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        declares_other = re.match(rb"<\?xml[^>]*encoding=.(?!utf)", content, re.IGNORECASE)
+        return content, None if declares_other else "windows-1252"
+    return content, "utf-8"
+
+
+def _parse(content: bytes, encoding: str | None, label: str) -> Element:
+    limits.check_bytes(content, label)
+    if b"<!ENTITY" in content:
+        raise DescriptionError(f"{label} declares XML entities, which are not read; write them out")
     parser = etree.XMLParser(resolve_entities=False, no_network=True, encoding=encoding)
     try:
-        root = etree.fromstring(content, parser)
+        root = etree.fromstring(_with_prefixes_declared(content), parser)
     except etree.XMLSyntaxError as error:
         raise DescriptionError(f"{label} is not well-formed XML: {error.msg}") from None
     if (tag := etree.QName(root).localname) != "robot":
         raise DescriptionError(f"{label} is no URDF: its top element is <{tag}>, not <robot>")
+    limits.check_nesting(root, label)
     return root
+
+
+def _with_prefixes_declared(content: bytes) -> bytes:
+    """The parsers of Drake and ROS take a prefix that nothing declares."""
+    used = dict.fromkeys(re.findall(rb"[<\s]([A-Za-z_]\w{0,31}):[A-Za-z_][\w.-]{0,63}[\s=/>]", content))
+    declared = {b"xml", b"xmlns", *re.findall(rb"xmlns:(\w{1,32})", content)}
+    missing = [prefix for prefix in used if prefix not in declared][:_MOST_PREFIXES]
+    declarations = b"".join(b' xmlns:%b="urn:%b"' % (prefix, prefix) for prefix in missing)
+    return re.sub(rb"<robot(?=[\s>])", b"<robot" + declarations, content) if missing else content
 
 
 def _uses_xacro(root: Element) -> bool:
@@ -65,22 +100,3 @@ def _uses_xacro(root: Element) -> bool:
         element.prefix == "xacro" or any("${" in str(value) for value in element.values())
         for element in root.iter("*")
     )
-
-
-def _expand(path: Path, label: str, arguments: Mapping[str, object]) -> bytes:
-    import xacro  # slow to import, and plain URDF does without it
-
-    mappings = {name: str(value) for name, value in arguments.items()}
-    xacro.all_includes.clear()
-    try:
-        expanded = xacro.process_file(str(path), mappings=mappings)
-    except Exception as error:  # an expression in the file can raise anything
-        cause = " ".join(str(error).split()) or type(error).__name__
-        raise DescriptionError(f"{label}: xacro failed: {cause}") from None
-    # Xacro passes over an argument that nothing uses, so a misspelt one would change nothing.
-    texts = (Path(file).read_text(errors="replace") for file in (path, *xacro.all_includes))
-    used = dict.fromkeys(re.findall(r"(?:\(arg +|\barg\(.)([\w.-]+)", "".join(texts)))
-    for name in arguments:
-        if name not in used:
-            raise DescriptionError(f"{label}: {unknown_name('xacro argument', name, used)}")
-    return bytes(expanded.toxml(encoding="utf-8"))

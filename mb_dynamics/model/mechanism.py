@@ -162,6 +162,23 @@ class Mechanism:
             ordered += children[joint.child]
         return tuple(ordered)
 
+    @cached_property
+    def joints_in_loops(self) -> set[str]:
+        sides = (side for loop in self.loops for side in self.joints_around(loop))
+        return {joint.name for side in sides for joint in side}
+
+    def link_named(self, name: str) -> str | None:
+        """The link of this name or else, since they share a frame, the child of such a joint."""
+        carried = (joint.child for joint in self.joints if joint.name == name)
+        return name if name in self.links else next(carried, None)
+
+    def pose_at_zero(self, frame: Frame) -> Pose:
+        """In the root's frame, with every joint at 0."""
+        pose = frame.origin
+        for joint in reversed(self.joints_above(frame.link)):
+            pose = joint.origin @ pose
+        return pose
+
     def joints_above(self, link: str) -> list[Joint]:
         """The joints from the root down to `link`."""
         path = []
@@ -171,8 +188,10 @@ class Mechanism:
         return path[::-1]
 
     def joints_around(self, loop: Loop) -> tuple[list[Joint], list[Joint]]:
-        """The joints from the common ancestor of a loop's two links down to each of them."""
-        first = self.joints_above(loop.predecessor.link)
-        second = self.joints_above(loop.successor.link)
+        return self.joints_between(loop.predecessor.link, loop.successor.link)
+
+    def joints_between(self, link: str, other: str) -> tuple[list[Joint], list[Joint]]:
+        """The joints from the common ancestor of two links down to each of them."""
+        first, second = self.joints_above(link), self.joints_above(other)
         shared = sum(a is b for a, b in zip(first, second, strict=False))
         return first[shared:], second[shared:]

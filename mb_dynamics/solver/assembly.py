@@ -1,38 +1,82 @@
 """Finds home: the closed posture nearest the description's guess."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import DescriptionError
 from mb_dynamics.model.mechanism import Mechanism
+from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.solver.constraints import owners
-from mb_dynamics.solver.manifold import CLOSED, close
-from mb_dynamics.solver.system import Posture, System
+from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.repair import Repair, repair
+from mb_dynamics.solver.system import CLOSED, Posture, System
 
 # Nearer than this to the guess, in radians, a closure has no rival in another assembly mode.
 _UNRIVALLED = 0.2
+# A guess does not choose between closures whose distances from it are within this ratio.
+_AS_NEAR = 1.25
 _RESTART_SPREADS = np.linspace(0.2, 2.0, 16)
 
 
-def assemble(mechanism: Mechanism) -> Floats:
-    """The joint positions at home. The same mechanism always gives the same ones."""
-    system = System(mechanism, oriented=True)
+class Assembly(NamedTuple):
+    #: With rounded geometry made exact, as `repair` says.
+    mechanism: Mechanism
+    home: Floats
+    #: Joint positions in other assembly modes, which the guess fits about as well as home.
+    rivals: list[Floats]
+    repair: Repair | None
+    #: Of the geometry as it was written, at its least-squares closure, in metres.
+    loop_gap: float
+
+
+def assemble(mechanism: Mechanism, rounding: Rounding) -> Assembly:
+    """The same mechanism always gives the same home."""
+    exact = System(mechanism, oriented=True)
+    loose = exact.loosened(rounding.slack(exact.size))
     guess = np.array([mechanism.home_guess.get(name, 0.0) for name in mechanism.joint_index])
-    start = system.at(guess)
+    rough = _closures(loose.at(guess))
+    if repaired := repair(rough[0], rounding):
+        exact = System(repaired.mechanism, oriented=True)
+    closures = [close(exact.at(posture.positions)) for posture in rough]
+    if not closures[0].is_closed:
+        closures = _closures(exact.at(guess))
+    home = _approach(closures[0], guess, 1e-12) if closures[0].step_to(guess).any() else closures[0]
+    written = close(loose.at(home.positions)) if repaired else home
+    return Assembly(
+        exact.mechanism, home.positions, _rivals(home, closures, guess), repaired, written.loop_gap
+    )
+
+
+def _closures(start: Posture) -> list[Posture]:
+    """Closed postures, each nearer `start` than its neighbours are; the nearest comes first."""
+    guess = start.positions
     if start.misfit < 0.01 * CLOSED:
-        return guess
+        return [start]
     attempts = [close(start)]
-    if attempts[0].misfit > CLOSED or np.abs(attempts[0].step_to(guess)).max() > _UNRIVALLED:
+    if not attempts[0].is_closed or np.abs(attempts[0].step_to(guess)).max() > _UNRIVALLED:
         random = np.random.default_rng(0)
         for spread in _RESTART_SPREADS:
             attempts.append(close(start.stepped(random.normal(0.0, spread, len(guess)))))
-    closed = [_approach(found, guess, 1e-3) for found in attempts if found.misfit < CLOSED]
+    closed = [_approach(found, guess, 1e-3) for found in attempts if found.is_closed]
     if not closed:
         raise DescriptionError(_why_open(min(attempts, key=lambda posture: posture.misfit)))
     # Of mirror images, which are equally near, rounding must not choose.
     distances = np.array([np.linalg.norm(posture.positions - guess) for posture in closed])
-    nearest = closed[int(np.argmax(distances < distances.min() + 1e-4))]
-    return _approach(nearest, guess, 1e-12).positions
+    order = np.argsort(np.maximum(distances, distances.min() + 1e-4), kind="stable")
+    return [closed[index] for index in order]
+
+
+def _rivals(home: Posture, closures: list[Posture], guess: Floats) -> list[Floats]:
+    """Told apart by where the joints are, since a ball joint has many angles for one pose."""
+    modes, reach = [home], _AS_NEAR * np.linalg.norm(home.positions - guess)
+    for posture in closures[1:]:
+        apart = min(np.abs(posture.bodies.position - mode.bodies.position).max() for mode in modes)
+        is_near = np.linalg.norm(posture.positions - guess) < reach
+        if posture.is_closed and is_near and apart > 0.02 * home.system.size:
+            modes.append(posture)
+    return [mode.positions for mode in modes[1:]]
 
 
 def _approach(posture: Posture, guess: Floats, tolerance: float) -> Posture:
@@ -50,7 +94,7 @@ def _approach(posture: Posture, guess: Floats, tolerance: float) -> Posture:
         farther = np.linalg.norm(trial.positions - guess) - np.linalg.norm(
             posture.positions - guess
         )
-        if trial.misfit > CLOSED or farther > 1e-12:
+        if not trial.is_closed or farther > 1e-12:
             gain /= 4
             continue
         previous, pull, posture = pull, _pull(trial, guess), trial

@@ -8,7 +8,7 @@ from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import DescriptionError, UnreachableError, unknown_name
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Frame
 from mb_dynamics.model.spatial import Y_AXIS, Z_AXIS, rotation_from_rpy, rpy_from_rotation
-from mb_dynamics.solver.manifold import CLOSED, close
+from mb_dynamics.solver.manifold import close
 from mb_dynamics.solver.system import Posture, System, least_squares, rank
 
 _LONGEST_STEP = 0.15
@@ -60,7 +60,7 @@ class Coordinates:
             trial = close(posture.stepped(step * min(1.0, stride / length)))
             trial_rpy = self._rpy_near(trial, rpy)
             trial_error = (target - self._values(trial, trial_rpy)) / self.scale
-            if trial.misfit < CLOSED and np.linalg.norm(trial_error) < np.linalg.norm(error):
+            if trial.is_closed and np.linalg.norm(trial_error) < np.linalg.norm(error):
                 posture, rpy, error = trial, trial_rpy, trial_error
                 stride = min(2 * stride, _LONGEST_STEP)
             else:

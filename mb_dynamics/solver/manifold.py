@@ -2,10 +2,7 @@
 
 import numpy as np
 
-from mb_dynamics.solver.system import RANK_TOLERANCE, Posture
-
-#: The misfit below which loops count as closed. Files carry about 13 digits.
-CLOSED = 1e-10
+from mb_dynamics.solver.system import CLOSED, Posture
 
 _ROUNDING_MISFIT = 1e-14
 _LONGEST_STEP = 0.5
@@ -17,14 +14,12 @@ def close(posture: Posture) -> Posture:
     The damping follows the misfit, which keeps the convergence quadratic although redundant
     constraints make the Jacobian rank-deficient.
     """
-    caution = 0.1
+    caution, blind = 0.1, 0.3 * posture.system.negligible
     for _ in range(200):
         if posture.misfit < _ROUNDING_MISFIT:
             break
         left, values, right = np.linalg.svd(posture.jacobian, full_matrices=False)
-        descent = (
-            -(values > RANK_TOLERANCE * 0.1).astype(float) * values * (posture.residual @ left)
-        )
+        descent = -values * (values > blind) * (posture.residual @ left)
         for _ in range(12 if posture.misfit > CLOSED else 1):
             step = descent / (values**2 + caution * posture.misfit) @ right
             trial = posture.stepped(step / max(1.0, np.abs(step).max() / _LONGEST_STEP))
@@ -48,6 +43,6 @@ def wander(posture: Posture, random: np.random.Generator, length: float) -> Post
         reached = close(aimed)
         # A long way back to closure may end on another branch.
         correction = np.abs(aimed.step_to(reached.positions)).max()
-        if reached.misfit < CLOSED and correction < 0.25 * np.abs(step).max():
+        if reached.is_closed and correction < 0.25 * np.abs(step).max():
             return reached
-    return reached if reached.misfit < CLOSED else posture
+    return reached if reached.is_closed else posture

@@ -3,15 +3,32 @@
 from collections.abc import Iterator
 
 from mb_dynamics.errors import listing
+from mb_dynamics.solver.assembly import Assembly
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.spins import inexact_spins
 from mb_dynamics.solver.system import Posture
+
+_UNNOTICEABLE = 1e-9
 
 RIGID = "the mechanism is rigid: its loops leave it no freedom"
 SINGULAR_HOME = (
     "home is a singular pose, from which the loops can fold in more than one way; "
     "give <home> positions that are clear of it"
 )
+
+
+def remarks_on_assembly(assembly: Assembly) -> Iterator[str]:
+    if (repair := assembly.repair) and max(repair.shift, repair.turn) > _UNNOTICEABLE:
+        yield (
+            f"the geometry looks rounded: as written, the loops close to {assembly.loop_gap:.1g} m "
+            f"at home and bind as they move. Frames were moved by up to {repair.shift:.1g} m and "
+            f"{repair.turn:.1g} rad to close them exactly; write more digits for exact efforts"
+        )
+    if assembly.rivals:
+        yield (
+            f"the home guess leaves the assembly mode open: at least {len(assembly.rivals) + 1} "
+            "fit it about as well. `mb-dynamics check` prints the <home> lines that select each"
+        )
 
 
 def remarks_on(home: Posture, freedoms: Freedoms) -> Iterator[str]:

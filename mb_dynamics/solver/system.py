@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -15,10 +16,15 @@ from mb_dynamics.solver.tree import Sites, build_tree
 
 #: Of a unit-free Jacobian, smaller singular values count as zero.
 RANK_TOLERANCE = 1e-8
+#: The misfit below which loops count as closed. Files carry about 13 digits.
+CLOSED = 1e-10
 
 
 class System:
     """A mechanism's arrays, and the scales that free its Jacobians of units."""
+
+    #: The misfit that counts as closed, and the singular value that counts as zero.
+    closed, negligible = CLOSED, RANK_TOLERANCE
 
     def __init__(self, mechanism: Mechanism, oriented: bool = False) -> None:
         self.mechanism = mechanism
@@ -45,6 +51,12 @@ class System:
                 np.linalg.norm(rows.weights * self.joint_scale, axis=1),
             ]
         )
+
+    def loosened(self, slack: float) -> System:
+        """The same system, blind to misfits and singular values below `slack`."""
+        loose = copy(self)
+        loose.closed = loose.negligible = slack
+        return loose
 
     def at(self, positions: Floats) -> Posture:
         return Posture(self, positions)
@@ -87,6 +99,10 @@ class Posture:
         return float(np.linalg.norm(self.residual))
 
     @property
+    def is_closed(self) -> bool:
+        return self.misfit < self.system.closed
+
+    @property
     def loop_gap(self) -> float:
         """The widest opening of a loop, in metres."""
         rows = self.system.constraints
@@ -106,7 +122,7 @@ class Posture:
     @cached_property
     def tangents(self) -> Floats:
         """Orthonormal columns that span the joint rates which keep the loops closed."""
-        return null_space(self.jacobian)
+        return null_space(self.jacobian, self.system.negligible)
 
     def pose(self, frame: Frame) -> Pose:
         body, pose = self.system.sites.of(frame)
@@ -142,11 +158,11 @@ def rank(matrix: Floats) -> int:
     return int((singular_values(matrix) > RANK_TOLERANCE).sum())
 
 
-def null_space(matrix: Floats) -> Floats:
+def null_space(matrix: Floats, negligible: float = RANK_TOLERANCE) -> Floats:
     if not matrix.size:
         return np.eye(matrix.shape[1])
     _, values, directions = np.linalg.svd(matrix)
-    return np.asarray(directions[int((values > RANK_TOLERANCE).sum()) :].T)
+    return np.asarray(directions[int((values > negligible).sum()) :].T)
 
 
 def least_squares(matrix: Floats, target: Floats) -> Floats:

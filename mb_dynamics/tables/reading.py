@@ -1,9 +1,12 @@
 """Reads a table of numbers."""
 
 import csv
+import io
 import os
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, islice
 from types import TracebackType
 from typing import NamedTuple
 
@@ -11,8 +14,15 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import listing
+from mb_dynamics.tables import units
+from mb_dynamics.tables.layout import encoding_of, find_layout, split
+from mb_dynamics.tables.numbers import Numbers
 
-_ROWS_PER_CHUNK = 20_000
+_CELLS_PER_CHUNK = 200_000
+_LINES_SEARCHED = 100
+_LONGEST_LINE = 2**18
+
+_Row = tuple[int, list[str]]
 
 
 class Chunk(NamedTuple):
@@ -26,19 +36,20 @@ class Chunk(NamedTuple):
 
 
 class Table:
-    """An open CSV file whose header has been read. Errors are ValueErrors that name the line."""
+    """An open CSV file whose header has been read. Errors are ValueErrors that name the line.
 
-    def __init__(self, path: str) -> None:
+    `known` gives the SI unit of each column that the caller may ask for, besides `t`. Those are
+    found however they are spelt, and converted.
+    """
+
+    def __init__(self, path: str, known: Mapping[str, str]) -> None:
         self.path = path
-        self._file = open(path, encoding="utf-8-sig", errors="replace", newline="")  # noqa: SIM115
-        self._size = os.fstat(self._file.fileno()).st_size
-        self._rows = self._read_rows()
+        self._known = {"t": "s", **known}
+        raw = open(path, "rb")  # noqa: SIM115
+        self._file = io.TextIOWrapper(raw, encoding_of(raw.peek()), errors="replace")
+        self._size = os.fstat(raw.fileno()).st_size
         try:
-            self.header = [name.strip() for name in next(self._rows, (0, []))[1]]
-            if not self.header:
-                raise ValueError(f"{path} is empty")
-            if repeated := {name for name in self.header if name and self.header.count(name) > 1}:
-                raise ValueError(f"{path} has more than one column {listing(sorted(repeated))}")
+            self._read_header()
         except BaseException:
             self._file.close()
             raise
@@ -54,46 +65,75 @@ class Table:
         """How much of the file has been read; 0 for a pipe, whose size is unknown."""
         return os.lseek(self._file.fileno(), 0, os.SEEK_CUR) / self._size if self._size else 0.0
 
+    def unit_of(self, name: str) -> str:
+        return self._known[name]
+
     def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        """These columns of all rows. The others need not hold numbers."""
+        """These columns of all rows, in SI units. The others need not hold numbers."""
         if missing := [name for name in names if name not in self.header]:
             raise ValueError(
                 f"{self.path} lacks the columns {listing(missing)}; it has {listing(self.header)}"
             )
-        is_empty = True
-        while rows := list(islice(self._rows, _ROWS_PER_CHUNK)):
+        places = {name: self.header.index(name) for name in names}
+        factors = {name: self._factor(name, self._units[place]) for name, place in places.items()}
+        numbers, is_empty = Numbers(self.path, self._separator), True
+        while rows := list(islice(self._rows, 1 + _CELLS_PER_CHUNK // len(self.header))):
             is_empty = False
-            for line, cells in rows:
-                if len(cells) != len(self.header):
-                    raise ValueError(
-                        f"{self.path}:{line}: the row has {len(cells)} cells, "
-                        f"but the header has {len(self.header)}"
-                    )
-            yield Chunk([line for line, _ in rows], {n: self._column(rows, n) for n in names})
+            lines = [line for line, _ in rows]
+            cells = {name: [row[place] for _, row in rows] for name, place in places.items()}
+            columns = numbers.read(lines, cells)
+            yield Chunk(lines, {name: columns[name] * factors[name] for name in names})
         if is_empty:
             raise ValueError(f"{self.path} has a header but no rows")
 
-    def _read_rows(self) -> Iterator[tuple[int, list[str]]]:
-        reader = csv.reader(self._file)
+    def _read_header(self) -> None:
+        lines = self._lines()
+        first_lines = list(islice(lines, _LINES_SEARCHED))
+        if (layout := find_layout(first_lines, self._known)) is None:
+            raise ValueError(f"{self.path} is empty")
+        self.header = [heading.name for heading in layout.headings]
+        self._units = [heading.unit for heading in layout.headings]
+        self._separator = layout.separator
+        while len(self.header) > 1 and not self.header[-1]:
+            self.header.pop()
+        counts = Counter(name for name in self.header if name in self._known)
+        if repeated := [name for name, count in counts.items() if count > 1]:
+            raise ValueError(f"{self.path} has more than one column {listing(repeated)}")
+        self._rows = self._read_rows(chain(first_lines[layout.line :], lines), layout.line)
+        if "t" in self.header and (first := next(self._rows, None)):
+            below = [cell.strip(" ()[]") for cell in first[1]]
+            if units.factor(below[self.header.index("t")], "s"):
+                self._units = [own or unit for own, unit in zip(self._units, below, strict=False)]
+            else:
+                self._rows = chain([first], self._rows)
+
+    def _lines(self) -> Iterator[str]:
+        for number, line in enumerate(iter(partial(self._file.readline, _LONGEST_LINE), ""), 1):
+            if len(line) == _LONGEST_LINE:
+                raise ValueError(f"{self.path}:{number}: the line has over {len(line)} characters")
+            yield line
+
+    def _read_rows(self, lines: Iterator[str], above: int) -> Iterator[_Row]:
+        width = len(self.header)
         try:
-            yield from ((reader.line_num, cells) for cells in reader if any(cells))
+            for number, cells in split(lines, self._separator):
+                start = cells[0].strip() if cells else ""
+                if start.startswith("#") or not (start or "".join(cells).strip()):
+                    continue
+                if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+                    doubt = self._separator == "," and len(cells) > width
+                    raise ValueError(
+                        f"{self.path}:{above + number}: the row has {len(cells)} cells, but the "
+                        f"header has {width}" + ("; are some commas decimal marks?" * doubt)
+                    )
+                yield above + number, cells
         except csv.Error as error:
-            raise ValueError(f"{self.path}:{reader.line_num}: {error}") from None
+            raise ValueError(f"{self.path}:{above + error.args[0]}: {error.args[1]}") from None
 
-    def _column(self, rows: list[tuple[int, list[str]]], name: str) -> Floats:
-        index = self.header.index(name)
-        try:
-            values = np.array([float(cells[index]) for _, cells in rows])
-        except ValueError:
-            values = np.array([_number_or_nan(cells[index]) for _, cells in rows])
-        if not np.isfinite(values).all():
-            line, cells = rows[int(np.isfinite(values).argmin())]
-            raise ValueError(f"{self.path}:{line}: {name} is '{cells[index]}', not a finite number")
-        return values
-
-
-def _number_or_nan(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return np.nan
+    def _factor(self, name: str, unit: str) -> float:
+        if (factor := units.factor(unit, self._known[name]) if unit else 1.0) is None:
+            raise ValueError(
+                f"{self.path}: the column {name} is in '{unit}', which is not known to convert "
+                f"to {self._known[name]}"
+            )
+        return factor

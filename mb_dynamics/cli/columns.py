@@ -1,0 +1,31 @@
+"""The columns that a robot's tables may have, each with its SI unit."""
+
+from mb_dynamics.model.mechanism import POSE_COORDINATES, JointKind
+from mb_dynamics.robot import Robot
+from mb_dynamics.tables.units import rate_of
+
+RATES = ("", "_vel", "_acc")
+WRENCH = {
+    f"{part}_{axis}": unit for part, unit in (("force", "N"), ("moment", "N m")) for axis in "xyz"
+}
+PAYLOAD = "payload_mass"
+
+
+def known_columns(robot: Robot) -> dict[str, str]:
+    joints = {
+        joint.name: "m" if joint.kind is JointKind.SLIDER else "rad"
+        for joint in robot.mechanism.moving_joints
+    }
+    task = robot.mechanism.task
+    pose = {
+        name: "m" if name in ("x", "y", "z") else "rad"
+        for name in POSE_COORDINATES
+        if task and (name in task.coordinates or name not in joints)
+    }
+    rates = {
+        name + rate: rate_of(unit, order)
+        for name, unit in (joints | pose).items()
+        for order, rate in enumerate(RATES)
+    }
+    efforts = {f"{name}_effort": "N" if joints[name] == "m" else "N m" for name in robot.actuators}
+    return rates | efforts | WRENCH | {PAYLOAD: "kg"}

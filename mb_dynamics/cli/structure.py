@@ -1,0 +1,60 @@
+"""How a mechanism is put together, for `check` to show."""
+
+from collections.abc import Iterator
+
+from mb_dynamics.model.mechanism import Frame, Joint, Mechanism
+from mb_dynamics.solver.tree import Sites
+
+_DEEPEST_INDENT = 60
+
+
+def limbs(mechanism: Mechanism) -> list[list[str]]:
+    """The groups of joints that hang together once the base and the task's body are taken away."""
+    sites = Sites(mechanism)
+
+    def body(link: str) -> int:
+        return sites.of(Frame(link)).body
+
+    ends = {body(mechanism.root), body(mechanism.task.link if mechanism.task else mechanism.root)}
+    group = list(range(len(mechanism.moving_joints) + 1))
+    for pair in (
+        *((joint.parent, joint.child) for joint in mechanism.moving_joints),
+        *((loop.predecessor.link, loop.successor.link) for loop in mechanism.loops),
+    ):
+        if ends.isdisjoint(map(body, pair)):
+            kept, merged = (group[body(link)] for link in pair)
+            group = [kept if member == merged else member for member in group]
+    found: dict[int, list[str]] = {}
+    for joint in mechanism.moving_joints:
+        inner = joint.parent if body(joint.child) in ends else joint.child
+        found.setdefault(group[body(inner)], []).append(joint.name)
+    return list(found.values())
+
+
+def tree_lines(mechanism: Mechanism) -> Iterator[str]:
+    """One line for each link, with the joint that carries it, and one for each cut joint."""
+    below: dict[str, list[Joint | str]] = {link: [] for link in mechanism.links}
+    for joint in mechanism.joints:
+        below[joint.parent].append(joint)
+    for loop in mechanism.loops:
+        cut = f"(cut) {loop.name}, {loop.kind.value}, closes on {loop.successor.link}"
+        below[loop.predecessor.link].append(cut)
+
+    def branches(link: str, indent: str) -> list[tuple[Joint | str, str, bool]]:
+        return [(item, indent, not place) for place, item in enumerate(reversed(below[link]))]
+
+    yield mechanism.root
+    waiting = branches(mechanism.root, "")
+    while waiting:
+        item, indent, is_last = waiting.pop()
+        text = item if isinstance(item, str) else _described(item, mechanism)
+        yield f"{indent}{'`- ' if is_last else '|- '}{text}"
+        if not isinstance(item, str):
+            deeper = indent + ("   " if is_last else "|  ")
+            waiting += branches(item.child, deeper[:_DEEPEST_INDENT])
+
+
+def _described(joint: Joint, mechanism: Mechanism) -> str:
+    is_driven = any(actuator.joint == joint.name for actuator in mechanism.actuators)
+    is_task = mechanism.task is not None and mechanism.task.link == joint.child
+    return f"{joint.child}{' [task]' * is_task}: {joint.name}, {joint.kind.value}{', driven' * is_driven}"

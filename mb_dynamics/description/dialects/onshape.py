@@ -1,0 +1,43 @@
+"""The dummy links of onshape-to-robot: `closing_X_1` and `closing_X_2`, and `_z` for a hinge."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.description.dialects.constraint_tags import least_turn
+from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.model.mechanism import Frame, Loop, LoopKind, Mechanism
+from mb_dynamics.model.spatial import Pose, unit
+
+
+def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
+    in_loops = {
+        end.get("link") for loop in children(document.root, "loop") for end in children(loop)
+    }
+    for first, element in document.named("link").items():
+        name = first.removesuffix("_1")
+        second = f"{name}_2"
+        is_pair = first.startswith("closing_") and name != first and second in tree.links
+        if not is_pair or {first, second} <= in_loops:
+            continue
+        if f"{first}_z" in tree.links and f"{second}_z" in tree.links:
+            axis, axis2 = (_axis(document, element, link, tree) for link in (first, second))
+            turned = Frame(second, Pose(least_turn(axis, axis2)))
+            loop = Loop(name, LoopKind.REVOLUTE, Frame(first), turned, axis)
+        else:
+            loop = Loop(name, LoopKind.SPHERICAL, Frame(first), Frame(second))
+        document.warn(
+            element,
+            f"taken as a {loop.kind.value} loop with '{second}', since the file does not store "
+            "the type; a <loop> between the two links overrides that",
+        )
+        yield loop, element
+
+
+def _axis(document: Document, element: Element, link: str, tree: Mechanism) -> Floats:
+    tip = tree.pose_at_zero(Frame(f"{link}_z")).position
+    arrow = tree.pose_at_zero(Frame(link)).inverse().apply(tip)
+    if np.linalg.norm(arrow) < 1e-9:
+        raise document.error(element, f"'{link}_z' lies on '{link}', so it shows no axis")
+    return unit(arrow)

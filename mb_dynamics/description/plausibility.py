@@ -1,0 +1,58 @@
+"""Warns of values that are valid URDF, but hardly what their author meant."""
+
+from collections.abc import Iterator
+from math import tau
+
+import numpy as np
+
+from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.model.mechanism import JointKind, Mechanism
+from mb_dynamics.model.spatial import Inertia
+
+_LONGEST_LINK = 25.0
+
+
+def warn_of_implausible(document: Document, mechanism: Mechanism) -> None:
+    """Each kind of doubt is said once, at its first place, with a count of the others."""
+    doubts: dict[str, list[Element]] = {}
+    for element, doubt in (*_of_links(document, mechanism), *_of_joints(document, mechanism)):
+        doubts.setdefault(doubt, []).append(element)
+    for doubt, (first, *others) in doubts.items():
+        document.warn(first, doubt + (f" (and in {len(others)} more places)" if others else ""))
+
+
+def _of_links(document: Document, mechanism: Mechanism) -> Iterator[tuple[Element, str]]:
+    for name, link in document.named("link").items():
+        if name != mechanism.root and (doubt := _of_inertia(mechanism.links[name])):
+            yield link, doubt
+
+
+def _of_inertia(inertia: Inertia) -> str | None:
+    if not inertia.rotational.any():
+        return None
+    least, middle, greatest = np.linalg.eigvalsh(inertia.rotational)
+    if greatest > 1.01 * (least + middle):
+        return "no body has this inertia: one principal moment exceeds the sum of the other two"
+    if not inertia.mass:
+        return "no body has an inertia but no mass"
+    if greatest > inertia.mass * _LONGEST_LINK**2 and greatest > 1.0:
+        return "the inertia is huge for the mass; is it in kg mm²? It must be in kg m²"
+    return None
+
+
+def _of_joints(document: Document, mechanism: Mechanism) -> Iterator[tuple[Element, str]]:
+    elements = document.named("joint")
+    for joint in mechanism.joints:
+        element = elements[joint.name]
+        is_placement = joint.parent == mechanism.root and joint.kind is JointKind.FIXED
+        if np.linalg.norm(joint.origin.position) > _LONGEST_LINK and not is_placement:
+            yield element, f"the origin is over {_LONGEST_LINK:g} m away; is it in millimetres?"
+        for origin in children(element, "origin"):
+            if origin.get("rpy") and np.abs(document.numbers(origin, "rpy", 3)).max() > 1.01 * tau:
+                yield origin, "rpy exceeds a full turn; is it in degrees? It must be in radians"
+        if joint.kind is JointKind.HINGE:
+            bounds = (joint.limits.lower, joint.limits.upper)
+            if all(abs(b) <= 360 and b % 5 == 0 for b in bounds) and max(map(abs, bounds)) >= 30:
+                yield element, "the limits look like degrees; they must be in radians"
+            if abs(mechanism.home_guess.get(joint.name, 0.0)) > 2 * tau:
+                yield element, "its <home> is over two turns; is it in degrees?"

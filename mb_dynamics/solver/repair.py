@@ -1,0 +1,191 @@
+"""Restores the mechanism that rounded numbers stand for.
+
+An overconstrained mechanism moves only because its axes are exactly parallel, or its lengths
+exactly equal. Rounded, it is strictly rigid. So we spread postures along the motions that it
+nearly has, and find the least change of its frames at which all of them close. The result is
+taken only if rounding can explain that change, and if it also closes at postures not fitted.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.model.mechanism import Frame, Mechanism
+from mb_dynamics.model.rounding import Rounding
+from mb_dynamics.model.spatial import Pose, rotation_about
+from mb_dynamics.solver.manifold import wander
+from mb_dynamics.solver.system import Posture, System, singular_values
+
+# Below this, a misfit or a singular value is too small for anything downstream to notice.
+_EXACT = 2e-12
+_NOISE = 2e-14
+# A frame gathers the errors of several numbers, and of the fixed joints above it.
+_MOST_ROUNDINGS = 2.5
+_STEP, _STEPS_PER_WALK, _WALKS_PER_ROUND, _ROUNDS = 0.15, 5, 6, 5
+
+
+class Repair(NamedTuple):
+    mechanism: Mechanism
+    #: The most that a frame was moved, in metres, and turned, in radians.
+    shift: float
+    turn: float
+
+
+def repair(home: Posture, rounding: Rounding) -> Repair | None:
+    """None if the geometry is exact, or is no mobile mechanism but for rounding.
+
+    `home` is closed to within the slack of its system.
+    """
+    if not home.system.mechanism.loops:
+        return None
+    random = np.random.default_rng(0)
+    slack = home.system.negligible
+    nearby = wander(home, random, _STEP)
+    values = singular_values(nearby.jacobian)
+    if max(home.misfit, nearby.misfit, *values[values < slack]) < _EXACT:
+        return None
+    # Home may be singular, so the ranks are those of the most regular posture near it.
+    neighbours = [nearby, *(wander(home, random, 2 * _STEP) for _ in range(3))]
+    start = max(neighbours, key=lambda near: _regularity(near, slack))
+    for rank in _plausible_ranks(singular_values(start.jacobian), slack):
+        if (found := _fit(start, rank, rounding.units(home.system.size), random)) is not None:
+            return found if max(found.shift, found.turn) > 0 else None
+    return None
+
+
+def _regularity(posture: Posture, slack: float) -> tuple[int, float]:
+    values = singular_values(posture.jacobian)
+    return int((values > slack).sum()), float(values[values > slack].min(initial=np.inf))
+
+
+def _plausible_ranks(values: Floats, slack: float) -> list[int]:
+    """Those at a gap in the singular values, the most mobile first."""
+    padded = np.concatenate([[np.inf], values, [0.0]])
+    above, below = padded[:-1], padded[1:]
+    at_gap = (below < slack) & (above > np.maximum(4 * below, _EXACT))
+    return [int(rank) for rank in np.flatnonzero(at_gap)[:4]]
+
+
+def _fit(start: Posture, rank: int, units: Floats, random: np.random.Generator) -> Repair | None:
+    """The least change at which the loops have this rank, wherever the mechanism moves."""
+    written, slack = start.system.mechanism, start.system.negligible
+    changes = np.zeros((len(_frames(written)), 6))
+    postures = [_settled(start, rank)]
+    for _ in range(_ROUNDS):
+        unseen = [_walk(postures[0], rank, random) for _ in range(_WALKS_PER_ROUND)]
+        worst = max(posture.misfit for posture in (postures[0], *unseen))
+        if worst > slack:
+            return None
+        if worst < (10 * _NOISE if changes.any() else _EXACT):
+            break
+        postures, changes = _close_all([*postures, *unseen], rank, written, changes, units)
+        if np.abs(changes / units).max() > _MOST_ROUNDINGS:
+            return None
+    if worst > _EXACT:
+        return None
+    shift, turn = np.linalg.norm(changes.reshape(-1, 2, 3), axis=2).max(axis=0)
+    return Repair(postures[0].system.mechanism, float(shift), float(turn))
+
+
+def _walk(posture: Posture, rank: int, random: np.random.Generator) -> Posture:
+    """Go some way along the motions of this rank, but not near a singular posture."""
+    direction = random.normal(size=posture.system.joint_count)
+    clearance = 0.3 * singular_values(posture.jacobian)[:rank].min(initial=1.0)
+    length = _STEP * random.uniform(0.5, 1.0)
+    for _ in range(_STEPS_PER_WALK):
+        motions = np.linalg.svd(posture.jacobian)[2][rank:]
+        if not motions.size:
+            break
+        direction = motions.T @ (motions @ direction)
+        reached = _settled(posture.stepped(direction * length / np.abs(direction).max()), rank)
+        left, values, _ = np.linalg.svd(reached.jacobian, full_matrices=False)
+        is_settled = np.linalg.norm(reached.residual @ left[:, :rank]) < _EXACT
+        if is_settled and values[:rank].min(initial=1.0) > clearance:
+            posture = reached
+        else:
+            direction, length = -direction, 0.7 * length
+    return posture
+
+
+def _settled(posture: Posture, rank: int) -> Posture:
+    """Newton's method on the `rank` most independent combinations of rows."""
+    for _ in range(12):
+        left, values, right = np.linalg.svd(posture.jacobian, full_matrices=False)
+        step = -(posture.residual @ left[:, :rank]) / (values[:rank] + _NOISE) @ right[:rank]
+        longest = np.abs(step).max()
+        posture = posture.stepped(step / max(1.0, longest / _STEP))
+        if longest < 1e-13:
+            break
+    return posture
+
+
+def _close_all(
+    postures: list[Posture], rank: int, written: Mechanism, changes: Floats, units: Floats
+) -> tuple[list[Posture], Floats]:
+    """Levenberg-Marquardt on the frames, for the rows that no joint motion can mend."""
+    weights = np.tile(units / units[-1], len(changes))
+    for _ in range(40):
+        if max(posture.misfit for posture in postures) < _NOISE:
+            break
+        spare = [np.linalg.svd(posture.jacobian)[0][:, rank:].T for posture in postures]
+        pairs = list(zip(spare, postures, strict=True))
+        residual = np.concatenate([rows @ posture.residual for rows, posture in pairs])
+        jacobian = np.vstack([rows @ _frame_jacobian(posture) for rows, posture in pairs])
+        left, values, right = np.linalg.svd(jacobian * weights, full_matrices=False)
+        damping = 0.01 * np.linalg.norm(residual) + 1e-14
+        step = -(residual @ left) * values / (values**2 + damping) @ right * weights
+        changes = changes + step.reshape(-1, 6)
+        system = System(_changed(written, changes))
+        postures = [_settled(system.at(posture.positions), rank) for posture in postures]
+        if np.abs(changes / units).max() > 4 * _MOST_ROUNDINGS or np.abs(step).max() < 1e-15:
+            break
+    return postures, changes
+
+
+def _frames(mechanism: Mechanism) -> list[Frame]:
+    """Of each moving joint, then the two of each loop."""
+    ends = (end for loop in mechanism.loops for end in (loop.predecessor, loop.successor))
+    return [*(Frame(joint.parent, joint.origin) for joint in mechanism.moving_joints), *ends]
+
+
+def _changed(mechanism: Mechanism, changes: Floats) -> Mechanism:
+    """With each of `_frames` shifted, and turned about its origin, in the axes of its link."""
+    frames: Iterator[Frame] = map(_nudged, _frames(mechanism), changes)
+    origins = {joint: next(frames).origin for joint in mechanism.moving_joints}
+    return replace(
+        mechanism,
+        joints=tuple(replace(j, origin=origins.get(j, j.origin)) for j in mechanism.joints),
+        loops=tuple(
+            replace(loop, predecessor=next(frames), successor=next(frames))
+            for loop in mechanism.loops
+        ),
+    )
+
+
+def _nudged(frame: Frame, change: Floats) -> Frame:
+    angle = float(np.linalg.norm(change[3:]))
+    turn = rotation_about(change[3:] / angle, angle) if angle else np.eye(3)
+    return Frame(frame.link, Pose(turn @ frame.origin.rotation, frame.origin.position + change[:3]))
+
+
+def _frame_jacobian(posture: Posture) -> Floats:
+    """(rows, 6 × frames): the wrench that a unit force of each row puts on each frame."""
+    system, bodies, rows = posture.system, posture.bodies, posture.system.constraints
+    frames, geometric = _frames(system.mechanism), len(rows.first)
+    axes = np.array([posture.pose(Frame(frame.link)).rotation for frame in frames])
+    origins = np.array([posture.pose(frame).position for frame in frames])
+    direction = np.einsum("rij,rj->ri", bodies.rotation[rows.first], rows.direction)
+    measured = np.einsum("rij,rj->ri", bodies.rotation[rows.second], rows.measured)
+    is_offset = rows.is_offset[:, None, None]
+    lever = measured[:, None] + is_offset * (bodies.position[rows.second][:, None] - origins)
+    moment = np.cross(lever, direction[:, None])
+    force = np.broadcast_to(is_offset * direction[:, None], moment.shape)
+    own_ends = np.kron(np.eye(len(system.mechanism.loops))[rows.owner[:geometric]], [-1.0, 1.0])
+    sides = np.hstack([system.moves[rows.second] - system.moves[rows.first], own_ends])
+    wrenches = np.einsum("rf,rfki,fij->rfkj", sides, np.stack([force, moment], axis=2), axes)
+    jacobian = np.zeros((len(system.row_scale), 6 * len(frames)))
+    jacobian[:geometric] = wrenches.reshape(geometric, -1)
+    return jacobian / system.row_scale[:, None]
