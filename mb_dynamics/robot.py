@@ -23,7 +23,13 @@ from mb_dynamics.solver.system import System
 class Robot:
     """A mechanism with its home found. It never changes, so threads may share it."""
 
-    def __init__(self, mechanism: Mechanism, urdf: str = "", warnings: Sequence[str] = (), rounding: Rounding | None = None) -> None:
+    def __init__(
+        self,
+        mechanism: Mechanism,
+        urdf: str = "",
+        warnings: Sequence[str] = (),
+        rounding: Rounding | None = None,
+    ) -> None:
         _refuse_ambiguous_names(mechanism)
         self.assembly = assemble(mechanism, rounding or Rounding())
         #: The joint positions at home, in the order of `joints`.
@@ -33,7 +39,11 @@ class Robot:
         self.mechanism = _with_joints_held(self.assembly.mechanism, self.home)
         self.home_posture = System(self.mechanism).at(self.home)
         self.freedoms = find_freedoms(self.home_posture)
-        self._warnings = (*warnings, *remarks_on_assembly(self.assembly), *remarks_on(self.home_posture, self.freedoms))
+        self._warnings = (
+            *warnings,
+            *remarks_on_assembly(self.assembly),
+            *remarks_on(self.home_posture, self.freedoms),
+        )
 
     def __repr__(self) -> str:
         return (

@@ -2,15 +2,21 @@
 
 import argparse
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
+from xml.sax.saxutils import quoteattr
+
+import numpy as np
 
 from mb_dynamics.cli.output import add_output_argument, whole_or_nothing
+from mb_dynamics.cli.structure import limbs, tree_lines
 from mb_dynamics.compiler.requirements import require_drivable
 from mb_dynamics.errors import MechanismError, listing
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
+from mb_dynamics.solver.system import rank
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,16 +27,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
     found = findings(robot)
     with whole_or_nothing(arguments.output, arguments.robot) as file:
-        text = json.dumps(found, indent=2) if arguments.json else "\n".join(_lines(found))
+        text = json.dumps(found, indent=2) if arguments.json else "\n".join(_lines(found, robot))
         print(text, file=file)
 
 
 def findings(robot: Robot) -> dict[str, Any]:
     freedoms, mechanism = robot.freedoms, robot.mechanism
+    modes = [robot.home, *robot.assembly.rivals]
     return {
         "name": robot.name,
         "joints": robot.joints,
         "loops": [loop.name for loop in mechanism.loops],
+        "couplings": [coupling.name for coupling in mechanism.couplings],
+        "limbs": limbs(mechanism),
         "actuators": robot.actuators,
         "task_link": mechanism.task.link if mechanism.task else None,
         "coordinates": robot.coordinates,
@@ -43,8 +52,24 @@ def findings(robot: Robot) -> dict[str, Any]:
         "loop_gap": robot.assembly.loop_gap,
         "home": dict(zip(robot.joints, robot.home.tolist(), strict=True)),
         "home_coordinates": robot.home_coordinates.tolist(),
+        "assembly_modes": [dict(zip(robot.joints, mode.tolist(), strict=True)) for mode in modes],
+        "mass": sum(inertia.mass for inertia in mechanism.links.values()),
+        "moving_mass": float(robot.home_posture.system.tree.mass[:-1].sum()),
+        "holding_efforts": _holding_efforts(robot),
         "warnings": robot.warnings + _obstacles_to_feedforward(robot),
     }
+
+
+def _holding_efforts(robot: Robot) -> dict[str, float] | None:
+    """Those that bear the weight at home; None if the actuators do not hold the mechanism."""
+    home, freedoms = robot.home_posture, robot.freedoms
+    held = rank(home.tangents[robot.mechanism.actuated])
+    if freedoms.uncontrolled.size or freedoms.home_is_singular or not 0 < held == freedoms.driven:
+        return None
+    # A posture of its own, since the efforts leave their rates in its bodies.
+    posture, rest = home.system.at(robot.home), np.zeros_like(robot.home)
+    efforts = actuator_efforts(posture, tree_efforts(posture, rest, rest))
+    return dict(zip(robot.actuators, efforts.tolist(), strict=True))
 
 
 def _obstacles_to_feedforward(robot: Robot) -> list[str]:
@@ -58,7 +83,7 @@ def _obstacles_to_feedforward(robot: Robot) -> list[str]:
     return []
 
 
-def _lines(found: dict[str, Any]) -> Iterator[str]:
+def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
     def counted(kind: str) -> str:
         return f"{found[kind]}" + (
             f", in {listing(found[f'{kind}_joints'])}" if found[kind] else ""
@@ -68,15 +93,40 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     rows = {
         "joints": f"{len(found['joints'])}: {listing(found['joints'])}",
         "loops": f"{len(found['loops'])}: {listing(found['loops'])}",
+        "couplings": f"{len(found['couplings'])}: {listing(found['couplings'])}",
+        **{f"limb {number}": listing(limb) for number, limb in enumerate(found["limbs"], 1)},
         "actuators": f"{len(found['actuators'])}: {listing(found['actuators'])}",
         "task link": found["task_link"] or "none",
-        "coordinates at home": listing(f"{n}={round(value, 9) + 0.0:.6g}" for n, value in at_home),
+        "coordinates at home": _values(at_home),
         "mobility": found["mobility"],
         "idle freedoms": counted("idle"),
         "uncontrolled freedoms": counted("uncontrolled"),
         "redundant constraints": found["redundant_constraints"],
         "loop gap at home": f"{found['loop_gap']:.1g} m",
+        "mass": f"{found['mass']:.4g} kg, of which {found['moving_mass']:.4g} kg moves",
+        "holding efforts": _values((found["holding_efforts"] or {}).items()),
     }
     yield found["name"]
     yield from (f"  {label:<23}{value}" for label, value in rows.items())
+    yield ""
+    yield from (f"  {line}" for line in tree_lines(robot.mechanism))
+    if robot.assembly.rivals:
+        yield from _mode_lines(found["assembly_modes"], robot)
+    if found["warnings"]:
+        yield ""
     yield from (f"warning: {warning}" for warning in found["warnings"])
+
+
+def _values(pairs: Iterable[tuple[str, float]]) -> str:
+    return listing(f"{name}={round(value, 9) + 0.0:.6g}" for name, value in pairs)
+
+
+def _mode_lines(modes: list[dict[str, float]], robot: Robot) -> Iterator[str]:
+    limits = robot.limits
+    for number, mode in enumerate(modes, 1):
+        fits = all(limits[j].lower - 1e-9 <= at <= limits[j].upper + 1e-9 for j, at in mode.items())
+        notes = " (in use)" * (number == 1) + (" (outside the limits)" * (not fits))
+        yield f"\n  assembly mode {number}{notes}; to select it, write in <mb_dynamics>:"
+        for joint, position in mode.items():
+            if shown := round(position, 4):
+                yield f'    <home joint={quoteattr(joint)} position="{shown}"/>'

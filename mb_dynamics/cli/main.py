@@ -27,7 +27,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     command, warnings, refusal = _COMMANDS[arguments.command], [], ""
     try:
-        robot = load(arguments.robot, actuators=arguments.actuators, task=arguments.task)
+        robot = load(
+            arguments.robot,
+            actuators=arguments.actuators,
+            task=arguments.task,
+            arguments=dict(arguments.arg),
+        )
         warnings = [] if command is check else robot.warnings
         with catch_warnings():
             simplefilter("ignore", DescriptionWarning)  # said below, in plain words
@@ -78,4 +83,19 @@ def _parser() -> argparse.ArgumentParser:
             metavar="LINK:x,y,z",
             help="the task link and its coordinates, instead of the description's",
         )
+        command.add_argument(
+            "--arg",
+            metavar="NAME=VALUE",
+            type=_xacro_argument,
+            action="append",
+            default=[],
+            help="a xacro argument; may be repeated",
+        )
     return parser
+
+
+def _xacro_argument(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=VALUE")
+    return name.removesuffix(":"), value

@@ -9,6 +9,7 @@ from math import ceil, inf
 import numpy as np
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.cli.columns import known_columns
 from mb_dynamics.cli.output import add_output_argument, progress_bar, warn, whole_or_nothing
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.simulator import Simulator
@@ -79,7 +80,7 @@ class _Schedule:
         if not robot.actuators:
             raise ValueError(f"{robot.name} has no actuators to take the efforts of {path}")
         names = ["t", *(f"{actuator}_effort" for actuator in robot.actuators)]
-        with Table(path) as table:
+        with Table(path, known_columns(robot)) as table:
             chunks = list(table.chunks(names))
         rows = np.vstack([chunk.stack(names) for chunk in chunks])
         self._times, self._efforts = rows[:, 0].copy(), rows[:, 1:]

@@ -57,4 +57,5 @@ def tree_lines(mechanism: Mechanism) -> Iterator[str]:
 def _described(joint: Joint, mechanism: Mechanism) -> str:
     is_driven = any(actuator.joint == joint.name for actuator in mechanism.actuators)
     is_task = mechanism.task is not None and mechanism.task.link == joint.child
-    return f"{joint.child}{' [task]' * is_task}: {joint.name}, {joint.kind.value}{', driven' * is_driven}"
+    link = joint.child + " [task]" * is_task
+    return f"{link}: {joint.name}, {joint.kind.value}" + ", driven" * is_driven

@@ -52,7 +52,9 @@ def _of_joints(document: Document, mechanism: Mechanism) -> Iterator[tuple[Eleme
                 yield origin, "rpy exceeds a full turn; is it in degrees? It must be in radians"
         if joint.kind is JointKind.HINGE:
             bounds = (joint.limits.lower, joint.limits.upper)
-            if all(abs(b) <= 360 and b % 5 == 0 for b in bounds) and max(map(abs, bounds)) >= 30:
+            is_round = all(abs(bound) <= 360 and bound % 5 == 0 for bound in bounds)
+            # 50 and 100 are how people write that there is no limit.
+            if is_round and any(abs(bound) >= 30 and bound % 50 for bound in bounds):
                 yield element, "the limits look like degrees; they must be in radians"
             if abs(mechanism.home_guess.get(joint.name, 0.0)) > 2 * tau:
                 yield element, "its <home> is over two turns; is it in degrees?"

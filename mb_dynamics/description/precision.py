@@ -5,11 +5,8 @@ from math import pi
 from mb_dynamics.description.document import Document, children, tag_of
 from mb_dynamics.model.rounding import Rounding
 
-_THREE_DECIMALS = 5e-4
-
 
 def rounding_of(document: Document) -> Rounding:
-    """Four decimals' worth, which also covers CAD's tolerances, unless the file shows less."""
     lengths: set[float] = set()
     angles: set[float] = set()
     for part in (*children(document.root, "joint"), *children(document.root, "loop")):
@@ -19,12 +16,11 @@ def rounding_of(document: Document) -> Rounding:
                     _magnitudes(element.get("xyz", ""))
                 )
                 angles.update(_magnitudes(element.get("rpy", "")))
-    usual = Rounding()
-    length, angle = (
-        _THREE_DECIMALS if _has_three_decimals(numbers) else least
-        for numbers, least in ((lengths, usual.length), (angles, usual.angle))
+    least = Rounding()
+    return Rounding(
+        max(least.length, _half_of_last_place(lengths)),
+        max(least.angle, _half_of_last_place(angles), *map(_shortfall_from_pi, angles)),
     )
-    return Rounding(length, max([angle, *map(_shortfall_from_pi, angles)]))
 
 
 def _magnitudes(text: str) -> list[float]:
@@ -34,11 +30,16 @@ def _magnitudes(text: str) -> list[float]:
         return []
 
 
-def _has_three_decimals(numbers: set[float]) -> bool:
-    """One number such as 0.301 is a dimension; several, and few finer ones, are rounded."""
-    finer = [number for number in numbers if round(number, 3) != number]
-    filled = [number for number in numbers.difference(finer) if round(number * 1000) % 5]
-    return len(filled) >= max(3, 2 * len(finer))
+def _half_of_last_place(numbers: set[float]) -> float:
+    """0 unless they look cut to three or four decimals."""
+    three, four = (
+        sum(round(n, places) == n and round(n * 10**places) % 5 != 0 for n in numbers)
+        for places in (3, 4)
+    )
+    # One number such as 0.301 is a dimension; several, and few finer ones, are rounded.
+    if three >= max(3, 2 * sum(round(n, 3) != n for n in numbers)):
+        return 5e-4
+    return 5e-5 if four else 0.0
 
 
 def _shortfall_from_pi(angle: float) -> float:

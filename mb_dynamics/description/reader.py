@@ -10,6 +10,7 @@ from mb_dynamics.description.dialects import constraint_tags, drake, gazebo, gep
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.links_and_joints import read_inertia, read_joint
 from mb_dynamics.description.loops import read_loop
+from mb_dynamics.description.plausibility import warn_of_implausible
 from mb_dynamics.description.settings import with_settings, with_task
 from mb_dynamics.description.tree_forms import make_plain_tree
 from mb_dynamics.description.writing import add_loop
@@ -21,7 +22,13 @@ _TOP_LEVEL_TAGS = (
     *("ros2_control", "transmission", "material", "gazebo"),
 )
 # Tags of other tools that bear on no effort, or that a dialect has spoken of.
-_PASSED_OVER = ("frame", "sensor", "mujoco", "drake:collision_filter_group", "drake:linear_bushing_rpy")
+_PASSED_OVER = (
+    "frame",
+    "sensor",
+    "mujoco",
+    "drake:collision_filter_group",
+    "drake:linear_bushing_rpy",
+)
 
 
 def read_mechanism(
@@ -45,6 +52,7 @@ def read_mechanism(
         actuators=read_actuators(document, list(mechanism.joint_index)),
     )
     warn_of_unconstrained(document, mechanism)
+    warn_of_implausible(document, mechanism)
     if actuators is not None:
         mechanism = with_actuators(mechanism, actuators)
     if task is not None:

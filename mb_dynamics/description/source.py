@@ -88,7 +88,9 @@ def _parse(content: bytes, encoding: str | None, label: str) -> Element:
 
 def _with_prefixes_declared(content: bytes) -> bytes:
     """The parsers of Drake and ROS take a prefix that nothing declares."""
-    used = dict.fromkeys(re.findall(rb"[<\s]([A-Za-z_]\w{0,31}):[A-Za-z_][\w.-]{0,63}[\s=/>]", content))
+    used = dict.fromkeys(
+        re.findall(rb"[<\s]([A-Za-z_]\w{0,31}):[A-Za-z_][\w.-]{0,63}[\s=/>]", content)
+    )
     declared = {b"xml", b"xmlns", *re.findall(rb"xmlns:(\w{1,32})", content)}
     missing = [prefix for prefix in used if prefix not in declared][:_MOST_PREFIXES]
     declarations = b"".join(b' xmlns:%b="urn:%b"' % (prefix, prefix) for prefix in missing)

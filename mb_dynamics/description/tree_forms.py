@@ -15,6 +15,7 @@ _UNLIMITED = {"lower": "-1e9", "upper": "1e9", "effort": "0", "velocity": "0"}
 
 
 def make_plain_tree(document: Document) -> None:
+    _declare_world(document)
     for joint in document.named("joint").values():
         if joint.get("type") == "floating":
             raise document.error(
@@ -24,7 +25,6 @@ def make_plain_tree(document: Document) -> None:
             )
         if joint.get("type") == "planar":
             _split_planar(document, joint)
-    _declare_world(document)
     _cut_second_parents(document)
 
 

@@ -17,7 +17,7 @@ def words(values: Iterable[float]) -> str:
 def add(parent: Element, tag: str, cause: Element | None = None, /, **attributes: str) -> Element:
     """A new last child. Messages about it name the line of `cause`, or else its parent's."""
     element = etree.SubElement(parent, tag, attributes)
-    element.sourceline = min((parent if cause is None else cause).sourceline or 1, 65535)  # type: ignore[call-overload, assignment]
+    element.sourceline = min((parent if cause is None else cause).sourceline or 1, 65535)  # type: ignore[call-overload]
     return element
 
 

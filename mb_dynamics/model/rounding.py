@@ -10,8 +10,9 @@ from mb_dynamics.arrays import Floats
 class Rounding(NamedTuple):
     """How far a number in a description may be from what its author meant."""
 
-    length: float = 5e-5
-    angle: float = 5e-5
+    #: The defaults cover five decimals, and the tolerances of CAD.
+    length: float = 1.5e-5
+    angle: float = 1.5e-5
 
     def units(self, size: float) -> Floats:
         """For the three shifts and the three turns of a frame."""

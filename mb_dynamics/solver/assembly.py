@@ -17,6 +17,7 @@ from mb_dynamics.solver.system import CLOSED, Posture, System
 _UNRIVALLED = 0.2
 # A guess does not choose between closures whose distances from it are within this ratio.
 _AS_NEAR = 1.25
+_MOST_MODES = 8
 _RESTART_SPREADS = np.linspace(0.2, 2.0, 16)
 
 
@@ -24,7 +25,7 @@ class Assembly(NamedTuple):
     #: With rounded geometry made exact, as `repair` says.
     mechanism: Mechanism
     home: Floats
-    #: Joint positions in other assembly modes, which the guess fits about as well as home.
+    #: Joint positions in other assembly modes, that the description fits about as well as home.
     rivals: list[Floats]
     repair: Repair | None
     #: Of the geometry as it was written, at its least-squares closure, in metres.
@@ -71,12 +72,26 @@ def _closures(start: Posture) -> list[Posture]:
 def _rivals(home: Posture, closures: list[Posture], guess: Floats) -> list[Floats]:
     """Told apart by where the joints are, since a ball joint has many angles for one pose."""
     modes, reach = [home], _AS_NEAR * np.linalg.norm(home.positions - guess)
-    for posture in closures[1:]:
+    near = [other for other in closures[1:] if np.linalg.norm(other.positions - guess) < reach]
+    for posture in (*_within_limits(home), *near):
         apart = min(np.abs(posture.bodies.position - mode.bodies.position).max() for mode in modes)
-        is_near = np.linalg.norm(posture.positions - guess) < reach
-        if posture.is_closed and is_near and apart > 0.02 * home.system.size:
+        if posture.is_closed and apart > 0.02 * home.system.size:
             modes.append(posture)
-    return [mode.positions for mode in modes[1:]]
+    return [mode.positions for mode in modes[1:_MOST_MODES]]
+
+
+def _within_limits(home: Posture) -> list[Posture]:
+    """A closure that the limits allow, if they exclude home: some files show their mode so."""
+    mechanism = home.system.mechanism
+    lower, upper = np.array([(j.limits.lower, j.limits.upper) for j in mechanism.moving_joints]).T
+    outside = np.abs(np.clip(home.positions, lower, upper) - home.positions) > _UNRIVALLED
+    if not (mechanism.loops and outside.any()):
+        return []
+    start = home.positions.copy()
+    ranged = upper - lower < 2 * np.pi
+    start[ranged] = (lower[ranged] + upper[ranged]) / 2
+    found = close(home.system.at(start))
+    return [found] if ((lower <= found.positions) & (found.positions <= upper)).all() else []
 
 
 def _approach(posture: Posture, guess: Floats, tolerance: float) -> Posture:

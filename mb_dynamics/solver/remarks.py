@@ -27,7 +27,7 @@ def remarks_on_assembly(assembly: Assembly) -> Iterator[str]:
     if assembly.rivals:
         yield (
             f"the home guess leaves the assembly mode open: at least {len(assembly.rivals) + 1} "
-            "fit it about as well. `mb-dynamics check` prints the <home> lines that select each"
+            "fit the description. `mb-dynamics check` prints the <home> lines that select each"
         )
 
 
@@ -46,13 +46,17 @@ def remarks_on(home: Posture, freedoms: Freedoms) -> Iterator[str]:
         )
     if not home.system.tree.mass[:-1].any():
         yield "no moving link has a mass; add <inertial> elements"
-    for joint, position in zip(mechanism.moving_joints, home.positions, strict=True):
-        lower, upper = joint.limits.lower, joint.limits.upper
-        if not lower - 1e-9 <= position <= upper + 1e-9:
-            yield (
-                f"'{joint.name}' is at {position:.4g} at home, "
-                f"outside its limits {lower:.4g} to {upper:.4g}"
-            )
+    outside = [
+        (joint, position)
+        for joint, position in zip(mechanism.moving_joints, home.positions, strict=True)
+        if not joint.limits.lower - 1e-9 <= position <= joint.limits.upper + 1e-9
+    ]
+    if outside:
+        (joint, position), *others = outside
+        yield (
+            f"'{joint.name}' is at {position:.4g} at home, outside its limits "
+            f"{joint.limits.lower:.4g} to {joint.limits.upper:.4g}"
+        ) + (f", as are {listing(other.name for other, _ in others)}" if others else "")
 
 
 def what_moves_freely(freedoms: Freedoms) -> str:

@@ -8,7 +8,9 @@ from mb_dynamics.arrays import Floats
 
 
 def write_header(file: IO[str], names: Sequence[str]) -> None:
-    csv.writer(file, lineterminator="\n").writerow(names)
+    # A spreadsheet would run these as formulas. The apostrophe is dropped again on reading.
+    cells = ("'" + name if name.lstrip().startswith(tuple("=+-@'")) else name for name in names)
+    csv.writer(file, lineterminator="\n").writerow(cells)
 
 
 def write_rows(file: IO[str], rows: Floats) -> None:

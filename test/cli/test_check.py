@@ -1,6 +1,12 @@
 import json
+import re
+from math import acos
 
-from support import DATA
+import pytest
+
+import mb_dynamics as mb
+from support import DATA, robot_named
+from support.snippets import arm, urdf
 
 
 def test_json_has_the_promised_fields(command):
@@ -37,3 +43,34 @@ def test_a_missing_file_is_one_message(command):
     status, out, err = command("check", "nowhere.urdf")
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert err.startswith("error: cannot read 'nowhere.urdf'")
+
+
+def test_the_tree_the_limbs_and_the_holding_efforts_are_shown(command):
+    out = command("check", "delta").out
+    assert "|- arm1: motor1, revolute, driven" in out
+    assert "(cut) wrist2, revolute, closes on platform" in out
+    found, robot = json.loads(command("check", "delta", "--json").out), robot_named("delta")
+    assert [limb[0] for limb in found["limbs"]] == robot.actuators
+    holding = mb.Feedforward(robot)(robot.home_coordinates, [0, 0, 0], [0, 0, 0])
+    assert list(found["holding_efforts"].values()) == pytest.approx(holding)
+
+
+def test_the_printed_lines_select_each_assembly_mode(command, tmp_path):
+    ends = '<predecessor link="base"><origin xyz="1.2 0 0"/></predecessor>'
+    ends += '<successor link="b_link"><origin xyz="1 0 0"/></successor>'
+    parts = (
+        arm("a"),
+        arm("b", "a_link", xyz="1 0 0"),
+        f'<loop name="l" type="spherical">{ends}</loop>',
+    )
+    (tmp_path / "r.urdf").write_text(urdf(*parts))
+    _, *modes = command("check", tmp_path / "r.urdf").out.split("  assembly mode ")
+    assert "leaves the assembly mode open" in modes[-1]
+    chosen = [mb.load(urdf(*parts, settings="".join(re.findall("<home .*/>", m)))) for m in modes]
+    assert sorted(robot.home[0] for robot in chosen) == pytest.approx([-acos(0.6), acos(0.6)])
+    assert not any(robot.assembly.rivals for robot in chosen)
+
+
+def test_xacro_arguments_apply(command):
+    out = command("check", "delta", "--json", "--arg", "home_depth:=0.7").out
+    assert json.loads(out)["home_coordinates"] == pytest.approx([0, 0, -0.7])

@@ -97,3 +97,12 @@ def test_an_underconstrained_robot_is_refused_saying_what_moves(command):
     status, out, err = command("torques", robot, DATA / "irsbot2" / "motion.csv")
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert "the link 'platform' (mostly about y)" in err
+
+
+def test_positions_alone_are_differentiated_and_the_user_is_told(command, motion):
+    rows = columns(table(MOTION), "txyz")
+    path = motion("Time;X;Y;Z", *(";".join(map(repr, row)) for row in rows.tolist()))
+    status, out, err = command("torques", ROBOT, path)
+    assert status == 0
+    assert "found by differentiation" in err
+    assert_same_efforts(efforts(out), efforts(command("torques", ROBOT, MOTION).out), 1e-3)

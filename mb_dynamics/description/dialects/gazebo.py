@@ -35,7 +35,9 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
             if _text(document, plugin, "child_link") not in tree.links:
                 document.warn(plugin, "ignored: its child link is in another model")
                 continue
-            parent, child = (_link(document, plugin, f"{e}_link", tree) for e in ("parent", "child"))
+            parent, child = (
+                _link(document, plugin, f"{e}_link", tree) for e in ("parent", "child")
+            )
             ends = _as_at_zero(tree, parent, Frame(child))
             yield Loop(f"{parent}-{child}", LoopKind.FIXED, *ends), plugin
             remove(plugin)
@@ -77,7 +79,7 @@ def _axis(document: Document, joint: Element, tag: str, frame: Frame, tree: Mech
     """In the joint's frame."""
     axis = document.optional_child(joint, tag)
     if axis is None:
-        return Z_AXIS
+        return unit(Z_AXIS)
     xyz = document.optional_child(axis, "xyz")
     vector = Z_AXIS if xyz is None else document.numbers(xyz, "", 3)
     if np.linalg.norm(vector) < 1e-12:

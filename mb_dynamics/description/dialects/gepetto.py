@@ -98,5 +98,7 @@ def _read(path: Path) -> dict[str, Any]:
             raise DescriptionError(f"{path}: YAML aliases are not read; write the names out")
         entries = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise DescriptionError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        raise DescriptionError(
+            f"{path} is not valid YAML: {' '.join(str(error).split())}"
+        ) from None
     return entries if isinstance(entries, dict) else {}

@@ -1,0 +1,117 @@
+"""Encodings, packages, limits on size, and files that are damaged at random."""
+
+import random
+import re
+from contextlib import suppress
+
+import pytest
+
+import mb_dynamics as mb
+from support.families import four_bar
+from support.snippets import arm, pendulum, urdf
+
+XACRO = '<robot xmlns:xacro="http://ros.org/wiki/xacro" name="r">{}</robot>'
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_an_editor_may_change_the_encoding(tmp_path, encoding):
+    text = '\n<?xml version="1.0" encoding="UTF-8"?>\n' + urdf(arm("épaule"))
+    (tmp_path / "r.urdf").write_text(text, encoding=encoding)
+    assert mb.load(tmp_path / "r.urdf").joints == ["épaule"]
+
+
+@pytest.mark.parametrize("prefix", ["$(find parts)", "package://parts"])
+@pytest.mark.parametrize("place", ["src/parts/urdf", "install/share/parts/urdf", "src/robot"])
+def test_a_package_is_found_without_ros(tmp_path, monkeypatch, prefix, place):
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "install"))
+    main = tmp_path / "src" / "robot" / "r.xacro"
+    main.parent.mkdir(parents=True)
+    include = f'<link name="base"/><xacro:include filename="{prefix}/urdf/arm.xacro"/>'
+    main.write_text(XACRO.format(include))
+    with pytest.raises(mb.DescriptionError, match=r"cannot find package://parts/urdf/arm\.xacro"):
+        mb.load(main)
+    (tmp_path / place).mkdir(parents=True, exist_ok=True)
+    (tmp_path / place / "arm.xacro").write_text(XACRO.format(arm("$(arg name)")))
+    robot = mb.load(main, arguments={"name": "elbow"})
+    assert robot.joints == ["elbow"]
+    assert len(robot.warnings) == (place == "src/robot")
+
+
+def test_an_entity_reads_no_file(tmp_path):
+    (tmp_path / "part.xml").write_text(arm("leaked"))
+    doctype = f'<!DOCTYPE robot [<!ENTITY part SYSTEM "{tmp_path / "part.xml"}">]>'
+    with pytest.raises(mb.DescriptionError, match="declares XML entities"):
+        mb.load(doctype + urdf(arm("a"), "&part;"))
+
+
+BALL = '<{0} name="{1}" type="spherical"><predecessor link="base"/><successor link="a_link"/></{0}>'
+TOO_LARGE = {
+    "limit of 16 MiB": lambda: urdf(" " * 2**24),
+    "limit of 200000 elements": lambda: urdf("<a/>" * 200_000),
+    "nest deeper than the limit": lambda: urdf("<a>" * 70, "</a>" * 70),
+    "more links than": lambda: urdf(*(f'<link name="{n}"/>' for n in range(5000))),
+    "more moving joints than": lambda: urdf(*(arm(f"j{n}") for n in range(1001))),
+    "more loops than": lambda: urdf(
+        arm("a"), *(BALL.format("loop" if n % 2 else "constraint", n) for n in range(251))
+    ),
+}
+
+
+@pytest.mark.parametrize("message", TOO_LARGE)
+def test_a_description_past_a_limit_is_refused(message):
+    with pytest.raises(mb.DescriptionError, match=message):
+        mb.load(TOO_LARGE[message]())
+
+
+def test_an_endless_file_is_refused():
+    with pytest.raises(mb.DescriptionError, match="limit of 16 MiB"):
+        mb.load("/dev/zero")
+
+
+OTHER_FORMS = (
+    '<gazebo><joint name="g" type="revolute"><parent>a_link</parent><child>b_link</child>'
+    "<pose>0 0 0 0 0 0</pose><axis><xyz>0 1 0</xyz></axis></joint></gazebo>"
+    '<loop_joint name="l" type="spherical"><link1 link="base" xyz="0 0 0"/><link2 link="a_link"/>'
+    '</loop_joint><coupling name="c"><predecessor link="a_link"/><successor link="b_link"/>'
+    '<ratio value="2"/></coupling><transmission><joint name="a"/><actuator>'
+    '<drake:gear_ratio value="3"/></actuator></transmission>'
+)
+SEEDS = (
+    four_bar().urdf(frames=1),
+    urdf(arm("a"), arm("b", extras='<mimic joint="a" multiplier="2"/>'), OTHER_FORMS),
+    pendulum('<limit lower="-1" upper="1" effort="3"/>', '<task link="hinge_link"/>', "planar"),
+)
+ODD = (
+    "",
+    "0",
+    "-1",
+    "1e-300",
+    "1e11",
+    "nan",
+    "0 0 0",
+    "1e11 0 1e-9",
+    "base",
+    "world",
+    "fixed",
+    "é",
+)
+
+
+def damaged(text, chance):
+    for _ in range(chance.randint(1, 3)):
+        pattern = chance.choice(('(?<==")[^"]*', "<[^<>]*/>", r"-?\d[\d.]*", ' \\w+="[^"]*"'))
+        pieces = list(re.finditer(pattern, text))
+        start, end = chance.choice(pieces).span()
+        others = ("",) if pattern[0] in "< " else ODD
+        text = text[:start] + chance.choice((chance.choice(pieces)[0], *others)) + text[end:]
+    return text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(len(SEEDS)))
+def test_a_damaged_description_loads_or_is_refused(seed):
+    chance, loaded = random.Random(seed), 0
+    for _ in range(150):
+        with suppress(mb.DescriptionError):
+            loaded += mb.load(damaged(SEEDS[seed], chance)).mobility >= 0
+    assert 0 < loaded < 150

@@ -1,0 +1,115 @@
+import io
+import random
+
+import numpy as np
+import pytest
+
+from mb_dynamics.tables import reading
+from mb_dynamics.tables.rates import with_rates
+from mb_dynamics.tables.reading import Table
+from mb_dynamics.tables.writing import write_header
+
+KNOWN = {"x": "m", "x_vel": "m/s", "hip": "rad", "hip_acc": "rad/s^2", "hip_effort": "N m"}
+CLEAN = "t,x,x_vel\n0,0.25,-1.5\n0.5,1.125,2\n"
+RATES = {"x_vel": ("x", 1), "x_acc": ("x", 2)}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(text, names=("t", "x", "x_vel"), encoding="utf-8", rates=None, known=KNOWN):
+        (tmp_path / "m.csv").write_bytes(text.encode(encoding))
+        with Table(str(tmp_path / "m.csv"), known) as table:
+            chunks = table.chunks(names)
+            chunks = with_rates(table, chunks, rates) if rates else chunks
+            return np.vstack([chunk.stack([*names, *(rates or ())]) for chunk in chunks])
+
+    return run
+
+
+SAVED = {
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "blanks": "# t   x (m) x_vel\n 0 0.25  -1.5\n0.5 1.125 2\n",
+    "quoted commas": 't,x,x_vel\n0,"0,25","-1,5"\n"0,5","1,125",2\n',
+    "case and time": CLEAN.replace("t,x,x_vel", "Time, X, X Vel"),
+    "units": "time [ms],x (mm),x_vel_cm/s\n0,250,-150\n500,1125,200\n",
+    "a row of units": "t,x,x_vel\nms,mm,m/s\n0,250,-1.5\n500,1125,2\n",
+    "title": f"sep=,\nRun 7, x against time\n\n{CLEAN}",
+    "comments": f"# recorded today\n# {CLEAN}# the end\n",
+    "blank rows": CLEAN.replace("\n", "\r\n,,\r\n \r\n"),
+    "carriage returns": CLEAN.replace("\n", "\r"),
+    "extra columns": 'note,t,x,x_vel,\n"a, b",0,0.25,\u22121.5,\n,0.5,1.125,2\n',
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_reads_alike_however_it_was_saved(read, form, encoding):
+    expected = [[0, 0.25, -1.5], [0.5, 1.125, 2]]
+    np.testing.assert_allclose(read(SAVED[form], encoding=encoding), expected, rtol=1e-15)
+
+
+def test_degrees_are_converted(read):
+    text = "t;hip (°);hip_acc [deg/s²];hip_effort (mN·m)\n0;180;90;500\n"
+    found = read(text, ["hip", "hip_acc", "hip_effort"], "cp1252")
+    np.testing.assert_allclose(found, [[np.pi, np.pi / 2, 0.5]])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("t;x;x_vel\n0;1,5;0\n1;1.250;0\n", "m.csv:2: x is '1,5', but on line 3: x is '1.250'"),
+        ('t,x,x_vel\n0,"1,250",0\n', "m.csv:2: x is '1,250', whose comma may mark"),
+        ("t,x,x_vel\n0,1,5,0\n", "m.csv:2: the row has 4 cells.*decimal marks"),
+        ("t,x (deg),x_vel\n0,1,0\n", "x is in 'deg', which is not known to convert to m"),
+        ("t,x,x_vel (mm)\n0,1,0\n", "x_vel is in 'mm'"),
+        ("t,x,X (mm),x_vel\n0,1,1,0\n", "more than one column x"),
+        ("title\n\nt,x,x_vel\n0,,0\n", "m.csv:4: x is ''"),
+        pytest.param("t,x,x_vel\n" + "0" * 2**20, "m.csv:2: the line has over", id="endless"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_with_row_and_cause(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize("cells_per_chunk", [1, 5, 13, 1000])
+def test_rates_are_exact_for_a_quartic_at_uneven_steps(read, monkeypatch, cells_per_chunk):
+    monkeypatch.setattr(reading, "_CELLS_PER_CHUNK", cells_per_chunk)
+    t = np.cumsum(np.random.default_rng(0).uniform(0.02, 0.1, 23))
+    text = "t,x\n" + "".join(f"{time},{time**4 - time}\n" for time in t.tolist())
+    expected = np.column_stack([t, t**4 - t, 4 * t**3 - 1, 12 * t**2])
+    np.testing.assert_allclose(read(text, ["t", "x"], rates=RATES), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("0,0\n1,0", "three rows"),
+        ("0,0\n1,0\n1,0", "m.csv:4: t does not increase"),
+        ("0,3\n1,3.1\n2,-3.1", "m.csv:4: hip jumps by more than π"),
+    ],
+)
+def test_what_cannot_be_differentiated_is_refused(read, rows, message):
+    with pytest.raises(ValueError, match=message):
+        read(f"t,hip\n{rows}", ["t", "hip"], rates={"hip_vel": ("hip", 1)})
+
+
+def test_a_name_stays_text_for_a_spreadsheet_and_reads_back(read):
+    file, name = io.StringIO(), '=SUM(1,"a")'
+    write_header(file, ["t", name])
+    assert file.getvalue().startswith("t,\"'=SUM")
+    assert read(file.getvalue() + "0,7\n", [name], known={name: "m"}) == [[7]]
+
+
+def test_a_damaged_table_is_read_or_refused_by_name(read):
+    chance, outcomes = random.Random(0), []
+    for _ in range(1500):
+        text = list(chance.choice(list(SAVED.values())))
+        for _ in range(chance.randint(1, 4)):
+            text[chance.randrange(len(text))] = chance.choice(["", *',;."\n\t\0#(e9 µ'])
+        try:
+            outcomes.append(np.isfinite(read("".join(text))).all())
+        except ValueError as error:
+            outcomes.append("m.csv" in str(error))
+    assert all(outcomes)
