@@ -10,7 +10,7 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.solver.manifold import wander
-from mb_dynamics.solver.system import Posture, null_space, rank, singular_values
+from mb_dynamics.solver.system import Posture, least_squares, null_space, rank, singular_values
 
 # A motion is a mere spin if the centres of mass move less than this share of what the turning
 # moves the mass around them. It is generous enough for a rod that CAD drew slightly lopsided.
@@ -40,6 +40,7 @@ def find_freedoms(home: Posture) -> Freedoms:
     random = np.random.default_rng(0)
     neighbours = [wander(home, random, 0.1) for _ in range(3 if home.jacobian.size else 1)]
     posture = max(neighbours, key=lambda near: (rank(near.jacobian), -locked_motions(near).size))
+    posture = _off_shaky(posture, random)
     independent = rank(posture.jacobian)
     idle, uncontrolled = _split_off_spins(posture, locked_motions(posture))
     return Freedoms(
@@ -50,6 +51,24 @@ def find_freedoms(home: Posture) -> Freedoms:
         uncontrolled=uncontrolled,
         home_is_singular=bool((singular_values(home.jacobian)[:independent] < _SINGULAR).any()),
     )
+
+
+def _off_shaky(posture: Posture, random: np.random.Generator) -> Posture:
+    """`posture`, unless some of its motions exist to first order only, as a flat triangle's does.
+
+    No closed posture shows their rank, so then one that is a hair's breadth along them.
+    """
+    independent = rank(posture.jacobian)
+    if independent == min(posture.jacobian.shape):
+        return posture
+    inverse = least_squares(posture.jacobian, np.eye(len(posture.residual)))
+    nudged = posture.stepped(posture.tangents @ random.normal(0.0, 1e-4, posture.tangents.shape[1]))
+    for _ in range(8):
+        step = inverse @ nudged.residual
+        if np.abs(step).max() < 1e-12:
+            return nudged if rank(nudged.jacobian) > independent else posture
+        nudged = nudged.stepped(-step)
+    return posture
 
 
 def locked_motions(posture: Posture) -> Floats:

@@ -60,7 +60,8 @@ def three_cranks(lean):
 
 
 @pytest.mark.parametrize(
-    ("lean", "mobility"), [(0 * X, 1), (2e-5 * X, 1), (1e-3 * X, 0), (0.02 * Z, 0), (0.1 * X, 0)]
+    ("lean", "mobility"),
+    [(0 * X, 1), (2e-5 * X, 1), (1e-3 * X, 0), (0.02 * Z, 0), (0.003 * Z, 0), (0.1 * X, 0)],
 )
 def test_what_binds_by_more_than_rounding_stays_rigid(lean, mobility):
     assert mb.load(three_cranks(lean)).mobility == mobility
