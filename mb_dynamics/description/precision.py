@@ -39,7 +39,7 @@ def _half_of_last_place(numbers: set[float]) -> float:
     # One number such as 0.301 is a dimension; several, and few finer ones, are rounded.
     if three >= max(3, 2 * sum(round(n, 3) != n for n in numbers)):
         return 5e-4
-    return 5e-5 if four else 0.0
+    return 5e-5 if four >= 2 else 0.0
 
 
 def _shortfall_from_pi(angle: float) -> float:

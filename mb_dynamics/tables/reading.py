@@ -101,7 +101,7 @@ class Table:
             raise ValueError(f"{self.path} has more than one column {listing(repeated)}")
         self._rows = self._read_rows(chain(first_lines[layout.line :], lines), layout.line)
         if "t" in self.header and (first := next(self._rows, None)):
-            below = [cell.strip(" ()[]") for cell in first[1]]
+            below = [cell.strip(" ()[]-") for cell in first[1]]
             if units.factor(below[self.header.index("t")], "s"):
                 self._units = [own or unit for own, unit in zip(self._units, below, strict=False)]
             else:
@@ -118,7 +118,9 @@ class Table:
         try:
             for number, cells in split(lines, self._separator):
                 start = cells[0].strip() if cells else ""
-                if start.startswith("#") or not (start or "".join(cells).strip()):
+                # A full row that starts with the likes of #N/A is no comment.
+                is_comment = start[:1] == "#" and (len(cells) != width or not start[1:2].strip())
+                if is_comment or not (start or "".join(cells).strip()):
                     continue
                 if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
                     doubt = self._separator == "," and len(cells) > width

@@ -64,6 +64,7 @@ def test_degrees_are_converted(read):
         ("t,x (deg),x_vel\n0,1,0\n", "x is in 'deg', which is not known to convert to m"),
         ("t,x,x_vel (mm)\n0,1,0\n", "x_vel is in 'mm'"),
         ("t,x,X (mm),x_vel\n0,1,1,0\n", "more than one column x"),
+        ("t,x,x_vel\n#N/A,1,0\n", "m.csv:2: t is '#N/A'"),
         ("title\n\nt,x,x_vel\n0,,0\n", "m.csv:4: x is ''"),
         pytest.param("t,x,x_vel\n" + "0" * 2**20, "m.csv:2: the line has over", id="endless"),
     ],

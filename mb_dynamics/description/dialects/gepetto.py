@@ -27,8 +27,9 @@ class Sidecar:
         self._entries = _read(self._path) if self._path and self._path.is_file() else {}
 
     def retype_joints(self) -> None:
-        joints = self._document.named("joint")
-        for name, kind in self._paired("joint_name", "joint_type"):
+        retyped = self._paired("joint_name", "joint_type")
+        joints = self._document.named("joint") if retyped else {}
+        for name, kind in retyped:
             kind = self._choice("joint type", str(kind).upper(), ("FIXED", *_HINGES))
             axes = _HINGES.get(kind, "").lower()
             if axes and f"{name}_{axes[0]}" in joints:  # in a file that we exported
