@@ -26,6 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="columns t, and C for each coordinate C; "
         "optionally C_vel, C_acc, payload_mass and force_x ... moment_z",
     )
+    add_friction_argument(parser)
+    add_output_argument(parser)
+
+
+def add_friction_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--friction-velocity",
         type=float,
@@ -33,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="V",
         help="smooth dry friction to tanh(v / V)",
     )
-    add_output_argument(parser)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
