@@ -9,14 +9,20 @@ from mb_dynamics.cli.output import say, whole_or_nothing
 from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.compiler.c_export import c_files
 from mb_dynamics.compiler.signature import Options
+from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.robot import Robot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--to", required=True, choices=_FORMATS, help="c: the control cycle as NAME.h and NAME.c"
+        "--to",
+        required=True,
+        choices=_FORMATS,
+        help="c: the control cycle as NAME.h and NAME.c; urdf: the description, in our own tags",
     )
-    parser.add_argument("-o", "--output", metavar="PATH", help="for c, a directory (default: .)")
+    parser.add_argument(
+        "-o", "--output", metavar="PATH", help="a file; for c, a directory (default: .)"
+    )
     parser.add_argument("--name", help="for c, of the files and functions (default: the robot's)")
     add_friction_argument(parser)
 
@@ -37,4 +43,9 @@ def _export_c(robot: Robot, arguments: argparse.Namespace) -> None:
     say(f"wrote {' and '.join(str(directory / file_name) for file_name in files)}")
 
 
-_FORMATS = {"c": _export_c}
+def _export_urdf(robot: Robot, arguments: argparse.Namespace) -> None:
+    with whole_or_nothing(arguments.output, arguments.robot) as file:
+        file.write(standalone_urdf(robot.urdf, robot.mechanism))
+
+
+_FORMATS = {"c": _export_c, "urdf": _export_urdf}

@@ -59,8 +59,7 @@ def _name_actuators(root: Element, mechanism: Mechanism) -> None:
     """Give each actuator an <actuator>, which holds what any dialect said of its rotor."""
     for actuator in mechanism.actuators:
         settings = settings_of(root)
-        for old in children(settings, "actuator"):
-            if old.get("joint") == actuator.joint:
-                remove(old)
+        tags = [tag for tag in children(settings, "actuator") if tag.get("joint") == actuator.joint]
+        tag = tags[0] if tags else add(settings, "actuator", joint=actuator.joint)
         ratio, inertia = repr(actuator.gear_ratio), repr(actuator.rotor_inertia)
-        add(settings, "actuator", joint=actuator.joint, gear_ratio=ratio, rotor_inertia=inertia)
+        tag.attrib.update({"gear_ratio": ratio, "rotor_inertia": inertia})

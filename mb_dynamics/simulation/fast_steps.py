@@ -23,6 +23,7 @@ from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.contacts import TOUCHING
 from mb_dynamics.simulation.runge_kutta import CLASSICAL_TOLERANCE
+from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.vectors import add_scaled, copy_into, fill
 
@@ -75,7 +76,7 @@ class FastSteps:
         self.memory = np.zeros((len(_Rows._fields), width))
         self.memory[0, :5].view(np.int64)[:] = self._code.address, *counts
         self._rows: _Rows = _rows_of.py_func(self.memory)  # type: ignore[attr-defined]
-        self._rows.stops[:] = np.array([(j.lower, j.upper) for j in robot.limits.values()]).T.flat
+        self._rows.stops[:] = stops_of(robot).flat
         self._rows.scales[:] = self._coordinates.scale
         self.forget()
         #: The simulator's clock and its (2, joints) state, which live in `memory`.

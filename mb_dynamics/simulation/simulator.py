@@ -18,6 +18,7 @@ from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.dynamics import new_world, settle
 from mb_dynamics.simulation.fast_steps import FastSteps
 from mb_dynamics.simulation.initial import initial_state
+from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver import kinematics, newton_euler
 
 _FINEST_TOLERANCE, _COARSEST_TOLERANCE = 1e-15, 1e-2
@@ -42,6 +43,8 @@ class Simulator:
         self._system = robot.home_posture.system
         self._actuated = np.array(robot.mechanism.actuated, dtype=np.int64)
         self._world = new_world(self._system, len(robot.joints) - robot.mobility)
+        contacts = self._world.contacts
+        contacts.lower_stop[:], contacts.upper_stop[:] = stops_of(robot)
         method = (
             runge_kutta.dormand_prince(float(tolerance)) if tolerance else runge_kutta.classical()
         )

@@ -62,7 +62,7 @@ def _off_shaky(posture: Posture, random: np.random.Generator) -> Posture:
     if independent == min(posture.jacobian.shape):
         return posture
     inverse = least_squares(posture.jacobian, np.eye(len(posture.residual)))
-    nudged = posture.stepped(posture.tangents @ random.normal(0.0, 1e-4, posture.tangents.shape[1]))
+    nudged = posture.stepped(posture.tangents @ random.uniform(5e-4, 1e-3, len(posture.tangents.T)))
     for _ in range(8):
         step = inverse @ nudged.residual
         if np.abs(step).max() < 1e-12:

@@ -74,3 +74,8 @@ def test_the_printed_lines_select_each_assembly_mode(command, tmp_path):
 def test_xacro_arguments_apply(command):
     out = command("check", "delta", "--json", "--arg", "home_depth:=0.7").out
     assert json.loads(out)["home_coordinates"] == pytest.approx([0, 0, -0.7])
+
+
+def test_an_exported_urdf_checks_as_its_source_does(command, tmp_path):
+    assert command("export", "irsbot2", "--to", "urdf", "-o", tmp_path / "r.urdf") == (0, "", "")
+    assert command("check", tmp_path / "r.urdf", "--json") == command("check", "irsbot2", "--json")

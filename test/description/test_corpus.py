@@ -33,6 +33,7 @@ def test_a_real_file_loads_exports_and_keeps_its_energy(file, loops, mobility):
     assert (len(robot.mechanism.loops), robot.mobility) == (loops, mobility)
     exported = mb.load(standalone_urdf(robot.urdf, robot.mechanism))
     assert (exported.mobility, exported.actuators) == (mobility, robot.actuators)
+    mb.Simulator(robot).step(np.zeros(len(robot.actuators)), 1e-3)
     # Without limits, at whose stops an impact takes energy.
     lossless = robot.urdf.replace('type="revolute"', 'type="continuous"')
     simulator = mb.Simulator(mb.load(lossless), tolerance=1e-10)

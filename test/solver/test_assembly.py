@@ -108,3 +108,16 @@ def test_task_angles_are_not_wrapped():
     robot = mb.load(urdf(arm("hinge")), task="hinge_link:pitch")
     assert robot.coordinates_at([8.0]) == pytest.approx([8.0])
     assert robot.pose_at(["pitch"], [-7.0]) == pytest.approx([-7.0])
+
+
+def test_limits_of_another_assembly_mode_reveal_it_and_do_not_jam_this_one():
+    design = four_bar()
+    design.pairs[2].extras = '<limit lower="1.5" upper="3"/>'
+    text = design.urdf().replace('"rocker_pin" type="continuous"', '"rocker_pin" type="revolute"')
+    robot = mb.load(text)
+    (other,) = robot.assembly.rivals
+    assert 1.5 < other[robot.joints.index("rocker_pin")] < 3
+    for effort in (-5, 5):
+        simulator = mb.Simulator(robot)
+        simulator.step([effort], 0.02)
+        assert simulator.velocities[0] * effort > 1
