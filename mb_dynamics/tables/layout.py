@@ -95,7 +95,8 @@ class _Names:
             return Heading(name, parts[2].strip())
         for gap in re.finditer(r" in |\s*[_/ ]\s*", text):
             name, unit = self._match(text[: gap.start()]), text[gap.end() :]
-            if name and units.factor(unit, self._units[name]):
+            # `x_in` is sooner an input than inches.
+            if name and unit != "in" and units.factor(unit, self._units[name]):
                 return Heading(name, unit)
         return Heading(text)
 

@@ -24,7 +24,7 @@ class Numbers:
         columns, with_commas = {}, []
         for name, column in cells.items():
             try:
-                values = np.array([float(cell) for cell in column])
+                values = np.fromiter(map(float, column), np.float64, len(column))
             except ValueError:
                 values = np.array([_number_or_nan(cell) for cell in column])
                 with_commas += [cell for cell in column if "," in cell]

@@ -18,7 +18,7 @@ from mb_dynamics.tables import units
 from mb_dynamics.tables.layout import encoding_of, find_layout, split
 from mb_dynamics.tables.numbers import Numbers
 
-_CELLS_PER_CHUNK = 200_000
+_CELLS_PER_CHUNK = 20_000
 _LINES_SEARCHED = 100
 _LONGEST_LINE = 2**18
 

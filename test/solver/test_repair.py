@@ -38,9 +38,10 @@ def test_the_rounded_delta_gives_the_reference_efforts_and_reports_its_gap():
     robot, case = robot_named("delta_rounded/"), DATA / "delta_rounded"
     motion = [columns(table(case / "motion.csv"), "xyz", rate) for rate in ("", "_vel", "_acc")]
     expected = columns(table(case / "efforts.csv"), robot.actuators, "_effort")
-    assert_same_efforts(mb.Feedforward(robot).along(*motion), expected, 1e-4)
+    with pytest.warns(mb.DescriptionWarning, match="the geometry looks rounded"):
+        feedforward = mb.Feedforward(robot)
+    assert_same_efforts(feedforward.along(*motion), expected, 1e-4)
     assert 0 < robot.assembly.loop_gap < 2e-5
-    assert "the geometry looks rounded" in robot.warnings[0]
 
 
 def test_exact_geometry_is_left_alone():
