@@ -3,15 +3,32 @@
 from collections.abc import Iterator
 
 from mb_dynamics.errors import listing
+from mb_dynamics.solver.assembly import Assembly
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.spins import inexact_spins
 from mb_dynamics.solver.system import Posture
+
+_UNNOTICEABLE = 1e-9
 
 RIGID = "the mechanism is rigid: its loops leave it no freedom"
 SINGULAR_HOME = (
     "home is a singular pose, from which the loops can fold in more than one way; "
     "give <home> positions that are clear of it"
 )
+
+
+def remarks_on_assembly(assembly: Assembly) -> Iterator[str]:
+    if (repair := assembly.repair) and max(repair.shift, repair.turn) > _UNNOTICEABLE:
+        yield (
+            f"the geometry looks rounded: as written, the loops close to {assembly.loop_gap:.1g} m "
+            f"at home and bind as they move. Frames were moved by up to {repair.shift:.1g} m and "
+            f"{repair.turn:.1g} rad to close them exactly; write more digits for exact efforts"
+        )
+    if assembly.rivals:
+        yield (
+            f"the home guess leaves the assembly mode open: at least {len(assembly.rivals) + 1} "
+            "fit the description. `mb-dynamics check` prints the <home> lines that select each"
+        )
 
 
 def remarks_on(home: Posture, freedoms: Freedoms) -> Iterator[str]:
@@ -29,13 +46,17 @@ def remarks_on(home: Posture, freedoms: Freedoms) -> Iterator[str]:
         )
     if not home.system.tree.mass[:-1].any():
         yield "no moving link has a mass; add <inertial> elements"
-    for joint, position in zip(mechanism.moving_joints, home.positions, strict=True):
-        lower, upper = joint.limits.lower, joint.limits.upper
-        if not lower - 1e-9 <= position <= upper + 1e-9:
-            yield (
-                f"'{joint.name}' is at {position:.4g} at home, "
-                f"outside its limits {lower:.4g} to {upper:.4g}"
-            )
+    outside = [
+        (joint, position)
+        for joint, position in zip(mechanism.moving_joints, home.positions, strict=True)
+        if not joint.limits.lower - 1e-9 <= position <= joint.limits.upper + 1e-9
+    ]
+    if outside:
+        (joint, position), *others = outside
+        yield (
+            f"'{joint.name}' is at {position:.4g} at home, outside its limits "
+            f"{joint.limits.lower:.4g} to {joint.limits.upper:.4g}"
+        ) + (f", as are {listing(other.name for other, _ in others)}" if others else "")
 
 
 def what_moves_freely(freedoms: Freedoms) -> str:

@@ -60,8 +60,6 @@ class Exported:
 
 @pytest.mark.parametrize("case", sorted(path.parent.name for path in DATA.glob("*/efforts.csv")))
 def test_c_agrees_with_numba_on_the_references(case, tmp_path):
-    if case == "delta_rounded" and not robot_named(f"{case}/").mobility:
-        pytest.skip("rounded geometry is taken as rigid")
     robot, rows = robot_named(f"{case}/"), table(DATA / case / "motion.csv")
     rows = np.r_[rows, rows[::-40]]  # and far jumps
     motion = [columns(rows, robot.coordinates, rate) for rate in ("", "_vel", "_acc")]
