@@ -41,24 +41,22 @@ def _feedforward(robot: mb.Robot) -> Comparison:
 
 
 def _simulator(robot: mb.Robot) -> Comparison:
-    """Both swing for 0.4 s from rest, under most of the efforts that would hold the robot."""
+    """Both swing up and down, under most of the efforts that would hold the robot."""
     still, steps = np.zeros(len(robot.coordinates)), 400
     effort = 0.9 * mb.Feedforward(robot)(robot.home_coordinates, still, still)
     simulator, model = mb.Simulator(robot), mujoco_model(robot, STEP)
     data, mj_step = mujoco.MjData(model), mujoco.mj_step
+    data.ctrl[:] = effort
 
     def ours() -> None:
-        simulator.reset()
         for _ in range(steps):
             simulator.step(effort, STEP)
 
     def peer() -> None:
-        mujoco.mj_resetData(model, data)
-        data.ctrl[:] = effort
         for _ in range(steps):
             mj_step(model, data)
 
-    comparison = compare(ours, peer, steps)
+    ours(), peer()
     moved = (simulator.positions - robot.home)[robot.mechanism.actuated]
     np.testing.assert_allclose([data.joint(a).qpos[0] for a in robot.actuators], moved, rtol=0.05)
-    return comparison
+    return compare(ours, peer, steps)

@@ -9,8 +9,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.int64]
 
 
-def checked(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    """Return `values` as contiguous floats, or raise ValueError if misshapen or not finite."""
+def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """Return `values` as contiguous floats, or raise ValueError if they are misshapen."""
     try:
         if np.iscomplexobj(values):
             raise TypeError("it is complex")
@@ -19,6 +19,12 @@ def checked(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
         raise ValueError(f"{name} must be real numbers of shape {shape}: {error}") from None
     if array.shape != shape:
         raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    return array
+
+
+def checked(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
+    """As `shaped`, and each must be finite."""
+    array = shaped(name, values, shape)
     if not np.isfinite(array).all():
         index = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
         raise ValueError(f"{name}{list(index) or ''} is {array[index]}, which is not finite")

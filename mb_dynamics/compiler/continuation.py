@@ -31,8 +31,6 @@ def run_cycle(
 
     The caller vouches for the arrays' lengths.
     """
-    if not (_is_finite(x) and _is_finite(v) and _is_finite(a) and _is_finite(load)):
-        return _NOT_FINITE
     status: int = call_kernel(address, (state, x, v, a, load, result), 1.0)
     if status == _NOT_REACHED:
         return _run_far_cycle(address, state, x, v, a, load, result)
@@ -40,18 +38,13 @@ def run_cycle(
 
 
 @inner
-def _is_finite(values: Floats) -> bool:
-    finite = True
-    for index in range(len(values)):
-        finite &= isfinite(values[index])
-    return finite
-
-
-@inner
 def _run_far_cycle(
     address: int, state: Floats, x: Floats, v: Floats, a: Floats, load: Floats, result: Floats
 ) -> int:
     """Walk straight to `x` from the last set-point or, if that leaves the workspace, from home."""
+    for value in x:
+        if not isfinite(value):
+            return _NOT_FINITE
     size = (len(state) - len(x) - len(result)) // PARTS_OF_STATE
     present, trial, home = state[:size], state[size : 2 * size], state[2 * size : 3 * size]
     for start in (present, home):

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.arrays import Floats, checked
+from mb_dynamics.arrays import Floats, checked, shaped
 from mb_dynamics.compiler.signature import PAYLOAD_SIZE, WRENCH_SIZE
 from mb_dynamics.model.payload import Payload, as_payload
 
@@ -38,15 +38,12 @@ def as_motion(
     wrench: ArrayLike | None = None,
     payload: Payloads | None = None,
 ) -> Motion:
-    """Raises ValueError for what does not fit `width` coordinates."""
+    """Raises ValueError for what does not fit. The cycle itself finds what is not finite."""
     rows = len(x) if isinstance(x, Sequence) or np.ndim(x) else 1  # type: ignore[arg-type]
     wrench = np.zeros(WRENCH_SIZE) if wrench is None else wrench
     wrench_shape = (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
     arrays = (
-        *(
-            checked(name, given, (rows, width))
-            for name, given in zip("xva", (x, v, a), strict=True)
-        ),
+        *(shaped(name, given, (rows, width)) for name, given in zip("xva", (x, v, a), strict=True)),
         checked("wrench", wrench, wrench_shape).reshape(-1, WRENCH_SIZE),
         _payload_rows(0.0 if payload is None else payload, rows),
     )

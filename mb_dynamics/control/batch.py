@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.arrays import Floats, checked
+from mb_dynamics.arrays import Floats, checked, shaped
 from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.control.along import Motion, as_motion, located
 from mb_dynamics.control.cycle import SUCCESS, Cycle
@@ -38,7 +38,7 @@ def follow_all(
     if not isinstance(payload, Payload | None) and np.ndim(payload):
         payload = checked("payload", payload, (count, rows)).ravel()
     x, v, a = (
-        checked(name, given, (count, rows, width)).reshape(-1, width)
+        shaped(name, given, (count, rows, width)).reshape(-1, width)
         for name, given in zip("xva", set_points, strict=True)
     )
     flat = as_motion(width, x, v, a, wrench, payload)

@@ -99,7 +99,11 @@ BAD_CALLS = [
     (lambda f: f([1e300, 0, 0], V, A), mb.UnreachableError, "out of reach"),
     (lambda f: f.along([X, X / 2, X * 2], [V] * 3, [A] * 3), mb.UnreachableError, "^row [12]: "),
     (lambda f: f.along([X, X], [V], [A, A]), ValueError, "v must have shape"),
-    (lambda f: f.along([X, X], [V, V * np.nan], [A, A]), ValueError, r"v\[1, 0\] is nan"),
+    (
+        lambda f: f.along([X, X], [V, V * np.nan], [A, A]),
+        ValueError,
+        "row 1: .* a rate .* not finite",
+    ),
     (lambda f: f.along([X, X], [V, V], [A, A], payload=[1, -1]), ValueError, "negative in row 1"),
 ]
 

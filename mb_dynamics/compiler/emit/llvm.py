@@ -1,15 +1,14 @@
 """A program as LLVM IR. Lanes become vectors, which LLVM fits to the CPU's registers."""
 
-from functools import partial, reduce
-
 import numpy as np
 
+from mb_dynamics.compiler.emit.newton_loop import NewtonLoop
+from mb_dynamics.compiler.emit.trigonometry import cos_and_sin
 from mb_dynamics.compiler.emit.vector_ir import Instructions, Value
 from mb_dynamics.compiler.emit.walk import Writer, use_counts
 from mb_dynamics.compiler.signature import ARRAYS, FUNCTION, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Node
 from mb_dynamics.compiler.symbolic.program import (
-    MOST_ITERATIONS,
     AtMost,
     Check,
     Place,
@@ -31,6 +30,7 @@ class _LlvmWriter(Writer):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.ir = Instructions(self.lines)
+        self._loop = NewtonLoop(self.ir, self.lines)
         self._uses = use_counts(program)
         self._values: dict[Node, Value] = {}
         self._turns: dict[Expr, tuple[Value, Value]] = {}
@@ -42,29 +42,15 @@ class _LlvmWriter(Writer):
     def begin_loop(self) -> None:
         unknowns = self.program.unknowns
         firsts = [self._value(u.first, padded(u.symbol.node.lanes)) for u in unknowns]
-        self.lines += [
-            "br label %newton",
-            "newton:",
-            "%count = phi i32 [0, %entry], [%more, %again]",
-        ]
-        for index, (unknown, first) in enumerate(zip(unknowns, firsts, strict=True)):
-            phi = f"phi {first.type} [{first.name}, %entry], [%next{index}, %again]"
-            self._values[unknown.symbol.node] = self.ir.emit(phi, first.width)
+        turned = {node.operands[0] for node in self._uses if node.operation in ("sin", "cos")}
+        values, turns = self._loop.begin(firsts, [u.symbol in turned for u in unknowns])
+        self._values |= zip((unknown.symbol.node for unknown in unknowns), values, strict=True)
+        self._turns |= {unknowns[index].symbol: turn for index, turn in turns.items()}
 
     def end_loop(self) -> None:
-        converged = self._all_hold(self.program.converged)
-        self.lines += [f"br {converged}, label %closed, label %again", "again:"]
-        for index, (symbol, _, following) in enumerate(self.program.unknowns):
-            value = self._value(following, padded(symbol.node.lanes))
-            self.lines.append(f"%next{index} = bitcast {value} to {value.type}")
-        self.lines += [
-            "%more = add i32 %count, 1",
-            f"%patient = icmp ule i32 %more, {MOST_ITERATIONS}",
-            "br i1 %patient, label %newton, label %open",
-            f"open:\nret i32 {Status.NOT_REACHED:d}",
-            "closed:",
-            "%at_waypoint = fcmp oeq double %final, 0.0",
-        ]
+        nexts = [self._value(u.next, padded(u.symbol.node.lanes)) for u in self.program.unknowns]
+        self._loop.end(self._all_hold(self.program.converged), nexts)
+        self.lines.append("%at_waypoint = fcmp oeq double %final, 0.0")
 
     def check(self, check: Check) -> None:
         passed, label = self._all_hold(check.conditions), check.status.name
@@ -80,13 +66,11 @@ class _LlvmWriter(Writer):
         self.ir.store(self._value(value, padded(place.lanes)), f"%{place.array}", place.offset)
 
     def _all_hold(self, conditions: list[AtMost]) -> Value:
-        by_width: dict[int, list[Value]] = {1: [Value("true", 1, "i1")]}
-        for condition in conditions:
-            width = padded(max(side.node.lanes for side in condition))
-            value, bound = (self._value(side, width) for side in condition)
-            by_width.setdefault(width, []).append(self.ir.binary("fcmp ole", value, bound))
-        both = partial(self.ir.binary, "and")
-        return reduce(both, (self.ir.all_lanes(reduce(both, group)) for group in by_width.values()))
+        widths = [padded(max(side.node.lanes for side in condition)) for condition in conditions]
+        return self.ir.all_of(
+            self.ir.binary("fcmp ole", self._value(value, width), self._value(bound, width))
+            for (value, bound), width in zip(conditions, widths, strict=True)
+        )
 
     def _value(self, value: Expr, width: int) -> Value:
         if value.is_constant:
@@ -109,7 +93,7 @@ class _LlvmWriter(Writer):
             case "final":
                 return Value("%final", 1)
             case "iterations":
-                return ir.emit("sitofp i32 %count to double", 1)
+                return ir.emit(f"sitofp {NewtonLoop.STEPS} to double", 1)
             case "cut":
                 return operands[0]
             case "lane":
@@ -122,7 +106,7 @@ class _LlvmWriter(Writer):
                 return ir.binary("fdiv", ir.constant([1.0] * width), operands[0])
             case "cos" | "sin":
                 if node.operands[0] not in self._turns:
-                    self._turns[node.operands[0]] = ir.cos_and_sin(operands[0])
+                    self._turns[node.operands[0]] = cos_and_sin(ir, operands[0])
                 return self._turns[node.operands[0]][node.operation == "sin"]
             case "abs":
                 return ir.intrinsic("fabs", *operands)

@@ -20,14 +20,6 @@ static int ${name}_near(double *state, const double *x, const double *v, const d
 $body
 }
 
-static int ${name}_all_finite(const double *values, int count)
-{
-    for (int i = 0; i < count; ++i) {
-        if (!(fabs(values[i]) <= DBL_MAX)) return 0;
-    }
-    return 1;
-}
-
 /* Goes straight to the target, halving the step when it is refused and doubling it when not. */
 static int ${name}_walk(double *state, const double *target, const double *load, double *result)
 {
@@ -57,6 +49,9 @@ static int ${name}_walk(double *state, const double *target, const double *load,
 static int ${name}_far(${name}_state *state, const double *x, const double *v, const double *a,
     const double *load, double *result)
 {
+    for (int i = 0; i < ${name}_COORDINATES; ++i) {
+        if (!(fabs(x[i]) <= DBL_MAX)) return ${name}_NOT_FINITE;
+    }
     ${name}_state trial = *state;
     if (!${name}_walk(trial.values, x, load, result)) {
         ${name}_init(&trial);
@@ -84,14 +79,9 @@ int ${name}_efforts(${name}_state *state, const double *x, const double *v, cons
         loads[6] = load->payload_mass;
         for (int i = 0; i < 3; ++i) loads[7 + i] = load->payload_center[i];
         for (int i = 0; i < 6; ++i) loads[10 + i] = load->payload_inertia[i];
-        if (!${name}_all_finite(loads, 16)) return ${name}_NOT_FINITE;
         if (loads[6] < 0.0 || loads[10] < 0.0 || loads[13] < 0.0 || loads[15] < 0.0) {
             return ${name}_NEGATIVE_PAYLOAD;
         }
-    }
-    if (!${name}_all_finite(x, ${name}_COORDINATES) || !${name}_all_finite(v, ${name}_COORDINATES)
-        || !${name}_all_finite(a, ${name}_COORDINATES)) {
-        return ${name}_NOT_FINITE;
     }
     int status = ${name}_near(state->values, x, v, a, loads, rows, 1.0);
     if (status == ${name}_NOT_REACHED) status = ${name}_far(state, x, v, a, loads, rows);

@@ -1,17 +1,9 @@
 """LLVM instructions on doubles and vectors of them, as text."""
 
-from collections.abc import Sequence
-from math import factorial, pi
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-
-# 2π in three parts. The first two have 33 bits, so that whole turns subtract exactly.
-_TURN = (6.2831853069365025, 2.4308402025215864e-10, 8.089064995183803e-21)
-# Enough terms of Taylor's series for the last bit, up to a quarter turn.
-_TERMS = 11
-_SINE = [(-1) ** k / factorial(2 * k + 1) for k in range(_TERMS)]
-_COSINE = [(-1) ** k / factorial(2 * k) for k in range(_TERMS)]
 
 
 class Value(NamedTuple):
@@ -66,6 +58,10 @@ class Instructions:
             self._table += key
         return self.load("%table", self._offsets[key], len(key))
 
+    def like(self, model: Value, number: float) -> Value:
+        """A number in as many lanes as `model` has."""
+        return self.constant([number] * model.width)
+
     def load(self, array: str, offset: int, width: int) -> Value:
         kind = Value("", width).type
         return self.emit(f"load {kind}, {self._address(array, offset, kind)}, align 8", width)
@@ -97,11 +93,19 @@ class Instructions:
         a, b = self.widened(a, condition.width), self.widened(b, condition.width)
         return self.emit(f"select {condition}, {a}, {b}", a.width)
 
-    def all_lanes(self, condition: Value) -> Value:
-        if condition.width == 1:
-            return condition
-        bits = self.emit(f"bitcast {condition} to i{condition.width}", 1, f"i{condition.width}")
-        return self.emit(f"icmp eq {bits}, -1", 1, "i1")
+    def all_of(self, conditions: Iterable[Value]) -> Value:
+        """Whether each holds in every lane."""
+        by_width: dict[int, Value] = {}
+        for condition in conditions:
+            earlier = by_width.get(condition.width)
+            by_width[condition.width] = (
+                self.binary("and", earlier, condition) if earlier else condition
+            )
+        holds = by_width.pop(1, Value("true", 1, "i1"))
+        for width, lanes in by_width.items():
+            bits = self.emit(f"bitcast {lanes} to i{width}", 1, f"i{width}")
+            holds = self.binary("and", holds, self.emit(f"icmp eq {bits}, -1", 1, "i1"))
+        return holds
 
     def intrinsic(self, name: str, *operands: Value) -> Value:
         operands = self._alike(*operands)
@@ -116,34 +120,6 @@ class Instructions:
         return self.emit(
             f"call {kind} @{function}({', '.join(map(str, operands))})", operands[0].width
         )
-
-    def cos_and_sin(self, angle: Value) -> tuple[Value, Value]:
-        """From the half angle, which needs no branch on the quadrant."""
-        width = angle.width
-        turns = self.intrinsic(
-            "rint", self.binary("fmul", angle, self.constant([0.5 / pi] * width))
-        )
-        for part in _TURN:
-            angle = self.intrinsic("fmuladd", turns, self.constant([-part] * width), angle)
-        square = self.binary("fmul", angle, angle)
-        # 2 sin(α/2) / α and cos(α/2), as polynomials in α².
-        chord = self._polynomial([c / 4**k for k, c in enumerate(_SINE)], square)
-        half_cos = self._polynomial([c / 4**k for k, c in enumerate(_COSINE)], square)
-        chord_part = self.binary(
-            "fmul", chord, self.binary("fmul", square, self.constant([-0.5] * width))
-        )
-        cos = self.intrinsic("fmuladd", chord_part, chord, self.constant([1.0] * width))
-        return cos, self.binary("fmul", self.binary("fmul", chord, angle), half_cos)
-
-    def _polynomial(self, coefficients: Sequence[float], x: Value) -> Value:
-        """By Estrin's scheme, whose steps do not wait for each other as Horner's do."""
-        terms = [self.constant([coefficient] * x.width) for coefficient in coefficients]
-        while len(terms) > 1:
-            pairs = zip(terms[::2], terms[1::2], strict=False)
-            odd_one = terms[-1:] * (len(terms) % 2)
-            terms = [self.intrinsic("fmuladd", high, x, low) for low, high in pairs] + odd_one
-            x = self.binary("fmul", x, x)
-        return terms[0]
 
     def _alike(self, *values: Value) -> tuple[Value, ...]:
         width = max(value.width for value in values)

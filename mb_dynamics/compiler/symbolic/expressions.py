@@ -219,10 +219,19 @@ class Graph:
         """The sum over a block's lanes, in an order that no CPU's vector width changes."""
         if value.node.lanes == 1:
             return value * float(lanes)
-        return self.sum(self.lane(value, index) for index in range(lanes))
+        return self.sum_in_pairs([self.lane(value, index) for index in range(lanes)])
 
     def sum(self, terms: Iterable[Expr]) -> Expr:
         return sum(terms, self.zero)
+
+    def sum_in_pairs(self, terms: Sequence[Expr]) -> Expr:
+        """The additions of a long sum then need not wait for each other."""
+        half = (len(terms) + 1) // 2
+        return (
+            self.sum_in_pairs(terms[:half]) + self.sum_in_pairs(terms[half:])
+            if terms[1:]
+            else terms[0]
+        )
 
     def _simplest(
         self,

@@ -1,6 +1,5 @@
 """One control cycle: close the loops, find the rates, run Newton-Euler, project."""
 
-import sys
 from collections.abc import Mapping
 from functools import reduce
 
@@ -27,12 +26,19 @@ from mb_dynamics.compiler.symbolic.segments import Segment, Segments
 from mb_dynamics.solver.inverse import AT_REST
 from mb_dynamics.solver.system import System
 
+_LARGEST = 1e300
+
 
 def trace_cycle(structure: Structure, options: Options) -> Program:
     program = Program()
     graph, system = program.graph, structure.recut.home.system
     set_point = SetPoint(program, structure.recut)
     segments = Segments(graph, structure, set_point)
+
+    inputs = [*set_point.positions, *set_point.velocities, *set_point.accelerations]
+    # A sum is finite only if all its terms are.
+    total = graph.sum_in_pairs([*inputs, *program.loads("load", 0, LOAD_SIZE, 1.0)])
+    program.checks.append(Check(Status.NOT_FINITE, [AtMost(abs(total), graph.constant(_LARGEST))]))
 
     closure = Closure(program, structure, segments, set_point)
     set_point.renew_normals(closure.sensitivity)
@@ -117,7 +123,7 @@ def _store_result(
 ) -> None:
     graph, recut = program.graph, structure.recut
     actuated = recut.home.system.mechanism.actuated
-    largest, finite = graph.constant(sys.float_info.max / 1e10), []
+    largest, finite = graph.constant(_LARGEST), []
     for segment, effort in efforts.items():
         position = segment.travel + graph.constant(recut.offsets[list(segment.joints)])
         finite += [AtMost(abs(value), largest) for value in (effort, rates[segment].acceleration)]
