@@ -102,7 +102,6 @@ class _FunctionCache(caching.NullCache):  # type: ignore[misc]
         if stored is None:
             report_compiling(self._name[0])
             return None
-        context.refresh()
         return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

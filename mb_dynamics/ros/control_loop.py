@@ -16,7 +16,7 @@ from mb_dynamics.control.tracking.supervisor import Supervisor
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.exchange import new_exchange
 from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
-from mb_dynamics.ros.realtime import request_realtime
+from mb_dynamics.ros.realtime import favour_over_this_thread, request_realtime
 from mb_dynamics.ros.transport import CompiledTransport, PlainTransport, Topics, Transport
 
 _POLL = 0.0002
@@ -50,6 +50,7 @@ class ControlLoop:
         self._failure: Exception | None = None
         self._thread = Thread(target=self._run, name="control", daemon=True)
         self._thread.start()
+        favour_over_this_thread(self._thread.native_id or 0)
         for warning in request_realtime(self._thread.native_id or 0, parameters):
             node.get_logger().warning(warning)
 
