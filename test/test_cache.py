@@ -11,6 +11,7 @@ import pytest
 
 import mb_dynamics as mb
 from mb_dynamics import cache, jit
+from mb_dynamics.cli import compile as compile_command
 from mb_dynamics.cli.main import main
 from mb_dynamics.compiler import build, machine_code
 from support.snippets import pendulum
@@ -122,7 +123,8 @@ def test_a_home_that_cannot_be_written_gets_a_private_stand_in(directory, builds
     assert len(builds) == 2
 
 
-def test_compile_fills_the_cache(directory, builds, tmp_path):
+def test_compile_fills_the_cache(directory, builds, tmp_path, monkeypatch):
+    monkeypatch.setattr(compile_command, "find_spec", lambda name: None)  # see ros/test_startup.py
     (tmp_path / "robot.urdf").write_text(pendulum())
     assert main(["compile", str(tmp_path / "robot.urdf")]) == 0
     built = len(builds)

@@ -1,16 +1,17 @@
 """Fill the cache ahead of time, so that later starts are quick."""
 
 import argparse
-from contextlib import suppress
+from importlib.util import find_spec
 from time import monotonic
 
 import numpy as np
 
 from mb_dynamics import cache
-from mb_dynamics.cli.output import say
+from mb_dynamics.cli.output import say, warn
 from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.control.cycle import Cycle
 from mb_dynamics.control.feedforward import Feedforward
+from mb_dynamics.control.passive_joints import PassiveJoints
 from mb_dynamics.errors import MechanismError
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.simulator import Simulator
@@ -26,6 +27,13 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
     if robot.actuators:
         _compile_feedforward(robot, arguments.friction_velocity)
     Simulator(robot)
+    if robot.actuators and find_spec("rclpy"):
+        from mb_dynamics.ros.precompiling import compile_node
+
+        try:
+            compile_node(robot, arguments.friction_velocity)
+        except MechanismError as error:
+            warn(f"the feedforward node cannot run {robot.name}: {error}")
     say(f"compiled {robot.name} into {directory} in {monotonic() - began:.1f} s")
 
 
@@ -33,9 +41,7 @@ def _compile_feedforward(robot: Robot, friction_velocity: float) -> None:
     feedforward = Feedforward(robot, friction_velocity=friction_velocity)
     nothing = np.zeros((0, len(robot.coordinates)))
     feedforward.along(nothing, nothing, nothing)
-    # The node has a second cycle, for measured poses, where the robot allows one.
-    with suppress(MechanismError):
-        Cycle(robot, robot.actuators, friction_velocity, strict=False)
+    PassiveJoints(robot, robot.coordinates).along(nothing, nothing)
     kernel = Cycle(robot, None, friction_velocity).kernel
     limbs = " + ".join(map(str, kernel.lanes)) or "no"
     say(

@@ -71,7 +71,7 @@ def run(robot: Robot, arguments: Namespace) -> None:
     recordings = []
     for scale, what in ((1.0, "with feedforward"), (0.0, "with feedback alone")):
         progress.print(f"Running the nodes {what}" + " (the first run compiles them)" * bool(scale))
-        tuning = {"kp": [kp], "kd": [kd], "feedforward_scale": scale}
+        tuning = {"kp": kp.tolist(), "kd": kd.tolist(), "feedforward_scale": scale}
         recordings.append(run_trial(robot, tuning, path, int(waypoints.times[-1])))
 
     runs = [_tracking(robot, waypoints, recording) for recording in recordings]
@@ -79,7 +79,7 @@ def run(robot: Robot, arguments: Namespace) -> None:
         f"{robot.name}: {1e3 * arguments.height:g}/{1e3 * arguments.width:g}/"
         f"{1e3 * arguments.height:g} mm and back in {path['cycle_time']:.3g} s, "
         f"up to {_peak_acceleration(robot, waypoints) / _GRAVITY:.1f} g, "
-        f"kp {kp:.4g}, kd {kd:.3g}"
+        f"kp up to {kp.max():.4g}, kd up to {kd.max():.3g}"
     )
     _print_results(title, runs, recordings[0])
     draw_tracking(arguments.output, title, robot.actuators, *runs)

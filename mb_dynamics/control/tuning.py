@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mb_dynamics.arrays import Floats
 from mb_dynamics.control.feedforward import Feedforward
 from mb_dynamics.control.trajectory import Waypoints
 from mb_dynamics.robot import Robot
@@ -9,8 +10,11 @@ from mb_dynamics.robot import Robot
 _SAMPLES = 400
 
 
-def critically_damped_gains(robot: Robot, frequency: float) -> tuple[float, float]:
-    """One kp and kd for all actuators, for `frequency` in rad/s in the lightest mode at home."""
+def critically_damped_gains(robot: Robot, frequency: float) -> tuple[Floats, Floats]:
+    """Each actuator's kp and kd, in proportion to its inertia at home.
+
+    The lightest mode has this `frequency`, in rad/s.
+    """
     feedforward, home = Feedforward(robot), robot.home_coordinates
     rest = np.zeros_like(home)
     weight = feedforward(home, rest, rest).copy()
@@ -18,8 +22,10 @@ def critically_damped_gains(robot: Robot, frequency: float) -> tuple[float, floa
     for direction in np.eye(len(home)):
         efforts.append(feedforward(home, rest, direction) - weight)
         accelerations.append(feedforward.accelerations.copy())
-    inertias = np.linalg.lstsq(np.transpose(accelerations), np.transpose(efforts), rcond=None)[0]
-    inertia = float(np.linalg.eigvals(inertias).real.min())
+    inertias = np.transpose(efforts) @ np.linalg.pinv(np.transpose(accelerations))
+    own = np.diag(inertias)
+    modes = np.sort(np.linalg.eigvals(inertias / own).real)
+    inertia = own * modes[-robot.freedoms.driven]
     return inertia * frequency**2, 2 * inertia * frequency
 
 

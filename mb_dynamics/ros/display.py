@@ -14,8 +14,12 @@ class Display:
         self._node, self._loop, self._pose = node, loop, loop.robot.home
         self._publisher = node.create_publisher(JointState, "~/joint_states", 10)
 
+    @property
+    def is_watched(self) -> bool:
+        return bool(self._publisher.get_subscription_count())
+
     def publish(self) -> None:
-        if not self._publisher.get_subscription_count():
+        if not self.is_watched:
             return
         robot, controller = self._loop.robot, self._loop.supervisor.controller
         present = self._loop.supervisor.snapshot()

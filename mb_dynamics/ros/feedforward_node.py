@@ -6,7 +6,6 @@ from math import inf
 from threading import Event
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from rclpy.duration import Duration
 from rclpy.executors import Executor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
@@ -19,6 +18,7 @@ from mb_dynamics.ros.display import Display
 from mb_dynamics.ros.endpoints import leave_clock_topic
 from mb_dynamics.ros.exchange import EFFORT_COMMAND
 from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
+from mb_dynamics.ros.lookout import lookout
 from mb_dynamics.ros.parameters import Parameters
 from mb_dynamics.ros.process import REFUSALS, run_node
 from mb_dynamics.ros.requests import Requests
@@ -49,9 +49,7 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         self._status = Status(self)
         self._parts: _Configured | None = None
         self._robot: Robot | None = None
-        self.create_timer(
-            _REPORT_PERIOD, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME)
-        )
+        self._news = self.create_guard_condition(self._report)
 
     def prepare(self) -> None:
         if self._options.values.autostart:
@@ -66,8 +64,9 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
                 if stopping.wait(_REPORT_PERIOD):
                     return
             _require_success(self.trigger_activate(), "activate")
-        while not stopping.is_set():
-            executor.spin_once()
+        with lookout(_REPORT_PERIOD, self._has_news, self._news.trigger):
+            while not stopping.is_set():
+                executor.spin_once()
 
     def destroy_node(self) -> None:
         self._transition(self._clean_up)
@@ -147,6 +146,15 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
             loop.supervisor.set_gains(new.kp, new.kd)
         if new.payload_mass != old.payload_mass:
             self._parts.requests.carry(Payload(new.payload_mass), 0)
+
+    def _has_news(self) -> bool:
+        """Called on the lookout's thread."""
+        if not (parts := self._parts):
+            return self._status.is_outdated(None)
+        parts.loop.require_alive()
+        present = parts.loop.supervisor.snapshot()
+        is_behind = self._status.is_outdated(present) or parts.requests.is_outdated(present)
+        return is_behind or parts.display.is_watched
 
     def _report(self) -> None:
         if self._parts:

@@ -1,4 +1,4 @@
-"""Ask Linux to keep the loop on time. Each of the user's requests that is denied gives a warning."""
+"""Ask Linux to keep the loop on time. A user's request that is denied gives a warning."""
 
 import ctypes
 import os

@@ -10,6 +10,7 @@ from trajectory_msgs.msg import JointTrajectory
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.control.tracking.controller import CUT, FAULT
 from mb_dynamics.control.tracking.findings import Problem
+from mb_dynamics.control.tracking.supervisor import Snapshot
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.ros.control_loop import ControlLoop
 from mb_dynamics.ros.messages import joint_trajectory, read_stamp, reader
@@ -43,10 +44,12 @@ class Requests:
     def forward_interruption(self, even_without: bool = False) -> None:
         """After a stop or a fault, replace what a joint_trajectory_controller is following."""
         present = self._loop.supervisor.snapshot()
-        interruptions = present.findings[CUT].count + present.findings[FAULT].count
-        if interruptions != self._interruptions or (even_without and present.progress.active):
-            self._interruptions = interruptions
+        if self.is_outdated(present) or (even_without and present.progress.active):
+            self._interruptions = _interruptions(present)
             self._forward(0, is_replacement=True)
+
+    def is_outdated(self, present: Snapshot) -> bool:
+        return _interruptions(present) != self._interruptions
 
     def close(self) -> None:
         for subscription in self._subscriptions:
@@ -96,3 +99,7 @@ class Requests:
             self._publisher.publish(
                 joint_trajectory(self._loop.robot.actuators, times[0], times, rows)
             )
+
+
+def _interruptions(present: Snapshot) -> int:
+    return present.findings[CUT].count + present.findings[FAULT].count

@@ -86,9 +86,24 @@ class Status:
             self._status.publish(self._message(**{outcome: _seconds(stamp)}, reason=why))
         if changed and (reason or not outcomes):
             self._status.publish(self._message(reason=self._fault if state == "fault" else reason))
-        due = time.monotonic() - self._diagnosed > _DIAGNOSTICS_PERIOD
-        if changed or warned or outcomes or due:
+        if changed or warned or outcomes or self._diagnosis_is_due:
             self._diagnose(present)
+
+    def is_outdated(self, present: Snapshot | None) -> bool:
+        """Whether `update` would have anything to tell. Any thread may ask."""
+        if self._diagnosis_is_due or not present:
+            return self._diagnosis_is_due
+        told = {kind: self._counts[counter] for kind, (counter, _) in _WARNINGS.items()}
+        told |= {FAULT: self._faults, CUT: self._cuts}
+        return (
+            present.state != self._state
+            or any(present.findings[kind].count != count for kind, count in told.items())
+            or any(present.now >= span.end or not present.is_moving for _, span in self._running)
+        )
+
+    @property
+    def _diagnosis_is_due(self) -> bool:
+        return time.monotonic() - self._diagnosed > _DIAGNOSTICS_PERIOD
 
     def _explain(self, present: Snapshot, kind: int) -> str:
         return explain(present.findings[kind], self._loop.robot.actuators if self._loop else [])

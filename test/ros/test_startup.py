@@ -1,6 +1,7 @@
 """How the nodes find their robot, and how they refuse to start."""
 
 import os
+import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from scipy.spatial.transform import Rotation
 from std_msgs.msg import String
 
 import mb_dynamics as mb
+from mb_dynamics import cache
+from mb_dynamics.cli.main import main
 from mb_dynamics.ros.endpoints import DESCRIPTION_QOS
 
 DATA = Path(__file__).parent.parent / "data"
@@ -159,3 +162,13 @@ def test_redundant_actuators_may_be_measured_but_not_sent_in_disagreement(sessio
     assert_allclose([run.positions[-1], run.efforts[-1]], rig.at_rest(offset), atol=1e-7)
     refusal = rig.send(trajectory(actuators, (1, rig.position + np.array([0.1, 0, 0]))))
     assert "from where the other actuators put it" in refusal["reason"]
+
+
+def test_after_compile_the_node_has_nothing_left_to_compile(session, tmp_path):
+    # An arm length that no earlier run has left in the cache.
+    robot = mb.load("delta", arguments={"arm_length": 0.35 + time.time() % 1 * 1e-6})
+    (tmp_path / "robot.urdf").write_text(robot.urdf)
+    assert main(["compile", str(tmp_path / "robot.urdf")]) == 0
+    entries = set(cache.writable_directory().iterdir())
+    Rig(session, robot, "/compiled_ahead").start_afresh()
+    assert set(cache.writable_directory().iterdir()) == entries
