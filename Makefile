@@ -1,7 +1,7 @@
 # Every target sets up what it needs in a virtual environment.
 
 PYTHON ?= python3
-VENV ?= .venv
+VENV ?= .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))
 BIN := $(VENV)/bin
 
 ifdef ROS_DISTRO
@@ -17,8 +17,10 @@ endif
 demo: $(VENV)/.has-base
 	$(BIN)/mb-dynamics demo
 
+# A sourced ROS brings pytest plugins that were written for an older pytest. Threads only slow
+# the small matrices down.
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

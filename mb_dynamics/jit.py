@@ -34,6 +34,9 @@ from numba.core import caching, compiler, serialize  # noqa: E402
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+#: What a function that is `only_for` other types raises, in one numba or another.
+WRONG_TYPES = (TypeError, numba.core.errors.NumbaError)
+
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _PACKAGE_PARENT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (mb_dynamics[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -52,7 +55,7 @@ def jit(function: Function) -> Function:
 
 
 def only_for(function: Function, *argument_types: object) -> Function:
-    """Compile a `jit` function now; later calls with other types raise TypeError."""
+    """Compile a `jit` function now; later calls with other types raise `WRONG_TYPES`."""
     dispatcher = cast(Any, function)
     if not dispatcher.signatures:
         dispatcher.compile(argument_types)

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 
 from mb_dynamics.compiler.build import build_kernel, traced
-from mb_dynamics.compiler.continuation import MOST_WAYPOINTS, SHORTEST_STEP
+from mb_dynamics.compiler.continuation import LONGEST_DETOUR, MOST_WAYPOINTS, SHORTEST_STEP
 from mb_dynamics.compiler.emit.c import to_c
 from mb_dynamics.compiler.requirements import require_drivable
 from mb_dynamics.compiler.signature import LOAD_SIZE, MEANINGS, Options
@@ -44,6 +44,7 @@ def c_files(robot: Robot, name: str, options: Options) -> dict[str, str]:
         "home_state": textwrap.indent(textwrap.fill(_numbers(program.state), 90), " " * 8),
         "load_size": LOAD_SIZE,
         "result_size": kernel.result_size,
+        "longest_detour": LONGEST_DETOUR,
         "most_waypoints": MOST_WAYPOINTS,
         "shortest_step": SHORTEST_STEP,
         "body": to_c(program, f"{name}_"),

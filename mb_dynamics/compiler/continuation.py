@@ -1,7 +1,7 @@
 """One cycle for any set-point: a kernel's single call if it is near, and many if it is far.
 
-The state holds the kernel's own three times (the present one, a trial, and home), then room for a
-waypoint and for its result.
+The state holds the kernel's own twice (the present one and a trial), then the coordinates at home,
+and room for a waypoint and for its result.
 """
 
 from math import isfinite
@@ -13,7 +13,8 @@ from mb_dynamics.in_place import copy_into
 from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 
-PARTS_OF_STATE = 3
+#: The way by home may be so many times as long as the straight one.
+LONGEST_DETOUR = 4.0
 MOST_WAYPOINTS = 1_000_000
 SHORTEST_STEP = 1e-13
 
@@ -41,20 +42,39 @@ def run_cycle(
 def _run_far_cycle(
     address: int, state: Floats, x: Floats, v: Floats, a: Floats, load: Floats, result: Floats
 ) -> int:
-    """Walk straight to `x` from the last set-point or, if that leaves the workspace, from home."""
+    """Walk to `x` from the last set-point: straight or, if that is blocked, by way of home.
+
+    A short step that is blocked is refused. The motion has then run into a singularity, and a way
+    round could end in another assembly mode.
+    """
     for value in x:
         if not isfinite(value):
             return _NOT_FINITE
-    size = (len(state) - len(x) - len(result)) // PARTS_OF_STATE
-    present, trial, home = state[:size], state[size : 2 * size], state[2 * size : 3 * size]
-    for start in (present, home):
-        copy_into(trial, start)
-        if _walk(address, trial, x, load, state[3 * size :]):
-            status: int = call_kernel(address, (trial, x, v, a, load, result), 1.0)
-            if status == SUCCESS:
-                copy_into(present, trial)
-            return status
-    return _NOT_REACHED
+    size = (len(state) - 2 * len(x) - len(result)) // 2
+    present, trial, rest = state[:size], state[size : 2 * size], state[2 * size :]
+    home, spare = rest[: len(x)], rest[len(x) :]
+    copy_into(trial, present)
+    if not _walk(address, trial, x, load, spare):
+        copy_into(trial, present)
+        detour = _distance(home, present) + _distance(x, home)
+        if not (
+            detour <= LONGEST_DETOUR * _distance(x, present)
+            and _walk(address, trial, home, load, spare)
+            and _walk(address, trial, x, load, spare)
+        ):
+            return _NOT_REACHED
+    status: int = call_kernel(address, (trial, x, v, a, load, result), 1.0)
+    if status == SUCCESS:
+        copy_into(present, trial)
+    return status
+
+
+@inner
+def _distance(x: Floats, state: Floats) -> float:
+    distance = 0.0
+    for index in range(len(x)):
+        distance = max(distance, abs(x[index] - state[index]))
+    return distance
 
 
 @inner
@@ -63,9 +83,8 @@ def _walk(address: int, state: Floats, target: Floats, load: Floats, spare: Floa
     waypoint, result = spare[: len(target)], spare[len(target) :]
     stride = 1e300
     for _ in range(MOST_WAYPOINTS):
-        distance = farthest = 0.0
+        distance, farthest = _distance(target, state), 0.0
         for index in range(len(target)):
-            distance = max(distance, abs(target[index] - state[index]))
             farthest = max(farthest, abs(state[index]))
         arrives = stride >= distance
         for index in range(len(target)):

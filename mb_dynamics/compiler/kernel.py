@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.compiler.continuation import PARTS_OF_STATE
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +24,7 @@ class Kernel:
     def new_state(self) -> Floats:
         """The memory that `continuation.run_cycle` works in, at home."""
         spare = np.zeros(self.coordinate_count + self.result_size)
-        return np.concatenate([*[self.home] * PARTS_OF_STATE, spare])
+        return np.concatenate([self.home, self.home, self.home[: self.coordinate_count], spare])
 
     def new_result(self) -> Floats:
         return np.zeros(self.result_size)

@@ -74,5 +74,6 @@ class Cycle:
             return error
         return SingularityError(
             f"{self._measure.describe(x)} is at or beyond a singular pose, such as a limb at full "
-            "reach, where the coordinates no longer tell how the joints move"
+            "reach, or the way there from the last set-point is blocked or too long; if so, give "
+            "set-points along the way"
         )

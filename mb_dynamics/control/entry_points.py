@@ -34,7 +34,7 @@ def load_and_result(memory: Floats) -> tuple[Floats, Floats]:
 
 
 def compiled_cycle() -> Callable[..., int]:
-    """`_one_cycle`, which raises TypeError for any but contiguous vectors of doubles."""
+    """`_one_cycle`, which refuses any but contiguous vectors of doubles."""
     vector = types.float64[::1]
     return only_for(_one_cycle, *[vector] * 5, types.boolean)
 

@@ -15,6 +15,7 @@ from mb_dynamics.control.along import ActuatorMotion, Motion, Payloads, as_motio
 from mb_dynamics.control.batch import follow_all
 from mb_dynamics.control.cycle import Cycle
 from mb_dynamics.errors import DescriptionWarning
+from mb_dynamics.jit import WRONG_TYPES
 from mb_dynamics.model.payload import Payload, as_payload
 from mb_dynamics.robot import Robot
 
@@ -80,7 +81,7 @@ class Feedforward:
         if type(x) is type(v) is type(a) is type(efforts) is ndarray:
             try:  # noqa: SIM105 (`suppress` would cost as much as the cycle)
                 status = self._one_cycle(self._memory, x, v, a, efforts, is_loaded)
-            except TypeError:
+            except WRONG_TYPES:
                 pass
         if status:
             self._convert_and_retry(x, v, a, efforts, is_loaded)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.errors import DescriptionError, SingularityError, listing
+from mb_dynamics.jit import WRONG_TYPES
 from mb_dynamics.model.mechanism import Frame
 from mb_dynamics.model.payload import Payload, as_payload
 from mb_dynamics.model.spatial import Inertia
@@ -88,7 +89,7 @@ class Simulator:
             try:
                 if fast.step(fast.memory, effort, last, dt):
                     return
-            except TypeError:
+            except WRONG_TYPES:
                 pass
         if not 0 < dt < inf:
             raise ValueError(f"dt is {dt}; it must be a positive number of seconds")

@@ -139,5 +139,6 @@ def _why_open(best: Posture) -> str:
     return (
         f"{owners(system.mechanism)[worst]} cannot close: at best it stays open by "
         f"{gap * system.size:.2g} m and {turn:.2g} rad. Check its frames and axes and the lengths "
-        "of its links, or give <home> positions nearer the assembled pose"
+        "of its links, give more digits if they are rounded, or give <home> positions nearer the "
+        "assembled pose"
     )

@@ -78,11 +78,14 @@ class Coordinates:
                 stride = min(2 * stride, _LONGEST_STEP)
             else:
                 stride = min(stride, length) / 4
+        else:
+            if stride == _LONGEST_STEP:
+                raise UnreachableError(f"{self.describe(target)} is too far to go in one step")
         redundant = len(target) > rank(self.jacobian(self._home) @ self._home.tangents)
         if np.abs(error).max(initial=0.0) > (_TOLERATED_DISAGREEMENT if redundant else 1e-9):
             raise UnreachableError(
-                f"{self.describe(target)} is out of reach; the mechanism gets as far as "
-                f"{self.describe(self._values(posture, rpy))}"
+                f"{self.describe(target)} is out of reach; going straight there, the mechanism "
+                f"gets as far as {self.describe(self._values(posture, rpy))}"
             )
         return posture
 

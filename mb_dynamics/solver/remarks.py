@@ -1,8 +1,11 @@
 """Warnings about an assembled mechanism."""
 
 from collections.abc import Iterator
+from math import pi
 
 from mb_dynamics.errors import listing
+from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.spatial import rpy_from_rotation
 from mb_dynamics.solver.assembly import Assembly
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.spins import inexact_spins
@@ -41,9 +44,10 @@ def remarks_on(home: Posture, freedoms: Freedoms) -> Iterator[str]:
         yield what_moves_freely(freedoms)
     if joints := inexact_spins(freedoms):
         yield (
-            f"an idle spin is unbalanced or resisted at {listing(joints)}, so it depends on the "
-            "past motion; feedforward takes it as still, and is approximate by that much"
+            f"an idle spin is unbalanced, resisted or geared at {listing(joints)}, so "
+            "feedforward, which takes it as still, is only approximate"
         )
+    yield from _mirrored_pitch(home)
     if not home.system.tree.mass[:-1].any():
         yield "no moving link has a mass; add <inertial> elements"
     outside = [
@@ -79,3 +83,16 @@ def what_moves_freely(freedoms: Freedoms) -> str:
         f"with the actuators ({actuators}) locked, {count} of {freedoms.mobility} freedoms "
         f"{'is' if count == 1 else 'are'} left: {moving} move freely"
     )
+
+
+def _mirrored_pitch(home: Posture) -> Iterator[str]:
+    """A turn about y beyond π/2 reads as a smaller pitch, with a roll and a yaw of π."""
+    task = home.system.mechanism.task
+    if task and {"roll", "pitch", "yaw"}.intersection(task.coordinates) == {"pitch"}:
+        roll, pitch, yaw = rpy_from_rotation(home.pose(Frame(task.link)).rotation)
+        if min(abs(roll), abs(yaw)) > pi / 2:
+            yield (
+                f"the task's pitch is {pitch:.4g} at home, with a roll of {roll:.3g} and a yaw of "
+                f"{yaw:.3g}, so it falls as the link turns about y; if that is not meant, choose "
+                "a home or a task link that is pitched by less than π/2"
+            )

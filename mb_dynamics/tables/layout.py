@@ -54,12 +54,16 @@ def split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]
         raise csv.Error(reader.line_num, str(error)) from None
 
 
+def uncommented(line: str) -> str:
+    return line.lstrip("#%\ufeff ").removeprefix("//")
+
+
 def find_layout(lines: Sequence[str], known: Mapping[str, str]) -> Layout | None:
     """The header is the line that names the most known columns, or else the first one."""
     names = _Names(known)
     best, most = None, -1
     for number, line in enumerate(lines, 1):
-        text = line.lstrip("#%\ufeff ").removeprefix("//")
+        text = uncommented(line)
         # No search goes past the first row of numbers.
         if most > 0 and re.fullmatch(r'[-+.,;|\seE"\d]*\d[,;|\s"]*', text[:200]):
             break

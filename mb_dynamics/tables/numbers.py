@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 
 import numpy as np
 
@@ -51,6 +52,11 @@ class Numbers:
         self._comma_is_decimal |= not all(map(_MAY_BE_THOUSANDS.fullmatch, with_commas))
         if not self._comma_is_decimal:
             raise ValueError(f"{place}, whose comma may mark decimals or thousands; use points")
+
+
+def exact(cell: str) -> Decimal:
+    """Of a cell that `Numbers` has read."""
+    return Decimal(cell.translate(_PLAIN))
 
 
 def _number_or_nan(cell: str) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.tables.reading import Chunk, Table
+from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
 
 #: Each row's rates are those of the polynomial through this many rows around it.
 STENCIL = 5
@@ -34,7 +34,7 @@ def _part(chunk: Chunk, rows: slice) -> Chunk:
 def _differentiated(
     table: Table, chunk: Chunk, rates: Mapping[str, tuple[str, int]], wanted: slice
 ) -> Chunk:
-    times, count = chunk.columns["t"], len(chunk.lines)
+    times, count = chunk.columns.get(ELAPSED, chunk.columns["t"]), len(chunk.lines)
     if (stalls := np.diff(times) <= 0).any():
         raise ValueError(f"{table.path}:{chunk.lines[stalls.argmax() + 1]}: t does not increase")
     rows, width = np.arange(count)[wanted, None], min(STENCIL, count)

@@ -15,12 +15,17 @@ import numpy as np
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import listing
 from mb_dynamics.tables import units
-from mb_dynamics.tables.layout import encoding_of, find_layout, split
-from mb_dynamics.tables.numbers import Numbers
+from mb_dynamics.tables.layout import encoding_of, find_layout, split, uncommented
+from mb_dynamics.tables.numbers import Numbers, exact
 
 _CELLS_PER_CHUNK = 20_000
 _LINES_SEARCHED = 100
 _LONGEST_LINE = 2**18
+
+#: A further column of a table that starts late, as with Unix time: `t` less its first value,
+#: with the digits that a double would lose. The name is one that no joint can have.
+ELAPSED = "\0elapsed"
+_LATE = 100.0
 
 _Row = tuple[int, list[str]]
 
@@ -76,13 +81,28 @@ class Table:
             )
         places = {name: self.header.index(name) for name in names}
         factors = {name: self._factor(name, self._units[place]) for name, place in places.items()}
+        for name in names:
+            base = name.removesuffix("_vel").removesuffix("_acc")
+            if factors.get(base, 1.0) != 1.0 and not self._units[places[name]]:
+                raise ValueError(
+                    f"{self.path}: {base} is in '{self._units[places[base]]}', but {name} has no "
+                    "unit; give it one"
+                )
+        origin = None
         numbers, is_empty = Numbers(self.path, self._separator), True
         while rows := list(islice(self._rows, 1 + _CELLS_PER_CHUNK // len(self.header))):
-            is_empty = False
+            is_first, is_empty = is_empty, False
             lines = [line for line, _ in rows]
             cells = {name: [row[place] for _, row in rows] for name, place in places.items()}
             columns = numbers.read(lines, cells)
-            yield Chunk(lines, {name: columns[name] * factors[name] for name in names})
+            converted = {name: columns[name] * factors[name] for name in names}
+            if "t" in names and (
+                origin is not None or (is_first and abs(converted["t"][0]) > _LATE)
+            ):
+                times = [exact(cell) for cell in cells["t"]]
+                origin = times[0] if origin is None else origin
+                converted[ELAPSED] = np.array([float(t - origin) for t in times]) * factors["t"]
+            yield Chunk(lines, converted)
         if is_empty:
             raise ValueError(f"{self.path} has a header but no rows")
 
@@ -99,13 +119,32 @@ class Table:
         counts = Counter(name for name in self.header if name in self._known)
         if repeated := [name for name, count in counts.items() if count > 1]:
             raise ValueError(f"{self.path} has more than one column {listing(repeated)}")
+        # Units may have a row of their own, commented or not, above the header or below it.
+        filled = [index for index, line in enumerate(first_lines) if line.strip()]
+        header = filled.index(layout.line - 1)
+        for index in filled[max(header - 1, 0) : header] + filled[header + 1 : header + 2]:
+            if stated := self._units_in(first_lines[index]):
+                self._units = [own or unit for own, unit in zip(self._units, stated, strict=False)]
+                first_lines[index] = ""
         self._rows = self._read_rows(chain(first_lines[layout.line :], lines), layout.line)
-        if "t" in self.header and (first := next(self._rows, None)):
-            below = [cell.strip(" ()[]-") for cell in first[1]]
-            if units.factor(below[self.header.index("t")], "s"):
-                self._units = [own or unit for own, unit in zip(self._units, below, strict=False)]
-            else:
-                self._rows = chain([first], self._rows)
+
+    def _units_in(self, line: str) -> list[str] | None:
+        """A unit or nothing for each column, if that is what the line holds."""
+        try:
+            cells = [
+                cell.strip(" ()[]-")
+                for cell in next(split([uncommented(line)], self._separator))[1]
+            ]
+        except (csv.Error, StopIteration):
+            return None
+        known = [
+            (cell, self._known[name])
+            for name, cell in zip(self.header, cells, strict=False)
+            if name in self._known
+        ]
+        has_unit = any(cell and units.factor(cell, unit) for cell, unit in known)
+        has_number = any(cell.lstrip("+.")[:1].isdigit() for cell, _ in known)
+        return cells if has_unit and not has_number and len(cells) >= len(self.header) else None
 
     def _lines(self) -> Iterator[str]:
         for number, line in enumerate(iter(partial(self._file.readline, _LONGEST_LINE), ""), 1):
@@ -120,7 +159,11 @@ class Table:
                 start = cells[0].strip() if cells else ""
                 # A full row that starts with the likes of #N/A is no comment.
                 is_comment = start[:1] == "#" and (len(cells) != width or not start[1:2].strip())
-                if is_comment or not (start or "".join(cells).strip()):
+                if (
+                    is_comment
+                    or start.startswith(("%", "//"))
+                    or not (start or "".join(cells).strip())
+                ):
                     continue
                 if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
                     doubt = self._separator == "," and len(cells) > width

@@ -111,3 +111,34 @@ def test_positions_alone_are_differentiated_and_the_user_is_told(command, motion
     assert status == 0
     assert "found by differentiation" in err
     assert_same_efforts(efforts(out), efforts(command("torques", ROBOT, MOTION).out), 1e-3)
+
+
+CRANK = DATA / "four_bar" / "robot.urdf"
+NAMES, UNITS = "t,crank_pin,crank_pin_vel,crank_pin_acc", "s,deg,deg/s,deg/s^2"
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        [f"# {NAMES}", f"# {UNITS}"],
+        [UNITS, NAMES],
+        [NAMES, UNITS[1:]],
+        [f"% {NAMES}", f"% {UNITS}", "% a note"],
+    ],
+)
+def test_a_row_of_units_counts_wherever_it_stands(command, motion, top):
+    in_radians = ",".join(map(str, np.radians([0, 10, 20, 30]).tolist()))
+    expected = table(command("torques", CRANK, motion(NAMES, in_radians)).out.splitlines())
+    found = table(command("torques", CRANK, motion(*top, "0,10,20,30")).out.splitlines())
+    assert_same_efforts(found["crank_pin_effort"], expected["crank_pin_effort"])
+
+
+def test_a_rate_without_the_unit_of_its_position_is_refused(command, motion):
+    path = motion(NAMES.replace("crank_pin,", "crank_pin (deg),"), "0,10,20,30")
+    assert "crank_pin_vel has no unit" in command("torques", CRANK, path).err
+
+
+def test_unix_time_loses_no_digits_in_differentiation(command, motion):
+    rows = (f"1700000000.{row:03},{0.005 * row}" for row in range(20))
+    found = table(command("torques", CRANK, motion("t,crank_pin", *rows)).out.splitlines())
+    np.testing.assert_allclose(found["crank_pin_acc"], 0, atol=1e-8)

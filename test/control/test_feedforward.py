@@ -1,11 +1,13 @@
 """The efforts, against references and against what can be worked out by hand."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 import mb_dynamics as mb
 from support import DATA, assert_same_efforts, columns, robot_named, sway, table
-from support.designs import Body, X, Z
+from support.designs import Body, Design, X, Y, Z
 from support.families import delta, four_bar
 from support.oracle import Oracle
 from support.snippets import BOB_INERTIA, BOB_WEIGHT, arm, pendulum, two_link_arm, urdf
@@ -176,3 +178,53 @@ def test_a_crank_is_exact_after_many_turns():
     for turns in range(1000, 30_001, 1000):
         found = feedforward([0.5 + 2 * np.pi * turns], [10.0], [1.0])
     assert_same_efforts(found, expected)
+
+
+def test_a_motion_into_a_fold_is_refused_where_another_mode_would_go_on():
+    """This arm is cuspidal: from home, its other solutions are reached with no singularity."""
+    design = Design(task=("third", np.array([4.5, 1.0, 0.0]), "x y z"))
+    joints = [("base", 0 * X, Z), ("first", X, Y), ("second", np.array([3.0, 1.0, 0.0]), Z)]
+    for name, (parent, point, axis) in zip(("first", "second", "third"), joints, strict=True):
+        design.drive("revolute", parent, design.rod(name, point, point + X), point, axis)
+    home = (
+        '<home joint="motor1" position="-0.7"/><home joint="motor2" position="2.2"/></mb_dynamics>'
+    )
+    robot, refused = mb.load(design.urdf().replace("</mb_dynamics>", home)), 0
+    for corners in np.random.default_rng(0).uniform((0.5, 0, -2), (4, 0, 2), (40, 3, 3)):
+        ends = [robot.home_coordinates, *corners]
+        x = np.vstack([np.linspace(*leg, 2000) for leg in pairwise(ends)])
+        try:
+            positions = mb.Feedforward(robot).actuators_along(x, 0 * x, 0 * x).positions
+        except mb.MechanismError as error:
+            refused, x = refused + 1, x[: error.row]
+            positions = mb.Feedforward(robot).actuators_along(x, 0 * x, 0 * x).positions
+        assert np.abs(np.diff(positions, axis=0)).max() < 0.3
+    assert 0 < refused < 40
+
+
+def test_a_jump_across_a_hole_in_the_workspace_goes_round_by_home():
+    robot = mb.load(
+        two_link_arm().replace(
+            '<child link="tool"/><origin xyz="1', '<child link="tool"/><origin xyz="0.6'
+        )
+    )
+    feedforward, fresh, still = mb.Feedforward(robot), mb.Feedforward(robot), [0, 0]
+    feedforward([0.5, 0.9], still, still)
+    assert_same_efforts(feedforward([-0.5, -0.9], still, still), fresh([-0.5, -0.9], still, still))
+
+
+def test_idle_spins_that_are_geared_to_each_other_are_warned_of():
+    design = Design({"table": Body(1.0, 0 * X, 0.01 * np.eye(3)), "tie": None})
+    design.drive("revolute", "base", "table", 0 * X, Z)
+    for name, side in (("left", -1), ("right", 1)):
+        design.bodies[name] = Body(0.1, 0.2 * side * X, np.diag([0.05, 0.05, 0.1]))
+        design.join("revolute", "table", name, 0.2 * side * X, Z)
+        design.join("revolute", name, "tie", side * (0.2 * X - 0.1 * Y), Z)
+    with pytest.warns(mb.DescriptionWarning, match="geared.*approximate"):
+        mb.Feedforward(mb.load(design.urdf()))
+
+
+def test_a_pitch_that_is_mirrored_at_home_is_warned_of():
+    settings = '<actuator joint="hinge"/><home joint="hinge" position="2"/>'
+    with pytest.warns(mb.DescriptionWarning, match="pitch is 1.142 at home"):
+        mb.Feedforward(mb.load(pendulum(settings=settings), task="hinge_link:pitch"))

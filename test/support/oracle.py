@@ -6,6 +6,11 @@ import numpy as np
 import pinocchio as pin
 
 
+def joint_of(frame):
+    """Pinocchio 2, the last to work with numpy 1, has another name for it."""
+    return frame.parentJoint if hasattr(frame, "parentJoint") else frame.parent
+
+
 class Oracle:
     def __init__(self, design):
         wide = '<limit lower="-99" upper="99" effort="1" velocity="1"/>'
@@ -66,7 +71,7 @@ class Oracle:
         if payload is not None:
             frame = model.frames[tool]
             inertia = pin.Inertia(payload.mass, np.array(payload.center), np.array(payload.inertia))
-            model.appendBodyToJoint(frame.parentJoint, inertia, frame.placement)
+            model.appendBodyToJoint(joint_of(frame), inertia, frame.placement)
         data = model.createData()
         needed = pin.rnea(model, data, self.positions, velocities, accelerations).copy()
         moving = np.abs(velocities) > 1e-9 * np.abs(velocities).max()
@@ -93,4 +98,4 @@ class Oracle:
         xyz, rpy = (np.array(end[0].get(name).split(), dtype=float) for name in ("xyz", "rpy"))
         placement = link.placement * pin.SE3(pin.rpy.rpyToMatrix(rpy), xyz)
         name = f"weld{self.model.nframes}"
-        return self.model.addFrame(pin.Frame(name, link.parentJoint, placement, pin.OP_FRAME))
+        return self.model.addFrame(pin.Frame(name, joint_of(link), placement, pin.OP_FRAME))

@@ -20,16 +20,21 @@ static int ${name}_near(double *state, const double *x, const double *v, const d
 $body
 }
 
+static double ${name}_distance(const double *from, const double *to)
+{
+    double distance = 0.0;
+    for (int i = 0; i < ${name}_COORDINATES; ++i) distance = fmax(distance, fabs(to[i] - from[i]));
+    return distance;
+}
+
 /* Goes straight to the target, halving the step when it is refused and doubling it when not. */
 static int ${name}_walk(double *state, const double *target, const double *load, double *result)
 {
     double waypoint[${name}_COORDINATES], stride = DBL_MAX;
     for (long attempt = 0; attempt < ${most_waypoints}L; ++attempt) {
-        double distance = 0.0, farthest = 0.0;
-        for (int i = 0; i < ${name}_COORDINATES; ++i) {
-            distance = fmax(distance, fabs(target[i] - state[i]));
-            farthest = fmax(farthest, fabs(state[i]));
-        }
+        const double distance = ${name}_distance(state, target);
+        double farthest = 0.0;
+        for (int i = 0; i < ${name}_COORDINATES; ++i) farthest = fmax(farthest, fabs(state[i]));
         const int arrives = stride >= distance;
         for (int i = 0; i < ${name}_COORDINATES; ++i) {
             waypoint[i] = arrives ? target[i] : state[i] + (target[i] - state[i]) / distance * stride;
@@ -45,7 +50,7 @@ static int ${name}_walk(double *state, const double *target, const double *load,
     return 0;
 }
 
-/* Walks from the last set-point or, if that leaves the workspace, from home. */
+/* Walks straight from the last set-point or, if a long way is blocked, by way of home. */
 static int ${name}_far(${name}_state *state, const double *x, const double *v, const double *a,
     const double *load, double *result)
 {
@@ -54,8 +59,14 @@ static int ${name}_far(${name}_state *state, const double *x, const double *v, c
     }
     ${name}_state trial = *state;
     if (!${name}_walk(trial.values, x, load, result)) {
-        ${name}_init(&trial);
-        if (!${name}_walk(trial.values, x, load, result)) return ${name}_NOT_REACHED;
+        const double home[] = ${name}_HOME;
+        const double detour = ${name}_distance(state->values, home) + ${name}_distance(home, x);
+        trial = *state;
+        if (detour > $longest_detour * ${name}_distance(state->values, x)
+            || !${name}_walk(trial.values, home, load, result)
+            || !${name}_walk(trial.values, x, load, result)) {
+            return ${name}_NOT_REACHED;
+        }
     }
     const int status = ${name}_near(trial.values, x, v, a, load, result, 1.0);
     if (status == ${name}_SUCCESS) *state = trial;
