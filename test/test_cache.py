@@ -63,8 +63,9 @@ def test_a_kernel_is_built_again_for_whatever_changes_it(directory, builds, monk
     assert torque(pendulum().replace('value="2"', 'value="2.000000001"')) < -9.81 - 1e-9
     torque(friction_velocity=0.1)
     assert len(builds) == 3
-    triple, _, features, version = machine_code.target()
-    monkeypatch.setattr(machine_code, "target", lambda: (triple, "generic", features, version))
+    triple, cpu, features, version = machine_code.target()
+    fewer = features.partition(",")[2]
+    monkeypatch.setattr(machine_code, "target", lambda: (triple, cpu, fewer, version))
     torque()
     assert len(builds) == 4
 

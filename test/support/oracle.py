@@ -98,4 +98,4 @@ class Oracle:
         xyz, rpy = (np.array(end[0].get(name).split(), dtype=float) for name in ("xyz", "rpy"))
         placement = link.placement * pin.SE3(pin.rpy.rpyToMatrix(rpy), xyz)
         name = f"weld{self.model.nframes}"
-        return self.model.addFrame(pin.Frame(name, joint_of(link), placement, pin.OP_FRAME))
+        return self.model.addFrame(pin.Frame(name, joint_of(link), 0, placement, pin.OP_FRAME))
