@@ -5,11 +5,9 @@ import numpy as np
 from mb_dynamics.errors import DescriptionError, SingularityError, listing
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.freedoms import SINGULAR, joints_in
 from mb_dynamics.solver.remarks import RIGID, SINGULAR_HOME, what_moves_freely
 from mb_dynamics.solver.system import null_space, rank, singular_values
-
-_SINGULAR = 1e-5
 
 
 def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
@@ -50,7 +48,7 @@ def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
             f"freedoms, and leave {listing(still_free)} open; add coordinates"
         )
     home = robot.home_posture
-    if singular_values(coordinates.jacobian(home) @ home.tangents)[fixed - 1] < _SINGULAR:
+    if singular_values(coordinates.jacobian(home) @ home.tangents)[fixed - 1] < SINGULAR:
         raise SingularityError(
             f"home is a singular pose for the coordinates ({names}), from which they leave the way "
             "open; give <home> positions that are clear of it"

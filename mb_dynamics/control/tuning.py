@@ -17,11 +17,11 @@ def critically_damped_gains(robot: Robot, frequency: float) -> tuple[Floats, Flo
     """
     feedforward, home = Feedforward(robot), robot.home_coordinates
     rest = np.zeros_like(home)
-    weight = feedforward(home, rest, rest).copy()
+    weight = feedforward(home, rest, rest)
     efforts, accelerations = [], []
     for direction in np.eye(len(home)):
         efforts.append(feedforward(home, rest, direction) - weight)
-        accelerations.append(feedforward.accelerations.copy())
+        accelerations.append(feedforward.accelerations)
     inertias = np.transpose(efforts) @ np.linalg.pinv(np.transpose(accelerations))
     own = np.diag(inertias)
     modes = np.sort(np.linalg.eigvals(inertias / own).real)
@@ -39,4 +39,4 @@ def share_of_limits(robot: Robot, waypoints: Waypoints) -> float:
     for point in waypoints.evenly(_SAMPLES):
         effort = feedforward(*point)
         needs.append(np.column_stack([feedforward.velocities, effort]))
-    return float(np.max(np.abs(needs) / np.where(limits > 0, limits, np.inf)))
+    return float(np.max(np.abs(needs) / limits))

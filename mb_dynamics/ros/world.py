@@ -32,9 +32,8 @@ class World:
         self._simulator = Simulator(robot)
         self._names, self._stream = names_of(robot.joints), writer(robot.joints)
         self._rows = np.zeros((3, len(robot.joints)))
-        # A trial step and message, so that nothing is left to compile once time runs.
-        self._simulator.step(np.zeros(len(robot.actuators)), step)
         self.reset()
+        # A trial message, so that nothing is left to compile once time runs.
         self._serialize()
 
         self._commands = Inbox(

@@ -15,7 +15,8 @@ from mb_dynamics.solver.system import Posture, least_squares, null_space, rank, 
 # A motion is a mere spin if the centres of mass move less than this share of what the turning
 # moves the mass around them. It is generous enough for a rod that CAD drew slightly lopsided.
 _SPIN_ECCENTRICITY = 0.05
-_SINGULAR = 1e-5
+#: A unit-free Jacobian with a smaller singular value makes home a singular pose.
+SINGULAR = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,7 @@ def find_freedoms(home: Posture) -> Freedoms:
         redundant_constraints=len(home.residual) - independent,
         idle=idle,
         uncontrolled=uncontrolled,
-        home_is_singular=bool((singular_values(home.jacobian)[:independent] < _SINGULAR).any()),
+        home_is_singular=bool((singular_values(home.jacobian)[:independent] < SINGULAR).any()),
     )
 
 

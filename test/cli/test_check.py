@@ -6,7 +6,7 @@ import pytest
 
 import mb_dynamics as mb
 from support import DATA, robot_named
-from support.snippets import arm, urdf
+from support.snippets import pinned_arm
 
 
 def test_json_has_the_promised_fields(command):
@@ -56,17 +56,10 @@ def test_the_tree_the_limbs_and_the_holding_efforts_are_shown(command):
 
 
 def test_the_printed_lines_select_each_assembly_mode(command, tmp_path):
-    ends = '<predecessor link="base"><origin xyz="1.2 0 0"/></predecessor>'
-    ends += '<successor link="b_link"><origin xyz="1 0 0"/></successor>'
-    parts = (
-        arm("a"),
-        arm("b", "a_link", xyz="1 0 0"),
-        f'<loop name="l" type="spherical">{ends}</loop>',
-    )
-    (tmp_path / "r.urdf").write_text(urdf(*parts))
+    (tmp_path / "r.urdf").write_text(pinned_arm(1.2, "l"))
     _, *modes = command("check", tmp_path / "r.urdf").out.split("  assembly mode ")
     assert "leaves the assembly mode open" in modes[-1]
-    chosen = [mb.load(urdf(*parts, settings="".join(re.findall("<home .*/>", m)))) for m in modes]
+    chosen = [mb.load(pinned_arm(1.2, "l", "".join(re.findall("<home .*/>", m)))) for m in modes]
     assert sorted(robot.home[0] for robot in chosen) == pytest.approx([-acos(0.6), acos(0.6)])
     assert not any(robot.assembly.rivals for robot in chosen)
 

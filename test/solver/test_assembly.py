@@ -7,7 +7,7 @@ import mb_dynamics as mb
 from support import robot_named
 from support.designs import Design, X, Y, Z
 from support.families import four_bar
-from support.snippets import arm, urdf
+from support.snippets import arm, pinned_arm, urdf
 
 
 def with_home(text, **guess):
@@ -67,15 +67,8 @@ def test_axes_that_are_opposed_at_zero_are_brought_into_line():
 
 
 def test_a_loop_that_cannot_close_is_named_with_its_gap():
-    ends = '<predecessor link="base"><origin xyz="3 0 0"/></predecessor>'
-    ends += '<successor link="b_link"><origin xyz="1 0 0"/></successor>'
-    parts = (
-        arm("a"),
-        arm("b", "a_link", xyz="1 0 0"),
-        f'<loop name="far" type="spherical">{ends}</loop>',
-    )
     with pytest.raises(mb.DescriptionError, match=r"loop 'far' cannot close.* open by 1 m"):
-        mb.load(urdf(*parts))
+        mb.load(pinned_arm(3, "far"))
 
 
 def test_a_singular_home_does_not_add_freedoms():

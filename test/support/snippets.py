@@ -31,6 +31,14 @@ def pendulum(extras="", settings='<actuator joint="hinge"/>', kind="continuous")
     return urdf(arm("hinge", extras=extras, kind=kind), settings=settings)
 
 
+def pinned_arm(reach, loop, settings=""):
+    """Two links of 1 m, whose tip a loop of this name pins at x = `reach`."""
+    ends = f'<predecessor link="base"><origin xyz="{reach} 0 0"/></predecessor>'
+    ends += '<successor link="b_link"><origin xyz="1 0 0"/></successor>'
+    pin = f'<loop name="{loop}" type="spherical">{ends}</loop>'
+    return urdf(arm("a"), arm("b", "a_link", xyz="1 0 0"), pin, settings=settings)
+
+
 def two_link_arm(settings=""):
     """Two links of 1 m in the x-z plane, with a tool at the tip and the elbow bent at home."""
     tool = (
