@@ -88,7 +88,8 @@ def test_on_the_wall_clock_until_a_signal(module_session, transport, delta, numb
     options = {"trigger": "timer", "use_sim_time": False, "rate": 200, "transport": transport}
     rig = Rig(module_session, delta, f"/wall_{transport}_{number}", **options)
     assert rig.set(state_timeout=60).successful
-    rig.measure(0, rig.home, REST)
+    # Measurements are best effort, so one alone may be lost.
+    rig.session.wait_for(lambda: rig.measure(0, rig.home, REST) or rig.reports.take(), "a report")
     reports = [rig.receive(rig.reports) for _ in range(20)]
     assert np.all(np.diff([stamp_of(report) for report in reports]) > 0)
     assert_allclose([report.effort for report in reports], [rig.at_rest()[1]] * 20, atol=1e-7)
