@@ -1,4 +1,4 @@
-"""The task, home and gravity of the <mb_dynamics> tag."""
+"""The task, home, springs and gravity of the <mb_dynamics> tag."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,8 +12,9 @@ def with_settings(mechanism: Mechanism, document: Document) -> Mechanism:
     settings = document.optional_child(document.root, "mb_dynamics")
     if settings is None:
         return mechanism
-    document.allow_only(settings, tags=("task", "actuator", "home", "gravity"))
+    document.allow_only(settings, tags=("task", "actuator", "home", "spring", "gravity"))
     mechanism = replace(mechanism, home_guess=_home_guess(mechanism, document, settings))
+    mechanism = _with_springs(mechanism, document, settings)
     if (gravity := document.optional_child(settings, "gravity")) is not None:
         document.allow_only(gravity, ("xyz",))
         mechanism = replace(mechanism, gravity=document.numbers(gravity, "xyz", 3))
@@ -46,3 +47,18 @@ def _home_guess(mechanism: Mechanism, document: Document, settings: Element) -> 
             raise document.error(element, f"the joint '{joint}' has a <home> already")
         guess[joint] = document.number(element, "position")
     return guess
+
+
+def _with_springs(mechanism: Mechanism, document: Document, settings: Element) -> Mechanism:
+    joints, sprung = {joint.name: joint for joint in mechanism.joints}, set()
+    for element in children(settings, "spring"):
+        document.allow_only(element, ("joint", "stiffness", "position"))
+        name = document.choice(element, "joint", "moving joint", mechanism.joint_index)
+        if name in sprung:
+            raise document.error(element, f"the joint '{name}' has a <spring> already")
+        sprung.add(name)
+        if (stiffness := document.number(element, "stiffness")) < 0:
+            raise document.error(element, f'stiffness="{stiffness:g}" must not be negative')
+        slack = document.number(element, "position") if "position" in element.attrib else 0.0
+        joints[name] = replace(joints[name], stiffness=stiffness, rest_position=slack)
+    return replace(mechanism, joints=tuple(joints.values()))

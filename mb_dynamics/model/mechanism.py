@@ -54,6 +54,9 @@ class Joint:
     limits: Limits = Limits()
     damping: float = 0.0
     friction: float = 0.0
+    #: A spring, which is slack at `rest_position`.
+    stiffness: float = 0.0
+    rest_position: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

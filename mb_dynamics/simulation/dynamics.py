@@ -56,6 +56,7 @@ def fill_rates(world: World, time: float, state: Floats, out: Floats) -> bool:
     fill_body_efforts(tree, plant.bodies, world.wrenches, accelerations)
     for joint in range(len(velocities)):
         applied = world.drive[0, joint] + time * world.drive[1, joint]
+        applied -= tree.stiffness[joint] * (state[0, joint] - tree.rest_position[joint])
         losses = tree.damping[joint] * velocities[joint]
         losses += tree.friction[joint] * world.contacts.sliding[joint]
         accelerations[joint] = applied - losses - accelerations[joint]

@@ -33,7 +33,8 @@ def tree_efforts(
         speeds = np.abs(velocities) / posture.system.joint_scale
         sliding = np.sign(velocities) * (speeds > AT_REST * speeds.max())
     losses = tree.damping * velocities + tree.friction * sliding
-    return np.asarray(efforts + tree.rotor_inertia * accelerations + losses)
+    springs = tree.stiffness * (posture.positions - tree.rest_position)
+    return np.asarray(efforts + tree.rotor_inertia * accelerations + losses + springs)
 
 
 def actuator_efforts(posture: Posture, joint_efforts: Floats) -> Floats:

@@ -48,8 +48,8 @@ def fill_body_efforts(tree: Tree, bodies: Bodies, wrenches: Floats, out: Floats)
 
 
 @jit
-def energy(tree: Tree, bodies: Bodies, velocities: Floats) -> float:
-    """Kinetic plus potential energy of all that moves; the potential is 0 at the root's origin."""
+def energy(tree: Tree, bodies: Bodies, positions: Floats, velocities: Floats) -> float:
+    """Kinetic plus potential energy of all that moves; gravity's is 0 at the root's origin."""
     total = 0.0
     for body in range(len(velocities)):
         center = center_of(tree, bodies, body)
@@ -59,6 +59,7 @@ def energy(tree: Tree, bodies: Bodies, velocities: Floats) -> float:
         total += tree.mass[body] * (0.5 * dot(velocity, velocity) - fall)
         total += 0.5 * dot(spin, inertia_times(tree, bodies, body, spin))
         total += 0.5 * tree.rotor_inertia[body] * velocities[body] ** 2
+        total += 0.5 * tree.stiffness[body] * (positions[body] - tree.rest_position[body]) ** 2
     return total
 
 

@@ -52,7 +52,7 @@ def inexact_spins(freedoms: Freedoms) -> list[str]:
             inexact[body] |= np.abs(cross @ inertia - inertia @ cross).max() > 1e-9 * inertia.max()
     inexact |= _geared_spinners(freedoms)
     resisted = (
-        tree.damping + tree.friction + tree.rotor_inertia > 0
+        tree.damping + tree.friction + tree.stiffness + tree.rotor_inertia > 0
     ) | system.constraints.weights.any(axis=0)
     inexact |= resisted & (np.linalg.norm(freedoms.idle, axis=1) > 1e-6)
     return joints_in(posture, inexact[:, None].astype(float))

@@ -25,6 +25,8 @@ class Tree(NamedTuple):
     rotor_inertia: Floats  # (joints,) as the joint feels it
     damping: Floats  # (joints,)
     friction: Floats  # (joints,)
+    stiffness: Floats  # (joints,)
+    rest_position: Floats  # (joints,) where the spring is slack
     gravity: Floats  # (1, 3)
 
 
@@ -72,5 +74,7 @@ def build_tree(mechanism: Mechanism, sites: Sites) -> Tree:
         rotor_inertia=np.array([mechanism.reflected_inertias.get(j.name, 0.0) for j in joints]),
         damping=np.array([joint.damping for joint in joints], dtype=float),
         friction=np.array([joint.friction for joint in joints], dtype=float),
+        stiffness=np.array([joint.stiffness for joint in joints], dtype=float),
+        rest_position=np.array([joint.rest_position for joint in joints], dtype=float),
         gravity=np.array([mechanism.gravity], dtype=float),
     )

@@ -60,6 +60,8 @@ class Design:
     actuators: dict[str, str] = field(default_factory=dict)
     #: The body, the point and the coordinates of the task, whose link is "tool".
     task: tuple[str, np.ndarray, str] | None = None
+    #: The stiffness and the slack position of each pair that has a spring.
+    springs: dict[str, tuple[float, float]] = field(default_factory=dict)
     gravity: np.ndarray = field(default_factory=lambda: -9.81 * Z)
 
     def join(self, kind, first, second, point, axis=Z, axis2=None, name=None):
@@ -115,6 +117,8 @@ class _Writer:
                 pair = Pair(pair.name, "fixed", f"{pair.name}_end", pair.second, pair.point)
             self.loop(pair)
         settings = [f'<actuator joint="{name}" {more}/>' for name, more in design.actuators.items()]
+        for name, (stiffness, slack) in design.springs.items():
+            settings.append(f'<spring joint="{name}" stiffness="{stiffness}" position="{slack}"/>')
         if design.task:
             body, point, coordinates = design.task
             self.frames["tool"] = np.eye(3), point

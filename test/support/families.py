@@ -161,6 +161,7 @@ def random_design(family, seed):
         for pair in random.permutation(design.pairs)[:2]:
             if pair.kind in ("revolute", "prismatic"):
                 pair.extras = f'<dynamics damping="{random.uniform():.2f}" friction="0.3"/>'
+                design.springs[pair.name] = 1.5, 0.2
         if Oracle(design).conditioning() > 0.06:
             return design
     return None

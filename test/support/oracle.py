@@ -28,6 +28,9 @@ class Oracle:
         for index, tag in zip(self.actuated, root.iter("actuator"), strict=True):
             ratio, inertia = float(tag.get("gear_ratio", 1)), float(tag.get("rotor_inertia", 0))
             self.rotors[index] = ratio**2 * inertia
+        self.springs = np.zeros((2, model.nv))
+        for name, spring in design.springs.items():
+            self.springs[:, model.joints[model.getJointId(name)].idx_v] = spring
         self.positions = np.zeros(model.nq)
 
     def conditioning(self):
@@ -77,6 +80,7 @@ class Oracle:
         moving = np.abs(velocities) > 1e-9 * np.abs(velocities).max()
         needed += self.rotors * accelerations + model.damping * velocities
         needed += model.friction * np.sign(velocities) * moving
+        needed += self.springs[0] * (self.positions - self.springs[1])
         if wrench is not None:
             axes = pin.LOCAL_WORLD_ALIGNED
             needed -= wrench @ pin.computeFrameJacobian(model, data, self.positions, tool, axes)

@@ -44,7 +44,7 @@ class Edge:
     ends: tuple[int, int]
     point: Floats
     axis: Floats = field(default_factory=lambda: Z_AXIS)
-    #: The description's joint, if anything depends on its position or rate.
+    #: The description's joint, counted from home, if anything depends on its position or rate.
     joint: Joint | None = None
     #: Whether it needs a position even where the loop is cut at it.
     keeps_position: bool = False
@@ -105,14 +105,15 @@ def build_body_graph(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
     )
 
     named = {*wanted_joints, *mechanism.reflected_inertias}.union(*graph.coupled)
-    for joint in mechanism.moving_joints:
+    for joint, at_home in zip(mechanism.moving_joints, robot.home.tolist(), strict=True):
         pose = home.pose(Frame(joint.child))
         kind = EdgeKind.SLIDER if joint.kind is JointKind.SLIDER else EdgeKind.HINGE
         ends = body_of[unwelded(joint.parent)], body_of[unwelded(joint.child)]
-        matters = bool(joint.name in named or joint.damping or joint.friction)
+        matters = bool(joint.name in named or joint.damping or joint.friction or joint.stiffness)
+        from_home = replace(joint, rest_position=joint.rest_position - at_home)
         axis = pose.rotation @ joint.axis
         graph.edges.append(
-            Edge(kind, ends, pose.position, axis, joint if matters else None, matters)
+            Edge(kind, ends, pose.position, axis, from_home if matters else None, matters)
         )
     for loop in mechanism.loops:
         if steps := list(_steps_of(loop, home)):

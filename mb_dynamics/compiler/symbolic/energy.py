@@ -50,9 +50,12 @@ def lagrangians(
         frames[segment] = _Frame(
             spin, velocity, down, parent.fall + parent.gravity @ segment.offset
         )
-        rotor = graph.constant(0.5 * system.tree.rotor_inertia[list(segment.joints)])
+        tree, lanes = system.tree, list(segment.joints)
+        rotor = graph.constant(0.5 * tree.rotor_inertia[lanes])
+        stretch = segment.travel - graph.constant(tree.rest_position[lanes])
+        stored = graph.constant(0.5 * tree.stiffness[lanes]) * stretch * stretch
         own = frames[segment].lagrangian(body_mass(graph, system, segment))
-        totals[segment.block] += own + rotor * rate * rate
+        totals[segment.block] += own + rotor * rate * rate - stored
     if structure.recut.task:
         carrier, rotation, position = segments.site([structure.recut.task])
         if carrier:

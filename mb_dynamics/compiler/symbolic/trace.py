@@ -50,7 +50,7 @@ def trace_cycle(structure: Structure, options: Options) -> Program:
     efforts = _rigid_body_efforts(program, structure, segments, rates)
     speed = graph.apply("sqrt", set_point.squared_norm(set_point.velocities))
     for segment, own_rates in rates.items():
-        efforts[segment] += _joint_losses(system, segment, own_rates, speed, options)
+        efforts[segment] += _joint_effort(system, segment, own_rates, speed, options)
     actuation = actuate(graph, structure, set_point, closure, efforts)
 
     held = AtMost(graph.constant(LEAST_MARGIN**2), actuation.squared_margin)
@@ -97,10 +97,10 @@ def _resisting_wrench(
     return Wrench(-force, -moment - cross(position, force))
 
 
-def _joint_losses(
+def _joint_effort(
     system: System, segment: Segment, rates: Rates, speed: Expr, options: Options
 ) -> Expr:
-    """Rotor inertia, damping and friction. `speed` is that of all coordinates, free of units."""
+    """For its rotor, damping, friction and spring. `speed` is all coordinates', free of units."""
     graph, tree, lanes = speed.graph, system.tree, list(segment.joints)
     if options.friction_velocity:
         sliding = graph.apply("tanh", rates.velocity * (1 / options.friction_velocity))
@@ -111,6 +111,8 @@ def _joint_losses(
         graph.constant(tree.rotor_inertia[lanes]) * rates.acceleration
         + graph.constant(tree.damping[lanes]) * rates.velocity
         + graph.constant(tree.friction[lanes]) * sliding
+        + graph.constant(tree.stiffness[lanes])
+        * (segment.travel - graph.constant(tree.rest_position[lanes]))
     )
 
 
