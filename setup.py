@@ -15,7 +15,9 @@ setup(
     license=manifest.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
-    package_data={PACKAGE: ["py.typed", "robots/*.xacro", "compiler/emit/template.*"]},
+    package_data={
+        PACKAGE: ["py.typed", "robots/*.xacro", "compiler/emit/template.*", "report/page/*"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
@@ -30,7 +32,7 @@ setup(
             "feedforward_node = mb_dynamics.ros.feedforward_node:main",
             "simulator_node = mb_dynamics.ros.simulator_node:main",
             "pick_place_node = mb_dynamics.ros.pick_place_node:main",
-        ]
+        ],
     },
     install_requires=[
         "lxml>=4.8",
@@ -39,13 +41,15 @@ setup(
         "numpy>=1.22",
         "pyyaml>=5.4",
         "rich>=11",
+        "rosbags>=0.10",
         "scipy>=1.8",
+        "trimesh>=4",
         "urdf-parser-py>=0.0.4",
         "xacro>=1.13",
     ],
     extras_require={
         "ros": ["ros-rclpy[fastrtps]", "ros-common-interfaces"],
-        "test": ["hypothesis", "pin", "pytest"],
+        "test": ["hypothesis", "pin", "playwright", "pytest", "pytest-xdist"],
         "lint": ["lxml-stubs", "mypy", "ruff", "types-PyYAML"],
         "bench": ["cmeel-eigen", "mujoco", "pin"],
     },

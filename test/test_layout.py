@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Tests in ros/ run the examples of these.
+RUN_UNDER_ROS = {"testing.md", "tutorial.md"}
 LAYERS = [
     {"tables", "jit", "inner", "in_place", "cache", "arrays", "errors", "progress"},
     {"model"},
@@ -17,8 +20,10 @@ LAYERS = [
     {"robot"},
     {"compiler"},
     {"control", "simulation"},
+    {"analysis", "design", "gazebo"},
+    {"identification"},
     {"ros", "report", "__init__"},
-    {"cli"},
+    {"cli", "testing"},
 ]
 LAYER_OF = {name: index for index, names in enumerate(LAYERS) for name in names}
 ONLY_IN = {"rclpy": "ros", "matplotlib": "report"}
@@ -48,15 +53,23 @@ def test_the_library_and_the_commands_start_without_ros():
     assert not set(loaded) & set(ONLY_IN)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_examples_run(page):
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert examples
-    for example in examples:
-        exec(example, {})
+def examples_on(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if examples_on(page) and page.name not in RUN_UNDER_ROS],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in examples_on(page):
+        exec(example, names)
 
 
 def test_the_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in PAGES:
         for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"

@@ -9,7 +9,18 @@ from importlib.metadata import version
 from types import ModuleType
 from warnings import catch_warnings, simplefilter
 
-from mb_dynamics.cli import check, compile, demo, export, simulate, torques
+from mb_dynamics.cli import (
+    check,
+    compile,
+    demo,
+    excite,
+    export,
+    identify,
+    play,
+    report,
+    simulate,
+    torques,
+)
 from mb_dynamics.cli.output import say, warn
 from mb_dynamics.description.source import bundled_robots
 from mb_dynamics.errors import DescriptionWarning, MechanismError
@@ -20,7 +31,11 @@ _COMMANDS: dict[str, ModuleType] = {
     "check": check,
     "torques": torques,
     "simulate": simulate,
+    "report": report,
     "compile": compile,
+    "excite": excite,
+    "play": play,
+    "identify": identify,
     "export": export,
 }
 
@@ -29,16 +44,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     command, warnings, refusal = _COMMANDS[arguments.command], [], ""
     try:
-        robot = load(
-            arguments.robot,
-            actuators=arguments.actuators,
-            task=arguments.task,
-            arguments=dict(arguments.arg),
-        )
-        warnings = [] if command is check else robot.warnings
         with catch_warnings():
             simplefilter("ignore", DescriptionWarning)  # said below, in plain words
-            command.run(robot, arguments)
+            if command is play:  # which asks the running node for its robot
+                command.run(arguments)
+            else:
+                robot = load(
+                    arguments.robot,
+                    actuators=arguments.actuators,
+                    task=arguments.task,
+                    arguments=dict(arguments.arg),
+                )
+                warnings = [] if command is check else robot.warnings
+                command.run(robot, arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader has seen enough. Python would complain again when it flushes at exit.
@@ -67,12 +85,13 @@ def _parser() -> argparse.ArgumentParser:
     for name, module in _COMMANDS.items():
         summary = (module.__doc__ or "").partition("\n")[0]
         command = commands.add_parser(name, help=summary, description=summary)
-        command.add_argument(
-            "robot",
-            metavar="ROBOT",
-            help=f"a URDF or xacro file, or one of: {', '.join(bundled_robots())}",
-            **({"nargs": "?", "default": "delta"} if module is demo else {}),  # type: ignore[arg-type]
-        )
+        if module is not play:
+            command.add_argument(
+                "robot",
+                metavar="ROBOT",
+                help=f"a URDF or xacro file, or one of: {', '.join(bundled_robots())}",
+                **({"nargs": "?", "default": "delta"} if module is demo else {}),  # type: ignore[arg-type]
+            )
         module.add_arguments(command)
         command.add_argument(
             "--actuators",

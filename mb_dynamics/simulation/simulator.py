@@ -118,7 +118,7 @@ class Simulator:
 
     @property
     def energy(self) -> float:
-        """Kinetic plus potential, in J, with the springs'. Gravity's is 0 at the root link's origin."""
+        """Kinetic plus potential, in J, springs included. Gravity's is 0 at the root's origin."""
         tree, bodies = self._world.plant.tree, self._system.at(self._state[0]).bodies
         kinematics.move(tree, bodies, self._state[1], np.zeros_like(self._state[1]))
         return newton_euler.energy(tree, bodies, *self._state)

@@ -1,0 +1,1 @@
+"""Questions about a mechanism: its kinematics, model terms, reactions and workspace."""

@@ -1,0 +1,5 @@
+"""Reserved; not built yet."""
+
+
+def shortest_duration() -> None:
+    raise NotImplementedError

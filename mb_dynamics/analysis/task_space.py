@@ -1,0 +1,4 @@
+"""Reserved; not built yet."""
+
+
+class TaskSpace: ...

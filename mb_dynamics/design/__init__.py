@@ -1,0 +1,1 @@
+"""Mechanisms built in Python."""

@@ -1,0 +1,1 @@
+"""From a recording of the real robot to its masses and friction."""

@@ -1,0 +1,5 @@
+"""Reserved; not built yet."""
+
+
+def excite() -> None:
+    raise NotImplementedError

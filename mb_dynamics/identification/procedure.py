@@ -1,0 +1,5 @@
+"""Reserved; not built yet."""
+
+
+def identify() -> None:
+    raise NotImplementedError

@@ -1,0 +1,13 @@
+"""Reserved; not built yet."""
+
+
+class Box: ...
+
+
+class Cylinder: ...
+
+
+class Mesh: ...
+
+
+class Sphere: ...
