@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
@@ -29,6 +30,7 @@ class Robot:
         urdf: str = "",
         warnings: Sequence[str] = (),
         rounding: Rounding | None = None,
+        path: Path | None = None,
     ) -> None:
         _refuse_ambiguous_names(mechanism)
         self.assembly = assemble(mechanism, rounding or Rounding())
@@ -36,6 +38,8 @@ class Robot:
         self.home = frozen(self.assembly.home)
         #: The description as plain URDF, with xacro expanded.
         self.urdf = urdf
+        #: The description's file; None for XML text.
+        self.path = path and path.absolute()
         self.mechanism = _with_joints_held(self.assembly.mechanism, self.home)
         self.home_posture = System(self.mechanism).at(self.home)
         self.freedoms = find_freedoms(self.home_posture)
@@ -125,7 +129,7 @@ def load(
     document = open_document(source, arguments or {})
     mechanism = read_mechanism(document, None if actuators is None else list(actuators), task)
     try:
-        return Robot(mechanism, document.text, document.warnings, rounding_of(document))
+        return Robot(mechanism, document.text, document.warnings, rounding_of(document), document.path)
     except DescriptionError as error:
         raise DescriptionError(f"{document.label}: {error}") from None
 

@@ -40,4 +40,24 @@
       <limit lower="${lower}" upper="${upper}" effort="${effort}" velocity="${velocity}"/>
     </joint>
   </xacro:macro>
+
+  <!-- A hinge without stops, for mechanisms in the x-z plane. It turns x towards z. -->
+  <xacro:macro name="pin" params="name parent child at:=0 angle:=0 effort:=0 velocity:=0">
+    <joint name="${name}" type="continuous">
+      <parent link="${parent}"/>
+      <child link="${child}"/>
+      <origin xyz="${at} 0 0" rpy="0 ${-angle} 0"/>
+      <axis xyz="0 -1 0"/>
+      <xacro:if value="${effort > 0}"><limit effort="${effort}" velocity="${velocity}"/></xacro:if>
+    </joint>
+  </xacro:macro>
+
+  <!-- The same, to close a loop. -->
+  <xacro:macro name="closing_pin" params="name first first_at second second_at">
+    <loop name="${name}" type="revolute">
+      <predecessor link="${first}"><origin xyz="${first_at} 0 0"/></predecessor>
+      <successor link="${second}"><origin xyz="${second_at} 0 0"/></successor>
+      <axis xyz="0 -1 0"/>
+    </loop>
+  </xacro:macro>
 </robot>
