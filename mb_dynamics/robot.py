@@ -129,7 +129,9 @@ def load(
     document = open_document(source, arguments or {})
     mechanism = read_mechanism(document, None if actuators is None else list(actuators), task)
     try:
-        return Robot(mechanism, document.text, document.warnings, rounding_of(document), document.path)
+        return Robot(
+            mechanism, document.text, document.warnings, rounding_of(document), document.path
+        )
     except DescriptionError as error:
         raise DescriptionError(f"{document.label}: {error}") from None
 
