@@ -29,9 +29,9 @@ from mb_dynamics.jit import jit
 from mb_dynamics.ros import rcl
 from mb_dynamics.ros.cdr import Cursor, Stream, names_of
 from mb_dynamics.ros.endpoints import STATUS_QOS, Inbox, cycle_input, cycle_output
+from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.messages import joint_trajectory, read_stamp, write_joint_state, writer
 from mb_dynamics.ros.session import private_session
-from mb_dynamics.ros.trial import values_of
 
 PERIOD = SECOND // 1000
 SUBJECTS = ("feedforward node", "compiled echo", "rclpy echo")

@@ -17,6 +17,7 @@ ARGUMENTS = [
     ("params_file", "", "Parameters for all nodes; by default a bundled robot's own."),
     ("namespace", "", "For all nodes."),
     ("use_sim_time", "true", "Follow the simulator's /clock."),
+    ("physics", "", "builtin or gazebo; by default what params_file says, or builtin."),
     ("pick_place", "false", "Also send the pick-and-place cycle, over and over."),
     ("rviz", "false", "Also start robot_state_publisher and RViz."),
 ]
@@ -29,8 +30,8 @@ def nodes(context):
     time = {"use_sim_time": is_true("use_sim_time", given["use_sim_time"])}
     common = {"namespace": given["namespace"], "output": "screen"}
 
-    def ours(name, **options):
-        parameters = [*files, {**robot_parameter(given["robot"]), **time}]
+    def ours(name, own=(), **options):
+        parameters = [*files, {**robot_parameter(given["robot"]), **time, **dict(own)}]
         executable = f"{name}_node"
         return Node(
             package="mb_dynamics",
@@ -41,7 +42,8 @@ def nodes(context):
             **options,
         )
 
-    yield ours("simulator", on_exit=Shutdown())
+    physics = {"physics": given["physics"]} if given["physics"] else {}
+    yield ours("simulator", physics, on_exit=Shutdown())
     yield ours("feedforward", on_exit=Shutdown())
     if is_true("pick_place", given["pick_place"]):
         yield ours("pick_place")

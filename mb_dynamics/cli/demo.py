@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
 from math import inf
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +21,7 @@ from mb_dynamics.report.tracking import Tracking, draw_tracking
 from mb_dynamics.robot import Robot
 
 if TYPE_CHECKING:
-    from mb_dynamics.ros.trial import Recording
+    from mb_dynamics.testing import Recording
 
 _GRAVITY = 9.81
 #: The standard path in this time peaks at 10 g. The demo slows down for a robot that needs it.
@@ -57,7 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(robot: Robot, arguments: Namespace) -> None:
     try:
-        from mb_dynamics.ros.trial import run_trial
+        import mb_dynamics.testing  # noqa: F401
     except ImportError as error:
         raise ImportError(
             f"the demo needs ROS 2 ({error}). Source your ROS installation or, without one, run: "
@@ -68,20 +70,20 @@ def run(robot: Robot, arguments: Namespace) -> None:
     with progress.status("Preparing the robot"):
         path, waypoints = _choose_path(robot, arguments)
         kp, kd = critically_damped_gains(robot, _BANDWIDTH)
-    recordings = []
+    trials = []
     for scale, what in ((1.0, "with feedforward"), (0.0, "with feedback alone")):
         progress.print(f"Running the nodes {what}" + " (the first run compiles them)" * bool(scale))
-        tuning = {"kp": kp.tolist(), "kd": kd.tolist(), "feedforward_scale": scale}
-        recordings.append(run_trial(robot, tuning, path, int(waypoints.times[-1])))
+        tuning = {"kp": kp, "kd": kd, "feedforward_scale": scale}
+        trials.append(_run_cycle(robot, tuning, path))
 
-    runs = [_tracking(robot, waypoints, recording) for recording in recordings]
+    runs = [_tracking(robot, waypoints, recording) for recording, _ in trials]
     title = (
         f"{robot.name}: {1e3 * arguments.height:g}/{1e3 * arguments.width:g}/"
         f"{1e3 * arguments.height:g} mm and back in {path['cycle_time']:.3g} s, "
         f"up to {_peak_acceleration(robot, waypoints) / _GRAVITY:.1f} g, "
         f"kp up to {kp.max():.4g}, kd up to {kd.max():.3g}"
     )
-    _print_results(title, runs, recordings[0])
+    _print_results(title, runs, trials[0][1])
     draw_tracking(arguments.output, title, robot.actuators, *runs)
     print(f"Plot: {arguments.output}")
 
@@ -108,6 +110,20 @@ def _choose_path(robot: Robot, arguments: Namespace) -> tuple[dict[str, float], 
     raise ValueError("at no speed is this path within the actuators' limits; check their <limit>")
 
 
+def _run_cycle(
+    robot: Robot, tuning: Mapping[str, object], path: Mapping[str, float]
+) -> tuple[Recording, dict[str, str]]:
+    """Also return the feedforward node's diagnostics."""
+    from mb_dynamics.ros.session import node_command
+    from mb_dynamics.testing import Simulation
+    from mb_dynamics.testing.configuration import description_of
+
+    with TemporaryDirectory() as directory, Simulation(robot, tuning) as simulation:
+        parameters = {**description_of(robot), **path, "cycles": 1}
+        simulation.start_sender(node_command("pick_place", parameters, Path(directory, "p.yaml")))
+        return simulation.run(path["approach_time"] + path["cycle_time"]), simulation.diagnostics()
+
+
 def _lengths(robot: Robot, names: str = "xyz") -> list[int]:
     return [robot.coordinates.index(name) for name in names if name in robot.coordinates]
 
@@ -119,11 +135,11 @@ def _peak_acceleration(robot: Robot, waypoints: Waypoints) -> float:
 
 def _tracking(robot: Robot, waypoints: Waypoints, recording: Recording) -> Tracking:
     """The cycle without its approach."""
-    during = recording.times >= waypoints.times[0]
-    reference = waypoints.at(recording.times[during])[:, POSITION]
-    reached = np.array([robot.coordinates_at(pose) for pose in recording.positions[during]])
+    times = np.rint(recording.times * SECOND).astype(np.int64)
+    during = times >= waypoints.times[0]
+    reference, reached = waypoints.at(times[during])[:, POSITION], recording.coordinates[during]
     return Tracking(
-        (recording.times[during] - waypoints.times[0]) / SECOND,
+        (times[during] - waypoints.times[0]) / SECOND,
         reference[:, _lengths(robot, "xz")],
         reached[:, _lengths(robot, "xz")],
         np.linalg.norm((reached - reference)[:, _lengths(robot)], axis=1),
@@ -131,7 +147,7 @@ def _tracking(robot: Robot, waypoints: Waypoints, recording: Recording) -> Track
     )
 
 
-def _print_results(title: str, runs: list[Tracking], recording: Recording) -> None:
+def _print_results(title: str, runs: list[Tracking], diagnostics: dict[str, str]) -> None:
     table = Table("", box=None, pad_edge=False)
     for heading in ("peak error", "RMS error", "peak effort"):
         table.add_column(heading, justify="right")
@@ -139,9 +155,8 @@ def _print_results(title: str, runs: list[Tracking], recording: Recording) -> No
         error = 1e3 * tracking.error
         peaks = f"{error.max():.4f} mm", f"{np.sqrt(np.mean(error**2)):.4f} mm"
         table.add_row(name, *peaks, f"{np.abs(tracking.efforts).max():.1f}")
-    values = recording.diagnostics
     median, p99, longest = (
-        1e6 * float(values[f"cycle_time_{name}"]) for name in ("median", "p99", "max")
+        1e6 * float(diagnostics[f"cycle_time_{name}"]) for name in ("median", "p99", "max")
     )
     print(f"\n{title}\n")
     Console().print(table)
@@ -149,7 +164,7 @@ def _print_results(title: str, runs: list[Tracking], recording: Recording) -> No
         f"\nFeedforward cuts the peak error {runs[1].error.max() / runs[0].error.max():.0f}-fold."
     )
     print(
-        f"Cycle time, waking to published ({values['transport']} loop, "
-        f"{values['cycles']} cycles):\n"
+        f"Cycle time, waking to published ({diagnostics['transport']} loop, "
+        f"{diagnostics['cycles']} cycles):\n"
         f"median {median:.0f} µs, 99 % {p99:.0f} µs, longest {longest:.0f} µs."
     )

@@ -14,6 +14,8 @@ _LOCKSTEP_DEPTH = 2000
 
 
 DESCRIPTION_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+#: As Gazebo Classic offers it.
+CLOCK_QOS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STATUS_QOS = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -64,6 +66,18 @@ class Inbox:
     def close(self) -> None:
         self.wait_set.destroy_when_not_in_use()
         self._node.destroy_subscription(self.subscription)
+
+
+def controllers_on(node: Node, commands: str, states: str) -> list[str]:
+    """The full names of the nodes that publish on the one topic and listen to the other."""
+    sending, listening = (
+        {f"{end.node_namespace.rstrip('/')}/{end.node_name}" for end in ends}
+        for ends in (
+            node.get_publishers_info_by_topic(commands),
+            node.get_subscriptions_info_by_topic(states),
+        )
+    )
+    return sorted(name for name in sending & listening if "_UNKNOWN_" not in name)
 
 
 def leave_clock_topic(node: Node) -> None:

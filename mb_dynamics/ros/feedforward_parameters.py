@@ -5,7 +5,7 @@ from math import inf
 
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.control.tracking.settings import Settings
-from mb_dynamics.ros.parameters import parameter
+from mb_dynamics.ros.parameters import for_each, parameter
 from mb_dynamics.ros.robot_source import RobotParameters
 
 _TIMEOUT = (1e-4, 60)
@@ -134,12 +134,8 @@ class FeedforwardParameters(RobotParameters):
             raise ValueError("parameter lockstep needs trigger: joint_states")
 
     def require_gains_for(self, actuators: list[str]) -> None:
-        for name, gains in (("kp", self.kp), ("kd", self.kd)):
-            if len(gains) not in (1, len(actuators)):
-                raise ValueError(
-                    f"parameter {name} has {len(gains)} values; give one, "
-                    f"or one for each of {', '.join(actuators)}"
-                )
+        for_each(actuators, "kp", self.kp)
+        for_each(actuators, "kd", self.kd)
 
     def write_to(self, settings: Settings) -> None:
         """Each setting is one word that stands alone, so the loop may be running."""

@@ -1,13 +1,15 @@
 """Node parameters, declared once as the fields of a dataclass, which also gives their docs."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from math import inf, isfinite
 from typing import Any, Generic, TypeVar, cast
 
+import numpy as np
 from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 
+from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import unknown_name
 
 Value = TypeVar("Value")
@@ -116,6 +118,16 @@ class Parameters(Generic[Values]):
             return SetParametersResult(successful=False, reason=str(error))
         self.values = values
         return SetParametersResult(successful=True)
+
+
+def for_each(actuators: Sequence[str], name: str, values: Sequence[float]) -> Floats:
+    """A parameter that has one value for each actuator, or one for all."""
+    if len(values) not in (1, len(actuators)):
+        raise ValueError(
+            f"parameter {name} has {len(values)} values; give one, "
+            f"or one for each of {', '.join(actuators)}"
+        )
+    return np.full(len(actuators), values, dtype=np.float64)
 
 
 def parameter_table(layout: type) -> str:

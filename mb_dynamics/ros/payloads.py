@@ -1,6 +1,8 @@
-"""A payload from its message."""
+"""A payload from and to its message."""
 
 from typing import Any
+
+from geometry_msgs.msg import InertiaStamped
 
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.model.payload import Payload
@@ -20,6 +22,15 @@ def read_payload(message: Any, robot: Robot) -> Payload:
         [body.ixz, body.iyz, body.izz],
     ]
     return Payload(body.m, [body.com.x, body.com.y, body.com.z], inertia)
+
+
+def payload_message(payload: Payload, stamp: int) -> InertiaStamped:
+    message = InertiaStamped()
+    message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, SECOND)
+    body, numbers = message.inertia, payload.parameters.tolist()
+    body.m, body.com.x, body.com.y, body.com.z = numbers[:4]
+    body.ixx, body.ixy, body.ixz, body.iyy, body.iyz, body.izz = numbers[4:]
+    return message
 
 
 def stamp_of(message: Any) -> int:

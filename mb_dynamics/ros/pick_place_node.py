@@ -13,6 +13,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
 from mb_dynamics.ros.endpoints import STATUS_QOS, leave_clock_topic
+from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.parameters import Parameters, parameter
 from mb_dynamics.ros.process import run_node
 from mb_dynamics.ros.robot_source import RobotParameters, load_robot
@@ -75,7 +76,7 @@ class PickPlaceNode(Node):  # type: ignore[misc]
                 self._sent += 1
 
     def _on_status(self, message: Any) -> None:
-        values = {pair.key: pair.value for pair in message.values}
+        values = values_of(message)
         self._heard, self._is_holding = True, values["state"] == "holding"
         if self._sent > self._finished:
             for outcome in ("refused", "aborted"):

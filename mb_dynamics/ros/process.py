@@ -13,7 +13,7 @@ from rclpy.signals import SignalHandlerOptions
 from mb_dynamics.errors import MechanismError
 
 #: What a node raises to refuse its input or to give up.
-REFUSALS = (MechanismError, ValueError, OSError, RuntimeError)
+REFUSALS = (MechanismError, ValueError, OSError, RuntimeError, ImportError)
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

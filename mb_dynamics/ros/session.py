@@ -2,27 +2,29 @@
 
 import ctypes
 import os
-import random
 import signal
-import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import rclpy
 import yaml
+from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.context import Context
+from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
-# High enough to be rarely chosen by hand, and low enough for DDS's ports to be free on Linux.
-_DOMAINS = range(60, 101)
+from mb_dynamics.ros.domains import private_domain
+
 _SET_PARENT_DEATH_SIGNAL = 1
 # In seconds. A node may have to compile, on a machine that is busy.
 PATIENCE = 300.0
@@ -30,8 +32,12 @@ _EXIT_PATIENCE = 20.0
 
 
 class NodeProcess:
-    def __init__(self, name: str, command: Sequence[str], log: Path) -> None:
+    def __init__(
+        self, name: str, command: Sequence[str], log: Path, environment: Mapping[str, str]
+    ) -> None:
         self.name, self._log = name, log
+        #: Whether even an orderly exit is a failure.
+        self.is_needed = False
         # Even a parent that is killed outright leaves no node behind.
         end_with_parent = partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
         with log.open("w") as output:
@@ -40,6 +46,7 @@ class NodeProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
+                env=environment,
                 start_new_session=True,
                 preexec_fn=end_with_parent,
             )
@@ -48,27 +55,44 @@ class NodeProcess:
     def log(self) -> str:
         return self._log.read_text(errors="replace")
 
+    def require_well(self) -> None:
+        status = self.process.poll()
+        if status or (status == 0 and self.is_needed):
+            raise RuntimeError(f"{self.name} ended with status {status}:\n{self.log.strip()}")
+
     def stop(self, number: int = signal.SIGTERM) -> int:
         """End the process, in order if it will, and return its exit status."""
-        self.process.send_signal(number)
+        self._signal(number)
         try:
             return self.process.wait(_EXIT_PATIENCE)
         except subprocess.TimeoutExpired:
-            self.process.kill()
+            self._signal(signal.SIGKILL)
             return self.process.wait()
+
+    def _signal(self, number: int) -> None:
+        """To its whole group, since a shell or `ros2 run` would leave its child behind."""
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, number)
 
 
 class Session:
     """Made by `private_session`. Its own `node` is for talking to the others."""
 
-    def __init__(self, node: Node, directory: Path, cleanup: ExitStack) -> None:
+    def __init__(
+        self, node: Node, directory: Path, variables: Mapping[str, str], cleanup: ExitStack
+    ) -> None:
         self.node = node
         #: The processes whose failure ends a wait.
         self.watched: list[NodeProcess] = []
         self._directory, self._cleanup, self._started = directory, cleanup, 0
+        self._variables = variables
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
         cleanup.callback(self._executor.shutdown)
+
+    @property
+    def log(self) -> str:
+        return "".join(watched.log for watched in self.watched)
 
     def start(
         self,
@@ -78,79 +102,80 @@ class Session:
         prefix: Sequence[str] = (),
     ) -> NodeProcess:
         """Start `name`_node, through the command `prefix` if there is one."""
-        file = self._directory / f"{self._started}.yaml"
-        file.write_text(yaml.safe_dump({"/**": {"ros__parameters": dict(parameters)}}))
-        command = [*prefix, sys.executable, "-m", f"mb_dynamics.ros.{name}_node", "--ros-args"]
-        return self.run(name, [*command, "--params-file", str(file), *ros_arguments])
+        command = node_command(name, parameters, self._directory / f"{self._started}.yaml")
+        return self.run(f"{name}_node", [*prefix, *command, *ros_arguments])
 
     def run(self, name: str, command: Sequence[str]) -> NodeProcess:
         """Start any program on the session's domain, until the session ends."""
-        process = NodeProcess(name, command, self._directory / f"{self._started}.log")
+        log = self._directory / f"{self._started}.log"
+        # A session that was opened since has put its own domain in this process's environment.
+        process = NodeProcess(name, command, log, {**os.environ, **self._variables})
         self._started += 1
         self._cleanup.callback(process.stop)
         self.watched.append(process)
         return process
 
-    def wait_for(self, condition: Callable[[], object], what: str) -> None:
+    def wait_for(
+        self, condition: Callable[[], object], what: str, patience: float = PATIENCE
+    ) -> None:
         """Serve the session's node until `condition` holds."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + patience
         while not condition():
             for watched in self.watched:
-                if watched.process.poll():
-                    raise RuntimeError(f"{watched.name}_node failed:\n{watched.log.strip()}")
+                watched.require_well()
             if time.monotonic() > deadline:
-                logs = "".join(watched.log for watched in self.watched)
-                raise TimeoutError(f"waited {PATIENCE:g} s for {what}. The nodes said:\n{logs}")
+                raise TimeoutError(f"waited {patience:g} s for {what}. The nodes said:\n{self.log}")
             self._executor.spin_once(timeout_sec=0.02)
 
-    def call(self, kind: Any, service: str, **request: object) -> Any:
+    def wait_until_received(self, publisher: Any) -> None:
+        """Until each reliable subscriber has all that was published."""
+        self.wait_for(
+            lambda: publisher.wait_for_all_acked(Duration(seconds=0.02)),
+            f"the subscribers to {publisher.topic_name} to acknowledge",
+        )
+
+    def request(self, kind: Any, service: str, **request: object) -> Any:
+        """Return the future of the response."""
         clients = (client for client in self.node.clients if client.srv_name == service)
         client = next(clients, None) or self.node.create_client(kind, service)
         self.wait_for(client.service_is_ready, f"the service {service}")
-        response = client.call_async(kind.Request(**request))
+        return client.call_async(kind.Request(**request))
+
+    def call(self, kind: Any, service: str, **request: object) -> Any:
+        response = self.request(kind, service, **request)
         self.wait_for(response.done, f"an answer from {service}")
         return response.result()
+
+    def set_parameters(self, node: str, **values: object) -> Any:
+        """Return the SetParametersResult."""
+        changes = [
+            Parameter(name, value=value).to_parameter_msg() for name, value in values.items()
+        ]
+        service = f"{node}/set_parameters_atomically"
+        return self.call(SetParametersAtomically, service, parameters=changes).result
+
+
+def node_command(name: str, parameters: Mapping[str, object], file: Path) -> list[str]:
+    """The command that starts `name`_node with these parameters, which it writes to `file`."""
+    # By way of numpy, since ROS takes neither its types nor a list of both integers and floats.
+    plain = {
+        key: os.fspath(value) if isinstance(value, os.PathLike) else np.asarray(value).tolist()
+        for key, value in parameters.items()
+    }
+    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": plain}}))
+    module = f"mb_dynamics.ros.{name}_node"
+    return [sys.executable, "-m", module, "--ros-args", "--params-file", str(file)]
 
 
 @contextmanager
 def private_session() -> Iterator[Session]:
-    """Its traffic stays on this machine, and away from any robot there.
-
-    Meanwhile this process's environment says so too, since that is where ROS looks.
-    """
+    """Its traffic stays on this machine, and away from any robot there."""
     with ExitStack() as cleanup:
         directory = Path(cleanup.enter_context(TemporaryDirectory(prefix="mb_dynamics-")))
-        domain = _claim_domain(cleanup)
-        cleanup.callback(_replace_environment, dict(os.environ))
-        for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
-            os.environ.pop(name, None)
-        os.environ.update(
-            ROS_DOMAIN_ID=str(domain),
-            ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",
-            ROS_LOG_DIR=str(directory),
-        )
-        if os.environ.get("ROS_DISTRO") == "humble":
-            os.environ["ROS_LOCALHOST_ONLY"] = "1"
+        variables = cleanup.enter_context(private_domain(directory))
         context = Context()
-        rclpy.init(args=[], context=context, domain_id=domain)
+        rclpy.init(args=[], context=context, domain_id=int(variables["ROS_DOMAIN_ID"]))
         cleanup.callback(context.try_shutdown)
         node = Node("session", context=context, start_parameter_services=False)
         cleanup.callback(node.destroy_node)
-        yield Session(node, directory, cleanup)
-
-
-def _claim_domain(cleanup: ExitStack) -> int:
-    """A socket's abstract name is a lock that no crash can leave behind."""
-    lock = cleanup.enter_context(socket.socket(socket.AF_UNIX))
-    for domain in random.SystemRandom().sample(_DOMAINS, len(_DOMAINS)):
-        if str(domain) != os.environ.get("ROS_DOMAIN_ID"):
-            with suppress(OSError):
-                lock.bind(f"\0mb_dynamics-domain-{domain}")
-                return domain
-    raise OSError(f"all of the ROS domains {_DOMAINS[0]} to {_DOMAINS[-1]} are taken")
-
-
-def _replace_environment(environment: Mapping[str, str]) -> None:
-    for name in os.environ.keys() - environment.keys():
-        del os.environ[name]
-    os.environ.update(environment)
+        yield Session(node, directory, variables, cleanup)

@@ -1,8 +1,6 @@
 """The simulator as a node that stands in for a robot and its effort controller."""
 
 import time
-from dataclasses import dataclass
-from math import inf
 from threading import Event
 from typing import Any
 
@@ -13,10 +11,12 @@ from std_msgs.msg import String
 from std_srvs.srv import Empty, Trigger
 
 from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, leave_clock_topic
-from mb_dynamics.ros.parameters import Parameters, parameter
+from mb_dynamics.ros.parameters import Parameters
 from mb_dynamics.ros.payloads import read_payload, stamp_of
-from mb_dynamics.ros.process import run_node
-from mb_dynamics.ros.robot_source import RobotParameters, load_robot
+from mb_dynamics.ros.process import REFUSALS, run_node
+from mb_dynamics.ros.robot_source import load_robot
+from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+from mb_dynamics.ros.simulator_status import SimulatorStatus
 from mb_dynamics.ros.world import World
 
 NAME = "simulator"
@@ -24,29 +24,7 @@ NAME = "simulator"
 # In seconds of wall time.
 _SERVICE_PERIOD = 0.01
 _PAUSED_PERIOD = 0.1
-
-
-@dataclass(frozen=True)
-class SimulatorParameters(RobotParameters):
-    step: float = parameter(0.001, "Seconds of simulated time between states.", (1e-6, 0.1))
-    real_time_factor: float = parameter(
-        1.0, "Simulated seconds per second; 0 for as fast as possible.", (0, inf), live=True
-    )
-    paused: bool = parameter(False, "Start paused.")
-    physics: str = parameter(
-        "builtin", "Only `builtin` is available so far.", choices=("builtin", "gazebo")
-    )
-    lockstep: bool = parameter(False, "Wait for the controller's answer to each state.")
-    lockstep_timeout: float = parameter(
-        120.0,
-        "Seconds of wall time to wait for the controller, or for an answer, before failing.",
-        (0.01, inf),
-        live=True,
-    )
-
-    def __post_init__(self) -> None:
-        if self.physics != "builtin":
-            raise ValueError(f"physics '{self.physics}' is not available yet; use 'builtin'")
+_MOST_MADE_UP = 0.1
 
 
 class SimulatorNode(Node):  # type: ignore[misc]
@@ -56,7 +34,6 @@ class SimulatorNode(Node):  # type: ignore[misc]
         super().__init__(NAME, **options)
         leave_clock_topic(self)
         self._options = Parameters(self, SimulatorParameters)
-        self._paused = self._options.values.paused
         self._stopping = Event()
 
     def prepare(self) -> None:
@@ -64,7 +41,9 @@ class SimulatorNode(Node):  # type: ignore[misc]
         self._robot = load_robot(self, values)
         description = self.create_publisher(String, "robot_description", DESCRIPTION_QOS)
         description.publish(String(data=self._robot.urdf))
-        self._world = World(self, self._robot, values.step, values.lockstep)
+        self._world = World(self, self._robot, values, self._refuse_command)
+        state = "paused" if values.paused else "running"
+        self._status = SimulatorStatus(self, self._robot.name, state)
         self.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100)
         self.create_service(Empty, "pause_physics", self._on_pause)
         self.create_service(Empty, "unpause_physics", self._on_unpause)
@@ -74,33 +53,43 @@ class SimulatorNode(Node):  # type: ignore[misc]
 
     def run(self, executor: Executor, stopping: Event) -> None:
         self._stopping = stopping
-        due = served = time.monotonic()
-        while not stopping.is_set():
+        try:
+            self._simulate(executor)
+        except REFUSALS as error:
+            self._status.enter("stopped", str(error))
+            raise
+
+    def _simulate(self, executor: Executor) -> None:
+        due = stepped = served = time.monotonic()
+        while not self._stopping.is_set():
             if time.monotonic() - served > _SERVICE_PERIOD:
                 executor.spin_once(timeout_sec=0)
+                self._status.diagnose_if_due(self._world.plant)
                 served = time.monotonic()
             values = self._options.values
             if not self._world.is_ready(values.lockstep_timeout):
                 continue
-            if self._paused:
-                self._world.repeat_state()
+            if self._status.state == "paused":
+                self._world.idle()
                 executor.spin_once(timeout_sec=_PAUSED_PERIOD)
+                due = time.monotonic()
                 continue
             period = values.step / values.real_time_factor if values.real_time_factor else 0.0
-            if (early := due - time.monotonic()) > 0:
+            # Lost time is made up at twice the pace, since a burst would outrun the controller.
+            if (early := max(due, stepped + period / 2) - time.monotonic()) > 0:
                 time.sleep(min(early, _SERVICE_PERIOD))
                 if early > _SERVICE_PERIOD:
                     continue
-            # Lost time is not made up, since a burst of steps would outrun the controller.
-            due = max(due + period, time.monotonic() + period / 2)
+            stepped = time.monotonic()
+            due = max(due + period, stepped - _MOST_MADE_UP)
             self._world.advance()
 
     def _on_pause(self, request: Any, response: Any) -> Any:
-        self._paused = True
+        self._status.enter("paused")
         return response
 
     def _on_unpause(self, request: Any, response: Any) -> Any:
-        self._paused = False
+        self._status.enter("running")
         return response
 
     def _on_reset(self, request: Any, response: Any) -> Any:
@@ -108,11 +97,15 @@ class SimulatorNode(Node):  # type: ignore[misc]
         return response
 
     def _on_step(self, request: Any, response: Any) -> Any:
-        if not self._paused:
+        if self._status.state != "paused":
             response.message = "the simulation is running; call pause_physics first"
-        elif self._wait_until_ready():
+            return response
+        for _ in range(self._options.values.steps_per_call):
+            if not self._wait_until_ready():
+                break
             self._world.advance()
-            response.success = self._wait_until_ready()
+        response.success = self._wait_until_ready()
+        response.message = self._status.take_refusal() if response.success else "shutting down"
         return response
 
     def _wait_until_ready(self) -> bool:
@@ -122,10 +115,16 @@ class SimulatorNode(Node):  # type: ignore[misc]
         return False
 
     def _on_payload(self, message: Any) -> None:
+        stamp = stamp_of(message)
         try:
-            self._world.schedule_payload(stamp_of(message), read_payload(message, self._robot))
+            self._world.plant.carry(read_payload(message, self._robot), stamp)
         except ValueError as error:
-            self.get_logger().warning(f"refused a payload: {error}")
+            self._status.refuse("payload", stamp, str(error))
+        else:
+            self._status.accept_payload(stamp)
+
+    def _refuse_command(self, reason: str) -> None:
+        self._status.refuse("command", self._world.plant.time, reason)
 
 
 def main() -> int:

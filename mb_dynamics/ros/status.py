@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from typing import Any, NamedTuple
 
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 
 from mb_dynamics.control.motion import SECOND
@@ -22,6 +22,7 @@ from mb_dynamics.control.tracking.spaces import MARGIN
 from mb_dynamics.control.tracking.supervisor import Snapshot
 from mb_dynamics.ros.control_loop import ControlLoop
 from mb_dynamics.ros.endpoints import STATUS_QOS
+from mb_dynamics.ros.key_values import DIAGNOSTICS_PERIOD, WARNING_LASTS, pairs_of, seconds
 
 #: For each kind of finding: its counter in the diagnostics, and how its warning starts.
 _WARNINGS = {
@@ -31,9 +32,6 @@ _WARNINGS = {
     SATURATION: ("saturated_commands", "saturated a command"),
 }
 _COUNTERS = ("refused_trajectories", "refused_payloads", *(name for name, _ in _WARNINGS.values()))
-# In seconds of wall time.
-_DIAGNOSTICS_PERIOD = 1.0
-_WARNING_LASTS = 5.0
 
 
 class _Running(NamedTuple):
@@ -69,7 +67,7 @@ class Status:
     def refuse(self, what: str, stamp: int, reason: str) -> None:
         """`what` is "trajectory" or "payload"."""
         self._counts["refused_trajectories" if what == "trajectory" else "refused_payloads"] += 1
-        self._refusal = self._warning = f"refused the {what} stamped {_seconds(stamp)}: {reason}"
+        self._refusal = self._warning = f"refused the {what} stamped {seconds(stamp)}: {reason}"
         self._warned[what] = time.monotonic()
         self._log.warning(self._refusal)
         self.update(("refused" if what == "trajectory" else "payload_refused", stamp, reason))
@@ -83,7 +81,7 @@ class Status:
             outcomes += tuple(self._endings(present))
         changed, self._state = state != self._state or bool(reason), state
         for outcome, stamp, why in outcomes:
-            self._status.publish(self._message(**{outcome: _seconds(stamp)}, reason=why))
+            self._status.publish(self._message(**{outcome: seconds(stamp)}, reason=why))
         if changed and (reason or not outcomes):
             self._status.publish(self._message(reason=self._fault if state == "fault" else reason))
         if changed or warned or outcomes or self._diagnosis_is_due:
@@ -103,7 +101,7 @@ class Status:
 
     @property
     def _diagnosis_is_due(self) -> bool:
-        return time.monotonic() - self._diagnosed > _DIAGNOSTICS_PERIOD
+        return time.monotonic() - self._diagnosed > DIAGNOSTICS_PERIOD
 
     def _explain(self, present: Snapshot, kind: int) -> str:
         return explain(present.findings[kind], self._loop.robot.actuators if self._loop else [])
@@ -136,7 +134,7 @@ class Status:
         return warned
 
     def _is_recent(self, topic: str) -> bool:
-        return topic in self._warned and time.monotonic() - self._warned[topic] < _WARNING_LASTS
+        return topic in self._warned and time.monotonic() - self._warned[topic] < WARNING_LASTS
 
     def _endings(self, present: Snapshot) -> list[tuple[str, int, str]]:
         endings, cut = [], present.findings[CUT]
@@ -156,13 +154,12 @@ class Status:
             level, message = DiagnosticStatus.ERROR, f"fault: {self._fault}"
         elif any(map(self._is_recent, self._warned)):
             level, message = DiagnosticStatus.WARN, f"{self._state}; {self._warning}"
-        pairs = {"state": self._state, **values}.items()
         return DiagnosticStatus(
             level=level,
             name=self._node.get_fully_qualified_name(),
             message=message,
             hardware_id=self._loop.robot.name if self._loop else "",
-            values=[KeyValue(key=key, value=str(value)) for key, value in pairs],
+            values=pairs_of({"state": self._state, **values}),
         )
 
     def _diagnose(self, present: Snapshot | None) -> None:
@@ -174,10 +171,10 @@ class Status:
             values.update(
                 transport=self._loop.transport.name, cycles=pace.cycles, missed_cycles=pace.missed
             )
-            for name, seconds in zip(
+            for name, duration in zip(
                 ("median", "p99", "max"), self._loop.cycle_times(), strict=True
             ):
-                values[f"cycle_time_{name}"] = f"{seconds:.3g}"
+                values[f"cycle_time_{name}"] = f"{duration:.3g}"
             values["singularity_margin"] = (
                 f"{reference.outcomes[present.progress.space, MARGIN, 0]:.3g}"
             )
@@ -187,7 +184,3 @@ class Status:
             )
         array.status = [self._message(**values)]
         self._diagnostics.publish(array)
-
-
-def _seconds(stamp: int) -> str:
-    return f"{stamp // SECOND}.{stamp % SECOND:09d}"

@@ -9,8 +9,6 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import InertiaStamped, WrenchStamped
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
-from rcl_interfaces.srv import SetParametersAtomically
-from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
@@ -19,8 +17,8 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import mb_dynamics as mb
 from mb_dynamics.ros.endpoints import STATUS_QOS, Inbox
+from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.payloads import stamp_of
-from mb_dynamics.ros.trial import values_of
 
 SECOND, MILLISECOND = 10**9, 10**6
 KP, KD = 1000.0, 20.0
@@ -174,11 +172,7 @@ class Rig:
         return self.session.call(ChangeState, service, transition=Transition(label=label)).success
 
     def set(self, **values):
-        changes = [
-            Parameter(name, value=value).to_parameter_msg() for name, value in values.items()
-        ]
-        service = f"{self.namespace}/feedforward/set_parameters_atomically"
-        return self.session.call(SetParametersAtomically, service, parameters=changes).result
+        return self.session.set_parameters(f"{self.namespace}/feedforward", **values)
 
     def wait_for_status(self, *keys, since=0):
         def found():

@@ -7,7 +7,7 @@ from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
 from mb_dynamics.ros.parameters import parameter_table
 from mb_dynamics.ros.pick_place_node import PickPlaceParameters
 from mb_dynamics.ros.robot_source import RobotParameters
-from mb_dynamics.ros.simulator_node import SimulatorParameters
+from mb_dynamics.ros.simulator_parameters import SimulatorParameters
 
 PAGE = Path(__file__).parents[2] / "docs" / "nodes.md"
 

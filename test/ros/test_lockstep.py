@@ -1,4 +1,4 @@
-"""The three nodes together, as separate processes, on the shipped configurations."""
+"""The nodes together, as separate processes, on the shipped configurations."""
 
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,7 @@ import yaml
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
 from mb_dynamics.control.pick_place import pick_and_place
-from mb_dynamics.ros.trial import run_trial
+from mb_dynamics.testing import Simulation
 
 CONFIG = Path(__file__).parents[2] / "config"
 
@@ -24,12 +24,15 @@ def trial(name, **changes):
     )
     robot, path = mb.load(name), {**path, "approach_time": 0.4}
     waypoints = pick_and_place(robot.coordinates, robot.home_coordinates, **path)
-    recording = run_trial(robot, {**tuning, **changes}, path, int(waypoints.times[-1]))
-    assert recording.diagnostics["missed_cycles"] == "0"
-    assert recording.diagnostics["transport"] == changes.get("transport", "compiled")
-    cycle = recording.times >= waypoints.times[0]
+    with Simulation(robot, {**tuning, **changes}) as simulation:
+        simulation.send(waypoints.times / 1e9, *waypoints.points.transpose(1, 0, 2))
+        recording, diagnostics = simulation.run(waypoints.times[-1] / 1e9), simulation.diagnostics()
+    assert diagnostics["missed_cycles"] == "0"
+    assert diagnostics["transport"] == changes.get("transport", "compiled")
+    times = np.rint(recording.times * 1e9).astype(int)
+    cycle = times >= waypoints.times[0]
     assert cycle.sum() == 381
-    return robot, waypoints, recording.times[cycle], recording.positions[cycle]
+    return robot, waypoints, times[cycle], recording.positions[cycle]
 
 
 def peak_error(robot, waypoints, times, positions):

@@ -86,7 +86,7 @@ def test_commands_payloads_and_services(session, delta):
     ("efforts", "reason"), [((1e30, 0.0, 0.0), "stopped at 0 s"), (None, "no answer to the state")]
 )
 def test_a_lockstep_run_fails_aloud(session, efforts, reason):
-    driver = Driver(session, lockstep=True, paused=False)
+    driver = Driver(session, lockstep=True, paused=False, effort_limit=0)
     session.watched.clear()
     if efforts:
         driver.command(*efforts)

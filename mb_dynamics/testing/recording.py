@@ -1,0 +1,89 @@
+"""What happened in a simulation, step by step."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from sensor_msgs.msg import JointState
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
+from mb_dynamics.robot import Robot
+from mb_dynamics.ros.endpoints import Inbox, cycle_output
+from mb_dynamics.ros.payloads import stamp_of
+from mb_dynamics.ros.plant import EFFORT
+from mb_dynamics.ros.session import Session
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """A row for the end of each step."""
+
+    robot: Robot
+    #: In seconds.
+    times: Floats
+    #: The true state of all joints, in the order of `robot.joints`.
+    positions: Floats
+    velocities: Floats
+    #: What the actuators applied during the step, in the order of `robot.actuators`.
+    efforts: Floats
+    #: What the controller was told of the actuators.
+    measured_positions: Floats
+    measured_velocities: Floats
+    measured_efforts: Floats
+    #: Where the feedforward node wanted the actuators; None under another controller.
+    reference: Floats | None
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """The true values of `robot.coordinates`."""
+        rows = [self.robot.coordinates_at(pose) for pose in self.positions]
+        return np.reshape(rows, (len(rows), len(self.robot.coordinates)))
+
+    @property
+    def tracking_errors(self) -> Floats:
+        """The actuators' true positions less the reference."""
+        if self.reference is None:
+            raise ValueError("only the feedforward node tells its reference")
+        return self.positions[:, self.robot.mechanism.actuated] - self.reference
+
+
+class Recorder:
+    """It takes messages only when asked, and its queues hold those of `MOST_STEPS`."""
+
+    MOST_STEPS = cycle_output(lockstep=True).depth // 2
+
+    def __init__(self, session: Session, robot: Robot, states: str) -> None:
+        self._session, self._robot = session, robot
+        topics = ("simulator/ground_truth", states, "feedforward/effort")
+        qos = cycle_output(lockstep=True)
+        self._inboxes = [Inbox(session.node, JointState, topic, qos) for topic in topics]
+        self._rows: list[dict[int, Floats]] = [{} for _ in topics]
+
+    def catch_up(self, time: int, with_reference: bool) -> None:
+        """Take the messages up to that of `time`."""
+
+        def has_all() -> bool:
+            for inbox, rows in zip(self._inboxes, self._rows, strict=True):
+                while (state := inbox.take()) is not None:
+                    rows[stamp_of(state)] = np.array([state.position, state.velocity, state.effort])
+            return all(time in rows for rows in self._rows[: 2 + with_reference])
+
+        self._session.wait_for(has_all, f"the states at {time / SECOND:g} s")
+
+    def recording(self, times: range, with_reference: bool) -> Recording:
+        def table(rows: dict[int, Floats], width: int) -> Floats:
+            columns = np.reshape([rows[time] for time in times], (len(times), 3, width))
+            return columns.transpose(1, 0, 2)
+
+        robot, actuated = self._robot, self._robot.mechanism.actuated
+        truth, measured = (table(rows, len(robot.joints)) for rows in self._rows[:2])
+        return Recording(
+            robot,
+            np.array(times) / SECOND,
+            truth[POSITION],
+            truth[VELOCITY],
+            truth[EFFORT][:, actuated],
+            *measured[:, :, actuated],
+            reference=table(self._rows[2], len(actuated))[POSITION] if with_reference else None,
+        )

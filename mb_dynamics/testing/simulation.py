@@ -1,0 +1,210 @@
+"""`Simulation`: the simulator and a controller as processes, whose time runs only when told."""
+
+import os
+import shlex
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from math import inf
+from typing import Any, TypeAlias
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray
+from numpy.typing import ArrayLike
+from std_srvs.srv import Trigger
+
+from mb_dynamics.arrays import checked
+from mb_dynamics.control.motion import SECOND
+from mb_dynamics.control.trajectory import Waypoints
+from mb_dynamics.model.payload import Payload, as_payload
+from mb_dynamics.robot import Robot, load
+from mb_dynamics.ros.endpoints import controllers_on
+from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
+from mb_dynamics.ros.key_values import values_of
+from mb_dynamics.ros.payloads import payload_message, stamp_of
+from mb_dynamics.ros.session import PATIENCE, NodeProcess, private_session
+from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+from mb_dynamics.ros.waypoints import trajectory_message
+from mb_dynamics.ros.world import topics_for
+from mb_dynamics.testing.configuration import node_parameters
+from mb_dynamics.testing.courier import Courier
+from mb_dynamics.testing.recording import Recorder, Recording
+
+Command: TypeAlias = str | Sequence[str | os.PathLike[str]]
+
+#: Seconds of wall time after which a feedforward node that is at fault is taken to be silent.
+_SILENT_AFTER = 10.0
+
+
+class Simulation:
+    """Starts the simulator and a controller in lockstep on a private ROS domain, at time 0.
+
+    `controller` is the parameters of the feedforward node, or the command that starts another
+    controller. The keywords are the simulator's parameters. Use it in `with`, or call `close`.
+    """
+
+    def __init__(
+        self,
+        robot: Robot | str | os.PathLike[str],
+        controller: Mapping[str, object] | Command,
+        **simulator: Any,
+    ) -> None:
+        self.robot = robot if isinstance(robot, Robot) else load(robot)
+        step = float(checked("step", simulator.get("step", SimulatorParameters.step), ()))
+        self._time, self._step = 0, round(step * SECOND)
+        if self._step <= 0:
+            raise ValueError(f"step is {step:g}; it must be a positive number of seconds")
+        simulator = node_parameters(
+            SimulatorParameters, self.robot, {"lockstep_timeout": PATIENCE, **simulator}
+        )
+        if isinstance(controller, Mapping):
+            tuning = {"rate": 1 / step, **controller}
+            controller = node_parameters(FeedforwardParameters, self.robot, tuning)
+        with ExitStack() as cleanup:
+            self._session = cleanup.enter_context(private_session())
+            #: An rclpy node on the private domain, which is served during the calls below.
+            self.node = self._session.node
+            self._start(simulator, controller)
+            self._cleanup = cleanup.pop_all()
+
+    def __enter__(self) -> "Simulation":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End every process."""
+        self._cleanup.close()
+
+    @property
+    def time(self) -> float:
+        return self._time / SECOND
+
+    @property
+    def log(self) -> str:
+        """What the processes have printed."""
+        return self._session.log
+
+    def send(
+        self,
+        times: ArrayLike,
+        positions: ArrayLike,
+        velocities: ArrayLike | None = None,
+        accelerations: ArrayLike | None = None,
+        *,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        """Give the controller a trajectory, with a row for each time in seconds from now.
+
+        The columns are `names`, by default `robot.coordinates`. A refusal raises ValueError.
+        """
+        names = self.robot.coordinates if names is None else names
+        seconds = checked("times", times, (np.size(times) or 1,))
+        if velocities is None and accelerations is not None:
+            raise ValueError("accelerations need velocities")
+        rows = {"positions": positions, "velocities": velocities, "accelerations": accelerations}
+        given = [(name, values) for name, values in rows.items() if values is not None]
+        points = np.zeros((len(seconds), 3, len(names)))
+        for order, (name, values) in enumerate(given):
+            points[:, order] = checked(name, values, (len(seconds), len(names)))
+        waypoints = Waypoints(names, np.rint(seconds * SECOND).astype(np.int64), points, len(given))
+        self.publish(f"{self._controller}/trajectory", trajectory_message(waypoints))
+
+    def carry(
+        self, payload: Payload | float, *, after: float = 0.0, tell_controller: bool = True
+    ) -> None:
+        """Let the robot carry this payload, from `after` seconds from now."""
+        message = payload_message(as_payload(payload), self._time + _nanoseconds("after", after))
+        self.publish("simulator/payload", message)
+        if tell_controller:
+            self.publish(f"{self._controller}/payload", message)
+
+    def publish(self, topic: str, message: Any) -> None:
+        """Publish any message, and wait until it has been dealt with."""
+        self._courier.deliver(topic, message, self._controller)
+
+    def start_sender(self, command: Command) -> NodeProcess:
+        """Start a program, and wait until the feedforward node has accepted its trajectory."""
+        self._require_feedforward("start_sender")
+        self._courier.await_answer(
+            "/feedforward/trajectory", lambda: self._session.run("the sender", _words(command))
+        )
+        return self._session.watched[-1]
+
+    def run(self, duration: float) -> Recording:
+        """Advance by at least `duration` seconds, and return all that has happened since time 0."""
+        steps = -(-_nanoseconds("duration", duration) // self._step)
+        for done in range(0, steps, Recorder.MOST_STEPS):
+            self._take_steps(min(steps - done, Recorder.MOST_STEPS))
+            self._recorder.catch_up(self._time, self._is_feedforward)
+        times = range(self._step, self._time + 1, self._step)
+        return self._recorder.recording(times, self._is_feedforward)
+
+    def diagnostics(self) -> dict[str, str]:
+        """What the feedforward node reports on `/diagnostics` about the present instant."""
+        self._require_feedforward("diagnostics")
+        reports = []
+
+        def keep(array: Any) -> None:
+            if stamp_of(array) == self._time:
+                reports.extend(status for status in array.status if status.name == self._controller)
+
+        subscription = self.node.create_subscription(DiagnosticArray, "/diagnostics", keep, 10)
+        self._session.wait_for(lambda: reports, "the diagnostics")
+        self.node.destroy_subscription(subscription)
+        return values_of(reports[-1])
+
+    def _start(
+        self, simulator: Mapping[str, object], controller: Mapping[str, object] | Command
+    ) -> None:
+        session = self._session
+        commands, states = topics_for(bool(simulator.get("ros2_control")))
+        self._recorder, self._courier = Recorder(session, self.robot, states), Courier(session)
+        session.start("simulator", simulator).is_needed = True
+        if isinstance(controller, Mapping):
+            session.start("feedforward", controller).is_needed = True
+        else:
+            session.run("the controller", _words(controller)).is_needed = True
+        # No steps at all, which ends when the first state is answered.
+        self._take_steps(0)
+        session.wait_for(lambda: controllers_on(self.node, commands, states), "the controller")
+        self._controller, *_ = controllers_on(self.node, commands, states)
+        self._is_feedforward = self._controller == "/feedforward" and (
+            isinstance(controller, Mapping) or self.node.count_publishers("feedforward/status") > 0
+        )
+        if self._is_feedforward:
+            session.wait_for(lambda: self._courier.statuses["feedforward"], "the node's status")
+            # Discovery is in order, so an answer proves that the node knows of the recorder.
+            session.set_parameters("feedforward")
+
+    def _take_steps(self, count: int) -> None:
+        session, statuses = self._session, self._courier.statuses["feedforward"]
+        session.wait_for(lambda: self._courier.statuses["simulator"], "the simulator")
+        session.set_parameters("simulator", steps_per_call=count)
+        response, started = session.request(Trigger, "simulator/step"), time.monotonic()
+
+        def is_done() -> bool:
+            is_at_fault = statuses and statuses[-1]["state"] == "fault"
+            if is_at_fault and time.monotonic() - started > _SILENT_AFTER:
+                raise RuntimeError(f"the feedforward node has let go:\n{self.log}")
+            return bool(response.done())
+
+        session.wait_for(is_done, "the controller's answers" if count else "the controller")
+        self._time += count * self._step
+        if message := response.result().message:
+            raise RuntimeError(f"simulator: {message}")
+
+    def _require_feedforward(self, method: str) -> None:
+        if not self._is_feedforward:
+            raise ValueError(f"{method} needs the feedforward node, not {self._controller}")
+
+
+def _words(command: Command) -> list[str]:
+    return shlex.split(command) if isinstance(command, str) else list(map(os.fspath, command))
+
+
+def _nanoseconds(name: str, seconds: float) -> int:
+    if not 0 <= seconds < inf:
+        raise ValueError(f"{name} is {seconds}; it must be a number of seconds, 0 or more")
+    return round(seconds * SECOND)
