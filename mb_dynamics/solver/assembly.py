@@ -9,7 +9,7 @@ from mb_dynamics.errors import DescriptionError
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.solver.constraints import owners
-from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.manifold import along_closure, close
 from mb_dynamics.solver.repair import Repair, repair
 from mb_dynamics.solver.system import CLOSED, Posture, System
 
@@ -100,7 +100,7 @@ def _approach(posture: Posture, guess: Floats, tolerance: float) -> Posture:
     periodic = (system.tree.slides == 0) & ~system.constraints.weights.any(axis=0)
     turns = np.round((posture.positions - guess) / (2 * np.pi)) * periodic
     posture = system.at(posture.positions - 2 * np.pi * turns)
-    pull, gain = _pull(posture, guess), 1.0
+    pull, gain = along_closure(posture, guess - posture.positions), 1.0
     for _ in range(200):
         if np.abs(pull).max() < tolerance or gain < 1e-6:
             break
@@ -112,18 +112,10 @@ def _approach(posture: Posture, guess: Floats, tolerance: float) -> Posture:
         if not trial.is_closed or farther > 1e-12:
             gain /= 4
             continue
-        previous, pull, posture = pull, _pull(trial, guess), trial
+        previous, pull, posture = pull, along_closure(trial, guess - trial.positions), trial
         curvature = float(step @ (previous - pull))
         gain = float(step @ step) / curvature if curvature > 0 else 1.0  # Barzilai-Borwein
     return posture
-
-
-def _pull(posture: Posture, guess: Floats) -> Floats:
-    """The part of the way to the guess that keeps the loops closed."""
-    if not posture.tangents.size:
-        return np.zeros_like(guess)
-    basis, _ = np.linalg.qr(posture.tangents * posture.system.joint_scale[:, None])
-    return np.asarray(basis @ ((guess - posture.positions) @ basis))
 
 
 def _why_open(best: Posture) -> str:

@@ -4,13 +4,16 @@ Counting joints and constraints fails on overconstrained mechanisms, so every co
 rank. Ranks are taken a little away from home, which may be a singular pose.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.solver.manifold import wander
-from mb_dynamics.solver.system import Posture, least_squares, null_space, rank, singular_values
+from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
+from mb_dynamics.solver.system import Posture, least_squares, null_space, rank
 
 # A motion is a mere spin if the centres of mass move less than this share of what the turning
 # moves the mass around them. It is generous enough for a rod that CAD drew slightly lopsided.
@@ -50,8 +53,13 @@ def find_freedoms(home: Posture) -> Freedoms:
         redundant_constraints=len(home.residual) - independent,
         idle=idle,
         uncontrolled=uncontrolled,
-        home_is_singular=bool((singular_values(home.jacobian)[:independent] < SINGULAR).any()),
+        home_is_singular=_is_singular(home, independent),
     )
+
+
+def _is_singular(posture: Posture, independent: int) -> bool:
+    loose = null_space(posture.jacobian, SINGULAR).shape[1] if independent else 0
+    return bool(posture.system.joint_count - loose < independent)
 
 
 def _off_shaky(posture: Posture, random: np.random.Generator) -> Posture:
@@ -62,19 +70,31 @@ def _off_shaky(posture: Posture, random: np.random.Generator) -> Posture:
     independent = rank(posture.jacobian)
     if independent == min(posture.jacobian.shape):
         return posture
-    inverse = least_squares(posture.jacobian, np.eye(len(posture.residual)))
+    solve = _solver(posture.jacobian)
     nudged = posture.stepped(posture.tangents @ random.uniform(5e-4, 1e-3, len(posture.tangents.T)))
     for _ in range(8):
-        step = inverse @ nudged.residual
+        step = solve(nudged.residual)
         if np.abs(step).max() < 1e-12:
             return nudged if rank(nudged.jacobian) > independent else posture
         nudged = nudged.stepped(-step)
     return posture
 
 
+def _solver(jacobian: Floats) -> Callable[[Floats], Floats]:
+    """Least squares, for one residual after another."""
+    if is_sparse(jacobian):
+        return partial(SparseMatrix(jacobian).damped_solution, damping=SINGULAR)
+    return partial(np.matmul, least_squares(jacobian, np.eye(len(jacobian))))
+
+
 def locked_motions(posture: Posture) -> Floats:
     """Orthonormal columns that span what can move with the actuators locked."""
-    return posture.tangents @ null_space(posture.tangents[posture.system.mechanism.actuated])
+    return _keeping_still(posture.tangents[posture.system.mechanism.actuated], posture.tangents)
+
+
+def _keeping_still(rates: Floats, motions: Floats) -> Floats:
+    """The combinations of `motions` in which these rates, one column for each motion, are zero."""
+    return motions @ null_space(rates) if len(rates) else motions
 
 
 def joints_in(posture: Posture, motions: Floats) -> list[str]:
@@ -85,7 +105,7 @@ def joints_in(posture: Posture, motions: Floats) -> list[str]:
 
 
 def _split_off_spins(posture: Posture, motions: Floats) -> tuple[Floats, Floats]:
-    candidates = motions @ null_space(_task_rows(posture) @ motions)
+    candidates = _keeping_still(_task_rows(posture) @ motions, motions)
     if not candidates.size:
         return candidates, motions
     masses, centers, spreads = _mass_distribution(posture)
@@ -96,7 +116,7 @@ def _split_off_spins(posture: Posture, motions: Floats) -> tuple[Floats, Floats]
     )
     excess, directions = np.linalg.eigh(travel.T @ travel - _SPIN_ECCENTRICITY**2 * turn.T @ turn)
     spins = candidates @ directions[:, excess < 1e-13 * masses.sum() * posture.system.size**2]
-    return spins, motions @ null_space(spins.T @ motions)
+    return spins, _keeping_still(spins.T @ motions, motions)
 
 
 def _task_rows(posture: Posture) -> Floats:

@@ -1,7 +1,11 @@
 """Getting onto the closed postures of a mechanism, and about on them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from mb_dynamics.arrays import Floats
+from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
 from mb_dynamics.solver.system import CLOSED, Posture
 
 _ROUNDING_MISFIT = 1e-14
@@ -14,22 +18,44 @@ def close(posture: Posture) -> Posture:
     The damping follows the misfit, which keeps the convergence quadratic although redundant
     constraints make the Jacobian rank-deficient.
     """
-    caution, blind = 0.1, 0.3 * posture.system.negligible
+    caution = 0.1
     for _ in range(200):
         if posture.misfit < _ROUNDING_MISFIT:
             break
-        left, values, right = np.linalg.svd(posture.jacobian, full_matrices=False)
-        descent = -values * (values > blind) * (posture.residual @ left)
+        step_with = _damped_steps(posture)
         for _ in range(12 if posture.misfit > CLOSED else 1):
-            step = descent / (values**2 + caution * posture.misfit) @ right
+            step = step_with(caution * posture.misfit)
             trial = posture.stepped(step / max(1.0, np.abs(step).max() / _LONGEST_STEP))
             if trial.misfit < posture.misfit:
                 break
             caution *= 4
-        if trial.misfit > posture.misfit * (1 - 1e-6):
+        if trial.misfit > posture.misfit * (1 - (1e-3 if posture.is_closed else 1e-6)):
             break
         posture, caution = trial, max(caution / 4, 1e-6)
     return posture
+
+
+def _damped_steps(posture: Posture) -> Callable[[float], Floats]:
+    """The step towards closure for any damping. It hardly heeds negligible singular values."""
+    jacobian, residual, blind = posture.jacobian, posture.residual, 0.3 * posture.system.negligible
+    if not is_sparse(jacobian):
+        left, values, right = np.linalg.svd(jacobian, full_matrices=False)
+        descent = -values * (values > blind) * (residual @ left)
+        return lambda damping: descent / (values**2 + damping) @ right
+    sparse = SparseMatrix(jacobian)
+    return lambda damping: sparse.damped_solution(-residual, max(damping**0.5, blind))
+
+
+def along_closure(posture: Posture, way: Floats) -> Floats:
+    """The part of a change of joint positions that keeps the loops closed, to first order."""
+    jacobian, system = posture.jacobian, posture.system
+    if len(jacobian) > system.joint_count / 2:
+        tangents, _ = np.linalg.qr(posture.tangents * system.joint_scale[:, None])
+        return np.asarray(tangents @ (way @ tangents))
+    # A long chain has far fewer normals than tangents.
+    _, values, right = np.linalg.svd(jacobian, full_matrices=False)
+    normals, _ = np.linalg.qr((right[values > system.negligible] / system.joint_scale).T)
+    return np.asarray(way - normals @ (way @ normals))
 
 
 def wander(posture: Posture, random: np.random.Generator, length: float) -> Posture:

@@ -17,11 +17,13 @@ from mb_dynamics.model.mechanism import Frame, Mechanism
 from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.model.spatial import Pose, rotation_about
 from mb_dynamics.solver.manifold import wander
-from mb_dynamics.solver.system import Posture, System, singular_values
+from mb_dynamics.solver.system import CLOSED, Posture, System, singular_values
 
 # Below this, a misfit or a singular value is too small for anything downstream to notice.
 _EXACT = 2e-12
 _NOISE = 2e-14
+# Some errors bind so faintly that no fit finds them. They must leave the loops well closed.
+_EXACT_ENOUGH = CLOSED / 5
 # A frame gathers the errors of several numbers, and of the fixed joints above it.
 _MOST_ROUNDINGS = 2.5
 _STEP, _STEPS_PER_WALK, _WALKS_PER_ROUND, _ROUNDS = 0.15, 5, 6, 5
@@ -44,8 +46,9 @@ def repair(home: Posture, rounding: Rounding) -> Repair | None:
     random = np.random.default_rng(0)
     slack = home.system.negligible
     nearby = wander(home, random, _STEP)
-    values = singular_values(nearby.jacobian)
-    if max(home.misfit, nearby.misfit, *values[values < slack]) < _EXACT:
+    # The columns are singular vectors, so their images are as long as the singular values.
+    values = np.linalg.norm(nearby.jacobian @ nearby.tangents, axis=0)
+    if max(home.misfit, nearby.misfit, *values) < _EXACT * _noisiness(home):
         return None
     # Home may be singular, so the ranks are those of the most regular posture near it.
     neighbours = [nearby, *(wander(home, random, 2 * _STEP) for _ in range(3))]
@@ -54,6 +57,11 @@ def repair(home: Posture, rounding: Rounding) -> Repair | None:
         if (found := _fit(start, rank, rounding.units(home.system.size), random)) is not None:
             return found if max(found.shift, found.turn) > 0 else None
     return None
+
+
+def _noisiness(posture: Posture) -> float:
+    """1, or more for the likes of a long chain, whose levers magnify the errors of arithmetic."""
+    return max(1.0, float(np.linalg.norm(posture.jacobian)) / 200)
 
 
 def _regularity(posture: Posture, slack: float) -> tuple[int, float]:
@@ -73,21 +81,33 @@ def _fit(start: Posture, rank: int, units: Floats, random: np.random.Generator) 
     """The least change at which the loops have this rank, wherever the mechanism moves."""
     written, slack = start.system.mechanism, start.system.negligible
     changes = np.zeros((len(_frames(written)), 6))
-    postures = [_settled(start, rank)]
+    postures, noisiness = [_settled(start, rank)], _noisiness(start)
+    most = _most_roundings(written) * units
+    worst = np.inf
     for _ in range(_ROUNDS):
+        before = worst
         unseen = [_walk(postures[0], rank, random) for _ in range(_WALKS_PER_ROUND)]
-        worst = max(posture.misfit for posture in (postures[0], *unseen))
+        worst = max(posture.misfit for posture in (postures[0], *unseen)) / noisiness
         if worst > slack:
             return None
-        if worst < (10 * _NOISE if changes.any() else _EXACT):
+        if worst < (10 * _NOISE if changes.any() else _EXACT) or before / 4 < worst < _EXACT:
             break
         postures, changes = _close_all([*postures, *unseen], rank, written, changes, units)
-        if np.abs(changes / units).max() > _MOST_ROUNDINGS:
+        if (np.abs(changes) > most).any():
             return None
-    if worst > _EXACT:
+    if worst > _EXACT_ENOUGH:
         return None
     shift, turn = np.linalg.norm(changes.reshape(-1, 2, 3), axis=2).max(axis=0)
     return Repair(postures[0].system.mechanism, float(shift), float(turn))
+
+
+def _most_roundings(mechanism: Mechanism) -> Floats:
+    """For each of `_frames`. An oblique axis is rounded too, and its frame turns in its stead."""
+    axes = [joint.axis for joint in mechanism.moving_joints]
+    axes += [loop.axis for loop in mechanism.loops for _ in range(2)]
+    components = np.count_nonzero(axes, axis=1)
+    of_axis = np.sqrt(components * (components > 1))
+    return _MOST_ROUNDINGS + np.outer(of_axis, [0, 0, 0, 1, 1, 1])
 
 
 def _walk(posture: Posture, rank: int, random: np.random.Generator) -> Posture:
@@ -102,7 +122,9 @@ def _walk(posture: Posture, rank: int, random: np.random.Generator) -> Posture:
         direction = motions.T @ (motions @ direction)
         reached = _settled(posture.stepped(direction * length / np.abs(direction).max()), rank)
         left, values, _ = np.linalg.svd(reached.jacobian, full_matrices=False)
-        is_settled = np.linalg.norm(reached.residual @ left[:, :rank]) < _EXACT
+        is_settled = np.linalg.norm(reached.residual @ left[:, :rank]) < _EXACT * _noisiness(
+            reached
+        )
         if is_settled and values[:rank].min(initial=1.0) > clearance:
             posture = reached
         else:
@@ -127,13 +149,16 @@ def _close_all(
 ) -> tuple[list[Posture], Floats]:
     """Levenberg-Marquardt on the frames, for the rows that no joint motion can mend."""
     weights = np.tile(units / units[-1], len(changes))
+    worst, noisiness = np.inf, _noisiness(postures[0])
     for _ in range(40):
-        if max(posture.misfit for posture in postures) < _NOISE:
+        before, worst = worst, max(posture.misfit for posture in postures) / noisiness
+        if worst < _NOISE or 0.8 * before < worst < _EXACT:
             break
         spare = [np.linalg.svd(posture.jacobian)[0][:, rank:].T for posture in postures]
         pairs = list(zip(spare, postures, strict=True))
         residual = np.concatenate([rows @ posture.residual for rows, posture in pairs])
-        jacobian = np.vstack([rows @ _frame_jacobian(posture) for rows, posture in pairs])
+        of_frames = _FrameJacobian(postures[0].system)
+        jacobian = np.vstack([rows @ of_frames.at(posture) for rows, posture in pairs])
         left, values, right = np.linalg.svd(jacobian * weights, full_matrices=False)
         damping = 0.01 * np.linalg.norm(residual) + 1e-14
         step = -(residual @ left) * values / (values**2 + damping) @ right * weights
@@ -171,21 +196,33 @@ def _nudged(frame: Frame, change: Floats) -> Frame:
     return Frame(frame.link, Pose(turn @ frame.origin.rotation, frame.origin.position + change[:3]))
 
 
-def _frame_jacobian(posture: Posture) -> Floats:
+class _FrameJacobian:
     """(rows, 6 × frames): the wrench that a unit force of each row puts on each frame."""
-    system, bodies, rows = posture.system, posture.bodies, posture.system.constraints
-    frames, geometric = _frames(system.mechanism), len(rows.first)
-    axes = np.array([posture.pose(Frame(frame.link)).rotation for frame in frames])
-    origins = np.array([posture.pose(frame).position for frame in frames])
-    direction = np.einsum("rij,rj->ri", bodies.rotation[rows.first], rows.direction)
-    measured = np.einsum("rij,rj->ri", bodies.rotation[rows.second], rows.measured)
-    is_offset = rows.is_offset[:, None, None]
-    lever = measured[:, None] + is_offset * (bodies.position[rows.second][:, None] - origins)
-    moment = np.cross(lever, direction[:, None])
-    force = np.broadcast_to(is_offset * direction[:, None], moment.shape)
-    own_ends = np.kron(np.eye(len(system.mechanism.loops))[rows.owner[:geometric]], [-1.0, 1.0])
-    sides = np.hstack([system.moves[rows.second] - system.moves[rows.first], own_ends])
-    wrenches = np.einsum("rf,rfki,fij->rfkj", sides, np.stack([force, moment], axis=2), axes)
-    jacobian = np.zeros((len(system.row_scale), 6 * len(frames)))
-    jacobian[:geometric] = wrenches.reshape(geometric, -1)
-    return jacobian / system.row_scale[:, None]
+
+    def __init__(self, system: System) -> None:
+        frames, rows = _frames(system.mechanism), system.constraints
+        links = [system.sites.of(Frame(frame.link)) for frame in frames]
+        self._bodies = np.array([link.body for link in links])
+        self._axes = np.array([link.pose.rotation for link in links])
+        self._origins = np.array([system.sites.of(frame).pose.position for frame in frames])
+        own_ends = np.kron(
+            np.eye(len(system.mechanism.loops))[rows.owner[: len(rows.first)]], [-1.0, 1.0]
+        )
+        sides = np.hstack([system.moves[rows.second] - system.moves[rows.first], own_ends])
+        #: Each row with each frame that is in its loop, and on which side.
+        self._rows, self._frames = np.nonzero(sides)
+        self._sides = sides[self._rows, self._frames]
+
+    def at(self, posture: Posture) -> Floats:
+        system, bodies, rows = posture.system, posture.bodies, posture.system.constraints
+        row, frame, carriers = self._rows, self._frames, bodies.rotation[self._bodies]
+        origins = bodies.position[self._bodies] + np.einsum("fij,fj->fi", carriers, self._origins)
+        direction = np.einsum("rij,rj->ri", bodies.rotation[rows.first], rows.direction)[row]
+        measured = np.einsum("rij,rj->ri", bodies.rotation[rows.second], rows.measured)[row]
+        is_offset = rows.is_offset[row, None]
+        lever = measured + is_offset * (bodies.position[rows.second[row]] - origins[frame])
+        wrenches = np.stack([is_offset * direction, np.cross(lever, direction)], axis=1)
+        weights = (self._sides / system.row_scale[row])[:, None, None]
+        jacobian = np.zeros((len(system.row_scale), len(self._bodies), 2, 3))
+        jacobian[row, frame] = weights * wrenches @ (carriers @ self._axes)[frame]
+        return jacobian.reshape(len(jacobian), -1)

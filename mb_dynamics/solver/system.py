@@ -12,6 +12,7 @@ from mb_dynamics.model.mechanism import Frame, Mechanism
 from mb_dynamics.model.spatial import Pose
 from mb_dynamics.solver import closure, kinematics
 from mb_dynamics.solver.constraints import build_constraints
+from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
 from mb_dynamics.solver.tree import Sites, build_tree
 
 #: Of a unit-free Jacobian, smaller singular values count as zero.
@@ -117,7 +118,9 @@ class Posture:
         system = self.system
         jacobian = np.empty((len(system.row_scale), system.joint_count))
         closure.fill_jacobian(system.tree, system.constraints, self.bodies, jacobian)
-        return jacobian * system.joint_scale / system.row_scale[:, None]
+        jacobian *= system.joint_scale
+        jacobian /= system.row_scale[:, None]
+        return jacobian
 
     @cached_property
     def tangents(self) -> Floats:
@@ -155,13 +158,17 @@ def singular_values(matrix: Floats) -> Floats:
 
 
 def rank(matrix: Floats) -> int:
+    if is_sparse(matrix):
+        return int(matrix.shape[1] - null_space(matrix).shape[1])
     return int((singular_values(matrix) > RANK_TOLERANCE).sum())
 
 
 def null_space(matrix: Floats, negligible: float = RANK_TOLERANCE) -> Floats:
     if not matrix.size:
         return np.eye(matrix.shape[1])
-    _, values, directions = np.linalg.svd(matrix)
+    if is_sparse(matrix) and (found := SparseMatrix(matrix).null_space(negligible)) is not None:
+        return found
+    _, values, directions = np.linalg.svd(matrix, full_matrices=len(matrix) < len(matrix.T))
     return np.asarray(directions[int((values > negligible).sum()) :].T)
 
 

@@ -130,7 +130,7 @@ BROKEN = {
     "unknown coordinate 'w'": pendulum(settings='<task link="hinge_link" coordinates="w"/>'),
     "has a <home> already": pendulum(settings='<home joint="hinge" position="1"/>' * 2),
     "not expanded by xacro": pendulum().replace('value="2"', 'value="${1 + 1}"'),
-    "cannot read 'deltta'.*bundled robot: delta": "deltta",
+    "cannot read 'deltta'.*bundled robot: .*delta": "deltta",
 }
 
 

@@ -34,6 +34,13 @@ def test_a_rounded_mechanism_moves_and_weighs_as_it_was_meant_to(name, decimals)
     assert_same_efforts(holding_efforts(robot), holding_efforts(exact), 100 * 10.0**-decimals)
 
 
+@pytest.mark.parametrize("frames", [3, 7])
+def test_rounded_oblique_axes_may_add_to_the_error_of_their_frames(frames):
+    robot = mb.load(rounded(delta().urdf(frames=frames), 3))
+    assert robot.mobility == 3
+    assert wander(robot.home_posture, np.random.default_rng(7), 0.4).misfit < 1e-11
+
+
 def test_the_rounded_delta_gives_the_reference_efforts_and_reports_its_gap():
     robot, case = robot_named("delta_rounded/"), DATA / "delta_rounded"
     motion = [columns(table(case / "motion.csv"), "xyz", rate) for rate in ("", "_vel", "_acc")]
@@ -49,7 +56,7 @@ def test_exact_geometry_is_left_alone():
     assert robot_named("irsbot2/").assembly.repair is None
 
 
-def three_cranks(lean):
+def three_cranks(lean, frames=None):
     """A parallelogram with a third crank, which binds it unless it is parallel too."""
     design = Design()
     design.rod("bar", Z, Z + 2 * X)
@@ -57,7 +64,7 @@ def three_cranks(lean):
         foot, top = index * X + (index == 1) * lean, index * X + Z
         design.join("revolute", "base", design.rod(f"crank{index}", foot, top), foot, Y)
         design.join("revolute", f"crank{index}", "bar", top, Y)
-    return design.urdf()
+    return design.urdf(frames=frames)
 
 
 @pytest.mark.parametrize(
@@ -66,6 +73,12 @@ def three_cranks(lean):
 )
 def test_what_binds_by_more_than_rounding_stays_rigid(lean, mobility):
     assert mb.load(three_cranks(lean)).mobility == mobility
+
+
+@pytest.mark.parametrize("frames", [2, 3])
+def test_coarse_rounding_is_no_excuse_for_a_crank_that_leans(frames):
+    assert mb.load(rounded(three_cranks(0 * X, frames), 3)).mobility == 1
+    assert mb.load(rounded(three_cranks(0.005 * X, frames), 3)).mobility == 0
 
 
 def test_a_tilted_axis_is_not_taken_for_rounding():
