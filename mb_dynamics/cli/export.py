@@ -5,11 +5,12 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 
-from mb_dynamics.cli.output import say, whole_or_nothing
+from mb_dynamics.cli.output import say, warn, whole_or_nothing
 from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.compiler.c_export import c_files
 from mb_dynamics.compiler.signature import Options
 from mb_dynamics.description.writing import standalone_urdf
+from mb_dynamics.gazebo.export import sdf_world
 from mb_dynamics.robot import Robot
 
 
@@ -18,16 +19,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--to",
         required=True,
         choices=_FORMATS,
-        help="c: the control cycle as NAME.h and NAME.c; urdf: the description, in our own tags",
+        help="c: the control cycle as NAME.h and NAME.c; sdf: a world for Gazebo; "
+        "urdf: the description, in our own tags",
     )
     parser.add_argument(
         "-o", "--output", metavar="PATH", help="a file; for c, a directory (default: .)"
     )
     parser.add_argument("--name", help="for c, of the files and functions (default: the robot's)")
     add_friction_argument(parser)
+    parser.add_argument(
+        "--ros2-control",
+        metavar="CONTROLLERS.yaml",
+        help="for sdf, add the gz_ros2_control plugin, with this file of parameters",
+    )
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
+    for option, to in (("name", "c"), ("friction_velocity", "c"), ("ros2_control", "sdf")):
+        if getattr(arguments, option) and arguments.to != to:
+            raise ValueError(f"--{option.replace('_', '-')} is only for --to {to}")
     _FORMATS[arguments.to](robot, arguments)
 
 
@@ -43,9 +53,20 @@ def _export_c(robot: Robot, arguments: argparse.Namespace) -> None:
     say(f"wrote {' and '.join(str(directory / file_name) for file_name in files)}")
 
 
+def _export_sdf(robot: Robot, arguments: argparse.Namespace) -> None:
+    controllers = arguments.ros2_control
+    if controllers is not None and not Path(controllers).is_file():
+        raise ValueError(f"--ros2-control: there is no file '{controllers}'")
+    text, warnings = sdf_world(robot, Path(controllers).absolute() if controllers else None)
+    with whole_or_nothing(arguments.output, arguments.robot, controllers) as file:
+        file.write(text)
+    for warning in warnings:
+        warn(warning)
+
+
 def _export_urdf(robot: Robot, arguments: argparse.Namespace) -> None:
     with whole_or_nothing(arguments.output, arguments.robot) as file:
         file.write(standalone_urdf(robot.urdf, robot.mechanism))
 
 
-_FORMATS = {"c": _export_c, "urdf": _export_urdf}
+_FORMATS = {"c": _export_c, "sdf": _export_sdf, "urdf": _export_urdf}

@@ -1,0 +1,117 @@
+"""A robot as a world for `gz sim`, and what is lost on the way."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from mb_dynamics.description.document import Document, children
+from mb_dynamics.description.source import open_document
+from mb_dynamics.description.visuals import read_visuals
+from mb_dynamics.description.writing import remove
+from mb_dynamics.design.appearance import shapes_of
+from mb_dynamics.errors import listing
+from mb_dynamics.gazebo.couplings import lost_couplings
+from mb_dynamics.gazebo.linkage import linkage_at
+from mb_dynamics.gazebo.parts import Linkage
+from mb_dynamics.gazebo.sdf import Sdf, add, add_system
+from mb_dynamics.gazebo.zeros import AT_ZERO, starting_posture
+from mb_dynamics.model.shapes import Shape
+from mb_dynamics.robot import Robot
+from mb_dynamics.simulation.stops import stops_of
+from mb_dynamics.solver.system import Posture
+
+_STEP = 0.00025
+_HARDWARE = "gz_ros2_control/GazeboSimSystem"
+
+
+def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[str]]:
+    """The world's text, and warnings. With a file of `controllers`, ros2_control drives it."""
+    posture = starting_posture(robot)
+    linkage = linkage_at(posture)
+    stops = zip(robot.limits.items(), stops_of(robot).T.tolist(), strict=True)
+    limits = {name: replace(own, lower=low, upper=high) for (name, own), (low, high) in stops}
+    sdf = Sdf(robot.mechanism, linkage, limits, _STEP, real_time_factor=1.0)
+    _add_surroundings(sdf)
+    sdf.add_shapes("visual", shapes_of(robot))
+    warnings = [*_changes_to_joints(robot, posture, linkage, sdf), *linkage.losses]
+    if lost := lost_couplings(robot):
+        warnings.append(
+            f"Gazebo cannot enforce the coupling of {listing(c.name for c in lost)}, "
+            "so those joints move apart freely"
+        )
+
+    document = replace(open_document(robot.urdf, {}), path=robot.path)
+    collisions = _collisions(document)
+    sdf.add_shapes("collision", {link: list(filter(None, s)) for link, s in collisions.items()})
+    if unread := [link for link, shapes in collisions.items() if not all(shapes)]:
+        warnings.append(f"a <collision> of {listing(unread)} cannot be read, and is left out")
+    if any(len(tag) for tag in children(document.root, "gazebo")):
+        warnings.append("the sensors, plugins and settings in <gazebo> tags are left out")
+
+    add_system(sdf.model, "joint-state-publisher", "JointStatePublisher")
+    if controllers:
+        name = "gz_ros2_control::GazeboSimROS2ControlPlugin"
+        plugin = add(sdf.model, "plugin", filename="gz_ros2_control-system", name=name)
+        add(plugin, "parameters", str(controllers))
+        warnings += _faults_of_hardware(document)
+    else:
+        for pair in linkage.pairs:
+            if pair.joint and pair.name in robot.actuators:
+                drive = add_system(sdf.model, "apply-joint-force", "ApplyJointForce")
+                add(drive, "joint_name", sdf.names[pair])
+    return sdf.text, warnings
+
+
+def _add_surroundings(sdf: Sdf) -> None:
+    """There is no ground, since many a robot hangs below its root."""
+    add_system(sdf.world, "user-commands", "UserCommands")
+    add_system(sdf.world, "scene-broadcaster", "SceneBroadcaster")
+    name = "sun" if sdf.model.get("name") != "sun" else "light"
+    add(add(sdf.world, "light", name=name, type="directional"), "direction", "-0.5 0.3 -0.8")
+
+
+def _changes_to_joints(robot: Robot, posture: Posture, linkage: Linkage, sdf: Sdf) -> Iterator[str]:
+    pairs = [pair for pair in linkage.pairs if pair.joint]
+    is_shifted = np.abs(posture.positions / posture.system.joint_scale) > AT_ZERO
+    shifted = [pair for pair in pairs if is_shifted[robot.mechanism.joint_index[pair.name]]]
+    for pair in pairs:
+        if sdf.names[pair] != pair.name:
+            yield f"SDF forbids the joint name '{pair.name}'; it is '{sdf.names[pair]}' there"
+    for pair in shifted:
+        if pair.name in robot.actuators:
+            yield (
+                f"the actuator '{pair.name}' loses its zero, since the robot cannot start there: "
+                f"add {pair.zero:.12g} to the position that Gazebo reports"
+            )
+    if passive := [pair.name for pair in shifted if pair.name not in robot.actuators]:
+        yield (
+            "Gazebo counts these passive joints from where they start; a comment in each gives "
+            f"the offset: {listing(passive)}"
+        )
+
+
+def _collisions(document: Document) -> dict[str, list[Shape | None]]:
+    for link in children(document.root, "link"):
+        for visual in children(link, "visual"):
+            remove(visual)
+    return read_visuals(document)  # which turns to the collisions where there are no visuals
+
+
+def _faults_of_hardware(document: Document) -> Iterator[str]:
+    """The plugin reads <ros2_control> from the topic robot_description, and not from the SDF."""
+    systems = children(document.root, "ros2_control")
+    plugins = (plugin for system in systems for plugin in system.iterfind("{*}hardware/{*}plugin"))
+    if not any((plugin.text or "").strip() == _HARDWARE for plugin in plugins):
+        yield (
+            f"the description has no <ros2_control> with the hardware {_HARDWARE}; the one on "
+            "robot_description needs it, as docs/gazebo.md shows"
+        )
+    path = "{*}joint/{*}state_interface[@name='position']/{*}param[@name='initial_value']"
+    values = (value for system in systems for value in system.iterfind(path))
+    if any((value.text or "").strip("+-0. \n\t") for value in values):
+        yield (
+            "an initial_value in <ros2_control> moves its joint alone, which tears the loops open; "
+            "remove it"
+        )

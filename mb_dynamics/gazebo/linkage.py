@@ -1,0 +1,179 @@
+"""A mechanism in the only form whose loops Gazebo closes: a tree, and welds between its links."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from mb_dynamics.errors import listing
+from mb_dynamics.gazebo.parts import Body, Linkage, Pair
+from mb_dynamics.gazebo.rotors import add_rotors
+from mb_dynamics.gazebo.welds import close_loop
+from mb_dynamics.model.mechanism import Frame, JointKind, Loop, LoopKind
+from mb_dynamics.model.spatial import Inertia, Pose, frame_along
+from mb_dynamics.solver.system import Posture
+
+#: Gazebo divides by inertias. This share of the heaviest body's stands for none.
+_TRACE = 1e-9
+#: A weld gives way the more, the lighter its links. Below this share, a body is not cut.
+_LIGHT = 1e-3
+#: For the same reason, a point mass that is cut gets this share of its mass times the size squared.
+_POINT = 1e-5
+
+
+class _Groups:
+    """Disjoint sets."""
+
+    def __init__(self) -> None:
+        self._leaders: dict[Hashable, Hashable] = {}
+
+    def leader(self, member: Hashable) -> Hashable:
+        while member in self._leaders:
+            member = self._leaders[member]
+        return member
+
+    def join(self, first: Hashable, second: Hashable) -> bool:
+        """Return whether they were apart."""
+        first, second = self.leader(first), self.leader(second)
+        if first != second:
+            self._leaders[second] = first
+        return first != second
+
+
+def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
+    """With its joints' zeros at this closed posture. `load` is on the task link, in its frame."""
+    mechanism, size = posture.system.mechanism, posture.system.size
+    body_of = _rigid_bodies(posture)
+    linkage = Linkage(list(dict.fromkeys(body_of.values())))
+    linkage.pairs += _joint_pairs(posture, body_of)
+    for loop in mechanism.loops:
+        ends = body_of[loop.predecessor.link], body_of[loop.successor.link]
+        if ends[0] is not ends[1]:
+            linkage.pairs += _loop_pairs(linkage, loop, posture, *ends)
+
+    root, *moving = linkage.bodies
+    mass = max((body.inertia.mass for body in moving), default=0.0) or 1.0
+    # The root stands still, so any inertia is right for it, and its welds need some.
+    root.inertia = Inertia(mass, np.zeros(3), mass * size**2 * np.eye(3))
+    _mend_inertias(linkage)
+    _cut_loops(linkage, _LIGHT * mass, size)
+    if load and mechanism.task:
+        link = mechanism.task.link
+        body_of[link].inertia += load.moved(posture.pose(Frame(link)))
+    for body in linkage.bodies:
+        if body.inertia.mass < _TRACE * mass:
+            body.inertia += Inertia(_TRACE * mass, body.pose.position)
+        if np.linalg.eigvalsh(body.inertia.rotational)[0] < _TRACE * mass * size**2:
+            body.inertia += Inertia(rotational=_TRACE * mass * size**2 * np.eye(3))
+    add_rotors(linkage, mechanism.reflected_inertias, size, _TRACE * mass)
+    return linkage
+
+
+def _rigid_bodies(posture: Posture) -> dict[str, Body]:
+    """The body of each link, the root's first. Links that cannot move apart share one."""
+    mechanism, groups = posture.system.mechanism, _Groups()
+    for joint in mechanism.joints:
+        if joint.kind is JointKind.FIXED or joint.name in mechanism.held:
+            groups.join(joint.parent, joint.child)
+    for loop in mechanism.loops:
+        if loop.kind is LoopKind.FIXED:
+            groups.join(loop.predecessor.link, loop.successor.link)
+    bodies: dict[Hashable, Body] = {}
+    body_of = {}
+    for link in (mechanism.root, *(joint.child for joint in mechanism.outward_joints)):
+        pose = posture.pose(Frame(link))
+        body = body_of[link] = bodies.setdefault(groups.leader(link), Body(link, pose))
+        body.links[link] = pose
+        body.inertia += mechanism.links[link].moved(pose)
+    return body_of
+
+
+def _joint_pairs(posture: Posture, body_of: dict[str, Body]) -> Iterator[Pair]:
+    mechanism = posture.system.mechanism
+    for joint, zero in zip(mechanism.moving_joints, posture.positions.tolist(), strict=True):
+        if joint.name not in mechanism.held:
+            pose = posture.pose(Frame(joint.child))
+            ends, axes = (
+                (body_of[joint.parent], body_of[joint.child]),
+                (pose.rotation @ joint.axis,),
+            )
+            yield Pair(joint.name, joint.kind.value, *ends, pose.position, axes, joint, zero)
+
+
+def _loop_pairs(
+    linkage: Linkage, loop: Loop, posture: Posture, parent: Body, child: Body
+) -> Iterator[Pair]:
+    first, second = posture.pose(loop.predecessor), posture.pose(loop.successor)
+    axis, point = first.rotation @ loop.axis, second.position
+    if loop.kind is LoopKind.PLANAR:
+        slides = (linkage.add(Body(f"{loop.name}_{n}_slide", Pose(position=point))) for n in "xy")
+        steps = zip(("x", "y", "angle"), frame_along(axis).T, strict=True)
+        for (step, along), ends in zip(steps, pairwise([parent, *slides, child]), strict=True):
+            kind = "revolute" if step == "angle" else "prismatic"
+            yield Pair(f"{loop.name}_{step}", kind, *ends, point, (along,))
+    elif loop.kind is LoopKind.SPHERICAL:
+        yield Pair(loop.name, "ball", parent, child, point)
+    elif loop.kind is LoopKind.UNIVERSAL:
+        axes = axis, second.rotation @ loop.axis2
+        yield Pair(loop.name, "universal", parent, child, point, axes)
+    else:
+        yield Pair(loop.name, loop.kind.value, parent, child, point, (axis,))
+
+
+def _mend_inertias(linkage: Linkage) -> None:
+    """Gazebo refuses moments that no body can have. Raise the two smaller ones until one can."""
+    changed = []
+    for body in linkage.bodies:
+        given, axes = np.linalg.eigh(body.inertia.rotational)
+        moments = given.clip(0.0)
+        moments[:2] += max(0.0, moments[2] - moments[:2].sum()) / 2
+        if (moments != given).any():
+            body.inertia = replace(body.inertia, rotational=axes * moments @ axes.T)
+        if (moments - given).max() > 1e-6 * moments.max():
+            changed.append(body.name)
+    if changed:
+        linkage.losses.append(
+            f"Gazebo refuses the impossible inertia of {listing(changed)}, "
+            "so the smaller moments are raised"
+        )
+
+
+def _cut_loops(linkage: Linkage, light: float, size: float) -> None:
+    """Leave a tree. Every other pair ends in a stub, which takes a share of a body's inertia."""
+
+    def heavier_end(pair: Pair) -> Body:
+        return max(pair.child, pair.parent, key=lambda body: body.inertia.mass)
+
+    # The description's own tree stays, unless it has a cut with no mass on either side.
+    groups = _Groups()
+    ordered = sorted(linkage.pairs, key=lambda pair: heavier_end(pair).inertia.mass > light)
+    cuts = {pair: heavier_end(pair) for pair in ordered if not groups.join(pair.parent, pair.child)}
+    above = _point_outward([pair for pair in linkage.pairs if pair not in cuts], linkage.bodies[0])
+    for body, count in Counter(cuts.values()).items():
+        whole, parts = body.inertia, count + 1
+        least = _POINT * whole.mass * size**2 * np.eye(3)
+        rotational = whole.rotational + least * (np.trace(whole.rotational) < np.trace(least))
+        body.inertia = Inertia(whole.mass / parts, whole.center, rotational / parts)
+    for pair, body in cuts.items():
+        if body is not pair.child:
+            pair.reverse()
+        close_loop(linkage, pair, above[pair.parent] ^ above[pair.child], size)
+
+
+def _point_outward(tree: list[Pair], root: Body) -> dict[Body, frozenset[Pair]]:
+    """Reverse the pairs that point to the root. Return those between it and each body."""
+    pairs_at: dict[Body, list[Pair]] = {}
+    for pair in tree:
+        for end in (pair.parent, pair.child):
+            pairs_at.setdefault(end, []).append(pair)
+    above, reached = {root: frozenset[Pair]()}, [root]
+    for body in reached:
+        for pair in pairs_at.get(body, ()):
+            if pair not in above[body]:
+                if pair.parent is not body:
+                    pair.reverse()
+                above[pair.child] = above[body] | {pair}
+                reached.append(pair.child)
+    return above

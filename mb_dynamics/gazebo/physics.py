@@ -1,0 +1,153 @@
+"""`GazeboPhysics`: real Gazebo in the place of `Simulator`."""
+
+from math import inf, isclose
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mb_dynamics.arrays import Floats, checked
+from mb_dynamics.errors import DescriptionError, SingularityError, listing
+from mb_dynamics.gazebo.couplings import lost_couplings
+from mb_dynamics.gazebo.linkage import linkage_at
+from mb_dynamics.gazebo.parts import Body, Pair
+from mb_dynamics.gazebo.sdf import Sdf
+from mb_dynamics.gazebo.server import Server, States
+from mb_dynamics.model.mechanism import Limits
+from mb_dynamics.model.payload import Payload, as_payload
+from mb_dynamics.model.spatial import Z_AXIS, Inertia, Pose
+from mb_dynamics.robot import Robot
+from mb_dynamics.simulation.stops import stops_of
+from mb_dynamics.solver.constraints import owners
+
+#: A loop counts as open beyond this share of the longest link, or this many radians.
+_OPEN = 0.02
+#: Gazebo's brakes need a finite effort limit.
+_NO_LIMIT = 1e15
+
+
+class GazeboPhysics:
+    """Steps Gazebo by `physics_step` seconds at a time. It starts at rest at home.
+
+    A running Gazebo can change neither a link's inertia nor a driven joint into a braked one, so
+    for those a new server takes over the state.
+    """
+
+    def __init__(self, robot: Robot, physics_step: float) -> None:
+        if not 1e-6 <= physics_step <= 0.1:
+            raise ValueError(f"physics_step is {physics_step}; it must lie between 1e-6 and 0.1 s")
+        if lost := lost_couplings(robot):
+            raise DescriptionError(
+                f"Gazebo cannot enforce the coupling of {listing(c.name for c in lost)}; "
+                "use the builtin physics"
+            )
+        self.robot, self._physics_step = robot, physics_step
+        self._payload, self._braked = Payload(0.0), False
+        self._server: Server | None = None
+        # A trial, so that what Gazebo cannot do shows before the run.
+        self.reset()
+        self.step(np.zeros(len(robot.actuators)), physics_step)
+        self.reset()
+
+    def reset(self) -> None:
+        """Start again at time 0, at rest at home. The payload and the brakes stay."""
+        self._server, self._steps = None, 0
+        self._states: States = {}
+        self._posture, self._velocities = self.robot.home_posture, np.zeros_like(self.robot.home)
+
+    def step(self, effort: ArrayLike, dt: float) -> None:
+        """Advance by `dt`, a whole number of physics steps. A step that fails changes nothing."""
+        efforts = checked("effort", effort, (len(self.robot.actuators),)).tolist()
+        steps = round(dt / self._physics_step) if 0 < dt < inf else 0
+        if not (steps and isclose(steps * self._physics_step, dt, rel_tol=1e-6)):
+            raise ValueError(
+                f"a step of {dt:g} s is no whole number of Gazebo's steps of "
+                f"{self._physics_step:g} s; change one of the two"
+            )
+        server, self._server = self._server or self._start(), None
+        commands = {
+            self._names[actuator]: None if self._braked else value
+            for actuator, value in zip(self.robot.actuators, efforts, strict=True)
+        }
+        self._accept(server.run(steps, commands), self.time + dt)
+        self._server, self._steps = server, self._steps + steps
+
+    @property
+    def time(self) -> float:
+        return self._steps * self._physics_step
+
+    @property
+    def positions(self) -> Floats:
+        """Of all joints, in the order of `robot.joints`."""
+        return self._posture.positions.copy()
+
+    @property
+    def velocities(self) -> Floats:
+        """Of all joints, in the order of `robot.joints`."""
+        return self._velocities.copy()
+
+    @property
+    def loop_gap(self) -> float:
+        """The widest opening of a loop, in m."""
+        return self._posture.loop_gap
+
+    @property
+    def payload(self) -> Payload:
+        """What the task link carries. It joins or leaves at the link's own velocity."""
+        return self._payload
+
+    @payload.setter
+    def payload(self, payload: Payload | float) -> None:
+        payload = as_payload(payload)
+        if self.robot.mechanism.task is None and payload.parameters.any():
+            raise ValueError("a payload needs a task link to carry it; add a <task>")
+        if (payload.parameters != self._payload.parameters).any():
+            self._payload, self._server = payload, None
+
+    @property
+    def braked(self) -> bool:
+        """Whether brakes hold the actuators still. They stop a moving robot in the next step."""
+        return self._braked
+
+    @braked.setter
+    def braked(self, braked: bool) -> None:
+        if braked and not self._braked:
+            self._server = None
+        self._braked = bool(braked)
+
+    def _start(self) -> Server:
+        robot, payload = self.robot, self._payload
+        load = Inertia(payload.mass, payload.center, payload.inertia)
+        linkage = linkage_at(robot.home_posture, load)
+        if linkage.losses:
+            raise DescriptionError(f"{linkage.losses[0]}; mend it, or use the builtin physics")
+        # When its state diverges, Gazebo stops every joint and runs on. This one tells of that.
+        wheel = linkage.add(Body("wheel", Pose(), Inertia(1.0, np.zeros(3), np.eye(3))))
+        telltale = Pair("telltale", "revolute", linkage.bodies[0], wheel, np.zeros(3), (Z_AXIS,))
+        linkage.pairs.append(telltale)
+        # As in `Simulator`, joints have stops, but neither efforts nor velocities are clipped.
+        stops = zip(robot.joints, stops_of(robot).T.tolist(), strict=True)
+        limits = {joint: Limits(lower, upper, effort=_NO_LIMIT) for joint, (lower, upper) in stops}
+        sdf = Sdf(robot.mechanism, linkage, limits, self._physics_step, real_time_factor=0.0)
+        sdf.world.set("name", f"world_{uuid4().hex}")
+        self._names = {pair.name: sdf.names[pair] for pair in linkage.pairs if pair.joint}
+        self._telltale = sdf.names[telltale]
+        states = {**self._states, self._telltale: ([0.0], [1.0])}
+        return Server(sdf.text, [sdf.names[pair] for pair in linkage.pairs], states)
+
+    def _accept(self, states: States, time: float) -> None:
+        robot = self.robot
+        still = [0.0], [0.0]
+        rows = [states[self._names[j]] if j in self._names else still for j in robot.joints]
+        travel, velocities = np.array(rows)[:, :, 0].T
+        if not (states[self._telltale][1][0] > 0.5 and np.isfinite(rows).all()):
+            raise SingularityError(f"at t={time:.6g} s the motion diverges in Gazebo")
+        posture = robot.home_posture.system.at(robot.home + travel)
+        if np.abs(posture.residual).max(initial=0.0) > _OPEN:
+            owner = posture.system.constraints.owner[np.abs(posture.residual).argmax()]
+            raise SingularityError(
+                f"at t={time:.6g} s Gazebo has let {owners(robot.mechanism)[owner]} open, by "
+                f"{posture.loop_gap:.2g} m; lower the efforts, or physics_step from "
+                f"{self._physics_step:g} s"
+            )
+        self._states, self._posture, self._velocities = states, posture, velocities
