@@ -25,6 +25,8 @@ def read_mesh(path: str | Path) -> tuple[Floats, Integers]:
         raise DescriptionError(f"to read the mesh '{path}', run: pip install trimesh") from None
     try:
         mesh = trimesh.load(str(path), force="mesh")
+        if Path(path).suffix.lower() == ".dae":  # the one format whose unit ROS heeds
+            mesh.convert_units("meters")
         # Formats that keep normals or textures repeat a vertex for each face that it is in.
         mesh.merge_vertices(merge_tex=True, merge_norm=True)
         vertices, triangles = np.array(mesh.vertices, np.float64), np.array(mesh.faces, np.int64)

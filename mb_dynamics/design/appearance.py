@@ -35,13 +35,20 @@ def shapes_of(robot: Robot) -> dict[str, list[Shape]]:
 
     A mesh has the absolute path of a file that exists. A colour is None if the file gives none.
     """
-    visuals = {}
+    mechanism, visuals = robot.mechanism, {}
     if robot.urdf:
         visuals = read_visuals(replace(open_document(robot.urdf, {}), path=robot.path))
+    body_of = {mechanism.root: mechanism.root}
+    for joint in mechanism.outward_joints:
+        is_fixed = joint.kind is JointKind.FIXED
+        body_of[joint.child] = body_of[joint.parent] if is_fixed else joint.child
+    drawn = {body_of[link] for link, own in visuals.items() if any(own)}
     shapes = {}
     for link, sketch in sketches_of(robot).items():
-        own = [shape for shape in visuals.get(link, ()) if shape]
-        shapes[link] = own if own and all(visuals[link]) else own + sketch
+        own = visuals.get(link, [])
+        is_mere_frame = body_of[link] in drawn and not mechanism.links[link].mass
+        is_complete = all(own) if own else is_mere_frame
+        shapes[link] = [shape for shape in own if shape] + ([] if is_complete else sketch)
     return shapes
 
 

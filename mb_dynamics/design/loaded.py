@@ -1,0 +1,101 @@
+"""Takes a loaded robot apart, to be used in a design."""
+
+from dataclasses import asdict, replace
+from math import isfinite
+from pathlib import Path
+
+import numpy as np
+
+from mb_dynamics.description.document import Element, children
+from mb_dynamics.description.source import open_document
+from mb_dynamics.design import joints
+from mb_dynamics.design.annotations import Annotations
+from mb_dynamics.design.frames import Frame, Origin
+from mb_dynamics.design.links import Link
+from mb_dynamics.design.parts import WORLD, Parts
+from mb_dynamics.errors import listing
+from mb_dynamics.model.mechanism import Joint, JointKind, Loop, LoopKind, Mechanism
+from mb_dynamics.robot import Robot
+
+#: What a design writes itself, in each of these elements. All else is an annotation.
+WRITTEN = {
+    "robot": ("name", "link", "joint", "loop", "mb_dynamics"),
+    "link": ("name", "inertial"),
+    "joint": ("name", "type", "parent", "child", "origin", "axis", "limit", "dynamics", "mimic"),
+    "loop": ("name", "type", "predecessor", "successor", "axis", "axis2"),
+    "mb_dynamics": ("task", "actuator", "home", "spring", "gravity"),
+}
+
+
+def parts_of(robot: Robot) -> Parts:
+    # If its numbers were rounded, these are the repaired ones, which close in any new frame.
+    mechanism = robot.assembly.mechanism
+    if mechanism.unpowered:
+        raise ValueError(
+            f"it was loaded without the motors {listing(m.joint for m in mechanism.unpowered)}, "
+            "which a description cannot say; load it without actuators="
+        )
+    document = open_document(robot.urdf, {})
+    directory = robot.path.parent if robot.path else Path.cwd()
+
+    def others(element: Element, tag: str) -> Annotations:
+        return Annotations.of(element, directory, WRITTEN[tag])
+
+    parts = Parts(task=mechanism.task, annotations=others(document.root, "robot"))
+    links, elements, loops = map(document.named, ("link", "joint", "loop"))
+    for name in (mechanism.root, *links):
+        contents = Annotations.of(links[name], directory, ["name"])
+        parts.links[name] = Link(annotations=contents, is_stand_in=name == WORLD and not contents)
+    summed = _summed_in_couplings(document.root, mechanism)
+    for joint in mechanism.joints:
+        annotations = others(elements[joint.name], "joint")
+        parts.add_joint(replace(_joint(joint, annotations), is_directed=joint.name in summed))
+    for loop in mechanism.loops:
+        # Unlike a design, a file may give a loop the name of a joint.
+        name = f"{loop.name}_loop" if loop.name in parts.joints else loop.name
+        parts.add_joint(replace(_cut(loop, others(loops[loop.name], "loop")), name=name))
+    for settings in children(document.root, "mb_dynamics"):
+        parts.settings_annotations = others(settings, "mb_dynamics")
+    if not np.array_equal(mechanism.gravity, Mechanism("", {}, ()).gravity):
+        parts.gravity = tuple(map(float, mechanism.gravity))
+    _add_settings(parts, robot, elements)
+    return parts
+
+
+def _joint(joint: Joint, annotations: Annotations) -> joints.Joint:
+    ends = Frame(joint.parent, Origin.of(joint.origin)), Frame(joint.child)
+    if joint.kind is JointKind.FIXED:
+        return joints.Joint(joint.name, LoopKind.FIXED, *ends, annotations=annotations)
+    numbers = {name: value for name, value in asdict(joint.limits).items() if isfinite(value)}
+    numbers |= {name: value for name in ("damping", "friction") if (value := getattr(joint, name))}
+    kind = LoopKind(joint.kind.value)
+    return joints.Joint(joint.name, kind, *ends, (joint.axis,), numbers, annotations)
+
+
+def _cut(loop: Loop, annotations: Annotations) -> joints.Joint:
+    parent, child = (Frame(e.link, Origin.of(e.origin)) for e in (loop.predecessor, loop.successor))
+    axes = loop.axis, loop.axis2
+    return joints.Joint(loop.name, loop.kind, parent, child, axes, {}, annotations, is_cut=True)
+
+
+def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> None:
+    for motor in robot.mechanism.actuators:
+        rotor = {"gear_ratio": motor.gear_ratio, "rotor_inertia": motor.rotor_inertia}
+        parts.settings["actuator", motor.joint] = rotor
+    # A home for each joint keeps it in the tree, and the robot in its assembly mode.
+    for joint, position in zip(robot.mechanism.moving_joints, robot.home.tolist(), strict=True):
+        parts.settings["home", joint.name] = {"position": round(position, 15)}
+        if joint.stiffness:
+            spring = {"stiffness": joint.stiffness, "position": joint.rest_position}
+            parts.settings["spring", joint.name] = spring
+        for mimic in children(elements[joint.name], "mimic"):
+            numbers = {k: float(v) for k in ("multiplier", "offset") if (v := mimic.get(k))}
+            parts.settings["mimic", joint.name] = {"joint": mimic.get("joint"), **numbers}
+
+
+def _summed_in_couplings(root: Element, mechanism: Mechanism) -> set[str]:
+    names: set[str] = set()
+    for coupling in children(root, "coupling"):
+        ends = (children(coupling, end)[0].get("link", "") for end in ("predecessor", "successor"))
+        names.update(joint.name for side in mechanism.joints_between(*ends) for joint in side)
+    return names
