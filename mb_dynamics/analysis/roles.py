@@ -1,0 +1,71 @@
+"""Which joints drive a mechanism or a limb, and how the others follow."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.compiler.structure.recut import TRUNK, Recut
+from mb_dynamics.compiler.structure.relations import Relations, find_relations, sample_postures
+from mb_dynamics.model.mechanism import Coupling
+from mb_dynamics.robot import Robot
+from mb_dynamics.solver.system import System, null_space
+
+_INDEPENDENT = 1e-6
+
+
+def independent_rows(
+    motions: Floats, preferred: Sequence[int] = (), share: float = 0.3
+) -> list[int]:
+    """As many rows as fix these motions: of the `preferred` all that add something, then others.
+
+    Of the others, the first one goes that takes at least `share` of the largest part in what is
+    still free. So limbs that are alike get the same choice, and no choice is nearly singular.
+    """
+    chosen: list[int] = []
+    waiting = list(preferred)
+    while motions.shape[1]:
+        parts = np.linalg.norm(motions, axis=1)
+        row = waiting.pop(0) if waiting else int(np.argmax(parts >= share * parts.max()))
+        if parts[row] > _INDEPENDENT:
+            chosen.append(row)
+            motions = motions @ null_space(motions[[row]])
+    return chosen
+
+
+def idle_joints(robot: Robot) -> list[int]:
+    """One joint for each idle spin: that which takes the largest part in it."""
+    return sorted(independent_rows(robot.freedoms.idle, share=0.999))
+
+
+def default_driving(robot: Robot) -> list[str]:
+    """The actuators, and further joints for any freedoms that they leave."""
+    given = [*idle_joints(robot), *robot.mechanism.actuated]
+    chosen = independent_rows(robot.freedoms.posture.tangents, given)
+    return robot.actuators + [robot.joints[joint] for joint in chosen if joint not in given]
+
+
+def explicit_joints(robot: Robot, driving: list[int], limbs: Sequence[list[int]]) -> Relations:
+    """The joints that are constant, or linear in the driving ones and in those of their limb."""
+    idle, mechanism = idle_joints(robot), robot.mechanism
+    locks = (Coupling(robot.joints[j], {robot.joints[j]: 1.0}, robot.home[j]) for j in idle)
+    system = System(replace(mechanism, couplings=(*mechanism.couplings, *locks)))
+    start = system.at(robot.home)
+    pieces = [
+        TRUNK if joint in driving else next(n for n, limb in enumerate(limbs, 1) if joint in limb)
+        for joint in range(len(robot.joints))
+    ]
+    travels = [system.at(sample.positions - robot.home) for sample in sample_postures(start)]
+    relations = find_relations(Recut(start, pieces, [], driving, robot.home, None), travels)
+    return {joint: weights for joint, weights in relations.items() if joint not in idle}
+
+
+def linear_relations(robot: Robot) -> Floats:
+    """A unit-free row R with R q̇ = 0 for each explicit joint."""
+    relations = explicit_joints(robot, [], [list(range(len(robot.joints)))])
+    rows = -np.eye(len(robot.joints))[list(relations)]
+    for row, weights in zip(rows, relations.values(), strict=True):
+        row[list(weights)] = list(weights.values())
+    scale = robot.home_posture.system.joint_scale
+    return np.asarray(rows * scale / scale[list(relations), None])
