@@ -142,3 +142,11 @@ def test_unix_time_loses_no_digits_in_differentiation(command, motion):
     rows = (f"1700000000.{row:03},{0.005 * row}" for row in range(20))
     found = table(command("torques", CRANK, motion("t,crank_pin", *rows)).out.splitlines())
     np.testing.assert_allclose(found["crank_pin_acc"], 0, atol=1e-8)
+
+
+def test_rates_in_another_unit_than_their_positions_are_warned_of(command, motion):
+    rows = (f"{t},{t * t},{np.degrees(2 * t)},{-np.degrees(2)}" for t in np.arange(50) / 100)
+    status, _, err = command("torques", CRANK, motion(NAMES, *rows))
+    assert status == 0
+    assert "crank_pin changes 0.0175 times as fast as crank_pin_vel says" in err
+    assert "crank_pin_vel changes -1 times as fast as crank_pin_acc says" in err

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from mb_dynamics.tables import reading
+from mb_dynamics.tables.agreement import Agreement
 from mb_dynamics.tables.rates import with_rates
-from mb_dynamics.tables.reading import Table
+from mb_dynamics.tables.reading import Chunk, Table
 from mb_dynamics.tables.writing import write_header
 
 KNOWN = {"x": "m", "x_vel": "m/s", "hip": "rad", "hip_acc": "rad/s^2", "hip_effort": "N m"}
@@ -94,6 +95,36 @@ def test_rates_are_exact_for_a_quartic_at_uneven_steps(read, monkeypatch, cells_
 def test_what_cannot_be_differentiated_is_refused(read, rows, message):
     with pytest.raises(ValueError, match=message):
         read(f"t,hip\n{rows}", ["t", "hip"], rates={"hip_vel": ("hip", 1)})
+
+
+def disagreements(t, x, rate):
+    """Beside a column that is at rest but for noise, and in chunks of seven rows."""
+    columns = {"t": t, "x": x, "x_vel": rate, "z": 1 + 0 * t, "z_vel": 1e-17 + 0 * t}
+    agreement = Agreement({"x_vel": "x", "z_vel": "z"})
+    for start in range(0, len(t), 7):
+        part = {name: column[start : start + 7] for name, column in columns.items()}
+        agreement.watch(Chunk([0] * len(part["t"]), part))
+    return list(agreement.disagreements())
+
+
+@pytest.mark.parametrize("rows", [6, 12, 40, 2000])
+def test_true_rates_agree_however_coarse_or_noisy(rows):
+    t, noise = np.linspace(0, 2, rows), np.random.default_rng(0).normal(0, 0.01, (2, rows))
+    x, rate = np.sin(5 * t), 5 * np.cos(5 * t)
+    assert not disagreements(t, x, rate)
+    assert not disagreements(t, x.round(2), rate)
+    assert not disagreements(t, x + noise[0], rate + 30 * noise[1])
+    assert not disagreements(t, np.abs(t - 0.9), np.sign(t - 0.9))
+
+
+@pytest.mark.parametrize(
+    ("factor", "message"),
+    [(-1, "-1 times"), (1e3, "0.001 times"), (1e-3, "1e+03 times"), (1.25, "0.8 t"), (0, "is 0")],
+)
+def test_a_wrong_factor_in_a_rate_is_named(factor, message):
+    t = np.linspace(0, 2, 400)
+    (found,) = disagreements(t, np.sin(5 * t).round(4), factor * 5 * np.cos(5 * t))
+    assert message in found
 
 
 def test_a_name_stays_text_for_a_spreadsheet_and_reads_back(read):
