@@ -17,8 +17,8 @@ from mb_dynamics.robot import Robot
 
 LINK_COLOR, FIXED_COLOR = (0.55, 0.65, 0.78, 1.0), (0.35, 0.37, 0.40, 1.0)
 JOINT_COLOR, MOTOR_COLOR = (0.20, 0.21, 0.23, 1.0), (0.90, 0.45, 0.10, 1.0)
-#: A sketched rod's radius, as a share of the longest link.
-THICKNESS = 0.025
+#: A sketched rod's radius, as a share of the longest link that moves.
+THICKNESS = 0.018
 
 
 class _Site(NamedTuple):
@@ -38,16 +38,15 @@ def shapes_of(robot: Robot) -> dict[str, list[Shape]]:
     mechanism, visuals = robot.mechanism, {}
     if robot.urdf:
         visuals = read_visuals(replace(open_document(robot.urdf, {}), path=robot.path))
-    body_of = {mechanism.root: mechanism.root}
-    for joint in mechanism.outward_joints:
-        is_fixed = joint.kind is JointKind.FIXED
-        body_of[joint.child] = body_of[joint.parent] if is_fixed else joint.child
+    body_of = _bodies(mechanism)
     drawn = {body_of[link] for link, own in visuals.items() if any(own)}
     shapes = {}
     for link, sketch in sketches_of(robot).items():
         own = visuals.get(link, [])
-        is_mere_frame = body_of[link] in drawn and not mechanism.links[link].mass
-        is_complete = all(own) if own else is_mere_frame
+        # Among links that have shapes, a mere frame or the cross of a joint needs none.
+        is_point = bool(drawn) and not any(any(shape.xyz) for shape in sketch)
+        is_covered = (is_point or body_of[link] in drawn) and not mechanism.links[link].mass
+        is_complete = all(own) if own else is_covered
         shapes[link] = [shape for shape in own if shape] + ([] if is_complete else sketch)
     return shapes
 
@@ -59,14 +58,14 @@ def sketches_of(robot: Robot) -> dict[str, list[Shape]]:
     sites: dict[str, list[_Site]] = {link: [] for link in mechanism.links}
     for link, site in _sites(mechanism, home):
         sites[link].append(site)
-    spans = (_distance(a.point, b.point) for own in sites.values() for a, b in combinations(own, 2))
-    levers = (float(np.linalg.norm(inertia.center)) for inertia in mechanism.links.values())
-    size = max(*spans, *levers, 0.0) or 0.3
+    moving = [link for link, body in _bodies(mechanism).items() if body != mechanism.root]
+    pairs = (pair for link in moving for pair in combinations(sites[link], 2))
+    levers = (float(np.linalg.norm(mechanism.links[link].center)) for link in moving)
+    size = max(*(_distance(a.point, b.point) for a, b in pairs), *levers, 0.0) or 0.3
     radius = THICKNESS * size
     sketches = {}
     for link, own in sites.items():
-        moves = any(joint.name in home for joint in mechanism.joints_above(link))
-        color = LINK_COLOR if moves else FIXED_COLOR
+        color = LINK_COLOR if link in moving else FIXED_COLOR
         sketches[link] = [
             *_body(own, mechanism, link, radius, color),
             *(_knuckle(site, radius) for site in own if site.kind),
@@ -75,6 +74,15 @@ def sketches_of(robot: Robot) -> dict[str, list[Shape]]:
         if joint.kind is JointKind.SLIDER:
             sketches[joint.parent].append(_rail(joint, home[joint.name], size))
     return sketches
+
+
+def _bodies(mechanism: Mechanism) -> dict[str, str]:
+    """For each link, the first of those that are fixed to it."""
+    body_of = {mechanism.root: mechanism.root}
+    for joint in mechanism.outward_joints:
+        is_fixed = joint.kind is JointKind.FIXED
+        body_of[joint.child] = body_of[joint.parent] if is_fixed else joint.child
+    return body_of
 
 
 def _sites(mechanism: Mechanism, home: dict[str, float]) -> Iterator[tuple[str, _Site]]:

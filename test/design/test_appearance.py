@@ -28,6 +28,14 @@ def test_a_links_own_shapes_are_read_with_their_named_colours():
     np.testing.assert_allclose(ends_of(rod), [[0, 0, 0], [0.8, 0, 0]], atol=1e-15)
 
 
+def test_the_massless_helpers_of_a_robot_with_shapes_are_not_sketched():
+    robot = robot_named("delta4")
+    shapes = shapes_of(robot)
+    bare = [link for link, inertia in robot.mechanism.links.items() if not inertia.mass]
+    assert bare
+    assert not any(shapes[link] for link in bare)
+
+
 def test_each_primitive_is_read():
     red = '<material name="red"><color rgba="1 0 0 1"/></material>'
     text = drawn_with('<box size="1 2 3"/>', '<sphere radius="4"/>', material=red)
