@@ -8,6 +8,7 @@ from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.machine_code import compile_ir
 from mb_dynamics.compiler.signature import Options, Purpose
 from mb_dynamics.compiler.structure.blocks import Structure, find_structure
+from mb_dynamics.compiler.symbolic.forces import trace_forces
 from mb_dynamics.compiler.symbolic.joints import trace_joints
 from mb_dynamics.compiler.symbolic.lagrange import trace_forward_dynamics
 from mb_dynamics.compiler.symbolic.program import Program
@@ -21,14 +22,15 @@ from mb_dynamics.solver.coordinates import Coordinates
 def traced(robot: Robot, options: Options) -> tuple[Structure, Program]:
     report_compiling(f"finding the structure of {robot.name}")
     coordinates = Coordinates(robot.home_posture, options.coordinates)
-    structure = find_structure(
-        robot, coordinates, keep_joints=options.purpose is not Purpose.EFFORTS
-    )
+    keep_joints = options.purpose in (Purpose.JOINTS, Purpose.ACCELERATIONS)
+    structure = find_structure(robot, coordinates, keep_joints)
     report_compiling(f"tracing the dynamics of {robot.name}")
     if options.purpose is Purpose.JOINTS:
         return structure, trace_joints(structure, robot.joints)
     if options.purpose is Purpose.ACCELERATIONS:
         return structure, trace_forward_dynamics(structure, robot.joints)
+    if options.purpose is Purpose.FORCES:
+        return structure, trace_forces(structure, robot.joints, options)
     return structure, trace_cycle(structure, options)
 
 
@@ -45,6 +47,6 @@ def build_kernel(robot: Robot, options: Options, structure: Structure, program: 
     )
     if options.purpose is Purpose.ACCELERATIONS:
         verify_forward_dynamics(kernel, structure, robot)
-    elif options.purpose is Purpose.EFFORTS:
-        verify_cycle(kernel, structure, program.solved, options)
+    elif options.purpose is not Purpose.JOINTS:
+        verify_cycle(kernel, structure, program.solved, options, len(robot.joints))
     return kernel

@@ -24,6 +24,9 @@ LOAD_SIZE = IN_TASK_FRAME + 1
 POSITIONS, VELOCITIES, ACCELERATIONS, EFFORTS, RESULT_ROWS = range(5)
 MARGIN, ITERATIONS, RESULT_EXTRAS = range(3)
 
+#: What a force on the coordinates is for. The load's has the sign of the wrench, so it subtracts.
+INERTIA, GRAVITY, FRICTION, SPRING, LOAD, CAUSES = range(6)
+
 
 class Status(IntEnum):
     SUCCESS = 0
@@ -55,6 +58,10 @@ class Purpose(Enum):
     JOINTS = auto()
     #: `a` holds the efforts. The result is the coordinates' accelerations, then as for JOINTS.
     ACCELERATIONS = auto()
+    #: The load goes on with a weight for the body that each of the description's joints carries,
+    #: and then with one for each joint's own rotor, friction and spring. The result is rows with
+    #: one entry per coordinate: the causes, J, and the pseudo-inverse of Jᵀ. Last is the margin.
+    FORCES = auto()
 
 
 @dataclass(frozen=True)

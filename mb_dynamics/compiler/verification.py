@@ -7,11 +7,13 @@ from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.machine_code import LoadedCode
 from mb_dynamics.compiler.signature import (
+    CAUSES,
     EFFORTS,
     LOAD_SIZE,
     RESULT_EXTRAS,
     RESULT_ROWS,
     Options,
+    Purpose,
     Status,
 )
 from mb_dynamics.compiler.structure.blocks import Structure
@@ -24,20 +26,21 @@ _TOLERANCE = 1e-8
 
 
 def verify_cycle(
-    kernel: Kernel, structure: Structure, solved: dict[int, int], options: Options
+    kernel: Kernel, structure: Structure, solved: dict[int, int], options: Options, joints: int
 ) -> None:
     """`solved` says where in its state the kernel keeps each joint that it solves for."""
     recut, system = structure.recut, structure.recut.home.system
     code, random = LoadedCode(kernel.object_code), np.random.default_rng(0)
     given, indices = recut.coordinates, list(solved.values())
-    reached = 0
+    # No wrench and no payload. Only a kernel of forces reads on, and it counts everything.
+    load, reached = np.concatenate([np.zeros(LOAD_SIZE), np.ones(2 * joints)]), 0
     for posture in structure.samples:
         tangents = posture.tangents * system.joint_scale[:, None]
         velocities, accelerations = random.normal(size=(2, tangents.shape[1])) @ tangents.T
         accelerations += closing_accelerations(posture, velocities)
         motion = (posture.positions + recut.offsets)[given], velocities[given], accelerations[given]
         state, result = kernel.new_state(), kernel.new_result()
-        if run_cycle(code.address, state, *motion, np.zeros(LOAD_SIZE), result) != Status.SUCCESS:
+        if run_cycle(code.address, state, *motion, load, result) != Status.SUCCESS:
             continue
         # A sample that lies beyond a singularity of the coordinates is in another assembly mode.
         if not np.allclose(
@@ -45,14 +48,25 @@ def verify_cycle(
         ):
             continue
         reached += 1
-        rows, (margin, _) = np.split(result, [-RESULT_EXTRAS])
+        efforts, margin = _efforts_and_margin(kernel, options.purpose, result)
         needed = tree_efforts(posture, velocities, accelerations, options.friction_velocity)
         expected = actuator_efforts(posture, needed)
-        error = np.abs(rows.reshape(RESULT_ROWS, -1)[EFFORTS] - expected).max()
+        error = np.abs(efforts - expected).max()
         if error > _TOLERANCE / margin**2 * max(np.abs(expected).max(), np.abs(needed).max()):
             raise _defect(f"differ from the general solver's by {error:.2g}")
     if not reached:
         raise _defect("cannot be found anywhere near home")
+
+
+def _efforts_and_margin(kernel: Kernel, purpose: Purpose, result: Floats) -> tuple[Floats, float]:
+    if purpose is Purpose.EFFORTS:
+        rows, (margin, _) = np.split(result, [-RESULT_EXTRAS])
+        return rows.reshape(RESULT_ROWS, -1)[EFFORTS], margin
+    rows = result[:-1].reshape(-1, kernel.coordinate_count)
+    # Without a load, all forces add.
+    forces, actuation = np.split(rows, [CAUSES])
+    _, distribution = np.split(actuation, 2)
+    return distribution @ forces.sum(axis=0), result[-1]
 
 
 def verify_forward_dynamics(kernel: Kernel, structure: Structure, robot: Robot) -> None:

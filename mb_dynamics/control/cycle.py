@@ -2,17 +2,36 @@
 
 from collections.abc import Sequence
 
-from mb_dynamics.arrays import Floats
+from numpy.typing import ArrayLike
+
+from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
 from mb_dynamics.compiler.machine_code import LoadedCode
 from mb_dynamics.compiler.requirements import require_drivable
-from mb_dynamics.compiler.signature import LOAD_SIZE, Options, Status
+from mb_dynamics.compiler.signature import (
+    IN_TASK_FRAME,
+    LOAD_SIZE,
+    WRENCH_SIZE,
+    Options,
+    Purpose,
+    Status,
+)
 from mb_dynamics.compiler.store import kernel_for
-from mb_dynamics.errors import SingularityError, UnreachableError
+from mb_dynamics.errors import DescriptionError, SingularityError, UnreachableError, listing
+from mb_dynamics.model.payload import Payload, as_payload
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
 
-__all__ = ["LOAD_SIZE", "SUCCESS", "Cycle", "run_cycle"]
+__all__ = ["LOAD_SIZE", "SUCCESS", "Cycle", "run_cycle", "set_load"]
+
+
+def set_load(load: Floats, wrench: ArrayLike | None, payload: Payload | float | None) -> None:
+    load[:WRENCH_SIZE] = 0.0 if wrench is None else checked("wrench", wrench, (WRENCH_SIZE,))
+    if type(payload) is float and payload >= 0:
+        load[WRENCH_SIZE:] = 0.0
+        load[WRENCH_SIZE] = payload
+    else:
+        load[WRENCH_SIZE:IN_TASK_FRAME] = 0.0 if payload is None else as_payload(payload).parameters
 
 
 class Cycle:
@@ -24,6 +43,7 @@ class Cycle:
         coordinates: Sequence[str] | None = None,
         friction_velocity: float = 0.0,
         strict: bool = True,
+        purpose: Purpose = Purpose.EFFORTS,
     ) -> None:
         if isinstance(coordinates, str):
             coordinates = coordinates.replace(",", " ").split()
@@ -33,8 +53,14 @@ class Cycle:
         self._measure = Coordinates(robot.home_posture, self.coordinates)
         require_drivable(robot, self._measure)
         has_surplus = len(self.coordinates) > robot.freedoms.driven
+        if has_surplus and purpose is Purpose.FORCES:
+            raise DescriptionError(
+                f"the coordinates ({listing(self.coordinates)}) are {len(self.coordinates)} for "
+                f"{robot.name}'s {robot.freedoms.driven} freedoms, and a mass matrix needs "
+                f"independent ones; name {robot.freedoms.driven} as coordinates"
+            )
         self.options = Options(
-            self._measure.names, float(friction_velocity), strict or not has_surplus
+            self._measure.names, float(friction_velocity), strict or not has_surplus, purpose
         )
         self.kernel = kernel_for(robot, self.options)
         self._code = LoadedCode(self.kernel.object_code)

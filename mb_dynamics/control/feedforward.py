@@ -9,14 +9,13 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.compiler import signature
-from mb_dynamics.compiler.signature import IN_TASK_FRAME, WRENCH_SIZE
 from mb_dynamics.control import entry_points
 from mb_dynamics.control.along import ActuatorMotion, Motion, Payloads, as_motion, located
 from mb_dynamics.control.batch import follow_all
-from mb_dynamics.control.cycle import Cycle
+from mb_dynamics.control.cycle import Cycle, set_load
 from mb_dynamics.errors import DescriptionWarning
 from mb_dynamics.jit import WRONG_TYPES
-from mb_dynamics.model.payload import Payload, as_payload
+from mb_dynamics.model.payload import Payload
 from mb_dynamics.robot import Robot
 
 
@@ -75,7 +74,7 @@ class Feedforward:
         efforts = np.empty(self._actuator_count) if out is None else out
         is_loaded = wrench is not None or payload is not None
         if is_loaded:
-            self._set_load(wrench, payload)
+            set_load(self._load, wrench, payload)
         status = entry_points.MISSHAPEN
         # The usual call goes straight to compiled code, which checks lengths and values itself.
         if type(x) is type(v) is type(a) is type(efforts) is ndarray:
@@ -160,17 +159,6 @@ class Feedforward:
         self._memory = memory
         self._load, self._result = entry_points.load_and_result(memory)
         self._rows = self._result[: -signature.RESULT_EXTRAS].reshape(signature.RESULT_ROWS, -1)
-
-    def _set_load(self, wrench: ArrayLike | None, payload: Payload | float | None) -> None:
-        load = self._load
-        load[:WRENCH_SIZE] = 0.0 if wrench is None else checked("wrench", wrench, (WRENCH_SIZE,))
-        if type(payload) is float and payload >= 0:
-            load[WRENCH_SIZE:] = 0.0
-            load[WRENCH_SIZE] = payload
-        else:
-            load[WRENCH_SIZE:IN_TASK_FRAME] = (
-                0.0 if payload is None else as_payload(payload).parameters
-            )
 
     def _convert_and_retry(
         self, x: ArrayLike, v: ArrayLike, a: ArrayLike, out: Floats, is_loaded: bool

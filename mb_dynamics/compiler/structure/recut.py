@@ -40,6 +40,8 @@ class Recut:
     #: What the user calls each joint's position at home.
     offsets: Floats
     task: Frame | None
+    #: For each joint, the one that carries the same body in the description; "" if there is none.
+    carriers: list[str]
 
 
 def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
@@ -76,7 +78,10 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     if graph.task_body is not None:
         link = str(graph.task_body)
         task_frame = Frame(link, home.pose(Frame(link)).inverse() @ task_pose)
-    return Recut(home, builder.joint_pieces, builder.loop_pieces, given, offsets, task_frame)
+    names = {str(body): name for body, name in enumerate(robot.joints, start=ROOT + 1)}
+    carriers = [names.get(joint.child, "") for joint in mechanism.moving_joints]
+    pieces = builder.joint_pieces, builder.loop_pieces
+    return Recut(home, *pieces, given, offsets, task_frame, carriers)
 
 
 def _with_idle_locked(home: Posture, given: list[int], twists: Sequence[str]) -> Posture:

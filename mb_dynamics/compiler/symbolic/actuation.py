@@ -1,74 +1,78 @@
 """From the efforts at all joints of the cut tree to those of the actuators, by virtual work."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
+from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.structure.blocks import Block, Structure
-from mb_dynamics.compiler.symbolic.closure import Closure
-from mb_dynamics.compiler.symbolic.coordinates import SetPoint
+from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN
 from mb_dynamics.compiler.symbolic.derivatives import gradients
 from mb_dynamics.compiler.symbolic.expressions import Expr, Graph
+from mb_dynamics.compiler.symbolic.movement import Movement
 from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part, Sparse, accumulate
+from mb_dynamics.compiler.symbolic.program import AtMost, Check
 from mb_dynamics.compiler.symbolic.segments import Segment
 
 # An actuator that moves this much slower than its coordinate, squared, has half its grip.
 _SLOW_ACTUATOR = 1e-3
 
 
-class Actuation(NamedTuple):
-    efforts: dict[Segment, Expr]
-    squared_margin: Expr
-
-
-def actuate(
-    graph: Graph,
-    structure: Structure,
-    set_point: SetPoint,
-    closure: Closure,
-    joint_efforts: Mapping[Segment, Expr],
-) -> Actuation:
-    """Solve Jᵀ u = Q for the u of least norm, as u = J (JᵀJ)⁻¹ Q.
+class Actuation:
+    """Solves Jᵀ u = Q for the u of least norm, as u = J (JᵀJ)⁻¹ Q.
 
     J takes the coordinates' rates to the actuators', and Q is the force on the coordinates.
     """
-    system, coordinates = structure.recut.home.system, set_point.positions
-    travels = [segment.travel for segment in joint_efforts]
-    follows = dict(
-        zip(joint_efforts, gradients(travels, [*closure.sensitivity, *coordinates]), strict=True)
-    )
 
-    forces: dict[Block, Sparse] = {block: {} for block in structure.blocks}
-    for segment, effort in joint_efforts.items():
-        accumulate(forces[segment.block], follows[segment], effort)
-
-    # Rows free of units are better conditioned, but would change which efforts have least norm.
-    scales = system.joint_scale[system.mechanism.actuated]
-    is_redundant = len(scales) > len(coordinates) - len(set_point.slacks)
-    weights = {
-        segment: 1 / float(scales.min() if is_redundant else system.joint_scale[segment.joints[0]])
-        for segment in joint_efforts
-        if segment.joints[0] in system.mechanism.actuated
-    }
-    rows = {
-        segment: {
-            x: entry * weight for x, entry in closure.by_coordinates(follows[segment]).items()
+    def __init__(self, graph: Graph, structure: Structure, movement: Movement) -> None:
+        self._graph, self._closure, self._blocks = graph, movement.closure, structure.blocks
+        system, set_point = structure.recut.home.system, movement.set_point
+        coordinates, segments = set_point.positions, list(movement.rates)[::-1]
+        symbols = [*self._closure.sensitivity, *coordinates]
+        slopes = gradients([segment.travel for segment in segments], symbols)
+        self._follows = dict(zip(segments, slopes, strict=True))
+        self.jacobian = {
+            segment: self._closure.by_coordinates(follows)
+            for segment, follows in self._follows.items()
+            if segment.joints[0] in system.mechanism.actuated
         }
-        for segment, weight in weights.items()
-    }
-    trunk_rows, *limb_rows = (
-        [row for segment, row in rows.items() if segment.block is block] for block in forces
-    )
-    parts = [Part(1, coordinates, trunk_rows + set_point.normal_rows())]
-    parts += [Part(b.lanes, (), own) for b, own in zip(structure.limbs, limb_rows, strict=True)]
-    equations = NormalEquations(graph, parts)
-    multipliers = equations.solve([closure.by_coordinates(force) for force in forces.values()])
 
-    efforts = {
-        segment: graph.sum(entry * multipliers[x] for x, entry in row.items()) * weights[segment]
-        for segment, row in rows.items()
-    }
-    shares = (
-        equations.pivots[x] * graph.reciprocal(equations.lengths[x] + _SLOW_ACTUATOR / s**2)
-        for x, s in zip(coordinates, set_point.scales, strict=True)
-    )
-    return Actuation(efforts, graph.least(shares))
+        # Rows free of units are better conditioned, but would change which efforts have least norm.
+        scales = system.joint_scale[system.mechanism.actuated]
+        is_redundant = len(scales) > len(coordinates) - len(set_point.slacks)
+        self._weights = {
+            s: 1 / float(scales.min() if is_redundant else system.joint_scale[s.joints[0]])
+            for s in self.jacobian
+        }
+        self._rows = {
+            segment: {x: entry * weight for x, entry in self.jacobian[segment].items()}
+            for segment, weight in self._weights.items()
+        }
+        trunk_rows, *limb_rows = (
+            [row for segment, row in self._rows.items() if segment.block is block]
+            for block in structure.blocks
+        )
+        parts = [Part(1, coordinates, trunk_rows + set_point.normal_rows())]
+        parts += [Part(b.lanes, (), own) for b, own in zip(structure.limbs, limb_rows, strict=True)]
+        self._equations = equations = NormalEquations(graph, parts)
+
+        grip = graph.least(
+            equations.pivots[x] * graph.reciprocal(equations.lengths[x] + _SLOW_ACTUATOR / s**2)
+            for x, s in zip(coordinates, set_point.scales, strict=True)
+        )
+        self.held = Check(Status.NOT_HELD, [AtMost(graph.constant(LEAST_MARGIN**2), grip)])
+        #: The actuators' or the closure's, whichever is less.
+        self.margin = graph.apply("sqrt", graph.least([grip, self._closure.squared_margin()]))
+
+    def forces_of(self, joint_efforts: Mapping[Segment, Expr]) -> list[Sparse]:
+        """Each block's share of Q, lane by lane."""
+        forces: dict[Block, Sparse] = {block: {} for block in self._blocks}
+        for segment, effort in joint_efforts.items():
+            accumulate(forces[segment.block], self._follows[segment], effort)
+        return [self._closure.by_coordinates(force) for force in forces.values()]
+
+    def efforts_for(self, forces: Sequence[Sparse]) -> dict[Segment, Expr]:
+        multipliers = self._equations.solve(forces)
+        return {
+            segment: self._graph.sum(entry * multipliers[x] for x, entry in row.items())
+            * self._weights[segment]
+            for segment, row in self._rows.items()
+        }

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph, cross
 from mb_dynamics.compiler.symbolic.masses import Mass
 from mb_dynamics.compiler.symbolic.segments import Segment
 from mb_dynamics.model.spatial import Z_AXIS
-from mb_dynamics.solver.system import System
 
 
 class Rates(NamedTuple):
@@ -52,10 +52,9 @@ class Motion(NamedTuple):
 
 
 def motions_of(
-    graph: Graph, system: System, rates: Mapping[Segment, Rates]
+    graph: Graph, gravity: Floats, rates: Mapping[Segment, Rates]
 ) -> dict[Segment, Motion]:
     """The outward pass. `rates` lists parents first."""
-    gravity = system.mechanism.gravity
     still = graph.constants([np.zeros(3)], 1.0)
     root = Motion(still, still, graph.constants([-gravity], float(np.linalg.norm(gravity))))
     motions: dict[Segment, Motion] = {}
