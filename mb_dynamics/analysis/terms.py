@@ -73,7 +73,7 @@ def _add_vectors(
 def _add_matrices(
     address: int, state: Floats, point: Floats, load: Floats, result: Floats, columns: Floats
 ) -> int:
-    """C is linear in v, so it is found at unit speed, where v and e are alike and little cancels."""
+    """C is linear in v, so it is found at unit speed, where little cancels."""
     x, scale, v, a = point[X], point[SCALE], point[_PROBE_V], point[_PROBE_A]
     inertial, speed = result[INERTIA * len(x) :], 0.0
     for index in range(len(x)):

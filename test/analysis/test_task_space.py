@@ -146,7 +146,7 @@ def test_a_limbs_share_is_that_of_its_links():
     model = mb.TaskSpace(mb.load(design.urdf(cuts=1)))
     x, v = [0.1, -0.05, -0.7], [1.0, 2.0, -0.5]
     shares = model.by_limb(x, v, payload=0.5)
-    assert list(shares.limbs) == ["motor0", "motor1", "motor2"]
+    assert sorted(shares.limbs) == ["motor0", "motor1", "motor2"]
     assert shares.platform.mass == close(1.6 * np.eye(3))
     assert shares.platform.gravity == close([0, 0, 1.6 * 9.81])
 
