@@ -57,7 +57,7 @@ class Design:
         """Name dimensions, or change them. Each is an attribute of the result, to compute with."""
         with self._about():
             self._parts.values = self._parts.values | checked_values(values)
-        return Dimensions(self._parts.values)
+        return Dimensions(lambda: self._parts.values)
 
     def link(self, name: str, *contents: Shape | Payload) -> Frame:
         """Add a link of these shapes, which weighs what they and any payloads do together."""
@@ -202,7 +202,7 @@ class Design:
             return results.build(self.name, changed(self._whole(), values))
 
     def save(self, path: str | os.PathLike[str], /, **values: float) -> None:
-        """Write URDF or, if the name ends in `.xacro`, xacro with the dimensions as arguments."""
+        """Write a `.urdf` file, or a `.xacro` file that has the dimensions as its arguments."""
         with self._about():
             results.save(self.name, changed(self._whole(), values), Path(path))
 

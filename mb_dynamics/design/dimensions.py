@@ -1,7 +1,7 @@
 """The named dimensions of a design."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,21 +14,21 @@ from mb_dynamics.model.shapes import as_number
 class Dimensions:
     """Has an attribute for each dimension, to use as a number. `dict()` of it gives the values."""
 
-    def __init__(self, values: Mapping[str, float]) -> None:
+    def __init__(self, values: Callable[[], Mapping[str, float]]) -> None:
         self._values = values
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if name not in self._values:
-            raise AttributeError(unknown_name("dimension", name, self._values))
+        if name not in self._values():
+            raise AttributeError(unknown_name("dimension", name, self._values()))
         return Formula(name)
 
     def __dir__(self) -> list[str]:
-        return list(self._values)
+        return list(self._values())
 
     def __iter__(self) -> Iterator[tuple[str, float]]:
-        return iter(self._values.items())
+        return iter(self._values().items())
 
     def __repr__(self) -> str:
         return f"Dimensions({', '.join(f'{name}={value}' for name, value in self)})"

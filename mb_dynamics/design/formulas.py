@@ -133,12 +133,15 @@ class Substitution:
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = values
+        #: The dimensions that it has met.
+        self.used: set[str] = set()
         self._done: dict[Formula, Any] = {}
 
     def __call__(self, value: Any) -> Any:
         if not isinstance(value, Formula):
             return value
         if not value.operands:
+            self.used.add(value.operation)
             return self._values.get(value.operation, value)
         if value not in self._done:
             self._done[value] = self._redo(value)

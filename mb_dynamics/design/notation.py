@@ -33,6 +33,11 @@ class Numbers:
         """The text of an attribute."""
         return " ".join(repr(self._value(value) + 0.0).removesuffix(".0") for value in values)
 
+    @property
+    def unused(self) -> list[str]:
+        """The dimensions on which nothing that was written depends."""
+        return [name for name in self.values if name not in self._substitution.used]
+
     def require_size(self, name: str, value: Any, may_be_zero: bool = False) -> None:
         formula = f", {value!r}," if isinstance(value, Formula) else ""
         as_size(name + formula, self._value(value), may_be_zero)
@@ -72,6 +77,7 @@ class Formulas(Numbers):
     def finished(self, root: Element) -> Element:
         for element in root.iter("*"):
             element.text = element.text and _escaped(element.text)
+            element.tail = element.tail and _escaped(element.tail)
             for name, value in element.items():
                 element.set(name, _escaped(str(value)))
         whole = etree.Element("robot", dict(root.items()), nsmap={"xacro": _XACRO})  # type: ignore[arg-type]

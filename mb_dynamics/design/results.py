@@ -1,6 +1,7 @@
 """What comes of a design: a robot, or a file that loads as that robot."""
 
 import os
+import warnings
 from math import cos
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from mb_dynamics.design.appearance import shapes_of
 from mb_dynamics.design.notation import Formulas, Numbers
 from mb_dynamics.design.parts import WORLD, Parts
 from mb_dynamics.design.urdf import add_visual, write
+from mb_dynamics.errors import DescriptionWarning, listing
 from mb_dynamics.model.mechanism import LoopKind
 from mb_dynamics.robot import Robot
 
@@ -21,7 +23,11 @@ _NEAR_GIMBAL_LOCK = 0.35
 
 
 def build(name: str, parts: Parts) -> Robot:
-    document = Document(write(name, parts, Numbers(parts.values), None), "URDF", has_lines=False)
+    numbers = Numbers(parts.values)
+    document = Document(write(name, parts, numbers, None), "URDF", has_lines=False)
+    if numbers.unused:  # a misspelling in dimensions() names a new one, and changes nothing
+        message = f"design '{name}': nothing depends on the dimensions {listing(numbers.unused)}"
+        warnings.warn(message, DescriptionWarning, stacklevel=3)
     mechanism = read_mechanism(document)
     robot = Robot(mechanism, document.text, document.warnings, rounding_of(document))
     _refuse_gimbal_lock(parts, robot)
@@ -30,6 +36,8 @@ def build(name: str, parts: Parts) -> Robot:
 
 def save(name: str, parts: Parts, path: Path) -> None:
     """Whole or not at all, and only what builds."""
+    if path.suffix not in (".urdf", ".xacro"):
+        raise ValueError(f"cannot save as '{path.name}'; name a FILE.urdf or a FILE.xacro")
     robot, path = build(name, parts), path.expanduser()
     notation = (Formulas if path.suffix == ".xacro" else Numbers)(parts.values)
     root = write(name, parts, notation, path.parent)

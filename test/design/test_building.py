@@ -74,6 +74,16 @@ def test_a_delta_loads_back_to_the_last_bit(name, tmp_path):
     assert numbers_of(mb.load(tmp_path / name)) == numbers_of(design.build())
 
 
+def test_the_parser_of_ros_reads_what_is_saved(five_bar, tmp_path):
+    pinocchio = pytest.importorskip("pinocchio")
+    slide = five_bar.link("slide", mb.Box((1, 1, 1), mass=2, color=(1, 0, 0)))
+    five_bar.joint("table", "base", slide, "planar", axis="z")
+    five_bar.save(path := str(tmp_path / "robot.urdf"))
+    model = pinocchio.buildModelFromUrdf(path)
+    masses = (link.mass for link in five_bar.build().mechanism.links.values())
+    assert (model.nv, pinocchio.computeTotalMass(model)) == (7, pytest.approx(sum(masses)))
+
+
 def test_loops_are_noticed_as_they_close(five_bar):
     assert five_bar.loops == ["tip"]
     five_bar.joint("guide", "base", "tool", "planar", axis="z")
@@ -216,6 +226,7 @@ MISTAKES = {
     "not well-formed": lambda it: it.annotate("<a>"),
     "writes <limit> itself": lambda it: it.annotate("<limit/>", joint="tip"),
     "did you mean 'forearm'": lambda it: it.build(forarm=1),
+    "name a FILE.urdf": lambda it: it.save("robot.sdf"),
     "'tip' cannot close": lambda it: it.build(gap=2),
 }
 

@@ -54,6 +54,12 @@ def test_a_sweep_leaves_the_design_as_it_was(five_bar):
     assert arm_mass() == pytest.approx(0.2 * per_metre)
 
 
+def test_a_misspelt_change_is_not_passed_over(five_bar):
+    five_bar.dimensions(forarm=0.5)
+    with pytest.warns(mb.DescriptionWarning, match="nothing depends on the dimensions forarm$"):
+        five_bar.build()
+
+
 def test_the_commands_take_a_dimension_as_an_argument(five_bar, tmp_path, capsys):
     five_bar.save(path := tmp_path / "five_bar.urdf.xacro")
     assert not main(["check", str(path), "--json", "--arg", "gap=0.3"])
