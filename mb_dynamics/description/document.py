@@ -1,9 +1,9 @@
 """A parsed description, whose values are read with errors that say where they stand."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import numpy as np
 from lxml import etree
@@ -16,6 +16,8 @@ Element: TypeAlias = etree._Element
 
 # Far beyond any machine, and small enough that no product in the dynamics overflows.
 _LARGEST_NUMBER = 1e12
+#: The highest `sourceline` that can be set.
+LAST_LINE = 65535
 
 
 def tag_of(element: Element) -> str:
@@ -34,9 +36,21 @@ class Document:
     label: str
     #: None for XML text.
     path: Path | None = None
-    #: False after xacro, whose output has other lines than the user's file.
+    #: False if the XML's lines are not those of a file that the user has.
     has_lines: bool = True
     warnings: list[str] = field(default_factory=list)
+    _places: dict[int, str] = field(default_factory=dict, init=False)
+
+    def trace_to(self, places: Sequence[str]) -> None:
+        """Let messages name these files and lines, one for each element in order.
+
+        An element's `sourceline` then numbers its place, so that copies inherit it.
+        """
+        numbers: dict[str, int] = {}
+        for element, place in zip(self.root.iter("*"), places, strict=False):
+            number = min(numbers.setdefault(place, len(numbers) + 1), LAST_LINE)
+            element.sourceline = number  # type: ignore[assignment]
+        self._places = {number: place for place, number in numbers.items() if number < LAST_LINE}
 
     @property
     def text(self) -> str:
@@ -51,8 +65,9 @@ class Document:
             else f"<{tag_of(step)}>"
             for step in path
         )
-        line = f":{element.sourceline}" if self.has_lines else ""
-        return f"{self.label}{line}: {tags}"
+        line = cast(int, element.sourceline)
+        where = f"{self.label}:{line}" if self.has_lines else self._places.get(line, self.label)
+        return f"{where}: {tags}"
 
     def error(self, element: Element, cause: str) -> DescriptionError:
         return DescriptionError(f"{self.place(element)}: {cause}")

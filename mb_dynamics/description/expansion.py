@@ -1,74 +1,84 @@
-"""Runs xacro on a file."""
+"""Runs xacro on a file, in a process of its own, which alone can bound its time and memory."""
 
+import json
 import re
-import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from mb_dynamics.description.packages import SCHEME, find_file, find_package
+from mb_dynamics.description import limits
+from mb_dynamics.description.packages import SCHEME
 from mb_dynamics.errors import DescriptionError, unknown_name
 
-# Xacro keeps its state in module variables.
-_ONE_AT_A_TIME = threading.Lock()
+# An empty package stands in for ours, which takes many times longer to import than xacro.
+_START = """
+import sys, types
+package = sys.modules["mb_dynamics"] = types.ModuleType("mb_dynamics")
+package.__path__, sys.path[:] = sys.argv[1:2], sys.argv[2:]
+from mb_dynamics.description.xacro_process import main
+main()
+"""
+# The limit is on CPU time. The clock only ends a wait, as for an include that is a pipe.
+_PATIENCE = 15
 
 
-def expand(path: Path, label: str, arguments: Mapping[str, object]) -> tuple[bytes, list[str]]:
-    """The plain URDF, and warnings."""
-    import xacro  # slow to import, and plain URDF does without it
+class Expansion(NamedTuple):
+    urdf: bytes
+    #: The file and line that each element comes from, in the order in which they start.
+    places: list[str]
+    warnings: list[str]
 
-    mappings = {name: str(value) for name, value in arguments.items()}
-    with _ONE_AT_A_TIME, _finding_packages(path.parent) as guessed:
-        xacro.all_includes.clear()
-        try:
-            expanded = bytes(xacro.process_file(str(path), mappings=mappings).toxml("utf-8"))
-        except Exception as error:  # an expression in the file can raise anything
-            cause = " ".join(str(error).split()) or type(error).__name__
-            if "Undefined substitution argument" in cause:
-                cause += "; give it with --arg NAME=VALUE, or load(arguments=...)"
-            inner = "".join(f" in {file}" for file in xacro.filestack[1:][-1:])
-            raise DescriptionError(f"{label}: xacro failed{inner}: {cause}") from None
-        files = [path, *xacro.all_includes]
+
+def expand(path: Path, label: str, arguments: Mapping[str, object]) -> Expansion:
+    def named(file: str, line: int | None) -> str:
+        return (label if file == str(path) else file) + (f":{line}" if line else "")
+
+    answer = _answer(path, label, arguments)
+    if cause := answer.get("cause"):
+        if "Undefined substitution argument" in cause:
+            cause += "; give it with --arg NAME=VALUE, or load(arguments=...)"
+        raise DescriptionError(f"{named(*answer['place'])}: xacro failed: {cause}")
     # Xacro passes over an argument that nothing uses, so a misspelt one would change nothing.
-    texts = (Path(file).read_text(errors="replace") for file in files)
-    used = dict.fromkeys(re.findall(r"(?:\(arg +|\barg\(.)([\w.-]+)", "".join(texts)))
+    used = dict.fromkeys(re.findall(r"(?:\(arg +|\barg\(.)([\w.-]+)", answer["sources"]))
     for name in arguments:
         if name not in used:
             raise DescriptionError(f"{label}: {unknown_name('xacro argument', name, used)}")
-    warnings = [
-        f"{label}: the package '{package}' is not installed; took its files from {directory}"
-        for package, directory in guessed.items()
-    ]
-    return expanded.replace(f"file://{SCHEME}".encode(), SCHEME.encode()), warnings
+    return Expansion(
+        answer["urdf"].replace(f"file://{SCHEME}", SCHEME).encode(errors="replace"),
+        [named(*place) if place else label for place in answer["places"]],
+        [
+            f"{label}: the package '{package}' is not installed; took its files from {directory}"
+            for package, directory in answer["guessed"].items()
+        ],
+    )
 
 
-@contextmanager
-def _finding_packages(near: Path) -> Iterator[dict[str, Path]]:
-    """Stand in for the ament index, for which xacro has no hook. Yields the packages guessed."""
-    import xacro
-    from xacro import substitution_args
-
-    guessed: dict[str, Path] = {}
-    originals = substitution_args._eval_find, xacro.abs_filename_spec
-
-    def package(name: str) -> str:
-        return str(find_package(name, near) or SCHEME + name)
-
-    def file(name: str) -> str:
-        if not name.startswith(SCHEME):
-            return str(originals[1](name))
-        wanted = name.removeprefix(SCHEME).partition("/")[0]
-        if (found := find_file(name, near)) is None:
-            raise FileNotFoundError(
-                f"cannot find {name}; source the workspace that has the package '{wanted}', "
-                "or add the directory above it to ROS_PACKAGE_PATH"
-            )
-        if find_package(wanted, near) is None:
-            guessed.setdefault(wanted, found.parent)
-        return str(found.absolute())
-
-    substitution_args._eval_find, xacro.abs_filename_spec = package, file
+def _answer(path: Path, label: str, arguments: Mapping[str, object]) -> Any:
+    request = {
+        "path": str(path),
+        "arguments": {name: str(value) for name, value in arguments.items()},
+        "seconds": limits.MOST_XACRO_SECONDS,
+        "memory": limits.MOST_XACRO_MEMORY,
+        "bytes": limits.MOST_BYTES,
+    }
     try:
-        yield guessed
-    finally:
-        substitution_args._eval_find, xacro.abs_filename_spec = originals
+        process = subprocess.run(
+            [sys.executable, "-I", "-c", _START, str(Path(__file__).parents[1]), *sys.path],
+            input=json.dumps(request).encode(),
+            stdout=subprocess.PIPE,
+            timeout=_PATIENCE * limits.MOST_XACRO_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise DescriptionError(f"{label}: xacro has not ended in {error.timeout:.0f} s") from None
+    if process.returncode == -signal.SIGXCPU:
+        raise DescriptionError(
+            f"{label}: xacro takes longer than its limit of {limits.MOST_XACRO_SECONDS} s; look "
+            "for a macro that multiplies, or an expression that does not end"
+        )
+    if process.returncode:
+        raise DescriptionError(f"{label}: xacro ended with the status {process.returncode}")
+    return json.loads(process.stdout)

@@ -12,6 +12,8 @@ MOST_LINKS = 5000
 #: Ranks take dense matrices, whose cost grows with the cube of these two.
 MOST_MOVING_JOINTS = 1000
 MOST_LOOPS = 250
+#: Of CPU time, and of bytes of memory.
+MOST_XACRO_SECONDS, MOST_XACRO_MEMORY = 20, 2**30
 
 
 def read_file(path: Path) -> bytes:

@@ -1,8 +1,6 @@
 """Finds a description and parses it: a bundled name, a URDF or xacro file, or XML text."""
 
-import codecs
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,12 +9,12 @@ from lxml import etree
 from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element
 from mb_dynamics.description.expansion import expand
+from mb_dynamics.description.lenient_xml import in_known_encoding, with_prefixes_declared
 from mb_dynamics.description.packages import SCHEME, find_file
 from mb_dynamics.errors import DescriptionError, listing
 
 _BUNDLED = Path(__file__).parent.parent / "robots"
 _BUNDLED_SUFFIX = ".urdf.xacro"
-_MOST_PREFIXES = 32
 
 
 def bundled_robots() -> dict[str, Path]:
@@ -51,24 +49,13 @@ def _from_file(path: Path, label: str, arguments: Mapping[str, object]) -> Docum
             f"cannot read '{label}': {getattr(error, 'strerror', error)}. Give the path of a URDF "
             f"or xacro file, or a bundled robot: {listing(bundled_robots())}"
         ) from None
-    root = _parse(*_in_known_encoding(content), label)
+    root = _parse(*in_known_encoding(content), label)
     if not (_uses_xacro(root) or arguments):
         return Document(root, label, path)
-    expanded, warnings = expand(path, label, arguments)
-    return Document(_parse(expanded, None, label), label, path, has_lines=False, warnings=warnings)
-
-
-def _in_known_encoding(content: bytes) -> tuple[bytes, str | None]:
-    """Editors save UTF-16 or Windows-1252 and leave the declaration as it was."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace").lstrip().encode(), "utf-8"
-    content = content.removeprefix(codecs.BOM_UTF8).lstrip() if b"<?xml" in content else content
-    try:
-        content.decode()
-    except UnicodeDecodeError:
-        declares_other = re.match(rb"<\?xml[^>]*encoding=.(?!utf)", content, re.IGNORECASE)
-        return content, None if declares_other else "windows-1252"
-    return content, "utf-8"
+    urdf, places, warnings = expand(path, label, arguments)
+    document = Document(_parse(urdf, "utf-8", label), label, path, False, warnings)
+    document.trace_to(places)
+    return document
 
 
 def _parse(content: bytes, encoding: str | None, label: str) -> Element:
@@ -77,24 +64,13 @@ def _parse(content: bytes, encoding: str | None, label: str) -> Element:
         raise DescriptionError(f"{label} declares XML entities, which are not read; write them out")
     parser = etree.XMLParser(resolve_entities=False, no_network=True, encoding=encoding)
     try:
-        root = etree.fromstring(_with_prefixes_declared(content), parser)
+        root = etree.fromstring(with_prefixes_declared(content), parser)
     except etree.XMLSyntaxError as error:
         raise DescriptionError(f"{label} is not well-formed XML: {error.msg}") from None
     if (tag := etree.QName(root).localname) != "robot":
         raise DescriptionError(f"{label} is no URDF: its top element is <{tag}>, not <robot>")
     limits.check_nesting(root, label)
     return root
-
-
-def _with_prefixes_declared(content: bytes) -> bytes:
-    """The parsers of Drake and ROS take a prefix that nothing declares."""
-    used = dict.fromkeys(
-        re.findall(rb"[<\s]([A-Za-z_]\w{0,31}):[A-Za-z_][\w.-]{0,63}[\s=/>]", content)
-    )
-    declared = {b"xml", b"xmlns", *re.findall(rb"xmlns:(\w{1,32})", content)}
-    missing = [prefix for prefix in used if prefix not in declared][:_MOST_PREFIXES]
-    declarations = b"".join(b' xmlns:%b="urn:%b"' % (prefix, prefix) for prefix in missing)
-    return re.sub(rb"<robot(?=[\s>])", b"<robot" + declarations, content) if missing else content
 
 
 def _uses_xacro(root: Element) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lxml import etree
 
-from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.description.document import LAST_LINE, Document, Element, children
 from mb_dynamics.model.mechanism import Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import rpy_from_rotation
 
@@ -17,7 +17,7 @@ def words(values: Iterable[float]) -> str:
 def add(parent: Element, tag: str, cause: Element | None = None, /, **attributes: str) -> Element:
     """A new last child. Messages about it name the line of `cause`, or else its parent's."""
     element = etree.SubElement(parent, tag, attributes)
-    element.sourceline = min((parent if cause is None else cause).sourceline or 1, 65535)  # type: ignore[call-overload]
+    element.sourceline = min((parent if cause is None else cause).sourceline or 1, LAST_LINE)  # type: ignore[call-overload]
     return element
 
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 import pytest
 
 import mb_dynamics as mb
+from mb_dynamics.description import limits
 from support.families import four_bar
 from support.snippets import arm, pendulum, urdf
 
@@ -35,6 +36,63 @@ def test_a_package_is_found_without_ros(tmp_path, monkeypatch, prefix, place):
     robot = mb.load(main, arguments={"name": "elbow"})
     assert robot.joints == ["elbow"]
     assert len(robot.warnings) == (place == "src/robot")
+
+
+@pytest.fixture
+def load_xacro(tmp_path):
+    def load(body, encoding="utf-8", **included):
+        for name, text in {"r": body, **included}.items():
+            (tmp_path / f"{name}.xacro").write_text(XACRO.format(text), encoding=encoding)
+        return mb.load(tmp_path / "r.xacro")
+
+    return load
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_xacro_takes_what_plain_files_may_have(load_xacro, encoding):
+    optional = '<xacro:include filename="absent.xacro" optional="true"/>'
+    main = f'<link name="base"><drake:x/></link>{optional}<xacro:include filename="part.xacro"/>'
+    assert load_xacro(main, encoding, part=arm("épaule")).joints == ["épaule"]
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("${1} 0", 'part.xacro:4: <joint name="a"> <origin>: xyz="1 0" must be 3 numbers'),
+        ("${length}", "part.xacro:4: xacro failed: name 'length' is not defined"),
+    ],
+)
+def test_an_error_in_a_macro_names_its_file_and_line(load_xacro, value, message):
+    part = f'\n<xacro:macro name="arm">\n{arm("a", xyz=value)}</xacro:macro>'
+    with pytest.raises(mb.DescriptionError, match=message):
+        load_xacro(
+            '<link name="base"/><xacro:include filename="part.xacro"/><xacro:arm/>', part=part
+        )
+
+
+def test_a_macro_may_call_itself_for_each_link_of_a_long_chain(load_xacro):
+    step = '<xacro:if value="${n}"><xacro:down n="${n - 1}"/></xacro:if>'
+    macro = f'<xacro:macro name="down" params="n">{step}</xacro:macro><xacro:down n="1000"/>'
+    assert load_xacro(f'<link name="base"/>{arm("a")}{macro}').joints == ["a"]
+
+
+RUNAWAY = {
+    "r.xacro:1: .* call itself without end": (
+        '<xacro:macro name="m"><xacro:m/></xacro:macro><xacro:m/>'
+    ),
+    "more memory than its limit": "<link name=\"${'a' * 2**31}\"/>",
+    "longer than its limit of 1 s": '<link name="${9**9**9}"/>',
+    "larger than the limit of 16 MiB": '<xacro:include filename="/dev/zero"/>',
+}
+
+
+@pytest.mark.parametrize("message", RUNAWAY)
+def test_xacro_is_bounded(load_xacro, monkeypatch, message):
+    if "1 s" in message:
+        monkeypatch.setattr(limits, "MOST_XACRO_SECONDS", 1)
+        monkeypatch.setattr("mb_dynamics.description.expansion._PATIENCE", 300)
+    with pytest.raises(mb.DescriptionError, match=message):
+        load_xacro(RUNAWAY[message])
 
 
 def test_an_entity_reads_no_file(tmp_path):
