@@ -12,7 +12,7 @@ def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator,
     """The actuators in file order, each joint once."""
     driven = [
         document.choice(element, attribute, "moving joint", joints)
-        for element, attribute in _mentions(document)
+        for element, attribute in _mentions(document.root)
     ]
     found = {joint: Actuator(joint) for joint in driven}
     for joint, reduction in _reductions(document):
@@ -38,15 +38,22 @@ def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator,
     return tuple(found.values())
 
 
-def with_actuators(mechanism: Mechanism, names: Sequence[str]) -> Mechanism:
+def fitted_joints(root: Element) -> list[str]:
+    """Those that the description gives a motor, in order."""
+    return list(dict.fromkeys(element.get(name, "") for element, name in _mentions(root)))
+
+
+def with_actuators(
+    mechanism: Mechanism, names: Sequence[str], place: str = "actuators"
+) -> Mechanism:
     """Drive these joints, in this order. A motor that is left out and in no loop stays at home."""
     for name in names:
         if name not in mechanism.joint_index:
             raise DescriptionError(
-                "actuators: " + unknown_name("moving joint", name, mechanism.joint_index)
+                f"{place}: " + unknown_name("moving joint", name, mechanism.joint_index)
             )
         if names.count(name) > 1:
-            raise DescriptionError(f"actuators: '{name}' is named twice")
+            raise DescriptionError(f"{place}: '{name}' is named twice")
     fitted = {actuator.joint: actuator for actuator in mechanism.actuators}
     unpowered = tuple(motor for joint, motor in fitted.items() if joint not in names)
     carried_along = _coupled_to(mechanism, {*names, *mechanism.joints_in_loops})
@@ -58,9 +65,9 @@ def with_actuators(mechanism: Mechanism, names: Sequence[str]) -> Mechanism:
     )
 
 
-def _mentions(document: Document) -> Iterator[tuple[Element, str]]:
+def _mentions(root: Element) -> Iterator[tuple[Element, str]]:
     """Each element that names a driven joint, with the attribute that does."""
-    for element in children(document.root):
+    for element in children(root):
         if tag_of(element) == "ros2_control":
             joints = children(element, "joint")
             yield from ((j, "name") for j in joints if children(j, "command_interface"))

@@ -55,6 +55,9 @@ def read_mechanism(
     warn_of_implausible(document, mechanism)
     if actuators is not None:
         mechanism = with_actuators(mechanism, actuators)
+    elif (settings := document.root.find("{*}mb_dynamics[@actuators]")) is not None:
+        chosen = settings.get("actuators", "").split()
+        mechanism = with_actuators(mechanism, chosen, document.place(settings))
     if task is not None:
         link, _, names = (task, "", "") if task in mechanism.links else task.rpartition(":")
         names, link = (names, link) if link else ("", task)
@@ -68,10 +71,16 @@ def _read_tree_and_translate(document: Document) -> Mechanism:
     sidecar.retype_joints()
     make_plain_tree(document)
     limits.check_counts(document)
+    warned = len(document.warnings)
+    tree = _read_tree(document)
+    if gazebo.move_into_tree(document, tree):
+        limits.check_counts(document)
+        del document.warnings[warned:]  # which reading again repeats
+        tree = _read_tree(document)
+    gazebo.add_springs(document, tree)
     count = 0
     for count, element in enumerate(children(document.root, "loop"), 1):
         limits.check_loop_count(document, count, element)
-    tree = _read_tree(document)
     sidecar.add_motors(tree)
     for loops in (constraint_tags.loops, drake.loops, gazebo.loops, sidecar.loops, onshape.loops):
         for loop, element in loops(document, tree):

@@ -12,7 +12,7 @@ def with_settings(mechanism: Mechanism, document: Document) -> Mechanism:
     settings = document.optional_child(document.root, "mb_dynamics")
     if settings is None:
         return mechanism
-    document.allow_only(settings, tags=("task", "actuator", "home", "spring", "gravity"))
+    document.allow_only(settings, ("actuators",), ("task", "actuator", "home", "spring", "gravity"))
     mechanism = replace(mechanism, home_guess=_home_guess(mechanism, document, settings))
     mechanism = _with_springs(mechanism, document, settings)
     if (gravity := document.optional_child(settings, "gravity")) is not None:
@@ -57,8 +57,7 @@ def _with_springs(mechanism: Mechanism, document: Document, settings: Element) -
         if name in sprung:
             raise document.error(element, f"the joint '{name}' has a <spring> already")
         sprung.add(name)
-        if (stiffness := document.number(element, "stiffness")) < 0:
-            raise document.error(element, f'stiffness="{stiffness:g}" must not be negative')
-        slack = document.number(element, "position") if "position" in element.attrib else 0.0
+        stiffness = document.non_negative(element, "stiffness")
+        slack = document.number(element, "position", 0.0)
         joints[name] = replace(joints[name], stiffness=stiffness, rest_position=slack)
     return replace(mechanism, joints=tuple(joints.values()))

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from lxml import etree
 
+from mb_dynamics.description.actuators import fitted_joints
 from mb_dynamics.description.document import LAST_LINE, Document, Element, children
+from mb_dynamics.errors import DescriptionError
 from mb_dynamics.model.mechanism import Loop, LoopKind, Mechanism
-from mb_dynamics.model.spatial import rpy_from_rotation
+from mb_dynamics.model.spatial import Pose, rpy_from_rotation
 
 
 def words(values: Iterable[float]) -> str:
@@ -26,11 +28,14 @@ def remove(element: Element) -> None:
         parent.remove(element)
 
 
+def add_origin(parent: Element, pose: Pose) -> None:
+    add(parent, "origin", xyz=words(pose.position), rpy=words(rpy_from_rotation(pose.rotation)))
+
+
 def add_loop(document: Document, loop: Loop, cause: Element) -> None:
     element = add(document.root, "loop", cause, name=loop.name, type=loop.kind.value)
     for tag, frame in (("predecessor", loop.predecessor), ("successor", loop.successor)):
-        xyz, rpy = frame.origin.position, rpy_from_rotation(frame.origin.rotation)
-        add(add(element, tag, link=frame.link), "origin", xyz=words(xyz), rpy=words(rpy))
+        add_origin(add(element, tag, link=frame.link), frame.origin)
     if loop.kind not in (LoopKind.SPHERICAL, LoopKind.FIXED):
         add(element, "axis", xyz=words(loop.axis))
     if loop.kind is LoopKind.UNIVERSAL:
@@ -44,7 +49,7 @@ def settings_of(root: Element) -> Element:
 
 
 def standalone_urdf(urdf: str, mechanism: Mechanism) -> str:
-    """A robot's `urdf`, laid out to be read, with the task that `mechanism` was given."""
+    """A robot's `urdf`, laid out to be read, with the task and actuators of `mechanism`."""
     root = etree.fromstring(urdf, etree.XMLParser(resolve_entities=False))
     if task := mechanism.task:
         settings = settings_of(root)
@@ -56,10 +61,25 @@ def standalone_urdf(urdf: str, mechanism: Mechanism) -> str:
 
 
 def _name_actuators(root: Element, mechanism: Mechanism) -> None:
-    """Give each actuator an <actuator>, which holds what any dialect said of its rotor."""
-    for actuator in mechanism.actuators:
-        settings = settings_of(root)
-        tags = [tag for tag in children(settings, "actuator") if tag.get("joint") == actuator.joint]
-        tag = tags[0] if tags else add(settings, "actuator", joint=actuator.joint)
-        ratio, inertia = repr(actuator.gear_ratio), repr(actuator.rotor_inertia)
+    """Give each motor an <actuator>, which holds what any dialect said of its rotor.
+
+    The file's own motors stay, so `actuators` says which joints are driven, if they differ.
+    """
+    fitted = fitted_joints(root)
+    motors = {motor.joint: motor for motor in mechanism.actuators + mechanism.unpowered}
+    driven = [actuator.joint for actuator in mechanism.actuators]
+    if not (fitted or driven):
+        return
+    settings = settings_of(root)
+    if fitted in ([], driven):
+        fitted = driven
+        settings.attrib.pop("actuators", "")
+    elif spaced := [name for name in driven if name.split() != [name]]:
+        raise DescriptionError(f"rename the joint '{spaced[0]}', whose blanks would split it")
+    else:
+        settings.set("actuators", " ".join(driven))
+    tags = {tag.get("joint"): tag for tag in children(settings, "actuator")}
+    for motor in (motors[joint] for joint in fitted if joint in motors):
+        joint, ratio, inertia = motor.joint, repr(motor.gear_ratio), repr(motor.rotor_inertia)
+        tag = tags[joint] if joint in tags else add(settings, "actuator", joint=joint)
         tag.attrib.update({"gear_ratio": ratio, "rotor_inertia": inertia})

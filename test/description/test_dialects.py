@@ -186,10 +186,73 @@ def test_the_export_keeps_what_it_does_not_read():
     assert mb.load(exported).coordinates == ["z"]
 
 
+PROPERTIES = (
+    "<limit><lower>-0.02</lower><upper>1e16</upper><effort>-1</effort></limit><dynamics>"
+    "<damping>2</damping><friction>0.1</friction><spring_stiffness>30</spring_stiffness>"
+    "<spring_reference>0.2</spring_reference></dynamics>"
+)
+
+
+@pytest.mark.parametrize(("kind", "joint"), [("revolute", "pin"), ("universal", "pin_1")])
+def test_a_gazebo_loop_joint_keeps_its_limits_losses_and_spring(kind, joint):
+    inside = f"{POSE}<axis><xyz>1 0 0</xyz>{PROPERTIES}</axis><axis2><xyz>0 1 0</xyz></axis2>"
+    robot = mb.load(four_bar(in_gazebo(inside, kind)))
+    plain = DIALECTS["two parents"].replace('"continuous"', '"revolute"')
+    plain = plain.removesuffix("</joint>") + '<limit lower="-0.02" upper="9"/>'
+    plain += '<dynamics damping="2" friction="0.1"/></joint>'
+    settings = '<actuator joint="crank"/><spring joint="pin" stiffness="30" position="0.2"/>'
+    expected = pytest.approx(fall(mb.load(four_bar(plain, settings))), abs=1e-8)
+    for each in (robot, mb.load(standalone_urdf(robot.urdf, robot.mechanism))):
+        assert (each.warnings, each.limits[joint].lower) == ([], -0.02)
+        assert fall(each) == expected
+
+
+def test_a_gazebo_loop_joint_whose_limits_are_zero_is_locked():
+    locked = "<axis><xyz>1 0 0</xyz><limit><lower>0</lower><upper>0</upper></limit></axis>"
+    assert mb.load(four_bar(in_gazebo(POSE + locked))).mobility == 0
+
+
+def sprung(joint, inside="<springStiffness>4</springStiffness>"):
+    return f'<gazebo reference="{joint}">{inside}</gazebo>'
+
+
+@pytest.mark.parametrize(
+    ("parts", "settings", "expected"),
+    [
+        (sprung("a"), "", (4, 0)),
+        (sprung("a") + sprung("a", '<springReference value="0.3"/>'), "", (4, 0.3)),
+        (
+            sprung("a", "<axis><dynamics><spring_stiffness>5</spring_stiffness></dynamics></axis>"),
+            "",
+            (5, 0),
+        ),
+        (sprung("a"), '<spring joint="a" stiffness="7" position="-1"/>', (7, -1)),
+    ],
+)
+def test_gazebo_springs_count_unless_the_joint_has_ours(parts, settings, expected):
+    robot = mb.load(urdf(arm("a"), parts, settings=settings))
+    for each in (robot, mb.load(standalone_urdf(robot.urdf, robot.mechanism))):
+        (joint,) = each.mechanism.joints
+        assert (joint.stiffness, joint.rest_position) == expected
+
+
+@pytest.mark.parametrize("chosen", [["b"], ["b", "a"], ["c", "a"], ["a", "b"], []])
+def test_an_export_has_the_actuators_that_were_chosen(chosen):
+    motors = '<transmission><joint name="a"/></transmission>'
+    text = urdf(*map(arm, "abc"), motors, settings='<actuator joint="b" rotor_inertia="0.5"/>')
+    robot = mb.load(text, actuators=chosen)
+    exported = standalone_urdf(robot.urdf, robot.mechanism)
+    assert ("actuators=" in exported) == (chosen != ["a", "b"])
+    for part in ("actuators", "unpowered", "held"):
+        assert getattr(mb.load(exported).mechanism, part) == getattr(robot.mechanism, part)
+    assert mb.load(exported, actuators=["a"]).mechanism.held == ("b",)
+
+
 DAMPED = f"{POSE}<axis><xyz>1 0 0</xyz><dynamics><damping>2</damping></dynamics></axis>"
 DOUBTFUL = {
     "a bushing is a spring": urdf(arm("a"), "<drake:linear_bushing_rpy/>"),
-    "a loop has no friction": four_bar(in_gazebo(DAMPED)),
+    "a ball joint has no limits, friction": four_bar(in_gazebo(DAMPED, "ball")),
+    "ignored: unknown moving joint 'b'": urdf(arm("a"), sprung("b")),
     "1 joints are marked dependent": pendulum().replace("<joint ", '<joint independent="false" '),
     "no joint carries base": urdf(arm("a", "world")),
     "exceeds the sum": pendulum().replace('izz="0.1"', 'izz="0.5"'),

@@ -129,6 +129,19 @@ BROKEN = {
     "unknown element 'gravty'": pendulum(settings='<gravty xyz="0 0 0"/>'),
     "unknown coordinate 'w'": pendulum(settings='<task link="hinge_link" coordinates="w"/>'),
     "has a <home> already": pendulum(settings='<home joint="hinge" position="1"/>' * 2),
+    "has a <spring> already": pendulum(settings='<spring joint="hinge" stiffness="1"/>' * 2),
+    '<spring>: stiffness="-1" must not': pendulum(
+        settings='<spring joint="hinge" stiffness="-1"/>'
+    ),
+    "<spring>: the attribute 'stiffness' is": pendulum(settings='<spring joint="hinge"/>'),
+    "<spring>: unknown moving joint 'hing'": pendulum(settings='<spring joint="hing"/>'),
+    "<spring>: unknown attribute 'rest'": pendulum(settings='<spring joint="hinge" rest="1"/>'),
+    '<spring>: position="nan" is not finite': pendulum(
+        settings='<spring joint="hinge" stiffness="1" position="nan"/>'
+    ),
+    "<mb_dynamics>: unknown moving joint 'j'": pendulum().replace(
+        "<mb_dynamics>", '<mb_dynamics actuators="j">'
+    ),
     "not expanded by xacro": pendulum().replace('value="2"', 'value="${1 + 1}"'),
     "cannot read 'deltta'.*bundled robot: .*delta": "deltta",
 }

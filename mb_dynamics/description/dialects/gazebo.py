@@ -1,12 +1,13 @@
-"""SDF joints and DetachableJoint plugins inside <gazebo>. Both are closed with all joints at 0."""
+"""Inside <gazebo>: springs, and SDF joints and DetachableJoint plugins, which are closed at 0."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.description.writing import remove
+from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.writing import add, add_loop, add_origin, remove, settings_of, words
 from mb_dynamics.errors import unknown_name
 from mb_dynamics.model.mechanism import Frame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Z_AXIS, Pose, rotation_from_rpy, unit
@@ -20,15 +21,56 @@ _KINDS = {
     "ball": LoopKind.SPHERICAL,
     "fixed": LoopKind.FIXED,
 }
+_AXES = {LoopKind.UNIVERSAL: ("axis", "axis2"), LoopKind.SPHERICAL: (), LoopKind.FIXED: ()}
 _MODEL = "__model__"
+_LOSSES, _SPRING = ("damping", "friction"), ("spring_stiffness", "spring_reference")
+_NO_LIMITS = {"lower": -1e9, "upper": 1e9, "effort": 0.0, "velocity": 0.0}
+
+
+def move_into_tree(document: Document, tree: Mechanism) -> bool:
+    """Put each joint that needs a position on a massless link, which a loop welds to its child.
+
+    Returns whether there was any.
+    """
+    moved = False
+    for joint in chain.from_iterable(map(_joints_in, children(document.root, "gazebo"))):
+        tags = _AXES.get(_KINDS[document.choice(joint, "type", "loop type", _KINDS)], ("axis",))
+        steps = [_properties(document, joint, tag) for tag in tags]
+        if any(map(_needs_position, steps)):
+            _add_tree_joints(document, joint, _joint(document, joint, tree), steps)
+            remove(joint)
+            moved = True
+    return moved
+
+
+def add_springs(document: Document, tree: Mechanism) -> None:
+    """Write those of <gazebo reference="JOINT"> as <spring>, unless the joint has one."""
+    found: dict[str, dict[str, Element]] = {}
+    for gazebo in children(document.root, "gazebo"):
+        for name, tag in zip(_SPRING, ("springStiffness", "springReference"), strict=True):
+            nested = gazebo.findall(f"{{*}}axis/{{*}}dynamics/{{*}}{name}")
+            for element in (*nested, *children(gazebo, tag)):
+                found.setdefault(gazebo.get("reference", ""), {})[name] = element
+    sprung = {tag.get("joint") for tag in document.root.iterfind("{*}mb_dynamics/{*}spring")}
+    for joint, elements in found.items():
+        values = {
+            name: document.number(element, "value" if element.get("value") else "")
+            for name, element in elements.items()
+        }
+        if values.get("spring_stiffness") and joint not in sprung:
+            cause = elements["spring_stiffness"]
+            if joint in tree.joint_index:
+                _add_spring(document, joint, values, cause)
+            else:
+                reason = unknown_name("moving joint", joint, tree.joint_index)
+                document.warn(cause, f"ignored: {reason}")
 
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
     for gazebo in children(document.root, "gazebo"):
-        for joint in children(gazebo, "joint"):
-            if children(joint, "parent") or children(joint, "child"):
-                yield _joint(document, joint, tree), joint
-                remove(joint)
+        for joint in _joints_in(gazebo):
+            yield _joint(document, joint, tree), joint
+            remove(joint)
         for plugin in children(gazebo, "plugin"):
             if "detachablejoint" not in "".join(map(str, plugin.values())).replace("-", "").lower():
                 continue
@@ -43,15 +85,70 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
             remove(plugin)
 
 
+def _joints_in(gazebo: Element) -> list[Element]:
+    return [j for j in children(gazebo, "joint") if children(j, "parent") or children(j, "child")]
+
+
+def _properties(document: Document, joint: Element, axis: str) -> dict[str, float]:
+    """The limits, losses and spring of one axis of a joint."""
+    values = _NO_LIMITS | dict.fromkeys(_LOSSES + _SPRING, 0.0)
+    for group, names in (("limit", _NO_LIMITS), ("dynamics", _LOSSES + _SPRING)):
+        for element in joint.iterfind(f"{{*}}{axis}/{{*}}{group}/{{*}}*"):
+            if tag_of(element) in names:
+                value = document.numbers(element, "", 1, bounded=group != "limit")[0]
+                values[tag_of(element)] = float(value)
+    return values
+
+
+def _has_stops(values: Mapping[str, float]) -> bool:
+    return values["lower"] > _NO_LIMITS["lower"] or values["upper"] < _NO_LIMITS["upper"]
+
+
+def _needs_position(values: Mapping[str, float]) -> bool:
+    return _has_stops(values) or any(values[name] for name in (*_LOSSES, "spring_stiffness"))
+
+
+def _add_tree_joints(
+    document: Document, cause: Element, loop: Loop, steps: Sequence[Mapping[str, float]]
+) -> None:
+    frame = loop.predecessor
+    for number, (axis, values) in enumerate(zip((loop.axis, loop.axis2), steps, strict=False), 1):
+        name = f"{loop.name}_{number}" if len(steps) > 1 else loop.name
+        link = f"{loop.successor.link}_at_{name}"
+        kind = "revolute" if _has_stops(values) and cause.get("type") != "continuous" else None
+        kind = "prismatic" if loop.kind is LoopKind.PRISMATIC else kind or "continuous"
+        # Gazebo locks a joint whose limits are both 0. In URDF that would mean no limits.
+        if kind != "continuous" and values["lower"] == values["upper"] == 0:
+            kind = "fixed"
+        add(document.root, "link", cause, name=link)
+        joint = add(document.root, "joint", cause, name=name, type=kind)
+        add(joint, "parent", link=frame.link)
+        add(joint, "child", link=link)
+        add_origin(joint, frame.origin)
+        add(joint, "axis", xyz=words(axis))
+        for tag, names in (("limit", _NO_LIMITS), ("dynamics", _LOSSES)):
+            add(joint, tag, **{name: repr(values[name]) for name in names})
+        if values["spring_stiffness"] and kind != "fixed":
+            _add_spring(document, name, values, cause)
+        frame = Frame(link)
+    add_loop(document, Loop(loop.name, LoopKind.FIXED, frame, loop.successor), cause)
+
+
+def _add_spring(
+    document: Document, joint: str, values: Mapping[str, float], cause: Element
+) -> None:
+    stiffness, position = (repr(values.get(name, 0.0)) for name in _SPRING)
+    settings = settings_of(document.root)
+    add(settings, "spring", cause, joint=joint, stiffness=stiffness, position=position)
+
+
 def _joint(document: Document, joint: Element, tree: Mechanism) -> Loop:
     kind = _KINDS[document.choice(joint, "type", "loop type", _KINDS)]
     parent, child = (_link(document, joint, end, tree) for end in ("parent", "child"))
     frame = Frame(child, _pose(document, joint, child, tree))
-    tags = {LoopKind.UNIVERSAL: ("axis", "axis2"), LoopKind.SPHERICAL: (), LoopKind.FIXED: ()}
-    axes = [_axis(document, joint, tag, frame, tree) for tag in tags.get(kind, ("axis",))]
-    for loss in joint.iterfind("{*}*/{*}dynamics/{*}*"):
-        if loss.tag.endswith(("damping", "friction", "stiffness")) and document.number(loss, ""):
-            document.warn(loss, "ignored: a loop has no friction, damping or spring")
+    axes = [_axis(document, joint, tag, frame, tree) for tag in _AXES.get(kind, ("axis",))]
+    if kind is LoopKind.SPHERICAL and _needs_position(_properties(document, joint, "axis")):
+        document.warn(joint, "ignored: a ball joint has no limits, friction, damping or spring")
     return Loop(document.attribute(joint, "name"), kind, *_as_at_zero(tree, parent, frame), *axes)
 
 
