@@ -136,7 +136,11 @@ def _scaled(motors: _Motors, times: Floats, x: Floats, v: Floats, a: Floats) -> 
     """The greatest pace that breaks no limit, even if some slower one does, as in a swing."""
     if not (v.any() or a.any()):
         raise ValueError("the motion stands still: v and a are zero throughout")
-    rows = np.arange(len(x))
+    # At unit speed the efforts' terms are of like size, however slow the given motion is.
+    unit = max(
+        np.abs(v / motors.measure.scale).max(), np.abs(a / motors.measure.scale).max() ** 0.5
+    )
+    rows, times, v, a = np.arange(len(x)), times * unit, v / unit, a / unit**2
     velocities, (quadratic, linear, constant) = motors.by_pace(rows, x, v, a)
     with np.errstate(all="ignore"):
         pace = min((motors.speeds / np.abs(velocities)).min(), UNLIMITED)

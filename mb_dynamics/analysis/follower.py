@@ -8,6 +8,7 @@ import numpy as np
 from mb_dynamics.analysis.measure import Gradients, Measure, times
 from mb_dynamics.analysis.postures import Postures
 from mb_dynamics.analysis.roles import idle_joints, linear_relations
+from mb_dynamics.analysis.rows import RowError, in_chunks
 from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
 from mb_dynamics.compiler.kernel import Kernel
@@ -25,13 +26,6 @@ DISAGREEMENT = 1e-5
 # Below this, G alone no longer tells the branches of a loop apart to full precision.
 _NEARLY_FLAT = 1e-3
 _LEAST_PIVOT = 1e-9
-
-
-class RowError(Exception):
-    """An error, and the row that it is about."""
-
-    def __init__(self, cause: Exception, row: int) -> None:
-        self.cause, self.row = cause, row
 
 
 class Follower:
@@ -79,7 +73,10 @@ class Follower:
             start = positions[row - 1] if row else self._robot.home
             raise RowError(self._why_not_reached(x[row], start), int(row))
         if self.is_surplus:
-            reached = self.measure.values(Postures(self._robot.home_posture.system, positions))
+            system = self._robot.home_posture.system
+            reached = in_chunks(
+                system, lambda q: self.measure.values(Postures(system, q)), positions
+            )
             self._require_agreement(reached - x, np.ones(len(x)), x)
         return positions
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.analysis.follower import RowError
 from mb_dynamics.analysis.postures import Postures
-from mb_dynamics.analysis.roles import idle_joints, independent_rows
+from mb_dynamics.analysis.roles import idle_joints, independent_rows, preferably_at_home
+from mb_dynamics.analysis.rows import RowError
 from mb_dynamics.analysis.screws import Screws, loop_equations
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import DescriptionError, SingularityError, listing, unknown_name
@@ -56,7 +56,8 @@ class LimbMaps:
             if name not in screws.names:
                 raise DescriptionError(unknown_name("joint", name, screws.names))
         first = [screws.names.index(name) for name in chosen]
-        twists = screws.twists(Postures(screws.system, robot.freedoms.posture.positions[None]))
+        positions = np.array([robot.home, robot.freedoms.posture.positions])
+        twists = screws.twists(Postures(screws.system, positions))
         order = [*first, *self.idle, *preferred]
         self.splits = {name: self._split(name, twists, order) for name in screws.topology.limbs}
         driving = {column for split in self.splits.values() for column in split.driving}
@@ -111,7 +112,8 @@ class LimbMaps:
         columns = screws.columns_of(topology.limbs[limb])
         signs = screws.signs([circuit for circuit in topology.circuits if circuit.limb == limb])
         couplings = screws.couplings[~np.delete(screws.couplings, columns, axis=1).any(axis=1)]
-        motions = null_space(_equations(signs, couplings, twists)[0][:, columns])
+        equations = _equations(signs, couplings, twists)[:, :, columns]
+        motions = preferably_at_home(*map(null_space, equations))
         rows = independent_rows(motions, [columns.index(c) for c in preferred if c in columns])
         driving = [columns[row] for row in sorted(rows)]
         return Split(columns, driving, [c for c in columns if c not in driving], signs, couplings)

@@ -56,7 +56,12 @@ class Topology:
         ]
         self.root = self.body(mechanism.root)
         self.task = self.body(mechanism.task.link) if mechanism.task else self.root
+        self._degrees = Counter(end for pair in self.pairs for end in pair.ends)
         self.trunk = self._find_trunk(mechanism.actuated)
+        heavy = {self.body(link) for link, inertia in mechanism.links.items() if inertia.mass}
+        #: The massless bodies between two joints, as in a ball that is spelt as hinges.
+        self.carriers = {body for body, count in self._degrees.items() if count == 2}
+        self.carriers -= heavy | self.trunk
         #: The pairs of each limb. It is named after its first actuator, or else its first joint.
         self.limbs = {
             self.pairs[next((j for j in mechanism.actuated if j in pairs), pairs[0])].name: pairs
@@ -76,8 +81,7 @@ class Topology:
         def driven_limbs(trunk: Collection[int]) -> int:
             return sum(not set(pairs).isdisjoint(actuated) for pairs in self._split(trunk))
 
-        trunk = {self.root, self.task}
-        degrees = Counter(end for pair in self.pairs for end in pair.ends)
+        trunk, degrees = {self.root, self.task}, self._degrees
         while junctions := [body for body in degrees if degrees[body] >= 3 and body not in trunk]:
             best = max(junctions, key=lambda body: driven_limbs({*trunk, body}))
             if driven_limbs({*trunk, best}) <= driven_limbs(trunk):

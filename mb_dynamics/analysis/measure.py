@@ -10,6 +10,7 @@ from mb_dynamics.arrays import Floats
 from mb_dynamics.model.mechanism import Frame
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.system import RANK_TOLERANCE
 
 _PITCH = 4
 
@@ -79,12 +80,14 @@ class Gradients:
         """(rows, 3, 3): the axes of roll, pitch and yaw, as columns."""
         ahead = self._postures.of(Frame(self._link)).rotation[:, :, 0]
         yaw = np.arctan2(ahead[:, 1], ahead[:, 0]) + np.pi * self._overturned
+        # At a pole the yaw is 0, as in `rpy_from_rotation`.
+        yaw[np.hypot(ahead[:, 0], ahead[:, 1]) <= 1e-12] = 0.0
         across = np.column_stack([-np.sin(yaw), np.cos(yaw), 0 * yaw])
         return np.stack([ahead, across, np.broadcast_to([0.0, 0.0, 1.0], ahead.shape)], axis=2)
 
     @cached_property
     def _angle_rates(self) -> Floats:
-        return np.asarray(np.linalg.pinv(self._angle_axes))
+        return np.asarray(np.linalg.pinv(self._angle_axes, RANK_TOLERANCE))
 
 
 def times(matrices: Floats, vectors: Floats) -> Floats:

@@ -13,8 +13,8 @@ from mb_dynamics.arrays import Floats
 from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 
-#: In lengths of the robot per second. A path that may go faster has no limit.
-UNLIMITED = 1e9
+#: In lengths of the robot per second. A path that may go faster is bound by rounding alone.
+UNLIMITED = 1e5
 
 _SCANS = 32
 _HALVINGS = 45

@@ -106,12 +106,6 @@ class Postures:
         return enumerate(map(Bodies, *self.bodies))
 
 
-def chunks(rows: int, numbers_per_row: int) -> list[slice]:
-    """At least one range of rows, each short enough for its matrices to take little memory."""
-    length = max(1, 1_000_000 // max(numbers_per_row, 1))
-    return [slice(first, first + length) for first in range(0, max(rows, 1), length)]
-
-
 @jit
 def _fill_curvature(constraints: Constraints, bodies: Bodies, out: Floats) -> None:
     for row in range(len(out)):

@@ -10,7 +10,8 @@ from mb_dynamics.compiler.structure.recut import TRUNK, Recut
 from mb_dynamics.compiler.structure.relations import Relations, find_relations, sample_postures
 from mb_dynamics.model.mechanism import Coupling
 from mb_dynamics.robot import Robot
-from mb_dynamics.solver.system import System, null_space
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.system import Posture, System, null_space
 
 _INDEPENDENT = 1e-6
 
@@ -39,11 +40,23 @@ def idle_joints(robot: Robot) -> list[int]:
     return sorted(independent_rows(robot.freedoms.idle, share=0.999))
 
 
-def default_driving(robot: Robot) -> list[str]:
-    """The actuators, and further joints for any freedoms that they leave."""
-    given = [*idle_joints(robot), *robot.mechanism.actuated]
-    chosen = independent_rows(robot.freedoms.posture.tangents, given)
-    return robot.actuators + [robot.joints[joint] for joint in chosen if joint not in given]
+def completed(robot: Robot, names: list[str]) -> list[str]:
+    """These coordinates, and joints for any freedoms but the idle ones that they leave."""
+    coordinates, idle = Coordinates(robot.home_posture, names), idle_joints(robot)
+
+    def loose(posture: Posture) -> Floats:
+        fixed = np.vstack(
+            [coordinates.jacobian(posture) @ posture.tangents, posture.tangents[idle]]
+        )
+        return posture.tangents @ null_space(fixed)
+
+    motions = preferably_at_home(loose(robot.home_posture), loose(robot.freedoms.posture))
+    return names + [robot.joints[joint] for joint in sorted(independent_rows(motions, share=0.9))]
+
+
+def preferably_at_home(at_home: Floats, regular: Floats) -> Floats:
+    """Motions to choose joints by. Every way starts at home, but a singular one has too many."""
+    return at_home if at_home.shape == regular.shape else regular
 
 
 def explicit_joints(robot: Robot, driving: list[int], limbs: Sequence[list[int]]) -> Relations:
@@ -57,7 +70,7 @@ def explicit_joints(robot: Robot, driving: list[int], limbs: Sequence[list[int]]
         for joint in range(len(robot.joints))
     ]
     travels = [system.at(sample.positions - robot.home) for sample in sample_postures(start)]
-    relations = find_relations(Recut(start, pieces, [], driving, robot.home, None), travels)
+    relations = find_relations(Recut(start, pieces, [], driving, robot.home, None, []), travels)
     return {joint: weights for joint, weights in relations.items() if joint not in idle}
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.analysis.follower import RowError
 from mb_dynamics.analysis.limb_maps import LimbMaps
 from mb_dynamics.analysis.measure import Measure
+from mb_dynamics.analysis.rows import RowError
 from mb_dynamics.analysis.screws import spread
 from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.errors import SingularityError, unknown_name

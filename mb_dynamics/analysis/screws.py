@@ -122,7 +122,6 @@ class Screws:
         """Three massless hinges through one point, which stand for a ball; none are of `kept`."""
         tree, pairs = self.system.tree, self.topology.pairs
         points, axes = (part[0] for part in self.lines(self.home))
-        ends = [end for pair in pairs for end in pair.ends]
         taken = {*kept, *np.flatnonzero(self.slides | self.couplings.any(axis=0))}
         for last in tree.order:
             chain = [last]
@@ -130,12 +129,10 @@ class Screws:
                 chain.insert(0, tree.parent[chain[0]])
             if chain[0] == self.system.joint_count or not taken.isdisjoint(chain):
                 continue
-            carriers = [pairs[joint].ends[1] for joint in chain[:2]]
-            if tree.mass[chain[:2]].any() or self.topology.trunk.intersection(carriers):
+            if not self.topology.carriers.issuperset(pairs[joint].ends[1] for joint in chain[:2]):
                 continue
             misses = np.cross(points[chain] - meeting(points[chain], axes[chain]), axes[chain])
-            meet = np.abs(misses).max() < _ROUNDING * self.length
-            if all(ends.count(body) == 2 for body in carriers) and meet:
+            if np.abs(misses).max() < _ROUNDING * self.length:
                 taken.update(chain)
                 yield [int(joint) for joint in chain]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.analysis.measure import Gradients, Measure
-from mb_dynamics.analysis.postures import Postures, chunks
+from mb_dynamics.analysis.postures import Postures
 from mb_dynamics.analysis.screws import (
     Screws,
     free_motions,
@@ -90,24 +90,13 @@ class Gauge:
         regular = self._lines(Postures(screws.system, robot.freedoms.posture.positions[None]))
         self._folds = [fold for fold in self._find_folds(signs, regular) if fold.taken]
 
-    def at(self, positions: Floats) -> Singularities:
-        size = (6 * len(self._signs) + len(self._screws.names)) * len(self._screws.names)
-        parts = [self._distances(positions[rows]) for rows in chunks(len(positions), size)]
-        return Singularities(
-            *(
-                {name: np.concatenate([part[name] for part in kind]) for name in kind[0]}
-                for kind in zip(*parts, strict=True)
-            )
-        )
-
     def locked_equations(self, positions: Floats) -> tuple[Floats, int]:
         """The loops' equations with the actuators locked, and their rank where those hold all."""
         postures = Postures(self._screws.system, positions)
         equations = self._equations(self._twists(postures, self._lines(postures))[0])
         return equations[:, :, self._passive], len(self._passive) - self._idle
 
-    def _distances(self, positions: Floats) -> Singularities:
-        postures = Postures(self._screws.system, positions)
+    def at(self, postures: Postures) -> Singularities:
         lines = self._lines(postures)
         twists, middle = self._twists(postures, lines)
         equations = self._equations(twists)
@@ -167,6 +156,9 @@ class Gauge:
         """
         topology, columns_of = self._screws.topology, self._screws.columns_of
         carried = topology.trunk - {topology.root}
+        for _ in range(2):  # a ball at the platform may be three hinges
+            beside = (pair.ends for pair in topology.pairs if carried.intersection(pair.ends))
+            carried |= {end for ends in beside for end in ends} & topology.carriers
         ends = {
             name: {end for pair in pairs for end in topology.pairs[pair].ends} & topology.trunk
             for name, pairs in topology.limbs.items()
@@ -214,7 +206,7 @@ class Gauge:
 
 def _values(matrices: Floats) -> Floats:
     if not matrices.size:
-        return np.zeros((len(matrices), 0))
+        return np.zeros((len(matrices), min(matrices.shape[1:])))
     return np.asarray(np.linalg.svd(matrices, compute_uv=False), dtype=np.float64)
 
 

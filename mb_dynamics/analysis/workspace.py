@@ -12,8 +12,9 @@ from mb_dynamics.analysis.follower import Follower
 from mb_dynamics.analysis.grids import Grids
 from mb_dynamics.analysis.limbs import Topology
 from mb_dynamics.analysis.measure import as_names
-from mb_dynamics.analysis.postures import Postures, chunks
+from mb_dynamics.analysis.postures import Postures
 from mb_dynamics.analysis.roles import independent_rows
+from mb_dynamics.analysis.rows import in_chunks
 from mb_dynamics.analysis.screws import Screws
 from mb_dynamics.analysis.singularities import Gauge
 from mb_dynamics.arrays import Floats
@@ -85,7 +86,9 @@ class Workspace:
     @cached_property
     def distance(self) -> Floats:
         """From the nearest singularity of any kind."""
-        return self._map(self._gauge.at(self._flooded.positions).least)
+        system, positions = self._screws.system, self._flooded.positions
+        distances = in_chunks(system, lambda q: self._gauge.at(Postures(system, q)), positions)
+        return self._map(distances.least)
 
     @cached_property
     def conditioning(self) -> Floats:
@@ -120,15 +123,11 @@ class Workspace:
 
     @cached_property
     def _sensitivities(self) -> Floats:
-        system, positions = self._screws.system, self._flooded.positions
+        def sensitivity(positions: Floats, x: Floats) -> Floats:
+            return self._follower.sensitivity(Postures(self._screws.system, positions), x)
+
         x = self.x.reshape(-1, len(self.coordinates))[self._flooded.cells]
-        size = system.joint_count * (system.joint_count + len(system.row_scale))
-        return np.concatenate(
-            [
-                self._follower.sensitivity(Postures(system, positions[rows]), x[rows])
-                for rows in chunks(len(x), size)
-            ]
-        )
+        return in_chunks(self._screws.system, sensitivity, self._flooded.positions, x)
 
     @cached_property
     def _efforts(self) -> tuple[Floats, Floats]:
