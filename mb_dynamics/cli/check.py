@@ -16,6 +16,7 @@ from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
+from mb_dynamics.solver.spins import spinning_joints
 from mb_dynamics.solver.system import rank
 
 
@@ -45,7 +46,7 @@ def findings(robot: Robot) -> dict[str, Any]:
         "coordinates": robot.coordinates,
         "mobility": robot.mobility,
         "idle": freedoms.idle.shape[1],
-        "idle_joints": joints_in(freedoms.posture, freedoms.idle),
+        "idle_joints": spinning_joints(freedoms),
         "uncontrolled": freedoms.uncontrolled.shape[1],
         "uncontrolled_joints": joints_in(freedoms.posture, freedoms.uncontrolled),
         "redundant_constraints": freedoms.redundant_constraints,

@@ -11,7 +11,11 @@ from numpy.typing import NDArray
 from mb_dynamics.arrays import Floats
 from mb_dynamics.model.spatial import Inertia, skew
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
-from mb_dynamics.solver.system import rank
+from mb_dynamics.solver.system import null_space
+
+# An imbalance that is nothing, and one that is only named for want of a greater.
+_BALANCED, _ROUNDED = 1e-9, 1e-4
+_CHIEF_SHARE = 0.05
 
 
 def spin_axes(freedoms: Freedoms) -> list[Floats]:
@@ -36,26 +40,43 @@ def without_spin(inertia: Inertia, axes: Floats) -> Inertia:
 
 
 def inexact_spins(freedoms: Freedoms) -> list[str]:
-    """The joints whose idle motion bears on the efforts, through imbalance, friction or gearing."""
+    """The joints whose idle motion bears on the efforts, through imbalance, friction or gearing.
+
+    Only the chief ones: not those that a spin merely carries or stirs.
+    """
     if not freedoms.idle.size:
         return []
+    system, shares = freedoms.posture.system, np.linalg.norm(freedoms.idle, axis=1)
+    tree, is_coupled = system.tree, system.constraints.weights.any(axis=0)
+    resisted = (tree.damping + tree.friction + tree.stiffness + tree.rotor_inertia > 0) | is_coupled
+    imbalance = _imbalance(freedoms)
+    inexact = (imbalance > _ROUNDED) | (resisted & (shares > 1e-6)) | _geared_spinners(freedoms)
+    if not inexact.any():
+        inexact = imbalance > _BALANCED
+    inexact &= shares >= _CHIEF_SHARE * shares[inexact].max(initial=0.0)
+    return joints_in(freedoms.posture, inexact[:, None].astype(float))
+
+
+def spinning_joints(freedoms: Freedoms) -> list[str]:
+    """Those that take part in idle spins, but for the slight sway that an imbalance adds."""
+    shares = np.linalg.norm(freedoms.idle, axis=1, keepdims=True)
+    return joints_in(freedoms.posture, shares * (shares > _CHIEF_SHARE * shares.max()))
+
+
+def _imbalance(freedoms: Freedoms) -> Floats:
+    """How far each body is from being symmetric about its spin, without units."""
     posture = freedoms.posture
     system, tree = posture.system, posture.system.tree
     linear, _ = posture.twists(list(range(system.joint_count)), posture.centers[:-1])
-    inexact = tree.mass[:-1] * np.linalg.norm(linear @ freedoms.idle, axis=(1, 2)) > (
-        1e-9 * tree.mass[:-1] * system.size
-    )
+    travel = np.linalg.norm(linear @ freedoms.idle, axis=(1, 2)) / system.size
+    imbalance: Floats = travel * (tree.mass[:-1] > 0)
     for body, axes in enumerate(spin_axes(freedoms)):
-        inertia = tree.inertia[body]
-        inexact[body] |= axes.shape[1] == 2 and inertia.any()  # a gimbal, whose axes precess
-        for cross in map(skew, axes.T):
-            inexact[body] |= np.abs(cross @ inertia - inertia @ cross).max() > 1e-9 * inertia.max()
-    inexact |= _geared_spinners(freedoms)
-    resisted = (
-        tree.damping + tree.friction + tree.stiffness + tree.rotor_inertia > 0
-    ) | system.constraints.weights.any(axis=0)
-    inexact |= resisted & (np.linalg.norm(freedoms.idle, axis=1) > 1e-6)
-    return joints_in(posture, inexact[:, None].astype(float))
+        if (inertia := tree.inertia[body]).any():
+            unevenness = (np.abs(c @ inertia - inertia @ c).max() for c in map(skew, axes.T))
+            is_gimbal = axes.shape[1] == 2  # whose axes precess
+            worst = max(unevenness, default=0.0) / np.abs(inertia).max()
+            imbalance[body] = max(imbalance[body], worst, float(is_gimbal))
+    return imbalance
 
 
 def _geared_spinners(freedoms: Freedoms) -> NDArray[np.bool_]:
@@ -69,5 +90,8 @@ def _geared_spinners(freedoms: Freedoms) -> NDArray[np.bool_]:
         for body, axes in enumerate(spin_axes(freedoms))
     ]
     spins = np.vstack(rows)
-    is_geared = rank(spins @ posture.tangents) > rank(spins @ freedoms.idle)
-    return np.array([is_geared and len(own) > 0 for own in rows])
+    # Combinations of spins that no idle motion changes, and that other motions do.
+    tied = null_space((spins @ freedoms.idle).T)
+    is_geared = np.linalg.norm(tied @ (tied.T @ spins @ posture.tangents), axis=1) > 1e-7
+    owners = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
+    return np.isin(np.arange(len(rows)), owners[is_geared])
