@@ -39,6 +39,7 @@ setup(
         "matplotlib>=3.5",
         "numba>=0.60",
         "numpy>=1.22",
+        "pillow>=9.1",
         "pyyaml>=5.4",
         "rich>=11",
         "rosbags>=0.10",

@@ -3,17 +3,14 @@
 import argparse
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import pairwise
 from math import ceil, inf
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.cli.columns import known_columns
-from mb_dynamics.cli.output import add_output_argument, progress_bar, warn, whole_or_nothing
+from mb_dynamics.cli.output import add_output_argument, progress_bar, say, whole_or_nothing
+from mb_dynamics.cli.schedule import Schedule
 from mb_dynamics.robot import Robot
-from mb_dynamics.simulation.simulator import Simulator
-from mb_dynamics.tables.reading import Table
+from mb_dynamics.simulation.simulator import FORMULATIONS, Simulator
 from mb_dynamics.tables.writing import write_header, write_rows
 
 _FIXED_STEP = 1e-3
@@ -31,9 +28,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="integrate adaptively to this error per step, not in fixed steps of 1 ms",
     )
     parser.add_argument(
+        "--formulation",
+        choices=FORMULATIONS,
+        help="these equations of motion, not the fastest that suit the robot",
+    )
+    parser.add_argument(
         "--efforts",
         metavar="F.csv",
-        help="columns t, and A_effort for each actuator A; linear between rows",
+        help="columns t, A_effort for each actuator A, and any of payload_mass, "
+        "LINK_force_x ... LINK_moment_z",
     )
     parser.add_argument(
         "--initial",
@@ -46,8 +49,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    schedule = _Schedule(robot, arguments.efforts, arguments.duration)
-    simulator = Simulator(robot, tolerance=arguments.tolerance)
+    schedule = Schedule(robot, arguments.efforts, arguments.duration)
+    simulator = Simulator(robot, tolerance=arguments.tolerance, formulation=arguments.formulation)
+    schedule.attach(simulator)
     given: dict[str, float] = arguments.initial
     rates = [name for name in given if name.endswith("_vel") and name not in robot.joints]
     simulator.reset(
@@ -63,50 +67,12 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         write_header(file, ["t", *joint_columns, "energy", "loop_gap"])
         now = 0.0
         for time in _row_times(arguments.duration, arguments.every):
-            for start, end in schedule.steps(now, time, longest_step):
-                simulator.step(schedule.at(start), end - start, final_effort=schedule.at(end))
+            schedule.advance(simulator, now, time, longest_step)
             state = np.column_stack([simulator.positions, simulator.velocities]).ravel()
             write_rows(file, np.array([[time, *state, simulator.energy, simulator.loop_gap]]))
             advance((now := time) / arguments.duration)
-
-
-class _Schedule:
-    """The efforts over time: linear between a file's rows, and held beyond them."""
-
-    def __init__(self, robot: Robot, path: str | None, duration: float) -> None:
-        self._times, self._efforts = np.zeros(1), np.zeros((1, len(robot.actuators)))
-        if path is None:
-            return
-        if not robot.actuators:
-            raise ValueError(f"{robot.name} has no actuators to take the efforts of {path}")
-        names = ["t", *(f"{actuator}_effort" for actuator in robot.actuators)]
-        with Table(path, known_columns(robot)) as table:
-            chunks = list(table.chunks(names))
-        rows = np.vstack([chunk.stack(names) for chunk in chunks])
-        self._times, self._efforts = rows[:, 0].copy(), rows[:, 1:]
-        if len(backward := np.flatnonzero(np.diff(self._times) <= 0)):
-            line = np.concatenate([chunk.lines for chunk in chunks])[backward[0] + 1]
-            raise ValueError(f"{path}:{line}: t does not increase")
-        first, last = self._times[[0, -1]]
-        if len(rows) > 1 and (first > 0 or last < duration):
-            warn(f"{path} covers t={first:g} to {last:g}; beyond that its efforts are held")
-
-    def at(self, time: float) -> Floats:
-        after = int(np.searchsorted(self._times, time))
-        if after in (0, len(self._times)):
-            return np.asarray(self._efforts[max(after - 1, 0)])
-        (start, end), (first, last) = (
-            self._times[after - 1 : after + 1],
-            self._efforts[after - 1 : after + 1],
-        )
-        return np.asarray(first + (last - first) * ((time - start) / (end - start)))
-
-    def steps(self, start: float, end: float, longest: float) -> Iterator[tuple[float, float]]:
-        """Intervals from `start` to `end`, none of which has a row of the file inside it."""
-        first, last = np.searchsorted(self._times, (start + 1e-12, end - 1e-12))
-        for low, high in pairwise([start, *self._times[first:last], end] if end > start else []):
-            count = max(1, ceil((high - low) / longest - 1e-6))
-            yield from pairwise(np.linspace(low, high, count + 1).tolist())
+    for change_point in simulator.change_points:
+        say(str(change_point))
 
 
 def _row_times(duration: float, every: float) -> Iterator[float]:

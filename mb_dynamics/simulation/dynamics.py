@@ -9,6 +9,8 @@ from mb_dynamics.in_place import add_scaled, copy_into, fill, inner_product
 from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.simulation.contacts import TOUCHING, Contacts, find_modes, hold, new_contacts
+from mb_dynamics.simulation.hooks import ACCELERATIONS, LOADS, ROWS, Hooks, call_hook
+from mb_dynamics.simulation.wrenches import Wrenches, add_wrench_efforts, new_wrenches
 from mb_dynamics.solver.closure import curvature, fill_gradient, fill_residual
 from mb_dynamics.solver.kinematics import move
 from mb_dynamics.solver.newton_euler import fill_body_efforts
@@ -25,20 +27,26 @@ class World(NamedTuple):
     plant: Plant
     contacts: Contacts
     drive: Floats  # (2, joints) the applied efforts at time 0, and their rates
+    wrenches: Wrenches
+    drift: Floats  # (rows,) what a hook wants each row's G q̈ to be, beyond its own curvature
+    hooks: Hooks
     prepared_at: Floats  # (joints,) the positions that `plant` was prepared for
-    wrenches: Floats  # (2, bodies, 3) scratch, as are the rest
+    passed_on: Floats  # (2, bodies, 3) scratch, as are the rest
     residual: Floats  # (rows,)
     scratch: Floats  # (joints,)
 
 
-def new_world(system: System, rank: int) -> World:
+def new_world(system: System, rank: int, hooks: Hooks) -> World:
     joints = system.joint_count
     return World(
         plant=new_plant(system, rank),
         contacts=new_contacts(system.mechanism),
         drive=np.zeros((2, joints)),
+        wrenches=new_wrenches([]),
+        drift=np.zeros(len(system.row_scale)),
+        hooks=hooks,
         prepared_at=np.full(joints, np.nan),
-        wrenches=np.zeros((2, joints + 1, 3)),
+        passed_on=np.zeros((2, joints + 1, 3)),
         residual=np.zeros(len(system.row_scale)),
         scratch=np.zeros(joints),
     )
@@ -47,24 +55,47 @@ def new_world(system: System, rank: int) -> World:
 @inner
 def fill_rates(world: World, time: float, state: Floats, out: Floats) -> bool:
     """The state's derivative. False if an effort drives a freedom that has no mass."""
-    plant, tree = world.plant, world.plant.tree
-    velocities, accelerations = state[1], out[1]
-    copy_into(out[0], velocities)
+    copy_into(out[0], state[1])
+    call_hook(world.hooks, LOADS, time, state)
+    call_hook(world.hooks, ROWS, time, state)
     _prepare_at(world, state[0])
-    fill(accelerations, 0.0)
-    move(tree, plant.bodies, velocities, accelerations)
-    fill_body_efforts(tree, plant.bodies, world.wrenches, accelerations)
-    for joint in range(len(velocities)):
-        applied = world.drive[0, joint] + time * world.drive[1, joint]
-        applied -= tree.stiffness[joint] * (state[0, joint] - tree.rest_position[joint])
-        losses = tree.damping[joint] * velocities[joint]
-        losses += tree.friction[joint] * world.contacts.sliding[joint]
-        accelerations[joint] = applied - losses - accelerations[joint]
-    for slot, row in enumerate(plant.rows.chosen):
-        plant.rows.target[slot] = -curvature(plant.constraints, plant.bodies, max(row, 0))
-    has_mass = respond(plant, accelerations)
-    hold(plant, world.contacts, accelerations)
+    efforts, accelerations = world.hooks.efforts, out[1]
+    _fill_applied(world, time, state, efforts)
+    has_mass = _fill_accelerations(world, state[1], efforts, accelerations)
+    if world.hooks.addresses[ACCELERATIONS]:
+        call_hook(world.hooks, ACCELERATIONS, time, state)
+        copy_into(accelerations, efforts)
+    hold(world.plant, world.contacts, accelerations)
     return has_mass
+
+
+@inner
+def _fill_applied(world: World, time: float, state: Floats, out: Floats) -> None:
+    """The efforts of actuators, springs, damping, sliding friction and outside wrenches."""
+    tree = world.plant.tree
+    for joint in range(len(out)):
+        out[joint] = (
+            world.drive[0, joint]
+            + time * world.drive[1, joint]
+            - tree.stiffness[joint] * (state[0, joint] - tree.rest_position[joint])
+            - tree.damping[joint] * state[1, joint]
+            - tree.friction[joint] * world.contacts.sliding[joint]
+        )
+    add_wrench_efforts(tree, world.plant.bodies, world.wrenches, out)
+
+
+@inner
+def _fill_accelerations(world: World, velocities: Floats, efforts: Floats, out: Floats) -> bool:
+    plant = world.plant
+    fill(out, 0.0)
+    move(plant.tree, plant.bodies, velocities, out)
+    fill_body_efforts(plant.tree, plant.bodies, world.passed_on, out)
+    for joint in range(len(out)):
+        out[joint] = efforts[joint] - out[joint]
+    for slot, chosen in enumerate(plant.rows.chosen):
+        row = max(chosen, 0)
+        plant.rows.target[slot] = world.drift[row] - curvature(plant.constraints, plant.bodies, row)
+    return respond(plant, out)
 
 
 @jit
@@ -74,6 +105,7 @@ def settle(world: World, state: Floats) -> bool:
     Each correction is the one of least kinetic energy.
     """
     if len(world.plant.rows.chosen):
+        call_hook(world.hooks, ROWS, 0.0, state)
         if not _close_positions(world, state[0]):
             return False
         _close_velocities(world, state[1])
@@ -94,6 +126,8 @@ def settle(world: World, state: Floats) -> bool:
 def _close_positions(world: World, positions: Floats) -> bool:
     plant = world.plant
     choose_rows(plant, positions)
+    # A weak row turns a small misfit into a large error of position.
+    tight = _TIGHT * min(1.0, 3.0 * plant.rows.pivots[-1])
     for attempt in range(6):
         prepare(plant, positions)
         copy_into(world.prepared_at, positions)
@@ -103,7 +137,7 @@ def _close_positions(world: World, positions: Floats) -> bool:
         misfit = 0.0
         for row in range(len(world.residual)):
             misfit += (world.residual[row] / plant.row_scale[row]) ** 2
-        if misfit < _TIGHT**2 or (attempt >= 2 and misfit < _OPEN**2):
+        if misfit < tight**2 or (attempt >= 2 and misfit < _OPEN**2):
             return True
         fill(world.scratch, 0.0)
         respond(plant, world.scratch)

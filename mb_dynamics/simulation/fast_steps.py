@@ -1,6 +1,6 @@
 """Fixed steps through a kernel generated for the robot, wherever its motion is smooth and regular.
 
-A step that meets a stop, nears a singularity of the coordinates or needs splitting is declined,
+A step that meets a stop, nears a singularity or needs splitting is declined,
 and left to the general solver. All that is kept is one array, since each that Python passes to
 numba costs time.
 """
@@ -25,7 +25,7 @@ from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.contacts import TOUCHING
 from mb_dynamics.simulation.runge_kutta import CLASSICAL_TOLERANCE
-from mb_dynamics.simulation.stops import stops_of
+from mb_dynamics.simulation.survey import Follower, clear_ranges
 from mb_dynamics.solver.coordinates import Coordinates
 
 # The kernel inverts a dense mass matrix, so the general solver's linear cost soon wins.
@@ -79,7 +79,7 @@ class FastSteps:
         self.memory = np.zeros((len(_Rows._fields), width))
         self.memory[0, :5].view(np.int64)[:] = self._code.address, *counts
         self._rows: _Rows = _rows_of(self.memory)
-        self._rows.stops[:] = stops_of(robot).flat
+        self._rows.stops[:] = clear_ranges(robot, self._coordinates.scale, self._new_follower).flat
         self._rows.scales[:] = self._coordinates.scale
         self.forget()
         #: The simulator's clock and its (2, joints) state, which live in `memory`.
@@ -98,6 +98,9 @@ class FastSteps:
     def take_over(self) -> bool:
         """Prepare to go on from `joints`; False if the kernel's way there ends elsewhere."""
         rows, (positions, velocities) = self._rows, self.joints
+        lower, upper = rows.stops.reshape(2, -1)
+        if ((positions < lower) | (positions > upper)).any():
+            return False
         posture, scale = self._system.at(positions), self._coordinates.scale
         x = self._coordinates.at(posture)
         v = self._coordinates.jacobian(posture) @ (velocities / self._system.joint_scale) * scale
@@ -107,6 +110,15 @@ class FastSteps:
             return False
         rows.motion[:], rows.state[:] = np.concatenate([x, v]), state[: len(rows.state)]
         return bool(np.allclose(rows.result[len(x) : -1], rows.joints, rtol=1e-10, atol=1e-10))
+
+    def _new_follower(self) -> Follower:
+        rows, state, result = self._rows, self._kernel.new_state(), self._kernel.new_result()
+
+        def follow(x: Floats, v: Floats) -> Floats | None:
+            failed = run_cycle(self._code.address, state, x, v, rows.effort, rows.load, result)
+            return None if failed else result[len(x) : -1].reshape(2, -1).copy()
+
+        return follow
 
 
 @inner

@@ -7,8 +7,10 @@ import numpy as np
 from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.errors import UnreachableError
 from mb_dynamics.robot import Robot
+from mb_dynamics.simulation.branch import branch_near, is_singular, rank_of
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.system import least_squares
+from mb_dynamics.solver.freedoms import SINGULAR
+from mb_dynamics.solver.system import Posture, least_squares
 
 # Values that say the same thing twice must agree as well as six typed digits can.
 _DISAGREEMENT = 1e-5
@@ -29,9 +31,23 @@ def initial_state(
         given = Coordinates(robot.home_posture, list(velocities))
         values = checked("velocities", list(velocities.values()), (len(velocities),))
         jacobian = given.jacobian(posture)
-        rates = posture.tangents @ least_squares(jacobian @ posture.tangents, values / given.scale)
+        rates = _nearest_rates(robot, posture, jacobian, values / given.scale)
         _require_agreement(given, "velocities", values, jacobian @ rates * given.scale)
     return np.array([posture.positions, rates * posture.system.joint_scale])
+
+
+def _nearest_rates(robot: Robot, posture: Posture, jacobian: Floats, values: Floats) -> Floats:
+    def along(tangents: Floats) -> Floats:
+        return np.asarray(tangents @ least_squares(jacobian @ tangents, values))
+
+    rates = along(posture.tangents)
+    if is_singular(posture, rank_of(robot)):
+        # At a change point, the loops seem to allow rates that are on neither branch.
+        free = posture.system.loosened(SINGULAR).at(posture.positions).tangents
+        branch = branch_near(robot, posture, along(free))
+        if branch and (point := branch.at(posture.positions / posture.system.joint_scale)):
+            return along(point.tangents)
+    return rates
 
 
 def _require_agreement(given: Coordinates, what: str, wanted: Floats, possible: Floats) -> None:

@@ -11,13 +11,12 @@ from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.simulation.contacts import find_modes, share_before_event
 from mb_dynamics.simulation.dynamics import World, fill_rates, settle
+from mb_dynamics.simulation.lookout import Lookout, is_alarmed, note_step, time_to_singularity
 
-DONE, MASSLESS, STALLED, UNFINISHED = range(4)
+DONE, MASSLESS, STALLED, UNFINISHED, ALARMED = range(5)
 
 CLASSICAL_TOLERANCE = 1e-3
 
-# Compiled code cannot be interrupted, so it returns to Python after this many steps.
-_STEPS_PER_CALL = 2000
 _SHORTEST_STEP = 1e-13
 
 
@@ -29,6 +28,8 @@ class Method(NamedTuple):
     errors: Floats  # (2, stages) a fine and a coarse estimate, combined as by Hairer and Wanner
     error_order: float
     tolerance: float
+    #: The share of the way to a singularity that one step may go.
+    daring: float
 
 
 class Stepper(NamedTuple):
@@ -45,7 +46,7 @@ def classical() -> Method:
     """
     weights = np.vstack([np.diag([0.5, 0.5, 1.0], -1), np.array([1.0, 2.0, 2.0, 1.0]) / 6])
     errors = np.array([[1.0, -1.0, -1.0, 1.0], [0.0, 0.0, 0.0, 0.0]])
-    return Method(np.array([0.0, 0.5, 0.5, 1.0]), weights, errors, 3.0, CLASSICAL_TOLERANCE)
+    return Method(np.array([0.0, 0.5, 0.5, 1.0]), weights, errors, 3.0, CLASSICAL_TOLERANCE, 0.1)
 
 
 def dormand_prince(tolerance: float) -> Method:
@@ -53,7 +54,8 @@ def dormand_prince(tolerance: float) -> Method:
     from scipy.integrate import DOP853  # slow to import
 
     errors = np.array([DOP853.E5[:-1], DOP853.E3[:-1]])
-    return Method(np.array(DOP853.C), np.vstack([DOP853.A, DOP853.B]), errors, 8.0, tolerance)
+    weights = np.vstack([DOP853.A, DOP853.B])
+    return Method(np.array(DOP853.C), weights, errors, 8.0, float(tolerance), 0.4)
 
 
 def new_stepper(method: Method, joints: int) -> Stepper:
@@ -62,15 +64,25 @@ def new_stepper(method: Method, joints: int) -> Stepper:
 
 @jit
 def advance(
-    world: World, stepper: Stepper, state: Floats, time: float, end: float, stride: float
+    world: World,
+    stepper: Stepper,
+    lookout: Lookout,
+    state: Floats,
+    time: float,
+    end: float,
+    stride: float,
+    most_steps: int,
 ) -> tuple[int, float, float]:
     """Integrate a settled `state` from `time` to `end`, trying `stride` as the first step.
 
     Returns a status, the time reached, and the step to try next.
     """
     until_event = inf
-    for _ in range(_STEPS_PER_CALL):
-        step = min(stride, until_event, end - time)
+    while most_steps > 0 and not world.hooks.failed[0]:
+        if is_alarmed(lookout, world.plant):
+            return ALARMED, time, stride
+        safe = stepper.method.daring * time_to_singularity(lookout, world.plant, state[1])
+        step = min(stride, until_event, max(safe, _SHORTEST_STEP), end - time)
         find_modes(world.plant, world.contacts, state, False)
         if not _try_step(world, stepper, state, time, step):
             return MASSLESS, time, stride
@@ -84,9 +96,10 @@ def advance(
             copy_into(state[0], stepper.trial[0])
             copy_into(state[1], stepper.trial[1])
             stride = step * growth if step == stride else max(stride, step * growth)
+            note_step(lookout, world.plant, step)
             if step == end - time:
                 return DONE, end, stride
-            time += step
+            time, most_steps = time + step, most_steps - 1
         else:
             stride = step * (growth if 0.2 < growth < 0.9 else 0.2)
             if stride < _SHORTEST_STEP or not settle(world, state):

@@ -29,6 +29,7 @@ class Rows(NamedTuple):
     """The independent constraint rows, followed by a row for each stand-in inertia."""
 
     chosen: Integers  # (rank,) filled by `choose_rows`; -1 where the rank has dropped
+    pivots: Floats  # (rank,) filled likewise: the length of each that the earlier ones leave
     used: Integers  # (1,) filled by `prepare`, as are the next three
     gradient: Floats  # (capacity, joints) whitened
     free_part: Floats  # (capacity, joints)
@@ -55,6 +56,7 @@ def new_plant(system: System, rank: int) -> Plant:
     capacity = rank + joints
     rows = Rows(
         chosen=np.zeros(rank, dtype=np.int64),
+        pivots=np.zeros(rank),
         used=np.zeros(1, dtype=np.int64),
         gradient=np.zeros((capacity, joints)),
         free_part=np.zeros((capacity, joints)),
@@ -93,7 +95,7 @@ def choose_rows(plant: Plant, positions: Floats) -> None:
             length = inner_product(jacobian[row], jacobian[row])
             if length > longest:
                 best, longest = row, length
-        chosen[slot] = best
+        chosen[slot], plant.rows.pivots[slot] = best, sqrt(longest) * (best >= 0)
         if best >= 0:
             for row in range(len(jacobian)):
                 overlap = inner_product(jacobian[row], jacobian[best])

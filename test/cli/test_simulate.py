@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from support import DATA, columns, table
+import mb_dynamics as mb
+from support import DATA, columns, robot_named, table
 
 FOUR_BAR = DATA / "four_bar" / "robot.urdf"
 
@@ -51,3 +52,40 @@ def test_bad_options_are_refused(command, options, message):
     status, out, err = command("simulate", FOUR_BAR, *options)
     assert (bool(status), out) == (True, "")
     assert message in err
+
+
+def test_a_change_point_is_reported(command):
+    sizes = "--arg", "coupler=0.9", "--arg", "rocker=0.5"
+    options = "--duration", 0.2, "--initial", "crank_pin_vel=20", "--tolerance", 1e-12
+    status, out, err = command("simulate", "four_bar", *sizes, *options)
+    assert status == 0
+    assert np.ptp(table(out.splitlines())["energy"]) < 1e-9
+    assert err.startswith("t=0.120088 s: a change point of closing_pin. It took the branch")
+
+
+def test_a_formulation_can_be_picked(command):
+    options = "triple_pendulum", "--duration", 0.02, "--formulation"
+    first, second = (command("simulate", *options, name).out for name in ("lagrange", "maximal"))
+    assert first != second
+    np.testing.assert_allclose(
+        *(table(out.splitlines()).tolist() for out in (first, second)), atol=1e-12
+    )
+
+
+def test_a_file_applies_wrenches_and_a_payload(command, tmp_path):
+    file = tmp_path / "loads.csv"
+    file.write_text(
+        "t,crank_pin_effort,force_x,crank_moment_y,payload_mass,note\n"
+        "0,1,0,-2,0,\n0.05,1,10,-2,3,\n0.1,1,20,-2,0,\n"
+    )
+    options = "--duration", 0.1, "--every", 0.1, "--tolerance", 1e-12, "--efforts", file
+    _, out, err = command("simulate", "slider_crank", *options)
+    assert "ignored the columns note" in err
+    expected = mb.Simulator(robot_named("slider_crank"), tolerance=1e-12)
+    expected.set_wrench("piston", lambda t, q, v: [200 * t, 0, 0, 0, 0, 0])
+    for mass in (0.0, 3.0):
+        expected.payload = mass
+        expected.step([3.0], 0.05)
+    found = columns(table(out.splitlines()), expected.robot.joints)[-1]
+    np.testing.assert_allclose(found, expected.positions, atol=1e-11)
+    assert "would act on the task link" in command("simulate", "four_bar", *options).err

@@ -4,16 +4,10 @@ import pytest
 import mb_dynamics as mb
 from support import DATA, columns, robot_named, table
 from support.families import four_bar
+from support.simulating import run
 from support.snippets import BOB_INERTIA, BOB_WEIGHT, arm, pendulum, urdf
 
 WEIGHTLESS = '<actuator joint="hinge"/><gravity xyz="0 0 0"/>'
-
-
-def run(simulator, duration, step, effort=None):
-    effort = np.zeros(len(simulator.robot.actuators)) if effort is None else effort
-    for _ in range(round(duration / step)):
-        simulator.step(effort, step)
-    return simulator
 
 
 @pytest.mark.parametrize("case", ["four_bar", "triple_pendulum"])

@@ -1,0 +1,202 @@
+"""One branch of the closed postures, through a change point where another crosses it.
+
+There the loop equations lose a rank: near it they amplify rounding without bound, and cannot
+tell the branches apart. Each branch itself is smooth. So it is solved at regular postures on both
+sides, and interpolated between them.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.model.spatial import unit
+from mb_dynamics.robot import Robot
+from mb_dynamics.solver import closure, kinematics
+from mb_dynamics.solver.freedoms import SINGULAR
+from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.system import CLOSED, Posture, System, singular_values
+
+# Between the nodes, in unit-free travel. Wider ones amplify less, but suit only gentler branches.
+_SPACINGS = (0.02, 0.01, 0.005, 0.0025)
+_NODES = np.array([-6.0, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6])
+_NUDGE = 1e-6
+
+
+class Point(NamedTuple):
+    """Unit-free, and as functions of the branch's own coordinates."""
+
+    positions: Floats
+    tangents: Floats  # (joints, mobility)
+    #: The joints' accelerations while those coordinates have none.
+    drift: Floats
+
+
+class _Node(NamedTuple):
+    posture: Posture
+    positions: Floats
+    tangents: Floats
+    #: From residuals to the change of the joints that causes them.
+    inverse: Floats
+
+
+def rank_of(robot: Robot) -> int:
+    return len(robot.joints) - robot.mobility
+
+
+def weakest_row(posture: Posture, rank: int) -> float:
+    """The least singular value that the loops should have."""
+    return float(singular_values(posture.jacobian)[:rank].min(initial=np.inf))
+
+
+def is_singular(posture: Posture, rank: int) -> bool:
+    return weakest_row(posture, rank) < SINGULAR
+
+
+def ways_to_singularities(posture: Posture, rank: int) -> list[Floats]:
+    """To first order, the unit-free steps on which each weak row would vanish; shortest first."""
+    left, values, right = np.linalg.svd(posture.jacobian, full_matrices=False)
+    ways = []
+    for row in range(max(0, rank - 6), rank):
+        slope = left[:, row] @ jacobian_slope(posture, right[row])
+        slope -= right[:rank].T @ (right[:rank] @ slope)
+        ways.append(-values[row] * slope / (slope @ slope) if slope.any() else slope + np.inf)
+    return sorted(ways, key=np.linalg.norm)
+
+
+def jacobian_slope(posture: Posture, direction: Floats) -> Floats:
+    before, after = (posture.stepped(way * direction).jacobian for way in (-_NUDGE, _NUDGE))
+    return np.asarray((after - before) / (2 * _NUDGE))
+
+
+def branch_near(robot: Robot, posture: Posture, heading: Floats) -> Branch | None:
+    """The branch of `posture`, if it has a change point close by.
+
+    From the change point itself, that is the one nearest the unit-free `heading`, or else home.
+    """
+    rank = rank_of(robot)
+    if not is_singular(posture, rank):
+        return Branch.through(posture, rank)
+    _, values, right = np.linalg.svd(posture.jacobian)
+    free = right[int((values > SINGULAR).sum()) :]
+    for way in (heading, *map(posture.step_to, (robot.home, robot.freedoms.posture.positions))):
+        if np.linalg.norm(free @ way) > 1e-9:
+            beside = close(posture.stepped(_SPACINGS[1] * unit(free.T @ (free @ way))))
+            if beside.is_closed and not is_singular(beside, rank):
+                return Branch.through(beside, rank)
+    return None
+
+
+class Branch:
+    """Its coordinates are the joints' travel along `along`; `across` leads over the crossing."""
+
+    @staticmethod
+    def through(start: Posture, rank: int) -> Branch | None:
+        """None unless the regular posture `start` is near a singularity, and leads through it."""
+        ways = ways_to_singularities(start, rank)
+        for spacing in _SPACINGS:
+            near = [way for way in ways if np.linalg.norm(way) <= 2 * spacing]
+            if near and (branch := Branch(start, rank, near, spacing))._solve_nodes(start):
+                return branch
+        return None
+
+    def __init__(self, start: Posture, rank: int, ways: list[Floats], spacing: float) -> None:
+        self.system: System = start.system
+        self.rank, self.spacing = rank, spacing
+        self.normal, self.along = np.split(np.linalg.svd(start.jacobian)[2].T, [rank], axis=1)
+        self.center = start.positions / self.system.joint_scale + ways[0]
+        self.across = unit(np.sum([unit(way) * np.copysign(1, way @ ways[0]) for way in ways], 0))
+        self._nodes: list[_Node] = []
+
+    def offsets(self, positions: Floats) -> tuple[float, float]:
+        """From `center`, in spacings: across the crossing, and along it."""
+        way = self.along.T @ (positions - self.center) / self.spacing
+        across = float(way @ self.along.T @ self.across)
+        return across, float(np.linalg.norm(way - across * self.along.T @ self.across))
+
+    def at(self, positions: Floats, velocities: Floats | None = None) -> Point | None:
+        """The point with the coordinates of these unit-free joints; None if they are too far."""
+        across, along = self.offsets(positions)
+        if abs(across) > 4.5 or along > 4.5:
+            return None
+        aims = positions + np.outer(_NODES - across, self.spacing * self.across)
+        nodes = [self._moved(node, aim) for node, aim in zip(self._nodes, aims, strict=True)]
+        if len(found := [node for node in nodes if node]) < len(nodes):
+            return None
+        self._nodes, weights = found, _interpolation_weights(_NODES, across)
+        drifts = np.zeros((len(found), len(positions)))
+        if velocities is not None:
+            drifts[:] = [self._drift(node, self.along.T @ velocities) for node in found]
+        return Point(
+            self.center + weights @ [node.positions - self.center for node in found],
+            np.tensordot(weights, [node.tangents for node in found], 1),
+            weights @ drifts,
+        )
+
+    def posture(self, positions: Floats) -> Posture:
+        return self.system.at(positions * self.system.joint_scale)
+
+    def beside(self, side: float) -> Posture:
+        """A regular posture on that side, level with the point last asked for."""
+        return self._nodes[len(_NODES) // 2 - (side < 0)].posture
+
+    def _solve_nodes(self, start: Posture) -> bool:
+        """Whether they exist, and the loops close between them too."""
+        first = start.positions / self.system.joint_scale
+        offset, _ = self.offsets(first)
+        known = {offset: first}
+        solved: dict[float, _Node] = {}
+        for place in sorted(_NODES, key=lambda place: abs(place - offset)):
+            guess = first + (place - offset) * self.spacing * self.across
+            if len(known) > 2:
+                nearest = sorted(known, key=lambda other: abs(other - place))[:3]
+                weights = _interpolation_weights(np.array(nearest), place)
+                guess = first + weights @ [known[other] - first for other in nearest]
+            if (node := self._closed(guess)) is None:
+                return False
+            solved[place] = node
+            if abs(place - offset) > 0.1:
+                known[place] = node.positions
+        self._nodes = [solved[place] for place in _NODES]
+        points = (
+            self.at(self.center + s * self.spacing * self.across) for s in (-2.5, 0, 0.5, 2.5)
+        )
+        return all(point and self.posture(point.positions).misfit < CLOSED for point in points)
+
+    def _moved(self, node: _Node, aim: Floats) -> _Node | None:
+        way = self.along.T @ (aim - node.positions)
+        if np.abs(way).max() < 1e-15 * (4 + np.abs(aim).max()):
+            return node
+        return self._closed(node.positions + node.tangents @ way)
+
+    def _closed(self, positions: Floats) -> _Node | None:
+        """By Newton's method at fixed coordinates, with one more step once it has converged."""
+        last = np.inf
+        for _ in range(12):
+            posture = self.posture(positions)
+            inverse = self.normal @ np.linalg.pinv(posture.jacobian @ self.normal)
+            if last < 1e-9:
+                tangents = self.along - inverse @ (posture.jacobian @ self.along)
+                return _Node(posture, positions, tangents, inverse) if posture.is_closed else None
+            step = inverse @ posture.residual
+            positions, last = positions - step, np.abs(step).max()
+            if not last < self.spacing:
+                break
+        return None
+
+    def _drift(self, node: _Node, rates: Floats) -> Floats:
+        system, bodies = self.system, node.posture.bodies
+        velocities = node.tangents @ rates * system.joint_scale
+        kinematics.move(system.tree, bodies, velocities, np.zeros_like(velocities))
+        rows = range(len(system.row_scale))
+        bends = [closure.curvature(system.constraints, bodies, row) for row in rows]
+        return np.asarray(-node.inverse @ (bends / system.row_scale))
+
+
+def _interpolation_weights(nodes: Floats, place: float) -> Floats:
+    """Lagrange's polynomials at `place`."""
+    is_own = np.eye(len(nodes), dtype=bool)
+    factors = (place - nodes) / np.where(is_own, 1.0, nodes[:, None] - nodes)
+    return np.asarray(np.where(is_own, 1.0, factors).prod(axis=1))

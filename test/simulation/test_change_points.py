@@ -1,0 +1,115 @@
+"""Four-bars whose links line up."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import mb_dynamics as mb
+from support.designs import Design, X, Y, Z
+from support.simulating import run
+
+# The crank is 0.4 long and the ground 1.
+PARALLELOGRAM = {"coupler": 1.0, "rocker": 0.4}
+CROSSED = {**PARALLELOGRAM, "crank_angle": -1.0}
+UNEVEN = {"coupler": 0.9, "rocker": 0.5}
+
+
+@cache
+def four_bar(**dimensions):
+    return mb.load("four_bar", arguments=dimensions)
+
+
+def spun(robot, rate, **options):
+    simulator = mb.Simulator(robot, **options)
+    simulator.reset(velocities={"crank_pin": rate})
+    return simulator
+
+
+@pytest.mark.parametrize("dimensions", [PARALLELOGRAM, CROSSED, UNEVEN])
+@pytest.mark.parametrize(("tolerance", "step", "loss"), [(1e-13, 0.1, 1e-9), (None, 1e-3, 1e-4)])
+def test_it_passes_with_its_energy_and_says_when(dimensions, tolerance, step, loss):
+    robot = four_bar(**dimensions)
+    simulator = spun(robot, 9.0, tolerance=tolerance)
+    start = simulator.energy
+    assert run(simulator, 0.6, step).energy == pytest.approx(start, abs=loss)
+    first = simulator.change_points[0]
+    assert first.loops == ("closing_pin",)
+
+    again = run(spun(robot, 9.0, tolerance=1e-11), first.time)
+    np.testing.assert_allclose(np.sin(again.positions), 0, atol=1e-6)
+    rates = again.velocities / np.abs(again.velocities).max()
+    np.testing.assert_allclose(list(first.branch.values()), rates, atol=1e-6)
+    assert again.loop_gap < 1e-12
+    assert run(again, 0.05).energy == pytest.approx(start, abs=1e-8)
+
+
+def test_a_parallelogram_is_a_pendulum_and_could_have_crossed():
+    simulator = run(spun(four_bar(**PARALLELOGRAM), 9.0), 1.0, 1e-3)
+    crank, coupler, rocker = simulator.positions
+    assert (coupler, rocker) == pytest.approx((-crank, crank), abs=1e-9)
+    assert len(simulator.change_points) == crank // np.pi > 2
+    # Crossed, the rocker turns back by (1 - 0.4) / (1 + 0.4) at π, and by its inverse at 2 π.
+    for point, ratio in zip(simulator.change_points, (-0.6 / 1.4, -1.4 / 0.6), strict=False):
+        other = point.other_branch
+        assert other["rocker_pin"] / other["crank_pin"] == pytest.approx(ratio, abs=1e-4)
+    assert "move as 1 : -1 : 1, not as 1 : -0.429 : -0.429" in str(simulator.change_points[0])
+    simulator.reset()
+    assert not simulator.change_points
+
+
+@pytest.mark.parametrize(("rocker_rate", "is_parallel"), [(3.0, True), (-7.0, False)])
+def test_from_the_change_point_itself_the_velocities_choose(rocker_rate, is_parallel):
+    simulator = mb.Simulator(four_bar(**PARALLELOGRAM, crank_angle=0.0), tolerance=1e-12)
+    simulator.reset(velocities={"crank_pin": 3.0, "rocker_pin": rocker_rate})
+    start = simulator.energy
+    crank, _, rocker = run(simulator, 0.1).positions
+    assert simulator.energy == pytest.approx(start, abs=1e-9)
+    assert (abs(crank - rocker) < 1e-9) == is_parallel
+    assert [point.time for point in simulator.change_points] == [0]
+    with pytest.raises(mb.UnreachableError, match="do not allow the velocities"):
+        simulator.reset(velocities={"crank_pin": 3.0, "rocker_pin": 1.0})
+
+
+def test_it_can_swing_about_its_change_point():
+    text = four_bar(**UNEVEN, crank_angle=np.pi - 0.02).urdf
+    sprung = f'<spring joint="crank_pin" stiffness="200" position="{np.pi}"/><gravity xyz="0 0 0"/>'
+    simulator = mb.Simulator(
+        mb.load(text.replace("</mb_dynamics>", sprung + "</mb_dynamics>")), tolerance=1e-11
+    )
+    start = simulator.energy
+    assert run(simulator, 0.25).energy == pytest.approx(start, abs=1e-10)
+    there, back = (point.branch["crank_pin"] for point in simulator.change_points[:2])
+    assert there == pytest.approx(-back)
+
+
+@pytest.mark.parametrize("excess", [1e-3, 1e-6])
+def test_a_near_miss_keeps_its_assembly_mode(excess):
+    simulator = spun(four_bar(coupler=0.9 + excess, rocker=0.5), 9.0, tolerance=1e-11)
+    start = simulator.energy
+    for _ in range(50):
+        crank, coupler, rocker = run(simulator, 0.01).positions
+        assert np.sin(rocker - crank - coupler) > 0
+    assert crank > np.pi
+    assert (simulator.energy, simulator.change_points) == (pytest.approx(start, abs=1e-6), [])
+
+
+def test_a_parallelogram_with_further_freedoms_passes_too():
+    """On a turntable, and with a pendulum on its coupler."""
+    design, tip = Design(), 0.3 * (X + Z)
+    corners = {"crank": (0 * X, tip), "coupler": (tip, tip + X), "rocker": (tip + X, X)}
+    for name, ends in {**corners, "table": (0 * X, X), "bob": (tip, tip + Y)}.items():
+        design.rod(name, *ends)
+    design.join("revolute", "base", "table", 0 * X, Z, name="turn")
+    design.join("revolute", "table", "crank", 0 * X, Y, name="crank_pin")
+    design.join("revolute", "coupler", "bob", tip, X)
+    design.join("revolute", "crank", "coupler", tip, Y)
+    design.join("revolute", "table", "rocker", X, Y)
+    design.join("revolute", "coupler", "rocker", tip + X, Y)
+    simulator = mb.Simulator(mb.load(design.urdf()), tolerance=1e-11)
+    simulator.reset(velocities={"turn": 8.0, "crank_pin": 2.0})
+    start = simulator.energy
+    assert run(simulator, 0.25).energy == pytest.approx(start, abs=1e-8)
+    (point,) = simulator.change_points
+    simulator.reset(velocities={"turn": 8.0, "crank_pin": 2.0})
+    assert run(simulator, point.time).positions[1] == pytest.approx(np.pi / 4, abs=1e-6)
