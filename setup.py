@@ -15,6 +15,7 @@ setup(
     license=manifest.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    py_modules=["pytest_mb_dynamics"],
     package_data={
         PACKAGE: ["py.typed", "robots/*.xacro", "compiler/emit/template.*", "report/page/*"]
     },
@@ -33,6 +34,7 @@ setup(
             "simulator_node = mb_dynamics.ros.simulator_node:main",
             "pick_place_node = mb_dynamics.ros.pick_place_node:main",
         ],
+        "pytest11": ["pytest_mb_dynamics = pytest_mb_dynamics"],
     },
     install_requires=[
         "lxml>=4.8",
