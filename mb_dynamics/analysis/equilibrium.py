@@ -116,8 +116,8 @@ class Equilibrium:
             names = owners(posture.system.mechanism)
             folded = posture.system.constraints.owner[np.abs(left[:, rank - 1]) > 0.01]
             raise SingularityError(
-                "the mechanism folds, so the reactions have no bound in "
-                + listing(names[owner] for owner in np.unique(folded))
+                f"{listing(names[owner] for owner in np.unique(folded))} folds flat, or a gimbal "
+                "in it locks, so the reactions cannot be found"
             )
         return left[:, :rank] @ (right[:rank] @ unmet / values[:rank]), left[:, rank:].T
 

@@ -202,11 +202,23 @@ def test_a_flat_parallelogram_has_efforts_but_no_reactions():
     before = reactions([-0.5], [1.0], [0.0])
     assert before.undetermined.tolist() == [[False, True, False, True, False, True]] * 4
     mb.Feedforward(reactions.robot)([-1.0], [1.0], [0.0])
-    with pytest.raises(mb.SingularityError, match=r"row 1: at crank_pin=-1, .*loop 'corner'"):
+    with pytest.raises(mb.SingularityError, match=r"row 1: at crank_pin=-1, .*loop 'corner' folds"):
         reactions.along([[-0.9], [-1.0]], [[1.0]] * 2, [[0.0]] * 2)
     np.testing.assert_array_equal(
         reactions([-0.5], [1.0], [0.0]).base.round(9), before.base.round(9)
     )
+
+
+def test_hinges_in_gimbal_lock_are_named_as_the_cause():
+    """A wrist of three motors turns a body that also sits on a ball, whose middle axis is y."""
+    design = Design({name: Body(1.0, 0.1 * X, np.eye(3)) for name in "abc"})
+    for parent, child, axis in (("base", "a", Y), ("a", "b", X), ("b", "c", Z)):
+        design.drive("revolute", parent, child, 0 * X, axis)
+    design.join("spherical", "base", "c", 0 * X, X)
+    locked = [np.pi / 2, 0, 0], [0, 0, 0], [0, 0, 0]
+    with pytest.raises(mb.SingularityError, match="make the ball a spherical loop"):
+        in_joints(design, welded=True)(*locked)
+    assert in_joints(design)(*locked).base[:3] == close([0, 0, -3 * G])
 
 
 @pytest.mark.parametrize("name", ["delta", "irsbot2"])
