@@ -4,6 +4,7 @@ import time
 from threading import Thread
 
 import numpy as np
+from rclpy.duration import Duration
 from rclpy.node import Node
 
 from mb_dynamics.control.motion import SECOND
@@ -14,7 +15,7 @@ from mb_dynamics.control.tracking.planner import Planner
 from mb_dynamics.control.tracking.settings import Settings
 from mb_dynamics.control.tracking.supervisor import Supervisor
 from mb_dynamics.robot import Robot
-from mb_dynamics.ros.exchange import new_exchange
+from mb_dynamics.ros.exchange import EFFORT_COMMAND, new_exchange
 from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
 from mb_dynamics.ros.realtime import favour_over_this_thread, request_realtime
 from mb_dynamics.ros.transport import CompiledTransport, PlainTransport, Topics, Transport
@@ -22,6 +23,9 @@ from mb_dynamics.ros.transport import CompiledTransport, PlainTransport, Topics,
 _POLL = 0.0002
 #: Seconds of wall time after which a clock that stands is taken to be paused.
 _PAUSED_AFTER = 0.25
+_LAST_COMMAND_HEAD_START = 0.1
+#: Fast DDS asks for acknowledgements every 3 s, and `ros2 launch` allows 5 s to exit.
+_LAST_COMMAND_PATIENCE = Duration(seconds=4)
 
 
 class ControlLoop:
@@ -84,6 +88,12 @@ class ControlLoop:
     def close(self) -> None:
         self.exchange.pace.running = False
         self._thread.join()
+        # Only now is the last command sure to be out. A receiver drops it if it learns first that
+        # the publisher is gone, and one that is best effort never says that it has it.
+        commands = self.topics.publishers[EFFORT_COMMAND]
+        if self.exchange.pace.cycles and commands.get_subscription_count():
+            time.sleep(_LAST_COMMAND_HEAD_START)
+            commands.wait_for_all_acked(_LAST_COMMAND_PATIENCE)
         self.transport.close()
 
     def _run(self) -> None:

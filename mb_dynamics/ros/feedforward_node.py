@@ -6,7 +6,6 @@ from math import inf
 from threading import Event
 from typing import Any
 
-from rclpy.duration import Duration
 from rclpy.executors import Executor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 
@@ -30,7 +29,6 @@ NAME = "feedforward"
 # In seconds of wall time.
 _REPORT_PERIOD = 1 / 30
 _DESCRIPTION_PATIENCE = 5.0
-_LAST_COMMAND_PATIENCE = Duration(nanoseconds=200_000_000)
 
 
 @dataclass(frozen=True)
@@ -128,7 +126,6 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
             return
         try:
             self._deactivate()
-            parts.loop.topics.publishers[EFFORT_COMMAND].wait_for_all_acked(_LAST_COMMAND_PATIENCE)
         finally:
             self._parts, self._options.in_use = None, False
             parts.display.close()

@@ -21,7 +21,9 @@ from mb_dynamics.ros.waypoints import trajectory_message
 
 NAME = "pick_place"
 
+# In seconds of wall time.
 _IDLE_WAIT = 0.1
+_SIGNAL_LAG = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class PickPlaceNode(Node):  # type: ignore[misc]
         self._options = Parameters(self, PickPlaceParameters)
         self._heard = self._is_holding = False
         self._sent = self._finished = 0
+        self._failure = ""
 
     def prepare(self) -> None:
         values = self._options.values
@@ -65,6 +68,11 @@ class PickPlaceNode(Node):  # type: ignore[misc]
         while self._finished < cycles and not stopping.is_set():
             self._heard = False
             executor.spin_once(timeout_sec=_IDLE_WAIT)
+            if self._failure:
+                # A Ctrl-C that ends both nodes may abort the cycle before it reaches this one.
+                if not stopping.wait(_SIGNAL_LAG):
+                    raise RuntimeError(self._failure)
+                return
             # The status topic first repeats what happened earlier, so start once it is quiet.
             may_start = not self._heard and self._publisher.get_subscription_count()
             if (
@@ -81,7 +89,7 @@ class PickPlaceNode(Node):  # type: ignore[misc]
         if self._sent > self._finished:
             for outcome in ("refused", "aborted"):
                 if outcome in values:
-                    raise RuntimeError(f"cycle {self._sent} was {outcome}: {values['reason']}")
+                    self._failure = f"cycle {self._sent} was {outcome}: {values['reason']}"
             self._finished += "finished" in values
 
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +22,7 @@ from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
+from rclpy.qos import ReliabilityPolicy
 
 from mb_dynamics.ros.domains import private_domain
 
@@ -35,7 +36,7 @@ class NodeProcess:
     def __init__(
         self, name: str, command: Sequence[str], log: Path, environment: Mapping[str, str]
     ) -> None:
-        self.name, self._log = name, log
+        self.name, self._log, self._last_words = name, log, ""
         #: Whether even an orderly exit is a failure.
         self.is_needed = False
         # Even a parent that is killed outright leaves no node behind.
@@ -53,7 +54,10 @@ class NodeProcess:
 
     @property
     def log(self) -> str:
-        return self._log.read_text(errors="replace")
+        """All that it has printed, also once its session has ended."""
+        with suppress(FileNotFoundError):
+            self._last_words = self._log.read_text(errors="replace")
+        return self._last_words
 
     def require_well(self) -> None:
         status = self.process.poll()
@@ -111,6 +115,7 @@ class Session:
         # A session that was opened since has put its own domain in this process's environment.
         process = NodeProcess(name, command, log, {**os.environ, **self._variables})
         self._started += 1
+        self._cleanup.callback(lambda: process.log)  # before the file goes
         self._cleanup.callback(process.stop)
         self.watched.append(process)
         return process
@@ -126,6 +131,11 @@ class Session:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"waited {patience:g} s for {what}. The nodes said:\n{self.log}")
             self._executor.spin_once(timeout_sec=0.02)
+
+    def is_reliable(self, topic: str) -> bool:
+        """Whether no subscriber is content to lose a message."""
+        ends = self.node.get_subscriptions_info_by_topic(topic)
+        return all(end.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT for end in ends)
 
     def wait_until_received(self, publisher: Any) -> None:
         """Until each reliable subscriber has all that was published."""
@@ -178,4 +188,9 @@ def private_session() -> Iterator[Session]:
         cleanup.callback(context.try_shutdown)
         node = Node("session", context=context, start_parameter_services=False)
         cleanup.callback(node.destroy_node)
-        yield Session(node, directory, variables, cleanup)
+        try:
+            yield Session(node, directory, variables, cleanup)
+        finally:
+            # Else a feedforward node would wait for us to acknowledge its last command.
+            for subscription in list(node.subscriptions):
+                node.destroy_subscription(subscription)

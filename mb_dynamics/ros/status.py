@@ -168,6 +168,7 @@ class Status:
         if self._loop and present:
             array.header.stamp.sec, array.header.stamp.nanosec = divmod(max(present.now, 0), SECOND)
             pace, reference = self._loop.exchange.pace, self._loop.supervisor.controller.reference
+            values["commanding"] = str(bool(present.progress.commanding)).lower()
             values.update(
                 transport=self._loop.transport.name, cycles=pace.cycles, missed_cycles=pace.missed
             )

@@ -54,8 +54,8 @@ class Topics:
         if use_sim_time:
             latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
             self.inboxes[CLOCK] = Inbox(node, Clock, "/clock", latest)
-        self.inboxes[WRENCH] = Inbox(node, WrenchStamped, "~/wrench", cycle_input(False))
-        self.inboxes[REFERENCE] = Inbox(node, JointTrajectory, "~/reference", cycle_input(False))
+        self.inboxes[WRENCH] = Inbox(node, WrenchStamped, "~/wrench", cycle_input(lockstep))
+        self.inboxes[REFERENCE] = Inbox(node, JointTrajectory, "~/reference", cycle_input(lockstep))
         self.inboxes[JOINT_STATES] = Inbox(node, JointState, "joint_states", cycle_input(lockstep))
         #: What wakes the loop; None if it sleeps until its timer is due.
         self.trigger = self.inboxes.get(JOINT_STATES if on_measurement else CLOCK)

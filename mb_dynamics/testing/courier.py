@@ -32,14 +32,19 @@ class Courier:
         session = self._session
         topic = session.node.resolve_topic_name(topic)
         if topic not in self._publishers:
-            self._publishers[topic] = session.node.create_publisher(type(message), topic, 10)
+            # With a full queue Fast DDS asks for an acknowledgement at once, not within 3 s.
+            self._publishers[topic] = session.node.create_publisher(type(message), topic, 1)
         publisher = self._publishers[topic]
         session.wait_for(
-            publisher.get_subscription_count, f"a subscriber to {topic}", _DISCOVERY_PATIENCE
+            lambda: 0 < session.node.count_subscribers(topic) <= publisher.get_subscription_count(),
+            f"a subscriber to {topic} of type {type(message).__name__}",
+            _DISCOVERY_PATIENCE,
         )
         if topic in _ANSWERS and self.statuses[_ANSWERS[topic][0]]:
             self.await_answer(topic, lambda: publisher.publish(message))
             return
+        if not session.is_reliable(topic):
+            raise ValueError(f"a best-effort subscriber to {topic} would make runs differ")
         publisher.publish(message)
         session.wait_until_received(publisher)
         # An executor that finds this request finds the message too, before any later state.

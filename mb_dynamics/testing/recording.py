@@ -84,6 +84,8 @@ class Recorder:
             truth[POSITION],
             truth[VELOCITY],
             truth[EFFORT][:, actuated],
-            *measured[:, :, actuated],
-            reference=table(self._rows[2], len(actuated))[POSITION] if with_reference else None,
+            measured[POSITION][:, actuated],
+            measured[VELOCITY][:, actuated],
+            measured[EFFORT][:, actuated],
+            table(self._rows[2], len(actuated))[POSITION] if with_reference else None,
         )

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from math import inf
@@ -21,7 +20,7 @@ from mb_dynamics.robot import Robot, load
 from mb_dynamics.ros.endpoints import controllers_on
 from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
 from mb_dynamics.ros.key_values import values_of
-from mb_dynamics.ros.payloads import payload_message, stamp_of
+from mb_dynamics.ros.payloads import payload_message
 from mb_dynamics.ros.session import PATIENCE, NodeProcess, private_session
 from mb_dynamics.ros.simulator_parameters import SimulatorParameters
 from mb_dynamics.ros.waypoints import trajectory_message
@@ -31,9 +30,6 @@ from mb_dynamics.testing.courier import Courier
 from mb_dynamics.testing.recording import Recorder, Recording
 
 Command: TypeAlias = str | Sequence[str | os.PathLike[str]]
-
-#: Seconds of wall time after which a feedforward node that is at fault is taken to be silent.
-_SILENT_AFTER = 10.0
 
 
 class Simulation:
@@ -58,6 +54,8 @@ class Simulation:
             SimulatorParameters, self.robot, {"lockstep_timeout": PATIENCE, **simulator}
         )
         if isinstance(controller, Mapping):
+            if simulator.get("ros2_control"):
+                raise ValueError("the feedforward node does not speak the topics of ros2_control")
             tuning = {"rate": 1 / step, **controller}
             controller = node_parameters(FeedforwardParameters, self.robot, tuning)
         with ExitStack() as cleanup:
@@ -144,16 +142,20 @@ class Simulation:
     def diagnostics(self) -> dict[str, str]:
         """What the feedforward node reports on `/diagnostics` about the present instant."""
         self._require_feedforward("diagnostics")
-        reports = []
+        # A new subscription has nothing old in its queue.
+        self.node.destroy_subscription(self._listener)
+        self._listen_to_diagnostics()
+        self._session.wait_for(lambda: self._diagnostics, "the diagnostics")
+        return self._diagnostics
 
+    def _listen_to_diagnostics(self) -> None:
         def keep(array: Any) -> None:
-            if stamp_of(array) == self._time:
-                reports.extend(status for status in array.status if status.name == self._controller)
+            for status in array.status:
+                if status.name == "/feedforward":
+                    self._diagnostics = values_of(status)
 
-        subscription = self.node.create_subscription(DiagnosticArray, "/diagnostics", keep, 10)
-        self._session.wait_for(lambda: reports, "the diagnostics")
-        self.node.destroy_subscription(subscription)
-        return values_of(reports[-1])
+        self._diagnostics: dict[str, str] = {}
+        self._listener = self.node.create_subscription(DiagnosticArray, "/diagnostics", keep, 10)
 
     def _start(
         self, simulator: Mapping[str, object], controller: Mapping[str, object] | Command
@@ -161,11 +163,13 @@ class Simulation:
         session = self._session
         commands, states = topics_for(bool(simulator.get("ros2_control")))
         self._recorder, self._courier = Recorder(session, self.robot, states), Courier(session)
-        session.start("simulator", simulator).is_needed = True
+        self._listen_to_diagnostics()
         if isinstance(controller, Mapping):
             session.start("feedforward", controller).is_needed = True
         else:
             session.run("the controller", _words(controller)).is_needed = True
+        # Started last and so ended first, which spares the controller a wait for its last command.
+        session.start("simulator", simulator).is_needed = True
         # No steps at all, which ends when the first state is answered.
         self._take_steps(0)
         session.wait_for(lambda: controllers_on(self.node, commands, states), "the controller")
@@ -179,15 +183,15 @@ class Simulation:
             session.set_parameters("feedforward")
 
     def _take_steps(self, count: int) -> None:
-        session, statuses = self._session, self._courier.statuses["feedforward"]
+        session = self._session
         session.wait_for(lambda: self._courier.statuses["simulator"], "the simulator")
         session.set_parameters("simulator", steps_per_call=count)
-        response, started = session.request(Trigger, "simulator/step"), time.monotonic()
+        response = session.request(Trigger, "simulator/step")
 
         def is_done() -> bool:
-            is_at_fault = statuses and statuses[-1]["state"] == "fault"
-            if is_at_fault and time.monotonic() - started > _SILENT_AFTER:
-                raise RuntimeError(f"the feedforward node has let go:\n{self.log}")
+            node = self._diagnostics
+            if node.get("state") == "fault" and node.get("commanding") == "false":
+                raise RuntimeError(f"the feedforward node has let go: {node['last_fault']}")
             return bool(response.done())
 
         session.wait_for(is_done, "the controller's answers" if count else "the controller")
@@ -201,7 +205,9 @@ class Simulation:
 
 
 def _words(command: Command) -> list[str]:
-    return shlex.split(command) if isinstance(command, str) else list(map(os.fspath, command))
+    return (
+        shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
+    )
 
 
 def _nanoseconds(name: str, seconds: float) -> int:

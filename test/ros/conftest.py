@@ -48,7 +48,7 @@ def shared_rig(module_session, transport, delta):
 
     rig = Rig(module_session, delta, f"/{transport}", transport=transport)
     yield rig
-    assert rig.process.stop() == 0
+    assert rig.stop() == 0
 
 
 @pytest.fixture

@@ -167,6 +167,11 @@ class Rig:
         self.session.wait_for(lambda: self.diagnostics.get("stamp") == self.time, "diagnostics")
         self.statuses[:-1], self.forwarded[:] = [], []
 
+    def stop(self):
+        """Return the node's exit status, without making it wait for our acknowledgement."""
+        self.commands.close()
+        return self.process.stop()
+
     def transition(self, label):
         service = f"{self.namespace}/feedforward/change_state"
         return self.session.call(ChangeState, service, transition=Transition(label=label)).success

@@ -47,6 +47,12 @@ def test_a_bundled_robot_gets_its_configuration(started):
     assert overrides == {"robot": "irsbot2", "use_sim_time": True}
 
 
+def test_only_the_simulator_is_told_the_physics(started):
+    nodes = started("simulation.launch.py", physics="gazebo")
+    assert nodes["simulator_node"]["parameters"][-1]["physics"] == "gazebo"
+    assert "physics" not in nodes["feedforward_node"]["parameters"][-1]
+
+
 def test_hardware_waits_to_be_activated(started, monkeypatch):
     monkeypatch.chdir(TOP / "test" / "data" / "five_bar")
     nodes = started("feedforward.launch.py", robot="robot.urdf", actuators="motor1,motor0")

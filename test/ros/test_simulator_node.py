@@ -1,7 +1,7 @@
 """The simulator node, stepped through its services."""
 
 import numpy as np
-import pytest
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import Inertia, InertiaStamped
 from numpy.testing import assert_allclose
 from rcl_interfaces.srv import SetParameters
@@ -14,7 +14,8 @@ from std_msgs.msg import Float64MultiArray, String
 from std_srvs.srv import Empty, Trigger
 
 import mb_dynamics as mb
-from mb_dynamics.ros.endpoints import DESCRIPTION_QOS
+from mb_dynamics.ros.endpoints import CLOCK_QOS, DESCRIPTION_QOS, STATUS_QOS
+from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.payloads import stamp_of
 
 
@@ -22,19 +23,48 @@ class Driver:
     def __init__(self, session, **parameters):
         self.session, node = session, session.node
         self.states, self.clock, self.descriptions = {}, [], []
-        qos = QoSProfile(depth=1000)
-        node.create_subscription(JointState, "joint_states", self._on_state, qos)
-        node.create_subscription(Clock, "/clock", lambda tick: self.clock.append(tick.clock), qos)
-        node.create_subscription(
-            String,
-            "robot_description",
-            lambda text: self.descriptions.append(text.data),
-            DESCRIPTION_QOS,
+        self.statuses, self.diagnostics = [], {}
+        is_hardware, qos = parameters.get("ros2_control"), QoSProfile(depth=1000)
+        states = "robot_joint_states" if is_hardware else "joint_states"
+        node.create_subscription(JointState, states, self._on_state, qos)
+        for kind, topic, keep, profile in (
+            (Clock, "/clock", lambda tick: self.clock.append(tick.clock), qos),
+            (
+                String,
+                "robot_description",
+                lambda text: self.descriptions.append(text.data),
+                DESCRIPTION_QOS,
+            ),
+            (
+                DiagnosticStatus,
+                "simulator/status",
+                lambda status: self.statuses.append(values_of(status)),
+                STATUS_QOS,
+            ),
+            (
+                DiagnosticArray,
+                "/diagnostics",
+                lambda array: self.diagnostics.update(values_of(array.status[0])),
+                qos,
+            ),
+        ):
+            node.create_subscription(kind, topic, keep, profile)
+        self.commands = (
+            node.create_publisher(JointState, "robot_joint_commands", qos)
+            if is_hardware
+            else node.create_publisher(Float64MultiArray, "effort_controller/commands", qos)
         )
-        self.commands = node.create_publisher(Float64MultiArray, "effort_controller/commands", qos)
         self.payloads = node.create_publisher(InertiaStamped, "simulator/payload", qos)
         self.process = session.start("simulator", {"robot": "delta", "paused": True, **parameters})
         session.wait_for(lambda: self.states and self.payloads.get_subscription_count(), "a state")
+
+    def wait_for_status(self, key):
+        self.session.wait_for(lambda: any(key in status for status in self.statuses), key)
+        return next(status for status in self.statuses if key in status)
+
+    def wait_for_refusals(self, count):
+        """Commands are taken in order, so this also proves that the good ones before have come."""
+        self.session.wait_for(lambda: self.diagnostics.get("refused_commands") == str(count), "it")
 
     def _on_state(self, message):
         self.states[stamp_of(message)] = message
@@ -56,17 +86,20 @@ def test_commands_payloads_and_services(session, delta):
 
     driver.payloads.publish(InertiaStamped(header=header(4 * MILLISECOND), inertia=Inertia(m=3.0)))
     driver.payloads.publish(InertiaStamped(inertia=Inertia(m=-1.0)))
-    session.wait_for(lambda: "refused a payload" in driver.process.log, "a refusal")
-    driver.command(1.0, -2.0, 3.0)
-    for step, bad in enumerate([(1.0, 2.0), (1.0, np.nan, 1.0), ()] * 2):
+    assert "negative" in driver.wait_for_status("payload_refused")["reason"]
+    assert driver.wait_for_status("payload_accepted")["payload_accepted"] == "0.004000000"
+    for command in [(1.0, -2.0, 3.0), (1.0, 2.0), (1.0, np.nan, 1.0), ()]:
+        driver.command(*command)
+    driver.wait_for_refusals(3)
+    assert "it has 2 efforts" in driver.wait_for_status("command_refused")["reason"]
+    assert "refused a command at 0.002 s" in driver.process.log
+    for step in range(6):
         twin.payload = 3.0 * (step >= 2)
         twin.step([1, -2, 3], 1e-3)
         state = driver.step()
         assert_allclose(
             [state.position, state.velocity], [twin.positions, twin.velocities], atol=1e-9
         )
-        driver.command(*bad)
-    assert "refused a command" in driver.process.log
     assert list(np.array(state.effort)[delta.mechanism.actuated]) == [1, -2, 3]
 
     session.call(Empty, "reset_world")
@@ -80,21 +113,33 @@ def test_commands_payloads_and_services(session, delta):
     session.call(Empty, "pause_physics")
     assert session.call(Trigger, "simulator/step").success
     session.wait_for(lambda: driver.descriptions == [delta.urdf], "the description")
+    late = []
+    session.node.create_subscription(Clock, "/clock", lambda tick: late.append(tick), CLOCK_QOS)
+    session.wait_for(lambda: late, "the clock, by one who joins a pause")
 
 
-@pytest.mark.parametrize(
-    ("efforts", "reason"), [((1e30, 0.0, 0.0), "stopped at 0 s"), (None, "no answer to the state")]
-)
-def test_a_lockstep_run_fails_aloud(session, efforts, reason):
-    driver = Driver(session, lockstep=True, paused=False, effort_limit=0)
-    session.watched.clear()
-    if efforts:
-        driver.command(*efforts)
-    else:
-        change = Parameter("lockstep_timeout", value=0.01).to_parameter_msg()
-        client = session.node.create_client(SetParameters, "simulator/set_parameters")
-        session.wait_for(client.service_is_ready, "the service")
-        client.call_async(SetParameters.Request(parameters=[change]))
+def test_as_hardware_in_lockstep_until_the_answers_cease(session, delta):
+    driver, twin = Driver(session, ros2_control=True, lockstep=True), mb.Simulator(delta)
+    # What ros2_control's hardware sends: all of its joints, and efforts for those that take one.
+    names = ["motor3", delta.joints[1], "motor1", "motor2"]
+    assert names[1] not in delta.actuators
+
+    def answer(*efforts):
+        time = max(driver.states) + MILLISECOND
+        driver.commands.publish(JointState(name=names, effort=efforts))
+        session.wait_for(lambda: time in driver.states, "the next state")
+        return driver.states[time]
+
+    session.call(Empty, "unpause_physics")
+    for idle in (0.0, np.nan):
+        assert_allclose(answer(idle, idle, idle).position, delta.home, atol=1e-10)
+    for one, two, three in ([1.0, -2.0, 3.0], [0.0, 0.0, 0.0]):
+        twin.step([one, two, three], 1e-3)
+        assert_allclose(answer(three, one, two).velocity, twin.velocities, atol=1e-9)
+    assert not session.node.count_subscribers("effort_controller/commands")
+    assert not session.node.count_publishers("joint_states")
+
+    change = Parameter("lockstep_timeout", value=0.01).to_parameter_msg()
+    session.request(SetParameters, "simulator/set_parameters", parameters=[change])
     assert driver.process.process.wait(300) == 1
-    assert reason in driver.process.log
-    assert list(driver.states) == [0]
+    assert "no answer to the state at 0.004 s" in driver.process.log

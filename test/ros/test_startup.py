@@ -29,7 +29,6 @@ DATA = Path(__file__).parent.parent / "data"
         ("feedforward", {"robot": "no_such.urdf"}, "no_such.urdf"),
         ("feedforward", {"robot": "delta", "kp": [1.0, 2.0]}, "kp has 2 values"),
         ("feedforward", {"robot": "delta", "rate": 0}, "rate must be a number from 1"),
-        ("simulator", {"robot": "delta", "physics": "gazebo", "step": 0.0011}, "of physics_step"),
         (
             "simulator",
             {"robot": "delta", "lockstep": True, "lockstep_timeout": 0.1},

@@ -1,11 +1,20 @@
 """`mb_dynamics.testing`, and the page about it."""
 
+import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from geometry_msgs.msg import WrenchStamped
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
+
+from mb_dynamics.ros.domains import private_domain
 
 TOP = Path(__file__).parents[2]
 FIRST, CONTROLLER, SECOND = re.findall(
@@ -20,6 +29,113 @@ def test_the_examples_pass(name, mb_simulation, tmp_path, monkeypatch):
     page = {}
     exec(FIRST + SECOND, page)
     page[name](mb_simulation)
+
+
+def test_a_run_goes_on_after_refusals_and_ends_when_the_node_lets_go(mb_simulation, delta):
+    tuning = {"kp": [1300, 1300.0, 1300], "kd": np.float64(28), "wrench_timeout": 1}
+    simulation = mb_simulation(delta, tuning, step=0.002, effort_limit=0)
+    with pytest.raises(ValueError, match="feedforward refused the trajectory"):
+        simulation.send([1.0], [[5.0, 0, 0]])
+    with pytest.raises(ValueError, match=r"positions must have shape \(1, 3\)"):
+        simulation.send([1.0], [0.0, 0, -0.7])
+    with pytest.raises(ValueError, match=r"simulator refused the payload.*an hour"):
+        simulation.carry(1.0, after=1e4)
+    assert simulation.run(0).positions.shape == (0, len(delta.joints))
+
+    # The controller expects a force that the robot does not feel, from the next state on.
+    push = WrenchStamped()
+    push.wrench.force.z = 50.0
+    simulation.publish("feedforward/wrench", push)
+    recording = simulation.run(0.003)
+    assert list(recording.times) == [0.002, simulation.time] == [0.002, 0.004]
+    assert np.abs(recording.tracking_errors[0]).max() < 1e-9
+    assert np.abs(recording.tracking_errors[1]).min() > 1e-5
+
+    # A Ctrl-C that reaches the sender together with the end of its cycle is no failure.
+    command = f"{sys.executable} -m mb_dynamics.ros.pick_place_node --ros-args -p robot:=delta"
+    sender = simulation.start_sender(command)
+    assert len(simulation.run(2.1).times) == 1052
+    sender.process.send_signal(signal.SIGSTOP)
+    simulation.publish("feedforward/trajectory", JointTrajectory())
+    sender.process.send_signal(signal.SIGINT)
+    assert sender.stop(signal.SIGCONT) == 0
+
+    simulation.run(0.2)
+    assert simulation.diagnostics()["state"] == "holding"
+    # A pose that cannot be.
+    lost = JointState(name=delta.actuators, position=[0.0, 0.0, 4.0])
+    lost.header.stamp.sec, lost.header.stamp.nanosec = 2, 305_000_000
+    simulation.publish("joint_states", lost)
+    with pytest.raises(RuntimeError, match=r"has let go.*check signs and zeros"):
+        simulation.run(1.0)
+    simulation.close()
+    assert "fault" in simulation.log
+
+
+SCRIPTED = """
+import rclpy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+rclpy.init()
+node, answers = rclpy.create_node("scripted"), iter([[0.0] * 3] * 2 + [[0.0], [1e30] * 3])
+commands = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
+answer = lambda state: commands.publish(Float64MultiArray(data=next(answers)))
+node.create_subscription(JointState, "joint_states", answer, 10)
+node.create_subscription(JointState, "lossy", lambda state: None, rclpy.qos.qos_profile_sensor_data)
+rclpy.spin(node)
+"""
+
+
+def test_a_bad_controller_fails_the_test(mb_simulation):
+    simulation = mb_simulation("delta", [sys.executable, "-c", SCRIPTED], effort_limit=0)
+    with pytest.raises(ValueError, match="best-effort"):
+        simulation.publish("lossy", JointState())
+    with pytest.raises(ValueError, match="only the feedforward node"):
+        _ = simulation.run(0.001).tracking_errors
+    with pytest.raises(RuntimeError, match=r"refused a command at 0\.002 s: it has 1 efforts"):
+        simulation.run(0.001)
+    simulation.publish("effort_controller/commands", Float64MultiArray(data=[0.0] * 3))
+    with pytest.raises(RuntimeError, match=r"at 0\.002 s: in lockstep each state takes one answer"):
+        simulation.run(0.001)
+    with pytest.raises(RuntimeError, match=r"stopped at 0\.003 s.*diverges"):
+        simulation.run(0.001)
+
+
+@pytest.mark.parametrize(
+    ("controller", "options", "error", "reason"),
+    [
+        ({"kpp": 1}, {}, ValueError, "did you mean 'kp'"),
+        ({}, {"comand_delay": 1}, ValueError, "did you mean 'command_delay'"),
+        ({}, {"step": 0}, ValueError, "step is 0"),
+        ("sh -c 'echo goodbye'", {}, RuntimeError, "the controller ended with status 0:\ngoodbye"),
+        ("no_such_program", {}, FileNotFoundError, "no_such_program"),
+    ],
+)
+def test_a_start_that_fails_says_why(mb_simulation, delta, controller, options, error, reason):
+    before = dict(os.environ)
+    with pytest.raises(error, match=reason):
+        mb_simulation(delta, controller, **options)
+    assert os.environ == before
+
+
+def test_domains_differ_and_may_end_in_any_order(tmp_path, monkeypatch):
+    # Numbers that no other run of this test is using.
+    numbers = range(1000 + 3 * os.getpid(), 1003 + 3 * os.getpid())
+    monkeypatch.setattr("mb_dynamics.ros.domains._DOMAINS", numbers)
+    monkeypatch.setattr("mb_dynamics.ros.domains._SHARED_MEMORY", tmp_path)
+    monkeypatch.setattr("mb_dynamics.ros.domains._layers", [])
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(numbers[1]))
+    monkeypatch.setenv("ROS_STATIC_PEERS", "robot")
+    before, first, second = dict(os.environ), private_domain(tmp_path), private_domain(tmp_path)
+    taken = [domain.__enter__()["ROS_DOMAIN_ID"] for domain in (first, second)]
+    assert sorted(map(int, taken)) == [numbers[0], numbers[2]]
+    with pytest.raises(OSError, match="are taken"):
+        private_domain(tmp_path).__enter__()
+    first.__exit__(None, None, None)
+    assert (os.environ["ROS_DOMAIN_ID"], os.environ.get("ROS_STATIC_PEERS")) == (taken[1], None)
+    second.__exit__(None, None, None)
+    assert os.environ == before
 
 
 def test_the_plugin_loads_nothing_until_it_is_used():

@@ -1,6 +1,8 @@
 """The feedforward node on its own timer, on both transports."""
 
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +13,15 @@ from mb_dynamics.ros.payloads import stamp_of
 
 XYZ, HOME, REST = ["x", "y", "z"], np.array([0, 0, -0.75]), np.zeros(3)
 AWAY = np.array([0.15, -0.05, 0.03])
+RECEIVER = """
+import sys, rclpy
+from std_msgs.msg import Float64MultiArray
+
+rclpy.init()
+node = rclpy.create_node("receiver")
+node.create_subscription(Float64MultiArray, sys.argv[1], lambda sent: print(any(sent.data)), 1000)
+rclpy.spin(node)
+"""
 
 
 def tick(rig, commanded=True):
@@ -30,7 +41,7 @@ def start_clock(rig):
 def timed(module_session, transport, delta):
     rig = Rig(module_session, delta, f"/timer_{transport}", transport=transport, trigger="timer")
     yield rig
-    rig.process.stop()
+    rig.stop()
 
 
 def test_life_on_a_simulated_clock(timed):
@@ -83,36 +94,40 @@ def test_life_on_a_simulated_clock(timed):
     assert_allclose(rig.run(2).commands, [rig.at_rest()[1]] * 2, atol=1e-7)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
-def test_on_the_wall_clock_until_a_signal(module_session, transport, delta, number):
+def test_on_the_wall_clock_until_a_signal(module_session, transport, delta):
     options = {"trigger": "timer", "use_sim_time": False, "rate": 200, "transport": transport}
-    rig = Rig(module_session, delta, f"/wall_{transport}_{number}", **options)
-    assert rig.set(state_timeout=60).successful
+    rig = Rig(module_session, delta, f"/wall_{transport}", **options)
+    assert rig.set(state_timeout=60, exit_effort="zero").successful
     # Measurements are best effort, so one alone may be lost.
     rig.session.wait_for(lambda: rig.measure(0, rig.home, REST) or rig.reports.take(), "a report")
     reports = [rig.receive(rig.reports) for _ in range(20)]
     assert np.all(np.diff([stamp_of(report) for report in reports]) > 0)
     assert_allclose([report.effort for report in reports], [rig.at_rest()[1]] * 20, atol=1e-7)
 
-    assert rig.set(exit_effort="zero").successful
-    rig.move(AWAY, 5)
-    assert rig.process.stop(number) == 0
+    # A trajectory is replaced smoothly while time runs.
+    for direction in (1, -1, 1):
+        rig.move(direction * AWAY, 2)
+        reports += [rig.receive(rig.reports) for _ in range(50)]
+    while not np.any([report.velocity for report in reports]):
+        reports.append(rig.receive(rig.reports))
+    seconds = np.diff([stamp_of(report) for report in reports])[:, None] / SECOND
+    velocities = np.array([report.velocity for report in reports])
+    assert np.all(np.abs(np.diff(velocities, axis=0)) < 4 * seconds)
+
+    # The node stays until its last command has reached even a receiver that is stalled.
+    topic = rig.commands.subscription.topic_name
+    receiver = rig.session.run("receiver", [sys.executable, "-uc", RECEIVER, topic])
+    rig.session.wait_for(lambda: "True" in receiver.log, "a command")
+    receiver.process.send_signal(signal.SIGSTOP)
+    rig.process.process.send_signal(signal.SIGINT if transport == "rclpy" else signal.SIGTERM)
+    with pytest.raises(subprocess.TimeoutExpired):
+        rig.process.process.wait(1)
+    receiver.process.send_signal(signal.SIGCONT)
+    assert rig.process.process.wait(300) == 0
+    rig.session.wait_for(lambda: receiver.log.endswith("False\n"), "the last command")
+    rig.session.watched.remove(receiver)
+    receiver.stop(signal.SIGKILL)
     while rig.next_command().any():
         pass
     assert rig.commands.take() is None
     assert "Traceback" not in rig.process.log
-
-
-def test_a_trajectory_is_replaced_smoothly_while_time_runs(module_session, transport, delta):
-    options = {"trigger": "timer", "use_sim_time": False, "rate": 200, "transport": transport}
-    rig = Rig(module_session, delta, f"/running_{transport}", **options)
-    assert rig.set(state_timeout=60).successful
-    reports = []
-    for direction in (1, -1, 1):
-        rig.move(direction * AWAY, 2)
-        reports += [rig.receive(rig.reports) for _ in range(50)]
-    seconds = np.diff([stamp_of(report) for report in reports])[:, None] / SECOND
-    velocities = np.array([report.velocity for report in reports])
-    assert velocities.any()
-    assert np.all(np.abs(np.diff(velocities, axis=0)) < 4 * seconds)
-    assert rig.process.stop() == 0

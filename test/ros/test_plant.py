@@ -1,0 +1,146 @@
+"""The simulator node's drives, sensors and commands, without a process."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sensor_msgs.msg import JointState
+
+import mb_dynamics as mb
+from mb_dynamics.ros.commands import is_idle, read_joint_command
+from mb_dynamics.ros.plant import Plant
+from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+
+MOTORS, EFFORT = ["motor1", "motor2", "motor3"], np.array([1.0, -2.0, 3.0])
+
+
+def plant_of(robot, **parameters):
+    return Plant(robot, SimulatorParameters(**parameters))
+
+
+def history(plant, steps):
+    """The true and the measured states, each of shape (steps, 3, joints)."""
+    rows = [plant.advance() or np.array([plant.truth, plant.measured]) for _ in range(steps)]
+    return np.swapaxes(rows, 0, 1)
+
+
+def test_a_command_acts_after_its_delay_even_within_a_step(delta):
+    plant, twin = plant_of(delta, command_delay=0.00125), mb.Simulator(delta)
+    states = []
+    for scale in (1, 2, 3):
+        plant.command(scale * EFFORT)
+        states += list(history(plant, 1)[0])
+    for scale, seconds in ((1, 0.001), (2, 0.00075)):
+        twin.step(scale * EFFORT, seconds)
+    assert_allclose(states[0][0], delta.home, atol=1e-10, err_msg="braked until it acts")
+    assert_allclose(states[-1][:2], [twin.positions, twin.velocities], atol=1e-9)
+    applied = np.array(states)[:, 2, delta.mechanism.actuated]
+    assert_allclose(applied, np.outer([0, 0.75, 1.75], EFFORT))
+
+
+def test_a_reset_forgets_the_commands_on_their_way(delta):
+    plant = plant_of(delta, command_delay=0.002)
+    plant.command(EFFORT)
+    plant.reset()
+    assert_allclose(history(plant, 5)[0, -1, 0], delta.home, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("limit", "applied"),
+    [((), [160, -160, 3]), ((5.0,), [5, -5, 3]), ((0.0, 7.0, 1.0), [500, -7, 1])],
+)
+def test_efforts_are_clipped(delta, limit, applied):
+    plant, twin = plant_of(delta, effort_limit=limit), mb.Simulator(delta)
+    plant.command(np.array([500.0, -500, 3]))
+    plant.advance()
+    twin.step(applied, 0.001)
+    assert list(plant.measured[2, delta.mechanism.actuated]) == applied
+    assert_allclose(plant.truth[1], twin.velocities, atol=1e-9)
+    assert plant.saturated == 1
+
+
+def test_noise_is_seeded_and_of_its_size_and_leaves_the_motion_alone(delta):
+    sizes = np.array([[1e-3, 2e-3, 0], [0.1] * 3, [0.5] * 3])
+    noise = {"position_noise": tuple(sizes[0]), "velocity_noise": (0.1,), "effort_noise": (0.5,)}
+    (truth, measured), again, other = (
+        history(plant_of(delta, **noise, seed=seed), steps)
+        for seed, steps in ((1, 1000), (1, 10), (2, 10))
+    )
+    errors = (measured - truth)[:, :, delta.mechanism.actuated]
+    assert_allclose(errors.std(axis=0), sizes, rtol=0.1)
+    assert np.all(np.abs(errors.mean(axis=0)) <= 0.15 * sizes)
+    assert np.count_nonzero(measured - truth) == np.count_nonzero(errors), "only actuators"
+    assert_array_equal(again[1], measured[:10])
+    assert_array_equal(other[0], truth[:10])
+    assert not np.array_equal(other[1], measured[:10])
+
+
+def test_an_encoder_gives_the_nearest_count(delta):
+    plant = plant_of(delta, encoder_resolution=(1e-3, 0.0, 1e-2))
+    plant.command(EFFORT)
+    truth, measured = history(plant, 100)[:, :, 0][..., delta.mechanism.actuated]
+    assert_allclose(measured[:, 0], truth[:, 0].round(3), atol=1e-15)
+    assert_array_equal(measured[:, 1], truth[:, 1])
+    assert_allclose(measured[:, 2], truth[:, 2].round(2), atol=1e-15)
+    assert len(set(measured[:, 2])) > 2
+
+
+def test_the_payload_mass_counts_from_the_start(delta):
+    plant, twin = plant_of(delta, payload_mass=2.0), mb.Simulator(delta)
+    twin.payload = 2.0
+    plant.command(EFFORT)
+    plant.advance()
+    twin.step(EFFORT, 0.001)
+    assert_allclose(plant.truth[1], twin.velocities, atol=1e-9)
+    with pytest.raises(ValueError, match="check the clocks"):
+        plant.carry(mb.Payload(1.0), 1_700_000_000 * 10**9)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "reason"),
+    [
+        ({"effort_noise": (1.0, 2.0)}, "effort_noise has 2 values"),
+        ({"payload_mass": 1.0}, "needs a task link"),
+        ({"physics": "gazebo", "step": 0.0011}, "step must be a multiple of physics_step"),
+        ({"physics": "gazebo", "command_delay": 1e-4}, "command_delay must be a multiple"),
+    ],
+)
+def test_parameters_that_do_not_fit_are_refused(parameters, reason):
+    robot = mb.load(Path(__file__).parents[1] / "data" / "four_bar" / "robot.urdf")
+    with pytest.raises(ValueError, match=reason):
+        plant_of(robot, **parameters)
+
+
+@pytest.mark.parametrize(
+    ("fields", "efforts"),
+    [
+        ({"name": ["motor3", "jaw", "motor1", "motor2"], "effort": [3, np.nan, 1, 2]}, [1, 2, 3]),
+        ({"name": ["motor3", "elbow", "motor1", "motor2"], "effort": [3, 1, 2]}, [1, 2, 3]),
+        ({"name": ["jaw", *MOTORS], "position": [9], "effort": [4, 5, 6]}, [4, 5, 6]),
+        ({"name": ["motor2"], "effort": [5]}, [1, 5, 3]),
+    ],
+)
+def test_joint_commands_are_matched_by_name(fields, efforts):
+    assert list(read_joint_command(joint_state(**fields), MOTORS, EFFORT)) == efforts
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"name": ["wheel"], "effort": [1]}, "it names wheel"),
+        ({"name": ["motor1", "motor1"], "effort": [1, 2]}, "once"),
+        ({"name": MOTORS, "effort": [1, 2]}, "it has 2 efforts"),
+        ({"name": MOTORS, "effort": [1, np.inf, 3]}, "not finite"),
+        ({"name": MOTORS, "position": [0, 0, 0], "effort": [1, 2, 3]}, "efforts alone"),
+        ({"name": MOTORS, "velocity": [0, 0, 0]}, "efforts alone"),
+    ],
+)
+def test_a_bad_joint_command_is_refused(fields, reason):
+    assert not is_idle(joint_state(**fields))
+    with pytest.raises(ValueError, match=reason):
+        read_joint_command(joint_state(**fields), MOTORS, EFFORT)
+
+
+def joint_state(name, **arrays):
+    return JointState(name=name, **{key: list(map(float, row)) for key, row in arrays.items()})
