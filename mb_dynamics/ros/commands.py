@@ -1,21 +1,60 @@
 """The simulator's commands, from their messages. A bad one raises ValueError."""
 
 from collections.abc import Sequence
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from mb_dynamics.arrays import Floats, checked
+from mb_dynamics.control.records import record
 from mb_dynamics.errors import listing
+from mb_dynamics.jit import jit
+from mb_dynamics.ros.cdr import (
+    Bytes,
+    Cursor,
+    Stream,
+    claim,
+    read_count,
+    read_float,
+    skip_string,
+    start_reading,
+)
 
 
-def read_array(message: Any, actuators: Sequence[str]) -> Floats:
-    """The efforts of a Float64MultiArray."""
-    if len(message.data) != len(actuators):
-        raise ValueError(
-            f"it has {len(message.data)} efforts; give one for each of {listing(actuators)}"
-        )
-    return checked("effort", message.data, (len(actuators),))
+class ArrayReader:
+    """Reads serialized Float64MultiArrays, since rclpy's objects cost ten steps of physics."""
+
+    def __init__(self, actuators: Sequence[str]) -> None:
+        self._actuators, self._cursor = actuators, record(Cursor)
+        # So that nothing is left to compile once time runs.
+        _read_array(np.zeros(0, dtype=np.uint8), self._cursor, np.zeros(0))
+
+    def __call__(self, message: bytes) -> Floats:
+        efforts = np.empty(len(self._actuators))
+        count = _read_array(np.frombuffer(bytearray(message), np.uint8), self._cursor, efforts)
+        if count < 0:
+            raise ValueError("the message is damaged, or not in plain CDR")
+        if count != len(efforts):
+            names = listing(self._actuators)
+            raise ValueError(f"it has {count} efforts; give one for each of {names}")
+        is_finite = all(map(isfinite, efforts.tolist()))
+        return efforts if is_finite else checked("effort", efforts, efforts.shape)
+
+
+@jit
+def _read_array(data: Bytes, cursor: Cursor, values: Floats) -> int:
+    """Return how many values it has, or -1. As in ros2_control, the layout does not count."""
+    stream = Stream(data, cursor)
+    start_reading(stream)
+    for _ in range(read_count(stream)):
+        skip_string(stream)
+        claim(stream, 4, 2)
+    claim(stream, 4, 1)
+    count = read_count(stream)
+    for index in range(min(count, len(values))):
+        values[index] = read_float(stream)
+    return -1 if cursor.broken else count
 
 
 def read_joint_command(message: Any, actuators: Sequence[str], last: Floats) -> Floats:

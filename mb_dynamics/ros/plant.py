@@ -22,6 +22,8 @@ EFFORT = 2
 
 
 class Physics(Protocol):
+    """A step that diverges raises MechanismError."""
+
     braked: bool
     payload: Payload
 
@@ -96,7 +98,7 @@ class Plant:
         for stamp in sorted(stamp for stamp in self._payloads if stamp <= self.time):
             self._physics.payload = self._payloads.pop(stamp)
         commands, end = self._commands, self.time + self._step
-        mean = np.zeros_like(self._effort)
+        pieces = []
         while self.time < end:
             if commands and commands[0][0] <= self.time:
                 self._effort = commands.popleft()[1]
@@ -107,16 +109,14 @@ class Plant:
                 self._physics.step(self._effort, duration / SECOND)
             except MechanismError as error:
                 raise type(error)(f"stopped at {self.time / SECOND:g} s: {error}") from None
-            mean += duration / self._step * self._effort
+            pieces.append(duration / self._step * self._effort)
             self.time += duration
-        self._measure(mean)
+        self._measure(sum(pieces[1:], pieces[0]))
 
     def _measure(self, effort: Floats) -> None:
         truth, measured = self.truth, self.measured
         truth[POSITION], truth[VELOCITY] = self._physics.positions, self._physics.velocities
         truth[EFFORT, self._actuated] = effort
-        if not np.isfinite(truth).all():
-            raise MechanismError(f"stopped at {self.time / SECOND:g} s: the motion diverges")
         measured[:] = truth
         if self._is_noisy:
             measured[:, self._actuated] += self._noise * self._random.normal(size=self._noise.shape)

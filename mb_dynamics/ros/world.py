@@ -14,7 +14,7 @@ from mb_dynamics.control.motion import SECOND
 from mb_dynamics.jit import jit
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.cdr import names_of
-from mb_dynamics.ros.commands import is_idle, read_array, read_joint_command
+from mb_dynamics.ros.commands import ArrayReader, is_idle, read_joint_command
 from mb_dynamics.ros.endpoints import CLOCK_QOS, Inbox, controllers_on, cycle_input, cycle_output
 from mb_dynamics.ros.messages import write_clock, write_joint_state, writer, written
 from mb_dynamics.ros.plant import Plant
@@ -48,7 +48,7 @@ class World:
         self._node, self._actuators, self._refuse = node, robot.actuators, refuse
         self._lockstep, self._is_hardware = parameters.lockstep, parameters.ros2_control
         self._names, self._stream = names_of(robot.joints), writer(robot.joints)
-        self._last = np.zeros(len(robot.actuators))
+        self._last, self._read_array = np.zeros(len(robot.actuators)), ArrayReader(robot.actuators)
         # Trial messages, so that nothing is left to compile once time runs.
         self._serialize(self.plant.truth)
         write_clock(self._stream, 0)
@@ -110,13 +110,13 @@ class World:
 
     def _take_commands(self) -> None:
         """A bad command answers a state too, and leaves the last good one in force."""
-        while (message := self._commands.take()) is not None:
+        while (message := self._commands.take(raw=not self._is_hardware)) is not None:
             try:
                 if self._lockstep and self._answered:
                     raise ValueError("in lockstep each state takes one answer, and this is another")
                 self._answered = self._started
                 if not self._is_hardware:
-                    self._last = read_array(message, self._actuators)
+                    self._last = self._read_array(message)
                 elif self._is_commanded or not is_idle(message):
                     self._last = read_joint_command(message, self._actuators, self._last)
                 else:

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from rclpy.serialization import serialize_message
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 
 import mb_dynamics as mb
-from mb_dynamics.ros.commands import is_idle, read_joint_command
+from mb_dynamics.ros.commands import ArrayReader, is_idle, read_joint_command
 from mb_dynamics.ros.plant import Plant
 from mb_dynamics.ros.simulator_parameters import SimulatorParameters
 
@@ -110,6 +112,24 @@ def test_parameters_that_do_not_fit_are_refused(parameters, reason):
     robot = mb.load(Path(__file__).parents[1] / "data" / "four_bar" / "robot.urdf")
     with pytest.raises(ValueError, match=reason):
         plant_of(robot, **parameters)
+
+
+@pytest.mark.parametrize("labels", [[], [""], ["joints", "x"]])
+def test_an_array_is_read_whatever_its_layout(labels):
+    message, read = Float64MultiArray(data=EFFORT), ArrayReader(MOTORS)
+    message.layout.dim = [MultiArrayDimension(label=label, size=3, stride=999) for label in labels]
+    assert_array_equal(read(serialize_message(message)), EFFORT)
+    with pytest.raises(ValueError, match="damaged"):
+        read(serialize_message(message)[:-9])
+
+
+def test_a_robot_without_actuators_falls():
+    robot = mb.load(Path(__file__).parents[1] / "data" / "triple_pendulum" / "robot.urdf")
+    plant, twin = plant_of(robot, position_noise=(1.0,)), mb.Simulator(robot)
+    assert not robot.actuators
+    plant.advance()
+    twin.step([], 0.001)
+    assert_allclose(plant.measured[:2], [twin.positions, twin.velocities], atol=1e-12)
 
 
 @pytest.mark.parametrize(
