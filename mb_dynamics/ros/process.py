@@ -33,14 +33,22 @@ def run_node(name: str, make_node: Callable[[], Runnable]) -> int:
     # rclpy's own handlers would shut the context down before the last command is sent.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     stopping, node = Event(), None
+
+    def interrupt(*_: object) -> None:
+        # The compiler swallows an exception that meets one of its callbacks.
+        stopping.set()
+        raise KeyboardInterrupt
+
     try:
+        signal.signal(signal.SIGINT, interrupt)
         node = make_node()
         node.prepare()
         for number in _ENDING_SIGNALS:
             signal.signal(number, lambda *_: stopping.set())
         executor = SingleThreadedExecutor()
         executor.add_node(node)
-        node.run(executor, stopping)
+        if not stopping.is_set():
+            node.run(executor, stopping)
     except KeyboardInterrupt:
         pass
     except REFUSALS as error:
