@@ -84,9 +84,9 @@ class Follower:
         """The joints' velocities and accelerations."""
         system = self._robot.home_posture.system
         postures = Postures(system, positions)
-        gradients = Gradients(self.measure, postures, self.measure.is_overturned(postures, x))
+        gradients = Gradients(self.measure, postures, x)
         by_coordinates, by_loops = self._inverse(postures, gradients)
-        velocities = times(by_coordinates, v)
+        velocities = times(self._regular(by_coordinates), v)
         coasting = Postures(system, positions, velocities)
         wanted = a - gradients.drift(coasting)
         accelerations = times(by_coordinates, wanted) - times(by_loops, coasting.curvature)
@@ -97,10 +97,20 @@ class Follower:
             self._require_agreement(times(jacobian, accelerations) - wanted, 1 + rush + speed**2, x)
         return velocities, accelerations
 
-    def sensitivity(self, postures: Postures, x: Floats | None = None) -> Floats:
+    def sensitivity(self, postures: Postures) -> Floats:
         """∂q/∂x: (rows, joints, coordinates)."""
-        overturned = self.measure.is_overturned(postures, x)
-        return self._inverse(postures, Gradients(self.measure, postures, overturned))[0]
+        return self._regular(self._inverse(postures, Gradients(self.measure, postures))[0])
+
+    def gearing(self, postures: Postures) -> Floats:
+        """As `sensitivity`, but of the angular velocity where it can be, and NaN where singular."""
+        return self._inverse(postures, Gradients(self.measure, postures, of_spin=True))[0]
+
+    def _regular(self, sensitivity: Floats) -> Floats:
+        for row in np.flatnonzero(np.isnan(sensitivity).any(axis=(1, 2)))[:1]:
+            names = listing(self.measure.names)
+            cause = f"the pose is singular: the {self._what} ({names}) do not fix the joints' rates"
+            raise RowError(SingularityError(cause), int(row))
+        return sensitivity
 
     def _inverse(self, postures: Postures, gradients: Gradients) -> tuple[Floats, Floats]:
         """The joint rates for unit rates of the coordinates, and of the loops' residuals."""
@@ -113,14 +123,12 @@ class Follower:
         if (_least_pivots(triangle) < _NEARLY_FLAT).any():
             relations = np.tile(self._relations, (rows, 1, 1))
             orthogonal, triangle = np.linalg.qr(np.concatenate([equations, relations], axis=1))
-        for row in np.flatnonzero(_least_pivots(triangle) < _LEAST_PIVOT)[:1]:
-            names = listing(self.measure.names)
-            cause = f"the pose is singular: the {self._what} ({names}) do not fix the joints' rates"
-            raise RowError(SingularityError(cause), int(row))
+        is_singular = _least_pivots(triangle) < _LEAST_PIVOT
+        triangle[is_singular] = np.eye(len(scale))
         inverse = np.linalg.solve(triangle, orthogonal.swapaxes(1, 2)) * scale[:, None]
-        return inverse[:, :, :count] / self.measure.scale, inverse[:, :, count:][
-            :, :, : loops.shape[1]
-        ]
+        inverse[is_singular] = np.nan
+        by_coordinates, by_loops, _ = np.split(inverse, [count, count + loops.shape[1]], axis=2)
+        return by_coordinates / self.measure.scale, by_loops
 
     def _fixing(self, jacobian: Floats) -> Floats:
         return np.vstack([jacobian, np.eye(len(self._robot.home))[self._idle]])

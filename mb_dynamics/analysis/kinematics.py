@@ -209,7 +209,7 @@ class Kinematics:
         measure = self._by_coordinates.measure
         coasting = Postures(self._system, positions, velocities)
         x = measure.values(coasting)
-        gradients = Gradients(measure, coasting, measure.is_overturned(coasting, x))
+        gradients = Gradients(measure, coasting, x)
         v, a = (times(gradients.jacobian, rates) for rates in (velocities, accelerations))
         return State(positions, velocities, accelerations, x, v, a + gradients.drift(coasting))
 

@@ -29,19 +29,25 @@ class Measure(Coordinates):
         origin = postures.of(Frame(self._link)).position
         return np.hstack([origin, 0 * origin, postures.positions])[:, self.slots]
 
-    def is_overturned(self, postures: Postures, values: Floats | None = None) -> Floats:
-        """Whether the pitch, if it is among them, has passed a pole and so counts backwards."""
-        if _PITCH not in self.slots:
-            return np.zeros(len(postures.positions))
-        values = self.values(postures) if values is None else values
-        return np.asarray(np.cos(values[:, self.slots.index(_PITCH)]) < 0, dtype=float)
-
 
 class Gradients:
-    """The derivatives of a `Measure` at some postures."""
+    """The derivatives of a `Measure` at some postures, where its values are `x`.
 
-    def __init__(self, measure: Measure, postures: Postures, overturned: Floats | float) -> None:
-        self._measure, self._postures, self._overturned = measure, postures, overturned
+    With `of_spin`, the angular velocity stands for the rates of roll, pitch and yaw if all three
+    are there. It has no poles, so it suits measures of the mechanism itself. Then `x` is not
+    needed, and a lone pitch's sign is arbitrary.
+    """
+
+    def __init__(
+        self, measure: Measure, postures: Postures, x: Floats | None = None, of_spin: bool = False
+    ) -> None:
+        self._measure, self._postures = measure, postures
+        self._of_angles = measure.has_angles and not (of_spin and {3, 4, 5} <= set(measure.slots))
+        #: Past a pole, the pitch turns the other way about the same link's axes.
+        self._is_overturned = np.zeros(len(postures.positions))
+        if _PITCH in measure.slots and not of_spin:
+            x = measure.values(postures) if x is None else x
+            self._is_overturned[np.cos(x[:, measure.slots.index(_PITCH)]) < 0] = 1.0
         task = postures.system.mechanism.task
         self._link = task.link if task else postures.system.mechanism.root
 
@@ -58,7 +64,7 @@ class Gradients:
     def stacked(self, linear: Floats, angular: Floats) -> Floats:
         """The coordinates' Jacobian from the task link's, whose first columns are the joints."""
         rows, _, count = linear.shape
-        if self._measure.has_angles:
+        if self._of_angles:
             angular = self._angle_rates @ angular
         joints = np.broadcast_to(np.eye(count), (rows, count, count))
         return np.concatenate([linear, angular, joints], axis=1)[:, self._measure.slots]
@@ -67,7 +73,7 @@ class Gradients:
         """The coordinates' accelerations, in a motion in which no joint accelerates."""
         link = coasting.of(Frame(self._link))
         spin, spin_rate = link.angular_velocity, link.angular_acceleration
-        if self._measure.has_angles:
+        if self._of_angles:
             rates = times(self._angle_rates, spin)
             roll, pitch, yaw = np.moveaxis(self._angle_axes * rates[:, None], 2, 0)
             swept = np.cross(yaw, pitch) + np.cross(yaw + pitch, roll)
@@ -79,7 +85,7 @@ class Gradients:
     def _angle_axes(self) -> Floats:
         """(rows, 3, 3): the axes of roll, pitch and yaw, as columns."""
         ahead = self._postures.of(Frame(self._link)).rotation[:, :, 0]
-        yaw = np.arctan2(ahead[:, 1], ahead[:, 0]) + np.pi * self._overturned
+        yaw = np.arctan2(ahead[:, 1], ahead[:, 0]) + np.pi * self._is_overturned
         # At a pole the yaw is 0, as in `rpy_from_rotation`.
         yaw[np.hypot(ahead[:, 0], ahead[:, 1]) <= 1e-12] = 0.0
         across = np.column_stack([-np.sin(yaw), np.cos(yaw), 0 * yaw])

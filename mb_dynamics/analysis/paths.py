@@ -1,7 +1,11 @@
-"""A smooth path through rows of coordinates, sampled finely enough to be timed."""
+"""A smooth path through rows of coordinates, sampled finely enough to be timed.
+
+Between close rows, rounding would pass for curvature and slow the robot down. So a spline goes
+through only as many rows as bring it within their rounding of all.
+"""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +14,13 @@ from mb_dynamics.arrays import Floats, Integers
 
 _STEPS = 4000
 _LEAST_STEPS_OF_A_LEG = 200
-# As a share of the whole length. Between rows that are closer, rounding would pass for curvature.
+# Rows that are closer, as a share of the path's size, count as one.
 _CLOSEST = 1e-4
 _RIGHT_ANGLE = 1e-9
+# Fewer rows are waypoints that somebody chose, and exact however few their digits.
+_LEAST_ROUNDED_ROWS = 50
+# Free of units. The finest is about that of single precision.
+_FINEST_ROUNDING, _COARSEST_ROUNDING = 1e-7, 2e-4
 
 
 class Path(NamedTuple):
@@ -33,41 +41,82 @@ def path_through(x: Floats, scale: Floats) -> Path:
 
     A row is a stop if it is repeated, or if the rows turn by a right angle or more there.
     """
-    from scipy.interpolate import CubicSpline  # slow to import
-
-    chords = np.linalg.norm(np.diff(x, axis=0) / scale, axis=1)
-    if not chords.any():
+    points = x / scale
+    if not np.diff(points, axis=0).any():
         raise ValueError("the path has no length: x must have at least two different rows")
-    rows, is_stop = _knots(x / scale, chords)
-    step = chords.sum() / _STEPS
+    rounding = 0.0
+    if len(x) >= _LEAST_ROUNDED_ROWS:
+        rounding = np.clip(_last_digit(x) / scale.min(), _FINEST_ROUNDING, _COARSEST_ROUNDING)
+    rows, is_stop = _distinct_rows(points, rounding)
+    step = _chords(points[rows]).sum() / _STEPS
     legs = []
     for first, last in pairwise(np.flatnonzero(is_stop)):
         own = rows[first : last + 1]
-        lengths = np.linalg.norm(np.diff(x[own], axis=0) / scale, axis=1)
-        knots = np.append(0.0, lengths.cumsum())
-        counts = np.ceil(lengths / min(step, knots[-1] / _LEAST_STEPS_OF_A_LEG)).astype(int)
-        places = np.append(0, counts.cumsum())
-        s = np.interp(np.arange(places[-1] + 1), places, knots)
-        spline = CubicSpline(knots, x[own])
-        passed = np.append(np.repeat(own[:-1], counts), own[-1])
-        legs.append((spline(s), spline(s, 1), spline(s, 2), np.append(np.diff(s), 0.0), passed))
+        places = np.append(0.0, _chords(points[own]).cumsum())
+        spline = _spline(places, points[own], rounding)
+        counts = np.ceil(np.diff(spline.x) / min(step, places[-1] / _LEAST_STEPS_OF_A_LEG))
+        s = np.interp(np.arange(counts.sum() + 1), np.append(0, counts.cumsum()), spline.x)
+        passed = own[np.searchsorted(places, s, side="right") - 1]
+        derivatives = (spline(s, order) * scale for order in range(3))
+        legs.append((*derivatives, np.append(np.diff(s), 0.0), passed))
     return Path(*map(np.concatenate, zip(*legs, strict=True)))
 
 
-def _knots(x: Floats, chords: Floats) -> tuple[Integers, NDArray[np.bool_]]:
-    """The rows that the splines go through, and which of them are stops."""
-    closest = _CLOSEST * min(chords.sum(), 10 * np.linalg.norm(np.ptp(x, axis=0)))
-    rests = np.concatenate([[True], chords[:-1] == 0, [True]])
+def _chords(points: Floats) -> Floats:
+    return np.asarray(np.linalg.norm(np.diff(points, axis=0), axis=1))
+
+
+def _last_digit(x: Floats) -> float:
+    """The worth of the last decimal that most values have; 0 if they have all digits."""
+    values = x[1:][x[1:] != x[:-1]]
+    for decimals in range(12):
+        if (np.round(values, decimals) == values).mean() > 0.75:
+            return 10.0**-decimals
+    return 0.0
+
+
+def _distinct_rows(points: Floats, rounding: float) -> tuple[Integers, NDArray[np.bool_]]:
+    """The rows that are far enough apart to show a direction, and which of them are stops."""
+    chords, extent = _chords(points), float(np.linalg.norm(np.ptp(points, axis=0)))
+    closest = min(max(_CLOSEST * min(chords.sum(), 10 * extent), 10 * rounding), extent / 100)
+    rests = _rests(chords, rounding)
     rows, stops = [0], [True]
-    for row in range(1, len(x)):
-        if np.linalg.norm(x[row] - x[rows[-1]]) >= closest:
+    for row in range(1, len(points)):
+        if np.linalg.norm(points[row] - points[rows[-1]]) >= closest:
             rows.append(row)
             stops.append(rests[row])
-        elif rests[row] and (len(rows) > 1 or (x[row] == x[0]).all()):
+        elif rests[row] and (len(rows) > 1 or (points[row] == points[0]).all()):
             # So a leg starts from the last row of a pause, and has that row's load.
             rows[-1], stops[-1] = row, True
-    ways = np.diff(x[rows], axis=0)
-    ways /= np.linalg.norm(ways, axis=1, keepdims=True)
+    ways = np.diff(points[rows], axis=0) / _chords(points[rows])[:, None]
     is_stop = np.array(stops)
     is_stop[1:-1] |= (ways[1:] * ways[:-1]).sum(axis=1) < _RIGHT_ANGLE
     return np.array(rows), is_stop
+
+
+def _rests(chords: Floats, rounding: float) -> NDArray[np.bool_]:
+    """The last row, and that of each pause. Rows that creep repeat by rounding, but briefly."""
+    rests = np.arange(len(chords) + 1) == len(chords)
+    around = np.concatenate([[np.inf], chords, [np.inf]])
+    firsts, lasts = np.flatnonzero(np.diff(around == 0)).reshape(-1, 2).T
+    is_abrupt = np.minimum(around[firsts], around[lasts + 1]) > 3 * rounding
+    rests[lasts[is_abrupt | (lasts - firsts >= max(10, len(chords) / 100))]] = True
+    return rests
+
+
+def _spline(places: Floats, points: Floats, rounding: float) -> Any:
+    """A piece is halved while it misses one of its points, sideways, by more than rounding can."""
+    from scipy.interpolate import CubicSpline  # slow to import
+
+    knots = np.array([0, len(places) - 1]) if rounding else np.arange(len(places))
+    while True:
+        spline = CubicSpline(places[knots], points[knots])
+        misses, ways = spline(places) - points, spline(places, 1)
+        along = (misses * ways).sum(axis=1) / np.maximum((ways**2).sum(axis=1), 0.25)
+        sideways = np.abs(misses - along[:, None] * ways).max(axis=1)
+        is_missed = np.maximum(sideways, np.abs(along) / 10) > 1.5 * rounding
+        missed = np.setdiff1d(np.flatnonzero(is_missed), knots)
+        if not len(missed):
+            return spline
+        after = np.searchsorted(knots, missed)
+        knots = np.union1d(knots, (knots[after - 1] + knots[after]) // 2)

@@ -130,7 +130,7 @@ class Gauge:
 
     def _gradients(self, postures: Postures, twists: Floats, middle: Floats) -> Floats:
         """Of the coordinates, by all freedoms: (rows, coordinates, columns), free of units."""
-        screws, gradients = self._screws, Gradients(self._measure, postures, 0.0)
+        screws, gradients = self._screws, Gradients(self._measure, postures, of_spin=True)
         path = np.zeros(len(screws.names))
         for column, sign in screws.steps(screws.topology.path_to_task):
             path[column] = sign

@@ -1,6 +1,6 @@
 """`Workspace`: where a robot can get to, and how well it moves there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
 
@@ -14,7 +14,7 @@ from mb_dynamics.analysis.limbs import Topology
 from mb_dynamics.analysis.measure import as_names
 from mb_dynamics.analysis.postures import Postures
 from mb_dynamics.analysis.roles import independent_rows
-from mb_dynamics.analysis.rows import in_chunks
+from mb_dynamics.analysis.rows import Answer, in_chunks
 from mb_dynamics.analysis.screws import Screws
 from mb_dynamics.analysis.singularities import Gauge
 from mb_dynamics.arrays import Floats
@@ -86,18 +86,16 @@ class Workspace:
     @cached_property
     def distance(self) -> Floats:
         """From the nearest singularity of any kind."""
-        system, positions = self._screws.system, self._flooded.positions
-        distances = in_chunks(system, lambda q: self._gauge.at(Postures(system, q)), positions)
-        return self._map(distances.least)
+        return self._map(self._at_each(self._gauge.at).least)
 
     @cached_property
     def conditioning(self) -> Floats:
         """The least singular value of J_IK over the greatest: 1 if it moves alike in all ways."""
         actuated, length = self.robot.mechanism.actuated, self._screws.length
-        jacobians = self._sensitivities[:, actuated] / self._screws.scale[actuated, None]
+        jacobians = self._gearing[:, actuated] / self._screws.scale[actuated, None]
         unit_free = jacobians * np.where(self._is_length, length, 1.0)
         values = np.linalg.svd(unit_free, compute_uv=False)
-        return self._map(values[:, -1] / values[:, 0])
+        return self._map(values[:, -1] / np.maximum(values[:, 0], 1e-300))
 
     @cached_property
     def acceleration(self) -> Floats:
@@ -122,12 +120,13 @@ class Workspace:
         return flat.reshape(self.x.shape[:-1] + values.shape[1:])
 
     @cached_property
-    def _sensitivities(self) -> Floats:
-        def sensitivity(positions: Floats, x: Floats) -> Floats:
-            return self._follower.sensitivity(Postures(self._screws.system, positions), x)
+    def _gearing(self) -> Floats:
+        """The joints' rates by those of the coordinates; zero at a pole of the angles."""
+        return np.nan_to_num(self._at_each(self._follower.gearing))
 
-        x = self.x.reshape(-1, len(self.coordinates))[self._flooded.cells]
-        return in_chunks(self._screws.system, sensitivity, self._flooded.positions, x)
+    def _at_each(self, ask: Callable[[Postures], Answer]) -> Answer:
+        system = self._screws.system
+        return in_chunks(system, lambda q: ask(Postures(system, q)), self._flooded.positions)
 
     @cached_property
     def _efforts(self) -> tuple[Floats, Floats]:
@@ -141,8 +140,9 @@ class Workspace:
         spare = np.array([robot.limits[name].effort for name in robot.actuators]) - np.abs(holding)
         if (friction := self._screws.system.tree.friction).any():
             # As if every joint's dry friction opposed each actuator at once.
-            jacobians = self._sensitivities[:, robot.mechanism.actuated]
-            spare -= friction @ np.abs(self._sensitivities @ np.linalg.pinv(jacobians))
+            jacobians = self._gearing[:, robot.mechanism.actuated]
+            spare -= friction @ np.abs(self._gearing @ np.linalg.pinv(jacobians))
+            spare[~jacobians.any(axis=(1, 2))] = 0.0
         return spare, inertias
 
 

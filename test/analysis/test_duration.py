@@ -12,8 +12,9 @@ import mb_dynamics as mb
 from mb_dynamics.control.pick_place import pick_and_place
 from support import robot_named, sway
 from support.families import FAMILIES, random_design
-from support.snippets import BOB_INERTIA, BOB_WEIGHT, pendulum
+from support.snippets import BOB_INERTIA, BOB_WEIGHT, pendulum, two_link_arm
 
+LIMIT = '<limit effort="0" velocity="0.5"/>'  # an effort of 0 means none
 NO_GRAVITY = '<gravity xyz="0 0 0"/>'
 
 
@@ -129,6 +130,27 @@ def test_the_deltas_best_pace_is_at_its_limits_and_has_converged(monkeypatch):
     monkeypatch.setattr("mb_dynamics.analysis.paths._STEPS", 32_000)
     finer = mb.shortest_duration(robot, cycle()[0], **loads)
     assert finer.duration == pytest.approx(timing.duration, 1e-3)
+
+
+def test_rounding_does_not_pass_for_curvature():
+    robot = robot_named("delta")
+    x = pick_and_place(robot.coordinates, robot.home_coordinates + 0.0123, 1.0).evenly(3001)[:, 0]
+    exact = mb.shortest_duration(robot, x).duration
+    for rounded in (x.round(5), x.astype(np.float32)):
+        assert mb.shortest_duration(robot, rounded).duration == pytest.approx(exact, 0.005)
+
+
+def test_a_circle_is_followed_as_fast_as_the_motors_can_turn():
+    robot, turns = (
+        mb.load(two_link_arm().replace("</joint>", LIMIT + "</joint>", 2)),
+        np.linspace(0, 1, 80),
+    )
+    timing = mb.shortest_duration(
+        robot, np.column_stack([np.cos(turns), np.sin(turns)]) * np.sqrt(2)
+    )
+    assert_allclose(np.linalg.norm(timing.x, axis=1), np.sqrt(2), atol=1e-6)
+    assert timing.duration == pytest.approx(1 / 0.5, 1e-3)
+    assert ("shoulder", "velocity") in [each[:2] for each in timing.bottlenecks]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

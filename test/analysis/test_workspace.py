@@ -9,7 +9,7 @@ from scipy import ndimage
 
 import mb_dynamics as mb
 from support import robot_named
-from support.designs import X, Y
+from support.designs import Design, X, Y, Z
 from support.families import FAMILIES, delta, four_bar, random_design
 from support.five_bar import FIVE_BAR, FiveBar
 from support.snippets import BOB_INERTIA, BOB_WEIGHT, pendulum, two_link_arm
@@ -58,6 +58,24 @@ def test_the_conditioning_and_the_distance_are_those_of_each_pose():
     assert_allclose(workspace.conditioning[inside], expected, atol=1e-7)
     distances = mb.Kinematics(FIVE_BAR.robot).singularities(workspace.positions[inside])
     assert_allclose(workspace.distance[inside], distances.least)
+
+
+def test_a_wrists_conditioning_is_of_its_angular_velocity_even_at_a_pole_of_the_angles():
+    design = Design(task=("hand", 0 * X, "roll pitch yaw"))
+    for parent, child, axis in (("base", "outer", X), ("outer", "inner", Y), ("inner", "hand", Z)):
+        design.drive("revolute", parent, design.rod(child, 0 * X, 0.1 * axis), 0 * X, axis)
+    ranges = {"roll": 0.0, "pitch": (0.0, np.pi / 2), "yaw": 1.0}
+    workspace = mb.Workspace(mb.load(design.urdf()), ranges, points=5)
+    bend = np.cos(1.0) * np.sin(workspace.axes["pitch"])  # the sine of the middle joint's angle
+    assert_allclose(workspace.conditioning, np.sqrt((1 - bend) / (1 + bend)))
+    assert_allclose(workspace.distance, np.sqrt((1 - bend) / (2 - bend)))
+
+
+def test_the_map_is_the_same_at_any_size():
+    small, large = (mb.Workspace(bar.robot, points=15) for bar in (FIVE_BAR, FiveBar(size=1000.0)))
+    assert_allclose(large.x, 1000 * small.x, atol=1e-6)
+    assert_allclose(large.conditioning, small.conditioning, atol=1e-6)
+    assert large.volume == pytest.approx(1e6 * small.volume)
 
 
 def test_the_acceleration_takes_a_motor_to_its_limit_in_the_worst_direction():
