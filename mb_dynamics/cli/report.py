@@ -1,12 +1,72 @@
-"""Reserved; not built yet."""
+"""Write a page of pictures and sizing figures, or the animation as a GIF."""
 
 import argparse
+from pathlib import Path
 
+from mb_dynamics.cli.output import say, warn, whole_or_nothing
+from mb_dynamics.cli.recordings import read_recording
+from mb_dynamics.cli.torques import add_friction_argument
+from mb_dynamics.report.default_motion import default_recording
+from mb_dynamics.report.document import document
+from mb_dynamics.report.gif import as_gif, pictures
+from mb_dynamics.report.scene import Scene, View
 from mb_dynamics.robot import Robot
 
+_GIF_SIZE = (640, 480)
 
-def add_arguments(parser: argparse.ArgumentParser) -> None: ...
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "motion",
+        nargs="?",
+        metavar="MOTION.csv",
+        help="a motion as for torques, or a result of simulate (default: a motion made to fit)",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="FILE.html for the page, or FILE.gif for its animation (default: standard output)",
+    )
+    parser.add_argument(
+        "--efforts", metavar="F.csv", help="for a result of simulate, the efforts that it was given"
+    )
+    parser.add_argument(
+        "--view",
+        type=_view,
+        metavar="AZIMUTH,ELEVATION",
+        help="in degrees, as the page shows them; write --view=-70,16 if the first is negative",
+    )
+    add_friction_argument(parser)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    raise NotImplementedError
+    motion, efforts, output = arguments.motion, arguments.efforts, arguments.output
+    if efforts and not motion:
+        raise ValueError("--efforts goes with a result of simulate; name that file too")
+    if (suffix := Path(output or "").suffix.lower()) in (".pdf", ".png", ".jpg", ".svg", ".mp4"):
+        raise ValueError(f"report cannot write {suffix}; name a FILE.html or a FILE.gif")
+    with whole_or_nothing(output, motion, efforts, arguments.robot) as file:
+        if motion:
+            recording = read_recording(robot, motion, efforts, arguments.friction_velocity)
+        else:
+            recording = default_recording(robot, arguments.friction_velocity)
+        scene = Scene(recording, arguments.view)
+        if suffix == ".gif":
+            file.buffer.write(as_gif(list(pictures(scene, _GIF_SIZE))))  # type: ignore[attr-defined]
+        else:
+            file.write(document(recording, scene))
+    if not motion:
+        say(recording.origin)
+    for caution in (*recording.cautions, *scene.cautions):
+        warn(caution)
+
+
+def _view(text: str) -> View:
+    try:
+        azimuth, elevation = map(float, text.split(","))
+        if abs(azimuth) <= 360 and abs(elevation) <= 90:
+            return azimuth, elevation
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"'{text}' is not an azimuth and an elevation within ±90")

@@ -1,0 +1,160 @@
+"""The reactions in the joints and on the base."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from mb_dynamics.analysis.equilibrium import Balance, Equilibrium
+from mb_dynamics.analysis.link_wrenches import LinkWrenches
+from mb_dynamics.analysis.reactions import Reactions
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.compiler.signature import PAYLOAD_SIZE, WRENCH_SIZE
+from mb_dynamics.errors import MechanismError, SingularityError
+from mb_dynamics.model.spatial import Inertia
+from mb_dynamics.report.charts import Series, chart, evenly, extremes, side_by_side
+from mb_dynamics.report.markup import absent, caution, color, note, quantity, table, tile
+from mb_dynamics.report.recording import Recording, SetPoints
+from mb_dynamics.report.section import Section
+from mb_dynamics.simulation.stops import stops_of
+from mb_dynamics.solver.inverse import tree_efforts
+from mb_dynamics.solver.system import System
+
+_MOST_ROWS, _MOST_CURVES = 600, 6
+_TOUCHING = 1e-7
+_HALVES = (("force", "N", slice(0, 3)), ("moment", "N m", slice(3, 6)))
+
+
+def reactions(recording: Recording) -> Section:
+    robot = recording.robot
+    if recording.actuators is None:
+        return Section([absent(recording.why_no_efforts)])
+    rows = _telling_rows(recording, recording.actuators.efforts)
+    equilibrium = Equilibrium(robot, local=False)
+    if recording.set_points:
+        outcomes = list(_of_motion(recording, recording.set_points, rows))
+    else:
+        outcomes = list(_of_simulation(recording, equilibrium, rows))
+    known = [outcome for outcome in outcomes if isinstance(outcome, Balance)]
+    reasons = [(row, why) for row, why in zip(rows, outcomes, strict=True) if isinstance(why, str)]
+    if not known:
+        return Section([absent(f"at {recording.times[0]:g} s, {reasons[0][1]}")])
+
+    is_known = np.array([isinstance(outcome, Balance) for outcome in outcomes])
+    wrenches = np.full((len(rows), len(equilibrium.names) + 1, WRENCH_SIZE), np.nan)
+    wrenches[is_known] = [np.vstack([each.wrenches, each.base]) for each in known]
+    # What is zero but for rounding would be plotted as noise.
+    wrenches[np.abs(wrenches) < 1e-9 * np.nanmax(np.abs(wrenches))] = 0.0
+    sizes = np.array([np.linalg.norm(wrenches[:, :-1, half], axis=2) for *_, half in _HALVES])
+    is_open = np.any([each.undetermined for each in known], axis=0).reshape(-1, 2, 3).any(axis=2)
+    times, names = recording.times[rows], equilibrium.names
+
+    contents = [note(_method(recording, len(rows)))]
+    if reasons:
+        first, why = recording.times[reasons[0][0]], reasons[0][1]
+        gaps = f"{len(reasons)} of {len(rows)} rows are left out, also from the peaks"
+        contents.append(caution(f"{gaps}. At {first:g} s, {why}"))
+    contents.append(side_by_side(list(_charts(times, names, sizes, wrenches[:, -1]))))
+    contents += _table(recording, times[is_known], names, sizes[:, is_known], is_open)
+    peaks = np.nanmax(sizes[0], axis=0)
+    detail = names[peaks.argmax()] + "; partly undetermined" * bool(is_open[peaks.argmax(), 0])
+    return Section(contents, [tile("Peak joint force", quantity(peaks.max(), "N", 3), detail)])
+
+
+def _telling_rows(recording: Recording, efforts: Floats) -> Integers:
+    """All rows or, of a long motion, evenly spaced ones and those where an effort peaks."""
+    count = len(recording.times)
+    peaks = [
+        extremes([effort], max(_MOST_ROWS // 4 // efforts.shape[1], 2)) for effort in efforts.T
+    ]
+    return np.unique(np.concatenate([evenly(count, _MOST_ROWS), *peaks]))
+
+
+def _of_motion(recording: Recording, asked: SetPoints, rows: Integers) -> Iterator[Balance | str]:
+    """For each row the reactions, or why there are none."""
+    reactions = Reactions(
+        recording.robot, coordinates=asked.coordinates, friction_velocity=asked.friction_velocity
+    )
+    for row in rows:
+        loads = {"wrench": asked.wrench[row], "payload": asked.payload[row]}
+        try:
+            yield Balance(*reactions(asked.x[row], asked.v[row], asked.a[row], **loads)[:4])
+        except MechanismError as error:
+            yield str(error)
+
+
+def _of_simulation(
+    recording: Recording, equilibrium: Equilibrium, rows: Integers
+) -> Iterator[Balance | str]:
+    robot, mechanism = recording.robot, recording.robot.mechanism
+    assert recording.actuators
+    assert recording.accelerations is not None
+    links, stops = LinkWrenches(robot), stops_of(robot)
+    # Without its links' masses, the tree's efforts are those of rotors, friction and springs.
+    system = System(replace(mechanism, links=dict.fromkeys(mechanism.links, Inertia())))
+    for row in rows:
+        positions, velocities, accelerations = (
+            np.array(each[row])
+            for each in (recording.positions, recording.velocities, recording.accelerations)
+        )
+        is_held = (np.abs(stops - positions) < _TOUCHING).any(axis=0)
+        is_held |= (system.tree.friction > 0) & (np.abs(velocities) < _TOUCHING)
+        if is_held.any():
+            yield f"'{robot.joints[is_held.argmax()]}' is held by a stop or by friction"
+        elif not np.isfinite(accelerations).all():
+            yield "the pose is singular"
+        else:
+            posture = system.at(positions)
+            driving = -tree_efforts(posture, velocities, accelerations)
+            driving[mechanism.actuated] += recording.actuators.efforts[row]
+            needed = links(posture.bodies, np.zeros(WRENCH_SIZE), np.zeros(PAYLOAD_SIZE))
+            try:
+                yield equilibrium.solve(posture, needed, driving)
+            except SingularityError as error:
+                yield str(error)
+
+
+def _method(recording: Recording, count: int) -> str:
+    text = (
+        "The size of the force, and of the moment about the joint's origin, the motor's included."
+    )
+    if count < len(recording.times):
+        text += f" From {count} of the {len(recording.times)} rows, with the efforts' peaks."
+    if recording.set_points is None:
+        text += " Impacts are left out."
+        text += " So is the spin of idle links." * bool(recording.robot.freedoms.idle.size)
+    return text
+
+
+def _charts(times: Floats, names: list[str], sizes: Floats, base: Floats) -> Iterator[Element]:
+    for (what, unit, _), size in zip(_HALVES, sizes, strict=True):
+        shown = np.argsort(-np.nanmax(size, axis=0), kind="stable")[:_MOST_CURVES]
+        curves = [Series(names[j], color(n), times, size[:, j]) for n, j in enumerate(shown)]
+        remark = f"The {len(shown)} most loaded of {len(names)}." * (len(shown) < len(names))
+        yield chart(f"Joint {what}s", f"{what} ({unit})", curves, from_zero=True, remark=remark)
+    for what, unit, half in _HALVES:
+        curves = [Series("xyz"[n], color(n), times, y) for n, y in enumerate(base[:, half].T)]
+        remark = "In the root link's axes, " + (
+            "without its own weight." if what == "force" else "about its origin."
+        )
+        yield chart(f"{what.title()} on the base", f"{what} ({unit})", curves, remark=remark)
+
+
+def _table(
+    recording: Recording, times: Floats, names: list[str], sizes: Floats, is_open: Floats
+) -> Iterator[Element]:
+    sampled, first_cut = replace(recording, times=times), len(recording.robot.mechanism.joints)
+    rows = []
+    for joint, name in enumerate(names):
+        cells = [name + " (cut)" * (joint >= first_cut)]
+        for size, mark in zip(sizes[:, :, joint], is_open[joint], strict=True):
+            cells += ["* " * int(mark) + quantity(x) for x in (size.max(), sampled.rms(size))]
+        rows.append(cells)
+    headings = [f"{kind} {what} ({unit})" for what, unit, _ in _HALVES for kind in ("peak", "RMS")]
+    yield table("In each joint", ["joint", *headings], rows)
+    if is_open.any():
+        yield note(
+            "* Redundant constraints leave part of this undetermined: it depends on stiffness and "
+            "fit. Shown are the reactions with the least sum of squares over all joints."
+        )

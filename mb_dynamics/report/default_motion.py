@@ -1,0 +1,201 @@
+"""Something worth showing of a robot, when no motion is given."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
+from functools import cache, partial
+from itertools import pairwise
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.control.feedforward import Feedforward
+from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
+from mb_dynamics.errors import MechanismError
+from mb_dynamics.report.recording import Recording, SetPoints, of_motion
+from mb_dynamics.report.replay import Replay
+from mb_dynamics.robot import Robot
+from mb_dynamics.simulation.simulator import Simulator
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.system import singular_values
+
+_ROWS = 401
+_SHARE_OF_LIMITS = 0.8
+_SHRINKING = 0.7 ** np.arange(14)
+_SLOWING = 1.12 ** np.arange(30)
+#: In seconds. The standard pick-and-place path in this time peaks at about 6 g.
+_FASTEST_PICK, _FASTEST_SWING, _FALL = 0.5, 2.0, 3.0
+#: A default path keeps this share of the grip that the actuators and coordinates have at home.
+_CLEARANCE = 0.4
+
+#: What it is, its coordinates, the shortest duration, and (rows, 3, coordinates) for 1 s.
+_Path = tuple[str, list[str], float, Floats]
+
+
+def default_recording(robot: Robot, friction_velocity: float = 0.0) -> Recording:
+    """A cycle that is within the robot's reach and limits; or, if it cannot be driven, a fall."""
+
+    @cache
+    def at_home(*names: str) -> Feedforward:
+        return Feedforward(robot, coordinates=names, friction_velocity=friction_velocity)
+
+    obstacle = f"{robot.name} has no path near home that is within its limits"
+    for what, names, fastest, path in _paths(robot):
+        try:
+            feedforward = at_home(*names)
+            x, v, a = path.swapaxes(0, 1)
+            asked = SetPoints(
+                names, x, v, a, np.zeros((_ROWS, 6)), np.zeros(_ROWS), friction_velocity
+            )
+            actuators = copy(feedforward).actuators_along(x, v, a)
+            cycle = of_motion(robot, np.linspace(0, 1, _ROWS), asked, actuators)
+            if _is_clear(cycle, names):
+                return _paced(partial(_lasting, feedforward, cycle, asked), fastest, what)
+        except MechanismError as error:
+            obstacle = getattr(error, "reason", str(error))
+    return _fall(robot, obstacle)
+
+
+def _paths(robot: Robot) -> Iterator[_Path]:
+    """The most telling first."""
+    names, home = robot.coordinates, robot.home_coordinates
+    size = robot.home_posture.system.size
+    if {"x", "z"} <= set(names) <= {"x", "y", "z", "yaw"} | set(robot.joints):
+        for share in _SHRINKING[:6] * min(1.0, size / STANDARD_WIDTH):
+            width, height = (round(share * each, 4) for each in (STANDARD_WIDTH, STANDARD_HEIGHT))
+            what = f"a pick-and-place cycle, {1e3 * width:g} mm across and {1e3 * height:g} mm up"
+            path = pick_and_place(names, home, 1.0, width, height).evenly(_ROWS)
+            yield what, names, _FASTEST_PICK * min(1.0, np.sqrt(2 * share)), path
+    # Surplus coordinates must agree, so only as many swing as there are freedoms.
+    for chosen in dict.fromkeys(tuple(_independent(robot, n)) for n in (names, robot.actuators)):
+        coordinates = Coordinates(robot.home_posture, chosen)
+        center = coordinates.at(robot.home_posture)
+        if len(chosen) == 1 and chosen[0] in robot.joints and coordinates.scale[0] == 1:
+            angle = 2 * np.pi * np.linspace(0, 1, _ROWS)[:, None]
+            path = np.stack([center + angle, 2 * np.pi + 0 * angle, 0 * angle], axis=1)
+            yield f"a full turn of {chosen[0]} at constant speed", [*chosen], _FASTEST_SWING, path
+        for share in _SHRINKING:
+            path = _swing(center, 0.5 * share * coordinates.scale)
+            yield "a swing of each coordinate about home", [*chosen], _FASTEST_SWING, path
+
+
+def _independent(robot: Robot, names: list[str]) -> list[str]:
+    posture, chosen = robot.freedoms.posture, list[str]()
+    for name in names:
+        jacobian = Coordinates(robot.home_posture, [*chosen, name]).jacobian(posture)
+        if (singular_values(jacobian @ posture.tangents) > 1e-6).sum() > len(chosen):
+            chosen.append(name)
+    return chosen
+
+
+def _swing(center: Floats, amplitudes: Floats) -> Floats:
+    """Each coordinate lags the one before, so that the path is a loop and not a line."""
+    lags = np.pi * np.arange(len(center)) / max(len(center), 1)
+    phases = 2 * np.pi * np.linspace(0, 1, _ROWS)[:, None] - lags
+    sin, cos = amplitudes * np.sin(phases), amplitudes * np.cos(phases)
+    return np.stack([center + sin, 2 * np.pi * cos, -4 * np.pi**2 * sin], axis=1)
+
+
+def _lasting(
+    feedforward: Feedforward, cycle: Recording, asked: SetPoints, duration: float
+) -> Recording:
+    """The same cycle, which took 1 s, in another time."""
+    asked = asked._replace(v=asked.v / duration, a=asked.a / duration**2)
+    return replace(
+        cycle,
+        times=cycle.times * duration,
+        velocities=cycle.velocities / duration,
+        actuators=copy(feedforward).actuators_along(asked.x, asked.v, asked.a),
+        set_points=asked,
+    )
+
+
+def _is_clear(recording: Recording, names: list[str]) -> bool:
+    """Of the position limits that home is within, and of singularities."""
+    robot, home = recording.robot, recording.robot.home_posture
+    idle = joints_in(robot.freedoms.posture, robot.freedoms.idle)
+    for (name, limits), start, path in zip(
+        robot.limits.items(), robot.home, recording.positions.T, strict=True
+    ):
+        lower, upper = limits.lower - 1e-9, limits.upper + 1e-9
+        if name not in idle and lower <= start <= upper and (path.clip(lower, upper) != path).any():
+            return False
+    if not np.isfinite(recording.positions).all():
+        return False
+    coordinates, grips = Coordinates(home, names), []
+    for posture in (home, *map(home.system.at, recording.positions[::10])):
+        held = posture.tangents[robot.mechanism.actuated]
+        both = held, coordinates.jacobian(posture) @ posture.tangents
+        grips.append([singular_values(each)[robot.freedoms.driven - 1] for each in both])
+    return bool((np.array(grips) >= _CLEARANCE * np.array(grips[0])).all())
+
+
+def _paced(cycle: Callable[[float], Recording], fastest: float, what: str) -> Recording:
+    """As fast as the limits allow; if no pace is slow enough, the report will show why."""
+    slower = (cycle(float(f"{fastest * factor:.2g}")) for factor in _SLOWING)
+    recording = next(filter(_is_within_limits, slower), None) or cycle(float(f"{fastest:.2g}"))
+    origin = f"No motion was given, so this is a default one: {what}, in {recording.duration:g} s."
+    return replace(recording, origin=origin)
+
+
+def _is_within_limits(recording: Recording) -> bool:
+    robot, actuators = recording.robot, recording.actuators
+    assert actuators
+    speeds = [limits.velocity for limits in robot.limits.values()]
+    efforts = [robot.limits[name].effort for name in robot.actuators]
+    needs = np.hstack([recording.velocities, actuators.efforts])
+    return bool((np.abs(needs) <= _SHARE_OF_LIMITS * np.array(speeds + efforts)).all())
+
+
+class _NoEfforts:
+    def __init__(self, robot: Robot) -> None:
+        self._zeros = np.zeros(len(robot.actuators))
+
+    def at(self, time: float) -> Floats:
+        return self._zeros
+
+    def steps(self, start: float, end: float, longest: float) -> Iterator[tuple[float, float]]:
+        return pairwise(np.linspace(start, end, max(round((end - start) / longest), 1) + 1))
+
+
+def _fall(robot: Robot, obstacle: str) -> Recording:
+    # The robot's own warnings tell of uncontrolled freedoms.
+    is_told = not robot.actuators or robot.freedoms.uncontrolled.size
+    cautions = [] if is_told else [f"No motion can be driven: {obstacle}"]
+    simulator, efforts, start = Simulator(robot), _NoEfforts(robot), "from rest at home"
+    simulator.step(efforts.at(0.0), 1e-6)
+    if robot.mobility and np.abs(simulator.velocities).max() < 1e-12:
+        # Home is an equilibrium, from which nothing would move.
+        freest = np.linalg.norm(robot.home_posture.tangents, axis=1).argmax()
+        speed = robot.home_posture.system.joint_scale[freest]
+        simulator.reset(velocities={robot.joints[freest]: speed})
+        start = f"from home, with a push on {robot.joints[freest]}"
+    else:
+        simulator.reset()
+    times, rows = np.arange(round(100 * _FALL) + 1) / 100, []
+    try:
+        for time in times:
+            rows.append(
+                (simulator.positions, simulator.velocities, simulator.energy, simulator.loop_gap)
+            )
+            for before, after in efforts.steps(time, time + 0.01, 1e-3):
+                simulator.step(efforts.at(time), after - before)
+    except MechanismError as error:
+        cautions.append(f"The simulation ends early: {error}")
+    positions, velocities, energy, loop_gap = map(np.array, zip(*rows, strict=True))
+    times = times[: len(rows)]
+    actuators, accelerations = Replay(robot, times, positions, velocities).under(efforts)
+    return Recording(
+        robot,
+        f"No motion was given, and none can be driven, so this is a default simulation {start}, "
+        "with no efforts.",
+        times,
+        positions,
+        velocities,
+        actuators,
+        accelerations=accelerations,
+        energy=energy,
+        loop_gap=loop_gap,
+        cautions=cautions,
+    )

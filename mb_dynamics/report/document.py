@@ -1,0 +1,142 @@
+"""The report as one HTML file, with its script, style and data inside."""
+
+import json
+from base64 import b64encode
+from collections.abc import Callable
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.errors import MechanismError
+from mb_dynamics.report.bearings import reactions
+from mb_dynamics.report.clearance import singularities
+from mb_dynamics.report.markup import absent, caution, counted, html, note, tag
+from mb_dynamics.report.motors import motors
+from mb_dynamics.report.movement import energy, excesses, positions
+from mb_dynamics.report.reach import workspace
+from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.scene import AMBIENT, LIGHT, Scene
+from mb_dynamics.report.section import Section
+from mb_dynamics.report.structure import structure
+
+_SCRIPTS = ("clock.js", "raster.js", "viewer.js", "charts.js", "start.js")
+_MOST_CAUTIONS = 8
+_VIEWS = {
+    "front": "Front",
+    "side": "Side",
+    "top": "Top",
+    "reset": "Reset",
+    "nearer": "+",
+    "farther": "−",
+}
+
+
+def document(recording: Recording, scene: Scene) -> str:
+    makers: dict[str, Callable[[Recording], Section]] = {
+        "Motion": lambda _: Section([tag("div", "stage", _viewer(scene), positions(recording))]),
+        "Motors": motors,
+        "Energy": energy,
+        "Reactions": reactions,
+        "Singularities": singularities,
+        "Workspace": workspace,
+        "Structure": lambda _: structure(recording.robot),
+    }
+    sections = {}
+    for title, make in makers.items():
+        try:
+            sections[title] = make(recording)
+        except MechanismError as error:
+            sections[title] = Section([absent(error)])
+    parts = (
+        tag("section", "", tag("h2", "", title), *section.contents, id=title.lower())
+        for title, section in sections.items()
+    )
+    script = '"use strict";\n' + "\n".join(map(_source, _SCRIPTS))
+    return Template(_source("template.html")).substitute(
+        title=html(tag("title", "", f"{recording.robot.name}: mb_dynamics report")),
+        style=_source("style.css"),
+        header=html(_header(recording, sections)),
+        sections="\n".join(map(html, parts)),
+        data=json.dumps(_scene_data(scene), separators=(",", ":")),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _source(name: str) -> str:
+    return (files("mb_dynamics.report") / "page" / name).read_text(encoding="utf-8")
+
+
+def _header(recording: Recording, sections: dict[str, Section]) -> Element:
+    robot = recording.robot
+    counts = (
+        counted(len(robot.joints), "joint"),
+        counted(len(robot.mechanism.loops), "loop"),
+        counted(len(robot.actuators), "actuator"),
+    )
+    beyond = list(excesses(recording))
+    if len(beyond) > _MOST_CAUTIONS:
+        more = tag("summary", "", counted(len(beyond) - _MOST_CAUTIONS, "more limit") + " passed")
+        beyond[_MOST_CAUTIONS:] = [tag("details", "", more, *beyond[_MOST_CAUTIONS:])]
+    return tag(
+        "header",
+        "",
+        tag("h1", "", robot.name),
+        note(f"{', '.join(counts)}, mobility {robot.mobility}. Computed by mb_dynamics."),
+        tag("p", "", recording.origin, id="origin"),
+        tag("div", "tiles", *(tile for section in sections.values() for tile in section.tiles)),
+        *map(caution, (*recording.cautions, *robot.warnings)),
+        *beyond,
+        tag("nav", "", *(tag("a", "", title, href=f"#{title.lower()}") for title in sections)),
+    )
+
+
+def _viewer(scene: Scene) -> Element:
+    buttons = (tag("button", "", text, name=name, type="button") for name, text in _VIEWS.items())
+    canvas = tag("canvas", role="img", aria_label="the moving mechanism")
+    controls = tag("div", "", *buttons, id="views")
+    hint = (
+        "Drag to turn, with Shift to move; Ctrl and the wheel zoom. "
+        "Scrub with the bar below, or on any plot over time."
+    )
+    viewer = tag("div", "", canvas, controls, tag("span", id="angles"), id="viewer")
+    return tag("div", "", viewer, note(hint), *map(caution, scene.cautions))
+
+
+def _scene_data(scene: Scene) -> dict[str, Any]:
+    """Numbers only, so that nothing in it can end its script element."""
+
+    def matrix(rotation: Floats, position: Floats) -> list[float]:
+        return [float(entry) for entry in np.column_stack([rotation, position]).flat]
+
+    def packed(numbers: Floats) -> str:
+        return b64encode(numbers.astype("<f4").tobytes()).decode()
+
+    tree = scene.system.tree
+    joints = [
+        {
+            "parent": int(tree.parent[joint]),
+            "slides": bool(tree.slides[joint]),
+            "scale": float(scene.system.joint_scale[joint]),
+            "mount": matrix(tree.mount_rotation[joint], tree.mount_position[joint]),
+        }
+        for joint in range(scene.system.joint_count)
+    ]
+    return {
+        "joints": joints,
+        "order": tree.order.tolist(),
+        "root": matrix(scene.root.rotation, scene.root.position),
+        "parts": [part._asdict() | {"triangles": packed(part.triangles)} for part in scene.parts],
+        "times": scene.times.round(9).tolist(),
+        "positions": packed(scene.positions),
+        "grid": scene.grid.round(6).tolist(),
+        "extent": scene.extent.tolist(),
+        "light": LIGHT.tolist(),
+        "ambient": AMBIENT,
+        **{name: getattr(scene, name) for name in ("pace", "view", "floor", "pitch")},
+    }

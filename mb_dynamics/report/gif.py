@@ -1,0 +1,104 @@
+"""A scene's animation as a GIF, drawn as `page/viewer.js` draws it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from io import BytesIO
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.jit import jit
+from mb_dynamics.model.spatial import Pose
+from mb_dynamics.report.scene import AMBIENT, LIGHT, Scene, camera_axes
+from mb_dynamics.report.solids import moved
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_FRAMES_PER_SECOND, _MOST_FRAMES = 25, 500
+#: Pictures are drawn this much finer, and then shrunk, which smooths the edges.
+_DENSITY = 2
+_GRID, _SHADOW = (220, 226, 232), (234, 236, 239)
+
+
+def pictures(scene: Scene, size: tuple[int, int]) -> Iterator[Image]:
+    """At the scene's pace; faster if there would be too many. The end loops to the start."""
+    start, end = scene.times[[0, -1]]
+    count = round((end - start) / scene.pace * _FRAMES_PER_SECOND)
+    for time in np.linspace(start, end, min(max(count, 1), _MOST_FRAMES), endpoint=False):
+        yield _picture(scene, scene.positions[np.abs(scene.times - time).argmin()], size)
+
+
+def as_gif(frames: Sequence[Image]) -> bytes:
+    from PIL.Image import Dither, Quantize, fromarray
+
+    # One palette for all frames, so that what stands still neither flickers nor is stored again.
+    samples = fromarray(np.vstack([np.asarray(frame) for frame in frames[:: len(frames) // 6 + 1]]))
+    palette = samples.quantize(127, Quantize.MAXCOVERAGE)
+    first, *others = (frame.quantize(palette=palette, dither=Dither.NONE) for frame in frames)
+    file = BytesIO()
+    timing = {"duration": 1000 // _FRAMES_PER_SECOND, "loop": 0}
+    first.save(file, "GIF", save_all=True, append_images=others, **timing)
+    return file.getvalue()
+
+
+def _picture(scene: Scene, positions: Floats, size: tuple[int, int]) -> Image:
+    from PIL import Image, ImageDraw
+
+    width, height = (_DENSITY * side for side in size)
+    scale = 0.92 * float(np.min(np.array([width, height]) / scene.extent))
+    camera = Pose(scale * camera_axes(scene.view), np.array([width / 2, height / 2, 0.0]))
+    poses = scene.poses(positions)
+    placed = [moved(poses[part.body], part.triangles) for part in scene.parts]
+    triangles = np.concatenate([np.zeros((0, 3, 3)), *placed])
+    colors = np.array([part.color for part in scene.parts]).reshape(-1, 3)
+    colors = np.repeat(colors, [len(each) for each in placed], axis=0)
+
+    seen = moved(camera, triangles)
+    normals = np.cross(seen[:, 1] - seen[:, 0], seen[:, 2] - seen[:, 0])
+    facing = np.sign(normals[:, 2]) * (normals @ LIGHT) / (np.linalg.norm(normals, axis=1) + 1e-30)
+    colors = colors * (AMBIENT + (1 - AMBIENT) * facing.clip(0))[:, None]
+
+    pixels = np.full((height, width, 3), 255, np.uint8)
+    if scene.view[1] > 0:
+        shadows = moved(camera, triangles * [1, 1, 0] + [0, 0, scene.floor])
+        pixels[_nearest(shadows, width, height) >= 0] = _SHADOW
+    floor = Image.fromarray(pixels)
+    for ends in moved(camera, scene.grid):
+        ImageDraw.Draw(floor).line(ends[:, :2].ravel().tolist(), _GRID, _DENSITY)
+    pixels, nearest = np.array(floor), _nearest(seen, width, height)
+    pixels[nearest >= 0] = colors[nearest[nearest >= 0]]
+    return Image.fromarray(pixels).reduce(_DENSITY)
+
+
+def _nearest(triangles: Floats, width: int, height: int) -> Integers:
+    """The triangle that each pixel shows, or -1."""
+    from_the_top = np.take_along_axis(triangles, triangles[:, :, 1:2].argsort(axis=1), axis=1)
+    nearest = np.full((height, width), -1)
+    _fill(np.ascontiguousarray(from_the_top), np.full((height, width), -np.inf), nearest)
+    return nearest
+
+
+@jit
+def _fill(triangles: Floats, nearness: Floats, nearest: Integers) -> None:
+    height, width = nearest.shape
+    for index in range(len(triangles)):
+        corners = triangles[index]
+        x, y, z = corners[0, 0], corners[0, 1], corners[0, 2]
+        bx, by, bz = corners[1, 0] - x, corners[1, 1] - y, corners[1, 2] - z
+        cx, cy, cz = corners[2, 0] - x, corners[2, 1] - y, corners[2, 2] - z
+        area = bx * cy - cx * by
+        if abs(area) < 1e-9:
+            continue
+        per_column, per_row = (bz * cy - cz * by) / area, (bx * cz - cx * bz) / area
+        for row in range(max(ceil(y), 0), min(ceil(y + cy), height)):
+            down = row - y
+            long = x + cx * down / cy
+            short = x + (bx * down / by if down < by else bx + (cx - bx) * (down - by) / (cy - by))
+            for column in range(max(ceil(min(long, short)), 0), min(ceil(max(long, short)), width)):
+                near = z + per_row * down + per_column * (column - x)
+                if near > nearness[row, column]:
+                    nearness[row, column], nearest[row, column] = near, index

@@ -1,0 +1,95 @@
+"""What a report is about: a robot's joints over time, from a motion or from a simulation."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.analysis.kinematics import Kinematics
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.control.along import ActuatorMotion
+from mb_dynamics.errors import MechanismError
+from mb_dynamics.report.charts import evenly
+from mb_dynamics.robot import Robot
+
+_MOST_RETRIES = 10
+
+
+class SetPoints(NamedTuple):
+    """A motion as it was asked for. Each array has a row for each instant."""
+
+    coordinates: list[str]
+    x: Floats
+    v: Floats
+    a: Floats
+    wrench: Floats
+    payload: Floats
+    friction_velocity: float
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    robot: Robot
+    #: A sentence that says where it comes from.
+    origin: str
+    times: Floats
+    #: (rows, joints), as are the velocities. NaN where the description's joints are singular.
+    positions: Floats
+    velocities: Floats
+    #: None if the efforts are not known, for the reason in `why_no_efforts`.
+    actuators: ActuatorMotion | None
+    why_no_efforts: str = ""
+    #: Of a motion only.
+    set_points: SetPoints | None = None
+    #: Of a simulation only: (rows, joints) if the efforts are known, and its own two columns.
+    accelerations: Floats | None = None
+    energy: Floats | None = None
+    loop_gap: Floats | None = None
+    cautions: list[str] = field(default_factory=list)
+
+    @property
+    def duration(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    def known_rows(self, most: int) -> Integers:
+        """At most so many, evenly spaced, of the rows in which all joints are known."""
+        known = np.flatnonzero(np.isfinite(self.positions).all(axis=1))
+        return known[evenly(len(known), most)]
+
+    def mean(self, values: Floats) -> float:
+        """Over time, however uneven the rows."""
+        if not self.duration:
+            return float(values.mean())
+        return float(np.diff(self.times) @ (values[1:] + values[:-1]) / (2 * self.duration))
+
+    def rms(self, values: Floats) -> float:
+        return float(np.sqrt(self.mean(values**2)))
+
+
+def of_motion(
+    robot: Robot, times: Floats, set_points: SetPoints, actuators: ActuatorMotion
+) -> Recording:
+    """Without its origin. The efforts can exist where the joints of the description do not."""
+    kinematics = Kinematics(robot, coordinates=set_points.coordinates)
+    positions, velocities = np.full((2, len(times), len(robot.joints)), np.nan)
+    rows, failures = np.arange(len(times)), list[str]()
+    while True:
+        try:
+            state = kinematics.inverse(set_points.x[rows], set_points.v[rows])
+            break
+        except MechanismError as error:
+            if len(rows) == 1 or "row" not in vars(error):
+                raise
+            row, reason = vars(error)["row"], vars(error)["reason"]
+            failures.append(f"at {times[rows[row]]:g} s, {reason}")
+            gives_up = len(failures) > _MOST_RETRIES and row
+            rows = rows[:row] if gives_up else np.delete(rows, row)
+    positions[rows], velocities[rows] = state.positions, state.velocities
+    cautions = [
+        f"The passive joints are unknown in {len(times) - len(rows)} of {len(times)} rows, which "
+        f"only the motors' figures include: {failure}"
+        for failure in failures[:1]
+    ]
+    return Recording(
+        robot, "", times, positions, velocities, actuators, "", set_points, cautions=cautions
+    )

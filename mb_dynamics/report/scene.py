@@ -1,0 +1,147 @@
+"""A moving robot, made ready to be drawn: by the page's viewer, or into a GIF."""
+
+from collections import defaultdict
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.design.appearance import LINK_COLOR, shapes_of, sketches_of
+from mb_dynamics.errors import DescriptionError
+from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.spatial import X_AXIS, Z_AXIS, Pose, frame_along, unit
+from mb_dynamics.report.charts import evenly
+from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.solids import coarsened, moved, triangles_of, tube
+from mb_dynamics.robot import Robot
+
+#: Towards the light, as the eye sees it: to the right, down, and nearer.
+LIGHT = unit(np.array([-0.35, -0.55, 0.75]))
+#: The brightness of a face that is turned away from the light.
+AMBIENT = 0.45
+
+_PATH_COLOR = (11, 111, 184)
+_MOST_TRIANGLES = 60_000
+_MOST_FRAMES, _MOST_POSITIONS = 5000, 300_000
+#: A shorter motion is played more slowly, so that it lasts about this many seconds.
+_SHORTEST_SHOW = 2.5
+#: Azimuth and elevation, in degrees.
+View = tuple[float, float]
+
+
+class Part(NamedTuple):
+    body: int
+    color: tuple[int, ...]
+    #: In the body's frame.
+    triangles: Floats
+
+
+class Scene:
+    """Its own frame has z against gravity, and the middle of all that is drawn at its origin."""
+
+    def __init__(self, recording: Recording, view: View | None = None) -> None:
+        robot = recording.robot
+        self.system = robot.home_posture.system
+        rows = recording.known_rows(min(_MOST_FRAMES, _MOST_POSITIONS // len(robot.joints)))
+        self.times, self.positions = recording.times[rows], recording.positions[rows]
+        #: Simulated seconds for each second of the animation.
+        self.pace = min(1.0, float(self.times[-1] - self.times[0]) / _SHORTEST_SHOW) or 1.0
+        self.parts, self.cautions = _parts(robot)
+
+        gravity = robot.mechanism.gravity
+        upright = frame_along(-unit(gravity) if gravity.any() else Z_AXIS, X_AXIS).T
+        #: The root link's pose in the scene.
+        self.root = Pose(upright)
+        points = self._outline()
+        low, high = points.min(axis=0), points.max(axis=0)
+        size = float((high - low).max()) or 1.0
+        self.floor = float(low[2]) - 0.05 * size
+        self.pitch = _round_step(size / 10)
+        grid = _grid(low[:2] - 0.1 * size, high[:2] + 0.1 * size, self.pitch, self.floor)
+
+        self.view = view or self._natural_view()
+        axes = camera_axes(self.view)
+        shadows = np.column_stack([points[:, :2], np.full(len(points), self.floor)])
+        seen = np.vstack([points, shadows]) @ axes.T
+        middle = (seen.min(axis=0) + seen.max(axis=0)) / 2 @ axes
+        #: The width and the height of the picture, in metres, from `view`.
+        self.extent: Floats = np.maximum(np.ptp(seen, axis=0)[:2], 0.3 * size)
+        self.root, self.floor = Pose(upright, -middle), self.floor - float(middle[2])
+        #: (lines, 2 ends, 3) on the floor.
+        self.grid: Floats = grid - middle
+        if task := robot.mechanism.task:
+            postures = map(self.system.at, self.positions[evenly(len(rows), 600)])
+            path = np.array([posture.pose(Frame(task.link)).position for posture in postures])
+            self.parts.append(Part(self.system.joint_count, _PATH_COLOR, tube(path, size / 500)))
+
+    def poses(self, positions: Floats) -> list[Pose]:
+        """Of each body, in the scene."""
+        bodies = self.system.at(positions).bodies
+        poses = map(Pose, bodies.rotation, bodies.position)
+        return [self.root @ pose for pose in poses]
+
+    def _outline(self) -> Floats:
+        """The points of each part that lie farthest out, all along the motion."""
+        directions = np.array(list(product((-1, 0, 1), repeat=3))).T
+        tips = []
+        for part in self.parts:
+            points = part.triangles.reshape(-1, 3)
+            tips.append((part.body, points[np.unique((points @ directions).argmax(axis=0))]))
+        frames = map(self.poses, self.positions[evenly(len(self.times), 60)])
+        found = [moved(poses[body], points) for poses in frames for body, points in tips]
+        return np.vstack(found or [np.zeros(3)])
+
+    def _natural_view(self) -> View:
+        """From a little above and aside; a planar mechanism, nearly from the front of its plane."""
+        axes = np.array([pose.rotation[:, 2] for pose in self.poses(self.positions[0])[:-1]])
+        hinges = axes[self.system.tree.slides == 0]
+        if not len(hinges) or np.abs(hinges @ hinges[0]).min() < 0.999:
+            return -70.0, 16.0
+        x, y, z = hinges[0] * (-1 if hinges[0] @ [-0.5, 1, 0] > 0 else 1)
+        return (-75.0, 55.0) if abs(z) > 0.7 else (round(np.degrees(np.arctan2(y, x))) + 18.0, 12.0)
+
+
+def camera_axes(view: View) -> Floats:
+    """Rows that point to the right, down, and towards the eye."""
+    (cos, level), (sin, rise) = np.cos(np.radians(view)), np.sin(np.radians(view))
+    right, near = np.array([-sin, cos, 0.0]), np.array([level * cos, level * sin, rise])
+    return np.array([right, np.cross(right, near), near])
+
+
+def _parts(robot: Robot) -> tuple[list[Part], list[str]]:
+    """One for each body and colour, and what went wrong with meshes."""
+    groups: dict[tuple[int, tuple[int, ...]], list[Floats]] = defaultdict(list)
+    cautions = []
+    for link, shapes in shapes_of(robot).items():
+        try:
+            solids = [(shape, triangles_of(shape)) for shape in shapes]
+        except DescriptionError as error:
+            cautions.append(f"'{link}' is drawn as a sketch: {error}")
+            solids = [(shape, triangles_of(shape)) for shape in sketches_of(robot)[link]]
+        body, pose = robot.home_posture.system.sites.of(Frame(link))
+        for shape, triangles in solids:
+            *rgb, opacity = LINK_COLOR if shape.color is None else shape.color
+            if opacity:
+                groups[body, tuple(round(255 * x) for x in rgb)].append(moved(pose, triangles))
+    parts = [Part(*key, np.concatenate(group)) for key, group in groups.items()]
+    share = _MOST_TRIANGLES / max(sum(len(part.triangles) for part in parts), 1)
+    parts = [
+        Part(body, color, coarsened(triangles, max(int(share * len(triangles)), 1000)))
+        for body, color, triangles in parts
+    ]
+    return [part for part in parts if len(part.triangles)], cautions
+
+
+def _round_step(least: float) -> float:
+    power = 10.0 ** np.floor(np.log10(least))
+    return float(f"{next(k for k in (1, 2, 5, 10) if k * power >= 0.7 * least) * power:.1g}")
+
+
+def _grid(low: Floats, high: Floats, pitch: float, floor: float) -> Floats:
+    xs, ys = (
+        pitch * np.arange(np.floor(start / pitch), np.ceil(end / pitch) + 1)
+        for start, end in zip(low, high, strict=True)
+    )
+    along_y = [[(x, y, floor) for y in ys[[0, -1]]] for x in xs]
+    return np.array(along_y + [[(x, y, floor) for x in xs[[0, -1]]] for y in ys])

@@ -1,0 +1,70 @@
+"""Shapes as triangles: arrays of (triangles, 3 corners, 3)."""
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.description.meshes import read_mesh
+from mb_dynamics.model.shapes import Box, Cylinder, Shape, Sphere
+from mb_dynamics.model.spatial import Pose, frame_along
+
+_SIDES = 20
+
+
+def triangles_of(shape: Shape) -> Floats:
+    """In the link's frame. Raises DescriptionError for a mesh that cannot be read."""
+    if isinstance(shape, Box):
+        own = _turned(_can(np.sqrt(0.5), 1.0), 4) * shape.size
+    elif isinstance(shape, Cylinder):
+        own = _turned(_can(shape.radius, shape.length), _SIDES)
+    elif isinstance(shape, Sphere):
+        angles = np.linspace(0, np.pi, _SIDES // 2 + 1)
+        own = shape.radius * _turned(np.column_stack([np.sin(angles), np.cos(angles)]), _SIDES)
+    else:
+        vertices, corners = read_mesh(shape.filename)
+        own = vertices[corners] * shape.scale
+    return moved(shape.origin, own)
+
+
+def moved(pose: Pose, points: Floats) -> Floats:
+    return points @ pose.rotation.T + pose.position
+
+
+def tube(path: Floats, radius: float) -> Floats:
+    """Along these points, but for those that are too near the last to show."""
+    pieces, start = [np.zeros((0, 3, 3))], path[0]
+    for end in path[1:]:
+        if (length := float(np.linalg.norm(end - start))) > 3 * radius:
+            wall = _turned(np.array([[radius, -radius / 2], [radius, length + radius / 2]]), 5)
+            pieces.append(moved(Pose(frame_along((end - start) / length), start), wall))
+            start = end
+    return np.concatenate(pieces)
+
+
+def coarsened(triangles: Floats, most: int) -> Floats:
+    """At most so many triangles, by merging the corners in each cell of a fine enough grid."""
+    points, result = triangles.reshape(-1, 3), triangles
+    cells = 2 * np.sqrt(most)
+    while len(result) > most:
+        low, size = points.min(axis=0), np.ptp(points, axis=0).max() or 1.0
+        places = ((points - low) * (cells / size)).astype(np.int64) @ [1 << 40, 1 << 20, 1]
+        _, cell, counts = np.unique(places, return_inverse=True, return_counts=True)
+        centers = np.column_stack([np.bincount(cell, axis) / counts for axis in points.T])
+        corners = np.sort(cell.reshape(-1, 3), axis=1)
+        result = centers[np.unique(corners[(np.diff(corners) > 0).all(axis=1)], axis=0)]
+        cells *= min(0.9, np.sqrt(most / max(len(result), 1)))
+    return np.asarray(result)
+
+
+def _can(radius: float, length: float) -> Floats:
+    return np.array([[0, -0.5], [1, -0.5], [1, 0.5], [0, 0.5]]) * [radius, length]
+
+
+def _turned(profile: Floats, sides: int) -> Floats:
+    """The surface that a line of points (radius, z) sweeps about z."""
+    angles = (np.arange(sides + 1) + 0.5) * (2 * np.pi / sides)
+    radii, heights = profile.T[:, :, None]
+    grid = np.stack([radii * np.cos(angles), radii * np.sin(angles), heights + 0 * angles], axis=2)
+    a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]
+    # On the axis, half of each quadrangle has no area.
+    halves = np.stack([a, b, c], axis=2)[profile[:-1, 0] > 1e-12], np.stack([a, c, d], axis=2)
+    return np.concatenate([halves[0], halves[1][profile[1:, 0] > 1e-12]]).reshape(-1, 3, 3)

@@ -1,0 +1,149 @@
+"""The figures of a motion's report, against closed forms and independent efforts."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx  # noqa: PT013
+
+import mb_dynamics as mb
+from mb_dynamics.report.default_motion import default_recording
+
+DATA = Path(__file__).parent.parent / "data"
+SECTIONS = ["Motion", "Motors", "Energy", "Reactions", "Singularities", "Workspace", "Structure"]
+WEIGHT = 2 * 9.81
+
+
+def swing(t, amplitude=1.0, rate=2 * np.pi):
+    angle = amplitude * np.sin(rate * t)
+    speed = amplitude * rate * np.cos(rate * t)
+    return {"t": t, "hinge": angle, "hinge_vel": speed, "hinge_acc": -(rate**2) * angle}
+
+
+def peak_and_rms(values):
+    return [np.abs(values).max(), np.sqrt(np.mean(values**2))]
+
+
+def test_both_sides_of_the_gearbox_are_sized_over_time_and_not_over_rows(report, geared_arm, csv):
+    page = report(geared_arm, csv(**swing(np.linspace(0, 1, 2001) ** 2, 0.5)))
+    _, angle, speed, acceleration = swing(np.linspace(0, 1, 100_000), 0.5).values()
+    load = 0.5 * acceleration + 0.5 * WEIGHT * np.cos(angle)
+    effort = load + 10**2 * 0.001 * acceleration
+
+    at_joint = [*peak_and_rms(effort), 20, *peak_and_rms(speed), 10, *peak_and_rms(load)]
+    assert page.numbers("At the joint", "hinge") == approx(at_joint, rel=1e-3)
+    rpm = 10 * speed * 60 / (2 * np.pi)
+    at_motor = [10, *peak_and_rms(effort / 10), *peak_and_rms(rpm), *peak_and_rms(effort * speed)]
+    assert page.numbers("At the motor", "hinge") == approx(at_motor, rel=1e-3)
+    assert sorted(limit["y"] for limit in page.chart("Efforts")["limits"]) == [-20, 20]
+    assert sorted(limit["y"] for limit in page.chart("Mechanical power")["limits"]) == [-200, 200]
+    assert "The effort of 'hinge' reaches 20.45 N m" in page.cautions
+    assert "Slowed down as a whole to 1.02 s" in page.text("motors")
+
+
+def test_a_long_motion_keeps_a_peak_of_one_row(report, geared_arm, csv):
+    times, acceleration = np.arange(20_000) / 1000, np.zeros(20_000)
+    acceleration[12_345] = 10
+    page = report(geared_arm, csv(t=times, hinge=0, hinge_vel=0, hinge_acc=acceleration))
+    shown, efforts = page.curve("Efforts", "hinge")
+    assert len(shown) < 2000
+    assert (shown[efforts.argmax()], efforts.max()) == approx((12.345, WEIGHT / 2 + 6))
+    assert page.numbers("In each joint", "hinge")[0] == approx(WEIGHT + 2 * 0.5 * 10, rel=1e-3)
+
+
+def test_a_single_pose_is_reported_too(report, geared_arm, csv):
+    page = report(geared_arm, csv(t=[0], hinge=0, hinge_vel=0, hinge_acc=0))
+    assert page.numbers("In each joint", "hinge") == approx([WEIGHT, WEIGHT, 9.81, 9.81])
+    assert page.curve("Force on the base", "z")[1] == approx([-WEIGHT])
+
+
+def test_unix_time_is_shown_from_the_start(report, geared_arm, csv):
+    motion = swing(np.arange(65) / 64)
+    page = report(geared_arm, csv(**motion | {"t": motion["t"] + 1_700_000_000}))
+    assert page.curve("Speeds", "hinge")[0] == approx(motion["t"])
+    assert "t=1700000000" in page.text("origin")
+
+
+def test_a_closed_loop_has_the_efforts_that_were_computed_independently(report):
+    page = report(DATA / "five_bar/robot.urdf", DATA / "five_bar/motion.csv")
+    expected = np.genfromtxt(DATA / "five_bar/efforts.csv", delimiter=",", names=True)
+    for motor in ("motor0", "motor1"):
+        assert page.curve("Efforts", motor)[1] == approx(expected[f"{motor}_effort"], rel=1e-5)
+    assert "Limits off the scale: ±5000 N m" in page.text("motors")
+    assert "has no loop that could fold" not in page.text("singularities")
+    field = page.chart("Conditioning")["field"]
+    assert 0.1 < np.isfinite(np.array(field["values"], dtype=float)).mean() < 0.9
+
+
+def test_the_default_motion_is_announced_and_every_section_is_filled(delta_page):
+    assert "No motion was given" in delta_page.text("origin")
+    assert "pick-and-place" in delta_page.text("origin")
+    assert delta_page.root.xpath("//h2/text()") == SECTIONS
+    assert not delta_page.root.find_class("absent")
+    assert "limit" not in delta_page.cautions
+    assert "* Redundant constraints" in delta_page.text("reactions")
+
+
+def test_the_distances_are_those_of_the_library(delta_page):
+    kinematics = mb.Kinematics(mb.load("delta"))
+    x = np.column_stack([delta_page.curve("Coordinates", name)[1] for name in "xyz"])
+    found = kinematics.singularities(kinematics.inverse(x).positions)
+    for title, name, distances in (
+        ("From a limb's reach", "motor2", found.reach),
+        ("From a loop's fold", "rod2b_bottom", found.fold),
+        ("From losing hold", "platform", found.hold),
+    ):
+        assert delta_page.curve(title, name)[1] == approx(distances[name], rel=1e-4)
+
+
+def test_a_slice_of_the_workspace_lies_as_its_axes_say(delta_page):
+    robot, chart = mb.load("delta"), delta_page.chart("Conditioning at y = 0 m")
+    assert (chart["x_label"], chart["y_label"]) == ("x (m)", "z (m)")
+    field = chart["field"]
+    cells = np.argwhere(np.isfinite(np.array(field["values"], dtype=float)))
+    low, high = np.transpose([field["x"], field["y"]])
+    for x, z in (low + (cells + 0.5) / len(field["values"]) * (high - low))[:: len(cells) // 8]:
+        pose = robot.pose_at(robot.coordinates, [x, 0, z])
+        assert all(
+            j.lower <= q <= j.upper for q, j in zip(pose, robot.limits.values(), strict=True)
+        )
+
+
+def test_the_graph_tells_limbs_actuators_and_cut_joints(delta_page):
+    robot = mb.load("delta")
+
+    def joints(role):
+        found = delta_page.root.xpath(f"//g[@class = 'joint {role}']")
+        return {each.find_class("name")[0].text: each.get("stroke") for each in found}
+
+    assert list(joints("driven")) == robot.actuators
+    assert set(joints("cut")) == {loop.name for loop in robot.mechanism.loops}
+    assert set(joints("driven") | joints("passive")) == set(robot.joints)
+    assert len(set(joints("driven").values())) == 3
+    assert joints("cut")["wrist2"] == joints("passive")["elbow2"] == joints("driven")["motor2"]
+    places = {(each.get("cx"), each.get("cy")) for each in delta_page.root.iter("circle")}
+    assert len(places) == len(robot.joints) + len(robot.mechanism.loops)
+
+
+def test_a_default_motion_keeps_within_the_limits(geared_arm):
+    tight = geared_arm.read_text().replace('upper="2"', 'upper="0.2"').replace('"10"/>', '"0.2"/>')
+    recording = default_recording(mb.load(tight))
+    assert 0.1 < recording.positions.max() <= 0.2
+    assert 0.12 < np.abs(recording.velocities).max() <= 0.16
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        (swing(np.array([0, 0.2, 0.1])), [], "motion.csv:4: t does not increase"),
+        ({"t": [0, 1, 2], "elbow": 0}, [], "lacks the columns hinge"),
+        (swing(np.arange(3.0)), ["--efforts", "any.csv"], "goes with a result of simulate"),
+        (swing(np.arange(3.0)), ["--view", "0,100"], "within ±90"),
+    ],
+)
+def test_a_refusal_leaves_the_old_page(run, geared_arm, csv, tmp_path, columns, options, message):
+    (page := tmp_path / "old.html").write_text("old")
+    status, messages = run("report", geared_arm, csv(**columns), *options, "-o", page)
+    assert status
+    assert message in messages
+    assert page.read_text() == "old"

@@ -1,0 +1,100 @@
+"""Reports on what `simulate` writes, and on mechanisms that cannot be driven."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pytest import approx  # noqa: PT013
+
+DATA = Path(__file__).parent.parent / "data"
+
+
+@pytest.fixture
+def simulate(run, tmp_path):
+    def write(*arguments):
+        status, messages = run("simulate", *arguments, "-o", tmp_path / "result.csv")
+        assert status == 0, messages
+        return tmp_path / "result.csv"
+
+    return write
+
+
+@pytest.mark.parametrize("options", [[], ["--tolerance", "1e-11", "--every", "0.05"]])
+def test_a_fall_has_the_energy_and_the_reactions_of_a_pendulum(
+    report, simulate, geared_arm, options
+):
+    page = report(geared_arm, simulate(geared_arm, "--duration", "0.4", *options))
+    _, angle = page.curve("Joints", "hinge")
+    height = 0.5 * np.sin(angle)
+    assert page.curve("Energy", "potential")[1] == approx(2 * 9.81 * height, abs=1e-4)
+    assert page.curve("Energy", "kinetic")[1] == approx(-2 * 9.81 * height, abs=1e-4)
+    assert not page.curve("Efforts", "hinge")[1].any()
+    inertia = 0.5 + 0.1
+    speed_squared, acceleration = -4 * 9.81 * height / inertia, -9.81 * np.cos(angle) / inertia
+    rise = 0.5 * acceleration * np.cos(angle) - height * speed_squared
+    assert page.curve("Force on the base", "z")[1] == approx(-2 * (9.81 + rise), abs=1e-3)
+
+
+def test_reactions_are_left_out_where_a_stop_holds(report, simulate, geared_arm, csv):
+    efforts = csv(t=[0], hinge_effort=20)
+    result = simulate(geared_arm, "--duration", "1", "--efforts", efforts)
+    page = report(geared_arm, result, "--efforts", efforts)
+    is_stopped = page.curve("Joints", "hinge")[1] == 2
+    assert 0.2 < is_stopped.mean() < 0.8
+    assert (np.isnan(page.curve("Joint forces", "hinge")[1]) == is_stopped).all()
+    assert "'hinge' is held by a stop" in page.cautions
+
+
+def test_efforts_are_shown_only_if_they_are_those_that_acted(
+    run, report, simulate, geared_arm, csv, tmp_path
+):
+    efforts = csv("efforts.csv", t=[0, 0.2, 0.3], hinge_effort=[0, 0, 3])
+    result = simulate(geared_arm, "--duration", "0.3", "--efforts", efforts)
+
+    times, shown = report(geared_arm, result, "--efforts", efforts).curve("Efforts", "hinge")
+    assert shown == approx(np.interp(times, [0.2, 0.3], [0, 3]))
+
+    page = report(geared_arm, result)
+    for section in ("motors", "reactions"):
+        assert "efforts are not known: from 0.2 s on" in page.text(section)
+    assert "Peak effort" not in page.root.text_content()
+    assert page.curve("Speeds", "hinge")[1].any()
+
+    others = csv("others.csv", t=[0], hinge_effort=1)
+    status, message = run("report", geared_arm, result, "--efforts", others, "-o", tmp_path / "r")
+    assert status
+    assert "do not give the motion" in message
+
+
+def test_the_simulation_of_another_robot_is_refused(run, simulate, tmp_path):
+    result = simulate("triple_pendulum", "--duration", "0.2", "--initial", "hinge1=0.3")
+    status, message = run("report", "triple_pendulum", result, "--arg", "mass=2")
+    assert status
+    assert "result.csv:2: the energy is" in message
+
+
+def test_without_actuators_each_section_is_there_or_says_why(report):
+    page = report("triple_pendulum")
+    assert "simulation from rest at home" in page.text("origin")
+    for section in ("motors", "workspace"):
+        assert "has no actuators" in page.text(section)
+    assert "Not shown" in page.text("singularities")
+    assert page.curve("Energy", "kinetic")[1].max() > 30
+    assert abs(page.curve("Energy", "total")[1]).max() < 1e-2
+    assert page.numbers("In each joint", "hinge1")[0] > 3 * 9.81
+
+
+def test_uncontrolled_freedoms_are_named_in_place_of_the_workspace(report):
+    page = report(DATA / "five_bar/robot.urdf", "--actuators", "motor0", "--task", "tool:x,z")
+    assert "simulation" in page.text("origin")
+    assert "too few actuators" in page.text("workspace")
+    assert "no actuator holds" in page.text("singularities")
+    assert page.curve("Loop gap", "widest opening of a loop")[1].max() < 1e-9
+
+
+def test_a_mechanism_at_an_equilibrium_gets_a_push(report, geared_arm, tmp_path):
+    hanging = geared_arm.read_text().replace("0.5 0 0", "0 0 -0.5")
+    (robot := tmp_path / "hanging.urdf").write_text(hanging[: hanging.index("<mb_")] + "</robot>")
+    page = report(robot)
+    assert "with a push on hinge" in page.text("origin")
+    assert np.ptp(page.curve("Joints", "hinge")[1]) > 0.4
