@@ -8,18 +8,20 @@ import numpy as np
 
 from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH, known_columns
 from mb_dynamics.cli.motions import MotionReader, follow
-from mb_dynamics.cli.simulate import _Schedule as Schedule
+from mb_dynamics.cli.schedule import Schedule
 from mb_dynamics.control.feedforward import Feedforward
 from mb_dynamics.errors import listing
 from mb_dynamics.report.charts import evenly
-from mb_dynamics.report.movement import energies
+from mb_dynamics.report.energy import energy_mismatch
 from mb_dynamics.report.recording import Recording, SetPoints, of_motion
-from mb_dynamics.report.replay import Replay
+from mb_dynamics.report.replay import first_departure, with_efforts
 from mb_dynamics.robot import Robot
 from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
 
 #: Tables know the joule as a newton metre.
 _OF_SIMULATION = {"energy": "N m", "loop_gap": "m"}
+#: As a share of the longest link.
+_WIDEST_GAP = 5e-4
 
 
 def read_recording(
@@ -64,52 +66,42 @@ def _motion(robot: Robot, table: Table, friction_velocity: float) -> Recording:
 def _simulation(robot: Robot, table: Table, efforts: str | None) -> Recording:
     rates = [f"{joint}_vel" for joint in robot.joints]
     rows = _joined(table, table.chunks(["t", *robot.joints, *rates, *_OF_SIMULATION]))
-    times, positions, velocities = rows.columns["t"], rows.stack(robot.joints), rows.stack(rates)
+    _require_closed_loops(robot, rows, table.path)
+    times, schedule = rows.columns["t"], Schedule(robot, efforts, rows.columns["t"][-1])
+    payload = np.array([schedule.payload_at(time) for time in times])
+    wrenches = [schedule.wrenches_at(time) for time in times]
+    under = f", under the efforts of {Path(efforts).name}" if efforts else ""
     recording = Recording(
         robot,
-        f"The simulation in {Path(table.path).name}"
-        + (f", under the efforts of {Path(efforts).name}." if efforts else "."),
+        f"The simulation in {Path(table.path).name}{under}.",
         times,
-        positions,
-        velocities,
-        actuators=None,
+        rows.stack(robot.joints),
+        rows.stack(rates),
+        payload=payload if payload.any() else None,
         energy=rows.columns["energy"],
         loop_gap=rows.columns["loop_gap"],
+        wrenches={link: np.array([row[link] for row in wrenches]) for link in wrenches[0]},
     )
-    _require_same_robot(recording, rows, table.path)
-    replay, schedule = (
-        Replay(robot, times, positions, velocities),
-        Schedule(robot, efforts, times[-1]),
-    )
-    if robot.actuators and (time := replay.first_departure(schedule)) is not None:
-        if efforts:
+    reason = energy_mismatch(recording)
+    if not reason and (time := first_departure(recording, schedule)) is not None:
+        tried = (
+            f"those of {Path(efforts).name} do not give it" if efforts else "it is no free motion"
+        )
+        reason = f"from {time:g} s on, {tried}. Give report the --efforts that simulate had"
+    if not reason:
+        return with_efforts(recording, schedule)
+    caution = f"The simulation's efforts are not known: {reason}"
+    return replace(recording, cautions=[caution])
+
+
+def _require_closed_loops(robot: Robot, rows: Chunk, path: str) -> None:
+    system, positions = robot.home_posture.system, rows.stack(robot.joints)
+    for row in evenly(len(positions), 100):
+        if (gap := system.at(positions[row]).loop_gap) > _WIDEST_GAP * system.size:
             raise ValueError(
-                f"the efforts of {efforts} do not give the motion of {table.path}, from t={time:g} "
-                "on; name the file that it was simulated with, or none"
+                f"{path}:{rows.lines[row]}: these positions leave a loop of {robot.name} open by "
+                f"{gap:.3g} m; give report the robot and the --arg values that simulate had"
             )
-        reason = (
-            f"the simulation's efforts are not known: from {time:g} s on, it is not a free motion. "
-            "Give report the --efforts that simulate had"
-        )
-        return replace(recording, why_no_efforts=reason)
-    actuators, accelerations = replay.under(schedule)
-    return replace(recording, actuators=actuators, accelerations=accelerations)
-
-
-def _require_same_robot(recording: Recording, rows: Chunk, path: str) -> None:
-    """Other dimensions or masses under the same joint names show in the energy."""
-    some = evenly(len(rows.lines), 50)
-    kinetic, potential = energies(
-        recording.robot, recording.positions[some], recording.velocities[some]
-    )
-    own, stated = kinetic + potential, rows.columns["energy"][some]
-    # Generous enough for a file that a spreadsheet has rounded.
-    for row in np.flatnonzero(abs(own - stated) > 1e-3 * (kinetic + abs(potential)).max() + 1e-9):
-        raise ValueError(
-            f"{path}:{rows.lines[some[row]]}: the energy is {stated[row]:.6g} J, but "
-            f"{recording.robot.name} has {own[row]:.6g} J in that state; give report the robot "
-            "and the --arg values that simulate had"
-        )
 
 
 def _joined(table: Table, chunks: Iterator[Chunk]) -> Chunk:

@@ -7,16 +7,18 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from mb_dynamics.analysis.equilibrium import Balance, Equilibrium
-from mb_dynamics.analysis.link_wrenches import LinkWrenches
+from mb_dynamics.analysis.link_wrenches import LinkWrenches, about
 from mb_dynamics.analysis.reactions import Reactions
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.compiler.signature import PAYLOAD_SIZE, WRENCH_SIZE
+from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.errors import MechanismError, SingularityError
+from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.report.charts import Series, chart, evenly, extremes, side_by_side
 from mb_dynamics.report.markup import absent, caution, color, note, quantity, table, tile
 from mb_dynamics.report.recording import Recording, SetPoints
-from mb_dynamics.report.section import Section
+from mb_dynamics.report.section import NO_EFFORTS, Section
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.inverse import tree_efforts
 from mb_dynamics.solver.system import System
@@ -29,7 +31,7 @@ _HALVES = (("force", "N", slice(0, 3)), ("moment", "N m", slice(3, 6)))
 def reactions(recording: Recording) -> Section:
     robot = recording.robot
     if recording.actuators is None:
-        return Section([absent(recording.why_no_efforts)])
+        return Section([absent(NO_EFFORTS)])
     rows = _telling_rows(recording, recording.actuators.efforts)
     equilibrium = Equilibrium(robot, local=False)
     if recording.set_points:
@@ -108,7 +110,11 @@ def _of_simulation(
             posture = system.at(positions)
             driving = -tree_efforts(posture, velocities, accelerations)
             driving[mechanism.actuated] += recording.actuators.efforts[row]
-            needed = links(posture.bodies, np.zeros(WRENCH_SIZE), np.zeros(PAYLOAD_SIZE))
+            payload = Payload(0.0 if recording.payload is None else recording.payload[row])
+            needed = links(posture.bodies, np.zeros(WRENCH_SIZE), payload.parameters)
+            for link, wrenches in recording.wrenches.items():
+                origin = posture.pose(Frame(link)).position
+                needed[list(mechanism.links).index(link)] -= about(-origin, wrenches[row])
             try:
                 yield equilibrium.solve(posture, needed, driving)
             except SingularityError as error:

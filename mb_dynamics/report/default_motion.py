@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cache, partial
-from itertools import pairwise
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from mb_dynamics.control.feedforward import Feedforward
 from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
 from mb_dynamics.errors import MechanismError
 from mb_dynamics.report.recording import Recording, SetPoints, of_motion
-from mb_dynamics.report.replay import Replay
+from mb_dynamics.report.replay import STEP, with_efforts
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.coordinates import Coordinates
@@ -25,7 +24,8 @@ _SHARE_OF_LIMITS = 0.8
 _SHRINKING = 0.7 ** np.arange(14)
 _SLOWING = 1.12 ** np.arange(30)
 #: In seconds. The standard pick-and-place path in this time peaks at about 6 g.
-_FASTEST_PICK, _FASTEST_SWING, _FALL = 0.5, 2.0, 3.0
+_FASTEST_PICK, _FASTEST_SWING = 0.5, 2.0
+_FALL, _FALL_INTERVAL = 3.0, 0.01
 #: A default path keeps this share of the grip that the actuators and coordinates have at home.
 _CLEARANCE = 0.4
 
@@ -148,54 +148,47 @@ def _is_within_limits(recording: Recording) -> bool:
     return bool((np.abs(needs) <= _SHARE_OF_LIMITS * np.array(speeds + efforts)).all())
 
 
-class _NoEfforts:
+class _Unloaded:
     def __init__(self, robot: Robot) -> None:
         self._zeros = np.zeros(len(robot.actuators))
 
     def at(self, time: float) -> Floats:
         return self._zeros
 
-    def steps(self, start: float, end: float, longest: float) -> Iterator[tuple[float, float]]:
-        return pairwise(np.linspace(start, end, max(round((end - start) / longest), 1) + 1))
+    def attach(self, simulator: Simulator, time: float = 0.0) -> None:
+        pass
+
+    def advance(self, simulator: Simulator, start: float, end: float, longest: float) -> None:
+        count = max(round((end - start) / longest), 1)
+        for _ in range(count):
+            simulator.step(self._zeros, (end - start) / count)
 
 
 def _fall(robot: Robot, obstacle: str) -> Recording:
     # The robot's own warnings tell of uncontrolled freedoms.
     is_told = not robot.actuators or robot.freedoms.uncontrolled.size
     cautions = [] if is_told else [f"No motion can be driven: {obstacle}"]
-    simulator, efforts, start = Simulator(robot), _NoEfforts(robot), "from rest at home"
-    simulator.step(efforts.at(0.0), 1e-6)
-    if robot.mobility and np.abs(simulator.velocities).max() < 1e-12:
+    simulator, loads = Simulator(robot), _Unloaded(robot)
+    loads.advance(simulator, 0.0, STEP, STEP)
+    start, push = "from rest at home", {}
+    if robot.mobility and np.abs(simulator.velocities).max() < 1e-9:
         # Home is an equilibrium, from which nothing would move.
         freest = np.linalg.norm(robot.home_posture.tangents, axis=1).argmax()
-        speed = robot.home_posture.system.joint_scale[freest]
-        simulator.reset(velocities={robot.joints[freest]: speed})
+        push = {robot.joints[freest]: robot.home_posture.system.joint_scale[freest]}
         start = f"from home, with a push on {robot.joints[freest]}"
-    else:
-        simulator.reset()
-    times, rows = np.arange(round(100 * _FALL) + 1) / 100, []
+    simulator.reset(velocities=push)
+    times, rows = np.arange(round(_FALL / _FALL_INTERVAL) + 1) * _FALL_INTERVAL, []
     try:
         for time in times:
-            rows.append(
-                (simulator.positions, simulator.velocities, simulator.energy, simulator.loop_gap)
-            )
-            for before, after in efforts.steps(time, time + 0.01, 1e-3):
-                simulator.step(efforts.at(time), after - before)
+            state = simulator.positions, simulator.velocities
+            rows.append((time, *state, simulator.energy, simulator.loop_gap))
+            loads.advance(simulator, time, time + _FALL_INTERVAL, STEP)
     except MechanismError as error:
         cautions.append(f"The simulation ends early: {error}")
-    positions, velocities, energy, loop_gap = map(np.array, zip(*rows, strict=True))
-    times = times[: len(rows)]
-    actuators, accelerations = Replay(robot, times, positions, velocities).under(efforts)
-    return Recording(
-        robot,
+    times, positions, velocities, energy, loop_gap = map(np.array, zip(*rows, strict=True))
+    origin = (
         f"No motion was given, and none can be driven, so this is a default simulation {start}, "
-        "with no efforts.",
-        times,
-        positions,
-        velocities,
-        actuators,
-        accelerations=accelerations,
-        energy=energy,
-        loop_gap=loop_gap,
-        cautions=cautions,
+        "with no efforts."
     )
+    recording = Recording(robot, origin, times, positions, velocities, cautions=cautions)
+    return with_efforts(replace(recording, energy=energy, loop_gap=loop_gap), loads)

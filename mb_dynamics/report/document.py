@@ -15,9 +15,10 @@ from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import MechanismError
 from mb_dynamics.report.bearings import reactions
 from mb_dynamics.report.clearance import singularities
+from mb_dynamics.report.energy import energy
 from mb_dynamics.report.markup import absent, caution, counted, html, note, tag
 from mb_dynamics.report.motors import motors
-from mb_dynamics.report.movement import energy, excesses, positions
+from mb_dynamics.report.movement import excesses, positions
 from mb_dynamics.report.reach import workspace
 from mb_dynamics.report.recording import Recording
 from mb_dynamics.report.scene import AMBIENT, LIGHT, Scene

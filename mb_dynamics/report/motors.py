@@ -24,7 +24,7 @@ from mb_dynamics.report.markup import (
     tile,
 )
 from mb_dynamics.report.recording import Recording, SetPoints
-from mb_dynamics.report.section import SLIDING, TURNING, Section, Units, units_of
+from mb_dynamics.report.section import NO_EFFORTS, SLIDING, TURNING, Section, Units, units_of
 
 #: A limit this many times the peak would flatten the curves, so it is named and not drawn.
 _OFF_SCALE = 8
@@ -60,7 +60,7 @@ def motors(recording: Recording) -> Section:
     speeds = [_speed_chart(recording, group) for group in groups]
     fastest = _fullest("speed", [(m, m.speed, m.limits.velocity, m.units.speed) for m in every])
     if recording.actuators is None:
-        reason = f"efforts, power and sizing figures, since {recording.why_no_efforts}"
+        reason = f"efforts, power and sizing figures, since {NO_EFFORTS}"
         return Section([absent(reason), side_by_side(speeds)], [fastest])
     figures = [
         *(_effort_chart(recording, group) for group in groups),
@@ -82,10 +82,9 @@ def motors(recording: Recording) -> Section:
 
 def _shortest(recording: Recording, asked: SetPoints) -> Element:
     motion = recording.robot, asked.x, asked.v, asked.a, recording.times
-    payload = asked.payload if asked.payload.any() else None
     try:
         timing = shortest_duration(
-            *motion, wrench=asked.wrench, payload=payload, coordinates=asked.coordinates
+            *motion, wrench=asked.wrench, payload=recording.payload, coordinates=asked.coordinates
         )
     except (MechanismError, ValueError) as error:
         return absent(f"the shortest duration, since {error}")

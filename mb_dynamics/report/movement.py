@@ -1,4 +1,4 @@
-"""The positions over time, the limits that joints pass, and the energy."""
+"""The positions over time, and the limits that joints pass."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
@@ -7,14 +7,12 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.report.charts import Series, chart, side_by_side
-from mb_dynamics.report.markup import caution, color, note, quantity, tile
+from mb_dynamics.report.markup import caution, color, quantity
 from mb_dynamics.report.recording import Recording
-from mb_dynamics.report.section import SLIDING, TURNING, Section, units_of
-from mb_dynamics.robot import Robot
-from mb_dynamics.solver import kinematics, newton_euler
+from mb_dynamics.report.section import SLIDING, TURNING, units_of
 from mb_dynamics.solver.freedoms import joints_in
 
-_MOST_CURVES, _MOST_ROWS = 8, 1500
+_MOST_CURVES = 8
 # A simulated joint rests on its stop to within rounding.
 _HAIR = 1e-6
 
@@ -64,48 +62,3 @@ def excesses(recording: Recording) -> Iterator[Element]:
                     f"{recording.times[row]:g} s, beyond its limit of "
                     f"{quantity(upper if values[row] > upper else lower, unit)}"
                 )
-
-
-def energies(robot: Robot, positions: Floats, velocities: Floats) -> tuple[Floats, Floats]:
-    """Kinetic and potential, for each row."""
-    system, rest = robot.home_posture.system, np.zeros_like(robot.home)
-    found = np.empty((2, len(positions)))
-    for row, posture in enumerate(map(system.at, positions)):
-        for kind, rates in enumerate((np.array(velocities[row]), rest)):
-            kinematics.move(system.tree, posture.bodies, rates, rest)
-            found[kind, row] = newton_euler.energy(
-                system.tree, posture.bodies, posture.positions, rates
-            )
-    return found[0] - found[1], found[1]
-
-
-def energy(recording: Recording) -> Section:
-    rows = recording.known_rows(_MOST_ROWS)
-    times, joints = recording.times[rows], (recording.positions[rows], recording.velocities[rows])
-    kinetic, potential = energies(recording.robot, *joints)
-    curves = [
-        Series("kinetic", color(0), times, kinetic),
-        Series("potential", color(1), times, potential),
-        Series("total", "#1c2530", times, kinetic + potential),
-    ]
-    remark = "Potential energy is that of springs, and of gravity from the root link's origin."
-    if recording.set_points and recording.set_points.payload.any():
-        remark += " The payload's energy is left out."
-    figures = [chart("Energy", "energy (J)", curves, remark=remark)]
-    if recording.energy is None or recording.loop_gap is None:
-        return Section([side_by_side(figures)])
-
-    change = recording.energy - recording.energy[0]
-    curve = Series("total, less its first value", "#1c2530", recording.times, change)
-    remark = "Efforts, friction and impacts on stops change it; what is left is integration error."
-    figures.append(chart("Change of energy", "change (J)", [curve], remark=remark))
-    if recording.robot.mechanism.loops:
-        curve = Series("widest opening of a loop", color(2), recording.times, recording.loop_gap)
-        figures.append(chart("Loop gap", "gap (m)", [curve], from_zero=True))
-    peak = f"peak kinetic energy {quantity(np.nanmax(kinetic), 'J', 3)}"
-    summary = note(
-        f"The total goes from {quantity(recording.energy[0], 'J', 7)} to "
-        f"{quantity(recording.energy[-1], 'J', 7)}."
-    )
-    tiles = [tile("Change of energy", quantity(change[-1], "J", 3), peak)]
-    return Section([summary, side_by_side(figures)], tiles)

@@ -33,10 +33,10 @@ class _Measure(NamedTuple):
 
 
 def workspace(recording: Recording) -> Section:
-    robot, asked = recording.robot, recording.set_points
+    robot = recording.robot
     if not robot.actuators:
         return Section([absent(f"{robot.name} has no actuators to take it anywhere")])
-    payload = float(asked.payload.max()) if asked and asked.payload.any() else None
+    payload = None if recording.payload is None else float(recording.payload.max())
     whole = Workspace(robot, points=_points(robot, robot.freedoms.driven), payload=payload)
     if not whole.reachable.any():
         return Section([absent("the grid has no pose within the joints' limits")])

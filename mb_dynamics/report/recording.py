@@ -1,6 +1,6 @@
 """What a report is about: a robot's joints over time, from a motion or from a simulation."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,15 +36,18 @@ class Recording:
     #: (rows, joints), as are the velocities. NaN where the description's joints are singular.
     positions: Floats
     velocities: Floats
-    #: None if the efforts are not known, for the reason in `why_no_efforts`.
-    actuators: ActuatorMotion | None
-    why_no_efforts: str = ""
+    #: None if the efforts are not known; then a caution says why.
+    actuators: ActuatorMotion | None = None
+    #: In kg at the task frame's origin, for each row; None for none.
+    payload: Floats | None = None
     #: Of a motion only.
     set_points: SetPoints | None = None
     #: Of a simulation only: (rows, joints) if the efforts are known, and its own two columns.
     accelerations: Floats | None = None
     energy: Floats | None = None
     loop_gap: Floats | None = None
+    #: Of a simulation only: (rows, 6) by the link at whose origin each acts.
+    wrenches: dict[str, Floats] = field(default_factory=dict)
     cautions: list[str] = field(default_factory=list)
 
     @property
@@ -90,6 +93,6 @@ def of_motion(
         f"only the motors' figures include: {failure}"
         for failure in failures[:1]
     ]
-    return Recording(
-        robot, "", times, positions, velocities, actuators, "", set_points, cautions=cautions
-    )
+    recording = Recording(robot, "", times, positions, velocities, actuators, cautions=cautions)
+    payload = set_points.payload if set_points.payload.any() else None
+    return replace(recording, set_points=set_points, payload=payload)

@@ -45,32 +45,48 @@ def test_reactions_are_left_out_where_a_stop_holds(report, simulate, geared_arm,
     assert "'hinge' is held by a stop" in page.cautions
 
 
-def test_efforts_are_shown_only_if_they_are_those_that_acted(
-    run, report, simulate, geared_arm, csv, tmp_path
-):
+def test_efforts_are_shown_only_if_they_are_those_that_acted(report, simulate, geared_arm, csv):
     efforts = csv("efforts.csv", t=[0, 0.2, 0.3], hinge_effort=[0, 0, 3])
     result = simulate(geared_arm, "--duration", "0.3", "--efforts", efforts)
 
     times, shown = report(geared_arm, result, "--efforts", efforts).curve("Efforts", "hinge")
     assert shown == approx(np.interp(times, [0.2, 0.3], [0, 3]))
 
-    page = report(geared_arm, result)
-    for section in ("motors", "reactions"):
-        assert "efforts are not known: from 0.2 s on" in page.text(section)
-    assert "Peak effort" not in page.root.text_content()
-    assert page.curve("Speeds", "hinge")[1].any()
-
-    others = csv("others.csv", t=[0], hinge_effort=1)
-    status, message = run("report", geared_arm, result, "--efforts", others, "-o", tmp_path / "r")
-    assert status
-    assert "do not give the motion" in message
+    others = csv("others.csv", t=[0], hinge_effort=0.1)
+    for options, reason in (([], "0.2 s on, it is no free"), (["--efforts", others], "0 s on")):
+        page = report(geared_arm, result, *options)
+        assert f"efforts are not known: from {reason}" in page.cautions
+        assert all("Not shown" in page.text(section) for section in ("motors", "reactions"))
+        assert "Peak effort" not in page.root.text_content()
+        assert page.curve("Speeds", "hinge")[1].any()
 
 
-def test_the_simulation_of_another_robot_is_refused(run, simulate, tmp_path):
+def test_a_simulated_payload_and_wrench_count(report, simulate, geared_arm, csv, tmp_path):
+    tip = """<link name="tip"/><joint name="mount" type="fixed">
+        <parent link="arm"/><child link="tip"/><origin xyz="1 0 0"/></joint></robot>"""
+    (robot := tmp_path / "tip.urdf").write_text(geared_arm.read_text().replace("</robot>", tip))
+    # The force at the tip bears the payload and half the arm, so that nothing moves.
+    loads = csv(t=[0], hinge_effort=0, payload_mass=3, force_z=4 * 9.81)
+    options = "--task", "tip", "--efforts", loads
+    page = report(robot, simulate(robot, "--duration", "0.1", *options), *options)
+    assert page.curve("Force on the base", "z")[1] == approx(-9.81, rel=1e-5)
+
+    options = "--task", "tip", "--efforts", csv(t=[0], hinge_effort=0, payload_mass=3)
+    page = report(robot, simulate(robot, "--duration", "0.3", *options), *options)
+    fall = -np.sin(page.curve("Joints", "hinge")[1])
+    assert page.curve("Energy", "kinetic")[1] == approx(4 * 9.81 * fall, abs=1e-3)
+
+
+def test_the_simulation_of_another_robot_is_not_taken_for_this_one(run, report, simulate):
     result = simulate("triple_pendulum", "--duration", "0.2", "--initial", "hinge1=0.3")
-    status, message = run("report", "triple_pendulum", result, "--arg", "mass=2")
+    page = report("triple_pendulum", result, "--arg", "mass=2")
+    assert "at 0 s the file's energy is" in page.cautions
+    assert [curve["name"] for curve in page.chart("Energy")["series"]] == ["total"]
+
+    result = simulate("four_bar", "--duration", "0.1")
+    status, message = run("report", "four_bar", result, "--arg", "rocker=0.95")
     assert status
-    assert "result.csv:2: the energy is" in message
+    assert "result.csv:2: these positions leave a loop of four_bar open by 0.05 m" in message
 
 
 def test_without_actuators_each_section_is_there_or_says_why(report):
