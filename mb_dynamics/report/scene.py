@@ -97,7 +97,7 @@ class Scene:
         axes = np.array([pose.rotation[:, 2] for pose in self.poses(self.positions[0])[:-1]])
         hinges = axes[self.system.tree.slides == 0]
         if not len(hinges) or np.abs(hinges @ hinges[0]).min() < 0.999:
-            return -70.0, 16.0
+            return -62.0, 16.0
         x, y, z = hinges[0] * (-1 if hinges[0] @ [-0.5, 1, 0] > 0 else 1)
         return (-75.0, 55.0) if abs(z) > 0.7 else (round(np.degrees(np.arctan2(y, x))) + 18.0, 12.0)
 
