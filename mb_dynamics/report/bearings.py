@@ -8,16 +8,15 @@ import numpy as np
 
 from mb_dynamics.analysis.equilibrium import Balance, Equilibrium
 from mb_dynamics.analysis.link_wrenches import LinkWrenches, about
-from mb_dynamics.analysis.reactions import Reactions
 from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.compiler.signature import WRENCH_SIZE
-from mb_dynamics.errors import MechanismError, SingularityError
+from mb_dynamics.errors import SingularityError
 from mb_dynamics.model.mechanism import Frame
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.report.charts import Series, chart, evenly, extremes, side_by_side
 from mb_dynamics.report.markup import absent, caution, color, note, quantity, table, tile
-from mb_dynamics.report.recording import Recording, SetPoints
+from mb_dynamics.report.recording import Recording
 from mb_dynamics.report.section import NO_EFFORTS, Section
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.inverse import tree_efforts
@@ -34,10 +33,7 @@ def reactions(recording: Recording) -> Section:
         return Section([absent(NO_EFFORTS)])
     rows = _telling_rows(recording, recording.actuators.efforts)
     equilibrium = Equilibrium(robot, local=False)
-    if recording.set_points:
-        outcomes = list(_of_motion(recording, recording.set_points, rows))
-    else:
-        outcomes = list(_of_simulation(recording, equilibrium, rows))
+    outcomes = list(_balances(recording, recording.actuators.efforts, equilibrium, rows))
     known = [outcome for outcome in outcomes if isinstance(outcome, Balance)]
     reasons = [(row, why) for row, why in zip(rows, outcomes, strict=True) if isinstance(why, str)]
     if not known:
@@ -73,43 +69,35 @@ def _telling_rows(recording: Recording, efforts: Floats) -> Integers:
     return np.unique(np.concatenate([evenly(count, _MOST_ROWS), *peaks]))
 
 
-def _of_motion(recording: Recording, asked: SetPoints, rows: Integers) -> Iterator[Balance | str]:
-    """For each row the reactions, or why there are none."""
-    reactions = Reactions(
-        recording.robot, coordinates=asked.coordinates, friction_velocity=asked.friction_velocity
-    )
-    for row in rows:
-        loads = {"wrench": asked.wrench[row], "payload": asked.payload[row]}
-        try:
-            yield Balance(*reactions(asked.x[row], asked.v[row], asked.a[row], **loads)[:4])
-        except MechanismError as error:
-            yield str(error)
-
-
-def _of_simulation(
-    recording: Recording, equilibrium: Equilibrium, rows: Integers
+def _balances(
+    recording: Recording, efforts: Floats, equilibrium: Equilibrium, rows: Integers
 ) -> Iterator[Balance | str]:
-    robot, mechanism = recording.robot, recording.robot.mechanism
-    assert recording.actuators
+    """For each row the reactions, or why there are none.
+
+    `Reactions` would take set-points, which a simulation lacks, and would go straight from one
+    chosen row to the next, perhaps into another assembly mode.
+    """
+    robot, mechanism, asked = recording.robot, recording.robot.mechanism, recording.set_points
     assert recording.accelerations is not None
     links, stops = LinkWrenches(robot), stops_of(robot)
     # Without its links' masses, the tree's efforts are those of rotors, friction and springs.
     system = System(replace(mechanism, links=dict.fromkeys(mechanism.links, Inertia())))
+    # What holds a joint in a simulation is not known, and matters only if loops share the load.
+    tied = mechanism.joints_in_loops.union(*(each.weights for each in mechanism.couplings))
+    may_be_held = np.array([not asked and name in tied for name in robot.joints])
+    joints = recording.positions, recording.velocities, recording.accelerations
     for row in rows:
-        positions, velocities, accelerations = (
-            np.array(each[row])
-            for each in (recording.positions, recording.velocities, recording.accelerations)
-        )
+        positions, velocities, accelerations = state = np.array([each[row] for each in joints])
         is_held = (np.abs(stops - positions) < _TOUCHING).any(axis=0)
         is_held |= (system.tree.friction > 0) & (np.abs(velocities) < _TOUCHING)
-        if is_held.any():
-            yield f"'{robot.joints[is_held.argmax()]}' is held by a stop or by friction"
-        elif not np.isfinite(accelerations).all():
+        if not np.isfinite(state).all():
             yield "the pose is singular"
+        elif len(held := np.flatnonzero(is_held & may_be_held)):
+            yield f"'{robot.joints[held[0]]}' is held by a stop or by friction"
         else:
-            posture = system.at(positions)
-            driving = -tree_efforts(posture, velocities, accelerations)
-            driving[mechanism.actuated] += recording.actuators.efforts[row]
+            posture, smoothing = system.at(positions), asked.friction_velocity if asked else 0.0
+            driving = -tree_efforts(posture, velocities, accelerations, smoothing)
+            driving[mechanism.actuated] += efforts[row]
             payload = Payload(0.0 if recording.payload is None else recording.payload[row])
             needed = links(posture.bodies, np.zeros(WRENCH_SIZE), payload.parameters)
             for link, wrenches in recording.wrenches.items():

@@ -1,6 +1,7 @@
 """How far the motion stays from each kind of singularity."""
 
 from mb_dynamics.analysis.kinematics import Kinematics
+from mb_dynamics.arrays import Integers
 from mb_dynamics.report.charts import Series, chart, side_by_side
 from mb_dynamics.report.markup import absent, color, note, quantity, table, tile
 from mb_dynamics.report.recording import Recording
@@ -17,16 +18,18 @@ _KINDS = {
 
 def singularities(recording: Recording) -> Section:
     robot, asked = recording.robot, recording.set_points
-    is_held = bool(robot.actuators) and not robot.freedoms.uncontrolled.size
+    why_unheld = "" if robot.freedoms.driven else "has no freedom that an actuator drives"
+    if robot.freedoms.uncontrolled.size:
+        why_unheld = "has freedoms that no actuator holds, in every pose"
     kinematics = Kinematics(robot, coordinates=asked.coordinates if asked else None)
-    rows = recording.known_rows(_MOST_ROWS)
+    rows = _telling_rows(recording, kinematics)
     times, found = recording.times[rows], kinematics.singularities(recording.positions[rows])
 
     figures, absences, least = [], [], []
     for kind, (title, why_none) in _KINDS.items():
         named = getattr(found, kind)
-        if not is_held and kind != "fold":
-            named, why_none = {}, "has freedoms that no actuator holds, in every pose"
+        if why_unheld and kind != "fold":
+            named, why_none = {}, why_unheld
         if not named:
             absences.append(absent(f"the distance {title.lower()}, since {robot.name} {why_none}"))
             continue
@@ -45,7 +48,7 @@ def singularities(recording: Recording) -> Section:
         "lost, the mechanism can move with its actuators locked."
     )
     if len(rows) < len(recording.times):
-        method += f" From {len(rows)} of the {len(recording.times)} rows."
+        method += f" From {len(rows)} of the {len(recording.times)} rows, with all around the nearest approach."
     cells = [[title, name, quantity(d, digits=3), quantity(t, "s")] for d, title, name, t in least]
     nearest_of_all = table("Nearest approach", ["", "of", "distance", "at"], cells)
     distance, title, name, _ = min(least)
@@ -53,3 +56,15 @@ def singularities(recording: Recording) -> Section:
         [note(method), nearest_of_all, side_by_side(figures, "narrow"), *absences],
         [tile("Singularity distance", quantity(distance, digits=2), f"{title.lower()}: {name}")],
     )
+
+
+def _telling_rows(recording: Recording, kinematics: Kinematics) -> Integers:
+    """All rows or, of a long motion, evenly spaced ones and all around each kind's nearest."""
+    known, rows = recording.known_rows(len(recording.times)), recording.known_rows(_MOST_ROWS)
+    if len(rows) == len(known):
+        return rows
+    found, around = kinematics.singularities(recording.positions[rows]), []
+    for named in filter(None, found):
+        nearest = rows[np.min(list(named.values()), axis=0).argmin()]
+        around.append(known[abs(known - nearest) <= np.diff(rows).max()])
+    return np.unique(np.concatenate([rows, *around]))

@@ -13,6 +13,7 @@ from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick
 from mb_dynamics.errors import MechanismError
 from mb_dynamics.report.recording import Recording, SetPoints, of_motion
 from mb_dynamics.report.replay import STEP, with_efforts
+from mb_dynamics.report.section import TURNING, units_of
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.coordinates import Coordinates
@@ -71,13 +72,19 @@ def _paths(robot: Robot) -> Iterator[_Path]:
     for chosen in dict.fromkeys(tuple(_independent(robot, n)) for n in (names, robot.actuators)):
         coordinates = Coordinates(robot.home_posture, chosen)
         center = coordinates.at(robot.home_posture)
-        if len(chosen) == 1 and chosen[0] in robot.joints and coordinates.scale[0] == 1:
+        if len(chosen) == 1 and _may_turn_fully(robot, chosen[0]):
             angle = 2 * np.pi * np.linspace(0, 1, _ROWS)[:, None]
             path = np.stack([center + angle, 2 * np.pi + 0 * angle, 0 * angle], axis=1)
             yield f"a full turn of {chosen[0]} at constant speed", [*chosen], _FASTEST_SWING, path
         for share in _SHRINKING:
             path = _swing(center, 0.5 * share * coordinates.scale)
             yield "a swing of each coordinate about home", [*chosen], _FASTEST_SWING, path
+
+
+def _may_turn_fully(robot: Robot, name: str) -> bool:
+    limits = robot.limits.get(name)
+    is_wide = limits is not None and limits.upper - limits.lower >= 2 * np.pi
+    return is_wide and units_of(robot, name) == TURNING
 
 
 def _independent(robot: Robot, names: list[str]) -> list[str]:
@@ -101,11 +108,13 @@ def _lasting(
     feedforward: Feedforward, cycle: Recording, asked: SetPoints, duration: float
 ) -> Recording:
     """The same cycle, which took 1 s, in another time."""
+    assert cycle.accelerations is not None
     asked = asked._replace(v=asked.v / duration, a=asked.a / duration**2)
     return replace(
         cycle,
         times=cycle.times * duration,
         velocities=cycle.velocities / duration,
+        accelerations=cycle.accelerations / duration**2,
         actuators=copy(feedforward).actuators_along(asked.x, asked.v, asked.a),
         set_points=asked,
     )

@@ -87,7 +87,7 @@ def _shortest(recording: Recording, asked: SetPoints) -> Element:
             *motion, wrench=asked.wrench, payload=recording.payload, coordinates=asked.coordinates
         )
     except (MechanismError, ValueError) as error:
-        return absent(f"the shortest duration, since {error}")
+        return absent(f"the shortest duration, since {getattr(error, 'reason', error)}")
     binding = dict.fromkeys(f"the {b.limit} limit of {b.actuator}" for b in timing.bottlenecks)
     change = "Sped up" if timing.duration < recording.duration else "Slowed down"
     text = f"{change} as a whole to {quantity(timing.duration, 's', 3)}, the motion just meets "

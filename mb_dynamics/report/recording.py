@@ -1,6 +1,6 @@
 """What a report is about: a robot's joints over time, from a motion or from a simulation."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -36,18 +36,18 @@ class Recording:
     #: (rows, joints), as are the velocities. NaN where the description's joints are singular.
     positions: Floats
     velocities: Floats
-    #: None if the efforts are not known; then a caution says why.
+    #: Both are None if the efforts are not known; then a caution says why.
     actuators: ActuatorMotion | None = None
+    accelerations: Floats | None = None
     #: In kg at the task frame's origin, for each row; None for none.
     payload: Floats | None = None
+    #: (rows, 6) by the link at whose origin each acts.
+    wrenches: dict[str, Floats] = field(default_factory=dict)
     #: Of a motion only.
     set_points: SetPoints | None = None
-    #: Of a simulation only: (rows, joints) if the efforts are known, and its own two columns.
-    accelerations: Floats | None = None
+    #: Of a simulation only, as it gave them.
     energy: Floats | None = None
     loop_gap: Floats | None = None
-    #: Of a simulation only: (rows, 6) by the link at whose origin each acts.
-    wrenches: dict[str, Floats] = field(default_factory=dict)
     cautions: list[str] = field(default_factory=list)
 
     @property
@@ -74,11 +74,11 @@ def of_motion(
 ) -> Recording:
     """Without its origin. The efforts can exist where the joints of the description do not."""
     kinematics = Kinematics(robot, coordinates=set_points.coordinates)
-    positions, velocities = np.full((2, len(times), len(robot.joints)), np.nan)
+    joints = np.full((3, len(times), len(robot.joints)), np.nan)
     rows, failures = np.arange(len(times)), list[str]()
     while True:
         try:
-            state = kinematics.inverse(set_points.x[rows], set_points.v[rows])
+            state = kinematics.inverse(set_points.x[rows], set_points.v[rows], set_points.a[rows])
             break
         except MechanismError as error:
             if len(rows) == 1 or "row" not in vars(error):
@@ -87,12 +87,23 @@ def of_motion(
             failures.append(f"at {times[rows[row]]:g} s, {reason}")
             gives_up = len(failures) > _MOST_RETRIES and row
             rows = rows[:row] if gives_up else np.delete(rows, row)
-    positions[rows], velocities[rows] = state.positions, state.velocities
+    joints[:, rows] = state.positions, state.velocities, state.accelerations
     cautions = [
         f"The passive joints are unknown in {len(times) - len(rows)} of {len(times)} rows, which "
         f"only the motors' figures include: {failure}"
         for failure in failures[:1]
     ]
-    recording = Recording(robot, "", times, positions, velocities, actuators, cautions=cautions)
-    payload = set_points.payload if set_points.payload.any() else None
-    return replace(recording, set_points=set_points, payload=payload)
+    task, is_pushed = robot.mechanism.task, set_points.wrench.any()
+    return Recording(
+        robot,
+        "",
+        times,
+        positions=joints[0],
+        velocities=joints[1],
+        actuators=actuators,
+        accelerations=joints[2],
+        payload=set_points.payload if set_points.payload.any() else None,
+        wrenches={task.link: set_points.wrench} if task and is_pushed else {},
+        set_points=set_points,
+        cautions=cautions,
+    )

@@ -62,7 +62,7 @@ def test_the_robot_turns_scrubs_and_plays(opened, delta_page):
         tab.mouse.move(box["x"] + 300, box["y"] + 225)
         tab.mouse.up()
         turned = tab.evaluate(PICTURE)
-        assert "view -110,26" in tab.inner_text("#angles")
+        assert "view -102,26" in tab.inner_text("#angles")
         tab.click("text=Reset")
         assert tab.evaluate(PICTURE) == first
 

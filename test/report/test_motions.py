@@ -75,6 +75,23 @@ def test_a_closed_loop_has_the_efforts_that_were_computed_independently(report):
     assert 0.1 < np.isfinite(np.array(field["values"], dtype=float)).mean() < 0.9
 
 
+def test_the_reactions_under_loads_are_those_of_the_library(report, csv):
+    robot = mb.load(DATA / "five_bar/robot.urdf")
+    table = np.genfromtxt(DATA / "five_bar/motion.csv", delimiter=",", names=True)[::5]
+    motion = {name: table[name] for name in table.dtype.names}
+    page = report(robot.path, csv(**motion, payload_mass=1.5, force_x=20, moment_y=3))
+    x, v, a = (
+        np.column_stack([table["x" + end], table["z" + end]]) for end in ("", "_vel", "_acc")
+    )
+    reactions = mb.Reactions(robot)
+    loads = reactions.along(x, v, a, payload=1.5, wrench=[20, 0, 0, 0, 3, 0])
+    for name, wrenches in zip(reactions.joints, loads.wrenches.swapaxes(0, 1), strict=True):
+        peaks = np.linalg.norm(wrenches.reshape(-1, 2, 3), axis=2).max(axis=0)
+        shown = page.numbers("In each joint", name + " (cut)" * (name == "tip1"))
+        assert shown[::2] == approx(peaks, rel=1e-3, abs=1e-6)
+    assert page.curve("Moment on the base", "y")[1] == approx(loads.base[:, 4], rel=1e-5)
+
+
 def test_the_default_motion_is_announced_and_every_section_is_filled(delta_page):
     assert "No motion was given" in delta_page.text("origin")
     assert "pick-and-place" in delta_page.text("origin")

@@ -7,6 +7,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 DATA = Path(__file__).parent.parent / "data"
+STICKY = '<dynamics friction="10"/>'
 
 
 @pytest.fixture
@@ -35,14 +36,21 @@ def test_a_fall_has_the_energy_and_the_reactions_of_a_pendulum(
     assert page.curve("Force on the base", "z")[1] == approx(-2 * (9.81 + rise), abs=1e-3)
 
 
-def test_reactions_are_left_out_where_a_stop_holds(report, simulate, geared_arm, csv):
-    efforts = csv(t=[0], hinge_effort=20)
-    result = simulate(geared_arm, "--duration", "1", "--efforts", efforts)
-    page = report(geared_arm, result, "--efforts", efforts)
-    is_stopped = page.curve("Joints", "hinge")[1] == 2
-    assert 0.2 < is_stopped.mean() < 0.8
-    assert (np.isnan(page.curve("Joint forces", "hinge")[1]) == is_stopped).all()
-    assert "'hinge' is held by a stop" in page.cautions
+def test_a_stop_takes_the_effort(report, simulate, geared_arm, csv):
+    options = "--efforts", csv(t=[0], hinge_effort=20)
+    page = report(geared_arm, simulate(geared_arm, "--duration", "1", *options), *options)
+    assert page.curve("Joints", "hinge")[1][-1] == 2
+    assert page.curve("Joint moments", "hinge")[1][-1] == approx(-9.81 * np.cos(2), rel=1e-4)
+
+
+def test_reactions_are_left_out_where_friction_holds_a_loop(report, simulate, tmp_path):
+    text = (DATA / "four_bar/robot.urdf").read_text()
+    (robot := tmp_path / "sticky.urdf").write_text(text.replace("<axis", STICKY + "<axis", 1))
+    page = report(robot, simulate(robot, "--duration", "0.5", "--initial", "crank_pin_vel=5"))
+    is_held = page.curve("Speeds", "crank_pin")[1] == 0
+    assert 0 < is_held.mean() < 1
+    assert (np.isnan(page.curve("Joint forces", "crank_pin")[1]) == is_held).all()
+    assert "'crank_pin' is held by a stop or by friction" in page.cautions
 
 
 def test_efforts_are_shown_only_if_they_are_those_that_acted(report, simulate, geared_arm, csv):
