@@ -46,10 +46,17 @@ class Schedule:
         """The actuators' efforts."""
         return self._between_rows(self._efforts, time)
 
-    def attach(self, simulator: Simulator) -> None:
+    def payload_at(self, time: float) -> float:
+        row = max(int(np.searchsorted(self._times, time + 1e-12)) - 1, 0)
+        return 0.0 if self._payloads is None else float(self._payloads[row])
+
+    def wrenches_at(self, time: float) -> dict[str, Floats]:
+        return {link: self._between_rows(rows, time) for link, rows in self._wrenches.items()}
+
+    def attach(self, simulator: Simulator, time: float = 0.0) -> None:
         for link, rows in self._wrenches.items():
             simulator.set_wrench(link, partial(self._between_rows, rows))
-        self._set_payload(simulator, 0.0)
+        self._set_payload(simulator, time)
 
     def advance(self, simulator: Simulator, start: float, end: float, longest: float) -> None:
         for begin, until in self._steps(start, end, longest):
@@ -57,10 +64,8 @@ class Schedule:
             self._set_payload(simulator, until)
 
     def _set_payload(self, simulator: Simulator, time: float) -> None:
-        if self._payloads is not None:
-            mass = self._payloads[max(int(np.searchsorted(self._times, time + 1e-12)) - 1, 0)]
-            if mass != simulator.payload.mass:
-                simulator.payload = float(mass)
+        if self._payloads is not None and (mass := self.payload_at(time)) != simulator.payload.mass:
+            simulator.payload = mass
 
     def _between_rows(self, rows: Floats, time: float, *state: Floats) -> Floats:
         after = int(np.searchsorted(self._times, time))

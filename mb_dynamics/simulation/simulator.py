@@ -82,9 +82,11 @@ class Simulator:
 
         The other joints follow, as the loops demand. The payload, wrenches and brakes stay.
         """
-        state = initial_state(self.robot, positions or {}, velocities or {})
+        self._start(initial_state(self.robot, positions or {}, velocities or {}))
+
+    def _start(self, state: Floats, time: float = 0.0) -> None:
         self._general.start(state)
-        self._state[:], self._clock[:] = state, 0.0
+        self._state[:], self._clock[:] = state, (time, 0.0)
         self._running, self._steps_to_wait = None, 0
         self._change_points: list[ChangePoint] = []
         if self._fast:
