@@ -1,5 +1,7 @@
 """How far the motion stays from each kind of singularity."""
 
+import numpy as np
+
 from mb_dynamics.analysis.kinematics import Kinematics
 from mb_dynamics.arrays import Integers
 from mb_dynamics.report.charts import Series, chart, side_by_side
@@ -48,7 +50,7 @@ def singularities(recording: Recording) -> Section:
         "lost, the mechanism can move with its actuators locked."
     )
     if len(rows) < len(recording.times):
-        method += f" From {len(rows)} of the {len(recording.times)} rows, with all around the nearest approach."
+        method += f" From {len(rows)} of the {len(recording.times)} rows, densest at the nearest."
     cells = [[title, name, quantity(d, digits=3), quantity(t, "s")] for d, title, name, t in least]
     nearest_of_all = table("Nearest approach", ["", "of", "distance", "at"], cells)
     distance, title, name, _ = min(least)
