@@ -186,9 +186,9 @@ def _fall(robot: Robot, obstacle: str) -> Recording:
         push = {robot.joints[freest]: robot.home_posture.system.joint_scale[freest]}
         start = f"from home, with a push on {robot.joints[freest]}"
     simulator.reset(velocities=push)
-    times, rows = np.arange(round(_FALL / _FALL_INTERVAL) + 1) * _FALL_INTERVAL, []
+    rows = []
     try:
-        for time in times:
+        for time in np.linspace(0.0, _FALL, round(_FALL / _FALL_INTERVAL) + 1):
             state = simulator.positions, simulator.velocities
             rows.append((time, *state, simulator.energy, simulator.loop_gap))
             loads.advance(simulator, time, time + _FALL_INTERVAL, STEP)

@@ -50,7 +50,8 @@ def workspace(recording: Recording) -> Section:
     for name in whole.axes if not slices else ():
         middle = round(float(np.median(path[:, names.index(name)])), 3)
         where = f" at {name} = {quantity(middle, units_of(robot, name).position)}"
-        ranges = {**{axis: values[[0, -1]] for axis, values in whole.axes.items()}, name: middle}
+        ranges = {axis: values[[0, -1]] for axis, values in whole.axes.items()}
+        ranges[name] = np.array(middle)
         try:
             slices[where] = Workspace(robot, ranges, points=_points(robot, 2), payload=payload)
         except MechanismError as error:

@@ -52,11 +52,12 @@ def coarsened(triangles: Floats, most: int) -> Floats:
         corners = np.sort(cell.reshape(-1, 3), axis=1)
         result = centers[np.unique(corners[(np.diff(corners) > 0).all(axis=1)], axis=0)]
         cells *= min(0.9, np.sqrt(most / max(len(result), 1)))
-    return np.asarray(result)
+    return result
 
 
 def _can(radius: float, length: float) -> Floats:
-    return np.array([[0, -0.5], [1, -0.5], [1, 0.5], [0, 0.5]]) * [radius, length]
+    low, high = -length / 2, length / 2
+    return np.array([[0.0, low], [radius, low], [radius, high], [0.0, high]])
 
 
 def _turned(profile: Floats, sides: int) -> Floats:

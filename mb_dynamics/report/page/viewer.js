@@ -38,7 +38,6 @@ class Viewer {
       ...part,
       triangles: decoded(part.triangles, Float32Array),
     }));
-    this.layer = document.createElement("canvas");
     this.look(scene.view);
     this.listen(element);
     clock.watch(() => this.isVisible && this.redraw());
@@ -140,7 +139,7 @@ class Viewer {
   }
 
   draw() {
-    const { canvas, layer } = this;
+    const { canvas } = this;
     // Finer than the screen, which smooths the edges.
     const density = Math.max(devicePixelRatio, 2);
     const width = Math.round(density * canvas.clientWidth);
@@ -148,15 +147,15 @@ class Viewer {
     if (!width || !height) return;
     if (this.raster?.width !== width || this.raster.height !== height) {
       this.raster = new Raster(width, height);
-      for (const each of [canvas, layer]) Object.assign(each, { width, height });
+      Object.assign(canvas, { width, height });
     }
     const camera = this.camera(width, height, density);
     this.drawBodies(camera);
-    layer.getContext("2d").putImageData(this.raster.image, 0, 0);
     const pen = canvas.getContext("2d");
-    pen.clearRect(0, 0, width, height);
+    pen.putImageData(this.raster.image, 0, 0);
+    pen.globalCompositeOperation = "destination-over";
     this.drawFloor(pen, camera, density);
-    pen.drawImage(layer, 0, 0);
+    pen.globalCompositeOperation = "source-over";
     this.drawAxes(pen, camera, density);
     document.getElementById("angles").textContent =
       `grid ${this.scene.pitch} m · view ${Math.round(this.azimuth)},${Math.round(this.elevation)}`;
