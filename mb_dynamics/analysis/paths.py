@@ -96,7 +96,7 @@ def _distinct_rows(points: Floats, rounding: float) -> tuple[Integers, NDArray[n
 
 def _rests(chords: Floats, rounding: float) -> NDArray[np.bool_]:
     """The last row, and that of each pause. Rows that creep repeat by rounding, but briefly."""
-    rests = np.arange(len(chords) + 1) == len(chords)
+    rests = np.append(np.zeros(len(chords), dtype=bool), True)
     around = np.concatenate([[np.inf], chords, [np.inf]])
     firsts, lasts = np.flatnonzero(np.diff(around == 0)).reshape(-1, 2).T
     is_abrupt = np.minimum(around[firsts], around[lasts + 1]) > 3 * rounding
