@@ -9,7 +9,7 @@ MOST_BYTES = 16 * 2**20
 MOST_ELEMENTS = 200_000
 DEEPEST_NESTING = 64
 MOST_LINKS = 5000
-#: Ranks take dense matrices, whose cost grows with the cube of these two.
+#: Jacobians and freedoms are dense matrices, whose memory grows with the square of these two.
 MOST_MOVING_JOINTS = 1000
 MOST_LOOPS = 250
 #: Of CPU time, and of bytes of memory.

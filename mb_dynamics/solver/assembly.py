@@ -13,12 +13,18 @@ from mb_dynamics.solver.manifold import along_closure, close
 from mb_dynamics.solver.repair import Repair, repair
 from mb_dynamics.solver.system import CLOSED, Posture, System
 
-# Nearer than this to the guess, in radians, a closure has no rival in another assembly mode.
+# Nearer than this to the guess, in radians, a closure has no rival but its mirror image.
 _UNRIVALLED = 0.2
 # A guess does not choose between closures whose distances from it are within this ratio.
 _AS_NEAR = 1.25
 _MOST_MODES = 8
+# A guess this near to a closure, in radians, is that closure.
+_PRECISE = 0.01
 _RESTART_SPREADS = np.linspace(0.2, 2.0, 16)
+# Restarts of very many loops at once are slow, and hardly ever close them all.
+_RESTARTED_LOOPS = 640
+# Each try takes time in proportion to the joints, so a large mechanism gets fewer.
+_TRIES_PER_LOOP, _REFOLDED_JOINTS, _FEWEST_REFOLDS = 5, 2400, 4
 
 
 class Assembly(NamedTuple):
@@ -56,23 +62,63 @@ def _closures(start: Posture) -> list[Posture]:
     if start.misfit < 0.01 * CLOSED:
         return [start]
     attempts = [close(start)]
-    if not attempts[0].is_closed or np.abs(attempts[0].step_to(guess)).max() > _UNRIVALLED:
-        random = np.random.default_rng(0)
-        for spread in _RESTART_SPREADS:
+    way, random = attempts[0].step_to(guess), np.random.default_rng(0)
+    is_open = not attempts[0].is_closed or np.abs(way).max() > _UNRIVALLED
+    if is_open:
+        loops = len(start.system.mechanism.loops)
+        for spread in _RESTART_SPREADS[: max(2, _RESTARTED_LOOPS // (loops or 1))]:
             attempts.append(close(start.stepped(random.normal(0.0, spread, len(guess)))))
+    elif np.abs(way).max() > _PRECISE:
+        attempts.append(close(start.stepped(way)))  # a nearly flat loop folds the other way too
     closed = [_approach(found, guess, 1e-3) for found in attempts if found.is_closed]
     if not closed:
         raise DescriptionError(_why_open(min(attempts, key=lambda posture: posture.misfit)))
+    if is_open:
+        closed += _refolded(min(closed, key=lambda found: _distance(found, guess)), guess, random)
     # Of mirror images, which are equally near, rounding must not choose.
-    distances = np.array([np.linalg.norm(posture.positions - guess) for posture in closed])
+    distances = np.array([_distance(posture, guess) for posture in closed])
     order = np.argsort(np.maximum(distances, distances.min() + 1e-4), kind="stable")
     return [closed[index] for index in order]
 
 
+def _refolded(best: Posture, guess: Floats, random: np.random.Generator) -> list[Posture]:
+    """Closures found by restarting one loop of the best so far, and keeping the others.
+
+    Modes multiply with the loops, so restarts of all of them at once seldom get each one right.
+    """
+    system, found = best.system, []
+    rows = system.constraints
+    _, firsts = np.unique(rows.owner[: len(rows.first)], return_index=True)
+    loops = system.moves[rows.first[firsts]] != system.moves[rows.second[firsts]]
+    failures = np.zeros(len(loops))
+    for _ in range(max(_FEWEST_REFOLDS, _REFOLDED_JOINTS // system.joint_count)):
+        way = best.step_to(guess)
+        # The loop that is farthest from the guess comes first, and less so with each failure.
+        promise = np.abs(way * loops).max(axis=1) / (1 + failures) * (failures < _TRIES_PER_LOOP)
+        if not promise.any():
+            break
+        loop = int(promise.argmax())
+        step = (
+            way + random.normal(0.0, 0.4 * failures[loop], len(way)) if failures[loop] else 2 * way
+        )
+        trial = close(best.stepped(step * loops[loop]))
+        failures[loop] += 1
+        if trial.is_closed:
+            found.append(_approach(trial, guess, 1e-3))
+            if _distance(found[-1], guess) < _distance(best, guess) - _PRECISE:
+                best = found[-1]
+                failures[(loops & loops[loop]).any(axis=1)] = 0
+    return found
+
+
+def _distance(posture: Posture, guess: Floats) -> float:
+    return float(np.linalg.norm(posture.positions - guess))
+
+
 def _rivals(home: Posture, closures: list[Posture], guess: Floats) -> list[Floats]:
     """Told apart by where the joints are, since a ball joint has many angles for one pose."""
-    modes, reach = [home], _AS_NEAR * np.linalg.norm(home.positions - guess)
-    near = [other for other in closures[1:] if np.linalg.norm(other.positions - guess) < reach]
+    modes, reach = [home], _AS_NEAR * _distance(home, guess)
+    near = [other for other in closures[1:] if _distance(other, guess) < reach]
     for posture in (*_within_limits(home), *near):
         apart = min(np.abs(posture.bodies.position - mode.bodies.position).max() for mode in modes)
         if posture.is_closed and apart > 0.02 * home.system.size:
@@ -106,10 +152,10 @@ def _approach(posture: Posture, guess: Floats, tolerance: float) -> Posture:
             break
         step = gain * pull / max(1.0, gain * np.abs(pull).max() / 0.3)
         trial = close(system.at(posture.positions + step))
-        farther = np.linalg.norm(trial.positions - guess) - np.linalg.norm(
-            posture.positions - guess
-        )
-        if not trial.is_closed or farther > 1e-12:
+        farther = _distance(trial, guess) - _distance(posture, guess)
+        # A motion that exists to first order only leads back to where it began.
+        is_undone = step @ (trial.positions - posture.positions) < 0.1 * step @ step
+        if not trial.is_closed or farther > 1e-12 or is_undone:
             gain /= 4
             continue
         previous, pull, posture = pull, along_closure(trial, guess - trial.positions), trial

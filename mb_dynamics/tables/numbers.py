@@ -56,7 +56,8 @@ class Numbers:
 
 def exact(cell: str) -> Decimal:
     """Of a cell that `Numbers` has read."""
-    return Decimal(cell.translate(_PLAIN))
+    text = cell.translate(_PLAIN)
+    return Decimal(text) if float(text) else Decimal(0)  # whose exponent may be too long
 
 
 def _number_or_nan(cell: str) -> float:

@@ -142,7 +142,7 @@ class Table:
             for name, cell in zip(self.header, cells, strict=False)
             if name in self._known
         ]
-        has_unit = any(cell and units.factor(cell, unit) for cell, unit in known)
+        has_unit = any(cell and units.factor(cell, unit) for cell, unit in known) or not any(cells)
         has_number = any(cell.lstrip("+.")[:1].isdigit() for cell, _ in known)
         return cells if has_unit and not has_number and len(cells) >= len(self.header) else None
 

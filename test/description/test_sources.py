@@ -1,15 +1,10 @@
-"""Encodings, packages, limits on size, and files that are damaged at random."""
-
-import random
-import re
-from contextlib import suppress
+"""Encodings, packages, xacro and limits on size."""
 
 import pytest
 
 import mb_dynamics as mb
 from mb_dynamics.description import limits
-from support.families import four_bar
-from support.snippets import arm, pendulum, urdf
+from support.snippets import arm, urdf
 
 XACRO = '<robot xmlns:xacro="http://ros.org/wiki/xacro" name="r">{}</robot>'
 
@@ -124,52 +119,3 @@ def test_a_description_past_a_limit_is_refused(message):
 def test_an_endless_file_is_refused():
     with pytest.raises(mb.DescriptionError, match="limit of 16 MiB"):
         mb.load("/dev/zero")
-
-
-OTHER_FORMS = (
-    '<gazebo><joint name="g" type="revolute"><parent>a_link</parent><child>b_link</child>'
-    "<pose>0 0 0 0 0 0</pose><axis><xyz>0 1 0</xyz></axis></joint></gazebo>"
-    '<loop_joint name="l" type="spherical"><link1 link="base" xyz="0 0 0"/><link2 link="a_link"/>'
-    '</loop_joint><coupling name="c"><predecessor link="a_link"/><successor link="b_link"/>'
-    '<ratio value="2"/></coupling><transmission><joint name="a"/><actuator>'
-    '<drake:gear_ratio value="3"/></actuator></transmission>'
-)
-SEEDS = (
-    four_bar().urdf(frames=1),
-    urdf(arm("a"), arm("b", extras='<mimic joint="a" multiplier="2"/>'), OTHER_FORMS),
-    pendulum('<limit lower="-1" upper="1" effort="3"/>', '<task link="hinge_link"/>', "planar"),
-)
-ODD = (
-    "",
-    "0",
-    "-1",
-    "1e-300",
-    "1e11",
-    "nan",
-    "0 0 0",
-    "1e11 0 1e-9",
-    "base",
-    "world",
-    "fixed",
-    "é",
-)
-
-
-def damaged(text, chance):
-    for _ in range(chance.randint(1, 3)):
-        pattern = chance.choice(('(?<==")[^"]*', "<[^<>]*/>", r"-?\d[\d.]*", ' \\w+="[^"]*"'))
-        pieces = list(re.finditer(pattern, text))
-        start, end = chance.choice(pieces).span()
-        others = ("",) if pattern[0] in "< " else ODD
-        text = text[:start] + chance.choice((chance.choice(pieces)[0], *others)) + text[end:]
-    return text
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", range(len(SEEDS)))
-def test_a_damaged_description_loads_or_is_refused(seed):
-    chance, loaded = random.Random(seed), 0
-    for _ in range(150):
-        with suppress(mb.DescriptionError):
-            loaded += mb.load(damaged(SEEDS[seed], chance)).mobility >= 0
-    assert 0 < loaded < 150

@@ -137,3 +137,26 @@ def test_geared_spins_are_named_without_a_free_one():
     geared = arm("b", extras='<mimic joint="a" multiplier="2"/>', inertial=wheel)
     robot = mb.load(urdf(arm("arm"), *wheels, geared), actuators=["arm"])
     assert "geared at a, b, so" in robot.warnings[0]
+
+
+def test_a_nearly_flat_loop_is_seen_to_fold_either_way():
+    home = '<home joint="a" position="0.001"/>'
+    robot = mb.load(pinned_arm(1.996, "pin", home))
+    (other,) = robot.assembly.rivals
+    assert robot.home[0] == pytest.approx(np.arccos(0.998))
+    assert other == pytest.approx(-robot.home)
+
+
+def test_each_of_many_loops_folds_as_its_guess_says():
+    """Ten pinned arms have 1,024 modes, and the guess for each is near a singular pose."""
+    parts, guess, random = [], {}, np.random.default_rng(1)
+    for n in range(10):
+        arms = pinned_arm(0.6, f"pin{n}").partition('"base"/>')[2].partition("<mb_")[0]
+        parts.append(re.sub(r'"([ab])(_link)?"', rf'"\g<1>{n}\2"', arms))
+        guess |= {f"a{n}": random.uniform(-3, 3), f"b{n}": random.uniform(-0.3, 0.3)}
+    robot = mb.load(with_home(urdf(*parts), **guess))
+    way = np.reshape(list(guess.values()), (10, 1, 2)) - np.arccos(0.3) * np.array(
+        [[1, -2], [-1, 2]]
+    )
+    least = np.linalg.norm((way + np.pi) % (2 * np.pi) - np.pi, axis=2).min(axis=1)
+    assert np.linalg.norm(robot.home - list(guess.values())) == pytest.approx(np.linalg.norm(least))

@@ -1,4 +1,5 @@
 import io
+import os
 import random
 
 import numpy as np
@@ -35,6 +36,7 @@ SAVED = {
     "case and time": CLEAN.replace("t,x,x_vel", "Time, X, X Vel"),
     "units": "time [ms],x (mm),x_vel_cm/s\n0,250,-150\n500,1125,200\n",
     "a row of units": "t,x,x_vel\nms,mm,m/s\n0,250,-1.5\n500,1125,2\n",
+    "a rule": CLEAN.replace("vel\n", "vel\n-,---,-\n"),
     "title": f"sep=,\nRun 7, x against time\n\n{CLEAN}",
     "comments": f"# recorded today\n# {CLEAN}# the end\n",
     "blank rows": CLEAN.replace("\n", "\r\n,,\r\n \r\n"),
@@ -134,14 +136,19 @@ def test_a_name_stays_text_for_a_spreadsheet_and_reads_back(read):
     assert read(file.getvalue() + "0,7\n", [name], known={name: "m"}) == [[7]]
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_damaged_table_is_read_or_refused_by_name(read):
     chance, outcomes = random.Random(0), []
-    for _ in range(1500):
+    for _ in range(250 * int(os.environ.get("MB_DYNAMICS_SEEDS", 4))):
+        encoding = chance.choice(["utf-8", "utf-16", "utf-16-le"])
         text = list(chance.choice(list(SAVED.values())))
         for _ in range(chance.randint(1, 4)):
-            text[chance.randrange(len(text))] = chance.choice(["", *',;."\n\t\0#(e9 µ'])
+            text[chance.randrange(len(text))] = chance.choice(
+                ["", *',;."\n\t\0#(e9 µ', "e308", "e-999", "e" + "9" * 20]
+            )
         try:
-            outcomes.append(np.isfinite(read("".join(text))).all())
+            outcomes.append(np.isfinite(read("".join(text), encoding=encoding)).all())
+            read("".join(text) + "9,9,9\n", ["t", "x"], encoding, RATES)
         except ValueError as error:
             outcomes.append("m.csv" in str(error))
     assert all(outcomes)
