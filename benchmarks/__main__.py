@@ -5,9 +5,16 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import cycles, growth, python_calls, start_up
+from benchmarks import chains, cycles, growth, inverse_kinematics, python_calls, start_up
 
-SUITES = {"cycles": cycles, "python": python_calls, "growth": growth, "start-up": start_up}
+SUITES = {
+    "cycles": cycles,
+    "python": python_calls,
+    "growth": growth,
+    "chains": chains,
+    "kinematics": inverse_kinematics,
+    "start-up": start_up,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES))

@@ -22,6 +22,10 @@ from mb_dynamics.solver.system import CLOSED, Posture, System, singular_values
 # Between the nodes, in unit-free travel. Wider ones amplify less, but suit only gentler branches.
 _SPACINGS = (0.02, 0.01, 0.005, 0.0025)
 _NODES = np.array([-6.0, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6])
+_FEWEST_NODES = 9
+_CHECKED = (-2.5, 0.0, 0.5, 2.5)
+# A node that has strayed onto another branch misses the others' curve by far more.
+_KINK = 1e-7
 _NUDGE = 1e-6
 
 
@@ -106,9 +110,11 @@ class Branch:
         self.system: System = start.system
         self.rank, self.spacing = rank, spacing
         self.normal, self.along = np.split(np.linalg.svd(start.jacobian)[2].T, [rank], axis=1)
-        self.center = start.positions / self.system.joint_scale + ways[0]
-        self.across = unit(np.sum([unit(way) * np.copysign(1, way @ ways[0]) for way in ways], 0))
-        self._nodes: list[_Node] = []
+        directions, distances = [unit(way) for way in ways], np.linalg.norm(ways, axis=1)
+        to_all = np.linalg.lstsq(directions, distances, rcond=0.3)[0]
+        self.center = start.positions / self.system.joint_scale + to_all
+        self.across = unit(np.copysign(1, np.dot(directions, ways[0])) @ directions)
+        self._nodes: dict[int, _Node] = {}
 
     def offsets(self, positions: Floats) -> tuple[float, float]:
         """From `center`, in spacings: across the crossing, and along it."""
@@ -122,10 +128,10 @@ class Branch:
         if abs(across) > 4.5 or along > 4.5:
             return None
         aims = positions + np.outer(_NODES - across, self.spacing * self.across)
-        nodes = [self._moved(node, aim) for node, aim in zip(self._nodes, aims, strict=True)]
-        if len(found := [node for node in nodes if node]) < len(nodes):
+        if not (nodes := self._nodes_at(aims)):
             return None
-        self._nodes, weights = found, _interpolation_weights(_NODES, across)
+        self._nodes, found = nodes, list(nodes.values())
+        weights = _interpolation_weights(_NODES[list(nodes)], across)
         drifts = np.zeros((len(found), len(positions)))
         if velocities is not None:
             drifts[:] = [self._drift(node, self.along.T @ velocities) for node in found]
@@ -140,30 +146,43 @@ class Branch:
 
     def beside(self, side: float) -> Posture:
         """A regular posture on that side, level with the point last asked for."""
-        return self._nodes[len(_NODES) // 2 - (side < 0)].posture
+        return self._nodes[min(self._nodes, key=lambda index: abs(_NODES[index] - side))].posture
 
     def _solve_nodes(self, start: Posture) -> bool:
         """Whether they exist, and the loops close between them too."""
         first = start.positions / self.system.joint_scale
         offset, _ = self.offsets(first)
-        known = {offset: first}
-        solved: dict[float, _Node] = {}
-        for place in sorted(_NODES, key=lambda place: abs(place - offset)):
+        known, solved = {offset: first}, {}
+        for index in np.argsort(np.abs(_NODES - offset)).tolist():
+            place = _NODES[index]
             guess = first + (place - offset) * self.spacing * self.across
             if len(known) > 2:
                 nearest = sorted(known, key=lambda other: abs(other - place))[:3]
                 weights = _interpolation_weights(np.array(nearest), place)
                 guess = first + weights @ [known[other] - first for other in nearest]
-            if (node := self._closed(guess)) is None:
-                return False
-            solved[place] = node
-            if abs(place - offset) > 0.1:
-                known[place] = node.positions
-        self._nodes = [solved[place] for place in _NODES]
-        points = (
-            self.at(self.center + s * self.spacing * self.across) for s in (-2.5, 0, 0.5, 2.5)
-        )
+            if node := self._closed(guess):
+                solved[index] = node
+                known |= {place: node.positions} if abs(place - offset) > 0.1 else {}
+        self._nodes = _firm(solved)
+        points = (self.at(first + (s - offset) * self.spacing * self.across) for s in _CHECKED)
         return all(point and self.posture(point.positions).misfit < CLOSED for point in points)
+
+    def _nodes_at(self, aims: Floats) -> dict[int, _Node]:
+        """Empty unless enough are found, and all on one branch."""
+        moved = {index: self._moved(node, aims[index]) for index, node in self._nodes.items()}
+        nodes = {index: node for index, node in moved.items() if node}
+        if len(nodes) < _FEWEST_NODES:
+            return {}
+        places = _NODES[list(nodes)]
+        offsets = np.array([node.positions - self.center for node in nodes.values()])
+        middle = len(places) // 2
+        weights = _interpolation_weights(np.delete(places, middle), places[middle])
+        if np.abs(weights @ np.delete(offsets, middle, 0) - offsets[middle]).max() > _KINK:
+            return {}
+        for index in set(range(len(_NODES))) - set(nodes):
+            guess = self.center + _interpolation_weights(places, _NODES[index]) @ offsets
+            nodes |= {index: node} if (node := self._closed(guess)) else {}
+        return _firm(nodes)
 
     def _moved(self, node: _Node, aim: Floats) -> _Node | None:
         way = self.along.T @ (aim - node.positions)
@@ -193,6 +212,16 @@ class Branch:
         rows = range(len(system.row_scale))
         bends = [closure.curvature(system.constraints, bodies, row) for row in rows]
         return np.asarray(-node.inverse @ (bends / system.row_scale))
+
+
+def _firm(nodes: dict[int, _Node]) -> dict[int, _Node]:
+    """Without those that lie close to a further singularity, such as another loop's."""
+    gains = {index: np.abs(node.inverse).max() for index, node in nodes.items()}
+    return {
+        index: nodes[index]
+        for index in sorted(nodes)
+        if gains[index] < 2.5 * max(gains.get(index + step, 0.0) for step in (-1, 1))
+    }
 
 
 def _interpolation_weights(nodes: Floats, place: float) -> Floats:

@@ -7,10 +7,14 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import listing
-from mb_dynamics.simulation.branch import Branch, is_singular, jacobian_slope
+from mb_dynamics.model.spatial import unit
+from mb_dynamics.simulation.branch import Branch, jacobian_slope
+from mb_dynamics.solver.freedoms import SINGULAR
+from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.system import Posture
 
-# Nearer than this, a posture is on neither side.
-_DEAD_BAND = 1e-9
+# In unit-free travel of the joints: crossings that are nearer to each other count as one.
+_SAME_PLACE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -19,78 +23,102 @@ class ChangePoint:
 
     time: float
     loops: tuple[str, ...]
-    #: The joints' rates on the branch taken and on the other, with the fastest at ±1.
+    #: The joints' rates on the branch taken, with the fastest at ±1.
     branch: dict[str, float]
+    #: The same for the other; empty if none was found, as when redundant links rule it out.
     other_branch: dict[str, float]
 
     def __str__(self) -> str:
-        differences = {j: abs(rate - self.other_branch[j]) for j, rate in self.branch.items()}
+        other = self.other_branch or dict.fromkeys(self.branch, 0.0)
+        differences = {joint: abs(rate - other[joint]) for joint, rate in self.branch.items()}
         moving = [j for j, rate in self.branch.items() if abs(rate) + differences[j] > 1e-3]
         telling = set(sorted(moving, key=differences.__getitem__)[-6:])
         joints = [joint for joint in moving if joint in telling]
-        taken, other = (
+        taken, left = (
             " : ".join(f"{round(rates[joint], 3) + 0.0:g}" for joint in joints)
-            for rates in (self.branch, self.other_branch)
+            for rates in (self.branch, other)
         )
         return (
             f"t={self.time:.6g} s: a change point of {listing(self.loops)}. It took the branch on "
-            f"which {' : '.join(joints)} move as {taken}, not as {other}"
+            f"which {' : '.join(joints)} move as {taken}, "
+            + (f"not as {left}" if self.other_branch else "and no other was found")
         )
 
 
-def side_of(branch: Branch, positions: Floats) -> float:
-    """-1, 0 or 1, for these unit-free positions."""
-    distance = _distance(branch, positions)
-    return float(np.sign(distance)) if abs(distance) > _DEAD_BAND else 0.0
-
-
-def change_point_between(
+def change_points_between(
     branch: Branch, start: float, end: float, before: Floats, after: Floats
-) -> ChangePoint | None:
-    """For a step between these unit-free states, which ended on another side."""
+) -> list[ChangePoint]:
+    """Those of one step between these unit-free states. One at its very end is left to the next."""
     from scipy.interpolate import CubicHermiteSpline  # slow to import
-    from scipy.optimize import brentq
 
-    path: Callable[..., Floats] = CubicHermiteSpline(
-        (0.0, end - start), (before[0], after[0]), (before[1], after[1])
+    travel, duration = float(np.abs(after[0] - before[0]).max()), end - start
+    if travel < 1e-14:
+        return []
+    path = CubicHermiteSpline(
+        (0, 1), (before[0], after[0]), duration * np.array([before[1], after[1]])
     )
-    elapsed = 0.0
-    if side_of(branch, before[0]):
-        elapsed = brentq(lambda t: _distance(branch, path(t)), 0.0, end - start, xtol=1e-14)
-    point = branch.at(path(elapsed))
-    if point is None or not is_singular(branch.posture(point.positions), branch.rank):
-        return None
-    velocities = path(elapsed, 1) if elapsed else after[1]
-    taken = point.tangents @ (branch.along.T @ velocities)
-    # Just beside the crossing, the row that vanishes can be told from the redundant ones.
-    beside = branch.posture(
-        point.positions + 1e-6 * point.tangents @ (branch.along.T @ branch.across)
-    )
-    left, _, right = np.linalg.svd(beside.jacobian, full_matrices=False)
-    row, aside = left[:, branch.rank - 1], right[branch.rank - 1]
-    # The branches are the two lines on which that row's second derivative vanishes.
-    bend = row @ jacobian_slope(beside, aside)
-    other = (bend @ aside) * taken - 2 * (bend @ taken) * aside
-    system = branch.system
-    mechanism, owners = system.mechanism, set(system.constraints.owner[np.abs(row) > 1e-3])
+    left = np.linalg.svd(branch.beside(1).jacobian, full_matrices=False)[0][:, : branch.rank]
+
+    def square_jacobian(share: float) -> Floats:
+        positions = path(share)
+        point = branch.at(positions)
+        jacobian = branch.posture(point.positions if point else positions).jacobian
+        return np.asarray(left.T @ jacobian @ branch.normal)
+
+    found, last, slack = [], -np.inf, 1e-10 / travel
+    for share in sorted(_singular_shares(square_jacobian, slack)):
+        if (share - last) * travel > _SAME_PLACE and (point := branch.at(path(share))):
+            heading = path(share, 1) if share * travel > _SAME_PLACE else after[0] - before[0]
+            taken = point.tangents @ (branch.along.T @ heading)
+            # Just beside the crossing, the rows that vanish can be told from the redundant ones.
+            onward = point.tangents @ (branch.along.T @ branch.across)
+            beside = branch.posture(point.positions + 1e-6 * onward)
+            found += _described(beside, branch.rank, start + share * duration, taken)
+            last = share
+    return found
+
+
+def _singular_shares(matrix_at: Callable[[float], Floats], slack: float) -> list[float]:
+    """Where a smooth square matrix is singular between 0 and 1, both moved back by `slack`."""
+    from scipy.linalg import eigvals
+
+    def roots_of_secant(low: float, high: float) -> Floats:
+        first, second = matrix_at(low), matrix_at(high)
+        roots = eigvals(first, first - second)
+        roots = roots[np.isfinite(roots)]
+        return np.asarray(low + (high - low) * roots[np.abs(roots.imag) < 0.1].real)
+
+    shares = np.sort(roots_of_secant(0.0, 1.0))
+    shares = shares[(-slack <= shares) & (shares < 1 - slack)]
+    for width in (0.03, 1e-3, 1e-3):
+        for index, share in enumerate(shares):
+            # The nearest roots, in order, so that two close ones do not merge.
+            cluster = np.abs(shares - share) < width
+            roots = roots_of_secant(share - width, share + width)
+            nearest = np.sort(roots[np.argsort(np.abs(roots - share))[: cluster.sum()]])
+            if len(nearest) == cluster.sum():
+                shares[index] = nearest[cluster[:index].sum()]
+    return [float(share) if share > slack else 0.0 for share in shares.clip(0.0, 1.0)]
+
+
+def _described(beside: Posture, rank: int, time: float, taken: Floats) -> list[ChangePoint]:
+    system, mechanism = beside.system, beside.system.mechanism
+    left, values, right = np.linalg.svd(beside.jacobian, full_matrices=False)
+    if not (weak := np.flatnonzero(values[:rank] < SINGULAR)).size:
+        return []
+    owners = set(system.constraints.owner[np.abs(left[:, weak]).max(axis=1) > 1e-3])
     loops = tuple(loop.name for index, loop in enumerate(mechanism.loops) if index in owners)
 
     def by_name(rates: Floats) -> dict[str, float]:
         rates = rates * system.joint_scale
         return dict(zip(mechanism.joint_index, (rates / np.abs(rates).max()).tolist(), strict=True))
 
-    other *= 1 if other @ taken >= 0 else -1
-    return ChangePoint(start + elapsed, loops, by_name(taken), by_name(other))
-
-
-def _distance(branch: Branch, positions: Floats) -> float:
-    """Past the crossing, to first order: the weakest row's strength over its growth."""
-    if (point := branch.at(positions)) is None:
-        return 0.0
-    posture, weakest = branch.posture(point.positions), branch.rank - 1
-    left, values, right = np.linalg.svd(posture.jacobian, full_matrices=False)
-    if values[weakest] < 1e-13:
-        return 0.0
-    onward = point.tangents @ (branch.along.T @ branch.across)
-    growth = left[:, weakest] @ jacobian_slope(posture, onward) @ right[weakest]
-    return float(values[weakest] / growth)
+    # The branches are the two lines on which the weak row's second derivative vanishes.
+    aside = right[rank - 1]
+    bend = left[:, rank - 1] @ jacobian_slope(beside, aside)
+    other = unit((bend @ aside) * taken - 2 * (bend @ taken) * aside)
+    other *= np.copysign(1, other @ taken)
+    aimed = beside.stepped(1e-3 * other)
+    reached = close(aimed)
+    exists = reached.is_closed and np.abs(aimed.step_to(reached.positions)).max() < 5e-5
+    return [ChangePoint(time, loops, by_name(taken), by_name(other) if exists else {})]

@@ -96,10 +96,14 @@ def share_before_event(contacts: Contacts, start: Floats, end: Floats) -> float:
     for joint in range(len(contacts.sliding)):
         sign = contacts.sliding[joint]
         lower, upper = contacts.lower_stop[joint], contacts.upper_stop[joint]
+        # A joint that leaves its stop too slowly to get clear must be caught as it turns back.
+        position = start[0, joint]
+        leaving = 1.0 * (position <= lower + TOUCHING) - (position >= upper - TOUCHING)
         for before, after in (
             (sign * start[1, joint], sign * end[1, joint]),
-            (start[0, joint] - lower, end[0, joint] - lower),
-            (upper - start[0, joint], upper - end[0, joint]),
+            (position - lower, end[0, joint] - lower),
+            (upper - position, upper - end[0, joint]),
+            (leaving * start[1, joint], leaving * end[1, joint]),
         ):
             if before > TOUCHING and after < -TOUCHING:
                 share = min(share, before / (before - after))

@@ -19,7 +19,7 @@ from mb_dynamics.simulation.branch import (
     ways_to_singularities,
     weakest_row,
 )
-from mb_dynamics.simulation.change_points import ChangePoint, change_point_between, side_of
+from mb_dynamics.simulation.change_points import ChangePoint, change_points_between
 from mb_dynamics.simulation.dynamics import World, new_world, settle
 from mb_dynamics.simulation.lookout import SAFE_PIVOT, Lookout, new_lookout
 from mb_dynamics.simulation.passage import Passage
@@ -41,8 +41,6 @@ class _Course(NamedTuple):
     stride: float
     lookout: Lookout
     passage: Passage | None = None
-    #: Of the passage's change point, as last seen.
-    side: float = 0.0
 
 
 class GeneralSteps:
@@ -57,7 +55,7 @@ class GeneralSteps:
         method = runge_kutta.dormand_prince(tolerance) if tolerance else runge_kutta.classical()
         self._stepper = runge_kutta.new_stepper(method, len(robot.joints))
         self._is_adaptive = tolerance is not None
-        self._course = _Course(_FIRST_STRIDE, new_lookout(self._rank))
+        self._course = _Course(_FIRST_STRIDE, new_lookout(len(self._system.row_scale)))
         self._laws: dict[int, tuple[str, Law]] = {}
         #: To be used instead of the compiled ones.
         self.equations: Equations | None = None
@@ -141,10 +139,7 @@ class GeneralSteps:
                 raise self._failure(status, now + elapsed, state)
             elif passage and elapsed > began:
                 branch, after = passage.branch, state / scale
-                if (side := side_of(branch, after[0])) not in (0.0, course.side):
-                    point = change_point_between(branch, now + began, now + elapsed, before, after)
-                    passed += [point] if point else []
-                    course = course._replace(side=side)
+                passed += change_points_between(branch, now + began, now + elapsed, before, after)
                 if passage.is_left(state[0]):
                     course = self._after_passage(branch, course, state)
         return course
@@ -172,8 +167,7 @@ class GeneralSteps:
         """Settle `state` on this branch, or else on the loops themselves."""
         passage = Passage(branch, self._world) if branch else None
         self._settle(passage, state)
-        side = side_of(branch, state[0] / self._system.joint_scale) if branch else 0.0
-        return _Course(stride, new_lookout(self._rank), passage, side)
+        return _Course(stride, new_lookout(len(self._system.row_scale)), passage)
 
     @contextmanager
     def _undone_on_failure(self) -> Iterator[None]:

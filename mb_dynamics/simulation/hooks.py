@@ -53,7 +53,7 @@ class Switchboard:
                 errors.append(error)
 
         self._callbacks[purpose] = callback = ctypes.CFUNCTYPE(None, ctypes.c_double)(guarded)
-        hooks.addresses[purpose] = ctypes.cast(callback, ctypes.c_void_p).value
+        hooks.addresses[purpose] = ctypes.cast(callback, ctypes.c_void_p).value or 0
 
     def raise_failure(self) -> None:
         if self.hooks.failed[0]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.in_place import fill
 from mb_dynamics.inner import inner
 from mb_dynamics.solver.response import Plant
 
@@ -18,13 +19,14 @@ _SIGHT = 1.25
 
 
 class Lookout(NamedTuple):
-    pivots: Floats  # (rank,) after the last step
+    by_slot: Floats  # (rows,) the pivots after the last step
+    by_row: Floats  # (rows,) the same
     horizon: Floats  # (1,) the time in which their trend would take one to zero
     alarm: Floats  # (1,) half the least pivot since the last alarm, at its highest
 
 
-def new_lookout(rank: int) -> Lookout:
-    return Lookout(np.zeros(rank), np.zeros(1), np.full(1, SAFE_PIVOT))
+def new_lookout(rows: int) -> Lookout:
+    return Lookout(np.zeros(rows), np.zeros(rows), np.zeros(1), np.full(1, SAFE_PIVOT))
 
 
 @inner
@@ -51,10 +53,15 @@ def time_to_singularity(lookout: Lookout, plant: Plant, velocities: Floats) -> f
 
 @inner
 def note_step(lookout: Lookout, plant: Plant, step: float) -> None:
-    lookout.horizon[0] = inf
-    for slot, pivot in enumerate(plant.rows.pivots):
-        if 0.0 < pivot < lookout.pivots[slot]:
-            lookout.horizon[0] = min(
-                lookout.horizon[0], step * pivot / (lookout.pivots[slot] - pivot)
-            )
-        lookout.pivots[slot] = pivot
+    """Pivots change places as they pass each other, so each is held to its place and to its row."""
+    rows, horizon = plant.rows, inf
+    for slot, pivot in enumerate(rows.pivots):
+        before = max(lookout.by_slot[slot], lookout.by_row[max(rows.chosen[slot], 0)])
+        if 0.0 < pivot < before:
+            horizon = min(horizon, step * pivot / (before - pivot))
+    lookout.horizon[0] = horizon
+    fill(lookout.by_row, 0.0)
+    for slot, pivot in enumerate(rows.pivots):
+        lookout.by_slot[slot] = pivot
+        if rows.chosen[slot] >= 0:
+            lookout.by_row[rows.chosen[slot]] = pivot

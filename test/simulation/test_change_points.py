@@ -113,3 +113,33 @@ def test_a_parallelogram_with_further_freedoms_passes_too():
     (point,) = simulator.change_points
     simulator.reset(velocities={"turn": 8.0, "crank_pin": 2.0})
     assert run(simulator, point.time).positions[1] == pytest.approx(np.pi / 4, abs=1e-6)
+
+
+def parallelogram(design, name, origin, angle, cranks=2):
+    tip = 0.4 * (np.cos(angle) * X + np.sin(angle) * Z)
+    design.rod(name, origin + tip, origin + tip + X)
+    for index, foot in enumerate(origin + np.linspace(0 * X, X, cranks)):
+        crank = design.rod(f"{name}_crank{index}", foot, foot + tip)
+        design.join("revolute", "base", crank, foot, Y, name=f"{name}_pin{index}")
+        design.join("revolute", crank, name, foot + tip, Y)
+    return design
+
+
+@pytest.mark.parametrize("lag", [0.003, 0.03, 0.1])
+def test_two_loops_may_pass_one_after_the_other(lag):
+    design = parallelogram(parallelogram(Design(), "a", 0 * Y, 0.8), "b", Y, 0.8 + lag)
+    simulator = mb.Simulator(mb.load(design.urdf()), tolerance=1e-11)
+    simulator.reset(velocities={"a_pin0": 9.0, "b_pin0": 9.0})
+    start = simulator.energy
+    assert run(simulator, 0.1).energy == pytest.approx(start, abs=1e-9)
+    first, second = simulator.change_points
+    assert first.loops != second.loops
+    assert second.time - first.time == pytest.approx(lag / 10.6, rel=0.1)
+
+
+def test_a_third_crank_leaves_no_choice():
+    simulator = mb.Simulator(mb.load(parallelogram(Design(), "a", 0 * Y, 0.8, cranks=3).urdf()))
+    simulator.reset(velocities={"a_pin0": 9.0})
+    (point,) = run(simulator, 0.1, 1e-3).change_points
+    assert point.other_branch == {}
+    assert str(point).endswith("1 : -1 : 1 : 1, and no other was found")
