@@ -20,6 +20,8 @@ from mb_dynamics.solver.system import Posture, least_squares, null_space, rank
 _SPIN_ECCENTRICITY = 0.05
 #: A unit-free Jacobian with a smaller singular value makes home a singular pose.
 SINGULAR = 1e-5
+# Far less than the shortest step of `wander`.
+_UNMOVED = 2e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +45,9 @@ class Freedoms:
 def find_freedoms(home: Posture) -> Freedoms:
     random = np.random.default_rng(0)
     neighbours = [wander(home, random, 0.1) for _ in range(3 if home.jacobian.size else 1)]
+    if _is_taut(home, neighbours):
+        nothing = np.zeros((home.system.joint_count, 0))
+        return Freedoms(home, 0, len(home.residual) - len(nothing), nothing, nothing, True)
     posture = max(neighbours, key=lambda near: (rank(near.jacobian), -locked_motions(near).size))
     posture = _off_shaky(posture, random)
     independent = rank(posture.jacobian)
@@ -55,6 +60,13 @@ def find_freedoms(home: Posture) -> Freedoms:
         uncontrolled=uncontrolled,
         home_is_singular=_is_singular(home, independent),
     )
+
+
+def _is_taut(home: Posture, neighbours: list[Posture]) -> bool:
+    """Whether every motion leads back to home, as in a four-bar that only just reaches."""
+    if not home.tangents.size or len(home.residual) < home.system.joint_count:
+        return False
+    return all(np.abs(home.step_to(near.positions)).max() < _UNMOVED for near in neighbours)
 
 
 def _is_singular(posture: Posture, independent: int) -> bool:

@@ -160,3 +160,13 @@ def test_each_of_many_loops_folds_as_its_guess_says():
     )
     least = np.linalg.norm((way + np.pi) % (2 * np.pi) - np.pi, axis=2).min(axis=1)
     assert np.linalg.norm(robot.home - list(guess.values())) == pytest.approx(np.linalg.norm(least))
+
+
+def test_a_four_bar_that_only_just_reaches_is_rigid():
+    design = Design()
+    links = ["base", *(design.rod(f"link{n}", n * X, (n + 1) * X) for n in range(3)), "base"]
+    for n in range(4):
+        design.join("revolute", *links[n : n + 2], n * X, Y)
+    robot = mb.load(design.urdf())
+    assert robot.mobility == 0
+    assert "rigid" in robot.warnings[0]
