@@ -17,6 +17,7 @@ from mb_dynamics.robot import Robot
 
 LINK_COLOR, FIXED_COLOR = (0.55, 0.65, 0.78, 1.0), (0.35, 0.37, 0.40, 1.0)
 JOINT_COLOR, MOTOR_COLOR = (0.20, 0.21, 0.23, 1.0), (0.90, 0.45, 0.10, 1.0)
+_ROD_COLORS = LINK_COLOR, FIXED_COLOR
 #: A sketched rod's radius, as a share of the longest link that moves.
 THICKNESS = 0.018
 
@@ -44,7 +45,7 @@ def shapes_of(robot: Robot) -> dict[str, list[Shape]]:
     for link, sketch in sketches_of(robot).items():
         own = visuals.get(link, [])
         # Among links that have shapes, a mere frame or the cross of a joint needs none.
-        is_point = bool(drawn) and not any(any(shape.xyz) for shape in sketch)
+        is_point = bool(drawn) and all(shape.color not in _ROD_COLORS for shape in sketch)
         is_covered = (is_point or body_of[link] in drawn) and not mechanism.links[link].mass
         is_complete = all(own) if own else is_covered
         shapes[link] = [shape for shape in own if shape] + ([] if is_complete else sketch)

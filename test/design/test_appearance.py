@@ -36,6 +36,11 @@ def test_the_massless_helpers_of_a_robot_with_shapes_are_not_sketched():
     assert not any(shapes[link] for link in bare)
 
 
+def test_a_bare_base_is_sketched_between_its_motors(five_bar):
+    (rod,) = shapes_of(five_bar.build())["base"]
+    np.testing.assert_allclose(ends_of(rod), [[0.1, 0, 0], [-0.1, 0, 0]], atol=1e-15)
+
+
 def test_each_primitive_is_read():
     red = '<material name="red"><color rgba="1 0 0 1"/></material>'
     text = drawn_with('<box size="1 2 3"/>', '<sphere radius="4"/>', material=red)
