@@ -7,6 +7,7 @@ import pytest
 
 import mb_dynamics as mb
 from mb_dynamics.description.writing import standalone_urdf
+from mb_dynamics.simulation.stops import stops_of
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no ../shared/corpus")
@@ -33,11 +34,15 @@ def test_a_real_file_loads_exports_and_keeps_its_energy(file, loops, mobility):
     assert (len(robot.mechanism.loops), robot.mobility) == (loops, mobility)
     exported = mb.load(standalone_urdf(robot.urdf, robot.mechanism))
     assert (exported.mobility, exported.actuators) == (mobility, robot.actuators)
-    mb.Simulator(robot).step(np.zeros(len(robot.actuators)), 1e-3)
-    # Without limits, at whose stops an impact takes energy.
-    lossless = robot.urdf.replace('type="revolute"', 'type="continuous"')
-    simulator = mb.Simulator(mb.load(lossless), tolerance=1e-10)
-    start = simulator.energy
-    simulator.step(np.zeros(len(robot.actuators)), 0.05)
-    assert simulator.energy == pytest.approx(start, abs=1e-7)
+    simulator, stops = mb.Simulator(robot, tolerance=1e-10), stops_of(robot)
+    for _ in range(40 if loops < 10 else 4):
+        energy, was_clear = simulator.energy, clear_of(stops, simulator.positions)
+        simulator.step(np.zeros(len(robot.actuators)), 3e-3)
+        # Only an impact on a stop, which is inelastic, takes energy.
+        has_hit = (was_clear & ~clear_of(stops, simulator.positions)).any()
+        assert (-np.inf if has_hit else -1e-7) < simulator.energy - energy < 1e-7
     assert simulator.loop_gap < 1e-10
+
+
+def clear_of(stops, positions):
+    return (stops[0] + 1e-7 < positions) & (positions < stops[1] - 1e-7)
