@@ -1,5 +1,6 @@
 """A node as a process: it starts, ends in order on a signal, and fails with one clear message."""
 
+import gc
 import signal
 from collections.abc import Callable
 from threading import Event
@@ -43,6 +44,8 @@ def run_node(name: str, make_node: Callable[[], Runnable]) -> int:
         signal.signal(signal.SIGINT, interrupt)
         node = make_node()
         node.prepare()
+        # Else a full collection, or the exit, would walk through all that the compiler has left.
+        gc.freeze()
         for number in _ENDING_SIGNALS:
             signal.signal(number, lambda *_: stopping.set())
         executor = SingleThreadedExecutor()

@@ -72,9 +72,10 @@ class SimulatorNode(Node):  # type: ignore[misc]
             if self._status.state == "paused":
                 self._world.idle()
                 executor.spin_once(timeout_sec=_PAUSED_PERIOD)
-                due = time.monotonic()
+                due = stepped = time.monotonic()
                 continue
             period = values.step / values.real_time_factor if values.real_time_factor else 0.0
+            due = min(due, stepped + period)  # the factor may have been raised
             # Lost time is made up at twice the pace, since a burst would outrun the controller.
             if (early := max(due, stepped + period / 2) - time.monotonic()) > 0:
                 time.sleep(min(early, _SERVICE_PERIOD))

@@ -28,4 +28,8 @@ def node_parameters(layout: Any, robot: Robot, given: Mapping[str, object]) -> d
         if name not in names:
             raise ValueError(unknown_name("parameter", name, names))
     fixed = {name: value for name, value in _IN_LOCKSTEP.items() if name in names}
+    given = dict(given)
+    if isinstance(own := given.get("robot"), Robot):
+        robot = own
+        del given["robot"]
     return {**description_of(robot), **given, **fixed, "use_sim_time": True}

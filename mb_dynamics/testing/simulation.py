@@ -46,6 +46,8 @@ class Simulation:
         **simulator: Any,
     ) -> None:
         self.robot = robot if isinstance(robot, Robot) else load(robot)
+        for name in simulator.keys() & {"robot_description", "actuators", "task"}:
+            raise ValueError(f"{name} belongs to the robot; give it to mb_dynamics.load")
         step = float(checked("step", simulator.get("step", SimulatorParameters.step), ()))
         self._time, self._step = 0, round(step * SECOND)
         if self._step <= 0:
@@ -58,6 +60,7 @@ class Simulation:
                 raise ValueError("the feedforward node does not speak the topics of ros2_control")
             tuning = {"rate": 1 / step, **controller}
             controller = node_parameters(FeedforwardParameters, self.robot, tuning)
+        self._diagnostics: dict[str, str] = {}
         with ExitStack() as cleanup:
             self._session = cleanup.enter_context(private_session())
             #: An rclpy node on the private domain, which is served during the calls below.
@@ -135,7 +138,6 @@ class Simulation:
         steps = -(-_nanoseconds("duration", duration) // self._step)
         for done in range(0, steps, Recorder.MOST_STEPS):
             self._take_steps(min(steps - done, Recorder.MOST_STEPS))
-            self._recorder.catch_up(self._time, self._is_feedforward)
         times = range(self._step, self._time + 1, self._step)
         return self._recorder.recording(times, self._is_feedforward)
 
@@ -154,7 +156,7 @@ class Simulation:
                 if status.name == "/feedforward":
                     self._diagnostics = values_of(status)
 
-        self._diagnostics: dict[str, str] = {}
+        self._diagnostics = {}
         self._listener = self.node.create_subscription(DiagnosticArray, "/diagnostics", keep, 10)
 
     def _start(
@@ -195,7 +197,9 @@ class Simulation:
             return bool(response.done())
 
         session.wait_for(is_done, "the controller's answers" if count else "the controller")
-        self._time += count * self._step
+        if count:
+            self._time += count * self._step
+            self._recorder.catch_up(self._time, self._is_feedforward)
         if message := response.result().message:
             raise RuntimeError(f"simulator: {message}")
 

@@ -163,11 +163,16 @@ def test_redundant_actuators_may_be_measured_but_not_sent_in_disagreement(sessio
     assert "from where the other actuators put it" in refusal["reason"]
 
 
-def test_after_compile_the_node_has_nothing_left_to_compile(session, tmp_path):
+def test_after_compile_the_node_has_nothing_left_to_compile(session, tmp_path, monkeypatch):
+    # A cache that no other test writes to meanwhile, with all that is compiled so far.
+    (own := tmp_path / "cache").mkdir()
+    for entry in cache.writable_directory().iterdir():
+        (own / entry.name).symlink_to(entry)
+    monkeypatch.setenv("MB_DYNAMICS_CACHE", str(own))
     # An arm length that no earlier run has left in the cache.
     robot = mb.load("delta", arguments={"arm_length": 0.35 + time.time() % 1 * 1e-6})
     (tmp_path / "robot.urdf").write_text(robot.urdf)
     assert main(["compile", str(tmp_path / "robot.urdf")]) == 0
-    entries = set(cache.writable_directory().iterdir())
+    entries = set(own.iterdir())
     Rig(session, robot, "/compiled_ahead").start_afresh()
-    assert set(cache.writable_directory().iterdir()) == entries
+    assert set(own.iterdir()) == entries

@@ -33,7 +33,7 @@ def test_the_examples_pass(name, mb_simulation, tmp_path, monkeypatch):
 
 def test_a_run_goes_on_after_refusals_and_ends_when_the_node_lets_go(mb_simulation, delta):
     tuning = {"kp": [1300, 1300.0, 1300], "kd": np.float64(28), "wrench_timeout": 1}
-    simulation = mb_simulation(delta, tuning, step=0.002, effort_limit=0)
+    simulation = mb_simulation("delta", {**tuning, "robot": delta}, step=0.002, effort_limit=0)
     with pytest.raises(ValueError, match="feedforward refused the trajectory"):
         simulation.send([1.0], [[5.0, 0, 0]])
     with pytest.raises(ValueError, match=r"positions must have shape \(1, 3\)"):
@@ -107,6 +107,7 @@ def test_a_bad_controller_fails_the_test(mb_simulation):
     [
         ({"kpp": 1}, {}, ValueError, "did you mean 'kp'"),
         ({}, {"comand_delay": 1}, ValueError, "did you mean 'command_delay'"),
+        ({}, {"task": "platform:x"}, ValueError, "task belongs to the robot"),
         ({}, {"step": 0}, ValueError, "step is 0"),
         ("sh -c 'echo goodbye'", {}, RuntimeError, "the controller ended with status 0:\ngoodbye"),
         ("no_such_program", {}, FileNotFoundError, "no_such_program"),
