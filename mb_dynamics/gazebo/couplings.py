@@ -1,17 +1,128 @@
-"""Couplings, such as mimic joints, which Gazebo's dartsim does not enforce."""
+"""Couplings, such as mimic joints, built from sliders and screws, since dartsim has none.
+
+Two joints on one body are geared through a rack that slides on it. For each joint, a wedge turns
+the rack's travel into travel along the joint's axis, and for a hinge a screw turns that into
+rotation.
+"""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.model.mechanism import Coupling
-from mb_dynamics.robot import Robot
-from mb_dynamics.solver.system import rank
+from mb_dynamics.arrays import Floats
+from mb_dynamics.errors import listing
+from mb_dynamics.gazebo.parts import Body, Linkage, Pair
+from mb_dynamics.gazebo.welds import end_in_stub
+from mb_dynamics.model.spatial import Inertia, Pose, frame_along, unit
+from mb_dynamics.solver.system import RANK_TOLERANCE, Posture, null_space, rank
+
+#: Each part of a gear has this share of the inertia that it drives, and makes such an error.
+_SHARE = 1e-4
+#: In longest links. A rack that went farther out would weigh on the body that carries it.
+_LONGEST_TRAVEL = 5.0
 
 
-def lost_couplings(robot: Robot) -> list[Coupling]:
-    """Those that neither follow from the loops nor hold a joint at home, which the model fixes."""
-    mechanism, jacobian = robot.mechanism, robot.home_posture.jacobian
-    geometric = len(jacobian) - len(mechanism.couplings)
-    holds = len(jacobian) - len(mechanism.held)
-    kept = np.vstack([jacobian[:geometric], jacobian[holds:]])
-    rows = zip(mechanism.couplings, jacobian[geometric:holds], strict=False)
-    return [coupling for coupling, row in rows if rank(np.vstack([kept, row])) > rank(kept)]
+class _Side(NamedTuple):
+    """A joint as one of its two bodies sees it: `far` moves along `axis`."""
+
+    index: int
+    pair: Pair
+    far: Body
+    axis: Floats
+
+
+def add_couplings(linkage: Linkage, posture: Posture) -> None:
+    """Those that the loops enforce need nothing. Those that no gears can are noted as lost."""
+    mechanism, scale = posture.system.mechanism, posture.system.joint_scale
+    if len(mechanism.couplings) == len(mechanism.held):
+        return
+    loops, rows = np.vsplit(posture.jacobian, [-len(mechanism.couplings)])
+    holds = rows[len(rows) - len(mechanism.held) :]
+    allowed, free = null_space(rows), null_space(np.vstack([loops, holds]))
+    for body, sides in _neighbours(linkage, posture, rows.any(axis=0)):
+        indices = [side.index for side in sides]
+        motions = allowed[indices]
+        if rank(motions) != 1 or np.abs(motions).max(axis=1).min() < RANK_TOLERANCE:
+            continue
+        rates = unit(motions @ motions[0])
+        slip = np.array([rates[1], -rates[0]]) @ free[indices]
+        if np.linalg.norm(slip) > RANK_TOLERANCE and _add_gear(
+            linkage, posture, body, sides, rates * scale[indices]
+        ):
+            free = free @ null_space(slip[None])
+    slips = zip(mechanism.couplings, np.linalg.norm(rows @ free, axis=1), strict=True)
+    if lost := [coupling.name for coupling, slip in slips if slip > 100 * RANK_TOLERANCE]:
+        linkage.losses.append(
+            f"Gazebo cannot enforce the coupling of {listing(lost)}. It can only gear two joints "
+            "of one link, and if that link moves, one of them needs limits"
+        )
+
+
+def _neighbours(
+    linkage: Linkage, posture: Posture, is_coupled: Floats
+) -> Iterator[tuple[Body, tuple[_Side, _Side]]]:
+    whole = {stub: body for body, stub in linkage.welds}
+    sides: dict[Body, list[_Side]] = {}
+    for pair in linkage.pairs:
+        if pair.joint and is_coupled[index := posture.system.mechanism.joint_index[pair.name]]:
+            parent, child = pair.parent, whole.get(pair.child, pair.child)
+            sides.setdefault(parent, []).append(_Side(index, pair, child, pair.axes[0]))
+            sides.setdefault(child, []).append(_Side(index, pair, parent, -pair.axes[0]))
+    for body in list(linkage.bodies):
+        yield from ((body, two) for two in combinations(sides.get(body, ()), 2))
+
+
+def _add_gear(
+    linkage: Linkage, posture: Posture, body: Body, sides: tuple[_Side, _Side], rates: Floats
+) -> bool:
+    """Make the joints move in the ratio of `rates`. Return whether that can be done."""
+    size = posture.system.size
+    masses, inertias = np.array([_load_on(side, posture) for side in sides]).T
+    mass = masses.max() or linkage.bodies[0].inertia.mass
+    # Per metre of the rack, so scaled that the rack feels the load as that mass.
+    rates = rates * np.sqrt(mass / (inertias @ rates**2 or mass * size**2))
+    travels = (_range_of(side.pair) / abs(rate) for side, rate in zip(sides, rates, strict=True))
+    if body is not linkage.bodies[0] and min(travels) > _LONGEST_TRAVEL * size:
+        return False
+
+    def slide(name: str, parent: Body, point: Floats, velocity: Floats) -> Body:
+        inertia = Inertia(_SHARE * mass / max(1.0, velocity @ velocity), point)
+        part = linkage.add(Body(name, Pose(position=point), inertia))
+        way = velocity if parent is body else velocity - along
+        linkage.pairs.append(Pair(f"{name}_joint", "prismatic", parent, part, point, (unit(way),)))
+        return part
+
+    first, second = sides
+    along = frame_along(first.axis, second.axis)[:, 1]
+    rack = slide(f"{second.pair.name}_rack", body, second.pair.point, along)
+    for (_, pair, far, axis), rate in zip(sides, rates, strict=True):
+        turns = pair.kind == "revolute"
+        wedge = slide(f"{pair.name}_wedge", rack, pair.point, axis * (1.0 if turns else rate))
+        # A slider's stub gets a hinge that never turns, so that its weld has no idle equation.
+        kind, pitch = ("screw", -1 / rate) if turns else ("revolute", 0.0)
+        cut = Pair(f"{pair.name}_gear", kind, wedge, far, pair.point, (axis,), pitch=pitch)
+        moment = wedge.inertia.mass * pitch**2
+        end_in_stub(linkage, cut, wedge.inertia + Inertia(rotational=moment * np.eye(3)))
+        linkage.pairs.append(cut)
+    return True
+
+
+def _load_on(side: _Side, posture: Posture) -> tuple[float, float]:
+    """The mass that the joint carries in the tree, and the inertia that it feels there."""
+    system, tree = posture.system, posture.system.tree
+    carried = np.flatnonzero(system.moves[:, side.index]).tolist()
+    linear, angular = (
+        twists[:, :, side.index] / system.joint_scale[side.index]
+        for twists in posture.twists(carried, posture.centers[carried])
+    )
+    spins = np.einsum("bji,bj->bi", posture.bodies.rotation[carried], angular)
+    inertia = np.einsum("b,bi,bi", tree.mass[carried], linear, linear)
+    inertia += np.einsum("bi,bij,bj", spins, tree.inertia[carried], spins)
+    return tree.mass[carried].sum(), inertia + tree.rotor_inertia[side.index]
+
+
+def _range_of(pair: Pair) -> float:
+    assert pair.joint
+    return max(pair.joint.limits.upper - pair.zero, pair.zero - pair.joint.limits.lower)

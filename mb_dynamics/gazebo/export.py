@@ -12,7 +12,6 @@ from mb_dynamics.description.visuals import read_visuals
 from mb_dynamics.description.writing import remove
 from mb_dynamics.design.appearance import shapes_of
 from mb_dynamics.errors import listing
-from mb_dynamics.gazebo.couplings import lost_couplings
 from mb_dynamics.gazebo.linkage import linkage_at
 from mb_dynamics.gazebo.parts import Linkage
 from mb_dynamics.gazebo.sdf import Sdf, add, add_system
@@ -36,11 +35,6 @@ def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[
     _add_surroundings(sdf)
     sdf.add_shapes("visual", shapes_of(robot))
     warnings = [*_changes_to_joints(robot, posture, linkage, sdf), *linkage.losses]
-    if lost := lost_couplings(robot):
-        warnings.append(
-            f"Gazebo cannot enforce the coupling of {listing(c.name for c in lost)}, "
-            "so those joints move apart freely"
-        )
 
     document = replace(open_document(robot.urdf, {}), path=robot.path)
     collisions = _collisions(document)

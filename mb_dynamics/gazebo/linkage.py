@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from mb_dynamics.errors import listing
+from mb_dynamics.gazebo.couplings import add_couplings
 from mb_dynamics.gazebo.parts import Body, Linkage, Pair
 from mb_dynamics.gazebo.rotors import add_rotors
 from mb_dynamics.gazebo.welds import close_loop
@@ -59,6 +60,7 @@ def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
     root.inertia = Inertia(mass, np.zeros(3), mass * size**2 * np.eye(3))
     _mend_inertias(linkage)
     _cut_loops(linkage, _LIGHT * mass, size)
+    add_couplings(linkage, posture)
     if load and mechanism.task:
         link = mechanism.task.link
         body_of[link].inertia += load.moved(posture.pose(Frame(link)))

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked
-from mb_dynamics.errors import DescriptionError, SingularityError, listing
-from mb_dynamics.gazebo.couplings import lost_couplings
+from mb_dynamics.errors import DescriptionError, SingularityError
 from mb_dynamics.gazebo.linkage import linkage_at
 from mb_dynamics.gazebo.parts import Body, Pair
 from mb_dynamics.gazebo.sdf import Sdf
@@ -36,11 +35,6 @@ class GazeboPhysics:
     def __init__(self, robot: Robot, physics_step: float) -> None:
         if not 1e-6 <= physics_step <= 0.1:
             raise ValueError(f"physics_step is {physics_step}; it must lie between 1e-6 and 0.1 s")
-        if lost := lost_couplings(robot):
-            raise DescriptionError(
-                f"Gazebo cannot enforce the coupling of {listing(c.name for c in lost)}; "
-                "use the builtin physics"
-            )
         self.robot, self._physics_step = robot, physics_step
         self._payload, self._braked = Payload(0.0), False
         self._server: Server | None = None
@@ -120,7 +114,9 @@ class GazeboPhysics:
         load = Inertia(payload.mass, payload.center, payload.inertia)
         linkage = linkage_at(robot.home_posture, load)
         if linkage.losses:
-            raise DescriptionError(f"{linkage.losses[0]}; mend it, or use the builtin physics")
+            raise DescriptionError(
+                f"{linkage.losses[0]}. The builtin physics can simulate this robot"
+            )
         # When its state diverges, Gazebo stops every joint and runs on. This one tells of that.
         wheel = linkage.add(Body("wheel", Pose(), Inertia(1.0, np.zeros(3), np.eye(3))))
         telltale = Pair("telltale", "revolute", linkage.bodies[0], wheel, np.zeros(3), (Z_AXIS,))
@@ -146,8 +142,7 @@ class GazeboPhysics:
         if np.abs(posture.residual).max(initial=0.0) > _OPEN:
             owner = posture.system.constraints.owner[np.abs(posture.residual).argmax()]
             raise SingularityError(
-                f"at t={time:.6g} s Gazebo has let {owners(robot.mechanism)[owner]} open, by "
-                f"{posture.loop_gap:.2g} m; lower the efforts, or physics_step from "
-                f"{self._physics_step:g} s"
+                f"at t={time:.6g} s Gazebo no longer holds {owners(robot.mechanism)[owner]}; "
+                f"lower the efforts, or physics_step from {self._physics_step:g} s"
             )
         self._states, self._posture, self._velocities = states, posture, velocities
