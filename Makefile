@@ -1,8 +1,11 @@
-# Every target sets up what it needs in a virtual environment.
+# Every target sets up what it needs in an environment of its own.
 
 PYTHON ?= python3
 VENV ?= .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))
 BIN := $(VENV)/bin
+# Gazebo takes 4 GB, so it lives outside the checkout.
+GAZEBO_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mb_dynamics-gazebo
+MICROMAMBA ?= micromamba
 
 ifdef ROS_DISTRO
 # A sourced ROS supplies rclpy, whose messages are built against the system's numpy.
@@ -12,15 +15,27 @@ else
 ROS_EXTRA := [ros]
 endif
 
-.PHONY: demo test lint bench
+.PHONY: demo test gazebo test-gazebo lint bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/mb-dynamics demo
 
 # A sourced ROS brings pytest plugins that were written for an older pytest. Threads only slow
-# the small matrices down.
+# the small matrices down. The tests of a file share their robots and nodes.
+PYTEST_ENV := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OPENBLAS_NUM_THREADS=1
+PYTEST := -m pytest -p xdist.plugin -n 2 --dist loadfile
+
 test: $(VENV)/.has-test
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest
+	$(PYTEST_ENV) $(BIN)/python $(PYTEST) $(TEST_FLAGS)
+
+# With its own Python and its own ROS, whichever is sourced.
+GAZEBO_PYTHON := env -u LD_LIBRARY_PATH -u AMENT_PREFIX_PATH -u ROS_DISTRO \
+	PYTHONPATH="$(CURDIR)" "$(GAZEBO_ENV)/bin/python"
+
+gazebo: $(GAZEBO_ENV)/.has-test
+
+test-gazebo: gazebo
+	MB_DYNAMICS_REQUIRE_GAZEBO=1 $(PYTEST_ENV) $(GAZEBO_PYTHON) $(PYTEST) test/gazebo $(TEST_FLAGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
@@ -38,4 +53,14 @@ $(VENV)/.has-base: setup.py
 
 $(VENV)/.has-%: $(VENV)/.has-base
 	$(BIN)/python -m pip install --quiet --use-pep517 -e '.[$*]' $(KEEP_NUMPY)
+	touch $@
+
+$(GAZEBO_ENV)/bin/gz:
+	@command -v $(MICROMAMBA) >/dev/null || \
+		{ echo "Installing Gazebo needs micromamba; or set MICROMAMBA=conda." >&2; exit 1; }
+	$(MICROMAMBA) create --quiet --yes -p "$(GAZEBO_ENV)" --override-channels -c conda-forge \
+		python=3.11 gz-sim=10.1.0 gz-math-python gz-transport-python gz-msgs-python pip
+
+$(GAZEBO_ENV)/.has-test: setup.py | $(GAZEBO_ENV)/bin/gz
+	$(GAZEBO_PYTHON) -m pip install --quiet --use-pep517 -e '.[ros,test]'
 	touch $@

@@ -20,8 +20,8 @@ from mb_dynamics.solver.system import RANK_TOLERANCE, Posture, null_space, rank
 
 #: Each part of a gear has this share of the inertia that it drives, and makes such an error.
 _SHARE = 1e-4
-#: In longest links. A rack that went farther out would weigh on the body that carries it.
-_LONGEST_TRAVEL = 5.0
+#: In radians, rounded up.
+_A_TURN = 6.5
 
 
 class _Side(NamedTuple):
@@ -56,7 +56,7 @@ def add_couplings(linkage: Linkage, posture: Posture) -> None:
     if lost := [coupling.name for coupling, slip in slips if slip > 100 * RANK_TOLERANCE]:
         linkage.losses.append(
             f"Gazebo cannot enforce the coupling of {listing(lost)}. It can only gear two joints "
-            "of one link, and if that link moves, one of them needs limits"
+            "of one link, and if that link moves, one of them needs limits within a turn"
         )
 
 
@@ -78,14 +78,13 @@ def _add_gear(
     linkage: Linkage, posture: Posture, body: Body, sides: tuple[_Side, _Side], rates: Floats
 ) -> bool:
     """Make the joints move in the ratio of `rates`. Return whether that can be done."""
-    size = posture.system.size
+    # A rack that went on and on would come to weigh on the body that carries it.
+    if body is not linkage.bodies[0] and all(_turns_far(side.pair) for side in sides):
+        return False
     masses, inertias = np.array([_load_on(side, posture) for side in sides]).T
     mass = masses.max() or linkage.bodies[0].inertia.mass
     # Per metre of the rack, so scaled that the rack feels the load as that mass.
-    rates = rates * np.sqrt(mass / (inertias @ rates**2 or mass * size**2))
-    travels = (_range_of(side.pair) / abs(rate) for side, rate in zip(sides, rates, strict=True))
-    if body is not linkage.bodies[0] and min(travels) > _LONGEST_TRAVEL * size:
-        return False
+    rates = rates * np.sqrt(mass / (inertias @ rates**2 or mass * posture.system.size**2))
 
     def slide(name: str, parent: Body, point: Floats, velocity: Floats) -> Body:
         inertia = Inertia(_SHARE * mass / max(1.0, velocity @ velocity), point)
@@ -123,6 +122,10 @@ def _load_on(side: _Side, posture: Posture) -> tuple[float, float]:
     return tree.mass[carried].sum(), inertia + tree.rotor_inertia[side.index]
 
 
-def _range_of(pair: Pair) -> float:
+def _turns_far(pair: Pair) -> bool:
     assert pair.joint
-    return max(pair.joint.limits.upper - pair.zero, pair.zero - pair.joint.limits.lower)
+    limits = pair.joint.limits
+    return (
+        pair.kind == "revolute"
+        and max(limits.upper - pair.zero, pair.zero - limits.lower) > _A_TURN
+    )

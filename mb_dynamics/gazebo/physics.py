@@ -9,18 +9,19 @@ from numpy.typing import ArrayLike
 from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.errors import DescriptionError, SingularityError
 from mb_dynamics.gazebo.linkage import linkage_at
-from mb_dynamics.gazebo.parts import Body, Pair
 from mb_dynamics.gazebo.sdf import Sdf
 from mb_dynamics.gazebo.server import Server, States
 from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.model.payload import Payload, as_payload
-from mb_dynamics.model.spatial import Z_AXIS, Inertia, Pose
+from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.constraints import owners
 
 #: A loop counts as open beyond this share of the longest link, or this many radians.
 _OPEN = 0.02
+#: In the same units, a joint that goes so far in one physics step has diverged.
+_WILD = 3.0
 #: Gazebo's brakes need a finite effort limit.
 _NO_LIMIT = 1e15
 
@@ -63,7 +64,7 @@ class GazeboPhysics:
             self._names[actuator]: None if self._braked else value
             for actuator, value in zip(self.robot.actuators, efforts, strict=True)
         }
-        self._accept(server.run(steps, commands), self.time + dt)
+        self._accept(server.run(steps, commands), dt)
         self._server, self._steps = server, self._steps + steps
 
     @property
@@ -117,30 +118,31 @@ class GazeboPhysics:
             raise DescriptionError(
                 f"{linkage.losses[0]}. The builtin physics can simulate this robot"
             )
-        # When its state diverges, Gazebo stops every joint and runs on. This one tells of that.
-        wheel = linkage.add(Body("wheel", Pose(), Inertia(1.0, np.zeros(3), np.eye(3))))
-        telltale = Pair("telltale", "revolute", linkage.bodies[0], wheel, np.zeros(3), (Z_AXIS,))
-        linkage.pairs.append(telltale)
         # As in `Simulator`, joints have stops, but neither efforts nor velocities are clipped.
         stops = zip(robot.joints, stops_of(robot).T.tolist(), strict=True)
         limits = {joint: Limits(lower, upper, effort=_NO_LIMIT) for joint, (lower, upper) in stops}
         sdf = Sdf(robot.mechanism, linkage, limits, self._physics_step, real_time_factor=0.0)
         sdf.world.set("name", f"world_{uuid4().hex}")
         self._names = {pair.name: sdf.names[pair] for pair in linkage.pairs if pair.joint}
-        self._telltale = sdf.names[telltale]
-        states = {**self._states, self._telltale: ([0.0], [1.0])}
-        return Server(sdf.text, [sdf.names[pair] for pair in linkage.pairs], states)
+        return Server(sdf.text, [sdf.names[pair] for pair in linkage.pairs], self._states)
 
-    def _accept(self, states: States, time: float) -> None:
-        robot = self.robot
-        still = [0.0], [0.0]
-        rows = [states[self._names[j]] if j in self._names else still for j in robot.joints]
+    def _accept(self, states: States, dt: float) -> None:
+        """Gazebo runs on whatever happens, so its results are checked here."""
+        robot, time, system = self.robot, self.time + dt, self._posture.system
+        held = [0.0], [0.0]
+        rows = [states[self._names[j]] if j in self._names else held for j in robot.joints]
         travel, velocities = np.array(rows)[:, :, 0].T
-        if not (states[self._telltale][1][0] > 0.5 and np.isfinite(rows).all()):
-            raise SingularityError(f"at t={time:.6g} s the motion diverges in Gazebo")
-        posture = robot.home_posture.system.at(robot.home + travel)
+        positions = robot.home + travel
+        # Having diverged, it may stop every joint, so look at how far they went too.
+        speeds = np.abs([velocities, (positions - self._posture.positions) / dt]).max(axis=0)
+        if not (speeds * self._physics_step < _WILD * system.joint_scale).all():
+            fastest = robot.joints[np.argmax(speeds / system.joint_scale)]
+            raise SingularityError(
+                f"at t={time:.6g} s the motion of '{fastest}' diverges in Gazebo"
+            )
+        posture = system.at(positions)
         if np.abs(posture.residual).max(initial=0.0) > _OPEN:
-            owner = posture.system.constraints.owner[np.abs(posture.residual).argmax()]
+            owner = system.constraints.owner[np.abs(posture.residual).argmax()]
             raise SingularityError(
                 f"at t={time:.6g} s Gazebo no longer holds {owners(robot.mechanism)[owner]}; "
                 f"lower the efforts, or physics_step from {self._physics_step:g} s"

@@ -114,7 +114,7 @@ class Sdf:
             axis = add(joint, tag)
             add(axis, "xyz", words(in_child.rotation @ direction))
         if own := pair.joint:
-            if offset := round(pair.zero, 12):
+            if offset := round(pair.zero, 10):
                 joint.insert(0, etree.Comment(f" add {offset} for the description's position "))
             dynamics, limit = add(axis, "dynamics"), add(axis, "limit")
             add(dynamics, "damping", own.damping)

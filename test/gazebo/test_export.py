@@ -1,0 +1,171 @@
+"""What an exported world says. These need no Gazebo."""
+
+import sys
+
+import numpy as np
+import pytest
+from gazebo.samples import MOTOR, SAMPLES, World, sample
+from lxml import etree
+from scipy.spatial.transform import Rotation
+
+import mb_dynamics as mb
+from mb_dynamics.cli.main import main
+from mb_dynamics.gazebo.physics import GazeboPhysics
+from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.spatial import Inertia, Pose
+from support import robot_named
+from support.snippets import BOB, arm, pendulum, urdf
+
+NAMED = ["delta", "irsbot2", "delta4", "stewart/", "delta_rounded/"]
+
+
+def numbers(element, path, default=""):
+    return np.array(element.findtext(path, default).split(), dtype=float)
+
+
+def pose_of(element):
+    xyz, rpy = numbers(element, "pose", "0 0 0 0 0 0").reshape(2, 3)
+    return Pose(Rotation.from_euler("xyz", rpy).as_matrix(), xyz)
+
+
+def inertia_of(link):
+    inertial = link.find("inertial")
+    names = [[f"inertia/i{min(a, b)}{max(a, b)}" for a in "xyz"] for b in "xyz"]
+    moments = np.array([[float(inertial.findtext(name)) for name in row] for row in names])
+    own = Inertia(float(inertial.findtext("mass")), np.zeros(3), moments)
+    return own.moved(pose_of(link) @ pose_of(inertial))
+
+
+@pytest.mark.parametrize("name", [*NAMED, *SAMPLES])
+def test_a_model_is_a_tree_of_possible_bodies_with_names_of_their_own(name):
+    world = World(sample(name) if name in SAMPLES else robot_named(name))
+    parents = {j.findtext("child"): j.findtext("parent") for j in world.joints.values()}
+    assert len(parents) == len(world.joints)
+    reached = ["world"]
+    for link in reached:
+        reached += [child for child, parent in parents.items() if parent == link]
+    assert sorted(reached[1:]) == sorted(world.links)
+    assert {link for weld in world.welds for link in weld} <= set(world.links)
+    names = world.model.xpath("link/@name | joint/@name | frame/@name")
+    assert len(set(names)) == len(names)
+    for link in world.links.values():
+        least, middle, most = np.linalg.eigvalsh(inertia_of(link).rotational)
+        assert inertia_of(link).mass > 0
+        assert least > 0
+        assert least + middle >= most * (1 - 1e-12)
+
+
+@pytest.mark.parametrize("name", ["delta", "irsbot2", "delta_ball_joints/", "delta_rounded/"])
+def test_a_model_is_the_robot_assembled_with_its_actuators_at_zero(name):
+    robot = robot_named(name)
+    world, mechanism = World(robot), robot.mechanism
+    posture = robot.home_posture.system.at([world.offset(joint) for joint in robot.joints])
+    assert posture.loop_gap < 1e-9
+    assert not posture.positions[mechanism.actuated].any()
+    assert len(world.welds) == len(mechanism.loops)
+    for joint in mechanism.moving_joints:
+        element, expected = world.joints[joint.name], posture.pose(Frame(joint.child))
+        pose = pose_of(world.links[element.findtext("child")]) @ pose_of(element)
+        np.testing.assert_allclose(pose.position, expected.position, atol=1e-9)
+        axis = pose.rotation @ numbers(element, "axis/xyz")
+        np.testing.assert_allclose(axis, expected.rotation @ joint.axis, atol=1e-9)
+    found = sum(map(inertia_of, list(world.links.values())[1:]), Inertia())
+    moving = {link: own for link, own in mechanism.links.items() if link != mechanism.root}
+    whole = sum((own.moved(posture.pose(Frame(link))) for link, own in moving.items()), Inertia())
+    for part in ("mass", "center", "rotational"):
+        np.testing.assert_allclose(getattr(found, part), getattr(whole, part), atol=1e-7)
+
+
+def test_an_actuator_that_cannot_start_at_zero_is_reported_with_its_offset():
+    assert not any("actuator" in warning for warning in World(sample("geared")).warnings)
+    world = World(sample("geared_off_zero"))
+    assert "'crank_pin' loses its zero" in world.warnings[0]
+    assert "add 0.7 " in world.warnings[0]
+    tags = "limit/lower", "limit/upper", "limit/effort", "dynamics/spring_reference"
+    found = [float(world.joints["crank_pin"].findtext(f"axis/{tag}")) for tag in tags]
+    assert found == pytest.approx([0.2 - 0.7, 2 - 0.7, 50, 0.9 - 0.7])
+
+
+def test_only_a_coupling_that_cannot_be_built_is_reported():
+    assert not World(sample("finger")).warnings
+    (warning,) = World(sample("remote_mimic")).warnings
+    assert "cannot enforce the coupling of c." in warning
+    with pytest.raises(mb.DescriptionError, match="cannot enforce the coupling of c"):
+        GazeboPhysics(sample("remote_mimic"), 1e-3)
+
+
+def test_a_gear_that_could_turn_for_ever_on_a_moving_link_is_reported():
+    follower = arm("b", "a_link", '<mimic joint="a"/>', xyz="1 0 0")
+    assert "needs limits" in World(mb.load(urdf(arm("a"), follower, settings=MOTOR))).warnings[0]
+
+
+def test_a_coupling_that_a_loop_enforces_adds_nothing():
+    tie = '<axis xyz="0 1 0"/>'
+    start, end = robot_named("irsbot2").urdf.split('<joint name="left_tie_pin"')
+    end = end.replace(tie, f'{tie}<mimic joint="left_motor"/>', 1)
+    robot = mb.load(f'{start}<joint name="left_tie_pin"{end}')
+    world = World(robot)
+    assert len(robot.mechanism.couplings) == 1
+    assert len(world.welds) == len(robot.mechanism.loops)
+    assert not any("coupling" in warning for warning in world.warnings)
+
+
+def test_names_stay_text_and_a_joint_keeps_its_name_before_a_link():
+    world = World(sample("awkward_names"))
+    assert world.model.get("name") == "my__robot___1"
+    assert {"world_2", "crank_pin_2", "a & </link> -->", "model"} <= set(world.links)
+    assert {"crank_pin", "rocker_pin"} <= set(world.joints)
+    assert "'rocker::pin'; it is 'rocker_pin' there" in world.warnings[0]
+
+
+def test_shapes_are_kept_and_what_is_left_out_is_reported():
+    box = '<origin xyz="0.5 0 0"/><geometry><box size="1 0.1 0.2"/></geometry>'
+    red = '<material name="red"><color rgba="1 0 0 1"/></material>'
+    tip = (
+        f'<link name="tip"><visual>{box}{red}</visual><collision>{box}</collision>'
+        '<collision><geometry><mesh filename="gone.stl"/></geometry></collision></link>'
+        '<joint name="mount" type="fixed"><parent link="a_link"/><child link="tip"/>'
+        '<origin xyz="1 0 0"/></joint><gazebo reference="tip"><mu1>0.3</mu1></gazebo>'
+    )
+    impossible = BOB.replace('izz="0.1"', 'izz="0.5"')
+    world = World(mb.load(urdf(arm("a", inertial=impossible), tip, settings=MOTOR)))
+    for tag in ("visual", "collision"):
+        (shape,) = world.links["a_link"].findall(f"{tag}/geometry/box/../..")
+        assert pose_of(shape).position.tolist() == [1.5, 0, 0]
+        assert numbers(shape, "geometry/box/size").tolist() == [1, 0.1, 0.2]
+    assert "1.0 0.0 0.0 1.0" in world.model.xpath("link/visual/material/diffuse/text()")
+    assert world.model.find("frame[@name='tip']").get("attached_to") == "a_link"
+    causes = "inertia of a_link", "<collision> of tip", "<gazebo>"
+    assert all(cause in warning for cause, warning in zip(causes, world.warnings, strict=True))
+
+
+def test_the_command_adds_ros2_control_on_request(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    hardware = (
+        '<ros2_control name="sim" type="system"><hardware>'
+        "<plugin>gz_ros2_control/GazeboSimSystem</plugin></hardware>"
+        '<joint name="hinge"><command_interface name="effort"/><state_interface name="position">'
+        '<param name="initial_value">{}</param></state_interface></joint></ros2_control></robot>'
+    )
+
+    def export(text, to="sdf"):
+        (tmp_path / "robot.urdf").write_text(text)
+        status = main(["export", "robot.urdf", "--to", to, "-o", "out", "--ros2-control", "c.yaml"])
+        return status, capsys.readouterr().err
+
+    assert export(pendulum()) == (1, "error: --ros2-control: there is no file 'c.yaml'\n")
+    (tmp_path / "c.yaml").touch()
+    assert export(pendulum(), "urdf") == (1, "error: --ros2-control is only for --to sdf\n")
+    assert not (tmp_path / "out").exists()
+    assert "no <ros2_control>" in export(pendulum())[1]
+    assert "initial_value" in export(pendulum().replace("</robot>", hardware.format(0.5)))[1]
+    assert export(pendulum().replace("</robot>", hardware.format(0.0))) == (0, "")
+    plugin = etree.parse("out").find("world/model/plugin[@filename='gz_ros2_control-system']")
+    assert plugin.get("name") == "gz_ros2_control::GazeboSimROS2ControlPlugin"
+    assert plugin.findtext("parameters") == str(tmp_path / "c.yaml")
+
+
+def test_without_gazebo_the_physics_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gz.sim", None)
+    with pytest.raises(ImportError, match="Install gz-sim"):
+        GazeboPhysics(robot_named("delta"), 1e-3)

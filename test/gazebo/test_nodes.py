@@ -1,0 +1,38 @@
+"""The feedforward node against the simulator node with `physics:=gazebo`, over their topics."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from mb_dynamics.control.pick_place import pick_and_place
+from support import robot_named
+
+pytestmark = pytest.mark.usefixtures("gazebo")
+
+
+@pytest.mark.parametrize("name", ["delta", "irsbot2"])
+def test_feedforward_cuts_the_tracking_error_20_fold_at_10_g(name):
+    from mb_dynamics.testing import Simulation  # which needs ROS
+
+    robot = robot_named(name)
+    config = yaml.safe_load((Path(__file__).parents[2] / "config" / f"{name}.yaml").read_text())
+    tuning, path = (config[f"/**/{n}"]["ros__parameters"] for n in ("feedforward", "pick_place"))
+    path["approach_time"] = 0.4
+    waypoints = pick_and_place(robot.coordinates, robot.home_coordinates, **path)
+    times = waypoints.times / 1e9
+    assert np.linalg.norm(waypoints.points[:, 2], axis=1).max() > 9.9 * 9.81
+
+    errors = []
+    for scale in (0.0, 1.0):
+        controller = {**tuning, "feedforward_scale": scale}
+        with Simulation(robot, controller, physics="gazebo", physics_step=0.00025) as simulation:
+            simulation.send(times, *waypoints.points.transpose(1, 0, 2))
+            recording = simulation.run(times[-1])
+        errors.append(np.abs(recording.tracking_errors[recording.times >= times[0]]).max())
+        gap = max(robot.home_posture.system.at(row).loop_gap for row in recording.positions)
+        print(f"{name}, feedforward × {scale:g}: {errors[-1]:.2e} rad, loop gap {gap:.1e} m")
+        # The builtin physics would be below the lower bound.
+        assert 1e-8 < gap < 1e-3
+    assert errors[0] >= 20 * errors[1]
