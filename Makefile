@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))
 BIN := $(VENV)/bin
-# Gazebo takes 4 GB, so it lives outside the checkout.
+# Gazebo is large, so it lives outside the checkout.
 GAZEBO_ENV ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mb_dynamics-gazebo
 MICROMAMBA ?= micromamba
 

@@ -13,7 +13,7 @@ from mb_dynamics.gazebo.server import Server
 from mb_dynamics.model.mechanism import LoopKind
 from support import robot_named, sway
 from support.families import FAMILIES, random_design
-from support.snippets import pendulum
+from support.snippets import pendulum, two_link_arm
 
 pytestmark = pytest.mark.usefixtures("gazebo")
 
@@ -69,6 +69,11 @@ def test_each_special_mechanism_moves_as_ours(name):
 @pytest.mark.parametrize("name", ["delta4", "delta_ball_joints/", "delta_rounded/", "stewart/"])
 def test_balls_idle_spins_and_rounded_files_move_as_ours(name):
     assert share_missed(robot_named(name), 0.0) < 3e-3
+
+
+def test_a_motor_that_is_left_out_stays_at_home():
+
+    assert share_missed(mb.load(two_link_arm(), actuators=["shoulder"], task="tool:x"), 0.5) < 3e-3
 
 
 def random_robot(family, seed):
