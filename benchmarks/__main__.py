@@ -5,7 +5,15 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import chains, cycles, growth, inverse_kinematics, python_calls, start_up
+from benchmarks import (
+    chains,
+    cycles,
+    growth,
+    inverse_kinematics,
+    python_calls,
+    start_up,
+    task_space,
+)
 
 SUITES = {
     "cycles": cycles,
@@ -13,6 +21,7 @@ SUITES = {
     "growth": growth,
     "chains": chains,
     "kinematics": inverse_kinematics,
+    "task-space": task_space,
     "start-up": start_up,
 }
 
