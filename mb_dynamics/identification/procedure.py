@@ -1,5 +1,177 @@
-"""Reserved; not built yet."""
+"""`identify`: from a recording to a fitted description, and what to make of it."""
+
+from dataclasses import dataclass
+from math import inf, nan
+
+import numpy as np
+
+from mb_dynamics.compiler.signature import Options
+from mb_dynamics.errors import DescriptionError, UnreachableError
+from mb_dynamics.identification import doubts, explanation
+from mb_dynamics.identification.equations import WEIGHT, Equations
+from mb_dynamics.identification.excitation import typical_motion
+from mb_dynamics.identification.explanation import Estimate, HeldOut
+from mb_dynamics.identification.fit import Evidence, Fit, fit, misfit_column
+from mb_dynamics.identification.links import described_links, payload_link
+from mb_dynamics.identification.recording import Log, read_recording
+from mb_dynamics.identification.regressor import Regressor
+from mb_dynamics.identification.rewriting import declared_actuators, rewritten
+from mb_dynamics.identification.twins import twins_among
+from mb_dynamics.identification.unknowns import Unknowns, joint_values, tied
+from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.payload import Payload
+from mb_dynamics.robot import Robot
+
+TOPIC = "/joint_states"
+
+# A fit allows for a delay to first order. Beyond this, in seconds, the rows are made anew.
+_SMALL_DELAY, _MOST_PASSES = 0.002, 4
+# Friction that is not described is given to passive joints only if it leaves this share of the
+# misfit's power, and explains this share of the efforts.
+_WORTHWHILE_MISFIT, _WORTHWHILE_EFFORT = 0.7, 0.002
 
 
-def identify() -> None:
-    raise NotImplementedError
+@dataclass(frozen=True, eq=False)
+class Identification:
+    #: The description, with the fitted numbers.
+    urdf: str
+    estimates: list[Estimate]
+    #: With `payload_only`; it is also part of the task link in `urdf`.
+    payload: Payload | None
+    #: With `tie_limbs`: the names of the links that were fitted as one.
+    tied: list[list[str]]
+    held_out: HeldOut
+    #: The RMS error of the held-out efforts, as a share of them.
+    error_before: float
+    error_after: float
+    #: How many combinations of the unknowns the recording determines.
+    determined: int
+    #: The standard deviation of the efforts of a brisk motion across the workspace, as a share.
+    uncertainty: float
+    #: Seconds by which the efforts were recorded later than they acted.
+    delay: float
+    #: Of the filter, in hertz.
+    cutoff: float
+    warnings: list[str]
+
+
+def identify(
+    robot: Robot,
+    log: Log,
+    *,
+    topic: str = TOPIC,
+    tie_limbs: bool = False,
+    payload_only: bool = False,
+    cutoff: float | None = None,
+    friction_velocity: float = 0.0,
+) -> Identification:
+    """Fit inertias, rotors and friction to a recording of the actuators' positions and efforts.
+
+    `log` is a CSV file, a ROS 2 bag with joint states on `topic`, or the arrays (times, positions,
+    efforts). `tie_limbs` keeps identical limbs identical, and `payload_only` fits a body on the
+    task link and nothing else. `cutoff` is the filter's, in hertz, instead of one that suits the
+    recording. `friction_velocity` is as for `Feedforward`.
+    """
+    Options((), friction_velocity)  # refuses a bad one
+    if cutoff is not None and not 0 < cutoff < inf:
+        raise ValueError(f"the cutoff is {cutoff:g}; it must be a positive frequency")
+    if tie_limbs and payload_only:
+        raise ValueError("a fit of only the payload has no limbs to tie")
+    regressor = Regressor(robot, friction_velocity, [_carrier(robot)] if payload_only else [])
+    equations = Equations(regressor, read_recording(robot, log, topic), cutoff)
+    counts, delay = equations.usable[~equations.is_held_out].sum(axis=0), 0.0
+    for passes in range(1, _MOST_PASSES + 1):
+        evidence = Evidence(equations.products(delay), counts, equations.noise)
+        if payload_only:
+            found = _fit_payload(regressor, evidence)
+        else:
+            found = _fit_robot(regressor, evidence, tie_limbs)
+        if abs(found.delay) < _SMALL_DELAY or passes == _MOST_PASSES:
+            break
+        delay += found.delay
+
+    held_out = _held_out(equations, found, delay)
+    uncertainty = _uncertainty(equations, found)
+    estimates = list(explanation.estimates(found, payload_only))
+    links = [link.name for link in found.unknowns.links]
+    inertias = dict(zip(links, found.unknowns.inertias(found.values), strict=True))
+    payload = None
+    if payload_only:
+        payload = Payload(*vars(inertias[links[0]]).values())
+        inertias[links[0]] += robot.mechanism.links[links[0]]
+    twins = [[link.name for link in group] for group in found.unknowns.link_groups if group[1:]]
+    expected = found.parameters if payload_only else regressor.described
+    warnings = [
+        *doubts.doubts_of_positions(equations),
+        *doubts.doubts_of_efforts(equations, evidence, expected),
+        *doubts.doubts_of_fit(equations, held_out, uncertainty),
+        *(["no limbs are identical, so none were tied"] if tie_limbs and not twins else []),
+    ]
+    return Identification(
+        urdf=rewritten(robot, inertias, estimates),
+        estimates=estimates,
+        payload=payload,
+        tied=twins,
+        held_out=held_out,
+        error_before=held_out.error(held_out.described),
+        error_after=held_out.error(held_out.fitted),
+        determined=explanation.combinations_determined(found),
+        uncertainty=uncertainty,
+        delay=float(delay + found.delay),
+        cutoff=float(equations.cutoff),
+        warnings=warnings,
+    )
+
+
+def _carrier(robot: Robot) -> int:
+    """The body of the task link."""
+    system, task = robot.home_posture.system, robot.mechanism.task
+    if not task or (body := system.sites.of(Frame(task.link)).body) == system.joint_count:
+        raise DescriptionError("a payload needs a task link that moves to carry it; add a <task>")
+    return body
+
+
+def _fit_robot(regressor: Regressor, evidence: Evidence, tie_limbs: bool) -> Fit:
+    robot, links = regressor.robot, described_links(regressor)
+    system = robot.home_posture.system
+    groups = twins_among(links, system) if tie_limbs else [[link] for link in links]
+    motors = [name for name in declared_actuators(robot) if name in robot.actuators]
+    plain, full = (
+        fit(Unknowns(regressor, groups, tied(values, groups)), evidence)
+        for all_losses in (False, True)
+        for values in [joint_values(regressor, evidence.sizes(), motors, all_losses)]
+    )
+    before, after = (np.mean(each.misfit / evidence.efforts) for each in (plain, full))
+    return full if after < min(_WORTHWHILE_MISFIT * before, before - _WORTHWHILE_EFFORT**2) else plain
+
+
+def _fit_payload(regressor: Regressor, evidence: Evidence) -> Fit:
+    """It sets out from the point mass that fits best."""
+    robot = regressor.robot
+    name = robot.mechanism.task.link if robot.mechanism.task else ""
+
+    def unknowns_for(mass: float) -> Unknowns:
+        return Unknowns(regressor, [[payload_link(regressor, name, mass)]], [], additional=True)
+
+    unit = unknowns_for(1.0)
+    effect = np.append(unit.parameters(np.zeros(unit.count)) - regressor.described, [0.0] * -WEIGHT)
+    pull = np.tensordot(1 / evidence.efforts, evidence.products, 1) @ effect
+    mass = -pull @ misfit_column(regressor.described, 0.0) / max(pull @ effect, 1e-300)
+    least = 1e-4 * robot.home_posture.system.tree.mass[:-1].sum() or 1e-6
+    return fit(unknowns_for(max(mass, least)), evidence)
+
+
+def _held_out(equations: Equations, found: Fit, delay: float) -> HeldOut:
+    models = equations.regressor.described, found.parameters
+    recorded = -misfit_column(0 * found.parameters, found.delay)
+    columns = np.column_stack([recorded, *(np.append(m, [0.0] * -WEIGHT) for m in models)])
+    efforts = equations.held_out(delay, columns)
+    return HeldOut(equations.times[equations.is_held_out], *np.moveaxis(efforts, 2, 0))
+
+
+def _uncertainty(equations: Equations, found: Fit) -> float:
+    try:
+        motion = typical_motion(equations.linkage, equations.regressor)
+    except UnreachableError:  # the limits allow no motion, although one was recorded
+        return nan
+    return explanation.uncertainty(found, motion)

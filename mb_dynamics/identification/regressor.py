@@ -1,0 +1,159 @@
+"""The closed-loop regressor: the matrix that takes a robot's parameters to its efforts.
+
+Its columns are ten for each body (mass, first moment, and inertia about the body's origin, in its
+axes), then each joint's rotor inertia, damping and dry friction, and last one for all springs.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.identification.linkage import JointMotion
+from mb_dynamics.inner import inner
+from mb_dynamics.jit import jit
+from mb_dynamics.model.spatial import Inertia
+from mb_dynamics.robot import Robot
+from mb_dynamics.solver.inverse import AT_REST
+from mb_dynamics.solver.kinematics import Bodies, move, new_bodies, place
+from mb_dynamics.solver.spins import spin_axes, without_spin
+from mb_dynamics.solver.tree import Tree
+from mb_dynamics.solver.vectors import (
+    Vector,
+    add,
+    apply_transpose,
+    cross,
+    dot,
+    matrix_at,
+    subtract,
+    vector_at,
+)
+
+BODY_SIZE = 10
+#: In the order of their columns.
+JOINT_QUANTITIES = ("rotor_inertia", "damping", "friction")
+
+
+class Regressor:
+    """Has columns for the bodies that have a mass, and for those in `also`."""
+
+    def __init__(
+        self, robot: Robot, friction_velocity: float = 0.0, also: Iterable[int] = ()
+    ) -> None:
+        self.robot, self._friction_velocity = robot, friction_velocity
+        self._system = robot.home_posture.system
+        tree, joints = self._system.tree, range(len(robot.joints))
+        inertias = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in joints]
+        self.bodies = sorted({*also, *(j for j in joints if not inertias[j].is_zero)})
+        #: For each body, the (3, count) axes about which it spins idly.
+        self.spin_axes = spin_axes(robot.freedoms)
+        acting = (without_spin(inertias[body], self.spin_axes[body]) for body in self.bodies)
+        #: The description's parameters.
+        self.described: Floats = np.concatenate(
+            [
+                *(body_parameters(b.mass, b.center, b.rotational) for b in acting),
+                *(getattr(tree, quantity) for quantity in JOINT_QUANTITIES),
+                [1.0],
+            ]
+        )
+
+    def body_columns(self, body: int) -> Integers:
+        return BODY_SIZE * self.bodies.index(body) + np.arange(BODY_SIZE)
+
+    def joint_column(self, quantity: str, joint: int) -> int:
+        before = JOINT_QUANTITIES.index(quantity) * self._system.joint_count
+        return BODY_SIZE * len(self.bodies) + before + joint
+
+    def __call__(self, motion: JointMotion) -> tuple[Floats, Floats]:
+        """(rows, actuators, columns); and the part of the described efforts that is weight."""
+        tree, (positions, velocities, accelerations, shares, _) = self._system.tree, motion
+        matrix = np.empty((*shares.shape[:2], len(self.described)))
+        weight = np.zeros(shares.shape[:2])
+        actual = new_bodies(tree)
+        virtual = new_bodies(tree)._replace(rotation=actual.rotation, position=actual.position)
+        arrays = (np.ascontiguousarray(array) for array in motion)
+        bodies = np.array(self.bodies, dtype=np.int64)
+        _fill_bodies(tree, actual, virtual, bodies, JointMotion(*arrays), matrix, weight)
+
+        if self._friction_velocity:
+            sliding = np.tanh(velocities / self._friction_velocity)
+        else:
+            speeds = np.abs(velocities) / self._system.joint_scale
+            sliding = np.sign(velocities) * (speeds > AT_REST * speeds.max(axis=1, keepdims=True))
+        for quantity, factor in zip(
+            JOINT_QUANTITIES, (accelerations, velocities, sliding), strict=True
+        ):
+            first = self.joint_column(quantity, 0)
+            np.multiply(shares, factor[:, None], out=matrix[:, :, first : first + len(tree.parent)])
+        springs = tree.stiffness * (positions - tree.rest_position)
+        matrix[:, :, -1] = np.einsum("raj,rj->ra", shares, springs)
+        return matrix, weight
+
+
+def body_parameters(mass: Floats | float, center: Floats, rotational: Floats) -> Floats:
+    """Of one body, or of many along leading axes. `rotational` is about the centre."""
+    mass = np.asarray(mass)[..., None]
+    spread = mass[..., None] * center[..., :, None] * center[..., None, :]
+    about_origin = rotational + inertia_of(spread)
+    return np.concatenate([mass, mass * center, about_origin[(..., *np.triu_indices(3))]], axis=-1)
+
+
+def inertia_of(second_moment: Floats) -> Floats:
+    """The rotational inertia of a body with this ∫ r rᵀ dm."""
+    trace = np.trace(second_moment, axis1=-2, axis2=-1)
+    return np.asarray(trace[..., None, None] * np.eye(3) - second_moment)
+
+
+@jit
+def _fill_bodies(
+    tree: Tree,
+    actual: Bodies,
+    virtual: Bodies,
+    bodies: Integers,
+    motion: JointMotion,
+    matrix: Floats,
+    weight: Floats,
+) -> None:
+    """An actuator's row is the work that the bodies' wrenches do in its virtual motion."""
+    for row in range(len(matrix)):
+        place(tree, actual, motion.positions[row])
+        move(tree, actual, motion.velocities[row], motion.accelerations[row])
+        for actuator in range(matrix.shape[1]):
+            move(tree, virtual, motion.shares[row, actuator], motion.shares[row, actuator])
+            for slot, body in enumerate(bodies):
+                columns = matrix[row, actuator, BODY_SIZE * slot :]
+                weight[row, actuator] += _fill_body(tree, actual, virtual, body, columns)
+
+
+@inner
+def _fill_body(tree: Tree, actual: Bodies, virtual: Bodies, body: int, out: Floats) -> float:
+    """Returns the work against the described body's weight."""
+    axes = matrix_at(actual.rotation, body)
+    gravity = apply_transpose(axes, vector_at(tree.gravity, 0))
+    linear = subtract(apply_transpose(axes, vector_at(actual.acceleration, body)), gravity)
+    spin = apply_transpose(axes, vector_at(actual.angular_velocity, body))
+    spin_rate = apply_transpose(axes, vector_at(actual.angular_acceleration, body))
+    shift = apply_transpose(axes, vector_at(virtual.velocity, body))
+    turn = apply_transpose(axes, vector_at(virtual.angular_velocity, body))
+
+    out[0] = dot(shift, linear)
+    swing = add(cross(shift, spin_rate), cross(spin, cross(spin, shift)))
+    out[1], out[2], out[3] = add(swing, cross(linear, turn))
+    euler, gyroscopic = _bilinear(turn, spin_rate), _bilinear(cross(turn, spin), spin)
+    for entry in range(6):
+        out[4 + entry] = euler[entry] + gyroscopic[entry]
+    rise = add(shift, cross(turn, vector_at(tree.center, body)))
+    return float(-tree.mass[body] * dot(gravity, rise))
+
+
+@inner
+def _bilinear(a: Vector, b: Vector) -> tuple[float, float, float, float, float, float]:
+    """What multiplies xx, xy, xz, yy, yz and zz of a symmetric matrix in aᵀ I b."""
+    return (
+        a[0] * b[0],
+        a[0] * b[1] + a[1] * b[0],
+        a[0] * b[2] + a[2] * b[0],
+        a[1] * b[1],
+        a[1] * b[2] + a[2] * b[1],
+        a[2] * b[2],
+    )

@@ -1,0 +1,109 @@
+"""Writes fitted numbers into a description, and changes nothing else."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import floor, log10
+
+import numpy as np
+
+from mb_dynamics.description.actuators import read_actuators
+from mb_dynamics.description.reader import read_mechanism
+from mb_dynamics.description.source import open_document
+from mb_dynamics.errors import DescriptionError
+from mb_dynamics.identification.explanation import Estimate
+from mb_dynamics.identification.markup import Markup, Tag
+from mb_dynamics.identification.regressor import JOINT_QUANTITIES
+from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.spatial import Inertia, rotation_from_rpy
+from mb_dynamics.robot import Robot
+from mb_dynamics.solver.spins import spin_axes
+
+# A link that spins idly must stay balanced, in whichever frame it is written.
+_DIGITS, _DIGITS_OF_SPINNING = 6, 14
+
+
+def declared_actuators(robot: Robot) -> list[str]:
+    """Those of the description itself, which alone can be given a rotor without changing it."""
+    return [each.joint for each in read_actuators(open_document(robot.urdf, {}), robot.joints)]
+
+
+def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable[Estimate]) -> str:
+    """The robot's file with these links' inertias and these joints' values, if that file is plain
+    URDF and stands on its own; else `robot.urdf` with them."""
+    values = [e for e in estimates if e.quantity in JOINT_QUANTITIES and e.fitted != e.described]
+    markup = Markup(_own_file(robot) or robot.urdf)
+    # Reading a dialect may split a joint, which the file then cannot name.
+    if not all(markup.root.find("joint", {"name": value.name}) for value in values):
+        markup = Markup(robot.urdf)
+    system, spins = robot.home_posture.system, spin_axes(robot.freedoms)
+    for name, inertia in inertias.items():
+        is_spinning = spins[system.sites.of(Frame(name)).body].size
+        digits = _DIGITS_OF_SPINNING if is_spinning else _DIGITS
+        link = markup.root.child("link", {"name": name})
+        _write_inertia(link.child("inertial"), inertia, system.size, digits)
+    for value in values:
+        if value.quantity == "rotor_inertia":
+            _write_rotor(markup.root, value.name, value.fitted, declared_actuators(robot))
+        else:
+            dynamics = markup.root.child("joint", {"name": value.name}).child("dynamics")
+            _write(dynamics, value.quantity, [value.fitted])
+    return markup.edited()
+
+
+def _own_file(robot: Robot) -> str | None:
+    """Not if it needs xacro or a file beside it, is not in UTF-8, or has changed since it was read."""
+    if robot.path is None:
+        return None
+    try:
+        document = open_document(text := robot.path.read_bytes().decode(), {})
+        read_mechanism(document)
+    except (OSError, UnicodeError, DescriptionError):
+        return None
+    return text if document.text == robot.urdf else None
+
+
+def _write_inertia(inertial: Tag, inertia: Inertia, size: float, digits: int) -> None:
+    """In the axes that its <origin> has."""
+    origin = inertial.find("origin")
+    rpy = origin.attributes.get("rpy", "0 0 0") if origin else "0 0 0"
+    axes = rotation_from_rpy([float(angle) for angle in rpy.split()])
+    rotational = axes.T @ inertia.rotational @ axes
+    least, middle, greatest = np.linalg.eigvalsh(rotational)
+    # Rounding must not take a flat or thin body past what is possible.
+    rotational += max(greatest * 10.0 ** (2 - digits) - (least + middle - greatest), 0) * np.eye(3)
+    if origin or np.abs(inertia.center).max() > size * 10.0**-digits:
+        _write(inertial.child("origin"), "xyz", inertia.center.tolist(), size, digits)
+    _write(inertial.child("mass"), "value", [inertia.mass], digits=digits)
+    for row, column in zip(*np.triu_indices(3), strict=True):
+        name = f"i{'xyz'[row]}{'xyz'[column]}"
+        _write(inertial.child("inertia"), name, [rotational[row, column]], greatest, digits)
+
+
+def _write_rotor(root: Tag, joint: str, inertia: float, actuators: Sequence[str]) -> None:
+    """Where it is read from: an <actuator>, else Drake's tag; or else in a new <actuator>."""
+    settings = root.find("mb_dynamics")
+    own = settings and settings.find("actuator", {"joint": joint})
+    if not (own and "rotor_inertia" in own.attributes):
+        transmissions = (t for t in root.all("transmission") if t.find("joint", {"name": joint}))
+        for motor in (motor for each in transmissions for motor in each.all("actuator")):
+            if drake := motor.find("drake:rotor_inertia"):
+                _write(drake, "value", [inertia])
+                return
+    # Each gets a tag, in turn, or the first to be named would become the first actuator.
+    tags = {name: root.child("mb_dynamics").child("actuator", {"joint": name}) for name in actuators}
+    _write(tags[joint], "rotor_inertia", [inertia])
+
+
+def _write(
+    tag: Tag, name: str, values: Sequence[float], scale: float = 0.0, digits: int = _DIGITS
+) -> None:
+    """To so many digits of `scale`, or of the value. What they would not change keeps its text."""
+    places = digits - 1 - floor(log10(scale or abs(values[0]) or 1.0))
+    old = tag.attributes.get(name, "").split() or [""] * len(values)
+    words = [
+        word
+        if word and abs(float(word) - value) <= 0.5 * 10.0**-places
+        else f"{round(float(value), places) + 0.0:.15g}"
+        for word, value in zip(old, values, strict=True)
+    ]
+    if words != old:
+        tag.changes[name] = " ".join(words)

@@ -1,0 +1,86 @@
+"""Robots that are not as described, and recordings of them with the flaws of real ones."""
+
+from functools import cache
+
+import numpy as np
+from lxml import etree
+
+import mb_dynamics as mb
+from support import robot_named, sway
+
+#: Of an encoder of 14 bits.
+STEP = 2 * np.pi / 2**14
+
+
+def real_urdf(robot, seed=0, error=0.2, passive_friction=0.0, alike=False):
+    """Each link is `error` heavier or lighter, and each actuator has friction and a rotor."""
+    random, root = np.random.default_rng(seed), etree.fromstring(robot.urdf)
+    factors = {}
+    for inertial in root.iter("inertial"):
+        key = inertial.find("mass").get("value") if alike else inertial
+        factor = factors.setdefault(key, 1 + error * random.choice([-1, 1]))
+        for tag in (*inertial.iter("mass"), *inertial.iter("inertia")):
+            tag.attrib.update({name: repr(float(factor * float(v))) for name, v in tag.items()})
+    for joint in root.findall("joint"):
+        size = 1.0 if joint.get("name") in robot.actuators else passive_friction
+        if size and joint.get("type") != "fixed":
+            etree.strip_elements(joint, "dynamics")
+            damping, friction = size * random.uniform(0.5, 1.5, 2) ** (not alike) * (0.4, 1.5)
+            etree.SubElement(joint, "dynamics", damping=str(damping), friction=str(friction))
+    for actuator in root.findall("mb_dynamics/actuator"):
+        actuator.set("rotor_inertia", str(0.02 / float(actuator.get("gear_ratio", 1)) ** 2))
+    return etree.tostring(root, encoding="unicode")
+
+
+@cache
+def real(name, **options):
+    return mb.load(real_urdf(robot_named(name), **options))
+
+
+@cache
+def excitation(name, duration=10.0):
+    return mb.excite(robot_named(name), duration=duration, every=0.001)
+
+
+def exact_log(robot, motion, **loads):
+    """Times, positions and efforts of a robot that follows `motion` exactly."""
+    feedforward = mb.Feedforward(robot, coordinates=motion.coordinates)
+    rows = motion.positions, motion.velocities, motion.accelerations
+    positions, _, _, efforts = feedforward.actuators_along(*rows, **loads)
+    return motion.times, positions, efforts
+
+
+def controlled_log(robot, motion, model, kp=1300.0, kd=28.0):
+    """The same under feedback and the feedforward of `model`. Each command is held for a step,
+    and is recorded when it is sent."""
+    rows = motion.positions, motion.velocities, motion.accelerations
+    wanted = mb.Feedforward(model, coordinates=motion.coordinates).actuators_along(*rows)
+    simulator, actuated = mb.Simulator(robot), robot.mechanism.actuated
+    simulator.reset(dict(zip(motion.coordinates, motion.positions[0], strict=True)))
+    positions, efforts = np.empty((2, *wanted.efforts.shape))
+    for row, (x, v, _, effort) in enumerate(zip(*wanted, strict=True)):
+        positions[row] = simulator.positions[actuated]
+        efforts[row] = effort + kp * (x - positions[row]) + kd * (v - simulator.velocities[actuated])
+        simulator.step(efforts[row], 0.001)
+    return motion.times, positions, efforts
+
+
+def measured(log, seed=0, step=STEP, noise=0.02):
+    """With encoder steps, and with noise that is a share of each actuator's RMS effort."""
+    times, positions, efforts = log
+    sizes = noise * np.sqrt(np.mean(efforts**2, axis=0))
+    errors = sizes * np.random.default_rng(seed).normal(size=efforts.shape)
+    return times, np.round(positions / step) * step, efforts + errors
+
+
+def prediction_error(urdf, truth, amplitude=0.15):
+    """The worst actuator's RMS error along a motion that is no excitation, as a share."""
+    motion = sway(truth.home_coordinates, amplitude, np.linspace(0.001, 3.0, 600), seed=1)
+    found, expected = (mb.Feedforward(each).along(*motion) for each in (mb.load(urdf), truth))
+    return np.sqrt(np.mean((found - expected) ** 2, axis=0) / np.mean(expected**2, axis=0)).max()
+
+
+def write_csv(path, names, log):
+    header = ",".join(["t", *names, *(f"{name}_effort" for name in names)])
+    np.savetxt(path, np.column_stack(log), "%.12g", ",", header=header, comments="")
+    return path
