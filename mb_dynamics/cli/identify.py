@@ -1,12 +1,147 @@
-"""Reserved; not built yet."""
+"""Fit masses and friction to a recording, and write the description with them."""
 
 import argparse
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from math import isnan
+from pathlib import Path
 
+import numpy as np
+
+from mb_dynamics.cli.columns import known_columns
+from mb_dynamics.cli.output import add_output_argument, say, warn, whole_or_nothing
+from mb_dynamics.cli.torques import add_friction_argument
+from mb_dynamics.identification.procedure import TOPIC, Identification, identify
+from mb_dynamics.identification.regressor import JOINT_QUANTITIES
+from mb_dynamics.report.fit import draw_fit
 from mb_dynamics.robot import Robot
 
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+# Centres and inertias are listed only if the recording has determined this share of them.
+_WORTH_LISTING = 0.5
 
-def add_arguments(parser: argparse.ArgumentParser) -> None: ...
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "log",
+        metavar="LOG",
+        help="a ROS 2 bag, or a CSV file with the columns t, and A and A_effort for each actuator A",
+    )
+    parser.add_argument("--topic", default=TOPIC, help="the bag's joint states (%(default)s)")
+    scope = parser.add_mutually_exclusive_group()
+    scope.add_argument("--tie-limbs", action="store_true", help="keep identical limbs identical")
+    scope.add_argument(
+        "--payload-only", action="store_true", help="fit a body on the task link, and nothing else"
+    )
+    parser.add_argument(
+        "--cutoff", type=float, metavar="HZ", help="of the filter; by default it suits the log"
+    )
+    add_friction_argument(parser)
+    parser.add_argument(
+        "--plot", metavar="FILE.png", help="the held-out efforts; by default beside the output"
+    )
+    add_output_argument(parser)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    raise NotImplementedError
+    inputs, plot = _inputs(robot, Path(arguments.log).expanduser()), _plot_path(arguments)
+    units = {name: known_columns(robot)[f"{name}_effort"] for name in robot.actuators}
+    with ExitStack() as files:
+        description = files.enter_context(whole_or_nothing(arguments.output, *inputs))
+        picture = plot and files.enter_context(whole_or_nothing(str(plot), *inputs))
+        found = identify(
+            robot,
+            arguments.log,
+            topic=arguments.topic,
+            tie_limbs=arguments.tie_limbs,
+            payload_only=arguments.payload_only,
+            cutoff=arguments.cutoff,
+            friction_velocity=arguments.friction_velocity,
+        )
+        description.write(found.urdf)
+        if plot and picture:
+            draw_fit(picture.buffer, plot.suffix[1:].lower(), robot.name, units, found)  # type: ignore[attr-defined]
+    say("\n".join(_report(found, units)))
+    if plot:
+        say(f"The plot is {plot}.")
+    for warning in found.warnings:
+        warn(warning)
+
+
+def _inputs(robot: Robot, log: Path) -> list[str]:
+    """Every file that is read: the description, what it includes, and each file of a bag."""
+    bag = log.parent if log.name == "metadata.yaml" else log
+    includes = getattr(sys.modules.get("xacro"), "all_includes", [])
+    beside = robot.path.parent.glob(f"{robot.path.stem}.y*ml") if robot.path else ()
+    paths = [robot.path, *includes, *beside, log, *(bag.iterdir() if bag.is_dir() else ())]
+    return [str(path) for path in paths if path]
+
+
+def _plot_path(arguments: argparse.Namespace) -> Path | None:
+    output = arguments.output
+    is_file = output not in (None, "-") and (os.path.isfile(output) or not os.path.exists(output))
+    if not (arguments.plot or is_file):
+        return None
+    plot = Path(arguments.plot or Path(output).with_suffix(".png"))
+    if plot.suffix.lower() not in _PLOT_FORMATS:
+        raise ValueError(f"the plot {plot} must end in one of {', '.join(_PLOT_FORMATS)}")
+    if is_file and plot.resolve() == Path(output).resolve():
+        raise ValueError(f"the plot and the description would both be {plot}; name another file")
+    return plot
+
+
+def _report(found: Identification, units: dict[str, str]) -> Iterator[str]:
+    yield from _table(
+        ["Of", "Quantity", "Described", "Fitted", "±", "Determined"],
+        [
+            [
+                e.name,
+                e.quantity,
+                f"{round(e.described, 12) + 0.0:.4g}",
+                f"{e.fitted:.4g}",
+                f"{e.deviation:.2g}",
+            ]
+            + [f"{100 * e.determined:.0f} %"]
+            for e in found.estimates
+            if e.quantity in ("mass", *JOINT_QUANTITIES) or e.determined >= _WORTH_LISTING
+        ],
+    )
+    yield (
+        f"\nThe recording determines {found.determined} combinations of masses, centres, inertias "
+        "and joint values.\nA value with a low share is known only in such a combination, or stays "
+        "as described."
+    )
+    if not isnan(found.uncertainty):
+        yield (
+            "The efforts of a brisk motion across the workspace are uncertain by "
+            f"{100 * found.uncertainty:.2g} %."
+        )
+    for group in found.tied:
+        yield f"Tied: {', '.join(group)}."
+    if payload := found.payload:
+        center = ", ".join(f"{value + 0.0:.4f}" for value in payload.center.round(4))
+        yield f"The payload is {payload.mass:.4g} kg at ({center}), and now part of the task link."
+    way = "after" if found.delay > 0 else "before"
+    yield f"Efforts were recorded {1e3 * abs(found.delay):.2f} ms {way} they acted.\n"
+
+    held_out = found.held_out
+    sizes = held_out.rms(held_out.recorded)
+    errors = [
+        held_out.rms(model - held_out.recorded) for model in (held_out.described, held_out.fitted)
+    ]
+    rows = [
+        [name, f"{size:.3g} {unit}", *(f"{e:.3g} {unit} ({100 * e / size:.3g} %)" for e in pair)]
+        for (name, unit), size, pair in zip(units.items(), sizes, np.transpose(errors), strict=True)
+        if not isnan(size)
+    ]
+    total = ["all", "", *(f"{100 * e:.3g} %" for e in (found.error_before, found.error_after))]
+    header = [f"Held out, below {found.cutoff:.2g} Hz", "RMS effort", "Error before", "Error after"]
+    yield from _table(header, [*rows, total])
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()

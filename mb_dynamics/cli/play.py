@@ -1,10 +1,80 @@
-"""Reserved; not built yet."""
+"""Send a motion to the running feedforward node, after a gentle move to its start."""
 
 import argparse
 
+import numpy as np
 
-def add_arguments(parser: argparse.ArgumentParser) -> None: ...
+from mb_dynamics.arrays import Floats
+from mb_dynamics.cli.columns import RATES, known_columns
+from mb_dynamics.cli.output import progress_bar, say, warn
+from mb_dynamics.errors import listing
+from mb_dynamics.robot import Robot
+from mb_dynamics.tables.reading import ELAPSED, Table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "motion",
+        metavar="MOTION.csv",
+        help="columns t, and C for each coordinate or each actuator C; optionally C_vel and C_acc",
+    )
+    parser.add_argument(
+        "--node",
+        default="/feedforward",
+        metavar="NAME",
+        help="the feedforward node, with its namespace (%(default)s)",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=30.0,
+        metavar="S",
+        help="seconds to wait for the node to be ready, or to answer (%(default)g)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    raise NotImplementedError
+    for flag in ("actuators", "task", "arg"):
+        if getattr(arguments, flag):
+            raise ValueError(f"play takes the robot from the node, so --{flag} has no effect here")
+    if not arguments.timeout > 0:
+        raise ValueError(f"the timeout is {arguments.timeout:g}; it must be positive")
+    open(arguments.motion, "rb").close()  # before any waiting
+    try:
+        from mb_dynamics.ros.player import connected
+    except ImportError as error:
+        raise ImportError(
+            f"play needs ROS 2 ({error}): source it, or pip install 'mb_dynamics[ros]'"
+        ) from None
+
+    with connected(arguments.node, arguments.timeout) as player:
+        names, times, points = _read_motion(arguments.motion, player.robot)
+        approach = player.send(names, times, points)
+        say(
+            f"accepted: {player.robot.name} goes to the start in {approach:.3g} s, then moves for "
+            f"{times[-1]:.3g} s. Ctrl-C brakes it"
+        )
+        with progress_bar("play") as advance:
+            player.wait(lambda seconds: advance(seconds / (approach + times[-1])))
+    say("finished")
+
+
+def _read_motion(path: str, robot: Robot) -> tuple[list[str], Floats, Floats]:
+    """The names, the times from 0, and (rows, positions and the rates that are given, names)."""
+    with Table(path, known_columns(robot)) as table:
+        spaces = robot.coordinates, robot.actuators
+        names = next((n for n in spaces if set(n) <= set(table.header)), robot.coordinates)
+        given = max(
+            (i for i, rate in enumerate(RATES) if any(n + rate in table.header for n in names)),
+            default=0,
+        )
+        columns = [name + rate for rate in RATES[: given + 1] for name in names]
+        chunks = list(table.chunks(["t", *columns]))
+        if ignored := [name for name in table.header if name and name not in ("t", *columns)]:
+            warn(f"{path}: ignored the columns {listing(ignored)}")
+    times = np.concatenate([chunk.columns.get(ELAPSED, chunk.columns["t"]) for chunk in chunks])
+    lines = [line for chunk in chunks for line in chunk.lines]
+    for row in np.flatnonzero(np.diff(times) < 1e-9)[:1]:
+        raise ValueError(f"{path}:{lines[row + 1]}: t does not increase")
+    points = np.vstack([chunk.stack(columns) for chunk in chunks])
+    return names, times - times[0], points.reshape(len(times), given + 1, len(names))

@@ -79,6 +79,8 @@ def _merged(tables: list[Floats]) -> tuple[Floats, Floats, Floats]:
         if len(stamps) > 1:
             after = np.clip(np.searchsorted(stamps, times), 1, len(stamps) - 1)
             is_dense = stamps[after] - stamps[after - 1] < 2.5 * np.median(np.diff(stamps))
-            known &= np.isin(times, stamps) | (is_dense & (stamps[0] < times) & (times < stamps[-1]))
+            known &= np.isin(times, stamps) | (
+                is_dense & (stamps[0] < times) & (times < stamps[-1])
+            )
     positions, efforts = np.transpose(columns, (1, 2, 0))
     return times[known], positions[known], efforts[known]

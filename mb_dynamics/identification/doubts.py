@@ -70,7 +70,9 @@ def doubts_of_efforts(equations: Equations, evidence: Evidence, expected: Floats
 
 def doubts_of_fit(equations: Equations, held_out: HeldOut, uncertainty: float) -> Iterator[str]:
     names = equations.regressor.robot.actuators
-    if still := [name for name, own in zip(names, equations.usable.T, strict=True) if not own.any()]:
+    if still := [
+        name for name, own in zip(names, equations.usable.T, strict=True) if not own.any()
+    ]:
         yield f"too little excitation: {listing(still)} did not move"
     elif uncertainty > _MOST_UNCERTAINTY:
         yield (
@@ -85,7 +87,9 @@ def doubts_of_fit(equations: Equations, held_out: HeldOut, uncertainty: float) -
             f"{100 * after:.3g} %, against {100 * before:.3g} %. Keep the description"
         )
     errors = held_out.rms(held_out.fitted - held_out.recorded)
-    excess = errors > np.maximum(_MOST_ERROR * held_out.rms(held_out.recorded), 2 * equations.noise**0.5)
+    excess = errors > np.maximum(
+        _MOST_ERROR * held_out.rms(held_out.recorded), 2 * equations.noise**0.5
+    )
     if poor := [name for name, is_poor in zip(names, excess, strict=True) if is_poor]:
         yield (
             f"the fit misses the efforts of {listing(poor)} by over {100 * _MOST_ERROR:g} %, which "

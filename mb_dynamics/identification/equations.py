@@ -27,9 +27,10 @@ ROWS_PER_FACT = 2.09
 _CUTOFF_TIMES_SPACING = 0.228
 # In hertz. Above it, a real robot is no longer rigid.
 _HIGHEST_CUTOFF = 12.0
-_WINDOW_PER_KNOT_SPACING = 1.5
 # Of its peak speed, and of the fastest actuator's, below which an actuator may be stuck.
 _SLOW, _SLOW_AMONG_ALL = 0.02, 0.002
+# The share of a window that is at rest if it is left out, and slow if its weight is halved.
+_RESTING, _STICKING = 0.02, 0.02
 # The rows are cut into so many stretches, of which every fourth is held out.
 _STRETCHES, _HELD_OUT = 12, 4
 _FEWEST_ROWS = 2 * _STRETCHES
@@ -42,8 +43,9 @@ class Equations:
         self.regressor, self.recording = regressor, recording
         self.linkage = Linkage(robot, robot.actuators)
         self.motion = SmoothMotion(recording, system.tree.slides[robot.mechanism.actuated] == 0)
-        spacing = _WINDOW_PER_KNOT_SPACING * self.motion.knot_spacing
-        self.cutoff = cutoff or min(_CUTOFF_TIMES_SPACING / spacing, _HIGHEST_CUTOFF)
+        self.cutoff = cutoff or min(
+            _CUTOFF_TIMES_SPACING / self.motion.knot_spacing, _HIGHEST_CUTOFF
+        )
         if self.cutoff > (highest := _CUTOFF_TIMES_SPACING / (2 * self.motion.period)):
             raise ValueError(
                 f"the cutoff is {cutoff:g} Hz, but {recording.label} allows {highest:.3g} at most"
@@ -52,7 +54,8 @@ class Equations:
         windows = self._windows(spacing)
 
         # A joint at rest takes any effort within its friction, which tells nothing.
-        usable = windows @ self._rests(spacing).astype(float) < 0.02
+        slow = self._slow()
+        usable = windows @ self._rests(slow, spacing).astype(float) < _RESTING
         rows = np.flatnonzero(usable.any(axis=1))
         if len(rows) < _FEWEST_ROWS:
             raise ValueError(
@@ -65,7 +68,10 @@ class Equations:
         #: The middle of each row's window, in the recording's time.
         self.times: Floats = self._filter @ recording.times
         self.is_held_out = np.arange(len(rows)) * _STRETCHES // len(rows) % _HELD_OUT == 2
-        self.duration = len(rows) * spacing
+        # It also sticks for a moment wherever it turns round.
+        self._weights = self.usable / (1 + (self._filter @ slow.astype(float) / _STICKING) ** 2)
+        #: The number of each actuator's rows that are fitted, by their weights.
+        self.counts: Floats = self._weights[~self.is_held_out].sum(axis=0)
         #: The most by which surplus actuators have been found to disagree.
         self.disagreement = 0.0
 
@@ -82,7 +88,7 @@ class Equations:
         products = np.zeros((self.usable.shape[1], width, width))
         for rows, block in self._blocks(np.flatnonzero(~self.is_held_out), delay):
             for actuator, product in enumerate(products):
-                own = block[self.usable[rows, actuator], actuator]
+                own = block[:, actuator] * np.sqrt(self._weights[rows, actuator, None])
                 product += own.T @ own
         return products
 
@@ -105,18 +111,20 @@ class Equations:
         full = totals > 0.5 * np.percentile(totals[totals > 0], 75) if totals.any() else totals > 0
         return sparse.csr_matrix(sparse.diags(1 / totals[full]) @ windows[full])
 
-    def _rests(self, spacing: float) -> NDArray[np.bool_]:
-        """(samples, actuators): where it stays slow for longer than a brisk reversal takes."""
-        times, scale = self.motion.times, self.linkage.coordinates.scale
-        speeds = np.abs(self.motion.at(times, 1)) * (self.motion.weights[:, None] > 0)
+    def _slow(self) -> NDArray[np.bool_]:
+        """(samples, actuators): where it may be stuck."""
+        scale, is_sure = self.linkage.coordinates.scale, self.motion.weights[:, None] > 0
+        speeds = np.abs(self.motion.at(self.motion.times, 1)) * is_sure
         peaks = speeds.max(axis=0)
-        slow = np.maximum(_SLOW * peaks, _SLOW_AMONG_ALL * (peaks / scale).max() * scale)
-        slow = np.maximum(slow, np.maximum(5 * self.motion.velocity_noise, 1e-6 * scale))
-        moving = (speeds > slow) | (self.motion.weights[:, None] == 0)
-        rests = np.zeros_like(moving)
-        for own, is_moving in zip(rests.T, moving.T, strict=True):
-            middles = times[distance_to(times[is_moving], times) > spacing]
-            own[:] = ~is_moving & (distance_to(middles, times) <= spacing)
+        slow = np.maximum(_SLOW * peaks, max(_SLOW_AMONG_ALL * (peaks / scale).max(), 1e-6) * scale)
+        return np.asarray(is_sure & (speeds < np.maximum(slow, 5 * self.motion.velocity_noise)))
+
+    def _rests(self, slow: NDArray[np.bool_], spacing: float) -> NDArray[np.bool_]:
+        """Where it stays slow for longer than a brisk reversal takes."""
+        times, rests = self.motion.times, np.zeros_like(slow)
+        for own, is_slow in zip(rests.T, slow.T, strict=True):
+            middles = times[distance_to(times[~is_slow], times) > spacing]
+            own[:] = is_slow & (distance_to(middles, times) <= spacing)
         return rests
 
     def _blocks(self, rows: Integers, delay: float) -> Iterator[tuple[Integers, Floats]]:

@@ -21,8 +21,8 @@ DURATION, EVERY, SHARE = 30.0, 0.01, 0.5
 
 _LONGEST_PERIOD, _SHORTEST_DURATION = 10.0, 2.0
 _MOST_ROWS = 10**7
-# The powers of the frequency by which the candidates fall: from even speeds to even accelerations.
-_SLOPES = np.linspace(0.5, 2.0, 16)
+# The powers of the frequency by which the candidates fall. A small room wants a low one.
+_SLOPES = np.linspace(-0.75, 1.5, 16)
 _REFINEMENTS = 48
 # Of the efforts, for a row of the search.
 _NOISE = 0.01
@@ -76,14 +76,16 @@ def excite(
 def typical_motion(linkage: Linkage, regressor: Regressor) -> Wave:
     """One like `excite`'s, but without its search."""
     waves = Waves(Room(linkage, {}), regressor, _LONGEST_PERIOD, SHARE)
-    if not (wave := waves.largest(waves.random(np.random.default_rng(0), 1.25), waves.samples)):
+    if not (wave := waves.largest(waves.random(np.random.default_rng(0), 0.0), waves.samples)):
         raise _no_motion(regressor.robot)
     return wave
 
 
 def _check(duration: float, every: float, share: float) -> None:
     if not _SHORTEST_DURATION <= duration < inf:
-        raise ValueError(f"the duration is {duration:g}; it must be {_SHORTEST_DURATION:g} s or more")
+        raise ValueError(
+            f"the duration is {duration:g}; it must be {_SHORTEST_DURATION:g} s or more"
+        )
     if not duration / _MOST_ROWS <= every <= (longest := 0.15 / HIGHEST_FREQUENCY):
         raise ValueError(
             f"a row every {every:g} s will not do; choose from {duration / _MOST_ROWS:g} to "
@@ -130,7 +132,9 @@ def _most_informative(waves: Waves, regressor: Regressor, random: np.random.Gene
         draft = next(drafts, None)
         if index >= len(_SLOPES):
             change = waves.random(random, random.choice(_SLOPES))
-            change *= 0.3 * np.linalg.norm(best.coefficients / waves.room.spread) / len(change.T) ** 0.5
+            change *= (
+                0.3 * np.linalg.norm(best.coefficients / waves.room.spread) / len(change.T) ** 0.5
+            )
             draft = waves.largest(best.coefficients + change, waves.samples)
         if draft and (gained := information(draft)) > most:
             best, most = draft, gained

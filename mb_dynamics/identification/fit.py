@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.arrays import Floats
 from mb_dynamics.identification.equations import EFFORT, EFFORT_RATE, ROWS_PER_FACT, WEIGHT
 from mb_dynamics.identification.unknowns import Unknowns
 
@@ -22,7 +22,7 @@ class Evidence(NamedTuple):
     """Of the rows that are fitted, for each actuator."""
 
     products: Floats
-    counts: Integers
+    counts: Floats
     #: The variance of a row that is due to white noise.
     noise: Floats
 
@@ -34,7 +34,9 @@ class Evidence(NamedTuple):
     def efforts(self) -> Floats:
         """Mean squares; of all actuators together for one that has no rows."""
         squares = self.products[:, EFFORT, EFFORT]
-        return np.where(squares > 0, squares / self.counts.clip(1), squares.sum() / self.counts.sum())
+        return np.where(
+            squares > 0, squares / self.counts.clip(1), squares.sum() / self.counts.sum()
+        )
 
     def sizes(self) -> Floats:
         """The value of each parameter that would alone explain an actuator's efforts."""

@@ -79,9 +79,9 @@ def identify(
         raise ValueError("a fit of only the payload has no limbs to tie")
     regressor = Regressor(robot, friction_velocity, [_carrier(robot)] if payload_only else [])
     equations = Equations(regressor, read_recording(robot, log, topic), cutoff)
-    counts, delay = equations.usable[~equations.is_held_out].sum(axis=0), 0.0
+    delay = 0.0
     for passes in range(1, _MOST_PASSES + 1):
-        evidence = Evidence(equations.products(delay), counts, equations.noise)
+        evidence = Evidence(equations.products(delay), equations.counts, equations.noise)
         if payload_only:
             found = _fit_payload(regressor, evidence)
         else:
@@ -142,7 +142,9 @@ def _fit_robot(regressor: Regressor, evidence: Evidence, tie_limbs: bool) -> Fit
         for values in [joint_values(regressor, evidence.sizes(), motors, all_losses)]
     )
     before, after = (np.mean(each.misfit / evidence.efforts) for each in (plain, full))
-    return full if after < min(_WORTHWHILE_MISFIT * before, before - _WORTHWHILE_EFFORT**2) else plain
+    return (
+        full if after < min(_WORTHWHILE_MISFIT * before, before - _WORTHWHILE_EFFORT**2) else plain
+    )
 
 
 def _fit_payload(regressor: Regressor, evidence: Evidence) -> Fit:

@@ -89,7 +89,9 @@ def _write_rotor(root: Tag, joint: str, inertia: float, actuators: Sequence[str]
                 _write(drake, "value", [inertia])
                 return
     # Each gets a tag, in turn, or the first to be named would become the first actuator.
-    tags = {name: root.child("mb_dynamics").child("actuator", {"joint": name}) for name in actuators}
+    tags = {
+        name: root.child("mb_dynamics").child("actuator", {"joint": name}) for name in actuators
+    }
     _write(tags[joint], "rotor_inertia", [inertia])
 
 

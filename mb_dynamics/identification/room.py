@@ -44,7 +44,11 @@ class Room:
         nearest = np.clip(linkage.home, *wanted.T)
         box = np.clip([nearest - reach, nearest + reach], *wanted.T).T
         at_home = self._still(linkage.home[None]).margins[0]
-        ranges = [*box, *map(self._range_of, self.joints), *((_LEAST_MARGIN * m, inf) for m in at_home)]
+        ranges = [
+            *box,
+            *map(self._range_of, self.joints),
+            *((_LEAST_MARGIN * m, inf) for m in at_home),
+        ]
         self._lower, self._upper = np.transpose(ranges)
         given = np.array([bounds.get(robot.joints[joint], (-inf, inf)) for joint in self.joints])
         own = slice(len(names), -len(at_home))

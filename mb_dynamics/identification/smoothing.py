@@ -16,7 +16,7 @@ from mb_dynamics.identification.recording import Recording
 _DEGREE = 5
 _SAMPLES_PER_KNOT = (3, 5, 8, 13, 20, 32, 50)
 # Of the variance of the noise.
-_TOLERATED_MISFIT = 1.5
+_TOLERATED_MISFIT = 1.15
 # These only decide what happens where there are no samples.
 _JERK_PENALTY, _SIZE_PENALTY = 1e-4, 1e-11
 # A step that is so many times faster than nearly all others is a glitch, not a motion.

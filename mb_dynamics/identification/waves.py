@@ -64,7 +64,9 @@ class Waves:
         # So must the cosines in the mean, lest the motion keep to one side of the centre.
         cosines, squares = coefficients[0], self._orders[:2] ** 2
         cosines[:2] -= np.outer([squares[1], -squares[0]] / np.diff(squares), cosines.sum(axis=0))
-        return np.asarray(coefficients / np.linalg.norm(coefficients, axis=(0, 1)) * self.room.spread)
+        return np.asarray(
+            coefficients / np.linalg.norm(coefficients, axis=(0, 1)) * self.room.spread
+        )
 
     def at(self, coefficients: Floats, times: Floats) -> tuple[Floats, Floats, Floats]:
         """Positions, velocities and accelerations."""

@@ -60,7 +60,9 @@ def controlled_log(robot, motion, model, kp=1300.0, kd=28.0):
     positions, efforts = np.empty((2, *wanted.efforts.shape))
     for row, (x, v, _, effort) in enumerate(zip(*wanted, strict=True)):
         positions[row] = simulator.positions[actuated]
-        efforts[row] = effort + kp * (x - positions[row]) + kd * (v - simulator.velocities[actuated])
+        efforts[row] = (
+            effort + kp * (x - positions[row]) + kd * (v - simulator.velocities[actuated])
+        )
         simulator.step(efforts[row], 0.001)
     return motion.times, positions, efforts
 

@@ -1,0 +1,186 @@
+"""Sends one motion to a running feedforward node, and follows what becomes of it."""
+
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from threading import current_thread, main_thread
+from typing import Any
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticStatus
+from rcl_interfaces.srv import GetParameters
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+from sensor_msgs.msg import JointState
+from std_msgs.msg import String
+from trajectory_msgs.msg import JointTrajectory
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.errors import DescriptionError
+from mb_dynamics.identification.approach import approached
+from mb_dynamics.robot import Robot, load
+from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, STATUS_QOS
+from mb_dynamics.ros.waypoints import trajectory_message
+
+# In seconds of wall time.
+_POLL, _QUIET, _BRAKING_PATIENCE = 0.05, 0.3, 5.0
+_READY = ("holding", "waiting")
+_OUTCOMES = ("accepted", "refused", "aborted", "finished")
+_ADVICE = {
+    "unconfigured": "configure and activate it with `ros2 lifecycle set`",
+    "inactive": "activate it with `ros2 lifecycle set`",
+    "fault": "deactivate and activate it to clear that",
+}
+
+
+@contextmanager
+def connected(name: str, timeout: float) -> Iterator["Player"]:
+    """Whatever ends the block early, a signal too, brakes the motion that it has sent."""
+    context = rclpy.Context()
+    # rclpy's own handlers would shut the context down before the robot is braked.
+    rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)
+    with ExitStack() as stack:
+        stack.callback(context.shutdown)
+        for number in (signal.SIGTERM, signal.SIGHUP) if current_thread() is main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        node = Node("play", context=context, start_parameter_services=False)
+        stack.callback(node.destroy_node)
+        player = Player(node, "/" + name.strip("/"), timeout)
+        stack.callback(player.brake)
+        yield player
+
+
+class Player:
+    def __init__(self, node: Node, name: str, timeout: float) -> None:
+        self._node, self._name, self._timeout = node, name, timeout
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(node)
+        self._status: Any = None
+        self._heard = 0.0
+        #: What the node has said of trajectories since ours was sent, each with its reason.
+        self._outcomes: list[tuple[str, str]] = []
+        self._is_running = False
+        try:
+            node.create_subscription(
+                DiagnosticStatus, f"{name}/status", self._on_status, STATUS_QOS
+            )
+        except Exception:  # rclpy has a class for each way in which a name can be wrong
+            raise ValueError(f"'{name}' is no name of a node") from None
+        self._publisher = node.create_publisher(JointTrajectory, f"{name}/trajectory", 10)
+        self._await(
+            lambda: self._status and self._publisher.get_subscription_count(),
+            f"no configured node {name} was found; check --node and ROS_DOMAIN_ID",
+        )
+        self._await_readiness()
+        self.robot = self._robot()
+
+    def send(self, names: Sequence[str], times: Floats, points: Floats) -> float:
+        """Returns once the node has accepted the motion, with the seconds until it starts."""
+        waypoints, start = approached(self.robot, self._pose(), names, times, points)
+        message = trajectory_message(waypoints)
+        self._await_readiness()
+        self._outcomes.clear()
+        self._is_running = True
+        self._publisher.publish(message)
+        self._await(lambda: self._outcomes, f"{self._name} did not answer")
+        outcome, reason = self._outcomes.pop(0)
+        if outcome != "accepted":
+            self._is_running = False
+            raise RuntimeError(
+                f"{self._name} refused the motion, whose first row is point 2: {reason}"
+            )
+        return start
+
+    def wait(self, advance: Callable[[float], None]) -> None:
+        """Until the motion has finished. `advance` is told the seconds of wall time so far."""
+        began = time.monotonic()
+        while not (endings := [each for each in self._outcomes if each[0] in _OUTCOMES[2:]]):
+            self._executor.spin_once(timeout_sec=_POLL)
+            advance(time.monotonic() - began)
+            if not self._publisher.get_subscription_count():
+                self._await(lambda: False, "", _QUIET)  # for its last words
+                self._outcomes.append(("aborted", f"{self._name} has gone"))
+        self._is_running = False
+        outcome, reason = endings[0]
+        if outcome == "aborted":
+            fault = f"; {self._name} has a fault: {_ADVICE['fault']}" * (self._state == "fault")
+            raise RuntimeError(f"the motion was aborted: {reason}{fault}")
+
+    def brake(self) -> None:
+        if self._is_running:
+            self._outcomes.clear()
+            self._publisher.publish(JointTrajectory())
+            self._await(lambda: self._outcomes and self._state != "moving", "", _BRAKING_PATIENCE)
+
+    @property
+    def _state(self) -> str:
+        return str(self._status.values[0].value)
+
+    def _on_status(self, message: Any) -> None:
+        values = {pair.key: pair.value for pair in message.values}
+        self._status, self._heard = message, time.monotonic()
+        self._outcomes += [(key, values["reason"]) for key in _OUTCOMES if key in values]
+
+    def _await(self, is_done: Callable[[], object], failure: str, timeout: float = 0.0) -> None:
+        """Raises TimeoutError with `failure`, if there is one."""
+        end = time.monotonic() + (timeout or self._timeout)
+        while not is_done() and time.monotonic() < end:
+            self._executor.spin_once(timeout_sec=_POLL)
+        if failure and not is_done():
+            raise TimeoutError(f"{failure}, within {self._timeout:g} s")
+
+    def _await_readiness(self) -> None:
+        """The status topic first repeats what happened earlier, so it is believed once quiet."""
+        self._heard = time.monotonic()
+        self._await(
+            lambda: time.monotonic() > self._heard + _QUIET and self._state != "inactive", ""
+        )
+        if self._state not in _READY:
+            advice = _ADVICE.get(self._state, "wait for that to end, or stop its sender")
+            raise RuntimeError(f"{self._name} is not ready ({self._status.message}); {advice}")
+
+    def _robot(self) -> Robot:
+        """The node's own, if its file is on this machine; else that of the description's topic."""
+        client = self._node.create_client(GetParameters, f"{self._name}/get_parameters")
+        request = GetParameters.Request(names=["robot", "robot_description", "actuators", "task"])
+        answers: list[Any] = []
+
+        # A request is lost if it outruns discovery, so it is repeated.
+        def is_answered() -> bool:
+            if client.service_is_ready() and not any(answer.done() for answer in answers):
+                answers.append(client.call_async(request))
+            return any(answer.done() for answer in answers)
+
+        self._await(is_answered, f"{self._name} did not tell its parameters")
+        path, text, actuators, task = next(a for a in answers if a.done()).result().values
+        choices = {
+            "actuators": actuators.string_array_value or None,
+            "task": task.string_value or None,
+        }
+        with suppress(DescriptionError):
+            if source := path.string_value or text.string_value:
+                return load(source, **choices)
+        topic = f"{self._name.rpartition('/')[0]}/robot_description"
+        unread = f"the node's robot '{path.string_value}' cannot be read here, and " * bool(source)
+        description = self._next(String, topic, DESCRIPTION_QOS, f"{unread}nothing came on {topic}")
+        return load(description.data, **choices)
+
+    def _pose(self) -> Floats:
+        if self._state == "waiting":  # nothing is measured, and there may be no reference yet
+            state = self._next(JointState, f"{self._name}/joint_states", 1, "", 4 * _QUIET)
+        else:
+            failure = f"{self._name} did not tell where the robot is"
+            state = self._next(JointState, f"{self._name}/joint_states", 1, failure)
+        if state and list(state.name) != self.robot.joints:
+            raise RuntimeError(f"{self._name} has other joints than the description that it names")
+        return np.array(state.position) if state else self.robot.home
+
+    def _next(self, kind: Any, topic: str, qos: Any, failure: str, timeout: float = 0.0) -> Any:
+        messages: list[Any] = []
+        subscription = self._node.create_subscription(kind, topic, messages.append, qos)
+        self._await(lambda: messages, failure, timeout)
+        self._node.destroy_subscription(subscription)
+        return messages[0] if messages else None
