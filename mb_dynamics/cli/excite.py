@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    with whole_or_nothing(arguments.output, robot.path and str(robot.path)) as file:
+    with whole_or_nothing(arguments.output, str(robot.path or "")) as file:
         motion = excite(
             robot,
             duration=arguments.duration,

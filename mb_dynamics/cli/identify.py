@@ -13,6 +13,7 @@ import numpy as np
 from mb_dynamics.cli.columns import known_columns
 from mb_dynamics.cli.output import add_output_argument, say, warn, whole_or_nothing
 from mb_dynamics.cli.torques import add_friction_argument
+from mb_dynamics.identification.explanation import Estimate
 from mb_dynamics.identification.procedure import TOPIC, Identification, identify
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
 from mb_dynamics.report.fit import draw_fit
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "log",
         metavar="LOG",
-        help="a ROS 2 bag, or a CSV file with the columns t, and A and A_effort for each actuator A",
+        help="a ROS 2 bag, or a CSV file with the columns t, and A and A_effort for each actuator",
     )
     parser.add_argument("--topic", default=TOPIC, help="the bag's joint states (%(default)s)")
     scope = parser.add_mutually_exclusive_group()
@@ -95,18 +96,7 @@ def _plot_path(arguments: argparse.Namespace) -> Path | None:
 def _report(found: Identification, units: dict[str, str]) -> Iterator[str]:
     yield from _table(
         ["Of", "Quantity", "Described", "Fitted", "±", "Determined"],
-        [
-            [
-                e.name,
-                e.quantity,
-                f"{round(e.described, 12) + 0.0:.4g}",
-                f"{e.fitted:.4g}",
-                f"{e.deviation:.2g}",
-            ]
-            + [f"{100 * e.determined:.0f} %"]
-            for e in found.estimates
-            if e.quantity in ("mass", *JOINT_QUANTITIES) or e.determined >= _WORTH_LISTING
-        ],
+        [_cells(estimate) for estimate in found.estimates if _is_worth_listing(estimate)],
     )
     yield (
         f"\nThe recording determines {found.determined} combinations of masses, centres, inertias "
@@ -139,6 +129,16 @@ def _report(found: Identification, units: dict[str, str]) -> Iterator[str]:
     total = ["all", "", *(f"{100 * e:.3g} %" for e in (found.error_before, found.error_after))]
     header = [f"Held out, below {found.cutoff:.2g} Hz", "RMS effort", "Error before", "Error after"]
     yield from _table(header, [*rows, total])
+
+
+def _is_worth_listing(estimate: Estimate) -> bool:
+    return estimate.quantity in ("mass", *JOINT_QUANTITIES) or estimate.determined >= _WORTH_LISTING
+
+
+def _cells(estimate: Estimate) -> list[str]:
+    values = (f"{round(value, 12) + 0.0:.4g}" for value in (estimate.described, estimate.fitted))
+    sureness = f"{estimate.deviation:.2g}", f"{100 * estimate.determined:.0f} %"
+    return [estimate.name, estimate.quantity, *values, *sureness]
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

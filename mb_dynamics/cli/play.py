@@ -5,7 +5,8 @@ import argparse
 import numpy as np
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.cli.columns import RATES, known_columns
+from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH, known_columns
+from mb_dynamics.cli.motions import MotionReader
 from mb_dynamics.cli.output import progress_bar, say, warn
 from mb_dynamics.errors import listing
 from mb_dynamics.robot import Robot
@@ -60,21 +61,18 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _read_motion(path: str, robot: Robot) -> tuple[list[str], Floats, Floats]:
-    """The names, the times from 0, and (rows, positions and the rates that are given, names)."""
+    """The names, the times from 0, and the points: (rows, 3, names)."""
     with Table(path, known_columns(robot)) as table:
-        spaces = robot.coordinates, robot.actuators
-        names = next((n for n in spaces if set(n) <= set(table.header)), robot.coordinates)
-        given = max(
-            (i for i, rate in enumerate(RATES) if any(n + rate in table.header for n in names)),
-            default=0,
-        )
-        columns = [name + rate for rate in RATES[: given + 1] for name in names]
-        chunks = list(table.chunks(["t", *columns]))
-        if ignored := [name for name in table.header if name and name not in ("t", *columns)]:
-            warn(f"{path}: ignored the columns {listing(ignored)}")
+        reader = MotionReader(robot, table)
+        chunks, names = list(reader.chunks()), reader.coordinates
+        for warning in reader.warnings():
+            warn(warning)
+        if loads := [name for name in (*WRENCH, PAYLOAD) if name in table.header]:
+            warn(f"{path}: {listing(loads)} are not sent; the node has topics for loads")
     times = np.concatenate([chunk.columns.get(ELAPSED, chunk.columns["t"]) for chunk in chunks])
     lines = [line for chunk in chunks for line in chunk.lines]
     for row in np.flatnonzero(np.diff(times) < 1e-9)[:1]:
         raise ValueError(f"{path}:{lines[row + 1]}: t does not increase")
+    columns = [name + rate for rate in RATES for name in names]
     points = np.vstack([chunk.stack(columns) for chunk in chunks])
-    return names, times - times[0], points.reshape(len(times), given + 1, len(names))
+    return names, times - times[0], points.reshape(len(times), len(RATES), len(names))

@@ -56,7 +56,7 @@ def doubts_of_efforts(equations: Equations, evidence: Evidence, expected: Floats
                 "effort likely have the wrong sign, or its <axis> or the gravity has"
             )
         elif gain < 0 and part > _TELLING:
-            yield f"the efforts of '{motor.joint}' oppose the description's: their sign is likely wrong"
+            yield f"the efforts of '{motor.joint}' oppose the description's: likely a wrong sign"
         elif part > _TELLING and (
             0 < gain < 1 / _PLAUSIBLE_GAIN or min(gain, beside_rotor) > _PLAUSIBLE_GAIN
         ):

@@ -38,10 +38,11 @@ _NUMBERS_AT_A_TIME = 1_000_000
 
 
 class Equations:
-    def __init__(self, regressor: Regressor, recording: Recording, cutoff: float | None) -> None:
+    def __init__(
+        self, linkage: Linkage, regressor: Regressor, recording: Recording, cutoff: float | None
+    ) -> None:
         robot, system = regressor.robot, regressor.robot.home_posture.system
-        self.regressor, self.recording = regressor, recording
-        self.linkage = Linkage(robot, robot.actuators)
+        self.linkage, self.regressor, self.recording = linkage, regressor, recording
         self.motion = SmoothMotion(recording, system.tree.slides[robot.mechanism.actuated] == 0)
         self.cutoff = cutoff or min(
             _CUTOFF_TIMES_SPACING / self.motion.knot_spacing, _HIGHEST_CUTOFF
@@ -93,7 +94,7 @@ class Equations:
         return products
 
     def held_out(self, delay: float, columns: Floats) -> Floats:
-        """The held-out rows times `columns`: (rows, actuators, count), NaN where they are unusable."""
+        """The held-out rows times `columns`: (rows, actuators, count), NaN where unusable."""
         rows = np.flatnonzero(self.is_held_out)
         values = np.concatenate([block @ columns for _, block in self._blocks(rows, delay)])
         return np.where(self.usable[rows, :, None], values, np.nan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 from math import ceil, inf
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import UnreachableError
 from mb_dynamics.identification.fit import sizes_of
-from mb_dynamics.identification.linkage import Linkage
+from mb_dynamics.identification.linkage import Linkage, leading_actuators
 from mb_dynamics.identification.links import described_links
 from mb_dynamics.identification.regressor import Regressor
 from mb_dynamics.identification.room import Room
@@ -22,8 +23,8 @@ DURATION, EVERY, SHARE = 30.0, 0.01, 0.5
 _LONGEST_PERIOD, _SHORTEST_DURATION = 10.0, 2.0
 _MOST_ROWS = 10**7
 # The powers of the frequency by which the candidates fall. A small room wants a low one.
-_SLOPES = np.linspace(-0.75, 1.5, 16)
-_REFINEMENTS = 48
+_SLOPES = np.linspace(-0.75, 1.5, 12)
+_REFINEMENTS, _CHANGE = 32, 0.3
 # Of the efforts, for a row of the search.
 _NOISE = 0.01
 # The winner is checked this many times as densely, with so much to spare for what lies between.
@@ -58,7 +59,9 @@ def excite(
     """
     _check(duration, every, share)
     period = duration / ceil(duration / _LONGEST_PERIOD)
-    regressor, names = Regressor(robot), _independent_coordinates(robot)
+    are_independent = len(robot.coordinates) == robot.freedoms.driven
+    regressor = Regressor(robot)
+    names = robot.coordinates if are_independent else leading_actuators(robot)
     waves = Waves(Room(Linkage(robot, names), bounds or {}), regressor, period, share)
     best = _most_informative(waves, regressor, np.random.default_rng(seed))
     if not (wave := waves.largest(best, _DENSER * waves.samples, _SPARE)):
@@ -95,18 +98,6 @@ def _check(duration: float, every: float, share: float) -> None:
         raise ValueError(f"the share of the limits is {share:g}; it must be above 0, and at most 1")
 
 
-def _independent_coordinates(robot: Robot) -> list[str]:
-    """The robot's own if there is one for each freedom; else the actuators that hold it best."""
-    from scipy.linalg import qr  # slow to import
-
-    if len(robot.coordinates) == robot.freedoms.driven:
-        return robot.coordinates
-    if len(robot.actuators) <= robot.freedoms.driven or not robot.freedoms.driven:
-        return robot.actuators
-    order = qr(robot.home_posture.tangents[robot.mechanism.actuated].T, pivoting=True)[-1]
-    return [robot.actuators[index] for index in sorted(order[: robot.freedoms.driven])]
-
-
 def _most_informative(waves: Waves, regressor: Regressor, random: np.random.Generator) -> Floats:
     """Of random motions, the one that most shrinks the volume of doubt about the unknowns; and
     then the same among random changes to it."""
@@ -121,21 +112,18 @@ def _most_informative(waves: Waves, regressor: Regressor, random: np.random.Gene
     unknowns = Unknowns(regressor, [[link] for link in links], [[value] for value in values])
     jacobian = unknowns.jacobian(unknowns.start())
 
-    def information(wave: Wave | None) -> float:
-        if wave is None:
-            return -inf
+    def refined(wave: Wave) -> Wave | None:
+        change = waves.random(random, random.choice(_SLOPES))
+        own, other = (np.linalg.norm(each, axis=(0, 1)) for each in (wave.coefficients, change))
+        change *= _CHANGE * own / other
+        return waves.largest(wave.coefficients + change, waves.samples)
+
+    def information(wave: Wave) -> float:
         rows = (wave.matrix / (_NOISE * efforts)).reshape(-1, len(jacobian)) @ jacobian
         return float(np.linalg.slogdet(np.eye(unknowns.count) + rows.T @ rows)[1])
 
     best, most = first, information(first)
-    for index in range(len(_SLOPES) + _REFINEMENTS):
-        draft = next(drafts, None)
-        if index >= len(_SLOPES):
-            change = waves.random(random, random.choice(_SLOPES))
-            change *= (
-                0.3 * np.linalg.norm(best.coefficients / waves.room.spread) / len(change.T) ** 0.5
-            )
-            draft = waves.largest(best.coefficients + change, waves.samples)
+    for draft in chain(drafts, (refined(best) for _ in range(_REFINEMENTS))):
         if draft and (gained := information(draft)) > most:
             best, most = draft, gained
     return best.coefficients

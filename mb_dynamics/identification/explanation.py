@@ -73,8 +73,8 @@ def estimates(fit: Fit, is_payload: bool) -> Iterator[Estimate]:
     for value, after, slot in zip(unknowns.values, fitted, unknowns.value_slots, strict=True):
         name, left = robot.joints[value.joint], float(np.sqrt(fit.covariance[slot, slot]))
         unit = ratios[name] ** 2 if value.quantity == "rotor_inertia" else 1.0
-        in_file = (float(each / unit) for each in (value.described, after, left * value.doubt))
-        yield Estimate(name, value.quantity, *in_file, max(1 - left, 0.0))
+        numbers = np.array([value.described, after, left * value.doubt]) / unit
+        yield Estimate(name, value.quantity, *[*numbers.tolist(), max(1 - left, 0.0)])
 
 
 def combinations_determined(fit: Fit) -> int:

@@ -14,7 +14,8 @@ _DELAY_DOUBT = 0.005
 _FACTS_IN_MISFIT = 50
 # Of the efforts: what no recording is trusted to tell, however long and clean.
 _FINEST = 2e-5
-_LONGEST_STEP = 3.0
+# In the unknowns' doubts.
+_FAR, _LONGEST_STEP = 2.0, 3.0
 _MOST_STEPS, _ROUNDS = 40, 3
 
 
@@ -33,7 +34,7 @@ class Evidence(NamedTuple):
     @property
     def efforts(self) -> Floats:
         """Mean squares; of all actuators together for one that has no rows."""
-        squares = self.products[:, EFFORT, EFFORT]
+        squares: Floats = self.products[:, EFFORT, EFFORT]
         return np.where(
             squares > 0, squares / self.counts.clip(1), squares.sum() / self.counts.sum()
         )
@@ -73,40 +74,47 @@ def misfit_column(parameters: Floats, delay: float) -> Floats:
 
 
 def fit(unknowns: Unknowns, evidence: Evidence) -> Fit:
-    """Each round weighs the actuators by what the last one left of their efforts."""
+    """Each round weighs the actuators by what the last one left of their efforts.
+
+    It also widens the doubt of an unknown that has gone far, since a description that is wrong
+    at all may be very wrong.
+    """
     point, misfit = np.append(0.0, unknowns.start()), 0.03**2 * evidence.efforts
+    doubts = np.ones_like(point)
     for _ in range(_ROUNDS):
         noise = np.minimum(evidence.noise, misfit)
         variance = ROWS_PER_FACT * noise + evidence.counts * (
             (misfit - noise) / _FACTS_IN_MISFIT + _FINEST**2 * evidence.efforts
         )
         weights = 1 / np.where(evidence.counts > 0, variance, np.inf)
-        problem = _Problem(unknowns, np.tensordot(weights, evidence.products, 1))
+        problem = _Problem(unknowns, np.tensordot(weights, evidence.products, 1), doubts)
         point = problem.minimum(point)
         misfit = evidence.mean_squares(problem.column(point))
-    covariance = np.linalg.inv(problem.linearised(point)[0])[1:, 1:]
+        doubts = np.maximum(1.0, np.abs(point) / _FAR)
+    covariance = np.asarray(np.linalg.inv(problem.linearised(point)[0])[1:, 1:])
     return Fit(unknowns, point[1:], point[0] * _DELAY_DOUBT, covariance, misfit)
 
 
 class _Problem:
     """Least squares over points, which are the delay and then the unknowns."""
 
-    def __init__(self, unknowns: Unknowns, products: Floats) -> None:
-        self._unknowns, self._products = unknowns, products
+    def __init__(self, unknowns: Unknowns, products: Floats, doubts: Floats) -> None:
+        self._unknowns, self._products, self._pulls = unknowns, products, doubts**-2
 
     def column(self, point: Floats) -> Floats:
         return misfit_column(self._unknowns.parameters(point[1:]), point[0] * _DELAY_DOUBT)
 
     def cost(self, point: Floats) -> float:
         column = self.column(point)
-        return float(column @ self._products @ column + point @ point)
+        return float(column @ self._products @ column + self._pulls @ point**2)
 
     def linearised(self, point: Floats) -> tuple[Floats, Floats]:
         """Half of the cost's Hessian, after Gauss and Newton, and half of its gradient."""
         jacobian = np.pad(self._unknowns.jacobian(point[1:]), ((0, -WEIGHT), (1, 0)))
         jacobian[EFFORT_RATE, 0] = -_DELAY_DOUBT
         weighted = jacobian.T @ self._products
-        return weighted @ jacobian + np.eye(len(point)), weighted @ self.column(point) + point
+        gradient = weighted @ self.column(point) + self._pulls * point
+        return weighted @ jacobian + np.diag(self._pulls), gradient
 
     def minimum(self, point: Floats) -> Floats:
         """The valley is narrow and curved, so a step need only beat the worst of the last few."""

@@ -25,7 +25,7 @@ class JointMotion(NamedTuple):
     accelerations: Floats
     #: (rows, actuators, joints): the actuators' efforts, of least norm, for a unit one at a joint.
     shares: Floats
-    #: (rows, 2): how far the coordinates, and the actuators, are from a singularity, where it is 0.
+    #: (rows,): how far the coordinates are from a singularity, where it is 0.
     margins: Floats
 
 
@@ -62,25 +62,35 @@ class Linkage:
         positions, velocities = np.split(results[:rows, :, :-1], 2, axis=2)
         influence = velocities[:, 2:]
         bias = (velocities[:, 1] - velocities[:, 0]) / (2 * steps[:rows])
-        shares, grip = self._shares(influence * scale[:, None])
         return JointMotion(
             np.ascontiguousarray(positions[:, -1]),
             np.einsum("rc,rcj->rj", v[:rows], influence),
             np.einsum("rc,rcj->rj", a[:rows], influence) + bias,
-            shares,
-            np.column_stack([results[:rows, -1, -1], grip]),
+            self._shares(influence),
+            results[:rows, -1, -1].copy(),
         )
 
-    def _shares(self, influence: Floats) -> tuple[Floats, Floats]:
-        """By virtual work; and the least that the actuators move for a unit of the coordinates."""
+    def _shares(self, influence: Floats) -> Floats:
+        """By virtual work, from the joints' rates for a unit rate of each coordinate."""
         robot, driven = self.robot, self.robot.freedoms.driven
         if list(self.coordinates.names) == robot.actuators and len(robot.actuators) == driven:
-            return influence / self.coordinates.scale[:, None], np.ones(len(influence))
+            return influence
+        influence = influence * self.coordinates.scale[:, None]
         actuated = influence[:, :, robot.mechanism.actuated]
         squares, left = np.linalg.eigh(actuated @ actuated.swapaxes(1, 2))
         squares, left = np.maximum(squares[:, -driven:], 1e-30), left[:, :, -driven:]
         inverse = (left / squares[:, None]) @ left.swapaxes(1, 2)
-        return actuated.swapaxes(1, 2) @ inverse @ influence, np.sqrt(squares[:, 0])
+        return np.asarray(actuated.swapaxes(1, 2) @ inverse @ influence)
+
+
+def leading_actuators(robot: Robot) -> list[str]:
+    """One for each freedom: of surplus ones, those that hold the robot best at home."""
+    from scipy.linalg import qr  # slow to import
+
+    if not 0 < robot.freedoms.driven < len(robot.actuators):
+        return robot.actuators
+    order = qr(robot.home_posture.tangents[robot.mechanism.actuated].T, pivoting=True)[-1]
+    return [robot.actuators[index] for index in sorted(order[: robot.freedoms.driven])]
 
 
 @jit

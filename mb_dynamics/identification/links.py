@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.errors import DescriptionError
 from mb_dynamics.identification.regressor import BODY_SIZE, Regressor, inertia_of
 from mb_dynamics.model.mechanism import Frame
 from mb_dynamics.model.spatial import Inertia, Pose, frame_along, skew
@@ -25,7 +26,7 @@ _SYMMETRIC = [[4, 5, 6], [5, 7, 8], [6, 8, 9]]
 # What a description is taken to be worth: standard deviations, as shares of the mass and of the
 # radii of gyration. A slender or point-like link is given radii of some share of the rest.
 _MASS_DOUBT, _CENTER_DOUBT, _SHAPE_DOUBT = 0.3, 0.15, 0.15
-_OF_LONGEST_RADIUS, _OF_ROBOT_SIZE = 0.2, 0.03
+_OF_LONGEST_RADIUS, _OF_ROBOT_SIZE, _OF_LEVER = 0.2, 0.03, 0.5
 _PAYLOAD_MASS_DOUBT, _PAYLOAD_RADIUS = 3.0, 0.6
 
 
@@ -53,6 +54,11 @@ def described_links(regressor: Regressor) -> list[Link]:
             link = _link(name, body, pose, inertia.moved(pose), regressor)
             if not regressor.spin_axes[body].size or _may_change_while_spinning(link, regressor):
                 links.append(link)
+    if not links:
+        raise DescriptionError(
+            f"{system.mechanism.name} has no mass that could be fitted; give its moving links "
+            "rough masses in <inertial>, from which the fit sets out"
+        )
     return links
 
 
@@ -91,6 +97,8 @@ def _link(name: str, body: int, pose: Pose, inertia: Inertia, regressor: Regress
     radii = np.diag(axes.T @ root @ axes)
     size = regressor.robot.home_posture.system.size
     extents = np.maximum(radii, max(_OF_LONGEST_RADIUS * radii.max(), _OF_ROBOT_SIZE * size))
+    # A mass that is all but a point, far from its joint, stands for a link that reaches there.
+    extents += max(_OF_LEVER * float(np.linalg.norm(inertia.center[:2])) - radii.max(), 0.0)
     shape = np.sqrt(np.outer(extents, extents))[np.triu_indices(3)]
     doubts = np.concatenate([[_MASS_DOUBT], _CENTER_DOUBT * extents, _SHAPE_DOUBT * shape])
     return Link(name, body, pose, inertia, root, axes, doubts * _keeping_balance(spins.shape[1]))

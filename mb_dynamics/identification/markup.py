@@ -39,7 +39,7 @@ class Tag:
 
 
 class Markup:
-    """Of a well-formed text. Add children to `root`'s tags, and put new values in their `changes`."""
+    """Of a well-formed text. Add children to `root`'s tags, and new values to their `changes`."""
 
     def __init__(self, text: str) -> None:
         self._text, self._newline = text, "\r\n" if "\r\n" in text else "\n"

@@ -12,7 +12,8 @@ from mb_dynamics.identification.equations import WEIGHT, Equations
 from mb_dynamics.identification.excitation import typical_motion
 from mb_dynamics.identification.explanation import Estimate, HeldOut
 from mb_dynamics.identification.fit import Evidence, Fit, fit, misfit_column
-from mb_dynamics.identification.links import described_links, payload_link
+from mb_dynamics.identification.linkage import Linkage
+from mb_dynamics.identification.links import Link, described_links, payload_link
 from mb_dynamics.identification.recording import Log, read_recording
 from mb_dynamics.identification.regressor import Regressor
 from mb_dynamics.identification.rewriting import declared_actuators, rewritten
@@ -78,14 +79,18 @@ def identify(
     if tie_limbs and payload_only:
         raise ValueError("a fit of only the payload has no limbs to tie")
     regressor = Regressor(robot, friction_velocity, [_carrier(robot)] if payload_only else [])
-    equations = Equations(regressor, read_recording(robot, log, topic), cutoff)
+    linkage, links = (
+        Linkage(robot, robot.actuators),
+        [] if payload_only else described_links(regressor),
+    )
+    equations = Equations(linkage, regressor, read_recording(robot, log, topic), cutoff)
     delay = 0.0
     for passes in range(1, _MOST_PASSES + 1):
         evidence = Evidence(equations.products(delay), equations.counts, equations.noise)
         if payload_only:
             found = _fit_payload(regressor, evidence)
         else:
-            found = _fit_robot(regressor, evidence, tie_limbs)
+            found = _fit_robot(regressor, links, evidence, tie_limbs)
         if abs(found.delay) < _SMALL_DELAY or passes == _MOST_PASSES:
             break
         delay += found.delay
@@ -93,12 +98,12 @@ def identify(
     held_out = _held_out(equations, found, delay)
     uncertainty = _uncertainty(equations, found)
     estimates = list(explanation.estimates(found, payload_only))
-    links = [link.name for link in found.unknowns.links]
-    inertias = dict(zip(links, found.unknowns.inertias(found.values), strict=True))
+    names = [link.name for link in found.unknowns.links]
+    inertias = dict(zip(names, found.unknowns.inertias(found.values), strict=True))
     payload = None
     if payload_only:
-        payload = Payload(*vars(inertias[links[0]]).values())
-        inertias[links[0]] += robot.mechanism.links[links[0]]
+        payload = Payload(*vars(inertias[names[0]]).values())
+        inertias[names[0]] += robot.mechanism.links[names[0]]
     twins = [[link.name for link in group] for group in found.unknowns.link_groups if group[1:]]
     expected = found.parameters if payload_only else regressor.described
     warnings = [
@@ -131,9 +136,8 @@ def _carrier(robot: Robot) -> int:
     return body
 
 
-def _fit_robot(regressor: Regressor, evidence: Evidence, tie_limbs: bool) -> Fit:
-    robot, links = regressor.robot, described_links(regressor)
-    system = robot.home_posture.system
+def _fit_robot(regressor: Regressor, links: list[Link], evidence: Evidence, tie_limbs: bool) -> Fit:
+    robot, system = regressor.robot, regressor.robot.home_posture.system
     groups = twins_among(links, system) if tie_limbs else [[link] for link in links]
     motors = [name for name in declared_actuators(robot) if name in robot.actuators]
     plain, full = (
@@ -160,7 +164,7 @@ def _fit_payload(regressor: Regressor, evidence: Evidence) -> Fit:
     pull = np.tensordot(1 / evidence.efforts, evidence.products, 1) @ effect
     mass = -pull @ misfit_column(regressor.described, 0.0) / max(pull @ effect, 1e-300)
     least = 1e-4 * robot.home_posture.system.tree.mass[:-1].sum() or 1e-6
-    return fit(unknowns_for(max(mass, least)), evidence)
+    return fit(unknowns_for(float(max(mass, least))), evidence)
 
 
 def _held_out(equations: Equations, found: Fit, delay: float) -> HeldOut:

@@ -15,6 +15,8 @@ from mb_dynamics.tables.reading import ELAPSED, Table
 Log: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike, ArrayLike]
 
 _FEWEST_SAMPLES = 100
+# In seconds: the range of the usual time between samples.
+_STEPS = (1e-5, 0.15)
 # In seconds. Messages overtake each other by less; more is another clock, or another run.
 _MOST_DISORDER = 0.25
 
@@ -47,6 +49,11 @@ def read_recording(robot: Robot, log: Log, topic: str) -> Recording:
         raise ValueError(
             f"{label} has {len(rows)} samples at different times; a fit needs several seconds of "
             "motion, at 100 Hz or more"
+        )
+    if not _STEPS[0] < (step := float(np.median(np.diff(times)))) < _STEPS[1]:
+        raise ValueError(
+            f"{label} has a sample every {step:.3g} s. If its time is not in seconds, give the "
+            "unit, as in `t (ms)`; if it is, record at 100 Hz to 10 kHz"
         )
     for name, column in zip(robot.actuators, efforts.T, strict=True):
         if not np.ptp(column):

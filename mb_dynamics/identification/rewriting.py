@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import floor, log10
 
 import numpy as np
+from lxml import etree
 
 from mb_dynamics.description.actuators import read_actuators
 from mb_dynamics.description.reader import read_mechanism
@@ -30,10 +31,10 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
     """The robot's file with these links' inertias and these joints' values, if that file is plain
     URDF and stands on its own; else `robot.urdf` with them."""
     values = [e for e in estimates if e.quantity in JOINT_QUANTITIES and e.fitted != e.described]
-    markup = Markup(_own_file(robot) or robot.urdf)
+    markup = Markup(_own_file(robot) or _laid_out(robot))
     # Reading a dialect may split a joint, which the file then cannot name.
     if not all(markup.root.find("joint", {"name": value.name}) for value in values):
-        markup = Markup(robot.urdf)
+        markup = Markup(_laid_out(robot))
     system, spins = robot.home_posture.system, spin_axes(robot.freedoms)
     for name, inertia in inertias.items():
         is_spinning = spins[system.sites.of(Frame(name)).body].size
@@ -50,7 +51,7 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
 
 
 def _own_file(robot: Robot) -> str | None:
-    """Not if it needs xacro or a file beside it, is not in UTF-8, or has changed since it was read."""
+    """Not if it needs xacro or a file beside it, is not in UTF-8, or has since changed."""
     if robot.path is None:
         return None
     try:
@@ -59,6 +60,14 @@ def _own_file(robot: Robot) -> str | None:
     except (OSError, UnicodeError, DescriptionError):
         return None
     return text if document.text == robot.urdf else None
+
+
+def _laid_out(robot: Robot) -> str:
+    """Xacro leaves a file on one line."""
+    if robot.path is None:
+        return robot.urdf
+    etree.indent(root := open_document(robot.urdf, {}).root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{etree.tostring(root, encoding="unicode")}\n'
 
 
 def _write_inertia(inertial: Tag, inertia: Inertia, size: float, digits: int) -> None:

@@ -5,6 +5,7 @@ from math import inf
 
 import numpy as np
 
+from mb_dynamics.analysis.postures import Postures
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import UnreachableError, unknown_name
 from mb_dynamics.identification.linkage import JointMotion, Linkage
@@ -16,7 +17,8 @@ _CLEARANCE, _MOST_CLEARANCE = 0.05, 0.1
 _LEAST_MARGIN = 0.5
 # How far a coordinate goes from home if nothing stops it, in radians or the robot's size.
 _FARTHEST = 1.5
-_RAYS, _STEPS = 200, 24
+_RAYS_PER_COORDINATE, _STEPS = 10, 30
+_MARGINS = 2
 
 
 class Room:
@@ -25,94 +27,108 @@ class Room:
     def __init__(self, linkage: Linkage, bounds: Mapping[str, tuple[float, float]]) -> None:
         self.linkage = linkage
         robot, names = linkage.robot, linkage.coordinates.names
+        idle = joints_in(robot.freedoms.posture, robot.freedoms.idle)
+        moving = joints_in(robot.freedoms.posture, robot.freedoms.posture.tangents)
+        joints = [name for name in moving if name not in idle]
+        #: The joints whose motion is certain, unlike an idle spin's.
+        self.joints = [robot.joints.index(name) for name in joints]
         for name, (lower, upper) in bounds.items():
-            if name not in (*names, *robot.joints):
-                raise ValueError(unknown_name("coordinate", name, [*names, *robot.joints]))
+            if name not in (*names, *joints):
+                raise ValueError(unknown_name("coordinate", name, dict.fromkeys([*names, *joints])))
             if not lower < upper:
                 raise ValueError(f"the bounds of {name} are {lower:g} to {upper:g}; they must rise")
-        posture = robot.freedoms.posture
-        idle = joints_in(posture, robot.freedoms.idle)
-        #: The joints whose motion is certain, unlike an idle spin's.
-        self.joints = [
-            robot.joints.index(name)
-            for name in joints_in(posture, posture.tangents)
-            if name not in idle
-        ]
 
-        reach = _FARTHEST * linkage.coordinates.scale
-        wanted = np.array([bounds.get(name, (-inf, inf)) for name in names])
-        nearest = np.clip(linkage.home, *wanted.T)
-        box = np.clip([nearest - reach, nearest + reach], *wanted.T).T
-        at_home = self._still(linkage.home[None]).margins[0]
-        ranges = [
-            *box,
-            *map(self._range_of, self.joints),
-            *((_LEAST_MARGIN * m, inf) for m in at_home),
-        ]
-        self._lower, self._upper = np.transpose(ranges)
-        given = np.array([bounds.get(robot.joints[joint], (-inf, inf)) for joint in self.joints])
-        own = slice(len(names), -len(at_home))
-        self._lower[own] = np.maximum(self._lower[own], given[:, 0])
-        self._upper[own] = np.minimum(self._upper[own], given[:, 1])
+        # What is watched: the coordinates, the joints and the margins, each between two edges.
+        edges = [self._range_of(name, bounds) for name in (*names, *joints)]
+        margins = self._watched(linkage.home[None], self._still(linkage.home[None]))[0, -_MARGINS:]
+        self._edges = np.transpose([*edges, *((_LEAST_MARGIN * margin, inf) for margin in margins)])
+        box, reach = self._edges[:, : len(names)], _FARTHEST * linkage.coordinates.scale
+        nearest = np.clip(linkage.home, *box)
+        box[:] = np.clip([nearest - reach, nearest + reach], *box)
 
-        points = self._explored(box)
-        if len(points) < _STEPS:
+        if len(points := self._explored(box)) < _STEPS:
             raise UnreachableError(
                 f"{robot.name} has no room to move near home within its joints' limits"
                 + (" and these bounds" if bounds else "")
             )
-        #: How far each coordinate ranges, as a standard deviation.
-        self.spread: Floats = points.std(axis=0)
+        #: Half of the range of each coordinate.
+        self.spread: Floats = np.ptp(points, axis=0) / 2
         #: A pose in the midst of the room: home, if that is one.
         self.center = self._center(points)
-        self._at_center = self._measures(self.center[None], self._still(self.center[None]))[0]
+        self._at_center = self._watched(self.center[None], self._still(self.center[None]))[0]
 
     def share_used(self, x: Floats, joints: JointMotion) -> float:
         """The most that a motion uses of the way from the centre to any edge."""
         if len(joints.positions) < len(x):
             return inf
-        way = self._measures(x, joints) - self._at_center
-        shares = way / (np.where(way > 0, self._upper, self._lower) - self._at_center)
-        return float(shares.max())
+        way = self._watched(x, joints) - self._at_center
+        return float(np.max(way / (np.where(way > 0, *self._edges[::-1]) - self._at_center)))
 
-    def _range_of(self, joint: int) -> tuple[float, float]:
-        system = self.linkage.robot.home_posture.system
-        limits = system.mechanism.moving_joints[joint].limits
-        most = _MOST_CLEARANCE * system.joint_scale[joint]
+    def _range_of(
+        self, name: str, bounds: Mapping[str, tuple[float, float]]
+    ) -> tuple[float, float]:
+        robot, (lower, upper) = self.linkage.robot, bounds.get(name, (-inf, inf))
+        if name not in robot.joints:
+            return lower, upper
+        limits, scales = robot.limits[name], robot.home_posture.system.joint_scale
+        most = _MOST_CLEARANCE * scales[robot.joints.index(name)]
         clearance = min(_CLEARANCE * (limits.upper - limits.lower), most)
-        return limits.lower + clearance, limits.upper - clearance
+        return max(lower, limits.lower + clearance), min(upper, limits.upper - clearance)
 
-    def _measures(self, x: Floats, joints: JointMotion) -> Floats:
-        reached = x[: len(joints.positions)]
-        return np.hstack([reached, joints.positions[:, self.joints], joints.margins])
+    def _watched(self, x: Floats, joints: JointMotion) -> Floats:
+        positions = joints.positions
+        margins = joints.margins, self._hold(positions)
+        return np.column_stack([x[: len(positions)], positions[:, self.joints], *margins])
+
+    def _hold(self, positions: Floats) -> Floats:
+        """How firmly the locked actuators hold all other joints.
+
+        The kernel's margin cannot tell where a platform that only translates would come loose.
+        This is much like `Kinematics`' distance, which would be too slow for a search.
+        """
+        robot = self.linkage.robot
+        passive = np.delete(range(len(robot.joints)), robot.mechanism.actuated)
+        if len(passive) == (idle := robot.freedoms.idle.shape[1]):
+            return np.ones(len(positions))
+        locked = Postures(robot.home_posture.system, positions).jacobian[:, :, passive]
+        return np.sqrt(np.abs(np.linalg.eigvalsh(locked.swapaxes(1, 2) @ locked)[:, idle]))
 
     def _still(self, x: Floats) -> JointMotion:
         self.linkage.go_home()
         return self.linkage.along(x, np.zeros_like(x), np.zeros_like(x))
 
-    def _allowed(self, x: Floats) -> Floats:
-        """The poses that are in the room, of a way from home, until it nears a singularity."""
-        measures = self._measures(x, joints := self._still(x))
-        inside = (self._lower < measures) & (measures < self._upper)
-        is_clear = np.logical_and.accumulate(inside[:, -joints.margins.shape[1] :].all(axis=1))
+    def _allowed(self, end: Floats, shares: Floats) -> Floats:
+        """The poses in the room at these shares of the way from home, until a singularity."""
+        x = self.linkage.home + shares[:, None] * (end - self.linkage.home)
+        watched = self._watched(x, self._still(x))
+        inside = (self._edges[0] < watched) & (watched < self._edges[1])
+        is_clear = np.logical_and.accumulate(inside[:, -_MARGINS:].all(axis=1))
         return np.asarray(x[: len(inside)][is_clear & inside.all(axis=1)])
 
     def _explored(self, box: Floats) -> Floats:
-        """Poses in the room, on straight ways from home. The second search aims where the first
-        one found some, since the room may be a small part of the box."""
-        random, home = np.random.default_rng(0), self.linkage.home
-        shares = np.linspace(0.0, 1.0, _STEPS + 1)[1:, None]
+        """Poses in the room, on straight ways from home.
+
+        It may be a small part of the box, so a second search aims where the first one found some.
+        """
+        random, count = np.random.default_rng(0), box.shape[1]
+        shares, points = np.arange(1, _STEPS + 1) / _STEPS, np.zeros((0, count))
         for spacing in (shares**2, shares):
-            ends = random.uniform(*box.T, (_RAYS // 2, len(home)))
-            points = np.vstack([self._allowed(home + spacing * (end - home)) for end in ends])
-            if len(points):
-                low, high = points.min(axis=0), points.max(axis=0)
-                box = np.clip([low - (high - low) / 4, high + (high - low) / 4], *box.T).T
+            # Where few ways lead into the room, as from the ends of many ranges, more are tried.
+            for _ in range(20):
+                ends = random.uniform(box[0], box[1], (_RAYS_PER_COORDINATE * count, count))
+                points = np.vstack([points, *(self._allowed(end, spacing) for end in ends)])
+                if len(points) >= 2 * _STEPS:
+                    break
+            else:
+                break
+            low, high = points.min(axis=0), points.max(axis=0)
+            box = np.clip([low - (high - low) / 4, high + (high - low) / 4], *box)
         return points
 
     def _center(self, points: Floats) -> Floats:
-        home, mean = self.linkage.home, points.mean(axis=0)
-        around = home + 0.5 * self.spread * np.vstack([np.eye(len(home)), -np.eye(len(home))])
-        if all(len(self._allowed(pose[None])) for pose in (home, *around)):
+        home, whole = self.linkage.home, np.ones(1)
+        steps = np.vstack([np.diag(self.spread), -np.diag(self.spread)])
+        if all(len(self._allowed(pose, whole)) for pose in (home, *(home + 0.3 * steps))):
             return home
-        return np.asarray(points[np.linalg.norm((points - mean) / self.spread, axis=1).argmin()])
+        middle = points.min(axis=0) + self.spread
+        return np.asarray(points[np.linalg.norm((points - middle) / self.spread, axis=1).argmin()])

@@ -65,7 +65,7 @@ class Waves:
         cosines, squares = coefficients[0], self._orders[:2] ** 2
         cosines[:2] -= np.outer([squares[1], -squares[0]] / np.diff(squares), cosines.sum(axis=0))
         return np.asarray(
-            coefficients / np.linalg.norm(coefficients, axis=(0, 1)) * self.room.spread
+            coefficients / np.linalg.norm(coefficients, axis=(0, 1)) * self.room.spread / 2
         )
 
     def at(self, coefficients: Floats, times: Floats) -> tuple[Floats, Floats, Floats]:

@@ -19,10 +19,12 @@ from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.arrays import Floats
+from mb_dynamics.control.motion import SECOND
 from mb_dynamics.errors import DescriptionError
 from mb_dynamics.identification.approach import approached
 from mb_dynamics.robot import Robot, load
 from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, STATUS_QOS
+from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.waypoints import trajectory_message
 
 # In seconds of wall time.
@@ -79,7 +81,7 @@ class Player:
 
     def send(self, names: Sequence[str], times: Floats, points: Floats) -> float:
         """Returns once the node has accepted the motion, with the seconds until it starts."""
-        waypoints, start = approached(self.robot, self._pose(), names, times, points)
+        waypoints, first = approached(self.robot, self._pose(), names, times, points)
         message = trajectory_message(waypoints)
         self._await_readiness()
         self._outcomes.clear()
@@ -90,9 +92,9 @@ class Player:
         if outcome != "accepted":
             self._is_running = False
             raise RuntimeError(
-                f"{self._name} refused the motion, whose first row is point 2: {reason}"
+                f"{self._name} refused the motion, whose first row is point {first}: {reason}"
             )
-        return start
+        return float(waypoints.times[first] / SECOND)
 
     def wait(self, advance: Callable[[float], None]) -> None:
         """Until the motion has finished. `advance` is told the seconds of wall time so far."""
@@ -117,10 +119,10 @@ class Player:
 
     @property
     def _state(self) -> str:
-        return str(self._status.values[0].value)
+        return values_of(self._status)["state"]
 
     def _on_status(self, message: Any) -> None:
-        values = {pair.key: pair.value for pair in message.values}
+        values = values_of(message)
         self._status, self._heard = message, time.monotonic()
         self._outcomes += [(key, values["reason"]) for key in _OUTCOMES if key in values]
 

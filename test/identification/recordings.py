@@ -4,12 +4,15 @@ from functools import cache
 
 import numpy as np
 from lxml import etree
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
 
 import mb_dynamics as mb
 from support import robot_named, sway
 
 #: Of an encoder of 14 bits.
 STEP = 2 * np.pi / 2**14
+UNIX_TIME = 1_700_000_000
 
 
 def real_urdf(robot, seed=0, error=0.2, passive_friction=0.0, alike=False):
@@ -85,4 +88,35 @@ def prediction_error(urdf, truth, amplitude=0.15):
 def write_csv(path, names, log):
     header = ",".join(["t", *names, *(f"{name}_effort" for name in names)])
     np.savetxt(path, np.column_stack(log), "%.12g", ",", header=header, comments="")
+    return path
+
+
+@cache
+def good_log(name):
+    """Ten seconds of the excitation, on a robot that is not as described."""
+    return measured(exact_log(real(name), excitation(name)))
+
+
+@cache
+def good_fit(name):
+    return mb.identify(robot_named(name), good_log(name))
+
+
+def fitted(found, name, quantity):
+    return next(e for e in found.estimates if (e.name, e.quantity) == (name, quantity))
+
+
+def write_bag(path, messages, storage=StoragePlugin.MCAP, topic="/joint_states", stamped=True):
+    """Each message is its time, names, positions and efforts."""
+    store, kind = get_typestore(Stores.ROS2_HUMBLE), "sensor_msgs/msg/JointState"
+    state, header, time = (
+        store.types[name] for name in (kind, "std_msgs/msg/Header", "builtin_interfaces/msg/Time")
+    )
+    with Writer(path, version=8, storage_plugin=storage) as bag:
+        connection = bag.add_connection(topic, kind, typestore=store)
+        for seconds, names, positions, efforts in messages:
+            stamp = UNIX_TIME * 10**9 + round(seconds * 1e9)
+            head = header(time(*divmod(stamp * stamped, 10**9)), "")
+            message = state(head, names, np.array(positions), np.zeros(0), np.array(efforts))
+            bag.write(connection, stamp + 10**6, store.serialize_cdr(message, kind))
     return path
