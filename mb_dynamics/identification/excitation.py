@@ -28,7 +28,8 @@ _REFINEMENTS, _CHANGE = 32, 0.3
 # Of the efforts, for a row of the search.
 _NOISE = 0.01
 # The winner is checked this many times as densely, with so much to spare for what lies between.
-_DENSER, _SPARE = 10, 0.005
+_DENSER, _SPARE = 8, 0.01
+_SEARCHES, _ATTEMPTS = 2, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +64,19 @@ def excite(
     regressor = Regressor(robot)
     names = robot.coordinates if are_independent else leading_actuators(robot)
     waves = Waves(Room(Linkage(robot, names), bounds or {}), regressor, period, share)
-    best = _most_informative(waves, regressor, np.random.default_rng(seed))
-    if not (wave := waves.largest(best, _DENSER * waves.samples, _SPARE)):
+    random, dense = np.random.default_rng(seed), _DENSER * waves.samples
+    for attempt in range(_ATTEMPTS):
+        # Once the room has walls, another search does better than shrinking the first winner.
+        if attempt < _SEARCHES:
+            best = _most_informative(waves, regressor, random)
+        wave = waves.largest(best, dense, _SPARE)
+        if wave and not waves.wall_off_singularities(best := wave.coefficients, dense // 2):
+            break
+    else:
         raise _no_motion(robot)
 
     times = np.linspace(0.0, duration, ceil(duration / every - 1e-9) + 1)
-    x, v, a = waves.at((1 - _SPARE) * wave.coefficients, times)
+    x, v, a = waves.at((1 - _SPARE) * best, times)
     x[-1], v[-1], a[-1] = x[0], 0.0, 0.0
     if names != robot.coordinates:
         x, v, a = (part[:, robot.mechanism.actuated] for part in waves.joints(x, v, a)[:3])

@@ -5,6 +5,7 @@ from math import inf
 
 import numpy as np
 
+from mb_dynamics.analysis.kinematics import Kinematics
 from mb_dynamics.analysis.postures import Postures
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import UnreachableError, unknown_name
@@ -15,6 +16,8 @@ from mb_dynamics.solver.freedoms import joints_in
 _CLEARANCE, _MOST_CLEARANCE = 0.05, 0.1
 # Of the margins from a singularity at home.
 _LEAST_MARGIN = 0.5
+# Of the way from the centre to a pose that was too near one.
+_WALL = 0.95
 # How far a coordinate goes from home if nothing stops it, in radians or the robot's size.
 _FARTHEST = 1.5
 _RAYS_PER_COORDINATE, _STEPS = 10, 30
@@ -56,13 +59,33 @@ class Room:
         #: A pose in the midst of the room: home, if that is one.
         self.center = self._center(points)
         self._at_center = self._watched(self.center[None], self._still(self.center[None]))[0]
+        # Each row times the way from the centre is at most 1.
+        self._walls = np.zeros((0, len(names)))
 
     def share_used(self, x: Floats, joints: JointMotion) -> float:
         """The most that a motion uses of the way from the centre to any edge."""
         if len(joints.positions) < len(x):
             return inf
         way = self._watched(x, joints) - self._at_center
-        return float(np.max(way / (np.where(way > 0, *self._edges[::-1]) - self._at_center)))
+        shares = way / (np.where(way > 0, *self._edges[::-1]) - self._at_center)
+        return float(max(shares.max(), ((x - self.center) @ self._walls.T).max(initial=0.0)))
+
+    def wall_off_singularities(self, x: Floats, joints: JointMotion) -> bool:
+        """Whether a motion from the centre nears any singularity that `Kinematics` knows.
+
+        That is too slow to ask throughout a search, so the room gets a wall wherever it does.
+        """
+        robot = self.linkage.robot
+        kinematics = Kinematics(robot, coordinates=self.linkage.coordinates.names)
+        distances = kinematics.singularities(np.vstack([robot.home, joints.positions])).least
+        is_near = distances[1:] < _LEAST_MARGIN * distances[:2].min()
+        ways = (x[is_near] - self.center) / self.spread
+        while len(ways):
+            nearest = _WALL * ways[np.linalg.norm(ways, axis=1).argmin()]
+            normal = nearest / (nearest @ nearest)
+            self._walls = np.vstack([self._walls, normal / self.spread])
+            ways = ways[ways @ normal <= 1]
+        return bool(is_near.any())
 
     def _range_of(
         self, name: str, bounds: Mapping[str, tuple[float, float]]
@@ -84,7 +107,6 @@ class Room:
         """How firmly the locked actuators hold all other joints.
 
         The kernel's margin cannot tell where a platform that only translates would come loose.
-        This is much like `Kinematics`' distance, which would be too slow for a search.
         """
         robot = self.linkage.robot
         passive = np.delete(range(len(robot.joints)), robot.mechanism.actuated)

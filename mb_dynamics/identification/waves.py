@@ -100,8 +100,16 @@ class Waves:
                 scale = (fitting + excessive) / 2
         return found
 
+    def wall_off_singularities(self, coefficients: Floats, samples: int) -> bool:
+        """As the room's, at so many instants."""
+        x, v, a = self._over_a_period(coefficients, samples)
+        return self.room.wall_off_singularities(x, self.joints(x, v, a))
+
+    def _over_a_period(self, coefficients: Floats, samples: int) -> tuple[Floats, Floats, Floats]:
+        return self.at(coefficients, np.arange(samples) * self._period / samples)
+
     def _along(self, coefficients: Floats, samples: int) -> tuple[Floats, JointMotion, Wave]:
-        x, v, a = self.at(coefficients, np.arange(samples) * self._period / samples)
+        x, v, a = self._over_a_period(coefficients, samples)
         joints = self.joints(x, v, a)
         matrix, _ = self._regressor(joints)
         return x, joints, Wave(coefficients, matrix, matrix @ self._regressor.described)

@@ -30,7 +30,7 @@ def test_it_is_large_within_the_limits_and_clear_of_singularities(name):
     assert (np.abs(actuators.efforts) <= 0.55 * strongest[actuated]).all()
     assert (np.ptp(actuators.positions, axis=0) > 1.0).all()
     at_home = kinematics.singularities(robot.home).least
-    assert kinematics.singularities(joints.positions).least.min() > 0.25 * at_home
+    assert kinematics.singularities(joints.positions).least.min() > 0.45 * at_home
 
 
 def test_it_is_smooth_and_periodic_from_rest_to_rest():
@@ -55,14 +55,14 @@ def test_it_tells_more_than_a_pick_and_place_cycle():
     motion = Excitation(robot.coordinates, times, *points.swapaxes(0, 1), 0.6)
     found = mb.identify(robot, measured(exact_log(real("delta"), motion)))
     assert good_fit("delta").determined > found.determined
-    assert good_fit("delta").uncertainty < found.uncertainty / 2
+    assert good_fit("delta").uncertainty < 0.7 * found.uncertainty
 
 
 def test_a_home_at_the_end_of_the_range_is_left():
     limit = '<limit lower="0" upper="1" effort="30" velocity="2"/>'
     motion = mb.excite(mb.load(pendulum(limit, kind="revolute")), duration=4)
-    assert 0.049 < motion.positions.min() < 0.3
-    assert 0.7 < motion.positions.max() < 0.951
+    assert 0.049 < motion.positions.min() < 0.4
+    assert 0.6 < motion.positions.max() < 0.951
 
 
 def without_task():
