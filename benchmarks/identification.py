@@ -28,13 +28,13 @@ def _accuracy_rows() -> Iterator[list[str]]:
         robot, motion = robot_named(name), recordings.excitation(name, 30.0)
         truths = [recordings.real(name, seed=seed) for seed in SEEDS]
         logs = [recordings.controlled_log(truth, motion, robot) for truth in truths]
-        before = max(recordings.prediction_error(robot.urdf, truth) for truth in truths)
+        before = max(recordings.feedforward_error(robot.urdf, truth) for truth in truths)
         for bits in (17, 14, 12):
             fits = (
                 mb.identify(robot, recordings.measured(log, seed, 2 * np.pi / 2**bits)).urdf
                 for seed, log in enumerate(logs)
             )
-            after = max(map(recordings.prediction_error, fits, truths))
+            after = max(map(recordings.feedforward_error, fits, truths))
             yield [f"`{name}`", f"{bits} bits", f"{100 * before:.0f} %", f"{100 * after:.2f} %"]
 
 

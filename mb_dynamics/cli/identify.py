@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from math import isnan
@@ -13,6 +12,7 @@ import numpy as np
 from mb_dynamics.cli.columns import known_columns
 from mb_dynamics.cli.output import add_output_argument, say, warn, whole_or_nothing
 from mb_dynamics.cli.torques import add_friction_argument
+from mb_dynamics.description.expansion import expand
 from mb_dynamics.identification.explanation import Estimate
 from mb_dynamics.identification.procedure import TOPIC, Identification, identify
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
@@ -47,7 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    inputs, plot = _inputs(robot, Path(arguments.log).expanduser()), _plot_path(arguments)
+    plot = _plot_path(arguments)
+    inputs = [str(path) for path in (*_description_files(robot, arguments), *_log_files(arguments))]
     units = {name: known_columns(robot)[f"{name}_effort"] for name in robot.actuators}
     with ExitStack() as files:
         description = files.enter_context(whole_or_nothing(arguments.output, *inputs))
@@ -71,13 +72,23 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         warn(warning)
 
 
-def _inputs(robot: Robot, log: Path) -> list[str]:
-    """Every file that is read: the description, what it includes, and each file of a bag."""
+def _description_files(robot: Robot, arguments: argparse.Namespace) -> Iterator[Path]:
+    if not robot.path:
+        return
+    yield from (robot.path, robot.path.with_suffix(".yaml"))
+    output = Path(arguments.output or "")
+    if output.is_file() and b"xacro:" in robot.path.read_bytes():
+        places = expand(robot.path, str(robot.path), dict(arguments.arg)).places
+        yield from {Path(place.rpartition(":")[0]) for place in places}
+        # An include that only defines properties leaves no element behind to tell of it.
+        if b"xacro:" in output.read_bytes():
+            yield output
+
+
+def _log_files(arguments: argparse.Namespace) -> list[Path]:
+    log = Path(arguments.log).expanduser()
     bag = log.parent if log.name == "metadata.yaml" else log
-    includes = getattr(sys.modules.get("xacro"), "all_includes", [])
-    beside = robot.path.parent.glob(f"{robot.path.stem}.y*ml") if robot.path else ()
-    paths = [robot.path, *includes, *beside, log, *(bag.iterdir() if bag.is_dir() else ())]
-    return [str(path) for path in paths if path]
+    return list(bag.iterdir()) if bag.is_dir() else [log]
 
 
 def _plot_path(arguments: argparse.Namespace) -> Path | None:

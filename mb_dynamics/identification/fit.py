@@ -34,10 +34,9 @@ class Evidence(NamedTuple):
     @property
     def efforts(self) -> Floats:
         """Mean squares; of all actuators together for one that has no rows."""
-        squares: Floats = self.products[:, EFFORT, EFFORT]
-        return np.where(
-            squares > 0, squares / self.counts.clip(1), squares.sum() / self.counts.sum()
-        )
+        squares = self.products[:, EFFORT, EFFORT]
+        pooled = squares.sum() / self.counts.sum()
+        return np.asarray(np.where(squares > 0, squares / self.counts.clip(1), pooled))
 
     def sizes(self) -> Floats:
         """The value of each parameter that would alone explain an actuator's efforts."""

@@ -140,15 +140,15 @@ def _fit_robot(regressor: Regressor, links: list[Link], evidence: Evidence, tie_
     robot, system = regressor.robot, regressor.robot.home_posture.system
     groups = twins_among(links, system) if tie_limbs else [[link] for link in links]
     motors = [name for name in declared_actuators(robot) if name in robot.actuators]
-    plain, full = (
-        fit(Unknowns(regressor, groups, tied(values, groups)), evidence)
-        for all_losses in (False, True)
-        for values in [joint_values(regressor, evidence.sizes(), motors, all_losses)]
-    )
-    before, after = (np.mean(each.misfit / evidence.efforts) for each in (plain, full))
-    return (
-        full if after < min(_WORTHWHILE_MISFIT * before, before - _WORTHWHILE_EFFORT**2) else plain
-    )
+
+    def fitted(all_losses: bool) -> tuple[Fit, float]:
+        values = joint_values(regressor, evidence.sizes(), motors, all_losses)
+        found = fit(Unknowns(regressor, groups, tied(values, groups)), evidence)
+        return found, float(np.mean(found.misfit / evidence.efforts))
+
+    (plain, before), (full, after) = fitted(False), fitted(True)
+    is_worthwhile = after < min(_WORTHWHILE_MISFIT * before, before - _WORTHWHILE_EFFORT**2)
+    return full if is_worthwhile else plain
 
 
 def _fit_payload(regressor: Regressor, evidence: Evidence) -> Fit:

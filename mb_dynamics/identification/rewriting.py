@@ -41,9 +41,10 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
         digits = _DIGITS_OF_SPINNING if is_spinning else _DIGITS
         link = markup.root.child("link", {"name": name})
         _write_inertia(link.child("inertial"), inertia, system.size, digits)
+    actuators = declared_actuators(robot)
     for value in values:
         if value.quantity == "rotor_inertia":
-            _write_rotor(markup.root, value.name, value.fitted, declared_actuators(robot))
+            _write_rotor(markup.root, value.name, value.fitted, actuators)
         else:
             dynamics = markup.root.child("joint", {"name": value.name}).child("dynamics")
             _write(dynamics, value.quantity, [value.fitted])

@@ -6,11 +6,15 @@ from math import inf
 import numpy as np
 
 from mb_dynamics.analysis.kinematics import Kinematics
-from mb_dynamics.analysis.postures import Postures
 from mb_dynamics.arrays import Floats
 from mb_dynamics.errors import UnreachableError, unknown_name
 from mb_dynamics.identification.linkage import JointMotion, Linkage
+from mb_dynamics.jit import jit
+from mb_dynamics.solver.closure import fill_jacobian
+from mb_dynamics.solver.constraints import Constraints
 from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.kinematics import Bodies, new_bodies, place
+from mb_dynamics.solver.tree import Tree
 
 # What is kept clear at each end of a joint's range, as a share of it, and at most, in radians.
 _CLEARANCE, _MOST_CLEARANCE = 0.05, 0.1
@@ -112,8 +116,13 @@ class Room:
         passive = np.delete(range(len(robot.joints)), robot.mechanism.actuated)
         if len(passive) == (idle := robot.freedoms.idle.shape[1]):
             return np.ones(len(positions))
-        locked = Postures(robot.home_posture.system, positions).jacobian[:, :, passive]
-        return np.sqrt(np.abs(np.linalg.eigvalsh(locked.swapaxes(1, 2) @ locked)[:, idle]))
+        system = robot.home_posture.system
+        jacobians = np.empty((len(positions), len(system.row_scale), system.joint_count))
+        bodies = new_bodies(system.tree)
+        _fill_jacobians(system.tree, system.constraints, bodies, positions, jacobians)
+        locked = (jacobians * system.joint_scale / system.row_scale[:, None])[:, :, passive]
+        squares = np.linalg.eigvalsh(locked.swapaxes(1, 2) @ locked)
+        return np.asarray(np.sqrt(np.abs(squares[:, idle])))
 
     def _still(self, x: Floats) -> JointMotion:
         self.linkage.go_home()
@@ -154,3 +163,12 @@ class Room:
             return home
         middle = points.min(axis=0) + self.spread
         return np.asarray(points[np.linalg.norm((points - middle) / self.spread, axis=1).argmin()])
+
+
+@jit
+def _fill_jacobians(
+    tree: Tree, constraints: Constraints, bodies: Bodies, positions: Floats, out: Floats
+) -> None:
+    for row in range(len(positions)):
+        place(tree, bodies, positions[row])
+        fill_jacobian(tree, constraints, bodies, out[row])

@@ -28,7 +28,8 @@ from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.waypoints import trajectory_message
 
 # In seconds of wall time.
-_POLL, _QUIET, _BRAKING_PATIENCE = 0.05, 0.3, 5.0
+_POLL, _GRACE, _BRAKING_PATIENCE = 0.05, 2.0, 5.0
+_QUIET_POLLS = 6
 _READY = ("holding", "waiting")
 _OUTCOMES = ("accepted", "refused", "aborted", "finished")
 _ADVICE = {
@@ -61,7 +62,7 @@ class Player:
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
         self._status: Any = None
-        self._heard = 0.0
+        self._statuses = 0
         #: What the node has said of trajectories since ours was sent, each with its reason.
         self._outcomes: list[tuple[str, str]] = []
         self._is_running = False
@@ -103,7 +104,7 @@ class Player:
             self._executor.spin_once(timeout_sec=_POLL)
             advance(time.monotonic() - began)
             if not self._publisher.get_subscription_count():
-                self._await(lambda: False, "", _QUIET)  # for its last words
+                self._catch_up()  # for its last words
                 self._outcomes.append(("aborted", f"{self._name} has gone"))
         self._is_running = False
         outcome, reason = endings[0]
@@ -123,7 +124,7 @@ class Player:
 
     def _on_status(self, message: Any) -> None:
         values = values_of(message)
-        self._status, self._heard = message, time.monotonic()
+        self._status, self._statuses = message, self._statuses + 1
         self._outcomes += [(key, values["reason"]) for key in _OUTCOMES if key in values]
 
     def _await(self, is_done: Callable[[], object], failure: str, timeout: float = 0.0) -> None:
@@ -132,14 +133,20 @@ class Player:
         while not is_done() and time.monotonic() < end:
             self._executor.spin_once(timeout_sec=_POLL)
         if failure and not is_done():
-            raise TimeoutError(f"{failure}, within {self._timeout:g} s")
+            raise TimeoutError(f"after {self._timeout:g} s, {failure}")
+
+    def _catch_up(self) -> None:
+        """The status topic first repeats what happened earlier, so it is believed once quiet."""
+        end, quiet = time.monotonic() + self._timeout, 0
+        while quiet < _QUIET_POLLS and time.monotonic() < end:
+            before = self._statuses
+            self._executor.spin_once(timeout_sec=_POLL)
+            quiet = quiet + 1 if self._statuses == before else 0
 
     def _await_readiness(self) -> None:
-        """The status topic first repeats what happened earlier, so it is believed once quiet."""
-        self._heard = time.monotonic()
-        self._await(
-            lambda: time.monotonic() > self._heard + _QUIET and self._state != "inactive", ""
-        )
+        self._catch_up()
+        # A node that starts by itself is inactive for a moment.
+        self._await(lambda: self._state != "inactive", "", _GRACE)
         if self._state not in _READY:
             advice = _ADVICE.get(self._state, "wait for that to end, or stop its sender")
             raise RuntimeError(f"{self._name} is not ready ({self._status.message}); {advice}")
@@ -172,7 +179,7 @@ class Player:
 
     def _pose(self) -> Floats:
         if self._state == "waiting":  # nothing is measured, and there may be no reference yet
-            state = self._next(JointState, f"{self._name}/joint_states", 1, "", 4 * _QUIET)
+            state = self._next(JointState, f"{self._name}/joint_states", 1, "", _GRACE)
         else:
             failure = f"{self._name} did not tell where the robot is"
             state = self._next(JointState, f"{self._name}/joint_states", 1, failure)

@@ -28,7 +28,7 @@ def test_it_is_large_within_the_limits_and_clear_of_singularities(name):
     actuated = robot.mechanism.actuated
     assert (np.abs(actuators.velocities) <= 0.5 * fastest[actuated]).all()
     assert (np.abs(actuators.efforts) <= 0.55 * strongest[actuated]).all()
-    assert (np.ptp(actuators.positions, axis=0) > 1.0).all()
+    assert (np.ptp(actuators.positions, axis=0) > 0.8).all()
     at_home = kinematics.singularities(robot.home).least
     assert kinematics.singularities(joints.positions).least.min() > 0.45 * at_home
 

@@ -6,6 +6,7 @@ from identification.recordings import (
     controlled_log,
     exact_log,
     excitation,
+    feedforward_error,
     fitted,
     good_fit,
     good_log,
@@ -35,8 +36,8 @@ def assert_possible(robot):
 def test_a_robot_under_feedback_is_predicted_within_one_percent(name):
     robot, truth = robot_named(name), real(name)
     found = mb.identify(robot, measured(controlled_log(truth, excitation(name), robot)))
-    assert prediction_error(robot.urdf, truth) > 0.2
-    assert prediction_error(found.urdf, truth) < 0.01
+    assert feedforward_error(robot.urdf, truth) > 0.2
+    assert feedforward_error(found.urdf, truth) < 0.01
     assert found.error_after < 0.01 < 0.15 < found.error_before
     # A command that is held for a step acts half a step after it was recorded.
     assert found.delay == pytest.approx(-0.0005, abs=1e-4)

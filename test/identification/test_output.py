@@ -9,6 +9,8 @@ import pytest
 from identification.recordings import exact_log, good_log, write_bag, write_csv
 
 import mb_dynamics as mb
+from mb_dynamics.identification.explanation import Estimate
+from mb_dynamics.identification.rewriting import rewritten
 from support import robot_named
 from support.snippets import pendulum
 
@@ -91,6 +93,15 @@ def test_a_rotor_stays_in_drakes_tag(tmp_path):
 
 def test_another_encoding_becomes_utf_8(tmp_path):
     assert 'name="café"' in refit(WRITTEN, tmp_path / "arm.urdf", "utf-16")
+
+
+def test_a_file_that_needs_another_or_whose_joint_was_split_is_written_whole(tmp_path):
+    (path := tmp_path / "robot.urdf").write_text(pendulum(settings="", kind="planar"))
+    robot, friction = mb.load(path), Estimate("hinge_angle", "friction", 0.0, 0.25, 0.0, 1.0)
+    assert mb.load(rewritten(robot, {}, [friction])).mechanism.joints[-1].friction == 0.25
+    path.write_text(pendulum(settings=""))
+    path.with_suffix(".yaml").write_text("closed_loop: []\nname_mot: [hinge]\n")
+    assert mb.load(rewritten(mb.load(path), {}, [])).actuators == ["hinge"]
 
 
 def test_the_command_expands_xacro_reports_and_draws(command, tmp_path):
