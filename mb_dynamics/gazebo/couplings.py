@@ -5,7 +5,7 @@ the rack's travel into travel along the joint's axis, and for a hinge a screw tu
 rotation.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -27,7 +27,7 @@ _A_TURN = 6.5
 class _Side(NamedTuple):
     """A joint as one of its two bodies sees it: `far` moves along `axis`."""
 
-    index: int
+    column: int  # in arrays over joints
     pair: Pair
     far: Body
     axis: Floats
@@ -41,8 +41,9 @@ def add_couplings(linkage: Linkage, posture: Posture) -> None:
     loops, rows = np.vsplit(posture.jacobian, [-len(mechanism.couplings)])
     holds = rows[len(rows) - len(mechanism.held) :]
     allowed, free = null_space(rows), null_space(np.vstack([loops, holds]))
-    for body, sides in _neighbours(linkage, posture, rows.any(axis=0)):
-        indices = [side.index for side in sides]
+    coupled = set(np.flatnonzero(rows.any(axis=0)).tolist())
+    for body, sides in _neighbours(linkage, posture, coupled):
+        indices = [side.column for side in sides]
         motions = allowed[indices]
         if rank(motions) != 1 or np.abs(motions).max(axis=1).min() < RANK_TOLERANCE:
             continue
@@ -61,12 +62,12 @@ def add_couplings(linkage: Linkage, posture: Posture) -> None:
 
 
 def _neighbours(
-    linkage: Linkage, posture: Posture, is_coupled: Floats
+    linkage: Linkage, posture: Posture, coupled: Container[int]
 ) -> Iterator[tuple[Body, tuple[_Side, _Side]]]:
     whole = {stub: body for body, stub in linkage.welds}
     sides: dict[Body, list[_Side]] = {}
     for pair in linkage.pairs:
-        if pair.joint and is_coupled[index := posture.system.mechanism.joint_index[pair.name]]:
+        if pair.joint and (index := posture.system.mechanism.joint_index[pair.name]) in coupled:
             parent, child = pair.parent, whole.get(pair.child, pair.child)
             sides.setdefault(parent, []).append(_Side(index, pair, child, pair.axes[0]))
             sides.setdefault(child, []).append(_Side(index, pair, parent, -pair.axes[0]))
@@ -87,7 +88,7 @@ def _add_gear(
     rates = rates * np.sqrt(mass / (inertias @ rates**2 or mass * posture.system.size**2))
 
     def slide(name: str, parent: Body, point: Floats, velocity: Floats) -> Body:
-        inertia = Inertia(_SHARE * mass / max(1.0, velocity @ velocity), point)
+        inertia = Inertia(_SHARE * mass / max(1.0, float(velocity @ velocity)), point)
         part = linkage.add(Body(name, Pose(position=point), inertia))
         way = velocity if parent is body else velocity - along
         linkage.pairs.append(Pair(f"{name}_joint", "prismatic", parent, part, point, (unit(way),)))
@@ -111,15 +112,15 @@ def _add_gear(
 def _load_on(side: _Side, posture: Posture) -> tuple[float, float]:
     """The mass that the joint carries in the tree, and the inertia that it feels there."""
     system, tree = posture.system, posture.system.tree
-    carried = np.flatnonzero(system.moves[:, side.index]).tolist()
+    carried = np.flatnonzero(system.moves[:, side.column]).tolist()
     linear, angular = (
-        twists[:, :, side.index] / system.joint_scale[side.index]
+        twists[:, :, side.column] / system.joint_scale[side.column]
         for twists in posture.twists(carried, posture.centers[carried])
     )
     spins = np.einsum("bji,bj->bi", posture.bodies.rotation[carried], angular)
     inertia = np.einsum("b,bi,bi", tree.mass[carried], linear, linear)
     inertia += np.einsum("bi,bij,bj", spins, tree.inertia[carried], spins)
-    return tree.mass[carried].sum(), inertia + tree.rotor_inertia[side.index]
+    return tree.mass[carried].sum(), inertia + tree.rotor_inertia[side.column]
 
 
 def _turns_far(pair: Pair) -> bool:
