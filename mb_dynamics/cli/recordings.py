@@ -16,6 +16,7 @@ from mb_dynamics.report.energy import energy_mismatch
 from mb_dynamics.report.recording import Recording, SetPoints, of_motion
 from mb_dynamics.report.replay import first_departure, with_efforts
 from mb_dynamics.robot import Robot
+from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
 
 #: Tables know the joule as a newton metre.
@@ -36,6 +37,9 @@ def read_recording(
                 f"--efforts goes with a result of simulate, but {path} lacks the columns "
                 f"{listing(_OF_SIMULATION)}; a motion's efforts are computed"
             )
+        is_driven = robot.actuators and not robot.freedoms.uncontrolled.size
+        if not is_driven and set(robot.joints) <= set(table.header):
+            return _playback(robot, table)
         return _motion(robot, table, friction_velocity)
 
 
@@ -94,13 +98,27 @@ def _simulation(robot: Robot, table: Table, efforts: str | None) -> Recording:
     return replace(recording, cautions=[caution])
 
 
+def _playback(robot: Robot, table: Table) -> Recording:
+    """All joints of a mechanism that cannot be driven, as another program may have written them."""
+    rates = [f"{joint}_vel" for joint in robot.joints]
+    derived = {r: (j, 1) for r, j in zip(rates, robot.joints, strict=True) if r not in table.header}
+    chunks = table.chunks(["t", *robot.joints, *(rate for rate in rates if rate not in derived)])
+    rows = _joined(table, with_rates(table, chunks, derived) if derived else chunks)
+    _require_closed_loops(robot, rows, table.path)
+    caution = "The efforts are not known, since no motion can be driven and this is no result of "
+    caution += "simulate" + ". The speeds were found by differentiation" * bool(derived)
+    origin = f"The joint positions in {Path(table.path).name}."
+    times, positions = rows.columns.get(ELAPSED, rows.columns["t"]), rows.stack(robot.joints)
+    return Recording(robot, origin, times, positions, rows.stack(rates), cautions=[caution])
+
+
 def _require_closed_loops(robot: Robot, rows: Chunk, path: str) -> None:
     system, positions = robot.home_posture.system, rows.stack(robot.joints)
     for row in evenly(len(positions), 100):
         if (gap := system.at(positions[row]).loop_gap) > _WIDEST_GAP * system.size:
             raise ValueError(
                 f"{path}:{rows.lines[row]}: these positions leave a loop of {robot.name} open by "
-                f"{gap:.3g} m; give report the robot and the --arg values that simulate had"
+                f"{gap:.3g} m; give report the robot and the --arg values that it was made with"
             )
 
 
@@ -108,6 +126,6 @@ def _joined(table: Table, chunks: Iterator[Chunk]) -> Chunk:
     every = list(chunks)
     columns = {name: np.concatenate([c.columns[name] for c in every]) for name in every[0].columns}
     lines = [line for chunk in every for line in chunk.lines]
-    if (stalls := np.diff(columns.get(ELAPSED, columns["t"])) <= 0).any():
-        raise ValueError(f"{table.path}:{lines[stalls.argmax() + 1]}: t does not increase")
+    if (backward := np.diff(columns.get(ELAPSED, columns["t"])) < 0).any():
+        raise ValueError(f"{table.path}:{lines[backward.argmax() + 1]}: t goes back")
     return Chunk(lines, columns)

@@ -43,7 +43,7 @@ def reactions(recording: Recording) -> Section:
     wrenches = np.full((len(rows), len(equilibrium.names) + 1, WRENCH_SIZE), np.nan)
     wrenches[is_known] = [np.vstack([each.wrenches, each.base]) for each in known]
     # What is zero but for rounding would be plotted as noise.
-    wrenches[np.abs(wrenches) < 1e-9 * np.nanmax(np.abs(wrenches))] = 0.0
+    wrenches[np.abs(wrenches) < 1e-6 * np.nanmax(np.abs(wrenches))] = 0.0
     sizes = np.array([np.linalg.norm(wrenches[:, :-1, half], axis=2) for *_, half in _HALVES])
     is_open = np.any([each.undetermined for each in known], axis=0).reshape(-1, 2, 3).any(axis=2)
     times, names = recording.times[rows], equilibrium.names
@@ -57,6 +57,7 @@ def reactions(recording: Recording) -> Section:
     contents += _table(recording, times[is_known], names, sizes[:, is_known], is_open)
     peaks = np.nanmax(sizes[0], axis=0)
     detail = names[peaks.argmax()] + "; partly undetermined" * bool(is_open[peaks.argmax(), 0])
+    detail += "; some rows left out" * bool(reasons)
     return Section(contents, [tile("Peak joint force", quantity(peaks.max(), "N", 3), detail)])
 
 
@@ -88,7 +89,7 @@ def _balances(
     joints = recording.positions, recording.velocities, recording.accelerations
     for row in rows:
         positions, velocities, accelerations = state = np.array([each[row] for each in joints])
-        is_held = (np.abs(stops - positions) < _TOUCHING).any(axis=0)
+        is_held = np.minimum(positions - stops[0], stops[1] - positions) < _TOUCHING
         is_held |= (system.tree.friction > 0) & (np.abs(velocities) < _TOUCHING)
         if not np.isfinite(state).all():
             yield "the pose is singular"

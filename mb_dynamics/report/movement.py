@@ -13,8 +13,8 @@ from mb_dynamics.report.section import SLIDING, TURNING, units_of
 from mb_dynamics.solver.freedoms import joints_in
 
 _MOST_CURVES = 8
-# A simulated joint rests on its stop to within rounding.
-_HAIR = 1e-6
+# In rad or m: a simulated joint may sink this far into its stop.
+_SINKING = 1e-3
 
 
 def positions(recording: Recording) -> Element:
@@ -56,7 +56,8 @@ def excesses(recording: Recording) -> Iterator[Element]:
             ("effort", efforts, -limits.effort, limits.effort, units.effort),
         ):
             excess = np.fmax(np.fmax(values - upper, lower - values), 0.0)
-            if name not in idle and excess[row := excess.argmax()] > _HAIR:
+            hair = _SINKING if what == "position" and recording.set_points is None else 1e-9
+            if name not in idle and excess[row := excess.argmax()] > hair:
                 yield caution(
                     f"The {what} of '{name}' reaches {quantity(values[row], unit)} at "
                     f"{recording.times[row]:g} s, beyond its limit of "

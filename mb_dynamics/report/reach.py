@@ -8,7 +8,7 @@ import numpy as np
 
 from mb_dynamics.analysis.workspace import Workspace
 from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import MechanismError, listing
+from mb_dynamics.errors import listing
 from mb_dynamics.report.charts import Field, Series, chart, side_by_side
 from mb_dynamics.report.markup import LIMIT_COLOR, absent, color, note, quantity, table
 from mb_dynamics.report.recording import Recording
@@ -48,14 +48,16 @@ def workspace(recording: Recording) -> Section:
         absences.append(absent("the acceleration, since no actuator has an effort limit"))
     slices = {"": whole} if len(whole.axes) < 3 else {}
     for name in whole.axes if not slices else ():
-        middle = round(float(np.median(path[:, names.index(name)])), 3)
+        along = path[:, names.index(name)]
+        middle = round(float(along.min() + along.max()) / 2, 3)
         where = f" at {name} = {quantity(middle, units_of(robot, name).position)}"
         ranges = {axis: values[[0, -1]] for axis, values in whole.axes.items()}
         ranges[name] = np.array(middle)
-        try:
-            slices[where] = Workspace(robot, ranges, points=_points(robot, 2), payload=payload)
-        except MechanismError as error:
-            absences.append(absent(f"the slice{where}, since {error}"))
+        cut = Workspace(robot, ranges, points=_points(robot, 2), payload=payload)
+        if cut.reachable.any():
+            slices[where] = cut
+        else:
+            absences.append(absent(f"the slice{where}, since no point of its grid is reached"))
     if len(whole.axes) == 1:
         figures = [_curve(whole, measure) for measure in measures]
     else:

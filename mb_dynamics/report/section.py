@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from mb_dynamics.model.mechanism import JointKind
 from mb_dynamics.robot import Robot
 
-NO_EFFORTS = "the simulation's efforts are not known; the top of the page says why"
+NO_EFFORTS = "the efforts are not known; the top of the page says why"
 
 
 class Section(NamedTuple):

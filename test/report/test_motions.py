@@ -152,7 +152,7 @@ def test_a_default_motion_keeps_within_the_limits(geared_arm):
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
-        (swing(np.array([0, 0.2, 0.1])), [], "motion.csv:4: t does not increase"),
+        (swing(np.array([0, 0.2, 0.1])), [], "motion.csv:4: t goes back"),
         ({"t": [0, 1, 2], "elbow": 0}, [], "lacks the columns hinge"),
         (swing(np.arange(3.0)), ["--efforts", "any.csv"], "goes with a result of simulate"),
         (swing(np.arange(3.0)), ["--view", "0,100"], "within ±90"),

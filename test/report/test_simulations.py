@@ -122,3 +122,18 @@ def test_a_mechanism_at_an_equilibrium_gets_a_push(report, geared_arm, tmp_path)
     page = report(robot)
     assert "with a push on hinge" in page.text("origin")
     assert np.ptp(page.curve("Joints", "hinge")[1]) > 0.4
+
+
+def test_positions_from_another_program_are_played_back(report):
+    page = report(DATA / "triple_pendulum/robot.urdf", DATA / "triple_pendulum/fall.csv")
+    assert "differentiation" in page.cautions
+    assert "Not shown" in page.text("reactions")
+    kinetic, total = (page.curve("Energy", name)[1] for name in ("kinetic", "total"))
+    assert np.median(abs(total - total[0])) < 1e-3 * kinetic.max()
+
+
+def test_a_joint_that_has_sunk_into_its_stop_is_held(report, simulate):
+    page = report("delta", simulate("delta", "--duration", "1"))
+    assert page.curve("Joints", "elbow2")[1][-1] == approx(0.15, abs=1e-3)
+    assert np.isnan(page.curve("Force on the base", "z")[1][-1])
+    assert "beyond its limit" not in page.cautions
