@@ -26,6 +26,8 @@ _SHRINKING = 0.7 ** np.arange(14)
 _SLOWING = 1.12 ** np.arange(30)
 #: In seconds. The standard pick-and-place path in this time peaks at about 6 g.
 _FASTEST_PICK, _FASTEST_SWING = 0.5, 2.0
+#: Of a swing: in radians, and as a share of the longest link.
+_WIDEST_TURN, _WIDEST_SLIDE = 0.5, 0.12
 _FALL, _FALL_INTERVAL = 3.0, 0.01
 #: A default path keeps this share of the grip that the actuators and coordinates have at home.
 _CLEARANCE = 0.4
@@ -76,8 +78,9 @@ def _paths(robot: Robot) -> Iterator[_Path]:
             angle = 2 * np.pi * np.linspace(0, 1, _ROWS)[:, None]
             path = np.stack([center + angle, 2 * np.pi + 0 * angle, 0 * angle], axis=1)
             yield f"a full turn of {chosen[0]} at constant speed", [*chosen], _FASTEST_SWING, path
+        slides = [units_of(robot, name) != TURNING for name in chosen]
         for share in _SHRINKING:
-            path = _swing(center, 0.5 * share * coordinates.scale)
+            path = _swing(center, share * np.where(slides, _WIDEST_SLIDE * size, _WIDEST_TURN))
             yield "a swing of each coordinate about home", [*chosen], _FASTEST_SWING, path
 
 
