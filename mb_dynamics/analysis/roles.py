@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.compiler.structure.recut import TRUNK, Recut
+from mb_dynamics.compiler.structure.recut import TRUNK
 from mb_dynamics.compiler.structure.relations import Relations, find_relations, sample_postures
 from mb_dynamics.model.mechanism import Coupling
 from mb_dynamics.robot import Robot
@@ -70,7 +70,7 @@ def explicit_joints(robot: Robot, driving: list[int], limbs: Sequence[list[int]]
         for joint in range(len(robot.joints))
     ]
     travels = [system.at(sample.positions - robot.home) for sample in sample_postures(start)]
-    relations = find_relations(Recut(start, pieces, [], driving, robot.home, None, []), travels)
+    relations = find_relations(travels, pieces, driving)
     return {joint: weights for joint, weights in relations.items() if joint not in idle}
 
 

@@ -48,7 +48,7 @@ def find_structure(robot: Robot, coordinates: Coordinates, keep_joints: bool) ->
     """With `keep_joints`, each of the robot's joints is among those of the structure."""
     cut = recut(robot, coordinates, keep_joints)
     samples = sample_postures(cut.home)
-    relations = find_relations(cut, samples)
+    relations = find_relations(samples, cut.joint_pieces, cut.coordinates)
     trunk, *limbs = _pieces(cut)
     alike: dict[Hashable, list[_Members]] = {}
     for limb in limbs:

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.compiler.structure.recut import TRUNK, Recut
+from mb_dynamics.compiler.structure.recut import TRUNK
 from mb_dynamics.solver.manifold import wander
 from mb_dynamics.solver.system import Posture, least_squares
 
@@ -31,18 +31,21 @@ def sample_postures(home: Posture) -> list[Posture]:
     return postures
 
 
-def find_relations(recut: Recut, postures: list[Posture]) -> Relations:
-    """A joint may follow those of the trunk and of its own limb."""
-    scale = recut.home.system.joint_scale
+def find_relations(postures: list[Posture], pieces: list[int], coordinates: list[int]) -> Relations:
+    """A joint may follow those of the trunk and of its own limb. `pieces` says where each is.
+
+    Positions in the `postures` count from home.
+    """
+    scale = postures[0].system.joint_scale
     samples = np.array([posture.positions for posture in postures]) / scale
     relations: Relations = {}
     implicit: list[int] = []
-    for joint, piece in enumerate(recut.joint_pieces):
-        if joint in recut.coordinates:
+    for joint, piece in enumerate(pieces):
+        if joint in coordinates:
             continue
         given, others = (
-            [source for source in sources if recut.joint_pieces[source] in (TRUNK, piece)]
-            for sources in (recut.coordinates, implicit)
+            [source for source in sources if pieces[source] in (TRUNK, piece)]
+            for sources in (coordinates, implicit)
         )
         weights = _relation(samples, joint, given, others)
         if weights is None:
