@@ -19,6 +19,8 @@ from mb_dynamics.solver.coordinates import Coordinates
 
 _LIMITS = ("effort", "velocity")
 _ROUNDING = 1e-9
+# Of the way. It leaves room for few rows, and for rounded ones.
+_DISAGREEMENT = 0.4
 # A motor that is within this share of its limit goes on counting as the one that binds.
 _STILL_BINDS = 0.98
 
@@ -72,7 +74,19 @@ def shortest_duration(
     times = checked("times", times, (len(x),))
     if len(times) < 2 or (np.diff(times) <= 0).any():
         raise ValueError("times must be two or more, each later than the one before")
+    _require_agreement(times, *(part / motors.measure.scale for part in (x, v, a)))
     return _scaled(motors, times - times[0], x, v, a)
+
+
+def _require_agreement(times: Floats, x: Floats, v: Floats, a: Floats) -> None:
+    """Efforts come from the rates, and the duration from the times: both must be of one motion."""
+    steps = np.diff(times)[:, None]
+    by_rates = steps * (v[:-1] + v[1:]) / 2 + steps**2 * (a[:-1] - a[1:]) / 12
+    ways = np.diff(x, axis=0)
+    if np.abs(by_rates - ways).sum() > _DISAGREEMENT * np.abs(ways).sum() and (v.any() or a.any()):
+        raise ValueError(
+            "v and a are not the rates of x at these times; check their units, or give more rows"
+        )
 
 
 class _Motors:
@@ -97,7 +111,7 @@ class _Motors:
             payload = by_row
         try:
             return copy(self._feedforward).actuators_along(x, v, a, wrench=wrench, payload=payload)
-        except MechanismError as error:
+        except (MechanismError, ValueError) as error:
             place = vars(error)
             raise located(type(error)(place["reason"]), row=int(rows[place["row"]])) from None
 

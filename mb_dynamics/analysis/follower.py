@@ -8,7 +8,7 @@ import numpy as np
 from mb_dynamics.analysis.measure import Gradients, Measure, times
 from mb_dynamics.analysis.postures import Postures
 from mb_dynamics.analysis.roles import idle_joints, linear_relations
-from mb_dynamics.analysis.rows import RowError, in_chunks
+from mb_dynamics.analysis.rows import RowError
 from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
 from mb_dynamics.compiler.kernel import Kernel
@@ -39,16 +39,23 @@ class Follower:
         self._load = np.zeros(LOAD_SIZE)
 
         posture = robot.freedoms.posture
-        fixing = self._fixing(self.measure.jacobian(posture)) @ posture.tangents
+        jacobian = self.measure.jacobian(posture)
+        fixing = self._fixing(jacobian) @ posture.tangents
         if (missing := robot.mobility - rank(fixing)) > 0:
             loose = joints_in(posture, posture.tangents @ null_space(fixing))
             raise DescriptionError(
                 f"the {what} ({listing(names)}) leave {missing} of {robot.name}'s freedoms open, "
                 f"in which {listing(loose)} can move; add to them"
             )
-        spun = np.linalg.norm(self.measure.jacobian(posture) @ robot.freedoms.idle, axis=1) > 1e-6
-        if idle := [name for name, is_idle in zip(names, spun, strict=True) if is_idle]:
+        # A joint may share in a spin, as each of two hinges in line does, if it does not fix it.
+        spun = np.linalg.norm(jacobian @ robot.freedoms.idle, axis=1) > 1e-6
+        if spun.any() and rank(jacobian @ posture.tangents) > robot.mobility - len(self._idle):
+            idle = [name for name, is_idle in zip(names, spun, strict=True) if is_idle]
             raise DescriptionError(f"{listing(idle)} cannot be among the {what}: they idle")
+
+    def __getstate__(self) -> dict[str, object]:
+        """Loaded code can be neither copied nor pickled, so a twin loads its own."""
+        return {name: value for name, value in vars(self).items() if name != "_compiled"}
 
     def new_state(self) -> Floats:
         """At home."""
@@ -73,18 +80,16 @@ class Follower:
             start = positions[row - 1] if row else self._robot.home
             raise RowError(self._why_not_reached(x[row], start), int(row))
         if self.is_surplus:
-            system = self._robot.home_posture.system
-            reached = in_chunks(
-                system, lambda q: self.measure.values(Postures(system, q)), positions
-            )
-            self._require_agreement(reached - x, np.ones(len(x)), x)
+            self._require_agreement(self.measure.along(positions) - x, np.ones(len(x)), x)
         return positions
 
     def rates(self, positions: Floats, x: Floats, v: Floats, a: Floats) -> tuple[Floats, Floats]:
         """The joints' velocities and accelerations."""
         system = self._robot.home_posture.system
         postures = Postures(system, positions)
-        gradients = Gradients(self.measure, postures, x)
+        gradients = Gradients(self.measure, postures, x, of_spin=True)
+        gradients.require_rates()
+        v, a = self.measure.as_spin(x, v, a)
         by_coordinates, by_loops = self._inverse(postures, gradients)
         velocities = times(self._regular(by_coordinates), v)
         coasting = Postures(system, positions, velocities)
@@ -97,9 +102,11 @@ class Follower:
             self._require_agreement(times(jacobian, accelerations) - wanted, 1 + rush + speed**2, x)
         return velocities, accelerations
 
-    def sensitivity(self, postures: Postures) -> Floats:
-        """∂q/∂x: (rows, joints, coordinates)."""
-        return self._regular(self._inverse(postures, Gradients(self.measure, postures))[0])
+    def sensitivity(self, postures: Postures, x: Floats | None = None) -> Floats:
+        """∂q/∂x: (rows, joints, coordinates). A pitch among the coordinates needs `x`."""
+        gradients = Gradients(self.measure, postures, x)
+        gradients.require_rates()
+        return self._regular(self._inverse(postures, gradients)[0])
 
     def gearing(self, postures: Postures) -> Floats:
         """As `sensitivity`, but of the angular velocity where it can be, and NaN where singular."""

@@ -1,6 +1,6 @@
 """`Kinematics`: where a robot's joints and links are, how they move, and how near a singularity."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from mb_dynamics.analysis.limbs import Topology
 from mb_dynamics.analysis.measure import Gradients, as_names, times
 from mb_dynamics.analysis.postures import LinkMotion, Postures
 from mb_dynamics.analysis.roles import completed, explicit_joints, idle_joints
-from mb_dynamics.analysis.rows import Answer, RowError, as_rows, in_chunks, like, naming_the_row
+from mb_dynamics.analysis.rows import RowError, as_rows, in_chunks, like, naming_the_row
 from mb_dynamics.analysis.schemes import Scheme
 from mb_dynamics.analysis.screws import Screws
 from mb_dynamics.analysis.singularities import Gauge, Singularities
@@ -155,7 +155,8 @@ class Kinematics:
         )
         with naming_the_row(positions):
             joints = self._follow(self._by_driving, *given)[:3]
-        return like(positions, in_chunks(self._system, self._measured, *joints))
+            x = self._by_coordinates.measure.along(joints[0])
+            return like(positions, in_chunks(self._system, self._measured, *joints, x))
 
     def link(
         self,
@@ -181,11 +182,17 @@ class Kinematics:
 
     def jacobians(self, positions: ArrayLike) -> Jacobians:
         """At these positions of all joints."""
-        return self._at_closed(positions, self._jacobians)
+        (rows,) = as_rows(len(self.robot.joints), positions=positions)
+        x = self._by_coordinates.measure.along(rows)
+        with naming_the_row(positions):
+            return like(positions, in_chunks(self._system, self._jacobians, rows, x))
 
     def singularities(self, positions: ArrayLike) -> Singularities:
         """The distances from each kind of singularity, at these positions of all joints."""
-        return self._at_closed(positions, self._gauge.at)
+        (rows,) = as_rows(len(self.robot.joints), positions=positions)
+        with naming_the_row(positions):
+            distances = in_chunks(self._system, lambda q: self._gauge.at(self._closed(q)), rows)
+        return like(positions, distances)
 
     @cached_property
     def _gauge(self) -> Gauge:
@@ -205,30 +212,29 @@ class Kinematics:
 
         return in_chunks(self._system, state, follower.positions(x), x, v, a)
 
-    def _measured(self, positions: Floats, velocities: Floats, accelerations: Floats) -> State:
-        measure = self._by_coordinates.measure
+    def _measured(
+        self, positions: Floats, velocities: Floats, accelerations: Floats, x: Floats
+    ) -> State:
         coasting = Postures(self._system, positions, velocities)
-        x = measure.values(coasting)
-        gradients = Gradients(measure, coasting, x)
+        gradients = Gradients(self._by_coordinates.measure, coasting, x)
+        gradients.require_rates(
+            in_rows=np.asarray(np.hstack([velocities, accelerations]).any(axis=1))
+        )
         v, a = (times(gradients.jacobian, rates) for rates in (velocities, accelerations))
         return State(positions, velocities, accelerations, x, v, a + gradients.drift(coasting))
 
-    def _jacobians(self, postures: Postures) -> Jacobians:
-        by_coordinates = self._by_coordinates.sensitivity(postures)
+    def _jacobians(self, positions: Floats, x: Floats) -> Jacobians:
+        postures = self._closed(positions)
+        by_coordinates = self._by_coordinates.sensitivity(postures, x)
         return Jacobians(
             self._by_driving.sensitivity(postures),
             by_coordinates[:, self.robot.mechanism.actuated],
             self._maps.jacobians(postures, by_coordinates),
         )
 
-    def _at_closed(self, given: ArrayLike, ask: Callable[[Postures], Answer]) -> Answer:
-        def answer(positions: Floats) -> Answer:
-            postures = Postures(self._system, positions)
-            for row, equation in np.argwhere(np.abs(postures.residual) > _WIDEST_GAP)[:1]:
-                loop = owners(self.robot.mechanism)[self._system.constraints.owner[equation]]
-                raise RowError(ValueError(f"these positions leave {loop} open"), int(row))
-            return ask(postures)
-
-        rows = as_rows(len(self.robot.joints), positions=given)
-        with naming_the_row(given):
-            return like(given, in_chunks(self._system, answer, *rows))
+    def _closed(self, positions: Floats) -> Postures:
+        postures = Postures(self._system, positions)
+        for row, equation in np.argwhere(np.abs(postures.residual) > _WIDEST_GAP)[:1]:
+            loop = owners(self.robot.mechanism)[self._system.constraints.owner[equation]]
+            raise RowError(ValueError(f"these positions leave {loop} open"), int(row))
+        return postures

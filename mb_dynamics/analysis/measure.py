@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mb_dynamics.analysis.angles import PITCH, Angles, swept
 from mb_dynamics.analysis.postures import Postures
+from mb_dynamics.analysis.rows import RowError, in_chunks
 from mb_dynamics.arrays import Floats
+from mb_dynamics.errors import SingularityError
 from mb_dynamics.model.mechanism import Frame
 from mb_dynamics.robot import Robot
-from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.coordinates import Coordinates, rpy_axes
 from mb_dynamics.solver.system import RANK_TOLERANCE
 
-_PITCH = 4
+_ANGLE_SLOTS = (3, 4, 5)
 
 
 class Measure(Coordinates):
@@ -20,46 +24,70 @@ class Measure(Coordinates):
 
     def __init__(self, robot: Robot, names: Sequence[str]) -> None:
         super().__init__(robot.home_posture, names)
-        self.has_angles = any(3 <= slot < 6 for slot in self.slots)
+        #: The task link's, or else the root's.
+        self.frame = Frame(self._link)
+        self.angles = Angles(robot, self._link)
+        #: Where roll, pitch and yaw stand among the coordinates, as far as they do.
+        self.angle_columns = [self.slots.index(slot) for slot in _ANGLE_SLOTS if slot in self.slots]
 
-    def values(self, postures: Postures) -> Floats:
-        if self.has_angles:
-            rows = [self.at(postures.system.at(row)) for row in postures.positions]
-            return np.reshape(rows, (-1, len(self.slots)))
-        origin = postures.of(Frame(self._link)).position
-        return np.hstack([origin, 0 * origin, postures.positions])[:, self.slots]
+    def along(self, positions: Floats) -> Floats:
+        """The values in each row. The angles go on from those of the row before."""
+        system = self._home.system
+        origins = in_chunks(
+            system, lambda q: Postures(system, q).of(self.frame).position, positions
+        )
+        angles = self.angles.along(positions) if self.angle_columns else 0 * origins
+        return np.hstack([origins, angles, positions])[:, self.slots]
+
+    def as_spin(self, x: Floats, v: Floats, a: Floats) -> tuple[Floats, Floats]:
+        """`v` and `a` as `Gradients` with `of_spin` has them."""
+        if len(columns := self.angle_columns) < len(_ANGLE_SLOTS):
+            return v, a
+        axes = np.reshape([rpy_axes(angles) for angles in x[:, columns]], (-1, 3, 3))
+        v, a = v.copy(), a.copy()
+        a[:, columns] = times(axes, a[:, columns]) + swept(axes, v[:, columns])
+        v[:, columns] = times(axes, v[:, columns])
+        return v, a
 
 
 class Gradients:
     """The derivatives of a `Measure` at some postures, where its values are `x`.
 
     With `of_spin`, the angular velocity stands for the rates of roll, pitch and yaw if all three
-    are there. It has no poles, so it suits measures of the mechanism itself. Then `x` is not
-    needed, and a lone pitch's sign is arbitrary.
+    are there. It has no poles. Without `x`, the sign of the pitch's rate is arbitrary.
     """
 
     def __init__(
         self, measure: Measure, postures: Postures, x: Floats | None = None, of_spin: bool = False
     ) -> None:
         self._measure, self._postures = measure, postures
-        self._of_angles = measure.has_angles and not (of_spin and {3, 4, 5} <= set(measure.slots))
-        #: Past a pole, the pitch turns the other way about the same link's axes.
-        self._is_overturned = np.zeros(len(postures.positions))
-        if _PITCH in measure.slots and not of_spin:
-            x = measure.values(postures) if x is None else x
-            self._is_overturned[np.cos(x[:, measure.slots.index(_PITCH)]) < 0] = 1.0
-        task = postures.system.mechanism.task
-        self._link = task.link if task else postures.system.mechanism.root
+        count = len(measure.angle_columns)
+        self._of_angles = count > 0 and not (of_spin and count == len(_ANGLE_SLOTS))
+        self._task = postures.of(measure.frame)
+        self._is_overturned = np.zeros(len(postures.positions), dtype=bool)
+        if x is not None and _ANGLE_SLOTS[PITCH] in measure.slots:
+            self._is_overturned = np.cos(x[:, measure.slots.index(_ANGLE_SLOTS[PITCH])]) < 0
+
+    def require_rates(self, in_rows: NDArray[np.bool_] | bool = True) -> None:
+        if self._of_angles:
+            for row in np.flatnonzero(
+                self._measure.angles.are_locked(self._task.rotation) & in_rows
+            ):
+                cause = (
+                    "the task link's pitch is ±π/2, where the rates of roll and yaw cannot be told "
+                    "apart; fix a link to it with another x axis, and make that the task link"
+                )
+                raise RowError(SingularityError(cause), int(row))
 
     @cached_property
     def jacobian(self) -> Floats:
         """∂x/∂q on the cut tree: (rows, coordinates, joints)."""
-        return self.stacked(*self._postures.link_twists(self._link))
+        return self.stacked(*self._postures.link_twists(self._measure.frame.link))
 
     @property
     def origin(self) -> Floats:
         """Of the task link: (rows, 3)."""
-        return self._postures.of(Frame(self._link)).position
+        return self._task.position
 
     def stacked(self, linear: Floats, angular: Floats) -> Floats:
         """The coordinates' Jacobian from the task link's, whose first columns are the joints."""
@@ -71,25 +99,17 @@ class Gradients:
 
     def drift(self, coasting: Postures) -> Floats:
         """The coordinates' accelerations, in a motion in which no joint accelerates."""
-        link = coasting.of(Frame(self._link))
+        link = coasting.of(self._measure.frame)
         spin, spin_rate = link.angular_velocity, link.angular_acceleration
         if self._of_angles:
             rates = times(self._angle_rates, spin)
-            roll, pitch, yaw = np.moveaxis(self._angle_axes * rates[:, None], 2, 0)
-            swept = np.cross(yaw, pitch) + np.cross(yaw + pitch, roll)
-            spin_rate = times(self._angle_rates, spin_rate - swept)
+            spin_rate = times(self._angle_rates, spin_rate - swept(self._angle_axes, rates))
         every = np.hstack([link.acceleration, spin_rate, 0 * coasting.positions])
         return every[:, self._measure.slots]
 
     @cached_property
     def _angle_axes(self) -> Floats:
-        """(rows, 3, 3): the axes of roll, pitch and yaw, as columns."""
-        ahead = self._postures.of(Frame(self._link)).rotation[:, :, 0]
-        yaw = np.arctan2(ahead[:, 1], ahead[:, 0]) + np.pi * self._is_overturned
-        # At a pole the yaw is 0, as in `rpy_from_rotation`.
-        yaw[np.hypot(ahead[:, 0], ahead[:, 1]) <= 1e-12] = 0.0
-        across = np.column_stack([-np.sin(yaw), np.cos(yaw), 0 * yaw])
-        return np.stack([ahead, across, np.broadcast_to([0.0, 0.0, 1.0], ahead.shape)], axis=2)
+        return self._measure.angles.axes(self._task.rotation, self._is_overturned)
 
     @cached_property
     def _angle_rates(self) -> Floats:

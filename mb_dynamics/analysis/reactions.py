@@ -48,7 +48,8 @@ class Reactions:
     axes or, with `local`, in those of each joint's own frame.
 
     Where constraints are redundant, the reactions are the ones with the least sum of
-    |force|² + |moment / span|² over all joints. The span is the widest between two joints at home.
+    |force|² + |moment / span|² over all joints, each counted once per freedom. The span is the
+    widest between two joints at home.
     """
 
     def __init__(

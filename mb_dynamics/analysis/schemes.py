@@ -16,8 +16,8 @@ from mb_dynamics.analysis.rows import RowError
 from mb_dynamics.analysis.screws import spread
 from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.errors import SingularityError, unknown_name
-from mb_dynamics.model.mechanism import Frame, LoopKind
-from mb_dynamics.model.spatial import Pose, rpy_from_rotation, skew
+from mb_dynamics.model.mechanism import LoopKind
+from mb_dynamics.model.spatial import Pose, skew
 from mb_dynamics.solver.coordinates import rpy_axes
 from mb_dynamics.solver.system import CLOSED
 
@@ -64,8 +64,7 @@ class Scheme:
         for generator, twist in zip(self._generators, self._twists, strict=True):
             generator[:3] = np.column_stack([skew(twist[3:]), twist[:3]])
         self._squares = self._generators @ self._generators
-        mechanism = screws.system.mechanism
-        task = screws.home.of(Frame(mechanism.task.link if mechanism.task else mechanism.root))
+        task = screws.home.of(measure.frame)
         self._middle = spread(screws.landmarks(screws.home))[0][0, 0]
         self._task = Pose(task.rotation[0], (task.position[0] - self._middle) / screws.length)
         self._units = np.concatenate([[screws.length] * 3, np.ones(3), screws.scale])[measure.slots]
@@ -73,7 +72,7 @@ class Scheme:
         #: The state: how far each freedom is from home, and the displacement that this makes.
         self._travels = np.zeros(len(self._twists))
         self._displacements = np.tile(np.eye(4), (len(self._twists), 1, 1))
-        self._angles = rpy_from_rotation(self._task.rotation)
+        self._angles = measure.angles.at_home
 
     def follow(self, x: Floats, expected: Floats) -> tuple[Floats, Integers, Integers]:
         """The joints' positions in each row, and the outer and inner steps that it took.
@@ -81,7 +80,7 @@ class Scheme:
         No scheme knows of assembly modes, so each row must end where `expected` has it.
         """
         positions, counts = np.empty(expected.shape), np.zeros((2, len(x)), np.int64)
-        last = self._measure.values(self._screws.home)[0]
+        last = self._measure.along(self._screws.home.positions)[0]
         scale = self._screws.system.joint_scale
         for row, target in enumerate(x):
             strides = 1 + int(np.abs((target - last) / self._units).max() / _LONGEST_STRIDE)
@@ -171,8 +170,8 @@ class Scheme:
         product, twists = self._product(self._to_task)
         pose = Pose(product[:3, :3], product[:3, 3]) @ self._task
         linear, angular = twists[:3] - skew(pose.position) @ twists[3:], twists[3:]
-        if self._measure.has_angles:
-            self._angles = _angles_near(pose.rotation, self._angles)
+        if self._measure.angle_columns:
+            self._angles = self._measure.angles.near(pose.rotation, self._angles)
             angular = _solution(rpy_axes(self._angles), angular)
         origin = self._middle + pose.position * self._screws.length
         values = np.concatenate([origin, self._angles, self._positions()])[self._measure.slots]
@@ -196,10 +195,3 @@ def _inverse(displacement: Floats) -> Floats:
     inverse[:3, :3] = displacement[:3, :3].T
     inverse[:3, 3] = -displacement[:3, 3] @ displacement[:3, :3]
     return inverse
-
-
-def _angles_near(rotation: Floats, previous: Floats) -> Floats:
-    roll, pitch, yaw = rpy_from_rotation(rotation)
-    changes = np.array([[roll, pitch, yaw], [roll + np.pi, np.pi - pitch, yaw + np.pi]]) - previous
-    changes = (changes + np.pi) % (2 * np.pi) - np.pi
-    return np.asarray(previous + changes[np.abs(changes).sum(axis=1).argmin()])

@@ -48,8 +48,8 @@ class Singularities(NamedTuple):
     hold: dict[str, Floats]
 
     @property
-    def least(self) -> Floats:
-        """The distance from any singularity."""
+    def distance(self) -> Floats:
+        """From the nearest singularity of any kind."""
         return np.asarray(np.min([row for kind in self for row in kind.values()], axis=0))
 
     @property

@@ -28,7 +28,7 @@ from mb_dynamics.solver.coordinates import Coordinates
 
 
 class Terms(NamedTuple):
-    """mass @ a + coriolis @ v + gravity + friction + spring - load = jacobian.T @ efforts"""
+    """mass @ a + coriolis @ v + gravity + friction + spring - load = J_IK.T @ efforts"""
 
     #: (coordinates, coordinates) M_t, with the rotors and the payload.
     mass: Floats
@@ -42,14 +42,14 @@ class Terms(NamedTuple):
     load: Floats
     #: All of the left side but `mass @ a`.
     bias: Floats
-    #: (actuators, coordinates) J_IK, which takes `v` to the actuators' velocities.
-    jacobian: Floats
+    #: (actuators, coordinates) takes `v` to the actuators' velocities.
+    J_IK: Floats
     #: (actuators, coordinates) takes a force on the coordinates to the least efforts that exert it.
     distribution: Floats
 
 
 class Shares(NamedTuple):
-    """They add up to the whole. `jacobian` and `distribution` are the whole robot's in each."""
+    """They add up to the whole. `J_IK` and `distribution` are the whole robot's in each."""
 
     #: Of the bodies on which the limbs meet, with the payload and the wrench.
     platform: Terms

@@ -48,6 +48,8 @@ class Workspace:
     ) -> None:
         if points is not None and not (isinstance(points, Integral) and points >= 2):
             raise ValueError(f"points is {points}; it must be a whole number, and at least 2")
+        if not isinstance(ranges, Mapping | None):
+            raise ValueError("ranges must be a dictionary by coordinate, such as {'z': (-1, 0)}")
         if payload is not None and robot.mechanism.task is None:
             raise ValueError("a payload needs a task link to carry it; add a <task>")
         self._payload = as_payload(0.0 if payload is None else payload)
@@ -86,7 +88,7 @@ class Workspace:
     @cached_property
     def distance(self) -> Floats:
         """From the nearest singularity of any kind."""
-        return self._map(self._at_each(self._gauge.at).least)
+        return self._map(self._at_each(self._gauge.at).distance)
 
     @cached_property
     def conditioning(self) -> Floats:

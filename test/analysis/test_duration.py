@@ -202,6 +202,8 @@ def test_a_path_out_of_reach_names_the_given_row():
         ([[[0.0], [1.0]], [[1.0], [1.0]]], "give v, a and times"),
         ([[[0.0], [1.0]], [[1.0], [1.0]], [[0.0], [0.0]], [1.0, 1.0]], "each later"),
         ([[[0.0], [0.0]], [[0.0], [0.0]], [[0.0], [0.0]], [0.0, 1.0]], "stands still"),
+        ([[[0.0], [1.0]], [[1.0], [1.0]], [[0.0], [0.0]], [0.0, 1000.0]], "not the rates of x"),
+        ([[[0.0], [1.0]], [[0.1], [0.1]], [[0.0], [0.0]], [0.0, 1.0]], "not the rates of x"),
     ],
 )
 def test_a_wrong_path_is_refused(motion, message):

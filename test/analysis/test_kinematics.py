@@ -1,7 +1,10 @@
 """`Kinematics`, against closed forms, Pinocchio and finite differences."""
 
+import copy
 import os
+import pickle
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pinocchio as pin
@@ -139,6 +142,75 @@ def test_a_pitch_goes_on_through_its_pole():
     assert_allclose(kinematics.inverse(pitches, scheme="nested").positions, pitches, atol=1e-9)
 
 
+def gimbal(*names):
+    """Hinges through one point, each about the axis of the angle that it is named after."""
+    axes, parents = {"roll": "1 0 0", "pitch": "0 1 0", "yaw": "0 0 1"}, ["base"]
+    parts = []
+    for name in names:
+        parts.append(arm(f"{name}_hinge", parents[-1]).replace('"0 1 0"', f'"{axes[name]}"'))
+        parents.append(f"{name}_hinge_link")
+    drives = [f"{name}_hinge" for name in names]
+    robot = mb.load(urdf(*parts), actuators=drives, task=f"{parents[-1]}:{','.join(names)}")
+    return mb.Kinematics(robot)
+
+
+@pytest.mark.parametrize("names", [("yaw", "pitch"), ("pitch", "roll")])
+def test_two_angles_have_their_rates_at_and_near_a_pole(names):
+    kinematics = gimbal(*names)
+    pitches = np.pi / 2 + np.array([-0.1, -1e-7, 0.0, 1e-3, 0.5])
+    x = np.column_stack([pitches if name == "pitch" else 0.8 + pitches for name in names])
+    motion = x, 0 * x + [0.5, 1.0], 0 * x + [-2.0, 3.0]
+    assert_allclose(kinematics.inverse(*motion)[:3], motion, atol=1e-9)
+    assert_allclose(kinematics.forward(*motion)[3:6], motion, atol=1e-9)
+    assert_allclose(kinematics.jacobians(x).J_IK - np.eye(2), 0.0, atol=1e-9)
+    assert_allclose(kinematics.inverse(x, scheme="nested").positions, x, atol=1e-8)
+
+
+@cache
+def wrist():
+    """Its hinges are about x, y and z, so it is regular at the pole of the angles."""
+    return gimbal("roll", "pitch", "yaw")
+
+
+def test_three_angles_give_the_joints_rates_at_a_pole_but_do_not_follow_from_them():
+    kinematics, v, a = wrist(), np.array([0.3, 1.0, -0.6]), np.array([2.0, -1.0, 1.0])
+    steps = np.array([[-STEP], [0.0], [STEP]])
+    x = [0.2, np.pi / 2, 1.2] + steps * v + steps**2 * a / 2
+    state = kinematics.inverse(x, v + steps * a, a + 0 * steps)
+    assert_is_derivative(state.velocities, state.positions)
+    assert_is_derivative(state.accelerations, state.velocities)
+    with pytest.raises(mb.SingularityError, match=r"row 0: .*roll and yaw cannot be told apart"):
+        kinematics.forward(*state[:3])
+    with pytest.raises(mb.SingularityError, match="roll and yaw cannot be told apart"):
+        kinematics.jacobians(state.positions[1])
+    assert_allclose(kinematics.forward(state.positions[1]).x[1], np.pi / 2)
+
+
+def test_angles_go_on_from_row_to_row_and_overturn_only_through_a_pole():
+    kinematics, rng = wrist(), np.random.default_rng(0)
+    corners = np.vstack([np.zeros(3), rng.uniform(-4, 4, (6, 3))])
+    way = np.vstack([np.linspace(*ends, 150) for ends in pairwise(corners)])
+    angles = kinematics.forward(way).x
+    assert np.abs(angles[:, 1]).max() < np.pi / 2
+    assert_allclose(kinematics.forward(corners[1:]).x, angles[149::150], atol=1e-9)
+    assert_allclose(kinematics.forward([0.0, 2.0, 0.0]).x, [0.0, 2.0, 0.0], atol=1e-9)
+
+
+def test_two_hinges_in_line_have_one_that_drives():
+    kinematics = mb.Kinematics(mb.load(urdf(arm("a", inertial=""), arm("b", "a_link"))))
+    assert sorted(kinematics.driving + kinematics.idle) == ["a", "b"]
+    assert_allclose(np.sum(kinematics.forward([1.0], [2.0], [3.0])[:3], axis=1), [1, 2, 3])
+    with pytest.raises(mb.DescriptionError, match="a, b cannot be among the driving joints"):
+        mb.Kinematics(kinematics.robot, driving=["a", "b"])
+
+
+def test_one_that_has_been_used_can_be_copied_and_pickled():
+    kinematics, x = kinematics_of("delta"), [0.1, 0.0, -0.8]
+    positions = kinematics.inverse(x).positions
+    for twin in (copy.deepcopy(kinematics), pickle.loads(pickle.dumps(kinematics))):
+        assert_allclose(twin.inverse(x).positions, positions)
+
+
 def test_a_parallelogram_stays_one_through_its_flat_pose():
     kinematics = mb.Kinematics(mb.load(four_bar(0.2, 0.4, 0.2, 0.4, angle=1.0).urdf()))
     cranks = np.array([[-0.9], [-1.0], [-1.0 - 1e-7], [-1.5]])
@@ -230,7 +302,7 @@ def test_a_rigid_structure_has_links_but_no_motion():
     kinematics = mb.Kinematics(mb.load(pinned_arm(1.5, "pin")))
     tip = kinematics.link("b_link", kinematics.robot.home, point=[1, 0, 0])
     assert_allclose(tip.position, [1.5, 0, 0], atol=1e-9)
-    assert kinematics.singularities(kinematics.robot.home).least > 0.1
+    assert kinematics.singularities(kinematics.robot.home).distance > 0.1
     with pytest.raises(mb.DescriptionError, match="rigid"):
         kinematics.forward([])
 

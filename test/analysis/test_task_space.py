@@ -56,9 +56,9 @@ def test_the_terms_add_up_to_the_feedforward(case):
         terms, efforts = model(x, v, **LOADS), feedforward(x, v, a, **LOADS)
         bias = terms.coriolis @ v + terms.gravity + terms.friction + terms.spring - terms.load
         assert_same_efforts(terms.bias, bias)
-        assert_same_efforts(terms.mass @ a + bias, terms.jacobian.T @ efforts)
+        assert_same_efforts(terms.mass @ a + bias, terms.J_IK.T @ efforts)
         assert_same_efforts(terms.distribution @ (terms.mass @ a + bias), efforts)
-        assert_same_efforts(terms.jacobian @ v, feedforward.velocities)
+        assert_same_efforts(terms.J_IK @ v, feedforward.velocities)
 
 
 @every_robot
@@ -113,7 +113,7 @@ def test_a_two_link_arm_has_the_textbooks_terms():
     outer = BOB_WEIGHT * np.cos(shoulder + elbow)
     assert terms.gravity == close([3 * BOB_WEIGHT * np.cos(shoulder) + outer, outer])
     assert terms.load == close([4, 4])
-    assert terms.jacobian == close(np.eye(2))
+    assert close(np.eye(2)) == terms.J_IK
     platform, limbs = model.by_limb((shoulder, elbow), v)
     assert platform.gravity == close([2 * BOB_WEIGHT * np.cos(shoulder) + outer, outer])
     assert limbs["shoulder"].mass == close([[own, 0], [0, 0]])
@@ -197,7 +197,7 @@ def test_a_pose_that_the_actuators_cannot_hold_is_refused():
     dead = np.arccos((0.45**2 + 0.4**2 - 0.3**2) / (2 * 0.45 * 0.4)) - 1.0
     with pytest.raises(mb.SingularityError, match="cannot hold"):
         model([dead], [0])
-    assert model([dead - 0.1], [0]).jacobian * model([dead + 0.1], [0]).jacobian < 0
+    assert model([dead - 0.1], [0]).J_IK * model([dead + 0.1], [0]).J_IK < 0
 
 
 def test_surplus_coordinates_have_no_mass_matrix():

@@ -57,7 +57,7 @@ def test_the_conditioning_and_the_distance_are_those_of_each_pose():
     expected = 1 / np.linalg.cond(FIVE_BAR.jacobian(tips_of(workspace)[inside]))
     assert_allclose(workspace.conditioning[inside], expected, atol=1e-7)
     distances = mb.Kinematics(FIVE_BAR.robot).singularities(workspace.positions[inside])
-    assert_allclose(workspace.distance[inside], distances.least)
+    assert_allclose(workspace.distance[inside], distances.distance)
 
 
 def test_a_wrists_conditioning_is_of_its_angular_velocity_even_at_a_pole_of_the_angles():
@@ -203,6 +203,7 @@ def test_random_mechanisms_close_at_every_point_that_they_reach(family):
         ({"ranges": {"x": (1.0, -1.0)}}, ValueError, "must go upwards"),
         ({"ranges": {"x": (0.0, 1.0, 2.0)}}, ValueError, "range of 'x' must have shape"),
         ({"ranges": {"x": np.inf}}, ValueError, "not finite"),
+        ({"ranges": np.ones((2, 2))}, ValueError, "must be a dictionary"),
         ({"points": 1}, ValueError, "at least 2"),
         ({"points": 5000}, ValueError, "take fewer"),
         ({"payload": -1.0}, ValueError, "negative"),
