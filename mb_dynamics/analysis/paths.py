@@ -17,6 +17,8 @@ _LEAST_STEPS_OF_A_LEG = 200
 # Rows that are closer, as a share of the path's size, count as one.
 _CLOSEST = 1e-4
 _RIGHT_ANGLE = 1e-9
+# Of the way between two rows: so far the spline may always bend away from it.
+_HARMLESS_BULGE = 0.05
 # Fewer rows are waypoints that somebody chose, and exact however few their digits.
 _LEAST_ROUNDED_ROWS = 50
 # Free of units. The finest is about that of single precision.
@@ -54,12 +56,27 @@ def path_through(x: Floats, scale: Floats) -> Path:
         own = rows[first : last + 1]
         places = np.append(0.0, _chords(points[own]).cumsum())
         spline = _spline(places, points[own], rounding)
+        _refuse_detours(spline, places, points[own], own)
         counts = np.ceil(np.diff(spline.x) / min(step, places[-1] / _LEAST_STEPS_OF_A_LEG))
         s = np.interp(np.arange(counts.sum() + 1), np.append(0, counts.cumsum()), spline.x)
         passed = own[np.searchsorted(places, s, side="right") - 1]
         derivatives = (spline(s, order) * scale for order in range(3))
         legs.append((*derivatives, np.append(np.diff(s), 0.0), passed))
     return Path(*map(np.concatenate, zip(*legs, strict=True)))
+
+
+def _refuse_detours(spline: Any, places: Floats, points: Floats, rows: Integers) -> None:
+    """A tight bend beside a long way makes a spline swing out, along a path that nobody meant."""
+    chords, shares = np.diff(places), np.array([0.25, 0.5, 0.75])[:, None]
+    straight = points[:-1] + shares[..., None] * np.diff(points, axis=0)
+    bulges = np.linalg.norm(spline(places[:-1] + shares * chords) - straight, axis=2).max(axis=0)
+    beside = np.minimum(np.append(np.inf, chords[:-1]), np.append(chords[1:], np.inf))
+    for way in np.flatnonzero(bulges > np.maximum(beside, _HARMLESS_BULGE * chords))[:1]:
+        raise ValueError(
+            f"between rows {rows[way]} and {rows[way + 1]} a smooth path swings out by "
+            f"{bulges[way] / chords[way]:.0%} of their distance, since the rows beside them are "
+            "much closer; give rows in between, or repeat a row to stop there"
+        )
 
 
 def _chords(points: Floats) -> Floats:

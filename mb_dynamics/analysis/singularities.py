@@ -52,6 +52,8 @@ class Singularities(NamedTuple):
         """From the nearest singularity of any kind."""
         return np.asarray(np.min([row for kind in self for row in kind.values()], axis=0))
 
+    least = distance
+
     @property
     def nearest(self) -> Singularity:
         """Of all kinds and all rows."""

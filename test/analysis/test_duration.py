@@ -187,6 +187,16 @@ def test_without_limits_there_is_no_shortest_duration():
             mb.shortest_duration(robot, *motion)
 
 
+def test_a_spline_that_would_swing_far_out_is_refused():
+    robot = robot_named("delta")
+    half = np.array([[-0.15, 0, -0.8], [-0.15, 0, -0.775], [-0.145, 0, -0.77]])
+    corners = np.vstack([half, half[::-1] * [-1, 1, 1]])
+    with pytest.raises(ValueError, match="between rows 2 and 3 a smooth path swings out"):
+        mb.shortest_duration(robot, corners)
+    filled = np.vstack([corners[:2], np.linspace(*corners[2:4], 20), corners[4:]])
+    assert mb.shortest_duration(robot, filled).x[:, 2].max() < -0.765
+
+
 def test_a_path_out_of_reach_names_the_given_row():
     with pytest.raises(mb.UnreachableError, match=r"row 2: .*out of reach"):
         mb.shortest_duration(robot_named("delta"), [[0, 0, z] for z in (-0.7, -0.8, -0.9, -2)])
