@@ -11,6 +11,7 @@ from benchmarks import (
     growth,
     inverse_kinematics,
     python_calls,
+    reports,
     start_up,
     task_space,
 )
@@ -22,6 +23,7 @@ SUITES = {
     "chains": chains,
     "kinematics": inverse_kinematics,
     "task-space": task_space,
+    "report": reports,
     "start-up": start_up,
 }
 
