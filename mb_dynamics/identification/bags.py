@@ -47,18 +47,19 @@ def read_bag(path: Path, topic: str, actuators: Sequence[str]) -> tuple[Floats, 
 
 
 def _messages(path: Path, topic: str) -> Iterator[tuple[int, Any]]:
-    from rosbags.highlevel import AnyReader  # slow to import
+    from rosbags.rosbag2 import Reader  # slow to import
     from rosbags.typesys import Stores, get_typestore
 
     path.stat()
     bag = path.parent if path.name == "metadata.yaml" else path
+    # Old bags do not define their types, but this one is the same in every distribution.
+    types = get_typestore(Stores.ROS2_HUMBLE)
     try:
-        # Bags from before Iron do not define their types.
-        with AnyReader([bag], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
+        with Reader(bag) as reader:
             states = [each for each in reader.connections if each.msgtype == _JOINT_STATE]
             if chosen := [each for each in states if each.topic.strip("/") == topic.strip("/")]:
                 for _, received, data in reader.messages(chosen):
-                    yield received, reader.deserialize(data, _JOINT_STATE)
+                    yield received, types.deserialize_cdr(data, _JOINT_STATE)
     except Exception as error:  # each storage and compression library has its own
         raise ValueError(
             f"{path} cannot be read as a ROS 2 bag: {str(error) or type(error).__name__}. If the "

@@ -11,6 +11,7 @@ import mb_dynamics as mb
 from mb_dynamics.identification.linkage import Linkage
 from mb_dynamics.identification.regressor import Regressor
 from support import robot_named, sway
+from support.snippets import pendulum
 
 #: Of an encoder of 14 bits.
 STEP = 2 * np.pi / 2**14
@@ -45,6 +46,11 @@ def real(name, **options):
 @cache
 def excitation(name, duration=10.0):
     return mb.excite(robot_named(name), duration=duration, every=0.001)
+
+
+@cache
+def swinging():
+    return mb.excite(mb.load(pendulum()), duration=4, every=0.002)
 
 
 def exact_log(robot, motion, **loads):

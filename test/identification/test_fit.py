@@ -14,6 +14,7 @@ from identification.recordings import (
     prediction_error,
     real,
     real_urdf,
+    swinging,
 )
 
 import mb_dynamics as mb
@@ -90,7 +91,7 @@ def test_idle_spins_stay_exact():
 
 def test_surplus_actuators_may_strain_against_each_other():
     robot = mb.load(delta((0.35,) * 4).urdf())
-    truth, motion = mb.load(real_urdf(robot)), mb.excite(robot, duration=6, every=0.002, share=1)
+    truth, motion = mb.load(real_urdf(robot)), excitation("delta")
     times, positions, efforts = exact_log(truth, motion)
     feedforward = mb.Feedforward(robot)
     moves = [
@@ -124,7 +125,7 @@ def test_a_point_mass_may_grow_an_inertia():
         'ixx="0.01" iyy="0.1" izz="0.1"', 'ixx="0" iyy="0" izz="0"'
     )
     robot, truth = mb.load(point, actuators=["hinge"]), mb.load(pendulum())
-    found = mb.identify(robot, exact_log(truth, mb.excite(robot, duration=4, every=0.002)))
+    found = mb.identify(robot, exact_log(truth, swinging()))
     link = mb.load(found.urdf).mechanism.links["hinge_link"]
     assert link.about(np.zeros(3))[1, 1] == pytest.approx(BOB_INERTIA, rel=1e-3)
     # An <actuator> for its rotor would have changed what the file drives.

@@ -117,7 +117,7 @@ def messages(log=None):
     ("storage", "suffix"), [(StoragePlugin.MCAP, "mcap"), (StoragePlugin.SQLITE3, "db3")]
 )
 def test_a_bag_by_its_directory_or_its_file(tmp_path, storage, suffix):
-    bag = write_bag(tmp_path / "bag", messages(), storage, topic="/arm/states")
+    bag = write_bag(tmp_path / "run.bag", messages(), storage, topic="/arm/states")
     for path in (bag, bag / "metadata.yaml", *bag.glob(f"*.{suffix}")):
         assert_reads(path, topic="arm/states")
 

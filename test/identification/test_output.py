@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from identification.recordings import exact_log, good_log, write_bag, write_csv
+from identification.recordings import exact_log, good_log, swinging, write_bag, write_csv
 
 import mb_dynamics as mb
 from mb_dynamics.identification.explanation import Estimate
@@ -47,7 +47,7 @@ def pendulum_log():
     losses = '<dynamics damping="0.4" friction="0.6"/>'
     truth = pendulum(losses, '<actuator joint="hinge" rotor_inertia="0.3"/>')
     truth = mb.load(truth.replace('value="2"', 'value="2.4"'))
-    return exact_log(truth, mb.excite(truth, duration=4, every=0.004))
+    return exact_log(truth, swinging())
 
 
 @pytest.fixture

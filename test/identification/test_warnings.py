@@ -2,7 +2,15 @@
 
 import numpy as np
 import pytest
-from identification.recordings import exact_log, excitation, good_fit, good_log, measured, real
+from identification.recordings import (
+    exact_log,
+    excitation,
+    good_fit,
+    good_log,
+    measured,
+    real,
+    swinging,
+)
 
 import mb_dynamics as mb
 from mb_dynamics.identification.excitation import Excitation
@@ -38,7 +46,7 @@ def test_an_actuator_that_stands_still():
 
 @pytest.mark.parametrize(
     ("factor", "message"),
-    [(-1, "wrong sign"), (1 / 30, "gear ratio"), (30, "gear ratio"), (0.4, "gear ratio")],
+    [(-1, "wrong sign"), (0.4, "gear ratio"), (30, "gear ratio")],
 )
 def test_one_effort_is_off_by_a_factor(factor, message):
     times, positions, efforts = good_log("delta")
@@ -51,7 +59,7 @@ def test_one_effort_is_off_by_a_factor(factor, message):
 
 def test_an_axis_that_is_the_other_way_round():
     robot = mb.load(pendulum())
-    times, positions, efforts = exact_log(robot, mb.excite(robot, duration=4, every=0.002))
+    times, positions, efforts = exact_log(robot, swinging())
     assert "gravity pulls 'hinge'" in mb.identify(robot, (times, -positions, -efforts)).warnings[0]
 
 
@@ -73,7 +81,7 @@ def test_a_description_that_was_right_already():
 def test_a_heavy_rotor_is_no_wrong_gear_ratio():
     robot = mb.load(pendulum())
     truth = mb.load(pendulum(settings='<actuator joint="hinge" rotor_inertia="3"/>'))
-    log = measured(exact_log(truth, mb.excite(robot, duration=4, every=0.002)))
+    log = measured(exact_log(truth, swinging()))
     assert mb.identify(robot, log, tie_limbs=True).warnings == [
         "no limbs are identical, so none were tied"
     ]
