@@ -41,7 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--initial",
         type=_assignments,
-        default={},
+        action="extend",
+        default=[],
         metavar="J=V,...",
         help="starting values of joints or coordinates J, and of their rates J_vel",
     )
@@ -52,7 +53,11 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
     schedule = Schedule(robot, arguments.efforts, arguments.duration)
     simulator = Simulator(robot, tolerance=arguments.tolerance, formulation=arguments.formulation)
     schedule.attach(simulator)
-    given: dict[str, float] = arguments.initial
+    given: dict[str, float] = {}
+    for name, value in arguments.initial:
+        if name in given:
+            raise ValueError(f"--initial gives {name} twice")
+        given[name] = value
     rates = [name for name in given if name.endswith("_vel") and name not in robot.joints]
     simulator.reset(
         {name: value for name, value in given.items() if name not in rates},
@@ -78,7 +83,8 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 def _row_times(duration: float, every: float) -> Iterator[float]:
     # In decimal, so that the third row of 0.1 is 0.3 and not 0.30000000000000004.
     interval = Decimal(repr(every))
-    yield from (float(row * interval) for row in range(max(1, ceil(duration / every - 1e-6))))
+    rows = max(1, ceil(Decimal(repr(duration)) / interval - Decimal("1e-6")))
+    yield from (float(row * interval) for row in range(rows))
     yield duration
 
 
@@ -91,14 +97,14 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
 
 
-def _assignments(text: str) -> dict[str, float]:
-    values = {}
+def _assignments(text: str) -> list[tuple[str, float]]:
+    values = []
     for pair in text.split(","):
         name, _, value = (part.strip() for part in pair.rpartition("="))
-        if not name or name in values:
-            raise argparse.ArgumentTypeError(f"'{pair}' is not NAME=VALUE with a new name")
+        if not name:
+            raise argparse.ArgumentTypeError(f"'{pair}' is not NAME=VALUE")
         try:
-            values[name] = float(value)
+            values.append((name, float(value)))
         except ValueError:
             raise argparse.ArgumentTypeError(f"'{pair}' gives no number") from None
     return values

@@ -12,12 +12,14 @@ import numpy as np
 from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.in_place import add_scaled, fill
 from mb_dynamics.inner import inner
-from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.solver.bounded import BoxProblem, new_box_problem, solve_box
 from mb_dynamics.solver.response import Plant, respond
 
 # How near counts as at a stop, and how slow as at rest.
 TOUCHING = 1e-11
+# Impacts that follow within this time are one. Else rounding would set their order, and with it
+# the side to which a symmetric mechanism swerves.
+_AT_ONCE = 1e-6
 
 
 class Contacts(NamedTuple):
@@ -31,15 +33,13 @@ class Contacts(NamedTuple):
     problem: BoxProblem
 
 
-def new_contacts(mechanism: Mechanism) -> Contacts:
-    joints = mechanism.moving_joints
-    lower, upper = np.array(
-        [(j.limits.lower, j.limits.upper) for j in joints], dtype=float
-    ).T.copy()
-    braked, holding = np.zeros((2, len(joints)), dtype=np.int64)
-    count, responses = np.zeros(1, dtype=np.int64), np.zeros((len(joints), len(joints)))
-    problem = new_box_problem(len(joints))
-    return Contacts(lower, upper, braked, np.zeros(len(joints)), holding, count, responses, problem)
+def new_contacts(joints: int) -> Contacts:
+    """Without stops, so far."""
+    lower, upper = np.full(joints, -inf), np.full(joints, inf)
+    braked, holding = np.zeros((2, joints), dtype=np.int64)
+    count, responses = np.zeros(1, dtype=np.int64), np.zeros((joints, joints))
+    problem = new_box_problem(joints)
+    return Contacts(lower, upper, braked, np.zeros(joints), holding, count, responses, problem)
 
 
 @inner
@@ -48,22 +48,35 @@ def find_modes(plant: Plant, contacts: Contacts, state: Floats, impact: bool) ->
 
     In an `impact` the unknowns are impulses, of which friction exerts none.
     """
-    count = 0
+    count, blow = 0, _hardest_blow(contacts, state) if impact else 0.0
     for joint in range(len(contacts.sliding)):
         position, velocity = state[0, joint], state[1, joint]
         at_rest = abs(velocity) <= TOUCHING
         friction = 0.0 if impact else plant.tree.friction[joint]
         contacts.sliding[joint] = np.sign(velocity) if friction and not at_rest else 0.0
         push = pull = inf if contacts.braked[joint] else friction if at_rest else 0.0
-        if position <= contacts.lower_stop[joint] + TOUCHING and (impact or at_rest):
+        soon = position + _AT_ONCE * min(max(velocity, -blow), blow)
+        if min(position, soon) <= contacts.lower_stop[joint] + TOUCHING and (impact or at_rest):
             push = inf
-        if position >= contacts.upper_stop[joint] - TOUCHING and (impact or at_rest):
+        if max(position, soon) >= contacts.upper_stop[joint] - TOUCHING and (impact or at_rest):
             pull = inf
         if push or pull:
             contacts.holding[count] = joint
             contacts.problem.lower[count], contacts.problem.upper[count] = -pull, push
             count += 1
     contacts.used[0] = count
+
+
+@inner
+def _hardest_blow(contacts: Contacts, state: Floats) -> float:
+    """The highest speed at which a joint runs into a stop that it touches."""
+    speed = 0.0
+    for joint in range(len(contacts.sliding)):
+        if state[0, joint] <= contacts.lower_stop[joint] + TOUCHING:
+            speed = max(speed, -state[1, joint])
+        if state[0, joint] >= contacts.upper_stop[joint] - TOUCHING:
+            speed = max(speed, state[1, joint])
+    return speed
 
 
 @inner
@@ -81,6 +94,9 @@ def hold(plant: Plant, contacts: Contacts, rates: Floats) -> None:
         problem.offset[slot] = rates[contacts.holding[slot]]
         for other in range(count):
             problem.matrix[slot, other] = response[contacts.holding[other]]
+        # At a dead centre a joint does not yield at all, and rounding leaves either sign.
+        rounding = 1e-16 * plant.factor.inverse_root[contacts.holding[slot]] ** 2
+        problem.matrix[slot, slot] = max(abs(problem.matrix[slot, slot]), rounding)
     solve_box(problem, count)
     for slot in range(count):
         add_scaled(rates, problem.solution[slot], contacts.responses[slot])
@@ -90,21 +106,46 @@ def hold(plant: Plant, contacts: Contacts, rates: Floats) -> None:
 
 
 @inner
-def share_before_event(contacts: Contacts, start: Floats, end: Floats) -> float:
-    """About how much of a step passes before a joint halts or meets a stop; 1 if none does."""
+def share_before_event(
+    contacts: Contacts, start: Floats, end: Floats, rates: Floats, step: float
+) -> float:
+    """About how much of a step passes before a joint halts or meets a stop; 1 if none does.
+
+    `rates` are those of its stages, of which the last is at its end.
+    """
     share = 1.0
     for joint in range(len(contacts.sliding)):
-        sign = contacts.sliding[joint]
         lower, upper = contacts.lower_stop[joint], contacts.upper_stop[joint]
+        position, velocity = start[0, joint], start[1, joint]
+        reached, last_velocity = end[0, joint], end[1, joint]
+        travel, last_travel = step * velocity, step * last_velocity
+        gain, last_gain = step * rates[0, 1, joint], step * rates[-1, 1, joint]
+        sign = contacts.sliding[joint]
         # A joint that leaves its stop too slowly to get clear must be caught as it turns back.
-        position = start[0, joint]
         leaving = 1.0 * (position <= lower + TOUCHING) - (position >= upper - TOUCHING)
-        for before, after in (
-            (sign * start[1, joint], sign * end[1, joint]),
-            (position - lower, end[0, joint] - lower),
-            (upper - position, upper - end[0, joint]),
-            (leaving * start[1, joint], leaving * end[1, joint]),
+        for before, after, slope, last_slope in (
+            (position - lower, reached - lower, travel, last_travel),
+            (upper - position, upper - reached, -travel, -last_travel),
+            (sign * velocity, sign * last_velocity, sign * gain, sign * last_gain),
+            (leaving * velocity, leaving * last_velocity, leaving * gain, leaving * last_gain),
         ):
-            if before > TOUCHING and after < -TOUCHING:
-                share = min(share, before / (before - after))
+            share = min(share, _share_above_zero(before, after, slope, last_slope))
+    # A joint that breaks away counts as held until the step ends, so it must not slow down in it.
+    for joint in contacts.holding[: contacts.used[0]]:
+        gain = step * rates[0, 1, joint]
+        if abs(gain) > TOUCHING and gain * rates[-1, 1, joint] <= 0.0:
+            share = min(share, 0.5)
     return share
+
+
+@inner
+def _share_above_zero(before: float, after: float, slope: float, last_slope: float) -> float:
+    """Of a curve from 0 to 1. If it may dip below zero and return, the share to its turn."""
+    if before > TOUCHING and after < -TOUCHING:
+        return before / (before - after)
+    if before > TOUCHING and slope < 0.0 < last_slope:
+        turn = slope / (slope - last_slope)
+        # These go twice as deep as a parabola would.
+        if max(before + turn * slope, after - (1.0 - turn) * last_slope) < -TOUCHING:
+            return turn
+    return 1.0

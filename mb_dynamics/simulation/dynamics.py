@@ -40,7 +40,7 @@ def new_world(system: System, rank: int, hooks: Hooks) -> World:
     joints = system.joint_count
     return World(
         plant=new_plant(system, rank),
-        contacts=new_contacts(system.mechanism),
+        contacts=new_contacts(joints),
         drive=np.zeros((2, joints)),
         wrenches=new_wrenches([]),
         drift=np.zeros(len(system.row_scale)),

@@ -30,7 +30,8 @@ from mb_dynamics.solver.coordinates import Coordinates
 
 # The kernel inverts a dense mass matrix, so the general solver's linear cost soon wins.
 _MOST_FREEDOMS = 12
-_LEAST_MARGIN = 0.05
+# A step that uses up much of the margin is inexact, even where the joints move smoothly.
+_LEAST_MARGIN, _MOST_MARGIN_CHANGE = 0.05, 0.04
 # The classical method: each stage's time, its weight, and its sign in the error estimate.
 _STAGES = ((0.0, 1 / 6, 1.0), (0.5, 1 / 3, -1.0), (0.5, 1 / 3, -1.0), (1.0, 1 / 6, 1.0))
 
@@ -153,14 +154,18 @@ def _step(memory: Floats, first: Floats, last: Floats, dt: float) -> bool:
     copy_into(rows.trial_state, rows.state)
     for scratch in (rows.slope, rows.change, rows.bend):
         fill(scratch, 0.0)
+    margin = 0.0
     for share, weight, sign in _STAGES:
         for index in range(len(first)):
             rows.effort[index] = first[index] + share * (last[index] - first[index])
         if not _evaluate(rows, share * dt, rows.slope):
             return False
+        margin = margin or rows.result[-1]
+        if abs(rows.result[-1] - margin) > _MOST_MARGIN_CHANGE * margin:
+            return False
         add_scaled(rows.change, weight, rows.slope)
         add_scaled(rows.bend, sign, rows.slope)
-    if not (_is_smooth(rows, dt) and _evaluate(rows, dt, rows.change) and _is_clear_of_stops(rows)):
+    if not (_is_smooth(rows, dt) and _evaluate(rows, dt, rows.change) and _is_clear(rows, dt)):
         return False
     copy_into(rows.motion, rows.stage)
     copy_into(rows.state, rows.trial_state)
@@ -195,11 +200,13 @@ def _is_smooth(rows: _Rows, dt: float) -> bool:
 
 
 @inner
-def _is_clear_of_stops(rows: _Rows) -> bool:
-    """Before the step and after it."""
+def _is_clear(rows: _Rows, dt: float) -> bool:
+    """Of the stops: before the step, after it, and where a joint may have turned back in it."""
     joints, is_clear = len(rows.stops) // 2, True
     for joint in range(joints):
         lower, upper = rows.stops[joint] + TOUCHING, rows.stops[joints + joint] - TOUCHING
-        for position in (rows.joints[joint], rows.result[len(rows.scales) + joint]):
+        start = rows.joints[joint]
+        coasted = start + dt * rows.joints[joints + joint]
+        for position in (start, coasted, rows.result[len(rows.scales) + joint]):
             is_clear &= lower < position < upper
     return is_clear

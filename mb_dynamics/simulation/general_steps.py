@@ -20,6 +20,7 @@ from mb_dynamics.simulation.branch import (
     weakest_row,
 )
 from mb_dynamics.simulation.change_points import ChangePoint, change_points_between
+from mb_dynamics.simulation.contacts import TOUCHING
 from mb_dynamics.simulation.dynamics import World, new_world, settle
 from mb_dynamics.simulation.lookout import SAFE_PIVOT, Lookout, new_lookout
 from mb_dynamics.simulation.passage import Passage
@@ -51,7 +52,10 @@ class GeneralSteps:
         self._switchboard = hooks.Switchboard(len(robot.joints))
         self._world = new_world(self._system, self._rank, self._switchboard.hooks)
         contacts = self._world.contacts
-        contacts.lower_stop[:], contacts.upper_stop[:] = stops_of(robot)
+        # A limit at the very end of a crank's stroke is touched, and must not halt the crank.
+        in_loops = robot.mechanism.joints_in_loops
+        play = np.array([3 * TOUCHING * (joint in in_loops) for joint in robot.joints])
+        contacts.lower_stop[:], contacts.upper_stop[:] = stops_of(robot) + np.outer((-1, 1), play)
         method = runge_kutta.dormand_prince(tolerance) if tolerance else runge_kutta.classical()
         self._stepper = runge_kutta.new_stepper(method, len(robot.joints))
         self._is_adaptive = tolerance is not None

@@ -11,6 +11,7 @@ from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.simulation.contacts import find_modes, share_before_event
 from mb_dynamics.simulation.dynamics import World, fill_rates, settle
+from mb_dynamics.simulation.hooks import LOADS
 from mb_dynamics.simulation.lookout import Lookout, is_alarmed, note_step, time_to_singularity
 
 DONE, MASSLESS, STALLED, UNFINISHED, ALARMED = range(5)
@@ -18,6 +19,8 @@ DONE, MASSLESS, STALLED, UNFINISHED, ALARMED = range(5)
 CLASSICAL_TOLERANCE = 1e-3
 
 _SHORTEST_STEP = 1e-13
+# A held joint hides from the error estimate what a load that is a function does to it.
+_LONGEST_BLIND_STEP = 2e-3
 
 
 class Method(NamedTuple):
@@ -84,11 +87,15 @@ def advance(
         safe = stepper.method.daring * time_to_singularity(lookout, world.plant, state[1])
         step = min(stride, until_event, max(safe, _SHORTEST_STEP), end - time)
         find_modes(world.plant, world.contacts, state, False)
+        if world.contacts.used[0] and world.hooks.addresses[LOADS]:
+            step = min(step, _LONGEST_BLIND_STEP)
         if not _try_step(world, stepper, state, time, step):
             return MASSLESS, time, stride
         error = _error(world, stepper, state, step)
         growth = min(0.9 * (error + 1e-30) ** (-1.0 / stepper.method.error_order), 5.0)
-        share = share_before_event(world.contacts, state, stepper.trial) if error <= 1.0 else 1.0
+        share = 1.0
+        if error <= 1.0:
+            share = share_before_event(world.contacts, state, stepper.trial, stepper.rates, step)
         until_event = step * max(share, 1e-3) if share < 1.0 else inf
         if share < 1.0:
             continue

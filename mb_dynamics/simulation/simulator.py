@@ -82,6 +82,8 @@ class Simulator:
 
         The other joints follow, as the loops demand. The payload, wrenches and brakes stay.
         """
+        if not all(isinstance(given, Mapping | None) for given in (positions, velocities)):
+            raise TypeError("reset takes values by name, such as dict(zip(robot.joints, values))")
         self._start(initial_state(self.robot, positions or {}, velocities or {}))
 
     def _start(self, state: Floats, time: float = 0.0) -> None:

@@ -16,7 +16,7 @@ _SOFTENING = 1e-11
 class BoxProblem(NamedTuple):
     """Room for `capacity` unknowns, of which a call uses the first `count`."""
 
-    matrix: Floats  # (capacity, capacity) A, positive semidefinite
+    matrix: Floats  # (capacity, capacity) A, semidefinite, with a positive diagonal
     offset: Floats  # (capacity,) b
     lower: Floats  # (capacity,) at most 0
     upper: Floats  # (capacity,) at least 0
@@ -36,7 +36,7 @@ def new_box_problem(capacity: int) -> BoxProblem:
 @inner
 def solve_box(problem: BoxProblem, count: int) -> None:
     """The primal active-set method, from λ = 0."""
-    largest = 1e-100
+    largest = 0.0
     for i in range(count):
         problem.solution[i], problem.side[i] = 0.0, 0
         largest = max(largest, problem.matrix[i, i])

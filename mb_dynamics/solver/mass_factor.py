@@ -13,6 +13,7 @@ from mb_dynamics.arrays import Floats
 from mb_dynamics.inner import inner
 from mb_dynamics.solver.kinematics import Bodies, axis_of, joint_share, lever_of
 from mb_dynamics.solver.newton_euler import center_of, inertia_times
+from mb_dynamics.solver.system import System
 from mb_dynamics.solver.tree import Tree
 from mb_dynamics.solver.vectors import (
     ZERO,
@@ -39,17 +40,32 @@ class MassFactor(NamedTuple):
     carried: Floats  # (2, bodies, 3) scratch for one sweep
 
 
-def new_mass_factor(tree: Tree, joint_scale: Floats, size: float) -> MassFactor:
-    joints = len(tree.parent)
-    mass = float(tree.mass[:-1].max()) or 1.0
+def new_mass_factor(system: System) -> MassFactor:
+    joints = system.joint_count
     return MassFactor(
-        typical_inertia=0.1 * mass * (size / joint_scale) ** 2,
+        typical_inertia=_typical_inertias(system),
         stand_in=np.zeros(joints),
         articulated=np.zeros((joints + 1, 6, 6)),
         inverse_root=np.zeros(joints),
         momentum=np.zeros((2, joints, 3)),
         carried=np.zeros((2, joints + 1, 3)),
     )
+
+
+def _typical_inertias(system: System) -> Floats:
+    """A joint that nothing constrains is measured by what it carries, however light that is."""
+    tree, mechanism = system.tree, system.mechanism
+    mass = tree.mass.copy()
+    moment = np.trace(tree.inertia, axis1=1, axis2=2) + mass * (tree.center**2).sum(axis=1)
+    for joint in tree.order[::-1]:
+        lever = system.size if tree.slides[joint] else np.linalg.norm(tree.mount_position[joint])
+        mass[tree.parent[joint]] += mass[joint]
+        moment[tree.parent[joint]] += moment[joint] + mass[joint] * lever**2
+    carried = np.where(tree.slides, mass[:-1], moment[:-1]) + tree.rotor_inertia
+    overall = 0.1 * (tree.mass[:-1].max() or 1.0) * (system.size / system.joint_scale) ** 2
+    in_loops = np.isin(list(mechanism.joint_index), list(mechanism.joints_in_loops))
+    is_tied = in_loops | system.constraints.weights.any(axis=0)
+    return np.where(is_tied | (carried == 0), overall, np.minimum(overall, carried))
 
 
 @inner

@@ -64,14 +64,13 @@ def new_plant(system: System, rank: int) -> Plant:
         target=np.zeros(capacity),
         jacobian=np.zeros((len(system.row_scale), joints)),
     )
-    factor = new_mass_factor(tree, system.joint_scale, system.size)
     return Plant(
         tree,
         system.constraints,
         system.joint_scale,
         system.row_scale,
         new_bodies(tree),
-        factor,
+        new_mass_factor(system),
         rows,
     )
 

@@ -42,6 +42,7 @@ def test_the_efforts_of_torques_reproduce_their_motion(command, tmp_path):
         (["--duration", 1, "--tolerance", 0], "the tolerance is 0"),
         (["--duration", 1, "--initial", "crank=1"], "did you mean 'crank_pin'"),
         (["--duration", 1, "--initial", "crank_pin"], "is not NAME=VALUE"),
+        (["--duration", 1, *["--initial", "crank_pin=1"] * 2], "gives crank_pin twice"),
         (["--duration", 1, "--initial", "crank_pin=nan"], "not finite"),
         (["--duration", 1, "--efforts", "nowhere.csv"], "nowhere.csv: No such file"),
         (["--duration", 1, "--efforts", DATA / "delta" / "efforts.csv"], "lacks the columns"),
@@ -89,3 +90,9 @@ def test_a_file_applies_wrenches_and_a_payload(command, tmp_path):
     found = columns(table(out.splitlines()), expected.robot.joints)[-1]
     np.testing.assert_allclose(found, expected.positions, atol=1e-11)
     assert "would act on the task link" in command("simulate", "four_bar", *options).err
+
+
+def test_initial_values_may_come_in_several_options(command):
+    options = "--duration", 0.01, "--initial", "crank_pin=2", "--initial", "crank_pin_vel=3"
+    first = table(command("simulate", FOUR_BAR, *options).out.splitlines())[0]
+    assert (first["crank_pin"], first["crank_pin_vel"]) == pytest.approx((2, 3))

@@ -143,3 +143,10 @@ def test_a_third_crank_leaves_no_choice():
     (point,) = run(simulator, 0.1, 1e-3).change_points
     assert point.other_branch == {}
     assert str(point).endswith("1 : -1 : 1 : 1, and no other was found")
+
+
+@pytest.mark.parametrize("crank", [np.pi - 1e-6, np.pi, 0.0])
+def test_a_rate_that_fits_both_branches_keeps_that_of_home(crank):
+    simulator = mb.Simulator(four_bar(**PARALLELOGRAM), tolerance=1e-9)
+    simulator.reset({"crank_pin": crank}, {"crank_pin": 1.0})
+    np.testing.assert_allclose(simulator.velocities, [1, -1, 1], atol=1e-6)

@@ -137,3 +137,26 @@ def test_generated_steps_hand_over_at_a_stop_and_take_over_again():
         used.append(generated._running is not None)
         np.testing.assert_allclose(generated.positions, general.positions, atol=1e-6)
     assert used == [True, False, True]
+
+
+def test_generated_steps_stay_exact_where_the_crank_turns_back():
+    robot = mb.load("four_bar", arguments={"crank": 0.8, "coupler": 0.5, "rocker": 0.6})
+    simulator = mb.Simulator(robot)
+    start = simulator.energy
+    assert run(simulator, 1.0, 1e-3).energy == pytest.approx(start, abs=2e-5)
+
+
+@pytest.mark.parametrize("tiny", [1e-8, 1e-14])
+def test_a_tiny_wheel_on_a_heavy_arm_keeps_its_inertia(tiny):
+    moments = f'ixx="{tiny}" iyy="{tiny}" izz="{tiny}" ixy="0" ixz="0" iyz="0"'
+    inertial = f'<inertial><mass value="{tiny}"/><inertia {moments}/></inertial>'
+    wheel = arm("wheel", "heavy_link", xyz="1 0 0", inertial=inertial)
+    robot = mb.load(urdf(arm("heavy"), wheel, settings='<actuator joint="wheel"/>'))
+    simulator = run(mb.Simulator(robot, tolerance=1e-12), 1.0, effort=[tiny])
+    assert simulator.positions.sum() == pytest.approx(0.5, abs=1e-11)
+
+
+def test_a_start_is_given_by_name():
+    simulator = mb.Simulator(robot_named("four_bar/"))
+    with pytest.raises(TypeError, match="takes values by name"):
+        simulator.reset(simulator.positions)
