@@ -44,7 +44,7 @@ setup(
         "pillow>=9.1",
         "pyyaml>=5.4",
         "rich>=11",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "scipy>=1.8",
         "trimesh>=4",
         "urdf-parser-py>=0.0.4",

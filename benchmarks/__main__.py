@@ -9,6 +9,7 @@ from benchmarks import (
     chains,
     cycles,
     growth,
+    identification,
     inverse_kinematics,
     python_calls,
     reports,
@@ -24,6 +25,7 @@ SUITES = {
     "kinematics": inverse_kinematics,
     "task-space": task_space,
     "report": reports,
+    "identification": identification,
     "start-up": start_up,
 }
 
