@@ -32,6 +32,7 @@ from mb_dynamics.control.tracking.spaces import (
     Space,
     Workspace,
 )
+from mb_dynamics.errors import DescriptionError, listing
 from mb_dynamics.robot import Robot
 
 MOST_PAYLOADS = 64
@@ -42,6 +43,12 @@ _HISTORY = 4096
 def compile_cycles(robot: Robot, friction_velocity: float) -> tuple[Cycle, Cycle]:
     """The cycle for each space. They hold the machine code, so keep them while it may run."""
     task = Cycle(robot, friction_velocity=friction_velocity)
+    if robot.coordinates != robot.actuators and len(robot.coordinates) > robot.freedoms.driven:
+        raise DescriptionError(
+            f"the task has the coordinates {listing(robot.coordinates)}, but {robot.name} has only "
+            f"{robot.freedoms.driven} driven freedoms. The node needs one coordinate for each; "
+            "leave the others out of <task>, or of the parameter task"
+        )
     return Cycle(robot, robot.actuators, friction_velocity, strict=False), task
 
 
@@ -91,6 +98,7 @@ def _model(robot: Robot, cycles: Sequence[Cycle]) -> Model:
     for space, cycle in zip(spaces, cycles, strict=True):
         space.address, space.width = cycle.address, len(cycle.coordinates)
         space.state_size = len(cycle.new_state())
+        space.is_actuators = list(cycle.coordinates) == robot.actuators
     bounds = records(Bounds, len(robot.actuators))
     for bound, name in zip(bounds, robot.actuators, strict=True):
         limits = robot.limits[name]

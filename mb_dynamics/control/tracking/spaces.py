@@ -35,6 +35,8 @@ class Space:
     address: int
     width: int
     state_size: int
+    #: Whether its coordinates are the actuators, in their order.
+    is_actuators: bool
 
 
 class Bounds:
@@ -126,6 +128,10 @@ def translate(model: Model, work: Workspace, space: int, orders: int) -> bool:
         return solve(model, work, ACTUATOR_SPACE) == SUCCESS
 
     point = work.points[TASK_SPACE]
+    if model.spaces[TASK_SPACE].is_actuators:  # of which there may be more than freedoms
+        for order in range(3):
+            copy_into(point[order], work.outcomes[ACTUATOR_SPACE, order])
+        return solve(model, work, TASK_SPACE) == SUCCESS
     for axis in range(point.shape[1]):
         point[VELOCITY, axis] = point[ACCELERATION, axis] = 0.0
     if not _match_position(model, work):
