@@ -42,7 +42,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
             bounds=dict(arguments.bounds),
             seed=arguments.seed,
         )
-        points = np.stack([motion.positions, motion.velocities, motion.accelerations], axis=2)
+        points = np.stack([motion.x, motion.v, motion.a], axis=2)
         write_header(file, ["t", *(name + rate for name in motion.coordinates for rate in RATES)])
         write_rows(file, np.column_stack([motion.times, points.reshape(len(points), -1)]))
     say("The motion knows of no obstacles. Check that the robot is clear of them within:")

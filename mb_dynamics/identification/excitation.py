@@ -37,9 +37,9 @@ class Excitation:
     #: The names of the columns: the robot's coordinates, or else its actuators.
     coordinates: list[str]
     times: Floats
-    positions: Floats  # (rows, coordinates), as are the next two
-    velocities: Floats
-    accelerations: Floats
+    x: Floats  # (rows, coordinates), as are the next two
+    v: Floats
+    a: Floats
     #: After each, the robot is at rest where it started.
     period: float
 

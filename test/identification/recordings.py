@@ -56,7 +56,7 @@ def swinging():
 def exact_log(robot, motion, **loads):
     """Times, positions and efforts of a robot that follows `motion` exactly."""
     feedforward = mb.Feedforward(robot, coordinates=motion.coordinates)
-    rows = motion.positions, motion.velocities, motion.accelerations
+    rows = motion.x, motion.v, motion.a
     positions, _, _, efforts = feedforward.actuators_along(*rows, **loads)
     return motion.times, positions, efforts
 
@@ -64,10 +64,10 @@ def exact_log(robot, motion, **loads):
 def controlled_log(robot, motion, model, kp=1300.0, kd=28.0):
     """The same under feedback and the feedforward of `model`. Each command is held for a step,
     and is recorded when it is sent."""
-    rows = motion.positions, motion.velocities, motion.accelerations
+    rows = motion.x, motion.v, motion.a
     wanted = mb.Feedforward(model, coordinates=motion.coordinates).actuators_along(*rows)
     simulator, actuated = mb.Simulator(robot), robot.mechanism.actuated
-    simulator.reset(dict(zip(motion.coordinates, motion.positions[0], strict=True)))
+    simulator.reset(dict(zip(motion.coordinates, motion.x[0], strict=True)))
     positions, efforts = np.empty((2, *wanted.efforts.shape))
     for row, (x, v, _, effort) in enumerate(zip(*wanted, strict=True)):
         positions[row] = simulator.positions[actuated]

@@ -17,7 +17,7 @@ from support.snippets import pendulum
 @pytest.mark.parametrize("name", ["delta", "irsbot2"])
 def test_it_is_large_within_the_limits_and_clear_of_singularities(name):
     robot, motion = robot_named(name), excitation(name)
-    rows = motion.positions, motion.velocities, motion.accelerations
+    rows = motion.x, motion.v, motion.a
     actuators = mb.Feedforward(robot).actuators_along(*rows)
     kinematics = mb.Kinematics(robot)
     joints = kinematics.inverse(*(part[::20] for part in rows))
@@ -36,15 +36,15 @@ def test_it_is_large_within_the_limits_and_clear_of_singularities(name):
 def test_it_is_smooth_and_periodic_from_rest_to_rest():
     robot = mb.load(pendulum())
     motion = mb.excite(robot, duration=12, every=0.001)
-    x, v, a = motion.positions, motion.velocities, motion.accelerations
+    x, v, a = motion.x, motion.v, motion.a
     assert (motion.times[-1], motion.period) == (12, 6)
     np.testing.assert_allclose(x[:6001], x[6000:], atol=1e-9)
     assert not np.any([v[0], v[-1], a[0], a[-1], x[0] - x[-1]])
     for values, rates in ((x, v), (v, a)):
         found = np.gradient(values, 0.001, axis=0, edge_order=2)
         np.testing.assert_allclose(found, rates, atol=1e-3 * np.abs(rates).max())
-    assert np.array_equal(x, mb.excite(robot, duration=12, every=0.001).positions)
-    assert not np.allclose(x, mb.excite(robot, duration=12, every=0.001, seed=1).positions)
+    assert np.array_equal(x, mb.excite(robot, duration=12, every=0.001).x)
+    assert not np.allclose(x, mb.excite(robot, duration=12, every=0.001, seed=1).x)
 
 
 def test_it_tells_more_than_a_pick_and_place_cycle():
@@ -61,8 +61,8 @@ def test_it_tells_more_than_a_pick_and_place_cycle():
 def test_a_home_at_the_end_of_the_range_is_left():
     limit = '<limit lower="0" upper="1" effort="30" velocity="2"/>'
     motion = mb.excite(mb.load(pendulum(limit, kind="revolute")), duration=4)
-    assert 0.049 < motion.positions.min() < 0.4
-    assert 0.6 < motion.positions.max() < 0.951
+    assert 0.049 < motion.x.min() < 0.4
+    assert 0.6 < motion.x.max() < 0.951
 
 
 def without_task():
@@ -75,7 +75,7 @@ def test_surplus_actuators_agree_along_it_and_on_the_way_to_it():
     robot = without_task()
     motion = mb.excite(robot, duration=2)
     assert motion.coordinates == robot.actuators
-    points = np.stack([motion.positions, motion.velocities, motion.accelerations], axis=1)
+    points = np.stack([motion.x, motion.v, motion.a], axis=1)
     far = robot.pose_at(robot.actuators[:3], [0.5, -0.3, 0.1])
     waypoints, _ = approached(robot, far, robot.actuators, motion.times, points)
     mb.Feedforward(robot).along(*waypoints.points.swapaxes(0, 1))  # which refuses disagreement

@@ -95,8 +95,7 @@ def test_surplus_actuators_may_strain_against_each_other():
     times, positions, efforts = exact_log(truth, motion)
     feedforward = mb.Feedforward(robot)
     moves = [
-        feedforward.actuators_along(motion.positions, 0 * motion.positions + axis, motion.positions)
-        for axis in np.eye(3)
+        feedforward.actuators_along(motion.x, 0 * motion.x + axis, motion.x) for axis in np.eye(3)
     ]
     strains = np.linalg.svd(np.stack([each.velocities for each in moves], axis=1))[2][:, -1]
     strains *= np.sign(strains[:, :1])
