@@ -13,7 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Tests in ros/ run the examples of these.
 RUN_UNDER_ROS = {"testing.md", "tutorial.md"}
 LAYERS = [
-    {"tables", "jit", "inner", "in_place", "cache", "arrays", "errors", "progress"},
+    {"tables", "jit", "inner", "in_place", "cache", "arrays", "errors", "files", "progress"},
     {"model"},
     {"description"},
     {"solver"},

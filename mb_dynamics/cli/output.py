@@ -7,8 +7,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO
+
+from mb_dynamics.files import replacing
 
 
 def say(message: str) -> None:
@@ -33,7 +34,7 @@ def whole_or_nothing(output: str | None, *inputs: str | None) -> Iterator[IO[str
             if path and os.path.exists(path) and os.path.samefile(path, output):
                 raise ValueError(f"the output would overwrite the input {path}; name another file")
     is_stream = output in (None, "-") or (os.path.exists(output) and not os.path.isfile(output))
-    with _spooled(output) if is_stream or not output else _replacing(output) as file:
+    with _spooled(output) if is_stream or not output else replacing(output) as file:
         yield file
 
 
@@ -61,22 +62,3 @@ def _spooled(stream: str | None) -> Iterator[IO[str]]:
                 shutil.copyfileobj(spool, file)
         else:
             shutil.copyfileobj(spool, sys.stdout)
-
-
-@contextmanager
-def _replacing(output: str) -> Iterator[IO[str]]:
-    target = Path(output).resolve()
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
-            yield file
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
-    except OSError as error:
-        if error.filename == str(partial):
-            error.filename = output
-        raise
-    finally:
-        if partial.exists():
-            partial.unlink()

@@ -1,6 +1,5 @@
 """What comes of a design: a robot, or a file that loads as that robot."""
 
-import os
 import warnings
 from math import cos
 from pathlib import Path
@@ -15,6 +14,7 @@ from mb_dynamics.design.notation import Formulas, Numbers
 from mb_dynamics.design.parts import WORLD, Parts
 from mb_dynamics.design.urdf import add_visual, write
 from mb_dynamics.errors import DescriptionWarning, listing
+from mb_dynamics.files import replacing
 from mb_dynamics.model.mechanism import LoopKind
 from mb_dynamics.robot import Robot
 
@@ -50,16 +50,8 @@ def save(name: str, parts: Parts, path: Path) -> None:
                     add_visual(link, shape, notation)
     etree.indent(root)
     text = f'<?xml version="1.0" encoding="utf-8"?>\n{etree.tostring(root, encoding="unicode")}\n'
-    target = path.resolve()
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        if os.path.exists(partial):
-            partial.unlink()
+    with replacing(path) as file:
+        file.write(text)
 
 
 def _refuse_gimbal_lock(parts: Parts, robot: Robot) -> None:
