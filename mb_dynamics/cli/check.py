@@ -95,7 +95,7 @@ def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
         "joints": f"{len(found['joints'])}: {listing(found['joints'])}",
         "loops": f"{len(found['loops'])}: {listing(found['loops'])}",
         "couplings": f"{len(found['couplings'])}: {listing(found['couplings'])}",
-        **{f"limb {number}": listing(limb) for number, limb in enumerate(found["limbs"], 1)},
+        **{f"limb of {name}": listing(joints) for name, joints in found["limbs"].items()},
         "actuators": f"{len(found['actuators'])}: {listing(found['actuators'])}",
         "task link": found["task_link"] or "none",
         "coordinates at home": _values(at_home),
@@ -108,7 +108,7 @@ def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
         "holding efforts": _values((found["holding_efforts"] or {}).items()),
     }
     yield found["name"]
-    yield from (f"  {label:<23}{value}" for label, value in rows.items())
+    yield from (f"  {label:<22} {value}" for label, value in rows.items())
     yield ""
     yield from (f"  {line}" for line in tree_lines(robot.mechanism))
     if robot.assembly.rivals:

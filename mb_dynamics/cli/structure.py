@@ -2,33 +2,16 @@
 
 from collections.abc import Iterator
 
-from mb_dynamics.model.mechanism import Frame, Joint, Mechanism
-from mb_dynamics.solver.tree import Sites
+from mb_dynamics.analysis.limbs import Topology
+from mb_dynamics.model.mechanism import Joint, Mechanism
 
 _DEEPEST_INDENT = 60
 
 
-def limbs(mechanism: Mechanism) -> list[list[str]]:
-    """The groups of joints that hang together once the base and the task's body are taken away."""
-    sites = Sites(mechanism)
-
-    def body(link: str) -> int:
-        return sites.of(Frame(link)).body
-
-    ends = {body(mechanism.root), body(mechanism.task.link if mechanism.task else mechanism.root)}
-    group = list(range(len(mechanism.moving_joints) + 1))
-    for pair in (
-        *((joint.parent, joint.child) for joint in mechanism.moving_joints),
-        *((loop.predecessor.link, loop.successor.link) for loop in mechanism.loops),
-    ):
-        if ends.isdisjoint(map(body, pair)):
-            kept, merged = (group[body(link)] for link in pair)
-            group = [kept if member == merged else member for member in group]
-    found: dict[int, list[str]] = {}
-    for joint in mechanism.moving_joints:
-        inner = joint.parent if body(joint.child) in ends else joint.child
-        found.setdefault(group[body(inner)], []).append(joint.name)
-    return list(found.values())
+def limbs(mechanism: Mechanism) -> dict[str, list[str]]:
+    """The joints of each limb, cut ones too, by the limb's name."""
+    topology = Topology(mechanism)
+    return {name: [topology.pairs[i].name for i in own] for name, own in topology.limbs.items()}
 
 
 def tree_lines(mechanism: Mechanism) -> Iterator[str]:

@@ -50,7 +50,9 @@ def test_the_tree_the_limbs_and_the_holding_efforts_are_shown(command):
     assert "|- arm1: motor1, revolute, driven" in out
     assert "(cut) wrist2, revolute, closes on platform" in out
     found, robot = json.loads(command("check", "delta", "--json").out), robot_named("delta")
-    assert [limb[0] for limb in found["limbs"]] == robot.actuators
+    assert list(found["limbs"]) == list(mb.Kinematics(robot).limbs) == robot.actuators
+    assert "wrist2" in found["limbs"]["motor2"]
+    assert re.search("limb of motor2 +motor2, elbow2", out)
     holding = mb.Feedforward(robot)(robot.home_coordinates, [0, 0, 0], [0, 0, 0])
     assert list(found["holding_efforts"].values()) == pytest.approx(holding)
 
