@@ -144,7 +144,10 @@ class Table:
         ]
         has_unit = any(cell and units.factor(cell, unit) for cell, unit in known) or not any(cells)
         has_number = any(cell.lstrip("+.")[:1].isdigit() for cell, _ in known)
-        return cells if has_unit and not has_number and len(cells) >= len(self.header) else None
+        # Columns that nobody asks for may lack a cell, but a unit never goes to another column.
+        if has_unit and not has_number and len(known) == sum(n in self._known for n in self.header):
+            return cells + [""] * (len(self.header) - len(cells))
+        return None
 
     def _lines(self) -> Iterator[str]:
         for number, line in enumerate(iter(partial(self._file.readline, _LONGEST_LINE), ""), 1):

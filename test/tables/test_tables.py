@@ -36,6 +36,8 @@ SAVED = {
     "case and time": CLEAN.replace("t,x,x_vel", "Time, X, X Vel"),
     "units": "time [ms],x (mm),x_vel_cm/s\n0,250,-150\n500,1125,200\n",
     "a row of units": "t,x,x_vel\nms,mm,m/s\n0,250,-1.5\n500,1125,2\n",
+    "units spelt out": "t,x,x_vel\n# msec,millimeters,metres/s\n0,250,-1.5\n500,1125,2\n",
+    "a short row of units": "t,x,x_vel,note\n# ms,mm,m/s\n0,250,-1.5,a\n500,1125,2,b\n",
     "a rule": CLEAN.replace("vel\n", "vel\n-,---,-\n"),
     "title": f"sep=,\nRun 7, x against time\n\n{CLEAN}",
     "comments": f"# recorded today\n# {CLEAN}# the end\n",
