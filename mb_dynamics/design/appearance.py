@@ -63,7 +63,9 @@ def sketches_of(robot: Robot) -> dict[str, list[Shape]]:
     pairs = (pair for link in moving for pair in combinations(sites[link], 2))
     levers = (float(np.linalg.norm(mechanism.links[link].center)) for link in moving)
     size = max(*(_distance(a.point, b.point) for a, b in pairs), *levers, 0.0) or 0.3
-    radius = THICKNESS * size
+    # Many short links, as of a chain, would be hairlines in a picture of the whole.
+    spans = (_distance(a.point, b.point) for a, b in combinations(sites[mechanism.root], 2))
+    radius = max(THICKNESS * size, min(0.004 * max(spans, default=0.0), 0.12 * size))
     sketches = {}
     for link, own in sites.items():
         color = LINK_COLOR if link in moving else FIXED_COLOR

@@ -165,6 +165,7 @@ class Design:
         `arguments` set its dimensions, or its xacro arguments, for this copy alone.
         """
         with self._about("attach"):
+            _checked_name(f"{prefix}name{suffix}")
             parts = _parts_to_attach(part, arguments or {})
             own = self._parts
             if onto is None:

@@ -23,7 +23,7 @@ WRITTEN = {
     "link": ("name", "inertial"),
     "joint": ("name", "type", "parent", "child", "origin", "axis", "limit", "dynamics", "mimic"),
     "loop": ("name", "type", "predecessor", "successor", "axis", "axis2"),
-    "mb_dynamics": ("task", "actuator", "home", "spring", "gravity"),
+    "mb_dynamics": ("actuators", "task", "actuator", "home", "spring", "gravity"),
 }
 
 
@@ -32,8 +32,8 @@ def parts_of(robot: Robot) -> Parts:
     mechanism = robot.assembly.mechanism
     if mechanism.unpowered:
         raise ValueError(
-            f"it was loaded without the motors {listing(m.joint for m in mechanism.unpowered)}, "
-            "which a description cannot say; load it without actuators="
+            f"its motors {listing(m.joint for m in mechanism.unpowered)} are left out, which a "
+            "design cannot say; drop actuators= from load() or from its <mb_dynamics>"
         )
     document = open_document(robot.urdf, {})
     directory = robot.path.parent if robot.path else Path.cwd()

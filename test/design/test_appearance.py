@@ -6,7 +6,7 @@ import pytest
 import mb_dynamics as mb
 from mb_dynamics.design.appearance import shapes_of
 from support import robot_named
-from support.snippets import arm, urdf
+from support.snippets import BOB, arm, urdf
 
 
 def ends_of(rod):
@@ -80,3 +80,9 @@ def test_every_link_with_mass_is_drawn(name):
     robot = robot_named(name)
     shapes = shapes_of(robot)
     assert all(shapes[link] for link, inertia in robot.mechanism.links.items() if inertia.mass)
+
+
+def test_short_links_on_a_wide_base_are_no_hairlines():
+    short = BOB.replace("0.5 0 0", "0.1 0 0")
+    robot = mb.load(urdf(arm("a", inertial=short), arm("b", xyz="2 0 0", inertial=short)))
+    assert min(shape.radius for shape in shapes_of(robot)["a_link"]) == pytest.approx(0.008)

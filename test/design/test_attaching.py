@@ -96,7 +96,7 @@ def test_each_copy_may_have_dimensions_of_its_own():
 
 
 def test_what_attaching_would_change_unnoticed_is_refused(five_bar):
-    with pytest.raises(mb.DescriptionError, match="without the motors jaw"):
+    with pytest.raises(mb.DescriptionError, match="motors jaw are left out"):
         five_bar.attach(mb.load(GRIPPER, actuators=["thumb"]), suffix=1)
     with pytest.raises(mb.DescriptionError, match="gravity of its own"):
         five_bar.attach(urdf(arm("a"), settings='<gravity xyz="0 0 0"/>'), suffix=1)
@@ -117,3 +117,33 @@ def test_a_saved_urdf_has_shapes_for_links_that_had_none(tmp_path):
     design.save(path := tmp_path / "robot.urdf")
     visuals = etree.parse(path).findall("link/visual")
     assert len(visuals) == sum(map(len, shapes_of(design.build()).values())) > 0
+
+
+def test_a_files_order_of_actuators_does_not_lock_the_other_motors():
+    part = urdf(arm("a"), arm("b"), settings='<actuator joint="a"/><actuator joint="b"/>')
+    design = mb.Design()
+    design.attach(part.replace("<mb_dynamics>", '<mb_dynamics actuators="b a">'))
+    design.joint("c", "base", design.link("bob", mb.Sphere(0.1, mass=1)), axis="y")
+    design.actuator("c")
+    robot = design.build()
+    assert (robot.actuators, robot.mobility) == (["b", "a", "c"], 3)
+
+
+def test_two_copies_of_an_onshape_hinge_are_not_joined_to_each_other():
+    def mark(name, parent, y=0):
+        return arm(name, parent, kind="fixed", xyz=f"0 {y} 0", inertial="").replace(
+            f"{name}_link", name
+        )
+
+    ends = {"closing_pin_1": "a_link", "closing_pin_2": "b_link"}
+    marks = [mark(end, link) + mark(f"{end}_z", end, 0.1) for end, link in ends.items()]
+    part, design = mb.load(urdf(arm("a"), arm("b"), *marks)), mb.Design()
+    base = design.link("floor")
+    for n in (1, 2):
+        design.attach(part, base.at(n), suffix=f"_{n}")
+    assert [loop.name for loop in design.build().mechanism.loops] == design.loops
+
+
+def test_a_prefix_must_make_names(five_bar):
+    with pytest.raises(mb.DescriptionError, match="without spaces"):
+        mb.Design().attach(five_bar, prefix="left ")

@@ -19,7 +19,9 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
         name = first.removesuffix("_1")
         second = f"{name}_2"
         is_pair = first.startswith("closing_") and name != first and second in tree.links
-        if not is_pair or {first, second} <= in_loops:
+        # Two copies of a part, with the suffixes _1 and _2, make pairs of their axis marks.
+        is_axis_mark = name.endswith(("_1_z", "_2_z"))
+        if not is_pair or is_axis_mark or {first, second} <= in_loops:
             continue
         if f"{first}_z" in tree.links and f"{second}_z" in tree.links:
             axis, axis2 = (_axis(document, element, link, tree) for link in (first, second))
