@@ -7,6 +7,8 @@ from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.errors import DescriptionError, unknown_name
 from mb_dynamics.model.mechanism import Actuator, Mechanism
 
+_NO_RATIO = "the gear ratio is 0; it is 1 for a direct drive"
+
 
 def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator, ...]:
     """The actuators in file order, each joint once."""
@@ -21,6 +23,8 @@ def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator,
     for element, joint, value in _drake_rotors(document):
         if tag_of(element) == "drake:rotor_inertia":
             found[joint] = replace(found[joint], rotor_inertia=value)
+        elif value == 0:
+            raise document.error(element, _NO_RATIO)
         else:
             found[joint] = replace(found[joint], gear_ratio=value)
     described = set()
@@ -33,7 +37,7 @@ def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator,
         gear_ratio = document.number(element, "gear_ratio", found[joint].gear_ratio)
         rotor_inertia = document.non_negative(element, "rotor_inertia", found[joint].rotor_inertia)
         if gear_ratio == 0:
-            raise document.error(element, "the gear ratio is 0; it is 1 for a direct drive")
+            raise document.error(element, _NO_RATIO)
         found[joint] = Actuator(joint, gear_ratio, rotor_inertia)
     return tuple(found.values())
 

@@ -1,5 +1,6 @@
 """A parsed description, whose values are read with errors that say where they stand."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -107,6 +108,14 @@ class Document:
             if tag_of(child) not in tags and not child.prefix:
                 raise self.error(child, unknown_name("element", tag_of(child), tags))
 
+    def expect_attributes(self, element: Element) -> None:
+        """SDF has values as text and as children, where URDF would take its defaults instead."""
+        if re.search(r"\d", text := " ".join((element.text or "").split())):
+            raise self.error(element, f'"{text}" stands as text; URDF takes it as an attribute')
+        for child in children(element):
+            if not child.prefix:
+                self.warn(child, f"ignored: <{tag_of(element)}> takes attributes, not elements")
+
     def attribute(self, element: Element, name: str) -> str:
         if value := element.get(name):
             return value
@@ -147,6 +156,7 @@ class Document:
 
     def direction(self, element: Element) -> Floats:
         """The unit vector along an element's `xyz`."""
+        self.expect_attributes(element)
         vector = self.numbers(element, "xyz", 3)
         if np.linalg.norm(vector) < 1e-12:
             raise self.error(element, "the axis is zero; give its direction")
@@ -159,6 +169,7 @@ class Document:
 
     def pose(self, element: Element, *other_attributes: str) -> Pose:
         self.allow_only(element, ("xyz", "rpy", *other_attributes))
+        self.expect_attributes(element)
         xyz, rpy = (
             self.numbers(element, name, 3) if name in element.attrib else np.zeros(3)
             for name in ("xyz", "rpy")

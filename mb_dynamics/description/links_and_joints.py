@@ -117,6 +117,7 @@ def _checked_copy(document: Document, element: Element, tags: Collection[str], *
 
 def _checked_attributes(document: Document, element: Element) -> dict[str, str]:
     tag = tag_of(element)
+    document.expect_attributes(element)
     for name in map(str, element.attrib):
         if name not in _ATTRIBUTES[tag] and not name.startswith("{"):
             document.warn(element, "ignored: " + unknown_name("attribute", name, _ATTRIBUTES[tag]))

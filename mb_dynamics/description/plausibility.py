@@ -5,18 +5,21 @@ from math import tau
 
 import numpy as np
 
-from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.model.mechanism import JointKind, Mechanism
+from mb_dynamics.description.document import Document, Element
+from mb_dynamics.model.mechanism import Joint, JointKind, Mechanism
 from mb_dynamics.model.spatial import Inertia
 
 _LONGEST_LINK = 25.0
+_FAR = f"is over {_LONGEST_LINK:g} m away; is it in millimetres?"
+_STRONGEST_GRAVITY = 500.0
 
 
 def warn_of_implausible(document: Document, mechanism: Mechanism) -> None:
     """Each kind of doubt is said once, at its first place, with a count of the others."""
     doubts: dict[str, list[Element]] = {}
-    for element, doubt in (*_of_links(document, mechanism), *_of_joints(document, mechanism)):
-        doubts.setdefault(doubt, []).append(element)
+    for find in (_of_links, _of_joints, _of_angles, _of_gravity):
+        for element, doubt in find(document, mechanism):
+            doubts.setdefault(doubt, []).append(element)
     for doubt, (first, *others) in doubts.items():
         document.warn(first, doubt + (f" (and in {len(others)} more places)" if others else ""))
 
@@ -28,6 +31,8 @@ def _of_links(document: Document, mechanism: Mechanism) -> Iterator[tuple[Elemen
 
 
 def _of_inertia(inertia: Inertia) -> str | None:
+    if inertia.mass and np.linalg.norm(inertia.center) > _LONGEST_LINK:
+        return f"the centre of mass {_FAR}"
     if not inertia.rotational.any():
         return None
     least, middle, greatest = np.linalg.eigvalsh(inertia.rotational)
@@ -46,15 +51,35 @@ def _of_joints(document: Document, mechanism: Mechanism) -> Iterator[tuple[Eleme
         element = elements[joint.name]
         is_placement = joint.parent == mechanism.root and joint.kind is JointKind.FIXED
         if np.linalg.norm(joint.origin.position) > _LONGEST_LINK and not is_placement:
-            yield element, f"the origin is over {_LONGEST_LINK:g} m away; is it in millimetres?"
-        for origin in children(element, "origin"):
-            if origin.get("rpy") and np.abs(document.numbers(origin, "rpy", 3)).max() > 1.01 * tau:
-                yield origin, "rpy exceeds a full turn; is it in degrees? It must be in radians"
+            yield element, f"the origin {_FAR}"
+        if joint.kind is JointKind.SLIDER:
+            for what, position in _positions(mechanism, joint):
+                if abs(position) > _LONGEST_LINK:
+                    yield element, f"its {what} {_FAR}"
         if joint.kind is JointKind.HINGE:
             bounds = (joint.limits.lower, joint.limits.upper)
             is_round = all(abs(bound) <= 360 and bound % 5 == 0 for bound in bounds)
             # 50 and 100 are how people write that there is no limit.
             if is_round and any(abs(bound) >= 30 and bound % 50 for bound in bounds):
                 yield element, "the limits look like degrees; they must be in radians"
-            if abs(mechanism.home_guess.get(joint.name, 0.0)) > 2 * tau:
-                yield element, "its <home> is over two turns; is it in degrees?"
+            for what, position in _positions(mechanism, joint):
+                if abs(position) > 2 * tau:
+                    yield element, f"its {what} is over two turns; is it in degrees?"
+
+
+def _positions(mechanism: Mechanism, joint: Joint) -> Iterator[tuple[str, float]]:
+    yield "<home>", mechanism.home_guess.get(joint.name, 0.0)
+    yield "<spring> position", joint.rest_position
+
+
+def _of_angles(document: Document, _: Mechanism) -> Iterator[tuple[Element, str]]:
+    for holder in ("joint", "link/{*}inertial", "loop/*"):
+        for origin in document.root.iterfind(f"{{*}}{holder}/{{*}}origin[@rpy]"):
+            if np.abs(document.numbers(origin, "rpy", 3)).max() > 1.01 * tau:
+                yield origin, "rpy exceeds a full turn; is it in degrees? It must be in radians"
+
+
+def _of_gravity(document: Document, mechanism: Mechanism) -> Iterator[tuple[Element, str]]:
+    if np.linalg.norm(mechanism.gravity) > _STRONGEST_GRAVITY:
+        for element in document.root.iterfind("{*}mb_dynamics/{*}gravity"):
+            yield element, "it is over 50 times the Earth's; it must be in m/s²"

@@ -259,6 +259,16 @@ DOUBTFUL = {
     "in kg mm²": pendulum().replace('"0.1"', '"1e5"'),
     "in millimetres": urdf(arm("a", xyz="350 0 0")),
     "rpy exceeds a full turn": pendulum().replace('xyz="0 0 0"', 'rpy="0 90 0"'),
+    "<inertial> <origin>: rpy exceeds": pendulum().replace('0.5 0 0"', '0.5 0 0" rpy="90 0 0"'),
+    "centre of mass is over 25 m": pendulum().replace("0.5 0 0", "500 0 0"),
+    "<home> is over 25 m": pendulum("", '<home joint="hinge" position="300"/>', "prismatic"),
+    "<spring> position is over two turns": pendulum(
+        settings='<spring joint="hinge" stiffness="1" position="90"/>'
+    ),
+    "must be in m/s²": pendulum(settings='<gravity xyz="0 0 -9810"/>'),
+    "<dynamics> takes attributes": pendulum("<dynamics><damping>2</damping></dynamics>"),
+    "<axis> takes attributes": pendulum().replace('0 1 0"/>', '0 1 0"><dynamics/></axis>'),
+    "belongs directly under <robot>": urdf(arm("a"), '<gazebo><loop name="pin"/></gazebo>'),
     "limits look like degrees": pendulum('<limit lower="-90" upper="90"/>', kind="revolute"),
     "outside its limits": pendulum('<limit lower="1" upper="2"/>', kind="revolute"),
 }
@@ -268,3 +278,18 @@ DOUBTFUL = {
 def test_a_doubtful_description_is_warned_of(message):
     (warning,) = mb.load(DOUBTFUL[message]).warnings
     assert message in warning
+
+
+@pytest.mark.parametrize(
+    "inside",
+    [
+        f'<origin xyz="{ON_ROCKER}"/>',
+        '<axis xyz="1 0 0"/>',
+        "<axis>1 0 0</axis>",
+        '<axis><xyz>1 0 0</xyz><dynamics damping="2"/></axis>',
+        '<limit lower="0" upper="1"/>',
+    ],
+)
+def test_a_gazebo_joint_that_is_spelt_as_urdf_is_refused(inside):
+    with pytest.raises(mb.DescriptionError, match="is SDF, not URDF"):
+        mb.load(four_bar(in_gazebo(inside)))

@@ -104,6 +104,14 @@ BROKEN = {
     ),
     "unknown joint type 'hinge'": pendulum(kind="hinge"),
     'xyz="0 1zzz 0" must be 3 numbers': pendulum().replace("0 1 0", "0 1zzz 0"),
+    '"0.5 0 0" stands as text': pendulum().replace(' xyz="0.5 0 0"/>', ">0.5 0 0</origin>"),
+    '<predecessor> <origin>: "1 0 0" stands as text': loop().replace(
+        '<predecessor link="base"/>',
+        '<predecessor link="base"><origin>1 0 0</origin></predecessor>',
+    ),
+    "<drake:gear_ratio>: the gear ratio is 0": urdf(
+        arm("a"), '<transmission><joint name="a"/><drake:gear_ratio value="0"/></transmission>'
+    ),
     "the axis is zero": pendulum().replace("0 1 0", "0 0 0"),
     'value="nan" is not finite': pendulum().replace('value="2"', 'value="nan"'),
     'xyz="inf 0 0" is not finite': pendulum().replace("0.5 0 0", "inf 0 0"),

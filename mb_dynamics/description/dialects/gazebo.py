@@ -22,6 +22,11 @@ _KINDS = {
     "fixed": LoopKind.FIXED,
 }
 _AXES = {LoopKind.UNIVERSAL: ("axis", "axis2"), LoopKind.SPHERICAL: (), LoopKind.FIXED: ()}
+_GROUPS = ("limit", "dynamics")
+_SDF_FORM = (
+    "<parent>A</parent> <child>B</child> <pose>x y z roll pitch yaw</pose> "
+    "<axis><xyz>0 0 1</xyz><dynamics><damping>0.1</damping></dynamics></axis>"
+)
 _MODEL = "__model__"
 _LOSSES, _SPRING = ("damping", "friction"), ("spring_stiffness", "spring_reference")
 _NO_LIMITS = {"lower": -1e9, "upper": 1e9, "effort": 0.0, "velocity": 0.0}
@@ -34,6 +39,7 @@ def move_into_tree(document: Document, tree: Mechanism) -> bool:
     """
     moved = False
     for joint in chain.from_iterable(map(_joints_in, children(document.root, "gazebo"))):
+        _refuse_urdf_spelling(document, joint)
         tags = _AXES.get(_KINDS[document.choice(joint, "type", "loop type", _KINDS)], ("axis",))
         steps = [_properties(document, joint, tag) for tag in tags]
         if any(map(_needs_position, steps)):
@@ -68,6 +74,8 @@ def add_springs(document: Document, tree: Mechanism) -> None:
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
     for gazebo in children(document.root, "gazebo"):
+        for ours in (*children(gazebo, "loop"), *children(gazebo, "mb_dynamics")):
+            document.warn(ours, "ignored: it belongs directly under <robot>")
         for joint in _joints_in(gazebo):
             yield _joint(document, joint, tree), joint
             remove(joint)
@@ -87,6 +95,18 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
 
 def _joints_in(gazebo: Element) -> list[Element]:
     return [j for j in children(gazebo, "joint") if children(j, "parent") or children(j, "child")]
+
+
+def _refuse_urdf_spelling(document: Document, joint: Element) -> None:
+    """Which would leave SDF's defaults in force."""
+    axes = [*children(joint, "axis"), *children(joint, "axis2")]
+    groups = [group for axis in axes for group in children(axis) if tag_of(group) in _GROUPS]
+    for element in (
+        *(e for e in children(joint) if tag_of(e) in ("origin", *_GROUPS)),
+        *(e for e in children(joint) if tag_of(e) in ("parent", "child") and e.get("link")),
+        *(e for e in (*axes, *groups) if e.attrib or (e.text or "").strip()),
+    ):
+        raise document.error(element, f"a joint in <gazebo> is SDF, not URDF: write {_SDF_FORM}")
 
 
 def _properties(document: Document, joint: Element, axis: str) -> dict[str, float]:
