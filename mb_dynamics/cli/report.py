@@ -9,6 +9,7 @@ from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.report.default_motion import default_recording
 from mb_dynamics.report.document import document
 from mb_dynamics.report.gif import as_gif, pictures
+from mb_dynamics.report.movement import excesses
 from mb_dynamics.report.scene import Scene, View
 from mb_dynamics.robot import Robot
 
@@ -44,7 +45,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
     motion, efforts, output = arguments.motion, arguments.efforts, arguments.output
     if efforts and not motion:
         raise ValueError("--efforts goes with a result of simulate; name that file too")
-    if (suffix := Path(output or "").suffix.lower()) in (".pdf", ".png", ".jpg", ".svg", ".mp4"):
+    if (suffix := Path(output or "").suffix.lower()) not in ("", ".html", ".htm", ".gif"):
         raise ValueError(f"report cannot write {suffix}; name a FILE.html or a FILE.gif")
     with whole_or_nothing(output, motion, efforts, arguments.robot) as file:
         if motion:
@@ -58,7 +59,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
             file.write(document(recording, scene))
     if not motion:
         say(recording.origin)
-    for caution in (*recording.cautions, *scene.cautions):
+    for caution in (*recording.cautions, *scene.cautions, *excesses(recording)):
         warn(caution)
 
 

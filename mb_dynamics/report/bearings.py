@@ -16,7 +16,7 @@ from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.report.charts import Series, chart, evenly, extremes, side_by_side
 from mb_dynamics.report.markup import absent, caution, color, note, quantity, table, tile
-from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.recording import Recording, rms, without_noise
 from mb_dynamics.report.section import NO_EFFORTS, Section
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.inverse import tree_efforts
@@ -42,8 +42,10 @@ def reactions(recording: Recording) -> Section:
     is_known = np.array([isinstance(outcome, Balance) for outcome in outcomes])
     wrenches = np.full((len(rows), len(equilibrium.names) + 1, WRENCH_SIZE), np.nan)
     wrenches[is_known] = [np.vstack([each.wrenches, each.base]) for each in known]
-    # What is zero but for rounding would be plotted as noise.
-    wrenches[np.abs(wrenches) < 1e-6 * np.nanmax(np.abs(wrenches))] = 0.0
+    # A simulation's accelerations are found from its velocities, and so have fewer digits.
+    noise = 1e-6 if recording.set_points is None else 1e-9
+    levers = np.repeat([1.0, robot.home_posture.system.size], 3)
+    wrenches = without_noise(wrenches, noise * levers * np.nanmax(np.abs(wrenches) / levers))
     sizes = np.array([np.linalg.norm(wrenches[:, :-1, half], axis=2) for *_, half in _HALVES])
     is_open = np.any([each.undetermined for each in known], axis=0).reshape(-1, 2, 3).any(axis=2)
     times, names = recording.times[rows], equilibrium.names
@@ -51,10 +53,10 @@ def reactions(recording: Recording) -> Section:
     contents = [note(_method(recording, len(rows)))]
     if reasons:
         first, why = recording.times[reasons[0][0]], reasons[0][1]
-        gaps = f"{len(reasons)} of {len(rows)} rows are left out, also from the peaks"
+        gaps = f"{len(reasons)} of {len(rows)} rows are left out, also from the peaks and RMS"
         contents.append(caution(f"{gaps}. At {first:g} s, {why}"))
     contents.append(side_by_side(list(_charts(times, names, sizes, wrenches[:, -1]))))
-    contents += _table(recording, times[is_known], names, sizes[:, is_known], is_open)
+    contents += _table(recording, times, names, sizes, is_open)
     peaks = np.nanmax(sizes[0], axis=0)
     detail = names[peaks.argmax()] + "; partly undetermined" * bool(is_open[peaks.argmax(), 0])
     detail += "; some rows left out" * bool(reasons)
@@ -139,12 +141,12 @@ def _charts(times: Floats, names: list[str], sizes: Floats, base: Floats) -> Ite
 def _table(
     recording: Recording, times: Floats, names: list[str], sizes: Floats, is_open: Floats
 ) -> Iterator[Element]:
-    sampled, first_cut = replace(recording, times=times), len(recording.robot.mechanism.joints)
+    first_cut = len(recording.robot.mechanism.joints)
     rows = []
     for joint, name in enumerate(names):
         cells = [name + " (cut)" * (joint >= first_cut)]
         for size, mark in zip(sizes[:, :, joint], is_open[joint], strict=True):
-            cells += ["* " * int(mark) + quantity(x) for x in (size.max(), sampled.rms(size))]
+            cells += ["* " * int(mark) + quantity(x) for x in (np.nanmax(size), rms(times, size))]
         rows.append(cells)
     headings = [f"{kind} {what} ({unit})" for what, unit, _ in _HALVES for kind in ("peak", "RMS")]
     yield table("In each joint", ["joint", *headings], rows)

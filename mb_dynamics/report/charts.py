@@ -24,10 +24,10 @@ class Series(NamedTuple):
 
 
 class Limit(NamedTuple):
-    """A level `y` or, with an `x`, the box of ±x and ±y."""
+    """A level `y`, an upright line at `x` or, with both, the box of ±x and ±y."""
 
     color: str
-    y: float
+    y: float | None
     x: float | None = None
 
 

@@ -28,6 +28,8 @@ _SLOWING = 1.12 ** np.arange(30)
 _FASTEST_PICK, _FASTEST_SWING = 0.5, 2.0
 #: Of a swing: in radians, and as a share of the longest link.
 _WIDEST_TURN, _WIDEST_SLIDE = 0.5, 0.12
+#: In degrees, across the standard width.
+_PICK_TURN = 90
 _FALL, _FALL_INTERVAL = 3.0, 0.01
 #: A default path keeps this share of the grip that the actuators and coordinates have at home.
 _CLEARANCE = 0.4
@@ -69,6 +71,12 @@ def _paths(robot: Robot) -> Iterator[_Path]:
             width, height = (round(share * each, 4) for each in (STANDARD_WIDTH, STANDARD_HEIGHT))
             what = f"a pick-and-place cycle, {1e3 * width:g} mm across and {1e3 * height:g} mm up"
             path = pick_and_place(names, home, 1.0, width, height).evenly(_ROWS)
+            if "yaw" in names:
+                # It turns as it crosses, or else its motor would have nothing to show.
+                across, degrees = names.index("x"), round(_PICK_TURN * width / STANDARD_WIDTH)
+                travel = path[:, :, across] - [home[across], 0.0, 0.0]
+                path[:, :, names.index("yaw")] += travel * np.radians(degrees) / width
+                what += f" with a turn of {degrees}°"
             yield what, names, _FASTEST_PICK * min(1.0, np.sqrt(2 * share)), path
     # Surplus coordinates must agree, so only as many swing as there are freedoms.
     for chosen in dict.fromkeys(tuple(_independent(robot, n)) for n in (names, robot.actuators)):

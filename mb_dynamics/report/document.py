@@ -80,7 +80,7 @@ def _header(recording: Recording, sections: dict[str, Section]) -> Element:
         counted(len(robot.mechanism.loops), "loop"),
         counted(len(robot.actuators), "actuator"),
     )
-    beyond = list(excesses(recording))
+    beyond = list(map(caution, excesses(recording)))
     if len(beyond) > _MOST_CAUTIONS:
         more = tag("summary", "", counted(len(beyond) - _MOST_CAUTIONS, "more limit") + " passed")
         beyond[_MOST_CAUTIONS:] = [tag("details", "", more, *beyond[_MOST_CAUTIONS:])]

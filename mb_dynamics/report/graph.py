@@ -43,11 +43,12 @@ class _Node:
 
 
 def graph(mechanism: Mechanism, topology: Topology) -> Element:
-    """Links that are fixed or welded to each other are one body."""
+    """Links that are fixed or welded to each other are one body, named for the heaviest."""
     links = defaultdict(list)
     for link in (mechanism.root, *(joint.child for joint in mechanism.outward_joints)):
         links[topology.body(link)].append(link)
-    names = {body: own[0] for body, own in links.items()}
+    names = {body: max(own, key=lambda n: mechanism.links[n].mass) for body, own in links.items()}
+    names[topology.root] = mechanism.root
     if mechanism.task and topology.task != topology.root:
         names[topology.task] = f"{mechanism.task.link} (task)"
     limbs = dict(enumerate(topology.limbs.values()))

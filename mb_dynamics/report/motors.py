@@ -17,17 +17,20 @@ from mb_dynamics.report.markup import (
     Content,
     absent,
     color,
+    counted,
     note,
     quantity,
     table,
     tag,
     tile,
 )
-from mb_dynamics.report.recording import Recording, SetPoints
+from mb_dynamics.report.recording import Recording, SetPoints, rms, without_noise
 from mb_dynamics.report.section import NO_EFFORTS, SLIDING, TURNING, Section, Units, units_of
 
 #: A limit this many times the peak would flatten the curves, so it is named and not drawn.
 _OFF_SCALE = 8
+#: As a share of the largest of all motors.
+_NOISE = 1e-12
 
 
 class _Motor(NamedTuple):
@@ -68,11 +71,10 @@ def motors(recording: Recording) -> Section:
         _power_chart(recording, every),
         *(_operating_chart(recording, group) for group in groups),
     ]
-    power = sum(motor.power for motor in every)
     tiles = [
         _fullest("effort", [(m, m.effort, m.limits.effort, m.units.effort) for m in every]),
         fastest,
-        tile("Peak power", quantity(np.max(power), "W", 3), "of all motors together"),
+        _peak_power(every),
     ]
     contents = list(_tables(recording, every))
     if recording.set_points and recording.duration:
@@ -91,20 +93,21 @@ def _shortest(recording: Recording, asked: SetPoints) -> Element:
     binding = dict.fromkeys(f"the {b.limit} limit of {b.actuator}" for b in timing.bottlenecks)
     change = "Sped up" if timing.duration < recording.duration else "Slowed down"
     text = f"{change} as a whole to {quantity(timing.duration, 's', 3)}, the motion just meets "
-    return tag("p", "", f"{text}{listing(binding)}.")
+    text += listing(binding)
+    if asked.friction_velocity and recording.robot.home_posture.system.tree.friction.any():
+        text += ", if dry friction is not smoothed as it is in the other figures"
+    return tag("p", "", f"{text}.")
 
 
 def _motors(recording: Recording) -> Iterator[_Motor]:
     robot, motion = recording.robot, recording.actuators
+    speeds = recording.velocities[:, robot.mechanism.actuated]
+    tables = [speeds, np.nan * speeds, np.nan * speeds]
+    if motion is not None:
+        tables = [without_noise(x, _NOISE * _peak(x)) for x in (motion.velocities, motion.efforts)]
+        tables.append(motion.accelerations)
     for index, actuator in enumerate(robot.mechanism.actuators):
-        if motion is None:
-            speed = recording.velocities[:, robot.mechanism.actuated[index]]
-            columns = [speed, np.nan * speed, np.nan * speed]
-        else:
-            columns = [
-                x[:, index] for x in (motion.velocities, motion.efforts, motion.accelerations)
-            ]
-        name = actuator.joint
+        name, columns = actuator.joint, (each[:, index] for each in tables)
         yield _Motor(actuator, robot.limits[name], units_of(robot, name), color(index), *columns)
 
 
@@ -114,7 +117,7 @@ def _peak(values: Floats) -> float:
 
 def _tables(recording: Recording, every: list[_Motor]) -> Iterator[Element]:
     def peak_and_rms(values: Floats, unit: str) -> list[Content]:
-        return [quantity(_peak(values), unit), quantity(recording.rms(values), unit)]
+        return [quantity(_peak(values), unit), quantity(rms(recording.times, values), unit)]
 
     def share(values: Floats, limit: float, unit: str) -> Content:
         if limit == inf:
@@ -160,7 +163,7 @@ def _tables(recording: Recording, every: list[_Motor]) -> Iterator[Element]:
     headings = ["actuator", "gear ratio", *effort, *speed, "peak power", "RMS power"]
     yield table("At the motor, before the gearbox", headings, map(motor_side, every))
     remarks = [
-        f"Over all {len(recording.times)} rows; RMS is over their {recording.duration:g} s, with "
+        f"From {counted(len(recording.times), 'row')}; RMS is over {recording.duration:g} s, with "
         "no pause added. The gearbox has no losses but the joint's friction."
     ]
     if has_rotors:
@@ -181,19 +184,36 @@ def _fullest(what: str, needs: Sequence[tuple[_Motor, Floats, float, str]]) -> E
     return tile(f"Peak {what}", quantity(peak, unit, 3), f"{motor.name}: {used}", peak > limit)
 
 
+def _peak_power(every: list[_Motor]) -> Element:
+    power = np.sum([motor.power for motor in every], axis=0)
+    driving, braking = (quantity(each.max(initial=0.0), "W", 3) for each in (power, -power))
+    return tile("Peak power", driving, f"of all motors; in braking {braking}")
+
+
+def _limit_color(limit: object, limits: Sequence[object], curves: list[Series]) -> str:
+    """That of its curve, if no other curve has this limit."""
+    is_own = len(curves) > 1 and limits.count(limit) == 1
+    return curves[limits.index(limit)].color if is_own else LIMIT_COLOR
+
+
+def _key(lines: list[Limit]) -> str:
+    if {line.color for line in lines} <= {LIMIT_COLOR}:
+        return "Dashed: the limits." * bool(lines)
+    return "Dashed: the limits. A motor with one in its own colour is not bound by the red ones."
+
+
 def _against_limits(
     title: str, label: str, unit: str, curves: list[Series], limits: list[float], remark: str = ""
 ) -> Element:
     peak = max(_peak(curve.y) for curve in curves)
     lines, far = [], []
     for limit in sorted(set(limits) - {inf}):
-        owner = curves[limits.index(limit)].color if limits.count(limit) == 1 else LIMIT_COLOR
-        paint = owner if len(set(limits)) > 1 else LIMIT_COLOR
+        paint = _limit_color(limit, limits, curves)
         if limit <= _OFF_SCALE * peak or not peak:
             lines += [Limit(paint, limit), Limit(paint, -limit)]
         else:
             far.append(f"±{quantity(limit, unit)}")
-    remarks = ["Dashed: the limits." * bool(lines), remark * bool(lines or far)]
+    remarks = [_key(lines), remark * bool(lines or far)]
     remarks += [f"Limits off the scale: {', '.join(far)}." * bool(far)]
     text = " ".join(filter(None, remarks)) or "The description gives no limit."
     return chart(title, f"{label} ({unit})", curves, limits=lines, remark=text)
@@ -220,17 +240,21 @@ def _power_chart(recording: Recording, every: list[_Motor]) -> Element:
 
 def _operating_chart(recording: Recording, group: list[_Motor]) -> Element:
     speed, effort = (max(_peak(getattr(m, name)) for m in group) for name in ("speed", "effort"))
-    boxes = {
-        Limit(LIMIT_COLOR, motor.limits.effort, motor.limits.velocity)
-        for motor in group
-        if motor.limits.effort <= _OFF_SCALE * effort
-        and motor.limits.velocity <= _OFF_SCALE * speed
-    }
+    curves = [Series(m.name, m.color, recording.times, m.effort, m.speed) for m in group]
+    limits, lines = [(m.limits.effort, m.limits.velocity) for m in group], []
+    for y, x in sorted(set(limits)):
+        paint = _limit_color((y, x), limits, curves)
+        if y <= _OFF_SCALE * effort and x <= _OFF_SCALE * speed:
+            lines += [Limit(paint, y, x)]
+        elif y <= _OFF_SCALE * effort:
+            lines += [Limit(paint, y), Limit(paint, -y)]
+        elif x <= _OFF_SCALE * speed:
+            lines += [Limit(paint, None, x), Limit(paint, None, -x)]
     return chart(
         "Effort against speed",
         f"effort ({group[0].units.effort})",
-        [Series(m.name, m.color, recording.times, m.effort, m.speed) for m in group],
+        curves,
         x_label=f"speed ({group[0].units.speed})",
-        limits=sorted(boxes),
-        remark="Dashed: the limits. " * bool(boxes) + "To lay over a data sheet's curve.",
+        limits=lines,
+        remark=f"{_key(lines)} At the joint, after the gearbox.".strip(),
     )

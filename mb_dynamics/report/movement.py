@@ -7,7 +7,7 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.report.charts import Series, chart, side_by_side
-from mb_dynamics.report.markup import caution, color, quantity
+from mb_dynamics.report.markup import color, quantity
 from mb_dynamics.report.recording import Recording
 from mb_dynamics.report.section import SLIDING, TURNING, units_of
 from mb_dynamics.solver.freedoms import joints_in
@@ -15,6 +15,7 @@ from mb_dynamics.solver.freedoms import joints_in
 _MOST_CURVES = 8
 # In rad or m: a simulated joint may sink this far into its stop.
 _SINKING = 1e-3
+_ROUNDING = 1e-9
 
 
 def positions(recording: Recording) -> Element:
@@ -41,25 +42,28 @@ def _charts(recording: Recording, title: str, names: list[str], table: Floats) -
             yield chart(title, f"position ({units.position})", curves, remark=remark)
 
 
-def excesses(recording: Recording) -> Iterator[Element]:
+def excesses(recording: Recording) -> Iterator[str]:
     """The worst excess over each limit of each joint. The joints of an idle spin have none."""
-    robot = recording.robot
+    robot, motion = recording.robot, recording.actuators
     idle = set(joints_in(robot.freedoms.posture, robot.freedoms.idle)) - set(robot.actuators)
-    for index, (name, limits) in enumerate(robot.limits.items()):
+    joints = np.array([recording.positions, recording.velocities, 0 * recording.positions])
+    if motion:
+        # They are known even in the rows in which the passive joints are not.
+        joints[:, :, robot.mechanism.actuated] = motion.positions, motion.velocities, motion.efforts
+    sinking = _SINKING if recording.set_points is None else 0.0
+    for (name, limits), (position, speed, effort) in zip(
+        robot.limits.items(), joints.transpose(2, 0, 1), strict=True
+    ):
         units = units_of(robot, name)
-        speeds, efforts = recording.velocities[:, index], np.zeros(1)
-        if recording.actuators and name in robot.actuators:
-            efforts = recording.actuators.efforts[:, robot.actuators.index(name)]
-        for what, values, lower, upper, unit in (
-            ("position", recording.positions[:, index], limits.lower, limits.upper, units.position),
-            ("speed", speeds, -limits.velocity, limits.velocity, units.speed),
-            ("effort", efforts, -limits.effort, limits.effort, units.effort),
+        for what, values, limit, excess, unit in (
+            ("position", position, limits.lower, limits.lower - position - sinking, units.position),
+            ("position", position, limits.upper, position - limits.upper - sinking, units.position),
+            ("speed", speed, limits.velocity, abs(speed) - limits.velocity, units.speed),
+            ("effort", effort, limits.effort, abs(effort) - limits.effort, units.effort),
         ):
-            excess = np.fmax(np.fmax(values - upper, lower - values), 0.0)
-            hair = _SINKING if what == "position" and recording.set_points is None else 1e-9
-            if name not in idle and excess[row := excess.argmax()] > hair:
-                yield caution(
+            if name not in idle and excess[row := np.fmax(excess, 0.0).argmax()] > _ROUNDING:
+                yield (
                     f"The {what} of '{name}' reaches {quantity(values[row], unit)} at "
                     f"{recording.times[row]:g} s, beyond its limit of "
-                    f"{quantity(upper if values[row] > upper else lower, unit)}"
+                    f"{'±' * (what != 'position')}{quantity(limit, unit)}"
                 )

@@ -114,7 +114,7 @@ def _extent(whole: Workspace, slices: dict[str, Workspace]) -> Element:
         ends = (quantity(x, unit, 3) for x in (own.min(), own.max(), values[1] - values[0]))
         rows.append([name, *ends])
     caption = "Extent"
-    if len(units) > 1:
+    if len(units) > 1 and not set(whole.axes) <= set(whole.robot.actuators):
         powers = (unit + ("", "", "²", "³")[units.count(unit)] for unit in dict.fromkeys(units))
         caption += f": about {quantity(whole.volume, ' '.join(powers), 2)}"
     if others := [name for name in whole.coordinates if name not in whole.axes]:

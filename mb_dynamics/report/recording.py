@@ -59,14 +59,18 @@ class Recording:
         known = np.flatnonzero(np.isfinite(self.positions).all(axis=1))
         return known[evenly(len(known), most)]
 
-    def mean(self, values: Floats) -> float:
-        """Over time, however uneven the rows."""
-        if not self.duration:
-            return float(values.mean())
-        return float(np.diff(self.times) @ (values[1:] + values[:-1]) / (2 * self.duration))
 
-    def rms(self, values: Floats) -> float:
-        return float(np.sqrt(self.mean(values**2)))
+def rms(times: Floats, values: Floats) -> float:
+    """Over time, however uneven the rows. The time around a NaN does not count."""
+    squares = (values[1:] ** 2 + values[:-1] ** 2) / 2
+    steps = np.diff(times) * np.isfinite(squares)
+    mean = steps @ np.nan_to_num(squares) / steps.sum() if steps.any() else np.nanmean(values**2)
+    return float(np.sqrt(mean))
+
+
+def without_noise(table: Floats, floor: float | Floats) -> Floats:
+    """A column that never rises above the floor is zero but for rounding. Others stay whole."""
+    return np.where(np.nanmax(np.abs(table), axis=0) < floor, 0.0 * table, table) + 0.0
 
 
 def of_motion(

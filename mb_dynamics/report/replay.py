@@ -60,11 +60,15 @@ def with_efforts(recording: Recording, loads: Loads) -> Recording:
     for row, effort in enumerate(efforts):
         try:
             _restart(simulator, recording, row, loads)
-            before = simulator.velocities
-            simulator.step(effort, _INSTANT)
+            velocities = [simulator.velocities]
+            for _ in range(2):
+                simulator.step(effort, _INSTANT)
+                velocities.append(simulator.velocities)
         except MechanismError:
             continue
-        accelerations[row] = (simulator.velocities - before) / _INSTANT
+        # Of second order: the error of a single step would show as moments in free hinges.
+        first, second = np.diff(velocities, axis=0) / _INSTANT
+        accelerations[row] = 1.5 * first - 0.5 * second
     actuated = recording.robot.mechanism.actuated
     joints = recording.positions, recording.velocities, accelerations
     actuators = ActuatorMotion._make([*(each[:, actuated] for each in joints), efforts])

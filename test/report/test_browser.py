@@ -101,6 +101,15 @@ def test_it_fits_the_screen_and_every_axis_has_a_unit(opened, delta_page, width)
         assert tab.locator(".cells").count() > 30
 
 
+def test_a_speed_limit_alone_is_upright_and_rounding_reads_as_zero(opened, report, geared_arm, csv):
+    motion = csv(t=[0, 1], hinge=[1e-15, 0.1], hinge_vel=5, hinge_acc=-16)
+    with opened(report(geared_arm, motion)) as tab:
+        assert tab.locator(".legend output").first.inner_text() == "0"
+        lines = tab.locator("figure", has_text="Effort against speed").locator(".limit")
+        boxes = lines.evaluate_all("all => all.map(e => [e.getBBox().width, e.getBBox().height])")
+        assert boxes == [[0, 190], [0, 190]]
+
+
 def test_names_stay_text(opened, report, geared_arm, tmp_path):
     text = geared_arm.read_text()
     for name in ("arm", "hinge"):

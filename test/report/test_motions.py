@@ -7,7 +7,10 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import mb_dynamics as mb
+from mb_dynamics.analysis.limbs import Topology
 from mb_dynamics.report.default_motion import default_recording
+from mb_dynamics.report.graph import graph
+from mb_dynamics.report.recording import rms
 
 DATA = Path(__file__).parent.parent / "data"
 SECTIONS = ["Motion", "Motors", "Energy", "Reactions", "Singularities", "Workspace", "Structure"]
@@ -39,6 +42,62 @@ def test_both_sides_of_the_gearbox_are_sized_over_time_and_not_over_rows(report,
     assert sorted(limit["y"] for limit in page.chart("Mechanical power")["limits"]) == [-200, 200]
     assert "The effort of 'hinge' reaches 20.45 N m" in page.cautions
     assert "Slowed down as a whole to 1.02 s" in page.text("motors")
+
+
+def test_a_slider_has_a_motor_that_turns(report, geared_arm, csv, tmp_path):
+    text = geared_arm.read_text().replace("revolute", "prismatic").replace("0 -1 0", "0 0 1")
+    (robot := tmp_path / "lift.urdf").write_text(text.replace('ratio="10"', 'ratio="-100"'))
+    page = report(robot, csv(t=[0], hinge=0, hinge_vel=0.5, hinge_acc=1))
+    force = WEIGHT + 2 + 100**2 * 0.001
+    assert page.table("At the motor")["hinge"][:2] == ["−100 rad/m", f"{force / 100:.4g} N m"]
+    assert page.numbers("At the motor", "hinge")[3::2] == approx([1500 / np.pi, force / 2], 1e-3)
+
+
+def test_lowering_a_load_is_braking(report, geared_arm, csv):
+    page = report(geared_arm, csv(t=[0], hinge=0, hinge_vel=-1, hinge_acc=0))
+    assert "Peak power0 Wof all motors; in braking 9.81 W" in page.root.text_content()
+
+
+@pytest.mark.parametrize(
+    ("speed", "acceleration", "lines"),
+    [
+        (5, 0, [(10, 20)]),
+        (0.1, 0, [(None, 20), (None, -20)]),
+        (5, -16, [(10, None), (-10, None)]),
+    ],
+)
+def test_effort_against_speed_has_each_limit_that_is_near(
+    report, geared_arm, csv, speed, acceleration, lines
+):
+    page = report(geared_arm, csv(t=[0], hinge=0, hinge_vel=speed, hinge_acc=acceleration))
+    assert [
+        (line["x"], line["y"]) for line in page.chart("Effort against speed")["limits"]
+    ] == lines
+
+
+def test_every_limit_that_is_passed_is_a_warning_too(run, geared_arm, csv, tmp_path):
+    motion = csv(**swing(np.linspace(0, 1, 41), 3.0))
+    status, messages = run("report", geared_arm, motion, "-o", tmp_path / "page.html")
+    assert status == 0
+    for limit in ("−2 rad", "2 rad", "±10 rad/s", "±20 N m"):
+        assert f"beyond its limit of {limit}\n" in messages
+
+
+def test_a_small_reaction_is_not_taken_for_noise(report, geared_arm, csv):
+    tilt = 1e-5 * np.sin(np.linspace(0, np.pi, 41))
+    upright = csv(t=np.arange(41), hinge=np.pi / 2 - tilt, hinge_vel=0, hinge_acc=0)
+    _, moments = report(geared_arm, upright).curve("Joint moments", "hinge")
+    assert moments == approx(9.81 * tilt, rel=1e-4, abs=1e-10)
+
+
+def test_rms_leaves_out_the_time_that_is_not_known():
+    assert rms(np.arange(7.0), np.array([1, 1, 1, np.nan, np.nan, 5, 5])) == approx(3)
+
+
+def test_a_motion_file_is_not_taken_for_the_page(run, geared_arm, csv):
+    before = (motion := csv(**swing(np.arange(3.0)))).read_text()
+    assert "cannot write .csv" in run("report", geared_arm, "-o", motion)[1]
+    assert motion.read_text() == before
 
 
 def test_a_long_motion_keeps_a_peak_of_one_row(report, geared_arm, csv):
@@ -140,6 +199,23 @@ def test_the_graph_tells_limbs_actuators_and_cut_joints(delta_page):
     assert joints("cut")["wrist2"] == joints("passive")["elbow2"] == joints("driven")["motor2"]
     places = {(each.get("cx"), each.get("cy")) for each in delta_page.root.iter("circle")}
     assert len(places) == len(robot.joints) + len(robot.mechanism.loops)
+
+
+def test_a_body_is_named_for_its_heaviest_link(geared_arm):
+    text = geared_arm.read_text().replace('<child link="arm"/>', '<child link="flange"/>')
+    flange = """<link name="flange"/><joint name="bolts" type="fixed">
+        <parent link="flange"/><child link="arm"/></joint></robot>"""
+    mechanism = mb.load(text.replace("</robot>", flange)).mechanism
+    bodies = graph(mechanism, Topology(mechanism)).findall("g[@class='body']/text")
+    assert [body.text for body in bodies] == ["base", "arm"]
+
+
+def test_the_default_cycle_turns_a_fourth_axis():
+    recording = default_recording(mb.load("delta4"))
+    assert "with a turn of 90°" in recording.origin
+    yaw, speed = recording.set_points.x[:, 3], recording.set_points.v[:, 3]
+    assert np.ptp(yaw) == approx(np.pi / 2)
+    assert np.gradient(yaw, recording.times) == approx(speed, abs=0.02)
 
 
 def test_a_default_motion_keeps_within_the_limits(geared_arm):

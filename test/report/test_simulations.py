@@ -36,6 +36,14 @@ def test_a_fall_has_the_energy_and_the_reactions_of_a_pendulum(
     assert page.curve("Force on the base", "z")[1] == approx(-2 * (9.81 + rise), abs=1e-3)
 
 
+def test_free_hinges_bear_no_moment_however_fast_they_turn(report, simulate):
+    start = "--initial", "hinge2=1,hinge3_vel=300"
+    options = "--duration", "0.05", "--tolerance", "1e-11"
+    page = report("triple_pendulum", simulate("triple_pendulum", *options, *start))
+    for hinge in ("hinge1", "hinge2", "hinge3"):
+        assert page.numbers("In each joint", hinge)[2:] == [0, 0]
+
+
 def test_a_stop_takes_the_effort(report, simulate, geared_arm, csv):
     options = "--efforts", csv(t=[0], hinge_effort=20)
     page = report(geared_arm, simulate(geared_arm, "--duration", "1", *options), *options)

@@ -48,6 +48,7 @@ class Chart {
   constructor(figure, chart, clock) {
     Object.assign(this, { chart, clock, hidden: new Set(), svg: figure.querySelector("svg") });
     const legend = figure.querySelector(".legend");
+    this.noise = 1e-9 * chart.series.flatMap(({ y }) => y).reduce((most, y) => Math.max(most, Math.abs(y)), 0);
     this.isStill = chart.series.some(({ t }) => !t);
     this.readouts = chart.field || this.isStill ? [] : chart.series.map((series) => this.addKey(legend, series));
     if (chart.timed) {
@@ -96,8 +97,10 @@ class Chart {
       const d = this.line(y.map((value, row) => [(x ?? t)[row], value]));
       if (chart.field) added(svg, "path", { d, class: "series", stroke: "#fff", style: "stroke-width:4" });
       // Limbs that mirror each other have one curve, which then shows both their colours.
-      const covered = drawn.filter((other) => other === d).length;
-      drawn.push(d);
+      const points = y.map((value, row) => [this.x((x ?? t)[row]), this.y(value)]);
+      const isNear = ([u, v], row) => Math.hypot(u - points[row][0], v - points[row][1]) < 1;
+      const covered = drawn.filter((other) => other.length === points.length && other.every(isNear)).length;
+      drawn.push(points);
       const dashes = covered ? `5 ${5 * covered}` : "none";
       added(svg, "path", { d, class: "series", stroke: color, "stroke-dasharray": dashes });
     }
@@ -107,9 +110,10 @@ class Chart {
     this.follow();
   }
 
-  /** A limit is a level, or with an `x` the box of ±x and ±y. */
+  /** A limit is a level `y`, an upright line at `x`, or with both the box of ±x and ±y. */
   corners({ x, y }) {
     if (x === null) return this.xRange.map((end) => [end, y]);
+    if (y === null) return this.yRange.map((end) => [x, end]);
     return [[-x, -y], [x, -y], [x, y], [-x, y], [-x, -y]];
   }
 
@@ -128,7 +132,7 @@ class Chart {
     const { left, top } = MARGIN;
     this.width = svg.clientWidth;
     const across = Math.max(this.width - left - MARGIN.right, 50);
-    let upright = 190, yRange;
+    let upright = 190;
     if (chart.field) {
       // One scale for both axes, if their units agree.
       const [xEnds, yEnds] = ["x", "y"].map((k) => rangeOf([...chart.field[k], ...shown[0][k]], 0.02));
@@ -140,26 +144,26 @@ class Chart {
         return [low - room, high + room];
       };
       this.xRange = grown(xEnds, (aspect * across) / upright);
-      yRange = grown(yEnds, upright / (aspect * across));
+      this.yRange = grown(yEnds, upright / (aspect * across));
     } else {
-      const boxes = chart.limits.filter(({ x }) => x !== null).flatMap((box) => this.corners(box));
-      const xs = [...shown.flatMap(({ x, t }) => x ?? t), ...boxes.map(([x]) => x)];
-      const ys = [...shown.flatMap(({ y }) => y), ...boxes.map(([, y]) => y)];
+      const bounds = (k) => chart.limits.flatMap((limit) => (limit[k] === null ? [] : [-limit[k], limit[k]]));
+      const xs = [...shown.flatMap(({ x, t }) => x ?? t), ...bounds("x")];
+      const ys = [...shown.flatMap(({ y }) => y), ...bounds("y")];
       this.xRange = chart.timed ? rangeOf([this.clock.start, this.clock.end], 0) : rangeOf(xs, 0.06);
-      yRange = rangeOf([...ys, ...chart.limits.map(({ y }) => y), ...(chart.from_zero ? [0] : [])], 0.06);
-      if (chart.from_zero) yRange = [0, 1.05 * yRange[1]];
+      this.yRange = rangeOf([...ys, ...(chart.from_zero ? [0] : [])], 0.06);
+      if (chart.from_zero) this.yRange = [0, 1.05 * this.yRange[1]];
     }
     const bottom = (this.bottom = top + upright), right = (this.right = left + across);
     const scale = ([low, high], start, length) => (value) => start + (length * (value - low)) / (high - low);
     this.x = scale(this.xRange, left, across);
-    this.y = scale(yRange, bottom, -upright);
+    this.y = scale(this.yRange, bottom, -upright);
     svg.setAttribute("height", bottom + MARGIN.bottom + (chart.field ? 52 : 0));
     for (const tick of ticks(this.xRange, Math.max(across / 70, 3))) {
       const x = this.x(tick);
       added(svg, "line", { class: "gridline", x1: x, x2: x, y1: top, y2: bottom });
       added(svg, "text", { x, y: bottom + 15, "text-anchor": "middle" }, written(tick, 6));
     }
-    for (const tick of ticks(yRange, 5)) {
+    for (const tick of ticks(this.yRange, 5)) {
       const y = this.y(tick);
       added(svg, "line", { class: "gridline", x1: left, x2: right, y1: y, y2: y });
       added(svg, "text", { x: left - 5, y: y + 4, "text-anchor": "end" }, written(tick, 6));
@@ -214,7 +218,8 @@ class Chart {
     });
     this.readouts.forEach((readout, index) => {
       const series = this.chart.series[index];
-      readout.value = written(series.y[nearest(series)], 3);
+      const value = series.y[nearest(series)];
+      readout.value = written(value && (Math.abs(value) < this.noise ? 0 : value), 3);
     });
   }
 }
