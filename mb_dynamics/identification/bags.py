@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from math import isfinite
+from math import isfinite, nan
 from pathlib import Path
 from typing import Any
 
@@ -13,27 +13,30 @@ from mb_dynamics.errors import listing, unknown_name
 
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 _SECOND = 10**9
+# The share of the messages that must have a stamp of their own.
+_STAMPED = 0.01
 
 
 def is_bag(path: Path) -> bool:
     return path.is_dir() or path.suffix in (".mcap", ".db3") or path.name == "metadata.yaml"
 
 
-def read_bag(path: Path, topic: str, actuators: Sequence[str]) -> tuple[Floats, Floats, Floats]:
-    """Times, positions and efforts. A value that is missing or not finite is a dropout."""
+def read_bag(path: Path, topic: str, actuators: Sequence[str]) -> list[Floats]:
+    """For each actuator, rows of a time, a position and an effort. A missing stamp is NaN."""
     series = {name: array("d") for name in actuators}
     named: dict[str, None] = {}
-    origin = None
+    first_stamp = first_received = 0
     for received, message in _messages(path, topic):
         stamp = message.header.stamp.sec * _SECOND + message.header.stamp.nanosec
         named.update(dict.fromkeys(message.name))
         values = message.name, message.position.tolist(), message.effort.tolist()
         for name, position, effort in zip(*values, strict=False):
             if name in series and isfinite(position + effort):
-                # A driver that stamps nothing is timed by the recorder. A simulator starts at 0.
-                origin = origin or (stamp, received)
-                times = (stamp - origin[0]) / _SECOND, (received - origin[1]) / _SECOND
-                series[name].extend((*times, position, effort))
+                first_stamp, first_received = first_stamp or stamp, first_received or received
+                stamped = (stamp - first_stamp) / _SECOND if stamp else nan
+                series[name].extend(
+                    (stamped, (received - first_received) / _SECOND, position, effort)
+                )
     if missing := [name for name in actuators if name not in named]:
         raise ValueError(f"{path}: {topic} lacks {listing(missing)}; it has {listing(named)}")
     if empty := [name for name in actuators if not series[name]]:
@@ -42,8 +45,9 @@ def read_bag(path: Path, topic: str, actuators: Sequence[str]) -> tuple[Floats, 
             "give the joints an effort state interface"
         )
     tables = [np.frombuffer(values).reshape(-1, 4) for values in series.values()]
-    clock = 0 if any(table[:, 0].any() for table in tables) else 1
-    return _merged([table[:, [clock, 2, 3]] for table in tables])
+    # A driver that stamps little or nothing is timed by the recorder.
+    is_stamped = all(len(np.unique(t[np.isfinite(t[:, 0]), 0])) > _STAMPED * len(t) for t in tables)
+    return [table[:, [0 if is_stamped else 1, 2, 3]] for table in tables]
 
 
 def _messages(path: Path, topic: str) -> Iterator[tuple[int, Any]]:
@@ -68,20 +72,3 @@ def _messages(path: Path, topic: str) -> Iterator[tuple[int, Any]]:
     if not chosen:
         topics = dict.fromkeys(each.topic for each in states)
         raise ValueError(f"{path}: {unknown_name('topic of joint states', topic, topics)}")
-
-
-def _merged(tables: list[Floats]) -> tuple[Floats, Floats, Floats]:
-    """Actuators that are published apart are brought to the stamps of the one with fewest."""
-    times = min(tables, key=len)[:, 0]
-    known, columns = np.ones(len(times), dtype=bool), []
-    for table in tables:
-        stamps, rows = np.unique(table[:, 0], return_index=True)
-        columns.append([np.interp(times, stamps, values) for values in table[rows, 1:].T])
-        if len(stamps) > 1:
-            after = np.clip(np.searchsorted(stamps, times), 1, len(stamps) - 1)
-            is_dense = stamps[after] - stamps[after - 1] < 2.5 * np.median(np.diff(stamps))
-            known &= np.isin(times, stamps) | (
-                is_dense & (stamps[0] < times) & (times < stamps[-1])
-            )
-    positions, efforts = np.transpose(columns, (1, 2, 0))
-    return times[known], positions[known], efforts[known]

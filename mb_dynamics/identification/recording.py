@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.identification.bags import is_bag, read_bag
@@ -19,6 +19,7 @@ _FEWEST_SAMPLES = 100
 _STEPS = (1e-5, 0.15)
 # In seconds. Messages overtake each other by less; more is another clock, or another run.
 _MOST_DISORDER = 0.25
+_NEIGHBOURS = 7
 
 
 class Recording(NamedTuple):
@@ -33,7 +34,11 @@ def read_recording(robot: Robot, log: Log, topic: str) -> Recording:
     if isinstance(log, str | os.PathLike):
         path = Path(log).expanduser()
         label = os.fspath(log)
-        arrays = read_bag(path, topic, robot.actuators) if is_bag(path) else _read_csv(robot, path)
+        arrays = (
+            _merged(read_bag(path, topic, robot.actuators))
+            if is_bag(path)
+            else _read_csv(robot, path)
+        )
     else:
         label, arrays = "the log", _checked_arrays(robot, log)
     times, positions, efforts = arrays
@@ -45,23 +50,60 @@ def read_recording(robot: Robot, log: Log, topic: str) -> Recording:
             "keep one run, on one clock"
         )
     times, rows = np.unique(times, return_index=True)
+    kept = _are_fresh(np.hstack([positions, efforts])[rows]) & ~_are_spikes(efforts[rows])
+    times, rows = times[kept], rows[kept]
     if len(rows) < _FEWEST_SAMPLES:
         raise ValueError(
-            f"{label} has {len(rows)} samples at different times; a fit needs several seconds of "
-            "motion, at 100 Hz or more"
+            f"{label} has {len(rows)} samples that differ in time and value; a fit needs "
+            "several seconds of motion, at 100 Hz or more"
         )
     if not _STEPS[0] < (step := float(np.median(np.diff(times)))) < _STEPS[1]:
         raise ValueError(
             f"{label} has a sample every {step:.3g} s. If its time is not in seconds, give the "
             "unit, as in `t (ms)`; if it is, record at 100 Hz to 10 kHz"
         )
-    for name, column in zip(robot.actuators, efforts.T, strict=True):
+    for name, column in zip(robot.actuators, efforts[rows].T, strict=True):
         if not np.ptp(column):
             raise ValueError(
                 f"{label}: the effort of '{name}' is always {column[0]:g}; record the measured or "
                 "the commanded effort"
             )
     return Recording(label, times - times[0], positions[rows], efforts[rows])
+
+
+def _merged(tables: list[Floats]) -> tuple[Floats, Floats, Floats]:
+    """Actuators that are published apart are brought to the stamps of the one with fewest.
+
+    Each has rows of a time, a position and an effort. One that is not finite is a dropout.
+    """
+    tables = [table[np.isfinite(table).all(axis=1)] for table in tables]
+    times = min(tables, key=len)[:, 0]
+    known, columns = np.ones(len(times), dtype=bool), []
+    for table in tables:
+        stamps, rows = np.unique(table[:, 0], return_index=True)
+        columns.append([np.interp(times, stamps, values) for values in table[rows, 1:].T])
+        if len(stamps) > 1:
+            after = np.clip(np.searchsorted(stamps, times), 1, len(stamps) - 1)
+            is_dense = stamps[after] - stamps[after - 1] < 2.5 * np.median(np.diff(stamps))
+            known &= np.isin(times, stamps) | (
+                is_dense & (stamps[0] < times) & (times < stamps[-1])
+            )
+    positions, efforts = np.transpose(columns, (1, 2, 0))
+    return times[known], positions[known], efforts[known]
+
+
+def _are_fresh(values: Floats) -> NDArray[np.bool_]:
+    """A driver that publishes faster than it reads repeats its last sample with a new stamp."""
+    return np.append(True, np.diff(values, axis=0).any(axis=1))
+
+
+def _are_spikes(efforts: Floats) -> NDArray[np.bool_]:
+    """Further from their neighbours than the efforts otherwise range."""
+    from scipy.ndimage import median_filter  # slow to import
+
+    usual = median_filter(efforts, (_NEIGHBOURS, 1), mode="mirror")
+    ranges = np.ptp(usual, axis=0)
+    return np.asarray(((np.abs(efforts - usual) > ranges) & (ranges > 0)).any(axis=1))
 
 
 def _checked_arrays(robot: Robot, log: tuple[ArrayLike, ...]) -> tuple[Floats, Floats, Floats]:

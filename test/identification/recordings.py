@@ -129,16 +129,18 @@ def fitted(found, name, quantity):
 
 
 def write_bag(path, messages, storage=StoragePlugin.MCAP, topic="/joint_states", stamped=True):
-    """Each message is its time, names, positions and efforts."""
+    """Each message is its time, names, positions and efforts. `stamped` is for all, or for each."""
     store, kind = get_typestore(Stores.ROS2_HUMBLE), "sensor_msgs/msg/JointState"
     state, header, time = (
         store.types[name] for name in (kind, "std_msgs/msg/Header", "builtin_interfaces/msg/Time")
     )
     with Writer(path, version=8, storage_plugin=storage) as bag:
         connection = bag.add_connection(topic, kind, typestore=store)
-        for seconds, names, positions, efforts in messages:
+        for row, (seconds, names, positions, efforts) in enumerate(messages):
             stamp = UNIX_TIME * 10**9 + round(seconds * 1e9)
-            head = header(time(*divmod(stamp * stamped, 10**9)), "")
+            head = header(
+                time(*divmod(stamp * bool(np.take(stamped, row, mode="wrap")), 10**9)), ""
+            )
             message = state(head, names, np.array(positions), np.zeros(0), np.array(efforts))
             bag.write(connection, stamp + 10**6, store.serialize_cdr(message, kind))
     return path

@@ -129,6 +129,26 @@ def test_a_bag_without_stamps_and_with_values_missing(tmp_path):
     assert_reads(bag, tuple(np.delete(part, range(50, 60), axis=0) for part in short_log()))
 
 
+def test_a_bag_in_which_some_stamps_are_zero(tmp_path):
+    stamped = np.arange(200) % 50 > 2
+    bag = write_bag(tmp_path / "bag", messages(), stamped=stamped)
+    assert_reads(bag, tuple(part[stamped] for part in short_log()))
+
+
+def test_samples_that_are_repeated_with_new_stamps():
+    times, positions, efforts = short_log()
+    stamps = (times[:, None] + np.arange(10) * 1e-4).ravel()
+    assert_reads((stamps, positions.repeat(10, axis=0), efforts.repeat(10, axis=0)))
+
+
+def test_spikes_in_the_efforts():
+    times, positions, efforts = short_log()
+    spikes, efforts = [0, 70, 71], efforts.copy()
+    efforts[spikes, 1] = 3276.7
+    kept = tuple(np.delete(part, spikes, axis=0) for part in short_log())
+    assert_reads((times, positions, efforts), kept)
+
+
 def test_a_bag_in_which_each_drive_publishes_on_its_own(tmp_path):
     times = np.arange(200) * 0.001
     own = (
