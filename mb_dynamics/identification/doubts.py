@@ -65,20 +65,27 @@ def doubts_of_efforts(equations: Equations, evidence: Evidence, expected: Floats
                 f"the efforts of '{motor.joint}' are {gain:.3g} times the description's: its gear "
                 f"ratio{ratio} or torque constant is likely wrong or left out. Record efforts and "
                 "positions at the joint, after the gearbox"
+                + ". If it is right, the robot carries a load that is not described"
+                * bool(gain > 1)
             )
 
 
-def doubts_of_fit(equations: Equations, held_out: HeldOut, uncertainty: float) -> Iterator[str]:
+def doubts_of_fit(
+    equations: Equations, held_out: HeldOut, uncertainty: float, is_explained: bool
+) -> Iterator[str]:
+    """A misfit makes any fit uncertain. If it `is_explained`, the motion is not to blame."""
     names = equations.regressor.robot.actuators
+    errors = held_out.rms(held_out.fitted - held_out.recorded)
+    beyond_noise = errors > 2 * equations.noise**0.5
     if still := [
         name for name, own in zip(names, equations.usable.T, strict=True) if not own.any()
     ]:
         yield f"too little excitation: {listing(still)} did not move"
-    elif uncertainty > _MOST_UNCERTAINTY:
+    elif uncertainty > _MOST_UNCERTAINTY and not (is_explained and beyond_noise.any()):
         yield (
             f"too little excitation: the efforts of other motions remain uncertain by "
             f"{100 * uncertainty:.2g} %. Record a faster, wider or longer one, such as that of "
-            "`mb-dynamics excite`"
+            "`mb-dynamics excite`. If this was one, look in the plot for what the fit misses"
         )
     before, after = held_out.error(held_out.described), held_out.error(held_out.fitted)
     if not after < _BETTER * before:
@@ -86,10 +93,7 @@ def doubts_of_fit(equations: Equations, held_out: HeldOut, uncertainty: float) -
             f"the fit is no better than the description: it misses the held-out efforts by "
             f"{100 * after:.3g} %, against {100 * before:.3g} %. Keep the description"
         )
-    errors = held_out.rms(held_out.fitted - held_out.recorded)
-    excess = errors > np.maximum(
-        _MOST_ERROR * held_out.rms(held_out.recorded), 2 * equations.noise**0.5
-    )
+    excess = beyond_noise & (errors > _MOST_ERROR * held_out.rms(held_out.recorded))
     if poor := [name for name, is_poor in zip(names, excess, strict=True) if is_poor]:
         yield (
             f"the fit misses the efforts of {listing(poor)} by over {100 * _MOST_ERROR:g} %, which "

@@ -70,9 +70,9 @@ class Equations:
         self.times: Floats = self._filter @ recording.times
         self.is_held_out = np.arange(len(rows)) * _STRETCHES // len(rows) % _HELD_OUT == 2
         # It also sticks for a moment wherever it turns round.
-        self._weights = self.usable / (1 + (self._filter @ slow.astype(float) / _STICKING) ** 2)
+        self.weights = self.usable / (1 + (self._filter @ slow.astype(float) / _STICKING) ** 2)
         #: The number of each actuator's rows that are fitted, by their weights.
-        self.counts: Floats = self._weights[~self.is_held_out].sum(axis=0)
+        self.counts: Floats = self.weights[~self.is_held_out].sum(axis=0)
         #: The most by which surplus actuators have been found to disagree.
         self.disagreement = 0.0
 
@@ -89,7 +89,7 @@ class Equations:
         products = np.zeros((self.usable.shape[1], width, width))
         for rows, block in self._blocks(np.flatnonzero(~self.is_held_out), delay):
             for actuator, product in enumerate(products):
-                own = block[:, actuator] * np.sqrt(self._weights[rows, actuator, None])
+                own = block[:, actuator] * np.sqrt(self.weights[rows, actuator, None])
                 product += own.T @ own
         return products
 
@@ -98,6 +98,12 @@ class Equations:
         rows = np.flatnonzero(self.is_held_out)
         values = np.concatenate([block @ columns for _, block in self._blocks(rows, delay)])
         return np.where(self.usable[rows, :, None], values, np.nan)
+
+    def rows(
+        self, rows: Integers, delay: float, gain: Floats | float = 1.0, zero: Floats | float = 0.0
+    ) -> Floats:
+        """(rows, actuators, columns), had the positions been `gain` times theirs plus `zero`."""
+        return np.concatenate([block for _, block in self._blocks(rows, delay, gain, zero)])
 
     def _windows(self, spacing: float) -> Any:
         """(rows, samples), sparse; without the windows that are half empty."""
@@ -128,7 +134,9 @@ class Equations:
             own[:] = is_slow & (distance_to(middles, times) <= spacing)
         return rests
 
-    def _blocks(self, rows: Integers, delay: float) -> Iterator[tuple[Integers, Floats]]:
+    def _blocks(
+        self, rows: Integers, delay: float, gain: Floats | float = 1.0, zero: Floats | float = 0.0
+    ) -> Iterator[tuple[Integers, Floats]]:
         """Some rows at a time, as (rows, actuators, columns), for efforts recorded `delay` late."""
         actuators, width = self.usable.shape[1], len(self.regressor.described) - WEIGHT
         samples_per_row = self._filter.nnz / 4 / self._filter.shape[0]
@@ -137,7 +145,9 @@ class Equations:
         for part in np.array_split(rows, 1 + len(rows) // count):
             windows = self._filter[part]
             samples = np.unique(windows.indices)
-            joints = self._joints(samples, delay)
+            times = self.motion.times[samples] - delay
+            x, v, a = (gain * self.motion.at(times, order) for order in range(3))
+            joints = self._joints(samples, x + zero, v, a)
             matrix, weight = self.regressor(joints)
             # Surplus actuators also strain against each other, which no parameter explains.
             working = joints.shares[:, :, self.regressor.robot.mechanism.actuated]
@@ -147,8 +157,7 @@ class Equations:
             means = (windows @ each.reshape(len(samples), -1) for each in parts)
             yield part, np.concatenate([m.reshape(len(part), actuators, -1) for m in means], axis=2)
 
-    def _joints(self, samples: Integers, delay: float) -> JointMotion:
-        x, v, a = (self.motion.at(self.motion.times[samples] - delay, n) for n in range(3))
+    def _joints(self, samples: Integers, x: Floats, v: Floats, a: Floats) -> JointMotion:
         joints, coordinates = self.linkage.along(x, v, a), self.linkage.coordinates
         if (reached := len(joints.positions)) < len(x):
             raise UnreachableError(

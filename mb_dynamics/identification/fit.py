@@ -72,6 +72,11 @@ def misfit_column(parameters: Floats, delay: float) -> Floats:
     return column
 
 
+def widened(values: Floats) -> Floats:
+    """The doubts of unknowns that have gone so far."""
+    return np.maximum(1.0, np.abs(values) / _FAR)
+
+
 def fit(unknowns: Unknowns, evidence: Evidence) -> Fit:
     """Each round weighs the actuators by what the last one left of their efforts.
 
@@ -89,7 +94,7 @@ def fit(unknowns: Unknowns, evidence: Evidence) -> Fit:
         problem = _Problem(unknowns, np.tensordot(weights, evidence.products, 1), doubts)
         point = problem.minimum(point)
         misfit = evidence.mean_squares(problem.column(point))
-        doubts = np.maximum(1.0, np.abs(point) / _FAR)
+        doubts = widened(point)
     covariance = np.asarray(np.linalg.inv(problem.linearised(point)[0])[1:, 1:])
     return Fit(unknowns, point[1:], point[0] * _DELAY_DOUBT, covariance, misfit)
 

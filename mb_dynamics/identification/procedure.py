@@ -17,6 +17,7 @@ from mb_dynamics.identification.links import Link, described_links, payload_link
 from mb_dynamics.identification.recording import Log, read_recording
 from mb_dynamics.identification.regressor import Regressor
 from mb_dynamics.identification.rewriting import declared_actuators, rewritten
+from mb_dynamics.identification.suspects import suspicions
 from mb_dynamics.identification.twins import twins_among
 from mb_dynamics.identification.unknowns import Unknowns, joint_values, tied
 from mb_dynamics.model.mechanism import Frame
@@ -106,10 +107,15 @@ def identify(
         inertias[names[0]] += robot.mechanism.links[names[0]]
     twins = [[link.name for link in group] for group in found.unknowns.link_groups if group[1:]]
     expected = found.parameters if payload_only else regressor.described
-    warnings = [
+    causes = [
         *doubts.doubts_of_positions(equations),
         *doubts.doubts_of_efforts(equations, evidence, expected),
-        *doubts.doubts_of_fit(equations, held_out, uncertainty),
+    ]
+    if not (causes or payload_only):
+        causes += suspicions(equations, evidence, found, delay)
+    warnings = [
+        *causes,
+        *doubts.doubts_of_fit(equations, held_out, uncertainty, is_explained=bool(causes)),
         *(["no limbs are identical, so none were tied"] if tie_limbs and not twins else []),
     ]
     return Identification(

@@ -68,7 +68,7 @@ def test_what_the_recording_cannot_tell_stays_as_described():
 
 
 def test_efforts_that_no_body_needs_still_give_a_possible_one():
-    times, positions, efforts = good_log("delta")
+    times, positions, efforts = (part[::5] for part in good_log("delta"))
     assert_possible(mb.load(mb.identify(robot_named("delta"), (times, positions, -efforts)).urdf))
 
 

@@ -1,5 +1,7 @@
 """Each warning is given where it is due, and no other."""
 
+import re
+
 import numpy as np
 import pytest
 from identification.recordings import (
@@ -38,7 +40,7 @@ def test_a_small_slow_motion_is_too_little_excitation():
 
 
 def test_an_actuator_that_stands_still():
-    times, positions, efforts = good_log("delta")
+    times, positions, efforts = (part[::5] for part in good_log("delta"))
     positions = 0.5 * positions
     positions[:, 2] = positions[0, 2]
     assert "motor3 did not move" in warnings_for((times, positions, efforts))
@@ -49,12 +51,35 @@ def test_an_actuator_that_stands_still():
     [(-1, "wrong sign"), (0.4, "gear ratio"), (30, "gear ratio")],
 )
 def test_one_effort_is_off_by_a_factor(factor, message):
-    times, positions, efforts = good_log("delta")
+    times, positions, efforts = (part[::5] for part in good_log("delta"))
     lines = warnings_for((times, positions, efforts * [1, factor, 1])).splitlines()
     blames = [line for line in lines if "likely" in line]
     assert len(blames) == 1
     assert "'motor2'" in blames[0]
     assert message in blames[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "message", "amount"),
+    [
+        (lambda x, e: (x, np.add(e, [0, 2])), "efforts likely have an offset", 2),
+        (lambda x, e: (x, e * [0.9, 1.1]), "efforts' scales", 0.1),
+        (lambda x, e: (x, np.c_[e[:, 0], np.roll(e[:, 1], 5)]), "efforts' delays", 0.005),
+        (lambda x, e: (np.add(x, [0, 0.1]), e), "positions likely have an offset", 0.1),
+        (lambda x, e: (x * [1, 0.9], e), "positions' scale", -0.1),
+    ],
+)
+def test_a_fault_that_the_masses_take_up_is_named(change, message, amount):
+    times, positions, efforts = (part[:5000:2] for part in good_log("irsbot2"))
+    (warning,) = mb.identify(robot_named("irsbot2"), (times, *change(positions, efforts))).warnings
+    assert message in warning
+    found = re.search(r"(\S+) for 'right_motor'", warning)[1]
+    assert float(found) == pytest.approx(amount, rel=0.3)
+
+
+def test_cogging_is_no_fault_of_the_recording():
+    times, positions, efforts = (part[:5000:2] for part in good_log("irsbot2"))
+    assert not warnings_for((times, positions, efforts + 0.4 * np.sin(60 * positions)), "irsbot2")
 
 
 def test_an_axis_that_is_the_other_way_round():
@@ -64,7 +89,7 @@ def test_an_axis_that_is_the_other_way_round():
 
 
 def test_positions_with_a_wrong_sign_or_gear_ratio():
-    times, positions, efforts = good_log("delta")
+    times, positions, efforts = (part[::5] for part in good_log("delta"))
     with pytest.raises(mb.UnreachableError, match="sign, zero, unit and gear ratio"):
         warnings_for((times, 30 * positions, efforts))
     warnings = warnings_for((times, positions * [1, -1, 1], efforts))
