@@ -56,7 +56,7 @@ def reactions(recording: Recording) -> Section:
         gaps = f"{len(reasons)} of {len(rows)} rows are left out, also from the peaks and RMS"
         contents.append(caution(f"{gaps}. At {first:g} s, {why}"))
     contents.append(side_by_side(list(_charts(times, names, sizes, wrenches[:, -1]))))
-    contents += _table(recording, times, names, sizes, is_open)
+    contents += _table(recording, rows, names, sizes, is_open)
     peaks = np.nanmax(sizes[0], axis=0)
     detail = names[peaks.argmax()] + "; partly undetermined" * bool(is_open[peaks.argmax(), 0])
     detail += "; some rows left out" * bool(reasons)
@@ -117,7 +117,8 @@ def _method(recording: Recording, count: int) -> str:
         "The size of the force, and of the moment about the joint's origin, the motor's included."
     )
     if count < len(recording.times):
-        text += f" From {count} of the {len(recording.times)} rows, with the efforts' peaks."
+        text += f" From {count} of the {len(recording.times)} rows: evenly spaced ones and,"
+        text += " but for the RMS, those where the efforts peak."
     if recording.set_points is None:
         text += " Impacts are left out."
         text += " So is the spin of idle links." * bool(recording.robot.freedoms.idle.size)
@@ -139,17 +140,21 @@ def _charts(times: Floats, names: list[str], sizes: Floats, base: Floats) -> Ite
 
 
 def _table(
-    recording: Recording, times: Floats, names: list[str], sizes: Floats, is_open: Floats
+    recording: Recording, rows: Integers, names: list[str], sizes: Floats, is_open: Floats
 ) -> Iterator[Element]:
     first_cut = len(recording.robot.mechanism.joints)
-    rows = []
+    # The rows of the peaks would raise the RMS, so it has only the evenly spaced ones.
+    is_even = np.isin(rows, evenly(len(recording.times), _MOST_ROWS))
+    times, lines = recording.times[rows[is_even]], []
     for joint, name in enumerate(names):
         cells = [name + " (cut)" * (joint >= first_cut)]
         for size, mark in zip(sizes[:, :, joint], is_open[joint], strict=True):
-            cells += ["* " * int(mark) + quantity(x) for x in (np.nanmax(size), rms(times, size))]
-        rows.append(cells)
+            cells += [
+                "* " * int(mark) + quantity(x) for x in (np.nanmax(size), rms(times, size[is_even]))
+            ]
+        lines.append(cells)
     headings = [f"{kind} {what} ({unit})" for what, unit, _ in _HALVES for kind in ("peak", "RMS")]
-    yield table("In each joint", ["joint", *headings], rows)
+    yield table("In each joint", ["joint", *headings], lines)
     if is_open.any():
         yield note(
             "* Redundant constraints leave part of this undetermined: it depends on stiffness and "

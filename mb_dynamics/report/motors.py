@@ -187,7 +187,7 @@ def _fullest(what: str, needs: Sequence[tuple[_Motor, Floats, float, str]]) -> E
 def _peak_power(every: list[_Motor]) -> Element:
     power = np.sum([motor.power for motor in every], axis=0)
     driving, braking = (quantity(each.max(initial=0.0), "W", 3) for each in (power, -power))
-    return tile("Peak power", driving, f"of all motors; in braking {braking}")
+    return tile("Peak power", driving, f"all motors; braking {braking}")
 
 
 def _limit_color(limit: object, limits: Sequence[object], curves: list[Series]) -> str:

@@ -55,7 +55,7 @@ def test_a_slider_has_a_motor_that_turns(report, geared_arm, csv, tmp_path):
 
 def test_lowering_a_load_is_braking(report, geared_arm, csv):
     page = report(geared_arm, csv(t=[0], hinge=0, hinge_vel=-1, hinge_acc=0))
-    assert "Peak power0 Wof all motors; in braking 9.81 W" in page.root.text_content()
+    assert "Peak power0 Wall motors; braking 9.81 W" in page.root.text_content()
 
 
 @pytest.mark.parametrize(
@@ -108,6 +108,14 @@ def test_a_long_motion_keeps_a_peak_of_one_row(report, geared_arm, csv):
     assert len(shown) < 2000
     assert (shown[efforts.argmax()], efforts.max()) == approx((12.345, WEIGHT / 2 + 6))
     assert page.numbers("In each joint", "hinge")[0] == approx(WEIGHT + 2 * 0.5 * 10, rel=1e-3)
+
+
+def test_the_rows_of_the_peaks_do_not_raise_a_reactions_rms(report, geared_arm, csv):
+    times = np.arange(6001) / 100
+    acceleration = 200 * np.sin(2 * np.pi * times) ** 9
+    page = report(geared_arm, csv(t=times, hinge=0, hinge_vel=0, hinge_acc=acceleration))
+    expected = peak_and_rms(WEIGHT + acceleration)
+    assert page.numbers("In each joint", "hinge")[:2] == approx(expected, rel=0.01)
 
 
 def test_a_single_pose_is_reported_too(report, geared_arm, csv):
