@@ -1,8 +1,9 @@
 """Finds the points of a grid that a robot can get to from home, a step at a time.
 
 A step must keep every joint within its limits and cross no singularity. The kernel refuses to
-cross one of the coordinates. One of the actuators, or a fold, shows in the loops' equations with
-the actuators locked: on the way from one side to the other, they lose rank.
+cross one of the coordinates. One of the actuators, or a fold that frees something, shows in the
+loops' equations with the actuators locked: on the way from one side to the other, they lose rank.
+A fold that other limbs carry a loop through does not, and is passed.
 """
 
 from typing import NamedTuple

@@ -48,11 +48,9 @@ class Singularities(NamedTuple):
     hold: dict[str, Floats]
 
     @property
-    def distance(self) -> Floats:
-        """From the nearest singularity of any kind."""
+    def least(self) -> Floats:
+        """The distance from any singularity."""
         return np.asarray(np.min([row for kind in self for row in kind.values()], axis=0))
-
-    least = distance
 
     @property
     def nearest(self) -> Singularity:

@@ -59,7 +59,7 @@ def test_a_distance_grows_as_the_angle_that_is_left():
     distances = kinematics.singularities(FIVE_BAR.positions(tips))
     shares = distances.hold["tool"] / np.abs(FIVE_BAR.spread(tips))
     assert_allclose(shares, shares[0], rtol=0.01)
-    assert distances.nearest == ("hold", "tool", distances.distance[2], 2)
+    assert distances.nearest == ("hold", "tool", distances.least[2], 2)
 
     gaps = np.array([1e-4, 1e-6, 1e-8])
     tips = STRETCHED["left"] - gaps * np.exp(1.0j)
