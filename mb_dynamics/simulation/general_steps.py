@@ -23,6 +23,7 @@ from mb_dynamics.simulation.change_points import ChangePoint, change_points_betw
 from mb_dynamics.simulation.contacts import TOUCHING
 from mb_dynamics.simulation.dynamics import World, new_world, settle
 from mb_dynamics.simulation.lookout import SAFE_PIVOT, Lookout, new_lookout
+from mb_dynamics.simulation.pace import Pace
 from mb_dynamics.simulation.passage import Passage
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.simulation.wrenches import Law, Push, new_wrenches
@@ -129,6 +130,7 @@ class GeneralSteps:
         self, course: _Course, state: Floats, now: float, dt: float, passed: list[ChangePoint]
     ) -> _Course:
         status, elapsed, scale = runge_kutta.UNFINISHED, 0.0, self._system.joint_scale
+        pace = Pace(now, dt)
         while status != runge_kutta.DONE:
             passage, began, before = course.passage, elapsed, state / scale
             world, most = self._connected(passage), 1 if passage else _STEPS_PER_CALL
@@ -137,6 +139,8 @@ class GeneralSteps:
             )
             self._switchboard.raise_failure()
             course = course._replace(stride=stride)
+            if status == runge_kutta.UNFINISHED:
+                pace.note(most, elapsed)
             if status == runge_kutta.ALARMED:
                 course = self._after_alarm(course, state, now + elapsed)
             elif status not in (runge_kutta.DONE, runge_kutta.UNFINISHED):

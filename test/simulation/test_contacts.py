@@ -102,3 +102,10 @@ def test_a_symmetric_robot_falls_onto_its_stops_symmetrically(name, tolerance):
     simulator = run(mb.Simulator(robot, tolerance=tolerance), 0.4, 1e-3)
     assert simulator.energy < mb.Simulator(robot, tolerance=tolerance).energy - 1
     assert np.ptp(simulator.positions[robot.mechanism.actuated]) < 1e-5
+
+
+def test_endless_chatter_is_given_up():
+    simulator = mb.Simulator(mb.load(pendulum()), tolerance=1e-9)
+    with pytest.raises(mb.SingularityError, match="too short to get on"):
+        simulator.step(lambda time, positions, velocities: -20 * np.sign(velocities), 0.01)
+    assert simulator.time == 0
