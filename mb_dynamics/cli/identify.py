@@ -110,9 +110,9 @@ def _report(found: Identification, units: dict[str, str]) -> Iterator[str]:
         [_cells(estimate) for estimate in found.estimates if _is_worth_listing(estimate)],
     )
     yield (
-        f"\nThe recording determines {found.determined} combinations of masses, centres, inertias "
-        "and joint values.\nA value with a low share is known only in such a combination, or stays "
-        "as described."
+        f"\nThe recording determines {found.determined} of the combinations of masses, centres, "
+        "inertias and joint values.\nA value with a low share is known only in such a "
+        "combination, or stays as described."
     )
     if not isnan(found.uncertainty):
         yield (

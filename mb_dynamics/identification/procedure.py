@@ -28,8 +28,8 @@ TOPIC = "/joint_states"
 
 # A fit allows for a delay to first order. Beyond this, in seconds, the rows are made anew.
 _SMALL_DELAY, _MOST_PASSES = 0.002, 4
-# Friction that is not described is given to passive joints only if it leaves this share of the
-# misfit's power, and explains this share of the efforts.
+# Further unknowns, such as the friction of passive joints, are worth having only if they leave
+# this share of the misfit's power, and explain this share of the efforts.
 _WORTHWHILE_MISFIT, _WORTHWHILE_EFFORT = 0.7, 0.002
 
 
@@ -111,6 +111,12 @@ def identify(
         *doubts.doubts_of_positions(equations),
         *doubts.doubts_of_efforts(equations, evidence, expected),
     ]
+    if (
+        twins
+        and not causes
+        and _is_better(_fit_robot(regressor, links, evidence, False), found, evidence)
+    ):
+        causes.append("the limbs or their drives likely differ: untied, they fit clearly better")
     if not (causes or payload_only):
         causes += suspicions(equations, evidence, found, delay)
     warnings = [
@@ -147,14 +153,17 @@ def _fit_robot(regressor: Regressor, links: list[Link], evidence: Evidence, tie_
     groups = twins_among(links, system) if tie_limbs else [[link] for link in links]
     motors = [name for name in declared_actuators(robot) if name in robot.actuators]
 
-    def fitted(all_losses: bool) -> tuple[Fit, float]:
+    def fitted(all_losses: bool) -> Fit:
         values = joint_values(regressor, evidence.sizes(), motors, all_losses)
-        found = fit(Unknowns(regressor, groups, tied(values, groups)), evidence)
-        return found, float(np.mean(found.misfit / evidence.efforts))
+        return fit(Unknowns(regressor, groups, tied(values, groups)), evidence)
 
-    (plain, before), (full, after) = fitted(False), fitted(True)
-    is_worthwhile = after < min(_WORTHWHILE_MISFIT * before, before - _WORTHWHILE_EFFORT**2)
-    return full if is_worthwhile else plain
+    plain, full = fitted(False), fitted(True)
+    return full if _is_better(full, plain, evidence) else plain
+
+
+def _is_better(freer: Fit, plain: Fit, evidence: Evidence) -> bool:
+    after, before = (np.mean(each.misfit / evidence.efforts) for each in (freer, plain))
+    return bool(after < min(_WORTHWHILE_MISFIT * before, before - _WORTHWHILE_EFFORT**2))
 
 
 def _fit_payload(regressor: Regressor, evidence: Evidence) -> Fit:

@@ -139,6 +139,7 @@ def test_tied_limbs_stay_identical_however_their_frames_are_turned():
     truth = mb.load(real_urdf(robot, alike=True))
     found = mb.identify(robot, measured(exact_log(truth, excitation("delta"))), tie_limbs=True)
     assert ["arm0", "arm1", "arm2"] in found.tied
+    assert not found.warnings
     assert prediction_error(found.urdf, truth) < 0.01
     result = mb.load(found.urdf)
     efforts = mb.Feedforward(result)(result.home_coordinates, [0, 0, 1], [0, 0, 20])

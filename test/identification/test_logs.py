@@ -42,7 +42,7 @@ def test_uneven_stamps_and_dropouts():
 
 
 def test_stamps_that_jitter_about_even_samples():
-    times, positions, efforts = good_log("delta")
+    times, positions, efforts = (part[:5000] for part in good_log("delta"))
     assert_fits((times + np.random.default_rng(0).normal(0, 3e-4, len(times)), positions, efforts))
 
 

@@ -111,6 +111,7 @@ def test_the_command_expands_xacro_reports_and_draws(command, tmp_path):
     assert re.search(r"motor1 +friction +0 +1\.\d+ ", outcome.err)
     assert re.search(r"all +2\d\.\d % +\d", outcome.err)
     assert "Tied: arm1, arm2, arm3." in outcome.err
+    assert "warning: the limbs or their drives likely differ" in outcome.err
     assert "\n  <link name=" in (tmp_path / "fitted.urdf").read_text()
     np.testing.assert_allclose(mb.load(tmp_path / "fitted.urdf").home, robot_named("delta").home)
     assert (tmp_path / "fitted.png").read_bytes().startswith(b"\x89PNG")
