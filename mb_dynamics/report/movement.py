@@ -14,7 +14,7 @@ from mb_dynamics.solver.freedoms import joints_in
 
 _MOST_CURVES = 8
 # In rad or m: a simulated joint may sink this far into its stop.
-_SINKING = 1e-3
+_SINKING = 1e-8
 _ROUNDING = 1e-9
 
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
-from mb_dynamics.solver.system import CLOSED, Posture
+from mb_dynamics.solver.system import CLOSED, Posture, least_squares
 
 _ROUNDING_MISFIT = 1e-14
 _LONGEST_STEP = 0.5
+_ESCAPES = 20
 
 
 def close(posture: Posture) -> Posture:
@@ -71,4 +72,25 @@ def wander(posture: Posture, random: np.random.Generator, length: float) -> Post
         correction = np.abs(aimed.step_to(reached.positions)).max()
         if reached.is_closed and correction < 0.25 * np.abs(step).max():
             return reached
-    return reached if reached.is_closed else posture
+    if not reached.is_closed:
+        return posture
+    # From a singular posture most directions are on no branch, and closing leads back to it.
+    is_back = np.abs(posture.step_to(reached.positions)).max() < 0.1 * np.abs(step).max()
+    for _ in range(_ESCAPES if is_back and not is_sparse(posture.jacobian) else 0):
+        direction = posture.tangents @ random.normal(size=posture.tangents.shape[1])
+        if escaped := _closed_across(posture, direction, length):
+            return escaped
+    return reached
+
+
+def _closed_across(start: Posture, direction: Floats, length: float) -> Posture | None:
+    """Step `length` along `direction`, and close the loops by moving across it only."""
+    posture = start.stepped(direction * (length / np.abs(direction).max()))
+    across = np.eye(len(direction)) - np.outer(direction, direction) / (direction @ direction)
+    for _ in range(20):
+        step = least_squares(posture.jacobian @ across, -posture.residual)
+        posture = posture.stepped(step / max(1.0, np.abs(step).max() / length))
+        if posture.misfit < _ROUNDING_MISFIT:
+            break
+    is_near = np.abs(start.step_to(posture.positions)).max() < 10 * length
+    return posture if is_near and posture.is_closed else None
