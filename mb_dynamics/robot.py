@@ -99,7 +99,7 @@ class Robot:
         names = self.coordinates if names is None else names
         return Coordinates(self.home_posture, names).at(posture)
 
-    def pose_at(
+    def positions_at(
         self, names: Sequence[str], values: ArrayLike, near: ArrayLike | None = None
     ) -> Floats:
         """All joint positions at which the named coordinates or joints have these values.

@@ -48,7 +48,7 @@ class Singularities(NamedTuple):
     hold: dict[str, Floats]
 
     @property
-    def least(self) -> Floats:
+    def distance(self) -> Floats:
         """The distance from any singularity."""
         return np.asarray(np.min([row for kind in self for row in kind.values()], axis=0))
 

@@ -88,7 +88,7 @@ class Workspace:
     @cached_property
     def distance(self) -> Floats:
         """From the nearest singularity of any kind."""
-        return self._map(self._at_each(self._gauge.at).least)
+        return self._map(self._at_each(self._gauge.at).distance)
 
     @cached_property
     def conditioning(self) -> Floats:

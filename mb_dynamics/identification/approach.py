@@ -52,7 +52,7 @@ def _rest_beside(points: Floats, row: int, side: float) -> tuple[float, Floats]:
 
 def _approach_time(robot: Robot, pose: Floats, names: Sequence[str], target: Floats) -> float:
     try:
-        way = np.abs(robot.pose_at(names, target, near=pose) - pose)
+        way = np.abs(robot.positions_at(names, target, near=pose) - pose)
     except UnreachableError as error:
         raise UnreachableError(f"the motion's start: {error}") from None
     limits = np.array([limits.velocity for limits in robot.limits.values()])

@@ -81,7 +81,7 @@ class Room:
         """
         robot = self.linkage.robot
         kinematics = Kinematics(robot, coordinates=self.linkage.coordinates.names)
-        distances = kinematics.singularities(np.vstack([robot.home, joints.positions])).least
+        distances = kinematics.singularities(np.vstack([robot.home, joints.positions])).distance
         is_near = distances[1:] < _LEAST_MARGIN * distances[:2].min()
         ways = (x[is_near] - self.center) / self.spread
         while len(ways):

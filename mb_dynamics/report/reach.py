@@ -64,8 +64,8 @@ def workspace(recording: Recording) -> Section:
         times = recording.times[rows]
         figures = [each for measure in measures for each in _maps(slices, measure, times, path)]
     method = [
-        "What the robot reaches from home within its joints' position limits, without a limb passing "
-        "its reach or the actuators losing hold; collisions are not checked.",
+        "What the robot reaches from home within its joints' position limits, without a limb "
+        "passing its reach or the actuators losing hold; collisions are not checked.",
         *(measure.meaning for measure in measures),
         "With no task link, the coordinates are the actuators; --task names one."
         * (robot.mechanism.task is None),

@@ -30,7 +30,7 @@ class Display:
         space = ACTUATOR_SPACE if measured else present.progress.space
         positions = self._loop.supervisor.read(work.outcomes[space, POSITION].copy)
         try:
-            self._pose = robot.pose_at(robot.actuators, positions, near=self._pose)
+            self._pose = robot.positions_at(robot.actuators, positions, near=self._pose)
         except MechanismError:
             # The straight way from the last pose shown may leave the workspace.
             self._pose = robot.home

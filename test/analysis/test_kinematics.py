@@ -302,7 +302,7 @@ def test_a_rigid_structure_has_links_but_no_motion():
     kinematics = mb.Kinematics(mb.load(pinned_arm(1.5, "pin")))
     tip = kinematics.link("b_link", kinematics.robot.home, point=[1, 0, 0])
     assert_allclose(tip.position, [1.5, 0, 0], atol=1e-9)
-    assert kinematics.singularities(kinematics.robot.home).least > 0.1
+    assert kinematics.singularities(kinematics.robot.home).distance > 0.1
     with pytest.raises(mb.DescriptionError, match="rigid"):
         kinematics.forward([])
 

@@ -59,7 +59,7 @@ def test_a_distance_grows_as_the_angle_that_is_left():
     distances = kinematics.singularities(FIVE_BAR.positions(tips))
     shares = distances.hold["tool"] / np.abs(FIVE_BAR.spread(tips))
     assert_allclose(shares, shares[0], rtol=0.01)
-    assert distances.nearest == ("hold", "tool", distances.least[2], 2)
+    assert distances.nearest == ("hold", "tool", distances.distance[2], 2)
 
     gaps = np.array([1e-4, 1e-6, 1e-8])
     tips = STRETCHED["left"] - gaps * np.exp(1.0j)
@@ -80,14 +80,14 @@ def test_a_four_bar_folds_at_its_change_point_but_not_at_a_dead_point():
 def test_the_irsbots_flat_parallelogram_is_named():
     robot = robot_named("irsbot2")
     kinematics, flat = mb.Kinematics(robot), -np.arctan2(0.095, 0.08)
-    positions = robot.pose_at(robot.actuators, [0.3, flat])
+    positions = robot.positions_at(robot.actuators, [0.3, flat])
     singular = vanishing(kinematics.singularities(positions))
     assert {name for kind, name in singular if kind == "fold"} == {"right_parallelogram"}
 
 
 def test_a_deltas_stretched_limb_is_named():
     robot, out = robot_named("delta"), np.array([np.cos(2 * np.pi / 3), np.sin(2 * np.pi / 3), 0])
-    positions = robot.pose_at(
+    positions = robot.positions_at(
         ["elbow2", "rod2a_top", "motor2"], [0.0, 0.0, np.arccos(-0.355 / 1.15)]
     )
     assert_allclose(robot.coordinates_at(positions)[:2], -0.2 * out[:2], atol=1e-8)
@@ -111,6 +111,7 @@ def test_a_platform_that_gains_a_freedom_from_all_its_limbs_is_not_held():
         (design.join if n else design.drive)("revolute", "base", f"crank{n}", n * X, Y)
         design.join("revolute", f"crank{n}", "bar", (n + 0.3) * X, Y)
     robot = mb.load(design.urdf())
+    assert robot.mobility == 1
     assert ("hold", "tool") in vanishing(mb.Kinematics(robot).singularities(0 * robot.home))
 
 

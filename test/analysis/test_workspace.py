@@ -57,7 +57,7 @@ def test_the_conditioning_and_the_distance_are_those_of_each_pose():
     expected = 1 / np.linalg.cond(FIVE_BAR.jacobian(tips_of(workspace)[inside]))
     assert_allclose(workspace.conditioning[inside], expected, atol=1e-7)
     distances = mb.Kinematics(FIVE_BAR.robot).singularities(workspace.positions[inside])
-    assert_allclose(workspace.distance[inside], distances.least)
+    assert_allclose(workspace.distance[inside], distances.distance)
 
 
 def test_a_wrists_conditioning_is_of_its_angular_velocity_even_at_a_pole_of_the_angles():

@@ -151,7 +151,9 @@ def test_a_bad_yaml_is_named(tmp_path, old, new, message):
 def test_a_coupling_relates_sums_of_joints(tag):
     coupling = f'<{tag} name="belt"><predecessor link="b_link"/><successor link="rotor_link"/>'
     parts = arm("a"), arm("b", "a_link"), arm("rotor"), f'{coupling}<ratio value="6"/></{tag}>'
-    assert mb.load(urdf(*parts)).pose_at(["a", "b"], [0.1, 0.2]) == pytest.approx([0.1, 0.2, 1.8])
+    assert mb.load(urdf(*parts)).positions_at(["a", "b"], [0.1, 0.2]) == pytest.approx(
+        [0.1, 0.2, 1.8]
+    )
 
 
 def test_drake_gives_the_rotor():

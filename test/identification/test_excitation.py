@@ -29,8 +29,8 @@ def test_it_is_large_within_the_limits_and_clear_of_singularities(name):
     assert (np.abs(actuators.velocities) <= 0.5 * fastest[actuated]).all()
     assert (np.abs(actuators.efforts) <= 0.55 * strongest[actuated]).all()
     assert (np.ptp(actuators.positions, axis=0) > 0.8).all()
-    at_home = kinematics.singularities(robot.home).least
-    assert kinematics.singularities(joints.positions).least.min() > 0.45 * at_home
+    at_home = kinematics.singularities(robot.home).distance
+    assert kinematics.singularities(joints.positions).distance.min() > 0.45 * at_home
 
 
 def test_it_is_smooth_and_periodic_from_rest_to_rest():
@@ -76,7 +76,7 @@ def test_surplus_actuators_agree_along_it_and_on_the_way_to_it():
     motion = mb.excite(robot, duration=2)
     assert motion.coordinates == robot.actuators
     points = np.stack([motion.x, motion.v, motion.a], axis=1)
-    far = robot.pose_at(robot.actuators[:3], [0.5, -0.3, 0.1])
+    far = robot.positions_at(robot.actuators[:3], [0.5, -0.3, 0.1])
     waypoints, _ = approached(robot, far, robot.actuators, motion.times, points)
     mb.Feedforward(robot).along(*waypoints.points.swapaxes(0, 1))  # which refuses disagreement
     np.testing.assert_allclose(waypoints.points[0, 0], far[robot.mechanism.actuated], atol=1e-4)
@@ -88,7 +88,7 @@ def test_the_way_in_is_gentle_and_has_a_run_up():
     waypoints, first = approached(robot, robot.home, robot.coordinates, times, points)
     assert np.array_equal(waypoints.points[first:-1], points)
     assert not waypoints.points[[0, -1], 1:].any()
-    way = robot.pose_at(robot.coordinates, waypoints.points[0, 0]) - robot.home
+    way = robot.positions_at(robot.coordinates, waypoints.points[0, 0]) - robot.home
     assert 15 / 8 * np.abs(way).max() / (waypoints.times[0] / SECOND) == pytest.approx(0.5)
     peaks = np.abs(waypoints.evenly(5000)).max(axis=0) / np.abs(points).max(axis=0)
     assert (peaks[1:] < 1.5).all()

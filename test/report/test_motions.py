@@ -187,7 +187,7 @@ def test_a_slice_of_the_workspace_lies_as_its_axes_say(delta_page):
     cells = np.argwhere(np.isfinite(np.array(field["values"], dtype=float)))
     low, high = np.transpose([field["x"], field["y"]])
     for x, z in (low + (cells + 0.5) / len(field["values"]) * (high - low))[:: len(cells) // 8]:
-        pose = robot.pose_at(robot.coordinates, [x, 0, z])
+        pose = robot.positions_at(robot.coordinates, [x, 0, z])
         assert all(
             j.lower <= q <= j.upper for q, j in zip(pose, robot.limits.values(), strict=True)
         )

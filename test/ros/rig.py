@@ -270,7 +270,7 @@ class Rig:
         assert self.commands.take() is None
 
     def coordinates_at(self, positions):
-        return self.robot.coordinates_at(self.robot.pose_at(self.robot.actuators, positions))
+        return self.robot.coordinates_at(self.robot.positions_at(self.robot.actuators, positions))
 
     def at_rest(self, offset=0.0, **load):
         """The actuators' positions and efforts, standing at an offset from home."""

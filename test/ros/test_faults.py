@@ -221,7 +221,7 @@ def test_passive_joints_go_out_for_display(rig):
     rig.session.wait_for(lambda: shown, topic)
     node.destroy_subscription(subscription)
     assert shown[0].name == rig.robot.joints
-    assert_allclose(shown[0].position, rig.robot.pose_at(XYZ, HOME + AWAY), atol=1e-7)
+    assert_allclose(shown[0].position, rig.robot.positions_at(XYZ, HOME + AWAY), atol=1e-7)
 
 
 def test_diagnostics_tell_the_transport_and_count_missed_cycles(rig, transport):

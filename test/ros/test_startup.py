@@ -134,7 +134,7 @@ def test_a_wrench_turns_with_a_task_frame_whose_turn_is_not_a_coordinate(session
     rig.move(offset, 0.3)
     rig.run(300)
     rig.push(np.arange(6.0), "tool")
-    pose = robot.pose_at(robot.coordinates, robot.home_coordinates + offset)
+    pose = robot.positions_at(robot.coordinates, robot.home_coordinates + offset)
     turn = Rotation.from_euler("xyz", robot.coordinates_at(pose, ["roll", "pitch", "yaw"]))
     in_root = turn.apply(np.arange(6.0).reshape(2, 3)).ravel()
     assert_allclose(rig.run(1).efforts[0], rig.at_rest(offset, wrench=in_root)[1], atol=1e-7)

@@ -33,7 +33,7 @@ def test_a_rocker_with_friction_turns_back_at_its_dead_centres(tolerance, step):
     crank = run(simulator, 1.0, step).positions[0]
     rocker = [robot.home]
     for angle in np.linspace(0, crank % (2 * np.pi), 100):
-        rocker.append(robot.pose_at(["crank_pin"], [angle], near=rocker[-1]))
+        rocker.append(robot.positions_at(["crank_pin"], [angle], near=rocker[-1]))
     # The law of cosines, with crank and coupler in line.
     swing = np.ptp(np.arccos((0.3**2 + 0.4**2 - np.array([0.25, 0.45]) ** 2) / (2 * 0.3 * 0.4)))
     travel = 2 * swing * (crank // (2 * np.pi)) + np.abs(np.diff(np.array(rocker)[:, 1])).sum()

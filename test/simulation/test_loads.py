@@ -30,7 +30,9 @@ def test_a_spring_on_a_passive_joint_winds_up_with_each_turn():
     bare = robot_named("four_bar")
     spring = '<spring joint="coupler_pin" stiffness="2" position="0.3"/></mb_dynamics>'
     robot, crank = mb.load(bare.urdf.replace("</mb_dynamics>", spring)), 15.0
-    before, here, after = (robot.pose_at(["crank_pin"], [crank + d])[1] for d in (-1e-4, 0, 1e-4))
+    before, here, after = (
+        robot.positions_at(["crank_pin"], [crank + d])[1] for d in (-1e-4, 0, 1e-4)
+    )
     with_spring, without = (mb.Feedforward(each)([crank], [0], [0]) for each in (robot, bare))
     assert with_spring - without == pytest.approx([2 * (here - 0.3) * (after - before) / 2e-4])
 

@@ -46,7 +46,9 @@ def test_home_is_the_closed_posture_nearest_the_guess():
     guess = {"crank_pin": 0.8, "coupler_pin": 0.1, "rocker_pin": -0.3}
     robot = mb.load(with_home(four_bar().urdf(), **guess))
     target = np.array([guess[joint] for joint in robot.joints])
-    others = [robot.pose_at(["crank_pin"], [robot.home[0] + turn]) for turn in (-1, -1e-4, 1e-4, 1)]
+    others = [
+        robot.positions_at(["crank_pin"], [robot.home[0] + turn]) for turn in (-1, -1e-4, 1e-4, 1)
+    ]
     assert np.linalg.norm(robot.home - target) < np.linalg.norm(others - target, axis=1).min()
 
 
@@ -90,18 +92,18 @@ def test_a_triangle_is_rigid():
 
 def test_poses_and_coordinates_undo_each_other():
     robot, target = robot_named("delta"), [0.25, -0.1, -0.9]
-    positions = robot.pose_at(robot.coordinates, target)
+    positions = robot.positions_at(robot.coordinates, target)
     np.testing.assert_allclose(robot.coordinates_at(positions), target, atol=1e-11)
     measured = robot.coordinates_at(positions, robot.actuators)
-    np.testing.assert_allclose(robot.pose_at(robot.actuators, measured), positions, atol=1e-9)
+    np.testing.assert_allclose(robot.positions_at(robot.actuators, measured), positions, atol=1e-9)
     with pytest.raises(mb.UnreachableError, match="z=-2 is out of reach"):
-        robot.pose_at(robot.coordinates, [0, 0, -2])
+        robot.positions_at(robot.coordinates, [0, 0, -2])
 
 
 def test_task_angles_are_not_wrapped():
     robot = mb.load(urdf(arm("hinge")), task="hinge_link:pitch")
     assert robot.coordinates_at([8.0]) == pytest.approx([8.0])
-    assert robot.pose_at(["pitch"], [-7.0]) == pytest.approx([-7.0])
+    assert robot.positions_at(["pitch"], [-7.0]) == pytest.approx([-7.0])
 
 
 def test_limits_of_another_assembly_mode_reveal_it_and_do_not_jam_this_one():
