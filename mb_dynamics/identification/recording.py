@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mb_dynamics.arrays import Floats, checked
+from mb_dynamics.errors import listing
 from mb_dynamics.identification.bags import is_bag, read_bag
 from mb_dynamics.robot import Robot
 from mb_dynamics.tables.reading import ELAPSED, Table
@@ -32,16 +33,16 @@ class Recording(NamedTuple):
 
 def read_recording(robot: Robot, log: Log, topic: str) -> Recording:
     if isinstance(log, str | os.PathLike):
-        path = Path(log).expanduser()
-        label = os.fspath(log)
-        arrays = (
-            _merged(read_bag(path, topic, robot.actuators))
-            if is_bag(path)
-            else _read_csv(robot, path)
-        )
+        label, path = os.fspath(log), Path(log).expanduser()
+        tables = read_bag(path, topic, robot.actuators) if is_bag(path) else _read_csv(robot, path)
     else:
-        label, arrays = "the log", _checked_arrays(robot, log)
-    times, positions, efforts = arrays
+        label, tables = "the log", _read_arrays(robot, log)
+    tables = [table[np.isfinite(table).all(axis=1)] for table in tables]
+    if empty := [name for name, own in zip(robot.actuators, tables, strict=True) if not len(own)]:
+        raise ValueError(
+            f"{label} never has a finite position and effort of {listing(empty)} at one time"
+        )
+    times, positions, efforts = _merged(tables)
 
     latest = np.maximum.accumulate(times)
     for row in np.flatnonzero(latest - times > _MOST_DISORDER)[:1]:
@@ -74,9 +75,8 @@ def read_recording(robot: Robot, log: Log, topic: str) -> Recording:
 def _merged(tables: list[Floats]) -> tuple[Floats, Floats, Floats]:
     """Actuators that are published apart are brought to the stamps of the one with fewest.
 
-    Each has rows of a time, a position and an effort. One that is not finite is a dropout.
+    Each has rows of a time, a position and an effort.
     """
-    tables = [table[np.isfinite(table).all(axis=1)] for table in tables]
     times = min(tables, key=len)[:, 0]
     known, columns = np.ones(len(times), dtype=bool), []
     for table in tables:
@@ -106,18 +106,18 @@ def _are_spikes(efforts: Floats) -> NDArray[np.bool_]:
     return np.asarray(((np.abs(efforts - usual) > ranges) & (ranges > 0)).any(axis=1))
 
 
-def _checked_arrays(robot: Robot, log: tuple[ArrayLike, ...]) -> tuple[Floats, Floats, Floats]:
+def _read_arrays(robot: Robot, log: tuple[ArrayLike, ...]) -> list[Floats]:
     if len(log) != 3:
         raise ValueError("the log must be a path, or the three arrays (times, positions, efforts)")
     shape = np.size(log[0]), len(robot.actuators)
-    return (
-        checked("times", log[0], shape[:1]),
-        checked("positions", log[1], shape),
-        checked("efforts", log[2], shape),
-    )
+    columns = [np.broadcast_to(checked("times", log[0], shape[:1])[:, None], shape)]
+    for name, values in (("positions", log[1]), ("efforts", log[2])):
+        checked(name, np.nan_to_num(values), shape)
+        columns.append(np.asarray(values, np.float64))
+    return list(np.transpose(columns))
 
 
-def _read_csv(robot: Robot, path: Path) -> tuple[Floats, Floats, Floats]:
+def _read_csv(robot: Robot, path: Path) -> list[Floats]:
     slides = robot.home_posture.system.tree.slides[robot.mechanism.actuated]
     actuators = list(zip(robot.actuators, slides, strict=True))
     positions = {name: "m" if is_slider else "rad" for name, is_slider in actuators}
@@ -126,7 +126,7 @@ def _read_csv(robot: Robot, path: Path) -> tuple[Floats, Floats, Floats]:
         rows = np.vstack(
             [
                 chunk.stack([ELAPSED if ELAPSED in chunk.columns else "t", *positions, *efforts])
-                for chunk in table.chunks(["t", *positions, *efforts])
+                for chunk in table.chunks(["t", *positions, *efforts], sparse=positions | efforts)
             ]
         )
-    return rows[:, 0], rows[:, 1 : 1 + len(actuators)], rows[:, 1 + len(actuators) :]
+    return [rows[:, [0, 1 + own, 1 + len(actuators) + own]] for own in range(len(actuators))]

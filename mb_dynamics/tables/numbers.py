@@ -1,7 +1,7 @@
 """Reads a table's cells as numbers, with a decimal point or a decimal comma."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -15,8 +15,8 @@ _MAY_BE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")
 class Numbers:
     """A file keeps to one decimal mark. With both, one of them may group thousands."""
 
-    def __init__(self, path: str, separator: str) -> None:
-        self._path = path
+    def __init__(self, path: str, separator: str, sparse: Collection[str] = ()) -> None:
+        self._path, self._sparse = path, sparse
         #: Semicolons are how a spreadsheet makes room for decimal commas.
         self._comma_is_decimal = separator == ";"
         self._first_with: dict[str, str] = {}
@@ -29,11 +29,11 @@ class Numbers:
             except ValueError:
                 values = np.array([_number_or_nan(cell) for cell in column])
                 with_commas += [cell for cell in column if "," in cell]
-            if not np.isfinite(values).all():
-                row = int(np.isfinite(values).argmin())
-                raise ValueError(
-                    f"{self._path}:{lines[row]}: {name} is '{column[row]}', not a finite number"
-                )
+            for row in np.flatnonzero(~np.isfinite(values)).tolist():
+                if name not in self._sparse or any(map(str.isdigit, column[row])):
+                    raise ValueError(
+                        f"{self._path}:{lines[row]}: {name} is '{column[row]}', not a finite number"
+                    )
             for mark in {".", *("," if with_commas else "")} - self._first_with.keys():
                 if marked := [row for row, cell in enumerate(column) if mark in cell]:
                     row = marked[0]

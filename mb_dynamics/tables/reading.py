@@ -4,7 +4,7 @@ import csv
 import io
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, islice
 from types import TracebackType
@@ -73,8 +73,11 @@ class Table:
     def unit_of(self, name: str) -> str:
         return self._known[name]
 
-    def chunks(self, names: Sequence[str]) -> Iterator[Chunk]:
-        """These columns of all rows, in SI units. The others need not hold numbers."""
+    def chunks(self, names: Sequence[str], sparse: Collection[str] = ()) -> Iterator[Chunk]:
+        """These columns of all rows, in SI units. The others need not hold numbers.
+
+        In those that are `sparse`, a cell without a digit is no error, but is not finite.
+        """
         if missing := [name for name in names if name not in self.header]:
             raise ValueError(
                 f"{self.path} lacks the columns {listing(missing)}; it has {listing(self.header)}"
@@ -89,7 +92,7 @@ class Table:
                     "unit; give it one"
                 )
         origin = None
-        numbers, is_empty = Numbers(self.path, self._separator), True
+        numbers, is_empty = Numbers(self.path, self._separator, sparse), True
         while rows := list(islice(self._rows, 1 + _CELLS_PER_CHUNK // len(self.header))):
             is_first, is_empty = is_empty, False
             lines = [line for line, _ in rows]

@@ -107,6 +107,30 @@ def test_a_csv_in_another_order_with_units_unix_time_and_rows_swapped(tmp_path):
     assert_reads(tmp_path / "log.csv")
 
 
+def test_cells_and_values_that_are_missing_are_dropouts(tmp_path):
+    path = write_csv(tmp_path / "log.csv", MOTORS, short_log())
+    header, *rows = (line.split(",") for line in path.read_text().splitlines())
+    for row, cell in enumerate(["", "nan", "-inf", "#N/A", " ", "NaN"]):
+        rows[50 + row][1 + row] = cell
+    rows[56][1:] = [""] * 6
+    path.write_text("\n".join(map(",".join, [header, *rows])))
+    found = read_recording(robot_named("delta"), path, "")
+    times, positions, efforts = short_log()
+    kept = np.round(found.times * 1000).astype(int)
+    assert set(range(200)) - set(range(50, 57)) <= set(kept)
+    # A single cell may be filled in from its neighbours.
+    np.testing.assert_allclose(found.positions, positions[kept], atol=1e-3)
+    np.testing.assert_allclose(found.efforts, efforts[kept], atol=2.0)
+
+    lost = np.where(np.arange(200)[:, None] // 10 == 5, [0, np.nan, 0], 0)
+    rest = tuple(np.delete(part, range(50, 60), axis=0) for part in short_log())
+    assert_reads((times, positions, efforts + lost), rest)
+
+    path.write_text(path.read_text().replace("#N/A", "1.2.3"))
+    with pytest.raises(ValueError, match="not a finite number"):
+        read_recording(robot_named("delta"), path, "")
+
+
 def messages(log=None):
     """With the joints in another order, among others."""
     for t, x, e in zip(*(log or short_log()), strict=True):
@@ -190,7 +214,7 @@ def test_bags_that_will_not_do(tmp_path):
         (lambda t, x, e: (t * 1000, x, e), "every 1 s"),
         (lambda t, x, e: (t, x, e * [1, 0, 1]), "effort of 'motor2' is always"),
         (lambda t, x, e: (t, x[:, :2], e), "positions must have shape"),
-        (lambda t, x, e: (t, x, e * np.nan), "not finite"),
+        (lambda t, x, e: (t, x, e * np.nan), "never has a finite"),
         (lambda t, x, e: (t, x), "three arrays"),
     ],
 )
