@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-import mujoco
 import numpy as np
 
 import mb_dynamics as mb
 from benchmarks.measuring import compare, micros, print_table, seconds
-from benchmarks.mujoco_peer import mujoco_model
 
 _STEP, _STEPS = 1e-4, 20
 _NO_EFFORT = np.zeros(0)
@@ -15,7 +13,7 @@ _NO_EFFORT = np.zeros(0)
 
 def run() -> None:
     header = "Links", "Hanging", "Per link, over that of 50", "Fixed at both ends", "The same"
-    print_table((*header, "MuJoCo, both ends"), _growth_rows())
+    print_table(header, _growth_rows())
     print()
     print_table(("10 s of", "Tolerance", "Time", "Energy drift", "Loop gap"), _long_runs())
 
@@ -36,13 +34,7 @@ def _growth_rows() -> Iterator[list[object]]:
             long, short = (mb.Simulator(_chain(count, both_ends)) for count in (links, 50))
             times = compare(lambda s=long: _steps(s), lambda s=short: _steps(s), _STEPS)
             row += [micros(times.ours), f"{times.ratios[1] * 50 / links:.2f}"]
-        yield [*row, _mujoco_step(long.robot) if links <= 200 else ""]
-
-
-def _mujoco_step(robot: mb.Robot) -> str:
-    model = mujoco_model(robot, _STEP)
-    data = mujoco.MjData(model)
-    return micros(min(seconds(lambda: mujoco.mj_step(model, data)) for _ in range(20)))
+        yield row
 
 
 def _long_runs() -> Iterator[list[object]]:
