@@ -29,8 +29,6 @@ NAME = "feedforward"
 # In seconds of wall time.
 _REPORT_PERIOD = 1 / 30
 _DESCRIPTION_PATIENCE = 5.0
-#: Seconds. A new subscription can lose messages for longer than the default state_timeout.
-_SETTLING_TIME = 0.5
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,6 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
             while self._options.values.lockstep and not commands.get_subscription_count():
                 if stopping.wait(_REPORT_PERIOD):
                     return
-            if not self._options.values.lockstep and stopping.wait(_SETTLING_TIME):
-                return
             _require_success(self.trigger_activate(), "activate")
         with lookout(_REPORT_PERIOD, self._has_news, self._news.trigger):
             while not stopping.is_set():
