@@ -11,7 +11,7 @@ from mb_dynamics.arrays import Floats
 from mb_dynamics.model.mechanism import Frame
 from mb_dynamics.model.spatial import rotation_from_rpy, rpy_from_rotation
 from mb_dynamics.robot import Robot
-from mb_dynamics.solver.coordinates import rpy_axes
+from mb_dynamics.solver.coordinates import nearest_rpy, rpy_axes, wrapped
 from mb_dynamics.solver.system import least_squares
 
 ROLL, PITCH, YAW = range(3)
@@ -29,7 +29,7 @@ class Angles:
         self._home, self._frame = robot.home_posture, Frame(link)
         self.at_home = rpy_from_rotation(self._home.pose(self._frame).rotation)
         posture = robot.freedoms.posture
-        self._regular = _nearest(posture.pose(self._frame).rotation, self.at_home)
+        self._regular = nearest_rpy(posture.pose(self._frame).rotation, self.at_home)
         spins = posture.link_twists(link)[1] @ posture.tangents
         rates = np.linalg.norm(least_squares(rpy_axes(self._regular), spins), axis=1)
         #: The one that keeps its value in `_regular` wherever the robot goes, if any.
@@ -43,8 +43,8 @@ class Angles:
         elif cosine < _AT_POLE:
             angles = _with_one_known(rotation, YAW, previous[YAW])
         else:
-            return _nearest(rotation, previous)
-        return previous + _wrapped(angles - previous)
+            return nearest_rpy(rotation, previous)
+        return previous + wrapped(angles - previous)
 
     def along(self, positions: Floats) -> Floats:
         """(rows, 3): the first row is reached from home, and each further one from the last."""
@@ -96,16 +96,6 @@ def swept(axes: Floats, rates: Floats) -> Floats:
 
 def _pitch_cosines(rotations: Floats) -> Floats:
     return np.asarray(np.hypot(rotations[..., 0, 0], rotations[..., 1, 0]))
-
-
-def _wrapped(angles: Floats) -> Floats:
-    return (angles + np.pi) % (2 * np.pi) - np.pi
-
-
-def _nearest(rotation: Floats, previous: Floats) -> Floats:
-    roll, pitch, yaw = rpy_from_rotation(rotation)
-    changes = _wrapped([[roll, pitch, yaw], [roll + np.pi, np.pi - pitch, yaw + np.pi]] - previous)
-    return np.asarray(previous + changes[np.abs(changes).sum(axis=1).argmin()])
 
 
 def _with_one_known(rotation: Floats, angle: int, value: float) -> Floats:

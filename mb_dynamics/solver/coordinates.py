@@ -23,6 +23,17 @@ def rpy_axes(rpy: Floats) -> Floats:
     return np.column_stack([rotation_from_rpy(rpy)[:, 0], pitch_axis, Z_AXIS])
 
 
+def nearest_rpy(rotation: Floats, previous: Floats) -> Floats:
+    """Of all the angles that give this orientation, those nearest `previous`."""
+    roll, pitch, yaw = rpy_from_rotation(rotation)
+    changes = wrapped([[roll, pitch, yaw], [roll + np.pi, np.pi - pitch, yaw + np.pi]] - previous)
+    return np.asarray(previous + changes[np.abs(changes).sum(axis=1).argmin()])
+
+
+def wrapped(angles: Floats) -> Floats:
+    return (angles + np.pi) % (2 * np.pi) - np.pi
+
+
 class Coordinates:
     """Named coordinates of a mechanism, measured so that angles are continuous from home."""
 
@@ -112,11 +123,7 @@ class Coordinates:
         return rpy
 
     def _rpy_near(self, posture: Posture, previous: Floats) -> Floats:
-        """Of all the angles that give the task link's orientation, those nearest `previous`."""
-        roll, pitch, yaw = rpy_from_rotation(posture.pose(Frame(self._link)).rotation)
-        changes = np.array([[roll, pitch, yaw], [roll + np.pi, np.pi - pitch, yaw + np.pi]])
-        changes = (changes - previous + np.pi) % (2 * np.pi) - np.pi
-        return np.asarray(previous + changes[np.abs(changes).sum(axis=1).argmin()])
+        return nearest_rpy(posture.pose(Frame(self._link)).rotation, previous)
 
 
 def _slot(system: System, name: str) -> int:
