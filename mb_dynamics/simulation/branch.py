@@ -14,8 +14,8 @@ import numpy as np
 from mb_dynamics.arrays import Floats
 from mb_dynamics.model.spatial import unit
 from mb_dynamics.robot import Robot
-from mb_dynamics.solver import closure, kinematics
 from mb_dynamics.solver.freedoms import SINGULAR
+from mb_dynamics.solver.inverse import row_curvatures
 from mb_dynamics.solver.manifold import close
 from mb_dynamics.solver.system import CLOSED, Posture, System, singular_values
 
@@ -206,12 +206,8 @@ class Branch:
         return None
 
     def _drift(self, node: _Node, rates: Floats) -> Floats:
-        system, bodies = self.system, node.posture.bodies
-        velocities = node.tangents @ rates * system.joint_scale
-        kinematics.move(system.tree, bodies, velocities, np.zeros_like(velocities))
-        rows = range(len(system.row_scale))
-        bends = [closure.curvature(system.constraints, bodies, row) for row in rows]
-        return np.asarray(-node.inverse @ (bends / system.row_scale))
+        velocities = node.tangents @ rates * self.system.joint_scale
+        return np.asarray(-node.inverse @ row_curvatures(node.posture, velocities))
 
 
 def _firm(nodes: dict[int, _Node]) -> dict[int, _Node]:

@@ -10,13 +10,19 @@ from mb_dynamics.solver.system import Posture, least_squares
 AT_REST = 1e-9
 
 
-def closing_accelerations(posture: Posture, velocities: Floats) -> Floats:
-    """The least joint accelerations that keep the loops closed at these velocities."""
+def row_curvatures(posture: Posture, velocities: Floats) -> Floats:
+    """Ġ q̇, free of units: how the loops would open if no joint accelerated."""
     system = posture.system
     kinematics.move(system.tree, posture.bodies, velocities, np.zeros_like(velocities))
     rows = range(len(system.row_scale))
     bias = np.array([closure.curvature(system.constraints, posture.bodies, row) for row in rows])
-    return least_squares(posture.jacobian, -bias / system.row_scale) * system.joint_scale
+    return np.asarray(bias / system.row_scale)
+
+
+def closing_accelerations(posture: Posture, velocities: Floats) -> Floats:
+    """The least joint accelerations that keep the loops closed at these velocities."""
+    closing = least_squares(posture.jacobian, -row_curvatures(posture, velocities))
+    return closing * posture.system.joint_scale
 
 
 def tree_efforts(
