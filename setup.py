@@ -17,7 +17,13 @@ setup(
     packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
     py_modules=["pytest_mb_dynamics"],
     package_data={
-        PACKAGE: ["py.typed", "robots/*.xacro", "compiler/emit/template.*", "report/page/*"]
+        PACKAGE: [
+            "py.typed",
+            "robots/*.xacro",
+            "compiler/emit/template.*",
+            "report/page/*",
+            "ros/fastdds.xml",
+        ]
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

@@ -9,6 +9,7 @@ from launch_ros.parameter_descriptions import ParameterValue
 
 from mb_dynamics import load
 from mb_dynamics.ros.launching import is_true, parameter_files, robot_parameter
+from mb_dynamics.ros.middleware import udp_only
 
 CONFIG = Path(__file__).parent.parent / "config"
 
@@ -28,7 +29,7 @@ def nodes(context):
     shipped = CONFIG / f"{given['robot']}.yaml"
     files = parameter_files(given["params_file"] or (str(shipped) if shipped.is_file() else ""))
     time = {"use_sim_time": is_true("use_sim_time", given["use_sim_time"])}
-    common = {"namespace": given["namespace"], "output": "screen"}
+    common = {"namespace": given["namespace"], "output": "screen", "additional_env": udp_only()}
 
     def ours(name, own=(), **options):
         parameters = [*files, {**robot_parameter(given["robot"]), **time, **dict(own)}]

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from mb_dynamics.ros.middleware import udp_only
+
 # High enough to be rarely chosen by hand, and low enough for DDS's ports to be free on Linux.
 _DOMAINS = range(60, 101)
 _SHARED_MEMORY = Path("/dev/shm")
@@ -28,6 +30,7 @@ def private_domain(log_directory: Path) -> Iterator[dict[str, str]]:
             "ROS_LOG_DIR": str(log_directory),
             "GZ_IP": "127.0.0.1",
             "GZ_PARTITION": f"mb_dynamics-{domain}",
+            **udp_only(),
         }
         if os.environ.get("ROS_DISTRO") == "humble":
             variables["ROS_LOCALHOST_ONLY"] = "1"

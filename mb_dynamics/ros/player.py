@@ -1,5 +1,6 @@
 """Sends one motion to a running feedforward node, and follows what becomes of it."""
 
+import os
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,7 @@ from mb_dynamics.identification.approach import approached
 from mb_dynamics.robot import Robot, load
 from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, STATUS_QOS
 from mb_dynamics.ros.key_values import values_of
+from mb_dynamics.ros.middleware import udp_only
 from mb_dynamics.ros.waypoints import trajectory_message
 
 # In seconds of wall time.
@@ -42,6 +44,7 @@ _ADVICE = {
 @contextmanager
 def connected(name: str, timeout: float) -> Iterator["Player"]:
     """Whatever ends the block early, a signal too, brakes the motion that it has sent."""
+    os.environ.update(udp_only())
     context = rclpy.Context()
     # rclpy's own handlers would shut the context down before the robot is braked.
     rclpy.init(args=[], context=context, signal_handler_options=SignalHandlerOptions.NO)

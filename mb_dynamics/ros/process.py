@@ -1,6 +1,7 @@
 """A node as a process: it starts, ends in order on a signal, and fails with one clear message."""
 
 import gc
+import os
 import signal
 from collections.abc import Callable
 from threading import Event
@@ -12,6 +13,7 @@ from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
 from mb_dynamics.errors import MechanismError
+from mb_dynamics.ros.middleware import udp_only
 
 #: What a node raises to refuse its input or to give up.
 REFUSALS = (MechanismError, ValueError, OSError, RuntimeError, ImportError)
@@ -31,6 +33,7 @@ class Runnable(Protocol):
 
 def run_node(name: str, make_node: Callable[[], Runnable]) -> int:
     """Return the exit status."""
+    os.environ.update(udp_only())
     # rclpy's own handlers would shut the context down before the last command is sent.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     stopping, node = Event(), None

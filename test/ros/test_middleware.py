@@ -1,0 +1,41 @@
+"""Fast DDS's shared memory can stall a node, so it is used only if the user asks for it."""
+
+import re
+from pathlib import Path
+
+import pytest
+from rclpy.utilities import get_rmw_implementation_identifier
+
+from mb_dynamics.ros.middleware import udp_only
+
+VARIABLES = [
+    "FASTDDS_BUILTIN_TRANSPORTS",
+    "FASTDDS_DEFAULT_PROFILES_FILE",
+    "FASTRTPS_DEFAULT_PROFILES_FILE",
+]
+
+
+def listens_on_shared_memory(process):
+    """Whoever does holds the exclusive lock of a port."""
+    files = (file.resolve().name for file in Path(f"/proc/{process.pid}/fd").iterdir())
+    return any(re.fullmatch(r"fast\w+_port\d+_el", name) for name in files)
+
+
+def test_a_node_leaves_shared_memory_alone_unless_told(session):
+    if "fastrtps" not in get_rmw_implementation_identifier():
+        pytest.skip("the middleware is not Fast DDS")
+    plain = ["env", *(f"--unset={name}" for name in VARIABLES)]
+    for name, choice in (("plain", []), ("told", ["FASTDDS_BUILTIN_TRANSPORTS=DEFAULT"])):
+        node = session.start("pick_place", {}, ["-r", f"__node:={name}"], plain + choice)
+        session.wait_for(lambda name=name: name in session.node.get_node_names(), name)
+        assert listens_on_shared_memory(node.process) == bool(choice)
+        assert "deprecated" not in node.log
+
+
+@pytest.mark.parametrize("chosen", VARIABLES)
+def test_the_users_own_configuration_stands(monkeypatch, chosen):
+    for name in VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    assert udp_only()
+    monkeypatch.setenv(chosen, "theirs")
+    assert not udp_only()
