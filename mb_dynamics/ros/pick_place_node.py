@@ -47,9 +47,9 @@ class PickPlaceNode(Node):  # type: ignore[misc]
         super().__init__(NAME, **options)
         leave_clock_topic(self)
         self._options = Parameters(self, PickPlaceParameters)
-        self._heard = self._is_holding = False
+        self._heard = False
+        self._state = self._reason = self._failure = ""
         self._sent = self._finished = 0
-        self._failure = ""
 
     def prepare(self) -> None:
         values = self._options.values
@@ -68,15 +68,17 @@ class PickPlaceNode(Node):  # type: ignore[misc]
         while self._finished < cycles and not stopping.is_set():
             self._heard = False
             executor.spin_once(timeout_sec=_IDLE_WAIT)
+            # The status topic first repeats what happened earlier, so trust it once it is quiet.
+            if self._state == "fault" and not self._heard and not self._failure:
+                self._failure = f"the feedforward node has a fault: {self._reason}"
             if self._failure:
                 # A Ctrl-C that ends both nodes may abort the cycle before it reaches this one.
                 if not stopping.wait(_SIGNAL_LAG):
                     raise RuntimeError(self._failure)
                 return
-            # The status topic first repeats what happened earlier, so start once it is quiet.
             may_start = not self._heard and self._publisher.get_subscription_count()
             if (
-                self._is_holding
+                self._state == "holding"
                 and self._sent == self._finished < cycles
                 and (self._sent or may_start)
             ):
@@ -85,11 +87,11 @@ class PickPlaceNode(Node):  # type: ignore[misc]
 
     def _on_status(self, message: Any) -> None:
         values = values_of(message)
-        self._heard, self._is_holding = True, values["state"] == "holding"
+        self._heard, self._state, self._reason = True, values["state"], values["reason"]
         if self._sent > self._finished:
             for outcome in ("refused", "aborted"):
                 if outcome in values:
-                    self._failure = f"cycle {self._sent} was {outcome}: {values['reason']}"
+                    self._failure = f"cycle {self._sent} was {outcome}: {self._reason}"
             self._finished += "finished" in values
 
 

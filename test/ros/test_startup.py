@@ -11,7 +11,7 @@ from lifecycle_msgs.srv import ChangeState
 from numpy.testing import assert_allclose
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
-from ros.rig import Rig, trajectory
+from ros.rig import SECOND, Rig, trajectory
 from scipy.spatial.transform import Rotation
 from std_msgs.msg import String
 
@@ -42,6 +42,16 @@ def test_a_node_that_cannot_work_says_why_and_exits(session, node, parameters, r
     assert process.process.wait(300) == 1
     assert reason in process.log
     assert "Traceback" not in process.log
+
+
+def test_the_sender_does_not_wait_for_a_node_at_fault(session, delta):
+    rig = Rig(session, delta, "/at_fault")
+    rig.start_afresh()
+    rig.measure(rig.time + SECOND, rig.home)
+    reason = rig.wait_for_state("fault")["reason"]
+    sender = session.start("pick_place", {"robot": "delta"}, ["-r", "__ns:=/at_fault"])
+    assert sender.process.wait(300) == 1
+    assert reason in sender.log
 
 
 def test_the_lifecycle_by_hand_with_a_description_from_its_topic(session, delta):
