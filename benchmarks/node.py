@@ -88,6 +88,8 @@ class Bench:
         self._checks_itself = is_node and loaded
         if is_node:
             self.process = session.start("feedforward", {**options, "trigger": "joint_states"})
+            # Else, told to exit, it would wait a minute for more states to brake by.
+            cleanup.callback(session.set_parameters, "feedforward", state_timeout=0.1)
         else:
             script = str(Path(__file__).with_name("node_echo.py"))
             self.process = session.run("echo", [sys.executable, script, subject.split()[0]])
