@@ -11,16 +11,20 @@ import numpy as np
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.inner import inner
+from mb_dynamics.solver.blocks import blocks_at, rigid, set_blocks, shifted, together, without
 from mb_dynamics.solver.kinematics import Bodies, axis_of, joint_share, lever_of
-from mb_dynamics.solver.newton_euler import center_of, inertia_times
+from mb_dynamics.solver.newton_euler import center_of
 from mb_dynamics.solver.system import System
 from mb_dynamics.solver.tree import Tree
 from mb_dynamics.solver.vectors import (
     ZERO,
     add,
     add_to_vector,
+    apply,
+    apply_transpose,
     cross,
     dot,
+    matrix_at,
     scale,
     set_vector,
     vector_at,
@@ -34,7 +38,7 @@ class MassFactor(NamedTuple):
 
     typical_inertia: Floats  # (joints,) the size of a stand-in, should one be needed
     stand_in: Floats  # (joints,) filled by `factorize`, as are the next three
-    articulated: Floats  # (bodies, 6, 6)
+    articulated: Floats  # (bodies, 3, 3, 3) in blocks
     inverse_root: Floats  # (joints,) 1 / √D, where D is the inertia that the joint feels
     momentum: Floats  # (2, joints, 3) of a unit joint rate, over √D
     carried: Floats  # (2, bodies, 3) scratch for one sweep
@@ -45,7 +49,7 @@ def new_mass_factor(system: System) -> MassFactor:
     return MassFactor(
         typical_inertia=_typical_inertias(system),
         stand_in=np.zeros(joints),
-        articulated=np.zeros((joints + 1, 6, 6)),
+        articulated=np.zeros((joints + 1, 3, 3, 3)),
         inverse_root=np.zeros(joints),
         momentum=np.zeros((2, joints, 3)),
         carried=np.zeros((2, joints + 1, 3)),
@@ -70,21 +74,28 @@ def _typical_inertias(system: System) -> Floats:
 
 @inner
 def factorize(tree: Tree, bodies: Bodies, factor: MassFactor) -> None:
-    for body in range(len(tree.mass)):
-        _fill_rigid_inertia(tree, bodies, body, factor.articulated[body])
+    articulated = factor.articulated
+    for body, mass in enumerate(tree.mass):
+        own = rigid(mass, matrix_at(tree.inertia, body), matrix_at(bodies.rotation, body))
+        set_blocks(articulated, body, shifted(own, center_of(tree, bodies, body)))
     for joint in tree.order[::-1]:
-        inertia = factor.articulated[joint]
-        axis, first = axis_of(bodies, joint), 0 if tree.slides[joint] else 3
-        for row in range(6):
-            entries = inertia[row, first], inertia[row, first + 1], inertia[row, first + 2]
-            factor.momentum[row // 3, joint, row % 3] = dot(entries, axis)
-        felt = tree.rotor_inertia[joint] + dot(axis, vector_at(factor.momentum[first // 3], joint))
+        linear, mixed, angular = inertia = blocks_at(articulated, joint)
+        axis = axis_of(bodies, joint)
+        if tree.slides[joint]:
+            force, moment = apply(linear, axis), apply_transpose(mixed, axis)
+        else:
+            force, moment = apply(mixed, axis), apply(angular, axis)
+        felt = tree.rotor_inertia[joint] + joint_share(tree, bodies, joint, force, moment)
         typical = factor.typical_inertia[joint]
         factor.stand_in[joint] = typical if felt < _NEXT_TO_NO_MASS * typical else 0.0
         factor.inverse_root[joint] = inverse_root = 1.0 / sqrt(felt + factor.stand_in[joint])
-        for half in factor.momentum:
-            set_vector(half, joint, scale(inverse_root, vector_at(half, joint)))
-        _pass_inertia_inward(tree, bodies, factor, joint)
+        force, moment = scale(inverse_root, force), scale(inverse_root, moment)
+        set_vector(factor.momentum[0], joint, force)
+        set_vector(factor.momentum[1], joint, moment)
+        # The parent feels only what the free joint lets through.
+        passed = shifted(without(inertia, force, moment), lever_of(tree, bodies, joint))
+        parent = tree.parent[joint]
+        set_blocks(articulated, parent, together(blocks_at(articulated, parent), passed))
 
 
 @inner
@@ -121,38 +132,3 @@ def unwhiten(tree: Tree, bodies: Bodies, factor: MassFactor, whitened: Floats) -
         own = scale(whitened[joint], axis_of(bodies, joint))
         set_vector(linears, joint, add(linear, own) if tree.slides[joint] else linear)
         set_vector(angulars, joint, angular if tree.slides[joint] else add(angular, own))
-
-
-@inner
-def _fill_rigid_inertia(tree: Tree, bodies: Bodies, body: int, out: Floats) -> None:
-    mass, center = tree.mass[body], center_of(tree, bodies, body)
-    for column in range(3):
-        arrow = (1.0 * (column == 0), 1.0 * (column == 1), 1.0 * (column == 2))
-        linear = scale(mass, cross(arrow, center))
-        angular = add(inertia_times(tree, bodies, body, arrow), cross(center, linear))
-        for row in range(3):
-            out[row, column] = mass * arrow[row]
-            out[row, 3 + column] = out[3 + column, row] = linear[row]
-            out[3 + row, 3 + column] = angular[row]
-
-
-@inner
-def _pass_inertia_inward(tree: Tree, bodies: Bodies, factor: MassFactor, joint: int) -> None:
-    """Add to the parent the inertia that the free joint lets through."""
-    inertia, lever = factor.articulated[joint], lever_of(tree, bodies, joint)
-    momentum = vector_at(factor.momentum[0], joint) + vector_at(factor.momentum[1], joint)
-    for row in range(6):
-        for column in range(6):
-            inertia[row, column] -= momentum[row] * momentum[column]
-    for row in range(6):
-        shift = cross(lever, (inertia[row, 0], inertia[row, 1], inertia[row, 2]))
-        for column in range(3):
-            inertia[row, 3 + column] += shift[column]
-    for column in range(6):
-        shift = cross(lever, (inertia[0, column], inertia[1, column], inertia[2, column]))
-        for row in range(3):
-            inertia[3 + row, column] += shift[row]
-    parent = factor.articulated[tree.parent[joint]]
-    for row in range(6):
-        for column in range(6):
-            parent[row, column] += inertia[row, column]
