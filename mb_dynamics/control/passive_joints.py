@@ -9,13 +9,12 @@ from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
 from mb_dynamics.compiler.machine_code import LoadedCode
 from mb_dynamics.compiler.signature import LOAD_SIZE, Options, Purpose
 from mb_dynamics.compiler.store import kernel_for
+from mb_dynamics.control.position_limits import breaks_limit
 from mb_dynamics.in_place import fill
 from mb_dynamics.jit import jit
 from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.freedoms import joints_in
-
-_AT_REST = 1e-9
 
 
 class PassiveJoints:
@@ -53,15 +52,14 @@ class PassiveJoints:
         return positions[:, self._columns], velocities[:, self._columns]
 
     def first_excess(self, x: Floats, v: Floats) -> tuple[int, str] | None:
-        """The row and a description. A joint that is past a limit may stay there, or come back."""
+        """The row and a description."""
         positions, velocities = self.along(x, v)
         bounds = np.array(
             [(each.lower, each.upper, each.velocity) for each in self.limits.values()]
         )
         lower, upper, fastest = bounds.reshape(-1, 3).T
         too_fast = np.abs(velocities) > fastest
-        too_far = (positions > upper) & (velocities > _AT_REST)
-        too_far |= (positions < lower) & (velocities < -_AT_REST)
+        too_far = breaks_limit(positions, velocities, lower, upper)
         for row, column in np.argwhere(too_far | too_fast)[:1]:
             name = list(self.limits)[column]
             if too_far[row, column]:

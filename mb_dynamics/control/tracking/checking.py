@@ -13,6 +13,7 @@ from mb_dynamics.control.motion import (
     knot_before,
     progress_at,
 )
+from mb_dynamics.control.position_limits import breaks_limit
 from mb_dynamics.control.tracking.findings import Finding, Problem, note
 from mb_dynamics.control.tracking.settings import Settings
 from mb_dynamics.control.tracking.spaces import (
@@ -34,7 +35,6 @@ _STOP_ATTEMPTS, _GENTLER = 16, 1.4
 #: The share of each effort limit that a stop may use: first leaving room for feedback, then all,
 #: and where even that will not do, as little more as possible.
 _STOP_EFFORTS = (0.8, 1.0, 1.5, 3.0, 1e300)
-_AT_REST = 1e-9
 _CONSISTENT = 1e-3
 
 
@@ -167,10 +167,7 @@ def _visit(checker: Checker, motion: Motion, time: int, effort_share: float) -> 
         velocity = trial.outcomes[space, VELOCITY, actuator]
         effort = trial.outcomes[space, EFFORT, actuator]
         offset = trial.points[space, POSITION, actuator] - position
-        # A robot that is found past a limit may stay there, or come back.
-        if (position > bounds.upper and velocity > _AT_REST) or (
-            position < bounds.lower and velocity < -_AT_REST
-        ):
+        if breaks_limit(position, velocity, bounds.lower, bounds.upper):
             problem, value = Problem.POSITION_LIMIT, position
         elif abs(velocity) > bounds.velocity:
             problem, value = Problem.VELOCITY_LIMIT, velocity
