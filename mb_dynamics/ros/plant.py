@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from mb_dynamics.arrays import Floats
 from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
 from mb_dynamics.control.tracking.supervisor import require_near
-from mb_dynamics.errors import MechanismError
+from mb_dynamics.errors import MechanismError, SingularityError
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.parameters import for_each
@@ -19,6 +19,12 @@ from mb_dynamics.simulation.simulator import Simulator
 
 #: The row of a state that follows the positions and velocities.
 EFFORT = 2
+
+# In seconds.
+_PHYSICS_STEPS = {"builtin": 0.001, "gazebo": 0.00025}
+_FINEST_STEP = 1e-6
+#: An actuator that goes so many radians or metres in one physics step has run away.
+_RUNAWAY = 1.0
 
 
 class Physics(Protocol):
@@ -50,9 +56,17 @@ class Plant:
         self.truth, self.measured = np.zeros((2, 3, len(robot.joints)))
         #: How many commands were clipped.
         self.saturated = 0
+        self._actuators = robot.actuators
         self._actuated = np.array(robot.mechanism.actuated, dtype=np.int64)
         self._step = round(parameters.step * SECOND)
         self._delay = round(parameters.command_delay * SECOND)
+        physics_step = parameters.physics_step or _PHYSICS_STEPS[parameters.physics]
+        if physics_step < _FINEST_STEP:
+            raise ValueError(f"parameter physics_step must be 0, or at least {_FINEST_STEP:g}")
+        self._fastest = _RUNAWAY / min(physics_step, parameters.step)
+        # Gazebo divides a step itself, and can stop only at the end of one of its own.
+        own_step, is_gazebo = round(physics_step * SECOND), parameters.physics == "gazebo"
+        self._longest, self._grain = (self._step, own_step) if is_gazebo else (own_step, 1)
         described = np.array([robot.limits[name].effort for name in robot.actuators])
         limits = each("effort_limit") if parameters.effort_limit else described
         self._limits = np.where(limits > 0, limits, inf)
@@ -67,7 +81,7 @@ class Plant:
             if not robot.mechanism.task:
                 raise ValueError("parameter payload_mass needs a task link to carry it; set task")
             self.carry(Payload(parameters.payload_mass), 0)
-        self._physics = _open_physics(robot, parameters)
+        self._physics = _gazebo(robot, parameters, physics_step) if is_gazebo else Simulator(robot)
         self.reset()
 
     def reset(self) -> None:
@@ -89,29 +103,41 @@ class Plant:
         self._commands.append((due, effort))
 
     def carry(self, payload: Payload, stamp: int) -> None:
-        """From the first step that starts at or after `stamp`."""
+        """From `stamp` on, or from now if that has passed."""
         require_near(stamp, self.time)
-        self._payloads[max(stamp, self.time)] = payload
+        self._payloads[max(stamp + -stamp % self._grain, self.time)] = payload
 
     def advance(self) -> None:
-        """One step, in two pieces if a delayed command takes over within it."""
-        for stamp in sorted(stamp for stamp in self._payloads if stamp <= self.time):
-            self._physics.payload = self._payloads.pop(stamp)
-        commands, end = self._commands, self.time + self._step
-        pieces = []
+        """One step, in pieces if it is long, or if a command or a payload takes over within it."""
+        commands, payloads, end = self._commands, self._payloads, self.time + self._step
+        mean = self._effort
         while self.time < end:
-            if commands and commands[0][0] <= self.time:
-                self._effort = commands.popleft()[1]
+            if self.time in payloads:
+                self._physics.payload = payloads.pop(self.time)
+            if commands and commands[0][0] == self.time:
+                effort, share = commands.popleft()[1], (end - self.time) / self._step
+                # In this form, the mean of equal efforts is exactly that effort.
+                mean = effort if share == 1 else mean + share * (effort - self._effort)
+                self._effort = effort
                 if self._physics.braked:
                     self._physics.braked = False
-            duration = min(commands[0][0] if commands else end, end) - self.time
+            until = min(
+                end, self.time + self._longest, commands[0][0] if commands else end, *payloads
+            )
             try:
-                self._physics.step(self._effort, duration / SECOND)
+                self._physics.step(self._effort, (until - self.time) / SECOND)
             except MechanismError as error:
                 raise type(error)(f"stopped at {self.time / SECOND:g} s: {error}") from None
-            pieces.append(duration / self._step * self._effort)
-            self.time += duration
-        self._measure(sum(pieces[1:], pieces[0]))
+            self.time = until
+        self._measure(mean)
+        speeds = list(map(abs, self.truth[VELOCITY, self._actuated].tolist()))
+        # The physics would go on, ever less exactly.
+        if (speed := max(speeds, default=0.0)) > self._fastest:
+            raise SingularityError(
+                f"stopped at {self.time / SECOND:g} s: the motion diverges, with "
+                f"'{self._actuators[speeds.index(speed)]}' at {speed:.4g} per second. "
+                "If it is meant to be so fast, lower physics_step"
+            )
 
     def _measure(self, effort: Floats) -> None:
         truth, measured = self.truth, self.measured
@@ -125,14 +151,12 @@ class Plant:
             measured[POSITION, self._encoded] = counts * self._counts
 
 
-def _open_physics(robot: Robot, parameters: SimulatorParameters) -> Physics:
-    if parameters.physics == "builtin":
-        return Simulator(robot)
+def _gazebo(robot: Robot, parameters: SimulatorParameters, physics_step: float) -> Physics:
     for name in ("step", "command_delay"):
-        if round(getattr(parameters, name) * SECOND) % round(parameters.physics_step * SECOND):
+        if round(getattr(parameters, name) * SECOND) % round(physics_step * SECOND):
             raise ValueError(
-                f"parameter {name} must be a multiple of physics_step, {parameters.physics_step:g}"
+                f"parameter {name} must be a multiple of physics_step, {physics_step:g}"
             )
     from mb_dynamics.gazebo.physics import GazeboPhysics  # needs Gazebo
 
-    return GazeboPhysics(robot, parameters.physics_step)
+    return GazeboPhysics(robot, physics_step)

@@ -21,7 +21,10 @@ class SimulatorParameters(RobotParameters):
     steps_per_call: int = parameter(1, "How many steps `~/step` takes.", (0, inf), live=True)
     physics: str = parameter("builtin", "What moves the robot.", choices=("builtin", "gazebo"))
     physics_step: float = parameter(
-        0.00025, "Seconds in each of Gazebo's own steps, which must divide `step`.", (1e-6, 0.1)
+        0.0,
+        "The longest step of the physics itself, which in Gazebo must divide `step`; "
+        "0 for 0.001, or 0.00025 in Gazebo.",
+        (0, 0.1),
     )
     lockstep: bool = parameter(False, "Wait for the controller's answer to each state.")
     lockstep_timeout: float = parameter(

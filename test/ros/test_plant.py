@@ -41,6 +41,45 @@ def test_a_command_acts_after_its_delay_even_within_a_step(delta):
     assert_allclose(applied, np.outer([0, 0.75, 1.75], EFFORT))
 
 
+def test_the_mean_of_equal_efforts_is_exact(delta):
+    plant, applied = plant_of(delta, step=0.007, command_delay=0.0003), []
+    for _ in range(3):
+        plant.command(EFFORT / 3)
+        applied += list(history(plant, 1)[0, :, 2][:, delta.mechanism.actuated])
+    assert_array_equal(applied[1:], [EFFORT / 3] * 2)
+
+
+@pytest.mark.parametrize(("physics_step", "pieces"), [(0.0, 50), (0.0005, 100)])
+def test_a_long_step_is_as_exact_as_short_ones(delta, physics_step, pieces):
+    plant, twin = plant_of(delta, step=0.05, physics_step=physics_step), mb.Simulator(delta)
+    plant.command(EFFORT)
+    plant.advance()
+    for _ in range(pieces):
+        twin.step(EFFORT, 0.05 / pieces)
+    assert_allclose(plant.truth[:2], [twin.positions, twin.velocities], rtol=0, atol=1e-12)
+
+
+def test_a_payload_counts_from_its_stamp_even_within_a_step(delta):
+    plant, twin = plant_of(delta), mb.Simulator(delta)
+    plant.carry(mb.Payload(0.0), 1_900_000)
+    plant.carry(mb.Payload(5.0), 1_250_000)
+    plant.command(EFFORT)
+    for twin.payload, seconds in ((0.0, 1.25e-3), (5.0, 0.65e-3), (0.0, 0.1e-3)):
+        twin.step(EFFORT, seconds)
+    assert_allclose(history(plant, 2)[0, -1, 1], twin.velocities, rtol=0, atol=1e-11)
+
+
+def test_a_runaway_stops_unless_the_physics_is_fine_enough():
+    robot = mb.load(Path(__file__).parents[1] / "data" / "four_bar" / "robot.urdf")
+    coarse, fine = (plant_of(robot, effort_limit=(0.0,), physics_step=h) for h in (0.0, 1e-4))
+    for plant in (coarse, fine):
+        plant.command(np.array([-1e3]))
+    with pytest.raises(mb.SingularityError, match=f"diverges, with '{robot.actuators[0]}' at 1"):
+        history(coarse, 1000)
+    history(fine, coarse.time // 10**6)
+    assert_allclose(fine.truth[1], coarse.truth[1], rtol=0.01)
+
+
 def test_a_reset_forgets_the_commands_on_their_way(delta):
     plant = plant_of(delta, command_delay=0.002)
     plant.command(EFFORT)
@@ -103,6 +142,7 @@ def test_the_payload_mass_counts_from_the_start(delta):
     ("parameters", "reason"),
     [
         ({"effort_noise": (1.0, 2.0)}, "effort_noise has 2 values"),
+        ({"physics_step": 1e-10}, "physics_step must be 0, or at least"),
         ({"payload_mass": 1.0}, "needs a task link"),
         ({"physics": "gazebo", "step": 0.0011}, "step must be a multiple of physics_step"),
         ({"physics": "gazebo", "command_delay": 1e-4}, "command_delay must be a multiple"),
