@@ -10,6 +10,8 @@ from rclpy.node import Node
 from std_msgs.msg import String
 from std_srvs.srv import Empty, Trigger
 
+from mb_dynamics.description.writing import standalone_urdf
+from mb_dynamics.ros.arrivals import arrivals
 from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, leave_clock_topic
 from mb_dynamics.ros.parameters import Parameters
 from mb_dynamics.ros.payloads import read_payload, stamp_of
@@ -40,11 +42,16 @@ class SimulatorNode(Node):  # type: ignore[misc]
         values = self._options.values
         self._robot = load_robot(self, values)
         description = self.create_publisher(String, "robot_description", DESCRIPTION_QOS)
-        description.publish(String(data=self._robot.urdf))
+        urdf = self._robot.urdf
+        if values.actuators or values.task:
+            # Else a controller that reads it would send its commands in the file's order.
+            # Some readers refuse text that declares an encoding.
+            urdf = standalone_urdf(urdf, self._robot.mechanism).partition("?>\n")[2]
+        description.publish(String(data=urdf))
         self._world = World(self, self._robot, values, self._refuse_command)
         state = "paused" if values.paused else "running"
         self._status = SimulatorStatus(self, self._robot.name, state)
-        self.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100)
+        self._loads = self.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100)
         self.create_service(Empty, "pause_physics", self._on_pause)
         self.create_service(Empty, "unpause_physics", self._on_unpause)
         self.create_service(Empty, "reset_world", self._on_reset)
@@ -83,7 +90,13 @@ class SimulatorNode(Node):  # type: ignore[misc]
                     continue
             stepped = time.monotonic()
             due = max(due + period, stepped - _MOST_MADE_UP)
-            self._world.advance()
+            self._advance()
+
+    def _advance(self) -> None:
+        # The executor would serve a payload late: during a call of ~/step, not before its end.
+        for message, _ in arrivals(self._loads):
+            self._on_payload(message)
+        self._world.advance()
 
     def _on_pause(self, request: Any, response: Any) -> Any:
         self._status.enter("paused")
@@ -104,7 +117,7 @@ class SimulatorNode(Node):  # type: ignore[misc]
         for _ in range(self._options.values.steps_per_call):
             if not self._wait_until_ready():
                 break
-            self._world.advance()
+            self._advance()
         response.success = self._wait_until_ready()
         response.message = self._status.take_refusal() if response.success else "shutting down"
         return response
@@ -122,7 +135,7 @@ class SimulatorNode(Node):  # type: ignore[misc]
         except ValueError as error:
             self._status.refuse("payload", stamp, str(error))
         else:
-            self._status.accept_payload(stamp)
+            self._status.accept_payload(stamp, self._world.plant.time)
 
     def _refuse_command(self, reason: str) -> None:
         self._status.refuse("command", self._world.plant.time, reason)

@@ -30,8 +30,9 @@ class SimulatorStatus:
         self.state = state
         self._status.publish(self._message(reason=reason))
 
-    def accept_payload(self, stamp: int) -> None:
-        self._status.publish(self._message(payload_accepted=seconds(stamp), reason=""))
+    def accept_payload(self, stamp: int, now: int) -> None:
+        reason = f"it counts from {now / SECOND:g} s, when it came" if stamp < now else ""
+        self._status.publish(self._message(payload_accepted=seconds(stamp), reason=reason))
 
     def refuse(self, what: str, stamp: int, reason: str) -> None:
         """`what` is "command" or "payload". Commands come too often to tell of each."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from rclpy.node import Node
+from rclpy.qos import ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
@@ -62,17 +63,22 @@ class World:
         )
         self._clock = node.create_publisher(Clock, "/clock", CLOCK_QOS)
         self._started = self._answered = self._is_commanded = False
+        #: Whether the answer that is due is to a state from before a reset.
+        self._is_outdated = False
         self._waiting_since = time.monotonic()
 
     def reset(self) -> None:
         self._take_commands()
         self.plant.reset()
         self._last, self._is_commanded = np.zeros_like(self._last), False
+        self._is_outdated = self._lockstep
 
     def is_ready(self, timeout: float) -> bool:
         """Whether a step may follow. In lockstep, wait a moment for the controller."""
         if not self._started and (not self._lockstep or self._has_controller()):
-            time.sleep(_DISCOVERY_LAG if self._lockstep else 0)
+            if self._lockstep:
+                time.sleep(_DISCOVERY_LAG)
+                self._require_fit_commands()
             self._take_commands()
             self._started = True
             self._publish()
@@ -108,13 +114,29 @@ class World:
             states
         )
 
+    def _require_fit_commands(self) -> None:
+        """The middleware never connects another kind of publisher, and the wait would be long."""
+        subscription = self._commands.subscription
+        topic, kind = subscription.topic_name, subscription.msg_type.__name__
+        if all(
+            end.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+            or not end.topic_type.endswith(f"/{kind}")
+            for end in self._node.get_publishers_info_by_topic(topic)
+        ):
+            raise ValueError(f"lockstep: the publisher on {topic} must be reliable, and of {kind}")
+
     def _take_commands(self) -> None:
         """A bad command answers a state too, and leaves the last good one in force."""
         while (message := self._commands.take(raw=not self._is_hardware)) is not None:
             try:
                 if self._lockstep and self._answered:
-                    raise ValueError("in lockstep each state takes one answer, and this is another")
+                    raise ValueError(
+                        "in lockstep each state takes one answer, and this is another; "
+                        "publish from the state's callback alone, never from a timer"
+                    )
                 self._answered = self._started
+                if self._is_outdated:
+                    continue
                 if not self._is_hardware:
                     self._last = self._read_array(message)
                 elif self._is_commanded or not is_idle(message):
@@ -138,4 +160,5 @@ class World:
         self._clock.publish(written(self._stream))
         if self._truth.get_subscription_count():
             self._truth.publish(self._serialize(self.plant.truth))
-        self._answered, self._waiting_since = False, time.monotonic()
+        self._answered = self._is_outdated = False
+        self._waiting_since = time.monotonic()

@@ -119,7 +119,11 @@ def test_commands_payloads_and_services(session, delta):
 
 
 def test_as_hardware_in_lockstep_until_the_answers_cease(session, delta):
-    driver, twin = Driver(session, ros2_control=True, lockstep=True), mb.Simulator(delta)
+    chosen = {"actuators": delta.actuators[::-1], "task": "platform:z,y,x"}
+    driver, twin = Driver(session, ros2_control=True, lockstep=True, **chosen), mb.Simulator(delta)
+    session.wait_for(lambda: driver.descriptions, "the description")
+    described = mb.load(driver.descriptions[0])
+    assert (described.actuators, described.coordinates) == (chosen["actuators"], ["z", "y", "x"])
     # What ros2_control's hardware sends: all of its joints, and efforts for those that take one.
     names = ["motor3", delta.joints[1], "motor1", "motor2"]
     assert names[1] not in delta.actuators
@@ -136,10 +140,16 @@ def test_as_hardware_in_lockstep_until_the_answers_cease(session, delta):
     for one, two, three in ([1.0, -2.0, 3.0], [0.0, 0.0, 0.0]):
         twin.step([one, two, three], 1e-3)
         assert_allclose(answer(three, one, two).velocity, twin.velocities, atol=1e-9)
+    # The answer to a state from before a reset must not drive the robot after it.
+    session.call(Empty, "reset_world")
+    assert_allclose(answer(1.0, 2.0, 3.0).position, delta.home, rtol=0, atol=1e-10)
+    twin.reset()
+    twin.step([2, 3, 1], 1e-3)
+    assert_allclose(answer(1.0, 2.0, 3.0).velocity, twin.velocities, atol=1e-9)
     assert not session.node.count_subscribers("effort_controller/commands")
     assert not session.node.count_publishers("joint_states")
 
     change = Parameter("lockstep_timeout", value=0.01).to_parameter_msg()
     session.request(SetParameters, "simulator/set_parameters", parameters=[change])
     assert driver.process.process.wait(300) == 1
-    assert "no answer to the state at 0.004 s" in driver.process.log
+    assert "no answer to the state at 0.006 s" in driver.process.log
