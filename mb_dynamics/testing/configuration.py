@@ -4,21 +4,20 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from mb_dynamics.errors import unknown_name
-from mb_dynamics.robot import Robot
+from mb_dynamics.description.writing import standalone_urdf
+from mb_dynamics.errors import listing, unknown_name
+from mb_dynamics.robot import Robot, load
+from mb_dynamics.ros.robot_source import RobotParameters
 
 #: What keeps a run the same every time, and so is not the user's to choose.
 _IN_LOCKSTEP = {"lockstep": True, "paused": True, "trigger": "joint_states", "autostart": True}
+#: The parameters that say which robot a node has.
+OF_THE_ROBOT = frozenset(field.name for field in fields(RobotParameters))
 
 
 def description_of(robot: Robot) -> dict[str, object]:
     """The parameters from which a node loads this very robot."""
-    description: dict[str, object] = {"robot_description": robot.urdf}
-    if robot.actuators:
-        description["actuators"] = robot.actuators
-    if task := robot.mechanism.task:
-        description["task"] = f"{task.link}:{','.join(task.coordinates)}".rstrip(":")
-    return description
+    return {"robot_description": standalone_urdf(robot.urdf, robot.mechanism)}
 
 
 def node_parameters(layout: Any, robot: Robot, given: Mapping[str, object]) -> dict[str, object]:
@@ -28,8 +27,24 @@ def node_parameters(layout: Any, robot: Robot, given: Mapping[str, object]) -> d
         if name not in names:
             raise ValueError(unknown_name("parameter", name, names))
     fixed = {name: value for name, value in _IN_LOCKSTEP.items() if name in names}
-    given = dict(given)
-    if isinstance(own := given.get("robot"), Robot):
-        robot = own
-        del given["robot"]
-    return {**description_of(robot), **given, **fixed, "use_sim_time": True}
+    model = _model_of(robot, given) if OF_THE_ROBOT & given.keys() else robot
+    if model.actuators != robot.actuators:
+        raise ValueError(
+            f"the controller would command {listing(model.actuators)}, but the simulated robot "
+            f"takes {listing(robot.actuators)}, in this order; load both with the same actuators"
+        )
+    others = {name: value for name, value in given.items() if name not in OF_THE_ROBOT}
+    return {**description_of(model), **others, **fixed, "use_sim_time": True}
+
+
+def _model_of(robot: Robot, given: Mapping[str, Any]) -> Robot:
+    """The controller's model. One that is no `Robot` has the actuators and task of `robot`."""
+    source = given.get("robot") or given.get("robot_description") or robot
+    if isinstance(source, Robot):
+        robot, source = source, source.urdf
+    task = robot.mechanism.task
+    return load(
+        source,
+        actuators=given.get("actuators") or robot.actuators,
+        task=given.get("task") or (task and f"{task.link}:{','.join(task.coordinates)}"),
+    )

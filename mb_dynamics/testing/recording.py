@@ -9,6 +9,7 @@ from sensor_msgs.msg import JointState
 from mb_dynamics.arrays import Floats
 from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
 from mb_dynamics.robot import Robot
+from mb_dynamics.ros.arrivals import arrivals
 from mb_dynamics.ros.endpoints import Inbox, cycle_output
 from mb_dynamics.ros.payloads import stamp_of
 from mb_dynamics.ros.plant import EFFORT
@@ -59,14 +60,18 @@ class Recorder:
         qos = cycle_output(lockstep=True)
         self._inboxes = [Inbox(session.node, JointState, topic, qos) for topic in topics]
         self._rows: list[dict[int, Floats]] = [{} for _ in topics]
+        #: The `time.time_ns()` at which the simulator sent its last true state.
+        self.last_sent = 0
 
     def catch_up(self, time: int, with_reference: bool) -> None:
         """Take the messages up to that of `time`."""
 
         def has_all() -> bool:
             for inbox, rows in zip(self._inboxes, self._rows, strict=True):
-                while (state := inbox.take()) is not None:
+                for state, sent in arrivals(inbox.subscription):
                     rows[stamp_of(state)] = np.array([state.position, state.velocity, state.effort])
+                    if inbox is self._inboxes[0]:
+                        self.last_sent = sent
             return all(time in rows for rows in self._rows[: 2 + with_reference])
 
         self._session.wait_for(has_all, f"the states at {time / SECOND:g} s")

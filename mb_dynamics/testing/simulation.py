@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from math import inf
@@ -25,11 +26,14 @@ from mb_dynamics.ros.session import PATIENCE, NodeProcess, private_session
 from mb_dynamics.ros.simulator_parameters import SimulatorParameters
 from mb_dynamics.ros.waypoints import trajectory_message
 from mb_dynamics.ros.world import topics_for
-from mb_dynamics.testing.configuration import node_parameters
+from mb_dynamics.testing.configuration import OF_THE_ROBOT, node_parameters
 from mb_dynamics.testing.courier import Courier
 from mb_dynamics.testing.recording import Recorder, Recording
 
 Command: TypeAlias = str | Sequence[str | os.PathLike[str]]
+
+#: Seconds of wall time for which a controller must stay silent while time stands.
+_SILENCE = 0.25
 
 
 class Simulation:
@@ -46,7 +50,7 @@ class Simulation:
         **simulator: Any,
     ) -> None:
         self.robot = robot if isinstance(robot, Robot) else load(robot)
-        for name in simulator.keys() & {"robot_description", "actuators", "task"}:
+        for name in simulator.keys() & OF_THE_ROBOT:
             raise ValueError(f"{name} belongs to the robot; give it to mb_dynamics.load")
         step = float(checked("step", simulator.get("step", SimulatorParameters.step), ()))
         self._time, self._step = 0, round(step * SECOND)
@@ -117,13 +121,16 @@ class Simulation:
     ) -> None:
         """Let the robot carry this payload, from `after` seconds from now."""
         message = payload_message(as_payload(payload), self._time + _nanoseconds("after", after))
+        topic = f"{self._controller}/payload"
+        if tell_controller:
+            self._courier.connect(topic, type(message), "; without one, pass tell_controller=False")
         self.publish("simulator/payload", message)
         if tell_controller:
-            self.publish(f"{self._controller}/payload", message)
+            self.publish(topic, message)
 
     def publish(self, topic: str, message: Any) -> None:
         """Publish any message, and wait until it has been dealt with."""
-        self._courier.deliver(topic, message, self._controller)
+        self._courier.deliver(topic, message)
 
     def start_sender(self, command: Command) -> NodeProcess:
         """Start a program, and wait until the feedforward node has accepted its trajectory."""
@@ -136,8 +143,10 @@ class Simulation:
     def run(self, duration: float) -> Recording:
         """Advance by at least `duration` seconds, and return all that has happened since time 0."""
         steps = -(-_nanoseconds("duration", duration) // self._step)
+        began = time.time_ns()
         for done in range(0, steps, Recorder.MOST_STEPS):
             self._take_steps(min(steps - done, Recorder.MOST_STEPS))
+        self._courier.require_undisturbed(began, self._recorder.last_sent)
         times = range(self._step, self._time + 1, self._step)
         return self._recorder.recording(times, self._is_feedforward)
 
@@ -180,13 +189,17 @@ class Simulation:
             isinstance(controller, Mapping) or self.node.count_publishers("feedforward/status") > 0
         )
         if self._is_feedforward:
-            session.wait_for(lambda: self._courier.statuses["feedforward"], "the node's status")
+            session.wait_for(lambda: self._courier.has_heard("feedforward"), "the node's status")
             # Discovery is in order, so an answer proves that the node knows of the recorder.
             session.set_parameters("feedforward")
+        else:
+            # Once time ran, each tick of a timer would pass for an answer.
+            time.sleep(_SILENCE)
+            self._take_steps(0)
 
     def _take_steps(self, count: int) -> None:
         session = self._session
-        session.wait_for(lambda: self._courier.statuses["simulator"], "the simulator")
+        session.wait_for(lambda: self._courier.has_heard("simulator"), "the simulator")
         session.set_parameters("simulator", steps_per_call=count)
         response = session.request(Trigger, "simulator/step")
 
@@ -196,7 +209,8 @@ class Simulation:
                 raise RuntimeError(f"the feedforward node has let go: {node['last_fault']}")
             return bool(response.done())
 
-        session.wait_for(is_done, "the controller's answers" if count else "the controller")
+        # The simulator has its own timeout, which is for each answer.
+        session.wait_for(is_done, "the steps", inf)
         if count:
             self._time += count * self._step
             self._recorder.catch_up(self._time, self._is_feedforward)
@@ -209,9 +223,9 @@ class Simulation:
 
 
 def _words(command: Command) -> list[str]:
-    return (
-        shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
-    )
+    words = shlex.split(command) if isinstance(command, str) else map(os.fspath, command)
+    # Else what a Python program prints would reach the log only when it exits.
+    return ["env", "PYTHONUNBUFFERED=1", *words]
 
 
 def _nanoseconds(name: str, seconds: float) -> int:

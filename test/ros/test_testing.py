@@ -10,11 +10,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from geometry_msgs.msg import WrenchStamped
+from ros.rig import MILLISECOND, header
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
+import mb_dynamics as mb
 from mb_dynamics.ros.domains import private_domain
+from mb_dynamics.testing.configuration import description_of
+from support.sameness import numbers_of
 
 TOP = Path(__file__).parents[2]
 FIRST, CONTROLLER, SECOND = re.findall(
@@ -62,9 +66,18 @@ def test_a_run_goes_on_after_refusals_and_ends_when_the_node_lets_go(mb_simulati
 
     simulation.run(0.2)
     assert simulation.diagnostics()["state"] == "holding"
+
+    # A sender that does not wait for time to stand.
+    stops = simulation.node.create_publisher(JointTrajectory, "feedforward/trajectory", 10)
+    timer = simulation.node.create_timer(0.005, lambda: stops.publish(JointTrajectory()))
+    with pytest.raises(RuntimeError, match="feedforward took a trajectory while time ran"):  # noqa: PT012
+        for _ in range(1000):
+            simulation.run(0.1)
+    timer.cancel()
+
     # A pose that cannot be.
     lost = JointState(name=delta.actuators, position=[0.0, 0.0, 4.0])
-    lost.header.stamp.sec, lost.header.stamp.nanosec = 2, 305_000_000
+    lost.header = header(round(simulation.time * 1e9) + MILLISECOND)
     simulation.publish("joint_states", lost)
     with pytest.raises(RuntimeError, match=r"has let go.*check signs and zeros"):
         simulation.run(1.0)
@@ -102,6 +115,54 @@ def test_a_bad_controller_fails_the_test(mb_simulation):
         simulation.run(0.001)
 
 
+GRIPPER = """
+import rclpy
+from geometry_msgs.msg import Inertia, InertiaStamped
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+def on_state(state):
+    grip, step = InertiaStamped(inertia=Inertia(m=2.0)), state.header.stamp.nanosec // 10**6
+    if step in (3, 12):
+        print("gripping")
+        grip.header.stamp.nanosec = 5_000_000
+        payloads.publish(grip)
+        payloads.wait_for_all_acked()
+    commands.publish(Float64MultiArray(data=[1.0, -2.0, 3.0]))
+
+rclpy.init()
+node = rclpy.create_node("gripper")
+payloads = node.create_publisher(InertiaStamped, "simulator/payload", 1)
+commands = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
+node.create_subscription(JointState, "joint_states", on_state, 10)
+rclpy.spin(node)
+"""
+
+
+def test_a_payload_from_the_controller_counts_from_its_stamp_or_fails(mb_simulation, delta):
+    simulation, twin = mb_simulation(delta, [sys.executable, "-c", GRIPPER]), mb.Simulator(delta)
+    for step, velocities in enumerate(simulation.run(0.01).velocities):
+        twin.payload = 2.0 * (step >= 5)
+        twin.step([1, -2, 3], 1e-3)
+        np.testing.assert_allclose(velocities, twin.velocities, rtol=0, atol=1e-10)
+    assert "gripping" in simulation.log
+    with pytest.raises(RuntimeError, match="simulator took a payload while time ran"):
+        simulation.run(0.01)
+
+
+@pytest.mark.parametrize(
+    "options", [{"actuators": []}, {"actuators": ["motor3", "motor1"], "task": "platform:z,x"}]
+)
+def test_the_nodes_get_the_very_robot(options):
+    robot = mb.load("delta", **options)
+    assert numbers_of(mb.load(description_of(robot)["robot_description"])) == numbers_of(robot)
+
+
+def scripted(old, new):
+    assert old in SCRIPTED
+    return [sys.executable, "-c", SCRIPTED.replace(old, new)]
+
+
 @pytest.mark.parametrize(
     ("controller", "options", "error", "reason"),
     [
@@ -110,7 +171,9 @@ def test_a_bad_controller_fails_the_test(mb_simulation):
         ({}, {"task": "platform:x"}, ValueError, "task belongs to the robot"),
         ({}, {"step": 0}, ValueError, "step is 0"),
         ("sh -c 'echo goodbye'", {}, RuntimeError, "the controller ended with status 0:\ngoodbye"),
-        ("no_such_program", {}, FileNotFoundError, "no_such_program"),
+        ("no_such_program", {}, RuntimeError, "no_such_program"),
+        ({"actuators": "motor2,motor1,motor3"}, {}, ValueError, "would command motor2, motor1"),
+        (scripted('s", 10', 's", rclpy.qos.qos_profile_sensor_data'), {}, RuntimeError, "reliable"),
     ],
 )
 def test_a_start_that_fails_says_why(mb_simulation, delta, controller, options, error, reason):
