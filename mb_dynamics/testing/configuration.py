@@ -43,8 +43,9 @@ def _model_of(robot: Robot, given: Mapping[str, Any]) -> Robot:
     if isinstance(source, Robot):
         robot, source = source, source.urdf
     task = robot.mechanism.task
+    own_task = f"{task.link}:{','.join(task.coordinates)}" if task else None
     return load(
         source,
         actuators=given.get("actuators") or robot.actuators,
-        task=given.get("task") or (task and f"{task.link}:{','.join(task.coordinates)}"),
+        task=given.get("task") or own_task,
     )

@@ -223,9 +223,9 @@ class Simulation:
 
 
 def _words(command: Command) -> list[str]:
-    words = shlex.split(command) if isinstance(command, str) else map(os.fspath, command)
+    words = shlex.split(command) if isinstance(command, str) else command
     # Else what a Python program prints would reach the log only when it exits.
-    return ["env", "PYTHONUNBUFFERED=1", *words]
+    return ["env", "PYTHONUNBUFFERED=1", *(os.fspath(word) for word in words)]
 
 
 def _nanoseconds(name: str, seconds: float) -> int:
