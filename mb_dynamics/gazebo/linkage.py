@@ -1,12 +1,13 @@
 """A mechanism in the only form whose loops Gazebo closes: a tree, and welds between its links."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from mb_dynamics.compiler.structure.body_graph import connected
 from mb_dynamics.errors import listing
 from mb_dynamics.gazebo.couplings import add_couplings
 from mb_dynamics.gazebo.parts import Body, Linkage, Pair
@@ -22,25 +23,6 @@ _TRACE = 1e-9
 _LIGHT = 1e-3
 #: For the same reason, a point mass that is cut gets this share of its mass times the size squared.
 _POINT = 1e-5
-
-
-class _Groups:
-    """Disjoint sets."""
-
-    def __init__(self) -> None:
-        self._leaders: dict[Hashable, Hashable] = {}
-
-    def leader(self, member: Hashable) -> Hashable:
-        while member in self._leaders:
-            member = self._leaders[member]
-        return member
-
-    def join(self, first: Hashable, second: Hashable) -> bool:
-        """Return whether they were apart."""
-        first, second = self.leader(first), self.leader(second)
-        if first != second:
-            self._leaders[second] = first
-        return first != second
 
 
 def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
@@ -75,18 +57,24 @@ def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
 
 def _rigid_bodies(posture: Posture) -> dict[str, Body]:
     """The body of each link, the root's first. Links that cannot move apart share one."""
-    mechanism, groups = posture.system.mechanism, _Groups()
-    for joint in mechanism.joints:
-        if joint.kind is JointKind.FIXED or joint.name in mechanism.held:
-            groups.join(joint.parent, joint.child)
-    for loop in mechanism.loops:
-        if loop.kind is LoopKind.FIXED:
-            groups.join(loop.predecessor.link, loop.successor.link)
-    bodies: dict[Hashable, Body] = {}
+    mechanism = posture.system.mechanism
+    index = {link: number for number, link in enumerate(mechanism.links)}
+    ties = [
+        (joint.parent, joint.child)
+        for joint in mechanism.joints
+        if joint.kind is JointKind.FIXED or joint.name in mechanism.held
+    ]
+    ties += [
+        (loop.predecessor.link, loop.successor.link)
+        for loop in mechanism.loops
+        if loop.kind is LoopKind.FIXED
+    ]
+    labels = connected(len(index), ([index[link] for link in tie] for tie in ties))
+    bodies: dict[int, Body] = {}
     body_of = {}
     for link in (mechanism.root, *(joint.child for joint in mechanism.outward_joints)):
         pose = posture.pose(Frame(link))
-        body = body_of[link] = bodies.setdefault(groups.leader(link), Body(link, pose))
+        body = body_of[link] = bodies.setdefault(labels[index[link]], Body(link, pose))
         body.links[link] = pose
         body.inertia += mechanism.links[link].moved(pose)
     return body_of
@@ -149,10 +137,9 @@ def _cut_loops(linkage: Linkage, light: float, size: float) -> None:
         return max(pair.child, pair.parent, key=lambda body: body.inertia.mass)
 
     # The description's own tree stays, unless it has a cut with no mass on either side.
-    groups = _Groups()
     ordered = sorted(linkage.pairs, key=lambda pair: heavier_end(pair).inertia.mass > light)
-    cuts = {pair: heavier_end(pair) for pair in ordered if not groups.join(pair.parent, pair.child)}
-    above = _point_outward([pair for pair in linkage.pairs if pair not in cuts], linkage.bodies[0])
+    above = _grow_tree(ordered, linkage.bodies[0])
+    cuts = {pair: heavier_end(pair) for pair in ordered if pair not in above[pair.child]}
     for body, count in Counter(cuts.values()).items():
         whole, parts = body.inertia, count + 1
         least = _POINT * whole.mass * size**2 * np.eye(3)
@@ -164,18 +151,11 @@ def _cut_loops(linkage: Linkage, light: float, size: float) -> None:
         close_loop(linkage, pair, above[pair.parent] ^ above[pair.child], size)
 
 
-def _point_outward(tree: list[Pair], root: Body) -> dict[Body, frozenset[Pair]]:
-    """Reverse the pairs that point to the root. Return those between it and each body."""
-    pairs_at: dict[Body, list[Pair]] = {}
-    for pair in tree:
-        for end in (pair.parent, pair.child):
-            pairs_at.setdefault(end, []).append(pair)
-    above, reached = {root: frozenset[Pair]()}, [root]
-    for body in reached:
-        for pair in pairs_at.get(body, ()):
-            if pair not in above[body]:
-                if pair.parent is not body:
-                    pair.reverse()
-                above[pair.child] = above[body] | {pair}
-                reached.append(pair.child)
+def _grow_tree(pairs: list[Pair], root: Body) -> dict[Body, frozenset[Pair]]:
+    """The pairs between the root and each body, turned to point outward. Earlier ones come first."""
+    above = {root: frozenset[Pair]()}
+    while pair := next((p for p in pairs if (p.parent in above) != (p.child in above)), None):
+        if pair.child in above:
+            pair.reverse()
+        above[pair.child] = above[pair.parent] | {pair}
     return above
