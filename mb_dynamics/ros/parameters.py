@@ -1,7 +1,7 @@
 """Node parameters, declared once as the fields of a dataclass, which also gives their docs."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import inf, isfinite
 from typing import Any, Generic, TypeVar, cast
 
@@ -118,6 +118,12 @@ class Parameters(Generic[Values]):
             return SetParametersResult(successful=False, reason=str(error))
         self.values = values
         return SetParametersResult(successful=True)
+
+
+def values_from(layout: type[Values], given: Mapping[str, Any]) -> Values:
+    """What a node makes of these values of its parameters."""
+    rules = {field.name: field.metadata["rule"] for field in _fields(layout)}
+    return layout(**{name: rules[name].parse(name, value) for name, value in given.items()})
 
 
 def for_each(actuators: Sequence[str], name: str, values: Sequence[float]) -> Floats:

@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import fields
 from threading import current_thread, main_thread
 from typing import Any
 
@@ -14,6 +15,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import parameter_value_to_python
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -23,10 +25,12 @@ from mb_dynamics.arrays import Floats
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.errors import DescriptionError
 from mb_dynamics.identification.approach import approached
-from mb_dynamics.robot import Robot, load
+from mb_dynamics.robot import Robot
 from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, STATUS_QOS
 from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.middleware import udp_only
+from mb_dynamics.ros.parameters import values_from
+from mb_dynamics.ros.robot_source import RobotParameters
 from mb_dynamics.ros.waypoints import trajectory_message
 
 # In seconds of wall time.
@@ -157,7 +161,7 @@ class Player:
     def _robot(self) -> Robot:
         """The node's own, if its file is on this machine; else that of the description's topic."""
         client = self._node.create_client(GetParameters, f"{self._name}/get_parameters")
-        request = GetParameters.Request(names=["robot", "robot_description", "actuators", "task"])
+        request = GetParameters.Request(names=[field.name for field in fields(RobotParameters)])
         answers: list[Any] = []
 
         # A request is lost if it outruns discovery, so it is repeated.
@@ -167,18 +171,16 @@ class Player:
             return any(answer.done() for answer in answers)
 
         self._await(is_answered, f"{self._name} did not tell its parameters")
-        path, text, actuators, task = next(a for a in answers if a.done()).result().values
-        choices = {
-            "actuators": actuators.string_array_value or None,
-            "task": task.string_value or None,
-        }
+        response = next(answer for answer in answers if answer.done()).result()
+        values = map(parameter_value_to_python, response.values)
+        told = values_from(RobotParameters, dict(zip(request.names, values, strict=True)))
         with suppress(DescriptionError):
-            if source := path.string_value or text.string_value:
-                return load(source, **choices)
+            if source := told.robot or told.robot_description:
+                return told.robot_from(source)
         topic = f"{self._name.rpartition('/')[0]}/robot_description"
-        unread = f"the node's robot '{path.string_value}' cannot be read here, and " * bool(source)
+        unread = f"the node's robot '{told.robot}' cannot be read here, and " * bool(source)
         description = self._next(String, topic, DESCRIPTION_QOS, f"{unread}nothing came on {topic}")
-        return load(description.data, **choices)
+        return told.robot_from(description.data)
 
     def _pose(self) -> Floats:
         if self._state == "waiting":  # nothing is measured, and there may be no reference yet

@@ -22,11 +22,14 @@ class RobotParameters:
     )
     task: str = parameter("", "Such as `platform:x,y,z`. Overrides the file.")
 
+    def robot_from(self, source: str) -> Robot:
+        return load(source, actuators=self.actuators or None, task=self.task or None)
+
 
 def load_robot(node: Node, parameters: RobotParameters, patience: float | None = None) -> Robot:
     """Waits for the topic for ever, or for `patience` seconds."""
     source = parameters.robot or parameters.robot_description or _from_topic(node, patience)
-    robot = load(source, actuators=parameters.actuators or None, task=parameters.task or None)
+    robot = parameters.robot_from(source)
     for warning in robot.warnings:
         node.get_logger().warning(warning)
     return robot

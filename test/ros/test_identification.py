@@ -14,6 +14,7 @@ from mb_dynamics.control.motion import SECOND
 from mb_dynamics.control.pick_place import pick_and_place
 from mb_dynamics.ros.endpoints import Inbox, cycle_output
 from mb_dynamics.ros.payloads import stamp_of
+from mb_dynamics.ros.player import connected
 from mb_dynamics.testing import Simulation
 
 TUNING = {"kp": 1300.0, "kd": 28.0, "lead": 0.0005}
@@ -113,3 +114,9 @@ def test_play_reports_a_refusal_a_signal_and_a_fault(simulation, tmp_path, capsy
 def test_play_refuses(simulation, tmp_path, capsys, options, message):
     assert main(["play", sideways(tmp_path / "motion.csv", 0.2), *options]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_play_takes_the_actuators_as_the_node_does(session):
+    session.start("feedforward", {"robot": "delta", "actuators": "motor3,motor1,motor2"})
+    with connected("feedforward", 300) as player:
+        assert player.robot.actuators == ["motor3", "motor1", "motor2"]
