@@ -22,7 +22,7 @@ from mb_dynamics.compiler.requirements import require_drivable
 from mb_dynamics.compiler.signature import EFFORTS, IN_TASK_FRAME, RESULT_EXTRAS, WRENCH_SIZE
 from mb_dynamics.control.cycle import LOAD_SIZE, SUCCESS, Cycle, run_cycle
 from mb_dynamics.errors import DescriptionError, listing
-from mb_dynamics.model.payload import Payload, as_payload
+from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
 
@@ -50,9 +50,7 @@ class Workspace:
             raise ValueError(f"points is {points}; it must be a whole number, and at least 2")
         if not isinstance(ranges, Mapping | None):
             raise ValueError("ranges must be a dictionary by coordinate, such as {'z': (-1, 0)}")
-        if payload is not None and robot.mechanism.task is None:
-            raise ValueError("a payload needs a task link to carry it; add a <task>")
-        self._payload = as_payload(0.0 if payload is None else payload)
+        self._payload = carried_by(robot.mechanism, 0.0 if payload is None else payload)
         self.robot = robot
         #: The names of the entries of `x`.
         self.coordinates = _independent_coordinates(robot, coordinates)

@@ -33,13 +33,23 @@ class _Side(NamedTuple):
     axis: Floats
 
 
-def add_couplings(linkage: Linkage, posture: Posture) -> None:
+def still_joints(posture: Posture) -> set[str]:
+    """The passive joints that couplings keep from moving: held ones, and those that mimic them."""
+    mechanism = posture.system.mechanism
+    if not mechanism.couplings:
+        return set()
+    motions = np.linalg.norm(null_space(posture.jacobian[-len(mechanism.couplings) :]), axis=1)
+    motions[mechanism.actuated] = 1.0
+    return {name for name, i in mechanism.joint_index.items() if motions[i] < RANK_TOLERANCE}
+
+
+def add_couplings(linkage: Linkage, posture: Posture, still: set[str]) -> None:
     """Those that the loops enforce need nothing. Those that no gears can are noted as lost."""
     mechanism, scale = posture.system.mechanism, posture.system.joint_scale
     if len(mechanism.couplings) == len(mechanism.held):
         return
     loops, rows = np.vsplit(posture.jacobian, [-len(mechanism.couplings)])
-    holds = rows[len(rows) - len(mechanism.held) :]
+    holds = np.eye(len(scale))[[mechanism.joint_index[name] for name in sorted(still)]]
     allowed, free = null_space(rows), null_space(np.vstack([loops, holds]))
     coupled = set(np.flatnonzero(rows.any(axis=0)).tolist())
     for body, sides in _neighbours(linkage, posture, coupled):

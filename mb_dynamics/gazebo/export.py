@@ -12,16 +12,20 @@ from mb_dynamics.description.visuals import read_visuals
 from mb_dynamics.description.writing import remove
 from mb_dynamics.design.appearance import shapes_of
 from mb_dynamics.errors import listing
-from mb_dynamics.gazebo.linkage import linkage_at
+from mb_dynamics.gazebo.dampers import note_lost_forces
+from mb_dynamics.gazebo.linkage import linkage_at, note_passed_stops
+from mb_dynamics.gazebo.names import valid_topic
 from mb_dynamics.gazebo.parts import Linkage
 from mb_dynamics.gazebo.sdf import Sdf, add, add_system
 from mb_dynamics.gazebo.zeros import AT_ZERO, starting_posture
+from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.model.shapes import Shape
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.system import Posture
 
 _STEP = 0.00025
+_TOPIC = "/model/{}/joint/{}/cmd_force"
 _HARDWARE = "gz_ros2_control/GazeboSimSystem"
 
 
@@ -29,8 +33,15 @@ def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[
     """The world's text, and warnings. With a file of `controllers`, ros2_control drives it."""
     posture = starting_posture(robot)
     linkage = linkage_at(posture)
-    stops = zip(robot.limits.items(), stops_of(robot).T.tolist(), strict=True)
-    limits = {name: replace(own, lower=low, upper=high) for (name, own), (low, high) in stops}
+    note_lost_forces(linkage, _STEP)
+    # Gazebo brakes a joint at its velocity limit, and nothing can do that to a passive one.
+    limits = {
+        name: replace(own if name in robot.actuators else Limits(), lower=lower, upper=upper)
+        for (name, own), (lower, upper) in zip(
+            robot.limits.items(), stops_of(robot).T.tolist(), strict=True
+        )
+    }
+    note_passed_stops(linkage, limits, posture.system.size)
     sdf = Sdf(robot.mechanism, linkage, limits, _STEP, real_time_factor=1.0)
     _add_surroundings(sdf)
     sdf.add_shapes("visual", shapes_of(robot))
@@ -55,6 +66,9 @@ def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[
             if pair.joint and pair.name in robot.actuators:
                 drive = add_system(sdf.model, "apply-joint-force", "ApplyJointForce")
                 add(drive, "joint_name", sdf.names[pair])
+                topic = valid_topic(_TOPIC.format(sdf.model.get("name"), sdf.names[pair]))
+                if topic != _TOPIC.format(robot.name, pair.name):
+                    warnings.append(f"the effort of '{pair.name}' goes to the topic {topic}")
     return sdf.text, warnings
 
 
@@ -79,6 +93,14 @@ def _changes_to_joints(robot: Robot, posture: Posture, linkage: Linkage, sdf: Sd
                 f"the actuator '{pair.name}' loses its zero, since the robot cannot start there: "
                 f"add {pair.zero:.12g} to the position that Gazebo reports"
             )
+    away = np.abs((posture.positions - robot.home) / posture.system.joint_scale) > AT_ZERO
+    if homes := [
+        f"{robot.joints[i]}={robot.home[i]:.6g}" for i in robot.mechanism.actuated if away[i]
+    ]:
+        yield (
+            "Gazebo starts every joint at 0, so to keep the actuators' zeros the robot starts "
+            f"there and not at home; drive it to {listing(homes)}"
+        )
     if passive := [pair.name for pair in shifted if pair.name not in robot.actuators]:
         yield (
             "Gazebo counts these passive joints from where they start; a comment in each gives "

@@ -1,7 +1,7 @@
 """A mechanism in the only form whose loops Gazebo closes: a tree, and welds between its links."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,11 +9,11 @@ import numpy as np
 
 from mb_dynamics.compiler.structure.body_graph import connected
 from mb_dynamics.errors import listing
-from mb_dynamics.gazebo.couplings import add_couplings
+from mb_dynamics.gazebo.couplings import add_couplings, still_joints
 from mb_dynamics.gazebo.parts import Body, Linkage, Pair
 from mb_dynamics.gazebo.rotors import add_rotors
 from mb_dynamics.gazebo.welds import close_loop
-from mb_dynamics.model.mechanism import Frame, JointKind, Loop, LoopKind
+from mb_dynamics.model.mechanism import Frame, JointKind, Limits, Loop, LoopKind
 from mb_dynamics.model.spatial import Inertia, Pose, frame_along
 from mb_dynamics.solver.system import Posture
 
@@ -23,14 +23,17 @@ _TRACE = 1e-9
 _LIGHT = 1e-3
 #: For the same reason, a point mass that is cut gets this share of its mass times the size squared.
 _POINT = 1e-5
+#: So far beyond a stop a joint may start, in radians or longest links.
+_PASSED = 1e-4
 
 
 def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
     """With its joints' zeros at this closed posture. `load` is on the task link, in its frame."""
     mechanism, size = posture.system.mechanism, posture.system.size
-    body_of = _rigid_bodies(posture)
+    still = still_joints(posture)
+    body_of = _rigid_bodies(posture, still)
     linkage = Linkage(list(dict.fromkeys(body_of.values())))
-    linkage.pairs += _joint_pairs(posture, body_of)
+    linkage.pairs += _joint_pairs(posture, body_of, still)
     for loop in mechanism.loops:
         ends = body_of[loop.predecessor.link], body_of[loop.successor.link]
         if ends[0] is not ends[1]:
@@ -42,10 +45,11 @@ def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
     root.inertia = Inertia(mass, np.zeros(3), mass * size**2 * np.eye(3))
     _mend_inertias(linkage)
     _cut_loops(linkage, _LIGHT * mass, size)
-    add_couplings(linkage, posture)
+    add_couplings(linkage, posture, still)
     if load and mechanism.task:
         link = mechanism.task.link
         body_of[link].inertia += load.moved(posture.pose(Frame(link)))
+        _mend_inertias(linkage)
     for body in linkage.bodies:
         if body.inertia.mass < _TRACE * mass:
             body.inertia += Inertia(_TRACE * mass, body.pose.position)
@@ -55,14 +59,14 @@ def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
     return linkage
 
 
-def _rigid_bodies(posture: Posture) -> dict[str, Body]:
+def _rigid_bodies(posture: Posture, still: set[str]) -> dict[str, Body]:
     """The body of each link, the root's first. Links that cannot move apart share one."""
     mechanism = posture.system.mechanism
     index = {link: number for number, link in enumerate(mechanism.links)}
     ties = [
         (joint.parent, joint.child)
         for joint in mechanism.joints
-        if joint.kind is JointKind.FIXED or joint.name in mechanism.held
+        if joint.kind is JointKind.FIXED or joint.name in still
     ]
     ties += [
         (loop.predecessor.link, loop.successor.link)
@@ -80,10 +84,10 @@ def _rigid_bodies(posture: Posture) -> dict[str, Body]:
     return body_of
 
 
-def _joint_pairs(posture: Posture, body_of: dict[str, Body]) -> Iterator[Pair]:
+def _joint_pairs(posture: Posture, body_of: dict[str, Body], still: set[str]) -> Iterator[Pair]:
     mechanism = posture.system.mechanism
     for joint, zero in zip(mechanism.moving_joints, posture.positions.tolist(), strict=True):
-        if joint.name not in mechanism.held:
+        if joint.name not in still:
             pose = posture.pose(Frame(joint.child))
             ends, axes = (
                 (body_of[joint.parent], body_of[joint.child]),
@@ -110,6 +114,21 @@ def _loop_pairs(
         yield Pair(loop.name, "universal", parent, child, point, axes)
     else:
         yield Pair(loop.name, loop.kind.value, parent, child, point, (axis,))
+
+
+def note_passed_stops(linkage: Linkage, limits: Mapping[str, Limits], size: float) -> None:
+    """`Simulator` lets a joint come back from beyond a stop in its own time."""
+    passed = []
+    for pair in linkage.pairs:
+        if pair.joint:
+            own, scale = limits[pair.name], size if pair.kind == "prismatic" else 1.0
+            if max(own.lower - pair.zero, pair.zero - own.upper) > _PASSED * scale:
+                passed.append(pair.name)
+    if passed:
+        linkage.losses.append(
+            f"the robot starts beyond a limit of {listing(passed)}, and Gazebo would throw it "
+            "back. Give it a <home> within the limits"
+        )
 
 
 def _mend_inertias(linkage: Linkage) -> None:
@@ -152,7 +171,7 @@ def _cut_loops(linkage: Linkage, light: float, size: float) -> None:
 
 
 def _grow_tree(pairs: list[Pair], root: Body) -> dict[Body, frozenset[Pair]]:
-    """The pairs between the root and each body, turned to point outward. Earlier ones come first."""
+    """The pairs between the root and each body, turned outward. Earlier ones are preferred."""
     above = {root: frozenset[Pair]()}
     while pair := next((p for p in pairs if (p.parent in above) != (p.child in above)), None):
         if pair.child in above:

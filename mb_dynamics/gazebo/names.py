@@ -39,8 +39,13 @@ def model_name(name: str) -> str:
     return "robot" if plain == "world" else plain
 
 
+def valid_topic(topic: str) -> str:
+    """What Gazebo's plugins make of a topic's name."""
+    return re.sub("@|~|//|:=", "", topic.replace(" ", "_"))
+
+
 def _legal(name: str) -> str:
-    plain = re.sub(r"::+|[\t\r\n]", "_", name.strip().strip(":"))
+    plain = re.sub(r"::+|\s\s+|[\t\r\n]", "_", name.strip().strip(":").strip())
     return (plain.strip("_") if plain.startswith("__") and plain.endswith("__") else plain) or "x"
 
 

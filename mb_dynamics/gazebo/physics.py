@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked
 from mb_dynamics.errors import DescriptionError, SingularityError
-from mb_dynamics.gazebo.linkage import linkage_at
+from mb_dynamics.gazebo.dampers import note_lost_forces, take_out_dampers
+from mb_dynamics.gazebo.linkage import linkage_at, note_passed_stops
 from mb_dynamics.gazebo.sdf import Sdf
 from mb_dynamics.gazebo.server import Server, States
 from mb_dynamics.model.mechanism import Limits
-from mb_dynamics.model.payload import Payload, as_payload
-from mb_dynamics.model.spatial import Inertia
+from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.constraints import owners
@@ -93,9 +93,7 @@ class GazeboPhysics:
 
     @payload.setter
     def payload(self, payload: Payload | float) -> None:
-        payload = as_payload(payload)
-        if self.robot.mechanism.task is None and payload.parameters.any():
-            raise ValueError("a payload needs a task link to carry it; add a <task>")
+        payload = carried_by(self.robot.mechanism, payload)
         if (payload.parameters != self._payload.parameters).any():
             self._payload, self._server = payload, None
 
@@ -111,20 +109,23 @@ class GazeboPhysics:
         self._braked = bool(braked)
 
     def _start(self) -> Server:
-        robot, payload = self.robot, self._payload
-        load = Inertia(payload.mass, payload.center, payload.inertia)
-        linkage = linkage_at(robot.home_posture, load)
+        robot = self.robot
+        linkage = linkage_at(robot.home_posture, self._payload.body)
+        dampers = take_out_dampers(linkage, self._physics_step)
+        note_lost_forces(linkage, self._physics_step)
+        # As in `Simulator`, joints have stops, but neither efforts nor velocities are clipped.
+        stops = zip(robot.joints, stops_of(robot).T.tolist(), strict=True)
+        limits = {joint: Limits(lower, upper, effort=_NO_LIMIT) for joint, (lower, upper) in stops}
+        note_passed_stops(linkage, limits, robot.home_posture.system.size)
         if linkage.losses:
             raise DescriptionError(
                 f"{linkage.losses[0]}. The builtin physics can simulate this robot"
             )
-        # As in `Simulator`, joints have stops, but neither efforts nor velocities are clipped.
-        stops = zip(robot.joints, stops_of(robot).T.tolist(), strict=True)
-        limits = {joint: Limits(lower, upper, effort=_NO_LIMIT) for joint, (lower, upper) in stops}
         sdf = Sdf(robot.mechanism, linkage, limits, self._physics_step, real_time_factor=0.0)
         sdf.world.set("name", f"world_{uuid4().hex}")
         self._names = {pair.name: sdf.names[pair] for pair in linkage.pairs if pair.joint}
-        return Server(sdf.text, [sdf.names[pair] for pair in linkage.pairs], self._states)
+        joints = [sdf.names[pair] for pair in linkage.pairs]
+        return Server(sdf.text, joints, self._states, {sdf.names[p]: d for p, d in dampers.items()})
 
     def _accept(self, states: States, dt: float) -> None:
         """Gazebo runs on whatever happens, so its results are checked here."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats, checked, frozen
+from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.model.spatial import Inertia
 
 
@@ -19,7 +20,7 @@ class Payload:
     def __init__(
         self, mass: float, center: ArrayLike = (0.0, 0.0, 0.0), inertia: ArrayLike | None = None
     ) -> None:
-        self._body = Inertia(
+        self.body = Inertia(
             float(checked("the payload's mass", mass, ())),
             frozen(checked("the payload's center", center, (3,))),
             frozen(np.zeros((3, 3)) if inertia is None else _checked_inertia(inertia)),
@@ -33,15 +34,15 @@ class Payload:
 
     @property
     def mass(self) -> float:
-        return self._body.mass
+        return self.body.mass
 
     @property
     def center(self) -> Floats:
-        return self._body.center
+        return self.body.center
 
     @property
     def inertia(self) -> Floats:
-        return self._body.rotational
+        return self.body.rotational
 
     @property
     def parameters(self) -> Floats:
@@ -52,6 +53,14 @@ class Payload:
 def as_payload(payload: Payload | float) -> Payload:
     """A number stands for a point mass at the task frame's origin."""
     return payload if isinstance(payload, Payload) else Payload(payload)
+
+
+def carried_by(mechanism: Mechanism, payload: Payload | float) -> Payload:
+    """As `as_payload`, but it refuses a load that the mechanism has nowhere to carry."""
+    payload = as_payload(payload)
+    if mechanism.task is None and payload.parameters.any():
+        raise ValueError("a payload needs a task link to carry it; add a <task>")
+    return payload
 
 
 def _checked_inertia(inertia: ArrayLike) -> Floats:

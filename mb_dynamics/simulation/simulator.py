@@ -13,8 +13,8 @@ from mb_dynamics.arrays import Floats, checked, frozen
 from mb_dynamics.errors import unknown_name
 from mb_dynamics.jit import WRONG_TYPES
 from mb_dynamics.model.mechanism import Frame, Mechanism
-from mb_dynamics.model.payload import Payload, as_payload
-from mb_dynamics.model.spatial import Inertia, Pose
+from mb_dynamics.model.payload import Payload, carried_by
+from mb_dynamics.model.spatial import Pose
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.change_points import ChangePoint
 from mb_dynamics.simulation.clock import tick
@@ -189,12 +189,11 @@ class Simulator:
 
     @payload.setter
     def payload(self, payload: Payload | float) -> None:
-        payload, mechanism = as_payload(payload), self.robot.mechanism
+        mechanism = self.robot.mechanism
+        payload = carried_by(mechanism, payload)
         if mechanism.task is None:
-            if payload.parameters.any():
-                raise ValueError("a payload needs a task link to carry it; add a <task>")
             return
-        link, load = mechanism.task.link, Inertia(payload.mass, payload.center, payload.inertia)
+        link, load = mechanism.task.link, payload.body
         self._general.carry(link, load)
         self._formulate(
             replace(mechanism, links={**mechanism.links, link: mechanism.links[link] + load})

@@ -14,6 +14,10 @@ from support.snippets import arm, urdf
 LIMIT = '<limit lower="-3" upper="3" effort="500" velocity="100"/>'
 GEARBOX = 'gear_ratio="100" rotor_inertia="2e-4"'
 MOTOR = '<actuator joint="a"/>'
+LIGHT = (
+    '<inertial><origin xyz="0.05 0 0"/><mass value="0.1"/>'
+    '<inertia ixx="1e-4" iyy="1e-4" izz="1e-4" ixy="0" ixz="0" iyz="0"/></inertial>'
+)
 
 
 def mimic(joint, multiplier, offset=0.0):
@@ -94,7 +98,16 @@ def geared_four_bar(lower):
     return etree.tostring(root, encoding="unicode")
 
 
+def light_wrist(dynamics, motor):
+    extras = f"<dynamics {dynamics}/>"
+    wrist = arm("b", "a_link", extras, xyz="1 0 0", inertial=LIGHT)
+    return urdf(arm("a"), wrist, settings=f'<actuator joint="b" {motor}/>')
+
+
 SAMPLES = {
+    "damped_dry": lambda: light_wrist('damping="1" friction="0.2"', ""),
+    "damped_geared": lambda: light_wrist('damping="2"', 'gear_ratio="10" rotor_inertia="2e-4"'),
+    "mimic_of_nothing": lambda: urdf(arm("a"), arm("b", extras=mimic("a", 0, 0.3)), settings=MOTOR),
     "wedges": wedges,
     "wobble": wobble,
     "puck": puck,
@@ -135,11 +148,17 @@ SAMPLES = {
         .replace('"design"', '"my &lt;robot&gt; @1"')
         .replace('"base"', '"world"')
         .replace('"crank"', '"crank_pin"')
-        .replace('"coupler"', '"a &amp; &lt;/link&gt; --&gt;"')
+        .replace('"coupler"', '"a &amp; &lt;/link&gt;  --&gt;"')
         .replace('"rocker"', '"__model__"')
         .replace('"rocker_pin"', '"rocker::pin"')
     ),
 }
+
+
+def held_gripper():
+    """Its motor is left out, so the finger that mimics it stands still too."""
+    text = SAMPLES["gripper"]().replace(MOTOR, f'<actuator joint="wrist"/>{MOTOR}')
+    return mb.load(text, actuators=["wrist"])
 
 
 @cache

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from gazebo.samples import MOTOR, SAMPLES, World, sample
+from gazebo.samples import MOTOR, SAMPLES, World, light_wrist, sample
 from lxml import etree
 from scipy.spatial.transform import Rotation
 
@@ -77,13 +77,42 @@ def test_a_model_is_the_robot_assembled_with_its_actuators_at_zero(name):
 
 
 def test_an_actuator_that_cannot_start_at_zero_is_reported_with_its_offset():
-    assert not any("actuator" in warning for warning in World(sample("geared")).warnings)
+    assert not any("its zero" in warning for warning in World(sample("geared")).warnings)
     world = World(sample("geared_off_zero"))
     assert "'crank_pin' loses its zero" in world.warnings[0]
     assert "add 0.7 " in world.warnings[0]
     tags = "limit/lower", "limit/upper", "limit/effort", "dynamics/spring_reference"
     found = [float(world.joints["crank_pin"].findtext(f"axis/{tag}")) for tag in tags]
     assert found == pytest.approx([0.2 - 0.7, 2 - 0.7, 50, 0.9 - 0.7])
+
+
+def test_a_start_away_from_home_is_reported():
+    assert "not at home; drive it to crank_pin=0.7" in World(sample("geared")).warnings[0]
+    assert not any("not at home" in text for text in World(sample("geared_off_zero")).warnings)
+
+
+def test_only_actuators_keep_their_effort_and_velocity_limits():
+    joints = World(sample("rack")).joints | {"motor": World(sample("finger")).joints["a"]}
+    assert [tag.tag for tag in joints["b"].find("axis/limit")] == ["lower", "upper"]
+    assert joints["motor"].findtext("axis/limit/velocity") == "100.0"
+
+
+def test_a_start_beyond_a_stop_is_reported():
+    limit = '<limit lower="0.3" upper="1" effort="9" velocity="9"/>'
+    robot = mb.load(pendulum(limit, kind="revolute"))
+    assert "beyond a limit of hinge" in World(robot).warnings[0]
+    with pytest.raises(mb.DescriptionError, match="beyond a limit of hinge"):
+        GazeboPhysics(robot, 1e-3)
+
+
+def test_a_damper_that_gazebo_gets_wrong_is_reported_with_a_step_that_will_do():
+    # With the arm free the wrist has 3.5e-4 - 5.35e-3² / 0.71 kg m², and the step adds 2.5e-4.
+    (warning,) = World(sample("damped_dry")).warnings
+    assert "misses up to 45% of the efforts, damping and spring forces on b," in warning
+    assert warning.endswith("steps of 2e-06 s")
+    assert not World(mb.load(light_wrist('damping="1"', ""))).warnings
+    with pytest.raises(mb.DescriptionError, match="too light for their dampers"):
+        GazeboPhysics(sample("damped_dry"), 1e-3)
 
 
 def test_only_a_coupling_that_cannot_be_built_is_reported():
@@ -113,9 +142,10 @@ def test_a_coupling_that_a_loop_enforces_adds_nothing():
 def test_names_stay_text_and_a_joint_keeps_its_name_before_a_link():
     world = World(sample("awkward_names"))
     assert world.model.get("name") == "my__robot___1"
-    assert {"world_2", "crank_pin_2", "a & </link> -->", "model"} <= set(world.links)
+    assert {"world_2", "crank_pin_2", "a & </link>_-->", "model"} <= set(world.links)
     assert {"crank_pin", "rocker_pin"} <= set(world.joints)
     assert "'rocker::pin'; it is 'rocker_pin' there" in world.warnings[0]
+    assert world.warnings[-1].endswith("topic /model/my__robot___1/joint/crank_pin/cmd_force")
 
 
 def test_shapes_are_kept_and_what_is_left_out_is_reported():

@@ -1,10 +1,11 @@
 """Real Gazebo against our simulator, in this process. `pytest -s` shows the figures."""
 
+import re
 import signal
 
 import numpy as np
 import pytest
-from gazebo.samples import SAMPLES, World, sample
+from gazebo.samples import SAMPLES, World, held_gripper, sample
 
 import mb_dynamics as mb
 from mb_dynamics.gazebo import sdf
@@ -72,7 +73,7 @@ def test_balls_idle_spins_and_rounded_files_move_as_ours(name):
 
 
 def test_a_motor_that_is_left_out_stays_at_home():
-
+    assert share_missed(held_gripper(), 0.5) < 3e-3
     assert share_missed(mb.load(two_link_arm(), actuators=["shoulder"], task="tool:x"), 0.5) < 3e-3
 
 
@@ -104,10 +105,20 @@ def test_an_exported_world_keeps_names_signs_zeros_and_rotors(name, capfd):
     ours = mb.Simulator(robot, tolerance=1e-9)
     ours.reset(dict(zip(robot.joints, start, strict=True)))
     ours.step(list(efforts.values()), 0.1)
-    states = Server(world.text, robot.joints, {}).run(400, efforts)
+    states = Server(world.text, robot.joints, {}, {}).run(400, efforts)
     travel, expected = np.array([states[j][0][0] for j in robot.joints]), ours.positions - start
     assert np.abs(travel - expected).max() < 5e-3 * np.abs(expected).max()
     assert not {"[error]", "[warning]"} & set(capfd.readouterr().err.split())
+
+
+def test_an_exported_world_loses_as_much_effort_to_a_damper_as_it_warns_of():
+    robot = mb.load(SAMPLES["damped_geared"]().replace('"0 1 0"', '"0 0 1"'))
+    world, ours = World(robot), mb.Simulator(robot, tolerance=1e-9)
+    share = float(re.search(r"misses up to (\d+)%", world.warnings[0])[1]) / 100
+    ours.step([1.0], 2.5e-4)
+    speed = Server(world.text, robot.joints, {}, {}).run(1, {"b": 1.0})["b"][1][0]
+    assert share > 0.5
+    assert speed / ours.velocities[1] == pytest.approx(1 - share, abs=0.02)
 
 
 def test_brakes_payloads_and_a_reset_act_as_ours():
