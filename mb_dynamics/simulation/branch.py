@@ -7,6 +7,7 @@ sides, and interpolated between them.
 
 from __future__ import annotations
 
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,13 @@ from mb_dynamics.solver.system import CLOSED, Posture, System, singular_values
 _SPACINGS = (0.02, 0.01, 0.005, 0.0025)
 _NODES = np.array([-6.0, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 6])
 _FEWEST_NODES = 9
+# In spacings: how near a crossing is at the start, and how far from it a point may be asked for.
+_NEAR, _RANGE = 2.0, 4.5
 _CHECKED = (-2.5, 0.0, 0.5, 2.5)
 # A node that has strayed onto another branch misses the others' curve by far more.
 _KINK = 1e-7
+# Of rounding, over that of the median node. Those next to a lone crossing have 3.5.
+_MOST_GAIN = 8.0
 _NUDGE = 1e-6
 
 
@@ -101,8 +106,9 @@ class Branch:
         """None unless the regular posture `start` is near a singularity, and leads through it."""
         ways = ways_to_singularities(start, rank)
         for spacing in _SPACINGS:
-            near = [way for way in ways if np.linalg.norm(way) <= 2 * spacing]
-            if near and (branch := Branch(start, rank, near, spacing))._solve_nodes(start):
+            if not _within(ways, _NEAR * spacing):
+                break
+            if (branch := Branch(start, rank, ways, spacing))._solve_nodes(start):
                 return branch
         return None
 
@@ -110,10 +116,12 @@ class Branch:
         self.system: System = start.system
         self.rank, self.spacing = rank, spacing
         self.normal, self.along = np.split(np.linalg.svd(start.jacobian)[2].T, [rank], axis=1)
-        directions, distances = [unit(way) for way in ways], np.linalg.norm(ways, axis=1)
+        near = _within(ways, _NEAR * spacing)
+        directions, distances = [unit(way) for way in near], np.linalg.norm(near, axis=1)
         to_all = np.linalg.lstsq(directions, distances, rcond=0.3)[0]
         self.center = start.positions / self.system.joint_scale + to_all
-        self.across = unit(np.copysign(1, np.dot(directions, ways[0])) @ directions)
+        # A line of nodes that ran along another loop's crossing could slip onto its other branch.
+        self.across = _across_all(_within(ways, (_NEAR + _RANGE + 1) * spacing))
         self._nodes: dict[int, _Node] = {}
 
     def offsets(self, positions: Floats) -> tuple[float, float]:
@@ -125,7 +133,7 @@ class Branch:
     def at(self, positions: Floats, velocities: Floats | None = None) -> Point | None:
         """The point with the coordinates of these unit-free joints; None if they are too far."""
         across, along = self.offsets(positions)
-        if abs(across) > 4.5 or along > 4.5:
+        if abs(across) > _RANGE or along > _RANGE:
             return None
         aims = positions + np.outer(_NODES - across, self.spacing * self.across)
         if not (nodes := self._nodes_at(aims)):
@@ -147,6 +155,15 @@ class Branch:
     def beside(self, side: float) -> Posture:
         """A regular posture on that side, level with the point last asked for."""
         return self._nodes[min(self._nodes, key=lambda index: abs(_NODES[index] - side))].posture
+
+    def onward(self, positions: Floats) -> Branch | None:
+        """The same branch around these unit-free joints, if a crossing is still close by."""
+        shifts = np.outer((-0.6, -0.3, 0.0, 0.3, 0.6), self.spacing * self.across)
+        starts = [
+            self.posture(point.positions) for point in map(self.at, positions + shifts) if point
+        ]
+        start = max(starts, key=lambda posture: weakest_row(posture, self.rank), default=None)
+        return Branch.through(start, self.rank) if start else None
 
     def _solve_nodes(self, start: Posture) -> bool:
         """Whether they exist, and the loops close between them too."""
@@ -210,14 +227,23 @@ class Branch:
         return np.asarray(-node.inverse @ row_curvatures(node.posture, velocities))
 
 
+def _within(ways: list[Floats], distance: float) -> list[Floats]:
+    return [way for way in ways if np.linalg.norm(way) <= distance]
+
+
+def _across_all(ways: list[Floats]) -> Floats:
+    """A direction that has a good part of each of these, forwards or backwards."""
+    total = np.zeros_like(ways[0])
+    for direction in map(unit, ways):
+        total += np.copysign(1, direction @ total) * direction
+    return unit(total)
+
+
 def _firm(nodes: dict[int, _Node]) -> dict[int, _Node]:
     """Without those that lie close to a further singularity, such as another loop's."""
     gains = {index: np.abs(node.inverse).max() for index, node in nodes.items()}
-    return {
-        index: nodes[index]
-        for index in sorted(nodes)
-        if gains[index] < 2.5 * max(gains.get(index + step, 0.0) for step in (-1, 1))
-    }
+    most = _MOST_GAIN * median(gains.values()) if gains else 0.0
+    return {index: nodes[index] for index in sorted(nodes) if gains[index] < most}
 
 
 def _interpolation_weights(nodes: Floats, place: float) -> Floats:

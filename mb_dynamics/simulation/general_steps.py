@@ -35,6 +35,9 @@ Equations = Callable[[Floats, Floats, Floats], Floats]
 # Compiled code cannot be interrupted, so it returns to Python after this many steps.
 _STEPS_PER_CALL = 2000
 _FIRST_STRIDE = 1e-3
+_JOLT = 1e-6
+# With several freedoms a branch's nodes move, and their rounding passes for an error of the step.
+_FINEST_IN_PASSAGE = 1e-11
 
 
 class _Course(NamedTuple):
@@ -59,6 +62,9 @@ class GeneralSteps:
         contacts.lower_stop[:], contacts.upper_stop[:] = stops_of(robot) + np.outer((-1, 1), play)
         method = runge_kutta.dormand_prince(tolerance) if tolerance else runge_kutta.classical()
         self._stepper = runge_kutta.new_stepper(method, len(robot.joints))
+        floor = _FINEST_IN_PASSAGE if robot.mobility > 1 else 0.0
+        passing = method._replace(tolerance=max(method.tolerance, floor))
+        self._passage_stepper = self._stepper._replace(method=passing)
         self._is_adaptive = tolerance is not None
         self._course = _Course(_FIRST_STRIDE, new_lookout(len(self._system.row_scale)))
         self._laws: dict[int, tuple[str, Law]] = {}
@@ -133,9 +139,12 @@ class GeneralSteps:
         pace = Pace(now, dt)
         while status != runge_kutta.DONE:
             passage, began, before = course.passage, elapsed, state / scale
-            world, most = self._connected(passage), 1 if passage else _STEPS_PER_CALL
+            world = self._connected(passage)
+            stepper, most = (
+                (self._passage_stepper, 1) if passage else (self._stepper, _STEPS_PER_CALL)
+            )
             status, elapsed, stride = runge_kutta.advance(
-                world, self._stepper, course.lookout, state, elapsed, dt, course.stride, most
+                world, stepper, course.lookout, state, elapsed, dt, course.stride, most
             )
             self._switchboard.raise_failure()
             course = course._replace(stride=stride)
@@ -149,23 +158,28 @@ class GeneralSteps:
                 branch, after = passage.branch, state / scale
                 passed += change_points_between(branch, now + began, now + elapsed, before, after)
                 if passage.is_left(state[0]):
-                    course = self._after_passage(branch, course, state)
+                    course = self._hand_over(branch.onward(after[0]), course, state, now + elapsed)
         return course
 
     def _after_alarm(self, course: _Course, state: Floats, time: float) -> _Course:
         if branch := self._branch_at(state):
-            return self._go_on(branch, course.stride, state)
+            return self._hand_over(branch, course, state, time)
         if 0 < self._world.plant.rows.pivots[-1] < SINGULAR:
             nearest = ways_to_singularities(self._system.at(state[0]), self._rank)[0]
             if np.linalg.norm(nearest) < 10 * SINGULAR:
                 raise self._failure(runge_kutta.STALLED, time, state)
         return course
 
-    def _after_passage(self, branch: Branch, course: _Course, state: Floats) -> _Course:
-        """The motion may have gone along the crossing, and then needs a new stretch of it."""
-        across, _ = branch.offsets(state[0] / self._system.joint_scale)
-        onward = Branch.through(branch.beside(across), self._rank) if abs(across) < 2 else None
-        return self._go_on(onward, course.stride, state)
+    def _hand_over(
+        self, branch: Branch | None, course: _Course, state: Floats, time: float
+    ) -> _Course:
+        """Go on in the middle of a motion, where a jolt would mean a jump to another branch."""
+        scale = self._system.joint_scale
+        rates = state[1] / scale
+        course = self._go_on(branch, course.stride, state)
+        if np.abs(state[1] / scale - rates).max() > _JOLT * (1 + np.abs(rates).max()):
+            raise self._failure(runge_kutta.STALLED, time, state)
+        return course
 
     def _branch_at(self, state: Floats) -> Branch | None:
         heading = state[1] / self._system.joint_scale

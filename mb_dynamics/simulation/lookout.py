@@ -59,6 +59,8 @@ def note_step(lookout: Lookout, plant: Plant, step: float) -> None:
         before = max(lookout.by_slot[slot], lookout.by_row[max(rows.chosen[slot], 0)])
         if 0.0 < pivot < before:
             horizon = min(horizon, step * pivot / (before - pivot))
+        elif before == 0.0 < pivot:
+            horizon = 0.0  # seen for the first time, so it may be falling
     lookout.horizon[0] = horizon
     fill(lookout.by_row, 0.0)
     for slot, pivot in enumerate(rows.pivots):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mb_dynamics as mb
+from mb_dynamics.simulation.branch import branch_near
 from support.designs import Design, X, Y, Z
 from support.simulating import run
 
@@ -125,16 +126,35 @@ def parallelogram(design, name, origin, angle, cranks=2):
     return design
 
 
-@pytest.mark.parametrize("lag", [0.003, 0.03, 0.1])
-def test_two_loops_may_pass_one_after_the_other(lag):
-    design = parallelogram(parallelogram(Design(), "a", 0 * Y, 0.8), "b", Y, 0.8 + lag)
-    simulator = mb.Simulator(mb.load(design.urdf()), tolerance=1e-11)
-    simulator.reset(velocities={"a_pin0": 9.0, "b_pin0": 9.0})
-    start = simulator.energy
-    assert run(simulator, 0.1).energy == pytest.approx(start, abs=1e-9)
-    first, second = simulator.change_points
-    assert first.loops != second.loops
-    assert second.time - first.time == pytest.approx(lag / 10.6, rel=0.1)
+@cache
+def two_parallelograms():
+    return mb.load(parallelogram(parallelogram(Design(), "a", 0 * Y, 0.8), "b", Y, 0.8).urdf())
+
+
+@pytest.mark.parametrize("tolerance", [None, 1e-8, 1e-13])
+def test_two_loops_may_pass_one_after_the_other(tolerance):
+    simulator = mb.Simulator(two_parallelograms(), tolerance=tolerance)
+    for lag in (0.003, 0.0057, 0.0093, 0.0156, 0.025, 0.034, 0.1, 0.16):
+        simulator.reset({"a_pin0": 0.5, "b_pin0": 0.5 - lag}, {"a_pin0": 9.0, "b_pin0": 9.0})
+        start = simulator.energy
+        run(simulator, 0.06, None if tolerance else 1e-3)
+        assert simulator.energy == pytest.approx(start, abs=max(tolerance or 1e-8, 1e-11))
+        first, second = simulator.change_points
+        assert first.loops != second.loops
+        assert second.time - first.time == pytest.approx(lag / 9.6, rel=0.1)
+
+
+def test_a_jump_to_the_other_branch_is_an_error(monkeypatch):
+    robot = four_bar(**PARALLELOGRAM)
+
+    def crossed_branch(robot, posture, heading):
+        flat = robot.home_posture.system.at(np.array([np.pi, -np.pi, np.pi]))
+        found = branch_near(robot, posture, heading)
+        return found and branch_near(robot, flat, np.array([1.0, -0.429, -0.429]))
+
+    monkeypatch.setattr("mb_dynamics.simulation.general_steps.branch_near", crossed_branch)
+    with pytest.raises(mb.SingularityError, match="meets a singularity"):
+        run(spun(robot, 9.0, tolerance=1e-9), 0.6)
 
 
 def test_a_third_crank_leaves_no_choice():
