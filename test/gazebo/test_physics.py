@@ -177,7 +177,10 @@ def test_a_step_that_diverges_is_an_error_and_changes_nothing(name):
     np.testing.assert_allclose(gazebo.positions, twin.positions, atol=1e-9)
 
 
-def test_gazebo_leaves_the_signals_to_their_owner():
+def test_gazebo_leaves_the_signals_to_their_owner(request):
+    # A job in the background inherits SIGINT as ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     gazebo = GazeboPhysics(sample("geared"), 1e-3)
     gazebo.step([0.0], 1e-3)
     with pytest.raises(KeyboardInterrupt):
