@@ -29,7 +29,7 @@ _NEAR, _RANGE = 2.0, 4.5
 _CHECKED = (-2.5, 0.0, 0.5, 2.5)
 # A node that has strayed onto another branch misses the others' curve by far more.
 _KINK = 1e-7
-# Of rounding, over that of the median node. Those next to a lone crossing have 3.5.
+# How much more than the median node one may amplify rounding. Next to a lone crossing it is 3.5.
 _MOST_GAIN = 8.0
 _NUDGE = 1e-6
 
@@ -152,9 +152,9 @@ class Branch:
     def posture(self, positions: Floats) -> Posture:
         return self.system.at(positions * self.system.joint_scale)
 
-    def beside(self, side: float) -> Posture:
-        """A regular posture on that side, level with the point last asked for."""
-        return self._nodes[min(self._nodes, key=lambda index: abs(_NODES[index] - side))].posture
+    def beside(self) -> Posture:
+        """A regular posture just past the crossing, level with the point last asked for."""
+        return self._nodes[min(self._nodes, key=lambda index: abs(_NODES[index] - 1))].posture
 
     def onward(self, positions: Floats) -> Branch | None:
         """The same branch around these unit-free joints, if a crossing is still close by."""

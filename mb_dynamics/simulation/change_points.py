@@ -57,7 +57,7 @@ def change_points_between(
     path = CubicHermiteSpline(
         (0, 1), (before[0], after[0]), duration * np.array([before[1], after[1]])
     )
-    left = np.linalg.svd(branch.beside(1).jacobian, full_matrices=False)[0][:, : branch.rank]
+    left = np.linalg.svd(branch.beside().jacobian, full_matrices=False)[0][:, : branch.rank]
 
     def square_jacobian(share: float) -> Floats:
         positions = path(share)

@@ -35,6 +35,7 @@ Equations = Callable[[Floats, Floats, Floats], Floats]
 # Compiled code cannot be interrupted, so it returns to Python after this many steps.
 _STEPS_PER_CALL = 2000
 _FIRST_STRIDE = 1e-3
+# As a share of the fastest unit-free rate.
 _JOLT = 1e-6
 # With several freedoms a branch's nodes move, and their rounding passes for an error of the step.
 _FINEST_IN_PASSAGE = 1e-11
