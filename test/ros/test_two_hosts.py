@@ -7,6 +7,7 @@ import random
 import select
 import struct
 import subprocess
+import sys
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,17 @@ import pytest
 DELAY, LOSS = 0.002, 0.03
 # From Linux's headers: a new network namespace, and a device of bare IP packets.
 CLONE_NEWNET, TUNSETIFF, BARE_TUN = 0x40000000, 0x400454CA, 0x1001
+
+WAIT_FOR_AN_EFFORT = """
+import rclpy
+from sensor_msgs.msg import JointState
+
+rclpy.init()
+node, efforts = rclpy.create_node("witness"), []
+node.create_subscription(JointState, "joint_states", lambda state: efforts.extend(state.effort), 1)
+while not any(efforts):
+    rclpy.spin_once(node)
+"""
 
 
 class Host(NamedTuple):
@@ -101,6 +113,9 @@ def test_a_cycle_is_followed_across_a_bad_link(network, session):
     session.start(
         "feedforward", {**delta, **tuning, "state_timeout": 60}, prefix=controller_side.prefix
     )
+    # Lost discovery packets may connect the commands last, and the robot is braked until then.
+    witness = session.run("witness", [*robot_side.prefix, sys.executable, "-c", WAIT_FOR_AN_EFFORT])
+    session.wait_for(lambda: witness.process.poll() == 0, "a command to reach the robot")
     sender = session.start("pick_place", {**delta, **path}, prefix=controller_side.prefix)
     session.wait_for(lambda: sender.process.poll() == 0, "the cycle to finish")
     assert cable.carried > 600
