@@ -63,6 +63,19 @@ def only_for(function: Function, *argument_types: object) -> Function:
     return function
 
 
+def compiled_for(function: Function, *examples: object) -> Function:
+    """Machine code for arguments of exactly these types, which the caller vouches for.
+
+    Finding the types of nested tuples on each call would take far longer than a control cycle.
+    """
+    return cast(Function, _dispatcher(function).compile(tuple(map(numba.typeof, examples))))
+
+
+@memoized
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    return jit(function)
+
+
 @memoized
 def source_digest(module: str) -> str:
     """A hash of a module's source and of all that it imports from this package."""

@@ -20,6 +20,7 @@ LAYERS = [
     {"robot"},
     {"compiler"},
     {"control", "simulation"},
+    {"controller"},
     {"analysis", "design", "gazebo"},
     {"identification"},
     {"ros", "report", "__init__"},

@@ -15,6 +15,10 @@ from mb_dynamics.jit import jit
 
 SECOND = 1_000_000_000
 NEVER = 2**62
+#: A time that is not known yet.
+UNKNOWN = -NEVER
+
+_LONGEST_WAIT = 3600 * SECOND
 
 POSITION, VELOCITY, ACCELERATION = range(3)
 #: What a point's columns are: the actuators, or the task coordinates.
@@ -41,6 +45,15 @@ class Motion(NamedTuple):
     spaces: Integers
     knots: Floats
     timing: Timing
+
+
+def require_near(stamp: int, now: int) -> None:
+    """What is stamped by another clock would be accepted, and then never happen."""
+    if now != UNKNOWN and stamp - now > _LONGEST_WAIT:
+        raise ValueError(
+            f"it is stamped {(stamp - now) / SECOND:.6g} s ahead, more than an hour; "
+            "check the clocks and use_sim_time"
+        )
 
 
 def motion_through(times: Integers, knots: Floats, spaces: Integers | int) -> Motion:

@@ -14,18 +14,17 @@ Struct = TypeVar("Struct")
 _FIELD_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
-def records(layout: type[Struct], count: int) -> Sequence[Struct]:
-    """An array of zeroed structs, whose fields are the annotations of `layout`."""
+def records(layout: type[Struct], length: int, /, **values: float) -> Sequence[Struct]:
+    """An array of structs whose fields are the annotations of `layout`, zero but for `values`."""
     fields = [(name, _FIELD_TYPES[kind]) for name, kind in get_type_hints(layout).items()]
-    return cast(Sequence[Struct], np.zeros(count, (np.record, np.dtype(fields, align=True))))
+    array = np.zeros(length, (np.record, np.dtype(fields, align=True)))
+    for name, value in values.items():
+        array[name] = value
+    return cast(Sequence[Struct], array)
 
 
 def record(layout: type[Struct], **values: float) -> Struct:
-    """One struct, zero but for `values`."""
-    struct = records(layout, 1)[0]
-    for name, value in values.items():
-        setattr(struct, name, value)
-    return struct
+    return records(layout, 1, **values)[0]
 
 
 def duplicate(shared: Struct) -> Struct:

@@ -1,10 +1,11 @@
 """From a user's waypoints to a motion that takes over from the present one without a jump."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.control.motion import (
@@ -28,6 +29,11 @@ _FIELDS = ("positions", "velocities", "accelerations")
 _AT_REST = 1e-6
 # Between knots that are closer, rounding in the positions shows in the acceleration.
 _SHORTEST_PIECE = SECOND // 100_000
+# Times are rounded to nanoseconds, which shifts a point by v · 1 ns and the acceleration between
+# points h apart by about 6 v · 1 ns / h². So denser points than this are thinned out.
+_DENSEST = SECOND * 9 // 10_000
+#: How far a point that is left out may lie from the motion, in metres or radians.
+_ON_THE_WAY = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +71,12 @@ class Waypoints:
         """That many points, evenly spaced in time from the first waypoint to the last."""
         return self.at(np.linspace(self.times[0], self.times[-1], count).astype(np.int64))
 
+    def lasting(self, duration: int) -> "Waypoints":
+        """The same path, with its last point at this time from the start."""
+        factor = duration / self.times[-1]
+        times = np.rint(self.times * factor).astype(np.int64)
+        return replace(self, times=times, points=self.points / factor ** np.arange(3)[:, None])
+
     def points_in(self, names: Sequence[str], width: int) -> Floats:
         """The points with their columns in the order of `names`, padded to `width`."""
         points = np.zeros((len(self.times), 3, width))
@@ -89,9 +101,35 @@ def sampled(motion: Motion, times: Sequence[int] | Integers) -> Motion:
     return result
 
 
-def interpolated(times: Integers, points: Floats, given: int, space: int) -> Motion:
-    """A motion through the points that ends at rest. The first point must be whole."""
-    knots = points.copy()
+def interpolated(times: Integers, points: Floats, given: int, space: int, first: int = 0) -> Motion:
+    """A motion through the points that ends at rest. The first point must be whole.
+
+    Raises ValueError for a dense point that is off the way, counting the points from `first`.
+    """
+    kept = _thinned(times)
+    motion = _through(times[kept], points[kept], given, space)
+    misses = np.abs(sampled(motion, times[~kept]).knots - points[~kept])[:, POSITION]
+    if misses.max(initial=0.0) > _ON_THE_WAY:
+        worst = np.flatnonzero(~kept)[misses.max(axis=1).argmax()]
+        raise ValueError(
+            f"point {first + worst}: it is {misses.max():.3g} off the smooth motion through its "
+            "neighbours, which are less than a millisecond away"
+        )
+    return motion
+
+
+def _thinned(times: Integers) -> NDArray[np.bool_]:
+    """Which points to keep: the ends of each dense run, and between them a sparse choice."""
+    kept, dense = np.ones(len(times), dtype=bool), np.diff(times) < _DENSEST
+    kept[1:-1] = ~(dense[1:] & dense[:-1])
+    for start, end in np.flatnonzero(np.diff(dense, prepend=False, append=False)).reshape(-1, 2):
+        row = int(np.searchsorted(times, times[start] + _DENSEST))
+        while row < end and times[end] - times[row] >= _DENSEST:
+            kept[row], row = True, int(np.searchsorted(times, times[row] + _DENSEST))
+    return kept
+
+
+def _through(times: Integers, knots: Floats, given: int, space: int) -> Motion:
     seconds = (times - times[0]) / SECOND
     if given == 1:
         _add_least_jerk_rates(seconds, knots)

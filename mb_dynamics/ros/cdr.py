@@ -91,6 +91,11 @@ def _write_bits(stream: Stream, size: int, bits: int) -> None:
 
 
 @inner
+def read_byte(stream: Stream) -> int:
+    return _read_bits(stream, 1)
+
+
+@inner
 def read_count(stream: Stream) -> int:
     """The length of a sequence or string, which cannot exceed the bytes that are left."""
     count = _read_bits(stream, 4)
@@ -143,6 +148,11 @@ def read_columns(stream: Stream, columns: Integers, values: Floats) -> int:
             values[index] = read_float(stream)
     stream.cursor.offset = end
     return count
+
+
+@inner
+def write_byte(stream: Stream, value: int) -> None:
+    _write_bits(stream, 1, value)
 
 
 @inner

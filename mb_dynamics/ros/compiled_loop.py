@@ -3,18 +3,19 @@
 from typing import NamedTuple
 
 from mb_dynamics.arrays import Integers
-from mb_dynamics.control.tracking.controller import Controller
-from mb_dynamics.control.tracking.orders import Mailbox
+from mb_dynamics.controller.requests import Mailbox
+from mb_dynamics.controller.state import Controller
 from mb_dynamics.inner import inner
 from mb_dynamics.jit import jit
 from mb_dynamics.ros.exchange import (
-    LONGEST_SLEEP,
     NO_MESSAGE,
     Exchange,
+    Loop,
     most_takes,
     output,
     record_duration,
     serve,
+    tell_clocks,
 )
 from mb_dynamics.ros.rcl import (
     OK,
@@ -46,25 +47,33 @@ class Handles(NamedTuple):
 def run_compiled(
     controller: Controller, mailbox: Mailbox, exchange: Exchange, library: Library, handles: Handles
 ) -> int:
-    """Run until `pace.running` is cleared or rcl fails, and return rcl's status."""
-    pace, settings, status = exchange.pace, controller.checker.settings, OK
-    while pace.running and status == OK:
+    """Run until `exchange.loop.running` is cleared or rcl fails, and return rcl's status."""
+    loop, settings, status, patience = exchange.loop, controller.checker.settings, OK, 0
+    while loop.running and status == OK:
         if handles.trigger:
-            status = wait(library, handles.wait_set, handles.trigger, LONGEST_SLEEP)
-        else:
-            sleep_until(library, min(pace.due, pace.woke + LONGEST_SLEEP))
+            status = wait(library, handles.wait_set, handles.trigger, patience)
+        elif patience:
+            sleep_until(library, loop.steady + patience)
         triggered, status = status == OK, OK if status == TIMEOUT else status
-        pace.woke = read_clock(library, STEADY_CLOCK)
+        loop.woke = read_clock(library, STEADY_CLOCK)
+        for index, publisher in enumerate(handles.publishers):
+            exchange.heard[index] = is_heard(library, publisher)
 
         for topic in range(NO_MESSAGE + 1):
             for _ in range(most_takes(topic, settings.on_measurement, triggered)):
                 if topic != NO_MESSAGE and not _take(library, handles.subscriptions[topic]):
                     break
-                if not pace.use_sim_time:
-                    pace.clock = read_clock(library, SYSTEM_CLOCK)
-                serve(controller, mailbox, exchange, topic, taken(library))
+                while not loop.use_sim_time and not _read_clocks(library, loop):
+                    pass
+                patience = serve(controller, mailbox, exchange, topic, taken(library))
                 status = status or _send(exchange, library, handles)
     return status
+
+
+@inner
+def _read_clocks(library: Library, loop: Loop) -> bool:
+    before, system = read_clock(library, STEADY_CLOCK), read_clock(library, SYSTEM_CLOCK)
+    return tell_clocks(loop, before, system, read_clock(library, STEADY_CLOCK))
 
 
 @inner
@@ -77,7 +86,7 @@ def _take(library: Library, subscription: int) -> bool:
 def _send(exchange: Exchange, library: Library, handles: Handles) -> int:
     status = OK
     for index, publisher in enumerate(handles.publishers):
-        if exchange.output_cursors[index].offset and is_heard(library, publisher):
+        if exchange.output_cursors[index].offset and exchange.heard[index]:
             status = status or publish(library, publisher, output(exchange, index))
-    record_duration(exchange.pace, exchange.durations, read_clock(library, STEADY_CLOCK))
+    record_duration(exchange.loop, exchange.durations, read_clock(library, STEADY_CLOCK))
     return status

@@ -1,6 +1,8 @@
 """A controller for one robot, running on a thread of its own."""
 
 import time
+from collections.abc import Callable
+from math import inf
 from threading import Thread
 
 import numpy as np
@@ -8,12 +10,11 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 
 from mb_dynamics.control.motion import SECOND
-from mb_dynamics.control.records import record
-from mb_dynamics.control.tracking.assembly import compile_cycles, new_controller, new_mailbox
-from mb_dynamics.control.tracking.orders import Request
-from mb_dynamics.control.tracking.planner import Planner
-from mb_dynamics.control.tracking.settings import Settings
-from mb_dynamics.control.tracking.supervisor import Supervisor
+from mb_dynamics.controller.admission import Admission
+from mb_dynamics.controller.allocation import compile_kernels, new_controller, new_mailbox
+from mb_dynamics.controller.modes import STOPS, Event, Mode
+from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.supervisor import Snapshot, Supervisor
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.exchange import EFFORT_COMMAND, new_exchange
 from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
@@ -23,6 +24,7 @@ from mb_dynamics.ros.transport import CompiledTransport, PlainTransport, Topics,
 _POLL = 0.0002
 #: Seconds of wall time after which a clock that stands is taken to be paused.
 _PAUSED_AFTER = 0.25
+_POWER_PATIENCE = 1.0
 _LAST_COMMAND_HEAD_START = 0.1
 #: Fast DDS asks for acknowledgements every 3 s, and `ros2 launch` allows 5 s to exit.
 _LAST_COMMAND_PATIENCE = Duration(seconds=4)
@@ -31,18 +33,17 @@ _LAST_COMMAND_PATIENCE = Duration(seconds=4)
 class ControlLoop:
     def __init__(self, node: Node, robot: Robot, parameters: FeedforwardParameters) -> None:
         self.robot = robot
-        settings = record(Settings)
-        parameters.write_to(settings)
-        cycles = compile_cycles(robot, parameters.friction_velocity)
-        controller = new_controller(robot, cycles, settings, parameters.max_points)
+        kernels = compile_kernels(robot, parameters.friction_velocity)
+        controller = new_controller(robot, kernels, parameters)
         use_sim_time = bool(node.get_parameter("use_sim_time").value)
-        self.exchange = new_exchange(robot, use_sim_time, parameters.lockstep)
+        self.exchange = new_exchange(robot, controller, parameters, use_sim_time)
         self._shared = (controller, new_mailbox(controller), self.exchange)
-        self.supervisor = Supervisor(*self._shared[:2], self.pause)
-        self.planner = Planner(self.supervisor, cycles, robot)
-        self.planner.compile()
+        self.supervisor = Supervisor(*self._shared[:2], kernels.joints, self.pause)
+        self.admission = Admission(self.supervisor, kernels)
+        self.admission.compile()
 
-        self.topics = Topics(node, settings.on_measurement, use_sim_time, parameters.lockstep)
+        on_measurement = controller.checker.settings.on_measurement
+        self.topics = Topics(node, on_measurement, use_sim_time, parameters.lockstep)
         try:
             self.transport = _open_transport(node, self.topics, parameters.transport)
         except OSError:
@@ -50,7 +51,7 @@ class ControlLoop:
             raise
         # A run that ends at once compiles the loop, before its thread can outrank all others.
         self.transport.run(*self._shared)
-        self.exchange.pace.running = True
+        self.exchange.loop.running = True
         self._failure: Exception | None = None
         self._thread = Thread(target=self._run, name="control", daemon=True)
         self._thread.start()
@@ -67,31 +68,39 @@ class ControlLoop:
         if not self._thread.is_alive():
             raise RuntimeError(f"the control loop has ended: {self._failure}")
 
-    def let_go(self) -> None:
-        """Once deactivated: wait while the robot brakes, then give the last command."""
-        now, since = None, time.monotonic()
+    def wait_while(self, condition: Callable[[Snapshot], bool], longest: float = inf) -> None:
+        """For at most `longest` seconds of the node's time, and not for a clock that stands."""
+        present, since = self.supervisor.snapshot(), time.monotonic()
+        now, end = present.now, present.now + longest * SECOND
         settings = self.supervisor.controller.checker.settings
-        patience = max(_PAUSED_AFTER, settings.state_timeout / SECOND)
-        while (present := self.supervisor.snapshot()).progress.commanding and present.is_moving:
-            if present.now != now:
-                now, since = present.now, time.monotonic()
-            elif time.monotonic() - since > patience:
-                break
+        patience = max(_PAUSED_AFTER, settings.state_timeout / SECOND if longest == inf else 0.0)
+        while condition(present) and now <= end and time.monotonic() - since < patience:
             self.pause()
-        self.supervisor.order(Request.RELEASE)
+            if (present := self.supervisor.snapshot()).now != now:
+                now, since = present.now, time.monotonic()
 
-    def cycle_times(self) -> list[float]:
-        """The median, 99th percentile and maximum of the recent cycles, in seconds."""
-        durations = self.exchange.durations[: max(self.exchange.pace.cycles, 1)]
-        return [float(value) * 1e-9 for value in np.percentile(durations, [50, 99, 100])]
+    def wait_for_power(self) -> None:
+        """Drives take a moment to answer the heartbeat, and a trajectory may follow at once."""
+        self.wait_while(lambda present: present.mode == Mode.UNPOWERED, _POWER_PATIENCE)
+
+    def let_go(self) -> None:
+        """Wait while the robot brakes, then give the last command."""
+        self.wait_while(lambda present: present.has(STOPS))
+        self.supervisor.fire(Event.RELEASE, Problem.DEACTIVATED)
+
+    def cycle_times(self) -> dict[str, float]:
+        """Of the recent cycles, in seconds."""
+        durations = self.exchange.durations[: max(self.exchange.loop.cycles, 1)]
+        values = np.percentile(durations, [50, 99, 100]) / SECOND
+        return dict(zip(("median", "p99", "max"), values.tolist(), strict=True))
 
     def close(self) -> None:
-        self.exchange.pace.running = False
+        self.exchange.loop.running = False
         self._thread.join()
         # Only now is the last command sure to be out. A receiver drops it if it learns first that
         # the publisher is gone, and one that is best effort never says that it has it.
         commands = self.topics.publishers[EFFORT_COMMAND]
-        if self.exchange.pace.cycles and commands.get_subscription_count():
+        if self.exchange.loop.cycles and commands.get_subscription_count():
             time.sleep(_LAST_COMMAND_HEAD_START)
             commands.wait_for_all_acked(_LAST_COMMAND_PATIENCE)
         self.transport.close()

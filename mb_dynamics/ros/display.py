@@ -3,8 +3,7 @@
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
-from mb_dynamics.control.motion import ACTUATOR_SPACE, POSITION, SECOND
-from mb_dynamics.control.tracking.controller import UNKNOWN
+from mb_dynamics.control.motion import ACTUATOR_SPACE, POSITION, SECOND, UNKNOWN
 from mb_dynamics.errors import MechanismError
 from mb_dynamics.ros.control_loop import ControlLoop
 
@@ -23,11 +22,11 @@ class Display:
             return
         robot, controller = self._loop.robot, self._loop.supervisor.controller
         present = self._loop.supervisor.snapshot()
-        measured = all(servo.time != UNKNOWN for servo in controller.servos)
-        if not (measured or present.progress.has_reference):
+        measured = all(state.time != UNKNOWN for state in controller.observer.accepted)
+        if not (measured or present.track.exists):
             return
-        work = controller.measured if measured else controller.reference
-        space = ACTUATOR_SPACE if measured else present.progress.space
+        work = controller.observer.pose if measured else controller.reference.pose
+        space = ACTUATOR_SPACE if measured else present.track.space
         positions = self._loop.supervisor.read(work.outcomes[space, POSITION].copy)
         try:
             self._pose = robot.positions_at(robot.actuators, positions, near=self._pose)

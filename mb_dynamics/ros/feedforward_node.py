@@ -1,15 +1,17 @@
 """The lifecycle node that turns references into efforts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from threading import Event
 from typing import Any
 
 from rclpy.executors import Executor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from std_srvs.srv import Trigger
 
-from mb_dynamics.control.tracking.orders import Request
+from mb_dynamics.controller import modes
+from mb_dynamics.controller.problems import Problem
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.control_loop import ControlLoop
@@ -29,6 +31,8 @@ NAME = "feedforward"
 # In seconds of wall time.
 _REPORT_PERIOD = 1 / 30
 _DESCRIPTION_PATIENCE = 5.0
+# In seconds of the node's time.
+_STOP_PATIENCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         self._parts: _Configured | None = None
         self._robot: Robot | None = None
         self._news = self.create_guard_condition(self._report)
+        self.create_service(Trigger, "~/reset_fault", self._on_reset_fault)
 
     def prepare(self) -> None:
         if self._options.values.autostart:
@@ -100,7 +105,11 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         self.get_logger().info(f"preparing {robot.name}; the first time, compiling takes a while")
         loop = ControlLoop(self, robot, values)
         self._parts = _Configured(loop, Requests(self, loop, self._status), Display(self, loop))
-        self._retune(FeedforwardParameters(), values)
+        try:
+            self._retune(replace(values, payload_mass=0.0), values)
+        except ValueError:
+            self._clean_up()
+            raise
         self._options.in_use = True
         self._status.watch(loop)
         self.get_logger().info(
@@ -111,12 +120,13 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
     def _activate(self) -> None:
         if self._parts:
             _require_limits(self._parts.loop.robot)
-            self._parts.loop.supervisor.order(Request.ACTIVATE)
+            self._parts.loop.supervisor.fire(modes.Event.ACTIVATE)
+            self._parts.loop.wait_for_power()
             self._status.update()
 
     def _deactivate(self) -> None:
         if self._parts:
-            self._parts.loop.supervisor.order(Request.DEACTIVATE)
+            self._parts.loop.supervisor.fire(modes.Event.DEACTIVATE, Problem.DEACTIVATED)
             self._report()
             self._parts.loop.let_go()
             self._status.update()
@@ -138,31 +148,47 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
             return
         loop = self._parts.loop
         _require_fit(new, loop.robot)
-        new.write_to(loop.supervisor.controller.checker.settings)
-        if (new.kp, new.kd) != (old.kp, old.kd):
-            loop.supervisor.set_gains(new.kp, new.kd)
         if new.payload_mass != old.payload_mass:
-            self._parts.requests.carry(Payload(new.payload_mass), 0)
+            try:
+                self._parts.requests.carry(Payload(new.payload_mass), 0)
+            except ValueError as error:
+                raise ValueError(f"parameter payload_mass is refused: {error}") from None
+        new.write_to(loop.supervisor.controller.checker.settings)
+        loop.supervisor.set_tunings(new.tunings_for(loop.robot))
+
+    def _on_reset_fault(self, request: Any, response: Any) -> Any:
+        response.success, response.message = True, "there is no fault"
+        loop = self._parts.loop if self._parts else None
+        if loop and loop.supervisor.snapshot().has(modes.AT_FAULT):
+            loop.wait_while(lambda present: present.has(modes.STOPS), _STOP_PATIENCE)
+            self._status.update()
+            if loop.supervisor.fire(modes.Event.RESET):
+                loop.wait_for_power()
+            self._status.update()
+            present = loop.supervisor.snapshot()
+            response.success = not present.has(modes.AT_FAULT)
+            response.message = f"the state is {present.state}"
+            if not response.success:
+                stops = "the robot is still stopping; " * present.has(modes.STOPS)
+                response.message = f"{stops}the fault is: {loop.supervisor.fault_in(present)}"
+        return response
 
     def _has_news(self) -> bool:
         """Called on the lookout's thread."""
         if not (parts := self._parts):
-            return self._status.is_outdated(None)
+            return self._status.is_outdated()
         parts.loop.require_alive()
-        present = parts.loop.supervisor.snapshot()
-        is_behind = self._status.is_outdated(present) or parts.requests.is_outdated(present)
-        return is_behind or parts.display.is_watched
+        return self._status.is_outdated() or parts.display.is_watched
 
     def _report(self) -> None:
         if self._parts:
             self._parts.loop.require_alive()
-            self._parts.requests.forward_interruption()
             self._parts.display.publish()
         self._status.update()
 
 
 def _require_fit(values: FeedforwardParameters, robot: Robot) -> None:
-    values.require_gains_for(robot.actuators)
+    values.tunings_for(robot)
     if values.payload_mass and not robot.mechanism.task:
         raise ValueError("parameter payload_mass needs a task link to carry it; set task")
 

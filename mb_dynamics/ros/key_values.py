@@ -20,5 +20,11 @@ def values_of(status: Any) -> dict[str, str]:
     return {pair.key: pair.value for pair in status.values}
 
 
+def frame_and_name(frame_id: str) -> tuple[str, str]:
+    """A request may carry its sender's name for it after its frame, as in `base#pick-7`."""
+    frame, _, name = frame_id.partition("#")
+    return frame, name
+
+
 def seconds(stamp: int) -> str:
     return f"{stamp // SECOND}.{stamp % SECOND:09d}"

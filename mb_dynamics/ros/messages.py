@@ -14,7 +14,7 @@ from mb_dynamics.ros.cdr import (
     Names,
     Stream,
     claim,
-    names_of,
+    read_byte,
     read_columns,
     read_count,
     read_float,
@@ -23,6 +23,7 @@ from mb_dynamics.ros.cdr import (
     skip_string,
     start_reading,
     start_writing,
+    write_byte,
     write_count,
     write_floats,
     write_header,
@@ -44,13 +45,6 @@ def writer(names: Sequence[str], rows: int = 1) -> Stream:
 
 def written(stream: Stream) -> bytes:
     return stream.data[: stream.cursor.offset].tobytes()
-
-
-def joint_trajectory(names: list[str], stamp: int, times: Integers, table: Floats) -> bytes:
-    """Each row of `table` is a point's positions, velocities, accelerations and efforts."""
-    stream = writer(names, len(times))
-    _write_trajectory(stream, stamp, names_of(names), times, table)
-    return written(stream)
 
 
 @inner
@@ -135,6 +129,19 @@ def read_wrench(stream: Stream, frames: Names, values: Floats) -> tuple[int, int
     return stamp, frame
 
 
+@inner
+def read_flag(stream: Stream) -> bool:
+    """A Bool."""
+    start_reading(stream)
+    return read_byte(stream) != 0
+
+
+@inner
+def write_flag(stream: Stream, value: bool) -> None:
+    start_writing(stream)
+    write_byte(stream, int(value))
+
+
 @jit
 def write_clock(stream: Stream, time: int) -> None:
     start_writing(stream)
@@ -160,8 +167,8 @@ def write_array(stream: Stream, values: Floats) -> None:
     write_floats(stream, values)
 
 
-@jit
-def _write_trajectory(
+@inner
+def write_trajectory(
     stream: Stream, stamp: int, names: Names, times: Integers, table: Floats
 ) -> None:
     start_writing(stream)

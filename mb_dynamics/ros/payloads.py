@@ -7,11 +7,13 @@ from geometry_msgs.msg import InertiaStamped
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.robot import Robot
+from mb_dynamics.ros.key_values import frame_and_name
 
 
 def read_payload(message: Any, robot: Robot) -> Payload:
     """Raises ValueError for an InertiaStamped that is impossible, or not in the task frame."""
-    task, frame, body = robot.mechanism.task, message.header.frame_id, message.inertia
+    task, body = robot.mechanism.task, message.inertia
+    frame, _ = frame_and_name(message.header.frame_id)
     if not task:
         raise ValueError("the robot has no task link to carry it")
     if frame not in ("", task.link):

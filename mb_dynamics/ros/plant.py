@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mb_dynamics.arrays import Floats
-from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
-from mb_dynamics.control.tracking.supervisor import require_near
+from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY, require_near
+from mb_dynamics.control.parameters import for_each
 from mb_dynamics.errors import MechanismError, SingularityError
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.robot import Robot
-from mb_dynamics.ros.parameters import for_each
 from mb_dynamics.ros.simulator_parameters import SimulatorParameters
 from mb_dynamics.simulation.simulator import Simulator
 

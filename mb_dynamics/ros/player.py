@@ -23,13 +23,13 @@ from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.control.motion import SECOND
+from mb_dynamics.control.parameters import values_from
 from mb_dynamics.errors import DescriptionError
 from mb_dynamics.identification.approach import approached
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, STATUS_QOS
 from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.middleware import udp_only
-from mb_dynamics.ros.parameters import values_from
 from mb_dynamics.ros.robot_source import RobotParameters
 from mb_dynamics.ros.waypoints import trajectory_message
 

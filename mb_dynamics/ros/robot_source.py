@@ -6,9 +6,9 @@ from rclpy.node import Node
 from std_msgs.msg import String
 
 from mb_dynamics.control.motion import SECOND
+from mb_dynamics.control.parameters import parameter
 from mb_dynamics.robot import Robot, load
 from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, Inbox
-from mb_dynamics.ros.parameters import parameter
 
 
 @dataclass(frozen=True)

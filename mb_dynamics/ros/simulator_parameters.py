@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import inf
 
-from mb_dynamics.ros.parameters import parameter
+from mb_dynamics.control.parameters import parameter
 from mb_dynamics.ros.robot_source import RobotParameters
 
 

@@ -2,41 +2,58 @@
 
 import time
 from collections import Counter
+from itertools import count
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 
 from mb_dynamics.control.motion import SECOND
-from mb_dynamics.control.tracking.controller import (
+from mb_dynamics.controller.goals import Outcome
+from mb_dynamics.controller.model import MARGIN
+from mb_dynamics.controller.modes import AT_FAULT, COMMANDS, Mode
+from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.requests import NO_GOAL
+from mb_dynamics.controller.state import (
     BAD_REFERENCE,
     BAD_STATE,
     BAD_WRENCH,
-    CUT,
+    CLIPPED,
+    ESCALATION,
     FAULT,
-    SATURATION,
+    INTERRUPTION,
 )
-from mb_dynamics.control.tracking.findings import Problem, explain
-from mb_dynamics.control.tracking.planner import Span
-from mb_dynamics.control.tracking.spaces import MARGIN
-from mb_dynamics.control.tracking.supervisor import Snapshot
+from mb_dynamics.controller.supervisor import Snapshot
 from mb_dynamics.ros.control_loop import ControlLoop
 from mb_dynamics.ros.endpoints import STATUS_QOS
 from mb_dynamics.ros.key_values import DIAGNOSTICS_PERIOD, WARNING_LASTS, pairs_of, seconds
 
-#: For each kind of finding: its counter in the diagnostics, and how its warning starts.
+#: For each kind of report: its counter in the diagnostics, and how its warning starts.
 _WARNINGS = {
     BAD_STATE: ("ignored_states", "ignored a joint state"),
     BAD_REFERENCE: ("refused_references", "refused a streamed reference"),
     BAD_WRENCH: ("ignored_wrenches", "ignored a wrench"),
-    SATURATION: ("saturated_commands", "saturated a command"),
+    CLIPPED: ("saturated_commands", "saturated a command"),
 }
-_COUNTERS = ("refused_trajectories", "refused_payloads", *(name for name, _ in _WARNINGS.values()))
+_REFUSALS = {
+    "trajectory": ("refused", "refused_trajectories"),
+    "payload": ("payload_refused", "refused_payloads"),
+}
+_COUNTERS = (*(name for _, name in _REFUSALS.values()), *(name for name, _ in _WARNINGS.values()))
+_FAILURES = ("refused", "payload_refused", "aborted", "unverified")
+_UNMEASURED = "its reference has ended, but no joint state came to show that the robot arrived"
 
 
-class _Running(NamedTuple):
+class Request(NamedTuple):
     stamp: int
-    span: Span
+    #: The sender's, or else a serial number.
+    name: str
+
+
+class _Answer(NamedTuple):
+    key: str
+    request: Request
+    reason: str
 
 
 class Status:
@@ -44,116 +61,141 @@ class Status:
         self._node, self._log = node, node.get_logger()
         self._status = node.create_publisher(DiagnosticStatus, "~/status", STATUS_QOS)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self._state = ""
+        self._state, self._serial = "", count(1)
         self.watch(None)
 
     def watch(self, loop: ControlLoop | None) -> None:
-        self._loop = loop
-        self._running: list[_Running] = []
+        self._loop, self._mode = loop, Mode.INACTIVE
+        #: The accepted requests that have no outcome yet, by their goals.
+        self._pending: dict[int, Request] = {}
         self._counts: Counter[str] = Counter()
-        self._cuts = self._faults = 0
+        #: How many reports of each kind have been told.
+        self._told = dict.fromkeys((FAULT, ESCALATION, INTERRUPTION, *_WARNINGS), 0)
         self._fault = self._warning = self._refusal = ""
-        self._warned: dict[str, float] = {}
+        self._warned: dict[object, float] = {}
         self._diagnosed = 0.0
         self.update()
 
-    def accept(self, stamp: int, span: Span) -> None:
-        replaced = [old for old in self._running if old.span.end > span.start]
-        self._running = [old for old in self._running if old not in replaced]
-        outcomes = [("aborted", old.stamp, "another trajectory replaced it") for old in replaced]
-        self._running.append(_Running(stamp, span))
-        self.update(*outcomes, ("accepted", stamp, ""))
+    def new_request(self, stamp: int, name: str) -> Request:
+        return Request(stamp, name or f"#{next(self._serial)}")
 
-    def refuse(self, what: str, stamp: int, reason: str) -> None:
+    def accept(self, request: Request, goal: int, remark: str = "") -> None:
+        """Without a goal, it is a stop with nothing left to brake."""
+        self._warned.pop("trajectory", None)
+        answers = [_Answer("accepted", request, remark)]
+        if goal == NO_GOAL and self._loop:
+            is_at_fault = self._loop.supervisor.snapshot().has(AT_FAULT)
+            ending = ("aborted", "the node is at fault") if is_at_fault else ("stopped", "")
+            answers.append(_Answer(ending[0], request, ending[1]))
+        self.update(*answers)
+        if goal != NO_GOAL:
+            self._pending[goal] = request
+
+    def accept_payload(self, request: Request) -> None:
+        self._warned.pop("payload", None)
+        self.update(_Answer("payload_accepted", request, ""))
+
+    def refuse(self, what: str, request: Request, reason: str) -> None:
         """`what` is "trajectory" or "payload"."""
-        self._counts["refused_trajectories" if what == "trajectory" else "refused_payloads"] += 1
-        self._refusal = self._warning = f"refused the {what} stamped {seconds(stamp)}: {reason}"
+        key, counter = _REFUSALS[what]
+        self._counts[counter] += 1
+        stamp = seconds(request.stamp)
+        self._refusal = self._warning = f"refused the {what} stamped {stamp}: {reason}"
         self._warned[what] = time.monotonic()
         self._log.warning(self._refusal)
-        self.update(("refused" if what == "trajectory" else "payload_refused", stamp, reason))
+        self.update(_Answer(key, request, reason))
 
-    def update(self, *outcomes: tuple[str, int, str]) -> None:
-        """Tell these outcomes, each with its stamp and reason, and whatever else has changed."""
-        present = self._loop.supervisor.snapshot() if self._loop else None
-        state, reason, warned = present.state if present else "unconfigured", "", False
-        if present:
-            reason, warned = self._news(present), self._warn(present)
-            outcomes += tuple(self._endings(present))
-        changed, self._state = state != self._state or bool(reason), state
-        for outcome, stamp, why in outcomes:
-            self._status.publish(self._message(**{outcome: seconds(stamp)}, reason=why))
-        if changed and (reason or not outcomes):
-            self._status.publish(self._message(reason=self._fault if state == "fault" else reason))
-        if changed or warned or outcomes or self._diagnosis_is_due:
+    def update(self, *answers: _Answer) -> None:
+        """Tell what has ended, then these answers, and whatever else has changed."""
+        present, reason, warned = None, "", False
+        if self._loop:
+            # Read first, so that the state told with an ending is no older than that.
+            answers = (*self._endings(self._loop), *answers)
+            present = self._loop.supervisor.snapshot()
+            reason, warned = self._news(self._loop, present), self._warn(self._loop, present)
+        state, mode = (present.state, present.mode) if present else ("unconfigured", Mode.INACTIVE)
+        changed, has_moved_on = state != self._state or bool(reason), mode != self._mode
+        self._state, self._mode = state, mode
+        for key, request, why in answers:
+            values = {key: seconds(request.stamp), "request": request.name, "reason": why}
+            self._status.publish(self._message(f"{key}: {why}" * (key in _FAILURES), values))
+        if changed and (reason or not answers):
+            reason = self._fault if state == "fault" else reason
+            self._status.publish(self._message("", {"reason": reason}))
+        if changed or has_moved_on or warned or answers or self._diagnosis_is_due:
             self._diagnose(present)
 
-    def is_outdated(self, present: Snapshot | None) -> bool:
+    def is_outdated(self) -> bool:
         """Whether `update` would have anything to tell. Any thread may ask."""
-        if self._diagnosis_is_due or not present:
+        if self._diagnosis_is_due or not (loop := self._loop):
             return self._diagnosis_is_due
-        told = {kind: self._counts[counter] for kind, (counter, _) in _WARNINGS.items()}
-        told |= {FAULT: self._faults, CUT: self._cuts}
+        present = loop.supervisor.snapshot()
         return (
-            present.state != self._state
-            or any(present.findings[kind].count != count for kind, count in told.items())
-            or any(present.now >= span.end or not present.is_moving for _, span in self._running)
+            present.mode != self._mode
+            or any(present.reports[kind].count != told for kind, told in self._told.items())
+            or any(loop.supervisor.outcome(goal)[0] for goal in list(self._pending))
         )
 
     @property
     def _diagnosis_is_due(self) -> bool:
         return time.monotonic() - self._diagnosed > DIAGNOSTICS_PERIOD
 
-    def _explain(self, present: Snapshot, kind: int) -> str:
-        return explain(present.findings[kind], self._loop.robot.actuators if self._loop else [])
+    def _is_new(self, present: Snapshot, kind: int) -> bool:
+        told, self._told[kind] = self._told[kind], int(present.reports[kind].count)
+        return told != self._told[kind]
 
-    def _news(self, present: Snapshot) -> str:
+    def _news(self, loop: ControlLoop, present: Snapshot) -> str:
         """Why the node has faulted or cut a motion short since the last update, if it has."""
-        news, fault, cut = "", present.findings[FAULT], present.findings[CUT]
-        if fault.count != self._faults:
-            news = self._fault = self._explain(present, FAULT)
-            self._log.error(f"fault: {news}. Deactivate and activate the node to clear it")
-        elif cut.count != self._cuts:
-            news = self._explain(present, CUT)
-            if cut.problem in (Problem.STALE_REFERENCE, Problem.CANNOT_STOP):
-                self._log.warning(f"braking: {news}")
-        self._faults, self._cuts = fault.count, cut.count
+        fault, escalation, cut = (
+            self._is_new(present, k) for k in (FAULT, ESCALATION, INTERRUPTION)
+        )
+        if fault or escalation:
+            self._fault = loop.supervisor.fault_in(present)
+            self._log.error(f"fault: {self._fault}. Call ~/reset_fault to clear it")
+            return self._fault
+        cause = present.reports[INTERRUPTION]
+        news = loop.supervisor.explain(cause) * cut
+        if cut and cause.problem in (
+            Problem.STALE_REFERENCE,
+            Problem.CANNOT_STOP,
+            Problem.NO_POWER,
+        ):
+            self._log.warning(f"stopping: {news}")
         return news
 
-    def _warn(self, present: Snapshot) -> bool:
+    def _warn(self, loop: ControlLoop, present: Snapshot) -> bool:
         """A warning that repeats is logged now and then, and counted."""
         warned = False
         for kind, (counter, opening) in _WARNINGS.items():
-            count = int(present.findings[kind].count)
-            if count != self._counts[counter]:
-                self._counts[counter] = count
-                self._warning = f"{opening}: {self._explain(present, kind)}"
-                topic = f"{counter} {present.findings[kind].problem}"
-                if not self._is_recent(topic):
+            if self._is_new(present, kind):
+                report = present.reports[kind]
+                self._counts[counter] = self._told[kind]
+                self._warning = f"{opening}: {loop.supervisor.explain(report)}"
+                if not self._is_recent(topic := (kind, report.problem)):
                     self._warned[topic], warned = time.monotonic(), True
-                    self._log.warning(f"{self._warning} ({count} so far)")
+                    self._log.warning(f"{self._warning} ({report.count} so far)")
         return warned
 
-    def _is_recent(self, topic: str) -> bool:
+    def _is_recent(self, topic: object) -> bool:
         return topic in self._warned and time.monotonic() - self._warned[topic] < WARNING_LASTS
 
-    def _endings(self, present: Snapshot) -> list[tuple[str, int, str]]:
-        endings, cut = [], present.findings[CUT]
-        for running in list(self._running):
-            if cut.count > running.span.cuts and cut.time < running.span.end:
-                endings.append(("aborted", running.stamp, self._explain(present, CUT)))
-            elif present.now >= running.span.end or not present.is_moving:
-                endings.append(("finished", running.stamp, ""))
-            else:
-                continue
-            self._running.remove(running)
+    def _endings(self, loop: ControlLoop) -> list[_Answer]:
+        endings = []
+        for goal in list(self._pending):
+            outcome, reason = loop.supervisor.outcome(goal)
+            if outcome != Outcome.PENDING:
+                reason = _UNMEASURED if outcome == Outcome.UNVERIFIED else reason
+                endings.append(_Answer(outcome.name.lower(), self._pending.pop(goal), reason))
         return endings
 
-    def _message(self, **values: object) -> Any:
+    def _message(self, warning: str, values: dict[str, Any]) -> Any:
         level, message = DiagnosticStatus.OK, self._state
         if self._state == "fault":
             level, message = DiagnosticStatus.ERROR, f"fault: {self._fault}"
-        elif any(map(self._is_recent, self._warned)):
-            level, message = DiagnosticStatus.WARN, f"{self._state}; {self._warning}"
+        elif warning:
+            level, message = DiagnosticStatus.WARN, f"{self._state}; {warning}"
+        elif self._state == "unpowered":
+            level = DiagnosticStatus.WARN
         return DiagnosticStatus(
             level=level,
             name=self._node.get_fully_qualified_name(),
@@ -165,23 +207,26 @@ class Status:
     def _diagnose(self, present: Snapshot | None) -> None:
         self._diagnosed = time.monotonic()
         array, values = DiagnosticArray(), dict[str, object]()
-        if self._loop and present:
+        if (loop := self._loop) and present:
             array.header.stamp.sec, array.header.stamp.nanosec = divmod(max(present.now, 0), SECOND)
-            pace, reference = self._loop.exchange.pace, self._loop.supervisor.controller.reference
-            values["commanding"] = str(bool(present.progress.commanding)).lower()
-            values.update(
-                transport=self._loop.transport.name, cycles=pace.cycles, missed_cycles=pace.missed
-            )
-            for name, duration in zip(
-                ("median", "p99", "max"), self._loop.cycle_times(), strict=True
-            ):
-                values[f"cycle_time_{name}"] = f"{duration:.3g}"
-            values["singularity_margin"] = (
-                f"{reference.outcomes[present.progress.space, MARGIN, 0]:.3g}"
-            )
-            values.update({counter: self._counts[counter] for counter in _COUNTERS})
-            values.update(
-                last_refusal=self._refusal, last_warning=self._warning, last_fault=self._fault
-            )
-        array.status = [self._message(**values)]
+            controller = loop.supervisor.controller
+            margin = controller.reference.pose.outcomes[present.track.space, MARGIN, 0]
+            values = {
+                "mode": present.mode.name.lower(),
+                "commanding": str(present.has(COMMANDS)).lower(),
+                "transport": loop.transport.name,
+                "cycles": loop.exchange.loop.cycles,
+                "missed_cycles": controller.schedule.missed,
+                **{
+                    f"cycle_time_{name}": f"{each:.3g}" for name, each in loop.cycle_times().items()
+                },
+                "singularity_margin": f"{margin:.3g}",
+                **{counter: self._counts[counter] for counter in _COUNTERS},
+                "last_refusal": self._refusal,
+                "last_warning": self._warning,
+                "last_fault": self._fault,
+            }
+        array.status = [
+            self._message(self._warning * any(map(self._is_recent, self._warned)), values)
+        ]
         self._diagnostics.publish(array)

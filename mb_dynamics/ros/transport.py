@@ -9,20 +9,20 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Bool, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.control.motion import SECOND
-from mb_dynamics.control.tracking.controller import Controller
-from mb_dynamics.control.tracking.orders import Mailbox
-from mb_dynamics.jit import jit
+from mb_dynamics.controller.requests import Mailbox
+from mb_dynamics.controller.state import Controller
+from mb_dynamics.jit import compiled_for
 from mb_dynamics.ros import rcl
 from mb_dynamics.ros.compiled_loop import Handles, run_compiled
 from mb_dynamics.ros.endpoints import Inbox, cycle_input, cycle_output
 from mb_dynamics.ros.exchange import (
     CLOCK,
+    DRIVES_ENABLED,
     JOINT_STATES,
-    LONGEST_SLEEP,
     NO_MESSAGE,
     REFERENCE,
     WRENCH,
@@ -30,9 +30,8 @@ from mb_dynamics.ros.exchange import (
     most_takes,
     record_duration,
     serve,
+    tell_clocks,
 )
-
-_serve = jit(serve)
 
 
 class Topics:
@@ -45,15 +44,19 @@ class Topics:
         self.publishers = [
             node.create_publisher(kind, topic, cycle_output(lockstep))
             for kind, topic in (
-                (Float64MultiArray, "effort_controller/commands"),
+                (Bool, "enable_drives"),
                 (Float64MultiArray, "position_controller/commands"),
+                (Float64MultiArray, "velocity_controller/commands"),
+                (Float64MultiArray, "effort_controller/commands"),
                 (JointState, "~/effort"),
+                (JointTrajectory, "~/joint_trajectory"),
             )
         ]
         self.inboxes = {}
         if use_sim_time:
             latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
             self.inboxes[CLOCK] = Inbox(node, Clock, "/clock", latest)
+        self.inboxes[DRIVES_ENABLED] = Inbox(node, Bool, "drives_enabled", cycle_input(False))
         self.inboxes[WRENCH] = Inbox(node, WrenchStamped, "~/wrench", cycle_input(lockstep))
         self.inboxes[REFERENCE] = Inbox(node, JointTrajectory, "~/reference", cycle_input(lockstep))
         self.inboxes[JOINT_STATES] = Inbox(node, JointState, "joint_states", cycle_input(lockstep))
@@ -71,7 +74,7 @@ class Transport(Protocol):
     name: str
 
     def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
-        """Serve the topics until `exchange.pace.running` is cleared."""
+        """Serve the topics until `exchange.loop.running` is cleared."""
 
     def close(self) -> None: ...
 
@@ -85,37 +88,37 @@ class PlainTransport:
         self._topics = topics
 
     def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
-        topics, pace = self._topics, exchange.pace
-        on_measurement = controller.checker.settings.on_measurement
+        topics, loop = self._topics, exchange.loop
+        on_measurement, nothing = controller.checker.settings.on_measurement, np.zeros(0, np.uint8)
+        # This compiles, and does so before the loop counts as running.
+        serve_message = compiled_for(serve, controller, mailbox, exchange, NO_MESSAGE, nothing)
 
-        def answer(topic: int, message: bytes) -> None:
-            if not pace.use_sim_time:
-                pace.clock = time.time_ns()
-            _serve(
-                controller, mailbox, exchange, topic, np.frombuffer(bytearray(message), np.uint8)
-            )
-            sizes = [cursor.offset for cursor in exchange.output_cursors]
-            for publisher, data, size in zip(
-                topics.publishers, exchange.outputs, sizes, strict=True
+        def answer(topic: int, message: bytes) -> int:
+            while not loop.use_sim_time and not tell_clocks(
+                loop, time.monotonic_ns(), time.time_ns(), time.monotonic_ns()
             ):
-                if size:
-                    publisher.publish(data[:size].tobytes())
-            if pace.cycled:
-                record_duration(pace, exchange.durations, time.monotonic_ns())
+                pass
+            data = np.frombuffer(bytearray(message), np.uint8)
+            patience = serve_message(controller, mailbox, exchange, topic, data)
+            for index, publisher in enumerate(topics.publishers):
+                if (size := exchange.output_cursors[index].offset) and exchange.heard[index]:
+                    publisher.publish(exchange.outputs[index, :size].tobytes())
+            record_duration(loop, exchange.durations, time.monotonic_ns())
+            return patience
 
-        # The first call compiles, and does so before the loop counts as running.
-        answer(NO_MESSAGE, b"")
-        while pace.running:
-            triggered = topics.trigger is not None and topics.trigger.wait(LONGEST_SLEEP)
+        patience = 0
+        while loop.running:
+            triggered = topics.trigger is not None and topics.trigger.wait(patience)
             if not topics.trigger:
-                time.sleep(min(max(pace.due - time.monotonic_ns(), 0), LONGEST_SLEEP) / SECOND)
-            pace.woke = time.monotonic_ns()
+                time.sleep(max(loop.steady + patience - time.monotonic_ns(), 0) / SECOND)
+            loop.woke = time.monotonic_ns()
+            exchange.heard[:] = [each.get_subscription_count() for each in topics.publishers]
             for topic, inbox in topics.inboxes.items():
                 for _ in range(most_takes(topic, on_measurement, triggered)):
                     if (message := inbox.take(raw=True)) is None:
                         break
                     answer(topic, message)
-            answer(NO_MESSAGE, b"")
+            patience = answer(NO_MESSAGE, b"")
 
     def close(self) -> None:
         self._topics.close()

@@ -6,20 +6,21 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.control.trajectory import Waypoints
-from mb_dynamics.ros.cdr import Stream, claim, read_count, skip_string
+from mb_dynamics.ros.cdr import Stream, claim, read_count
 from mb_dynamics.ros.messages import read_points
 
 _SMALLEST_POINT = 24
 
 
+def read_text(stream: Stream) -> str:
+    size = read_count(stream)
+    start = claim(stream, 1, size)
+    return stream.data[start : start + size][:-1].tobytes().decode(errors="replace")
+
+
 def read_waypoints(stream: Stream) -> Waypoints | None:
-    """Read on from a serialized trajectory's stamp. None if it has no points."""
-    skip_string(stream)
-    names = []
-    for _ in range(read_count(stream)):
-        size = read_count(stream)
-        start = claim(stream, 1, size)
-        names.append(stream.data[start : start + size][:-1].tobytes().decode(errors="replace"))
+    """Read on from a serialized trajectory's header. None if it has no points."""
+    names = [read_text(stream) for _ in range(read_count(stream))]
     count = read_count(stream)
     if stream.cursor.broken or count * _SMALLEST_POINT > len(stream.data):
         raise ValueError("the message is damaged, or not in plain CDR")
@@ -44,9 +45,10 @@ def read_waypoints(stream: Stream) -> Waypoints | None:
     return Waypoints(names, times, points, int(given[0]))
 
 
-def trajectory_message(waypoints: Waypoints) -> JointTrajectory:
-    """A trajectory that starts at once."""
+def trajectory_message(waypoints: Waypoints, name: str = "") -> JointTrajectory:
+    """A trajectory that starts at once, and whose outcome is told under `name`."""
     message = JointTrajectory(joint_names=list(waypoints.names))
+    message.header.frame_id = name and f"#{name}"
     for time, point in zip(waypoints.times.tolist(), waypoints.points.tolist(), strict=True):
         fields = zip(
             ("positions", "velocities", "accelerations"), point[: waypoints.given], strict=False

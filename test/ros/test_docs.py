@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from mb_dynamics.control.parameters import parameter_table
 from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
-from mb_dynamics.ros.parameters import parameter_table
 from mb_dynamics.ros.pick_place_node import PickPlaceParameters
 from mb_dynamics.ros.robot_source import RobotParameters
 from mb_dynamics.ros.simulator_parameters import SimulatorParameters

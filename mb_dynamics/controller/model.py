@@ -27,10 +27,12 @@ _MOST_STEPS = 40
 _LONGEST_STEP = 0.2
 _CONVERGED = 1e-9
 _AGREED = 1e-7
+# The mass matrix of redundant actuators is singular, so its least squares are damped.
+_REDUNDANCY = 1e-10
 
 
 class Space:
-    """One compiled cycle."""
+    """One kernel."""
 
     address: int
     width: int
@@ -40,8 +42,10 @@ class Space:
 
 
 class Bounds:
-    """What a reference must stay within, for one actuator."""
+    """What a reference must stay within, for one joint."""
 
+    #: Where the joint is in its kernel's result.
+    column: int
     lower: float
     upper: float
     velocity: float
@@ -53,6 +57,9 @@ class Model(NamedTuple):
 
     spaces: Sequence[Space]
     bounds: Sequence[Bounds]
+    #: The kernels of all joints' motion, which are run only if a passive joint has limits.
+    joint_spaces: Sequence[Space]
+    passive_bounds: Sequence[Bounds]
     #: From when each payload counts, in rising order; NEVER for an unused row.
     payload_times: Integers
     payloads: Floats
@@ -61,6 +68,9 @@ class Model(NamedTuple):
     #: Scratch: one row of actuator rates for each task coordinate, then the normal equations.
     jacobian: Floats
     normal: Floats
+    #: The same for the mass matrix, with a row for each actuator.
+    inertia: Floats
+    inertia_normal: Floats
 
 
 class Workspace(NamedTuple):
@@ -70,6 +80,9 @@ class Workspace(NamedTuple):
     points: Floats
     #: The cycle's result, as rows with a column for each actuator.
     outcomes: Floats
+    #: The state and the result of the joints' kernel.
+    joint_states: Floats
+    joints: Floats
 
 
 @inner
@@ -86,6 +99,43 @@ def solve(model: Model, work: Workspace, space: int) -> int:
         model.load,
         result[: MARGIN * len(model.bounds) + 2],
     )
+
+
+@inner
+def solve_joints(model: Model, work: Workspace, space: int) -> bool:
+    """Find the passive joints' motion at `work.points[space]`, if any has limits.
+
+    It is unknown where the description's joints are singular, as a ball's three hinges can be.
+    """
+    if not len(model.passive_bounds):
+        return False
+    kernel, point = model.joint_spaces[space], work.points[space]
+    position, velocity = point[POSITION][: kernel.width], point[VELOCITY][: kernel.width]
+    state, result = work.joint_states[space][: kernel.state_size], work.joints[space]
+    status = run_cycle(kernel.address, state, position, velocity, velocity, model.load, result)
+    return status == SUCCESS
+
+
+@inner
+def response(model: Model, work: Workspace, efforts: Floats) -> None:
+    """Replace `efforts` by the accelerations M⁻¹ τ that they add at the point in actuator space.
+
+    The mass matrix M is left in `model.inertia`, and the workspace is spoilt.
+    """
+    count, accelerations = len(efforts), work.points[ACTUATOR_SPACE, ACCELERATION]
+    found, base = work.outcomes[ACTUATOR_SPACE, EFFORT], model.inertia[count]
+    solve(model, work, ACTUATOR_SPACE)
+    copy_into(base, found)
+    for column in range(count):
+        accelerations[column] += 1.0
+        solve(model, work, ACTUATOR_SPACE)
+        accelerations[column] -= 1.0
+        for row in range(count):
+            model.inertia[column, row] = found[row] - base[row]
+    copy_into(base, efforts)
+    is_finite = _solve_least_squares(model.inertia, model.inertia_normal, _REDUNDANCY) < inf
+    for row in range(count):
+        efforts[row] = model.inertia_normal[row, count] if is_finite else 0.0
 
 
 @inner
@@ -114,6 +164,7 @@ def fork(target: Workspace, source: Workspace) -> None:
         copy_into(target.states[space], source.states[space])
         copy_rows(target.points[space], source.points[space])
         copy_rows(target.outcomes[space], source.outcomes[space])
+        copy_into(target.joint_states[space], source.joint_states[space])
 
 
 @inner
@@ -192,7 +243,7 @@ def _find_step(model: Model, work: Workspace, order: int) -> float:
     wanted, reached = work.outcomes[ACTUATOR_SPACE, order], work.outcomes[TASK_SPACE, order]
     for actuator in range(len(wanted)):
         model.jacobian[-1, actuator] = wanted[actuator] - reached[actuator]
-    return _solve_least_squares(model.jacobian, model.normal)
+    return _solve_least_squares(model.jacobian, model.normal, 0.0)
 
 
 @inner
@@ -202,7 +253,7 @@ def _take_step(model: Model, work: Workspace, order: int, scale: float) -> None:
 
 
 @inner
-def _solve_least_squares(rows: Floats, normal: Floats) -> float:
+def _solve_least_squares(rows: Floats, normal: Floats, damping: float) -> float:
     """Combine the other rows into the last, with weights left in the last column of `normal`.
 
     Return the sum of their magnitudes.
@@ -213,6 +264,7 @@ def _solve_least_squares(rows: Floats, normal: Floats) -> float:
             normal[row, column] = 0.0
             for entry in range(rows.shape[1]):
                 normal[row, column] += rows[row, entry] * rows[column, entry]
+        normal[row, row] *= 1.0 + damping
     for pivot in range(width):
         for row in range(width):
             if row != pivot:

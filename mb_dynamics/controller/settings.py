@@ -1,4 +1,4 @@
-"""The numbers that tune the controller. The node's parameters of the same names explain them."""
+"""The numbers that tune the controller, as compiled code reads them. See `parameters`."""
 
 
 class Settings:
@@ -13,9 +13,24 @@ class Settings:
     reference_timeout: int
     reference_smoothing: int
     wrench_timeout: int
+    goal_timeout: int
+    saturation_timeout: int
     min_stop_time: int
-    max_tracking_error: float
     max_reference_jump: float
     start_tolerance: float
     min_singularity_margin: float
     exit_with_gravity: bool
+
+
+class Tuning:
+    """Of one actuator."""
+
+    kp: float
+    kd: float
+    max_feedback: float
+    max_tracking_error: float
+    max_position_jump: float
+    goal_tolerance: float
+    stiction: float
+    #: How far it may give way to a contact after a fault.
+    max_yield: float

@@ -1,0 +1,190 @@
+"""One control cycle."""
+
+from mb_dynamics.control.motion import ACTUATOR_SPACE, NEVER, POSITION, SECOND, UNKNOWN, VELOCITY
+from mb_dynamics.controller.goals import judge_goals
+from mb_dynamics.controller.law import command, follow_measurement, is_floating
+from mb_dynamics.controller.model import EFFORT
+from mb_dynamics.controller.modes import COMMANDS, LAST_STOPS, Event, Mode, has_trait
+from mb_dynamics.controller.monitors import monitor
+from mb_dynamics.controller.observer import observe, resynchronize, solve_pose
+from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.reference import advance, at_rest_from, is_braking, is_streamed, stand
+from mb_dynamics.controller.requests import Mailbox, handle
+from mb_dynamics.controller.scheduling import next_cycle
+from mb_dynamics.controller.state import OUTPUT_EFFORT, Controller
+from mb_dynamics.controller.streaming import guard_stream
+from mb_dynamics.controller.transitions import anchor, fire, fire_for
+from mb_dynamics.controller.wrench import drop_stale_wrench, drop_wrench
+from mb_dynamics.in_place import copy_into
+from mb_dynamics.inner import inner
+
+# How long a contact is given to relax, and a robot to come to rest after its reference has.
+_YIELDING_TIME, _SETTLING_TIME = 3 * SECOND // 10, SECOND // 10
+# The share of a velocity limit under which the brakes may close.
+_AT_REST = 0.001
+
+
+@inner
+def poll(controller: Controller, mailbox: Mailbox, is_idle: bool) -> bool:
+    """Run the cycle that is due, if any. Call it after each message, and when none is left."""
+    fresh = controller.output.fresh
+    fresh.reference = fresh.efforts = fresh.motion = False
+    if is_idle:
+        handle(controller, mailbox)
+    time = next_cycle(controller, is_idle)
+    if time != UNKNOWN:
+        step(controller, time)
+    return time != UNKNOWN
+
+
+@inner
+def step(controller: Controller, time: int) -> None:
+    """Run the cycle for the instant `time`, and mark in the output what there is to send."""
+    state, track = controller.state, controller.reference.track
+    elapsed = _advance_time(controller, time)
+    drop_stale_wrench(controller)
+    _advance_reference(controller)
+    mode, generation = state.mode, track.generation
+
+    observe(controller)
+    if _is_measured(controller):
+        _react_to_measurement(controller)
+    if has_trait(state.mode, COMMANDS):
+        monitor(controller)
+    if state.mode != mode:
+        observe(controller)
+    if track.generation != generation:
+        _advance_reference(controller)
+    judge_goals(controller)
+    if _is_done(controller) and fire(controller, Event.DONE, Problem.NONE):
+        _advance_reference(controller)
+
+    if has_trait(state.mode, COMMANDS):
+        command(controller)
+    elif state.mode == Mode.FAULT_RELEASED and controller.output.fresh.ever:
+        follow_measurement(controller, elapsed)
+    if is_streamed(controller.reference):
+        guard_stream(controller)
+
+
+@inner
+def _advance_time(controller: Controller, time: int) -> int:
+    """Return the time since the last cycle. After a jump, all goes on from where it was."""
+    state, schedule, checker = controller.state, controller.schedule, controller.checker
+    gap = 0 if state.now == UNKNOWN else time - state.now
+    timeout, is_moving = (
+        checker.settings.state_timeout,
+        state.now < at_rest_from(controller.reference),
+    )
+    jump, stall = schedule.jump or (gap if abs(gap) > timeout else 0), schedule.stall
+    state.now, schedule.jump, schedule.stall = time, 0, 0
+    if not (jump or stall):
+        return gap
+
+    controller.reference.motions.timings[controller.reference.track.slot].delay += gap
+    controller.reference.track.generation += 1
+    controller.stream.times.heard += gap
+    state.since += gap
+    if gap < 0:
+        drop_wrench(controller.wrench, checker.model)
+        for row in range(1, len(checker.model.payload_times)):
+            if checker.model.payload_times[row] != NEVER:
+                checker.model.payload_times[row] += gap
+    resynchronize(controller.observer, time)
+    # A standing robot is no worse off for a cycle that comes late or a clock that is nudged.
+    is_lost = jump < -timeout or (checker.settings.on_measurement and max(jump, stall) > timeout)
+    is_awaited = controller.goals.counts.settled < controller.goals.counts.opened
+    if is_moving or is_awaited or (is_lost and has_trait(state.mode, COMMANDS)):
+        problem, seconds = Problem.TIME_JUMP if jump else Problem.STALL, (jump or stall) / SECOND
+        fire_for(controller, Event.LOSS_OF_CONTROL, problem, 0, seconds, 0.0)
+    return 0
+
+
+@inner
+def _advance_reference(controller: Controller) -> None:
+    reference, output, now = controller.reference, controller.output, controller.state.now
+    if not reference.track.exists:
+        return
+    if not advance(reference, controller.checker, now):
+        # There is no path left to brake along.
+        stand(reference)
+        drop_wrench(controller.wrench, controller.checker.model)
+        fire(controller, Event.LOSS_OF_CONTROL, Problem.UNSOLVED)
+        advance(reference, controller.checker, now)
+    outcome = reference.pose.outcomes[reference.track.space]
+    copy_into(output.reference[POSITION], outcome[POSITION])
+    copy_into(output.reference[VELOCITY], outcome[VELOCITY])
+    copy_into(output.reference[OUTPUT_EFFORT], outcome[EFFORT])
+    output.fresh.reference = True
+
+
+@inner
+def _is_measured(controller: Controller) -> bool:
+    for sample in controller.observer.samples:
+        if abs(controller.state.now - sample.time) > controller.checker.settings.state_timeout:
+            return False
+    return True
+
+
+@inner
+def _react_to_measurement(controller: Controller) -> None:
+    """Take hold of the robot, or let the reference go with it, as the mode and the power ask."""
+    state, reference = controller.state, controller.reference
+    if not solve_pose(controller):
+        fire(controller, Event.BAD_FEEDBACK, Problem.MEASUREMENT_UNSOLVED)
+        return
+    is_on_path = _displacement(controller) <= controller.checker.settings.start_tolerance
+    if not controller.drives.have_power:
+        fire(controller, Event.NO_POWER, Problem.NO_POWER)
+    elif state.mode == Mode.WAITING and is_on_path and _follows_trajectory(controller):
+        fire(controller, Event.READY_ON_PATH, Problem.NONE)
+    else:
+        fire(controller, Event.READY, Problem.MEASURED_ELSEWHERE)
+
+    if state.mode == Mode.UNPOWERED or (is_floating(controller) and not is_on_path):
+        anchor(controller)
+    elif state.mode == Mode.FAULT_YIELDING:
+        position = reference.motions.knots[reference.track.slot, 0, POSITION]
+        for actuator, axis in enumerate(controller.observer.axes):
+            low, high = (
+                min(position[actuator], axis.yield_end),
+                max(position[actuator], axis.yield_end),
+            )
+            measured = controller.observer.pose.outcomes[ACTUATOR_SPACE, POSITION, actuator]
+            position[actuator] = min(max(measured, low), high)
+        reference.track.generation += 1
+
+
+@inner
+def _follows_trajectory(controller: Controller) -> bool:
+    reference, now = controller.reference, controller.state.now
+    is_under_way = now < at_rest_from(reference) and not is_braking(reference, now)
+    return is_under_way and not is_streamed(reference)
+
+
+@inner
+def _displacement(controller: Controller) -> float:
+    """How far the actuator that is furthest from the reference is."""
+    furthest = 0.0
+    for actuator, estimate in enumerate(controller.observer.estimates):
+        error = estimate.position - controller.output.reference[POSITION, actuator]
+        furthest = max(furthest, abs(error))
+    return furthest
+
+
+@inner
+def _is_done(controller: Controller) -> bool:
+    state, counts = controller.state, controller.goals.counts
+    if state.mode == Mode.FAULT_YIELDING:
+        return state.now - state.since >= _YIELDING_TIME
+    rest = at_rest_from(controller.reference)
+    if state.now < rest or counts.settled < counts.opened:
+        return False
+    if state.mode in LAST_STOPS:
+        for actuator, estimate in enumerate(controller.observer.estimates):
+            if (
+                abs(estimate.velocity)
+                > _AT_REST * controller.checker.model.bounds[actuator].velocity
+            ):
+                return state.now - max(rest, state.since) >= _SETTLING_TIME
+    return True

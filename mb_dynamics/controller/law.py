@@ -1,0 +1,130 @@
+"""The commands: feedforward plus limited feedback, and what is left when the controller lets go."""
+
+from mb_dynamics.control.motion import ACCELERATION, ACTUATOR_SPACE, POSITION, SECOND, VELOCITY
+from mb_dynamics.controller.model import EFFORT
+from mb_dynamics.controller.modes import Mode
+from mb_dynamics.controller.observer import expect, solve_pose
+from mb_dynamics.controller.problems import Problem, note
+from mb_dynamics.controller.reference import look_ahead
+from mb_dynamics.controller.state import CLIPPED, ESCALATION, FAULT, OUTPUT_EFFORT, Controller
+from mb_dynamics.controller.wrench import drop_wrench
+from mb_dynamics.in_place import copy_into, fill
+from mb_dynamics.inner import inner
+
+# The share of its velocity limit at which a released actuator's position command follows it.
+_FOLLOWING_SPEED = 0.1
+
+
+@inner
+def is_floating(controller: Controller) -> bool:
+    """At rest with no feedback anywhere, the robot's weight is carried wherever it is put."""
+    for tuning in controller.tunings:
+        if tuning.kp or tuning.kd:
+            return False
+    is_idle = controller.state.mode in (Mode.HOLDING, Mode.FAULT_HOLDING)
+    return is_idle and not controller.drives.close_the_loop
+
+
+@inner
+def command(controller: Controller) -> None:
+    """τ = scale · τ_model(t + lead) + kp e + kd ė, within the limits."""
+    checker, output, now = controller.checker, controller.output, controller.state.now
+    settings, planned, surplus = checker.settings, output.scratch[0], output.scratch[1]
+    source, space = checker.trial, look_ahead(controller.reference, checker, now + settings.lead)
+    if is_floating(controller):
+        source, space = controller.observer.pose, ACTUATOR_SPACE
+    elif space < 0:
+        source, space = controller.reference.pose, controller.reference.track.space
+
+    for actuator, tuning in enumerate(controller.tunings):
+        estimate, axis = controller.observer.estimates[actuator], controller.observer.axes[actuator]
+        model, limit = (
+            source.outcomes[space, EFFORT, actuator],
+            checker.model.bounds[actuator].effort,
+        )
+        wanted = (
+            settings.feedforward_scale * model
+            + tuning.kp * (output.reference[POSITION, actuator] - estimate.position)
+            + tuning.kd * (output.reference[VELOCITY, actuator] - estimate.velocity)
+        )
+        # Feedback may always supply the model's effort, or take it back; only the rest is limited.
+        effort = _clip(wanted, min(model, 0.0), max(model, 0.0), tuning.max_feedback)
+        effort = _clip(effort, 0.0, 0.0, limit)
+        if effort != wanted:
+            note(
+                controller.reports[CLIPPED],
+                Problem.EFFORT_LIMIT,
+                now,
+                actuator,
+                wanted,
+                abs(effort),
+            )
+            axis.saturated_for += settings.period
+        else:
+            axis.saturated_for = max(axis.saturated_for - settings.period // 2, 0)
+        output.command[OUTPUT_EFFORT, actuator] = effort
+        planned[actuator] = source.outcomes[space, ACCELERATION, actuator]
+        # Without gains, a drive may be closing the loop, and making up any difference.
+        surplus[actuator] = effort - model if tuning.kp or tuning.kd else 0.0
+    copy_into(output.command[POSITION], output.reference[POSITION])
+    copy_into(output.command[VELOCITY], output.reference[VELOCITY])
+    output.fresh.efforts = output.fresh.motion = output.fresh.ever = True
+    expect(controller, planned, surplus)
+
+
+@inner
+def last_command(controller: Controller) -> None:
+    """The robot's weight, or nothing, and no velocity."""
+    checker, output, reference = controller.checker, controller.output, controller.reference
+    drop_wrench(controller.wrench, checker.model)
+    if _is_measurement_sound(controller) and solve_pose(controller):
+        weight = controller.observer.pose.outcomes[ACTUATOR_SPACE, EFFORT]
+    else:
+        weight = reference.pose.outcomes[reference.track.space, EFFORT]
+    share = checker.settings.feedforward_scale if checker.settings.exit_with_gravity else 0.0
+    for actuator, bounds in enumerate(checker.model.bounds):
+        effort = _clip(share * weight[actuator], 0.0, 0.0, bounds.effort)
+        output.command[OUTPUT_EFFORT, actuator] = effort
+    fill(output.command[VELOCITY], 0.0)
+    output.fresh.efforts = output.fresh.motion = True
+
+
+@inner
+def follow_measurement(controller: Controller, elapsed: int) -> None:
+    """Keep the position command beside a released robot, lest it leap when power returns.
+
+    The dead band lets a drive that has power stand firm.
+    """
+    positions = controller.output.command[POSITION]
+    for actuator, tuning in enumerate(controller.tunings):
+        measured = controller.observer.accepted[actuator].position
+        near = _clip(positions[actuator], measured, measured, tuning.goal_tolerance / 4)
+        if near != positions[actuator] and _is_measurement_sound(controller):
+            speed = _FOLLOWING_SPEED * controller.checker.model.bounds[actuator].velocity
+            last = positions[actuator]
+            positions[actuator] = _clip(near, last, last, speed * max(elapsed, 0) / SECOND)
+            controller.output.fresh.motion = True
+
+
+@inner
+def _is_measurement_sound(controller: Controller) -> bool:
+    """Whether it tells where the robot is, for all that is known."""
+    if controller.state.mode == Mode.FAULT_RELEASED:
+        for kind in (FAULT, ESCALATION):
+            if controller.reports[kind].problem in (
+                Problem.POSITION_JUMP,
+                Problem.MEASUREMENT_UNSOLVED,
+            ):
+                return False
+    for accepted in controller.observer.accepted:
+        if abs(controller.state.now - accepted.time) > controller.checker.settings.state_timeout:
+            return False
+    return True
+
+
+@inner
+def _clip(value: float, low: float, high: float, margin: float) -> float:
+    """Into [low − margin, high + margin]. What is not a number gives the middle."""
+    if value != value:
+        return (low + high) / 2
+    return min(max(value, low - margin), high + margin)

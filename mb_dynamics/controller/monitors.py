@@ -1,0 +1,101 @@
+"""What makes a fault, while the controller commands the robot."""
+
+from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
+from mb_dynamics.controller.delay import safe_delay, unsafe_delay
+from mb_dynamics.controller.modes import AT_FAULT, LAST_STOPS, Event, Mode, has_trait
+from mb_dynamics.controller.observer import assume_delay, has_outrun_dead_band
+from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.state import BAD_STATE, OUTPUT_EFFORT, Controller
+from mb_dynamics.controller.transitions import fire_for
+from mb_dynamics.inner import inner
+
+# So many bad measurements in a row are no accident.
+_PERSISTENT = 3
+# A motion may use all of a velocity limit, and the robot overshoots that a little.
+_OVERSPEED = 1.1
+# A tracking error of this many times its maximum is past a controlled stop.
+_RUNAWAY = 2.0
+# A delay is looked for once feedback takes this share of its limit, or the velocity is off by this
+# share of its own.
+_ACTIVE_FEEDBACK, _ACTIVE_VELOCITY = 0.4, 0.05
+
+
+@inner
+def monitor(controller: Controller) -> None:
+    """The more telling causes come first, since the first fault is the one that is reported."""
+    mode = controller.state.mode
+    if mode in LAST_STOPS:
+        return
+    for actuator in range(len(controller.tunings)):
+        _check_measurement(controller, actuator)
+    if mode != Mode.UNPOWERED:
+        _check_delay(controller)
+        for actuator in range(len(controller.tunings)):
+            if controller.state.mode == mode:
+                _check_tracking(controller, actuator)
+
+
+@inner
+def _check_measurement(controller: Controller, actuator: int) -> None:
+    observer = controller.observer
+    accepted = observer.accepted[actuator]
+    age = controller.state.now - accepted.time
+    unseen = observer.reckoned[actuator].position - observer.estimates[actuator].position
+    if observer.axes[actuator].outliers >= _PERSISTENT:
+        outlier = controller.reports[BAD_STATE]
+        fire_for(controller, Event.BAD_FEEDBACK, outlier.problem, outlier.joint, outlier.value, 0.0)
+    elif age > controller.checker.settings.state_timeout:
+        fire_for(
+            controller, Event.BAD_FEEDBACK, Problem.STALE_MEASUREMENT, actuator, age / SECOND, 0.0
+        )
+    elif abs(unseen) > controller.tunings[actuator].max_position_jump and (
+        has_outrun_dead_band(controller, actuator)
+    ):
+        fire_for(controller, Event.BAD_FEEDBACK, Problem.STUCK, actuator, abs(unseen), 0.0)
+
+
+@inner
+def _check_delay(controller: Controller) -> None:
+    """Only in the actuator whose feedback is the most active, since the fit takes time."""
+    observer, reference = controller.observer, controller.output.reference
+    chosen, most = -1, 1.0
+    for actuator, tuning in enumerate(controller.tunings):
+        # A frozen measurement would look like a delay that keeps growing.
+        if has_outrun_dead_band(controller, actuator):
+            return
+        estimate = observer.estimates[actuator]
+        slip = reference[VELOCITY, actuator] - estimate.velocity
+        feedback = tuning.kp * (reference[POSITION, actuator] - estimate.position)
+        activity = max(
+            abs(feedback + tuning.kd * slip) / (_ACTIVE_FEEDBACK * tuning.max_feedback),
+            abs(slip) / (_ACTIVE_VELOCITY * controller.checker.model.bounds[actuator].velocity),
+        )
+        if activity > most:
+            chosen, most = actuator, activity
+    if chosen < 0:
+        return
+    safe = safe_delay(controller.tunings[chosen], observer.axes[chosen].inertia)
+    delay = unsafe_delay(observer.history, chosen, safe)
+    if delay and fire_for(
+        controller, Event.BAD_FEEDBACK, Problem.LOOP_DELAY, chosen, delay / SECOND, safe
+    ):
+        assume_delay(observer, delay)
+
+
+@inner
+def _check_tracking(controller: Controller, actuator: int) -> None:
+    observer, output = controller.observer, controller.output
+    axis, most = observer.axes[actuator], controller.tunings[actuator].max_tracking_error
+    speed = abs(observer.accepted[actuator].velocity)
+    fastest = controller.checker.model.bounds[actuator].velocity
+    error = abs(output.reference[POSITION, actuator] - observer.estimates[actuator].position)
+    axis.overspeeds = axis.overspeeds + 1 if speed > _OVERSPEED * fastest else 0
+    if axis.overspeeds >= _PERSISTENT and not axis.outliers:
+        fire_for(controller, Event.LOSS_OF_CONTROL, Problem.OVERSPEED, actuator, speed, fastest)
+    elif error > _RUNAWAY * most:
+        fire_for(controller, Event.LOSS_OF_CONTROL, Problem.TRACKING_ERROR, actuator, error, most)
+    elif error > most and not has_trait(controller.state.mode, AT_FAULT):
+        fire_for(controller, Event.CANNOT_FOLLOW, Problem.TRACKING_ERROR, actuator, error, most)
+    elif axis.saturated_for > controller.checker.settings.saturation_timeout:
+        effort = output.command[OUTPUT_EFFORT, actuator]
+        fire_for(controller, Event.CANNOT_FOLLOW, Problem.SATURATION, actuator, effort, 0.0)

@@ -1,0 +1,222 @@
+"""The actuators' state now, from their measurements and from the commands given since.
+
+The model is the witness: it predicts each measurement from the last, and one that is further from
+the prediction than the motors or a collision could put it is an outlier.
+"""
+
+from math import inf, isnan, nan
+
+from mb_dynamics.arrays import Floats
+from mb_dynamics.control.cycle import SUCCESS
+from mb_dynamics.control.motion import (
+    ACCELERATION,
+    ACTUATOR_SPACE,
+    POSITION,
+    SECOND,
+    UNKNOWN,
+    VELOCITY,
+)
+from mb_dynamics.controller.history import append, predict
+from mb_dynamics.controller.model import carry_payload, fork, response, solve
+from mb_dynamics.controller.modes import COMMANDS, Mode, has_trait
+from mb_dynamics.controller.problems import Problem, note
+from mb_dynamics.controller.state import BAD_STATE, Controller, Estimate, Observer
+from mb_dynamics.inner import inner
+
+# Time constants in seconds: of a velocity that is found from positions, of the disturbance, and of
+# the comparison of velocities with positions.
+_VELOCITY_LAG, _DISTURBANCE_LAG, _MEMORY = 0.002, 0.2, 0.1
+# Seconds by which a stamp may miss the instant of its measurement, and a velocity lag behind it.
+_STAMP_JITTER, _FILTER_LAG = 0.002, 0.005
+# A position that changes by less than this is rounding, not motion.
+_UNCHANGED = 1e-12
+_STILL = 1e-9
+
+
+@inner
+def observe(controller: Controller) -> None:
+    """Take in the new samples, and bring the estimates to the present."""
+    observer, now, mode = controller.observer, controller.state.now, controller.state.mode
+    history = observer.history
+    for actuator, sample in enumerate(observer.samples):
+        accepted, reckoned = observer.accepted[actuator], observer.reckoned[actuator]
+        if sample.unused:
+            _take_sample(controller, actuator)
+            sample.unused = False
+        if accepted.time == UNKNOWN:
+            continue
+        position, velocity = predict(history, actuator, reckoned, reckoned.time, now)
+        _set(reckoned, now, position, velocity, reckoned.disturbance)
+        if mode != Mode.FAULT_MODEL_STOP:
+            since = accepted.time - history.header.delay
+            position, velocity = predict(history, actuator, accepted, since, now)
+        _set(observer.estimates[actuator], now, position, velocity, 0.0)
+
+
+@inner
+def expect(controller: Controller, planned: Floats, surplus: Floats) -> None:
+    """Record a command: the model's efforts for the `planned` accelerations, plus `surplus`."""
+    observer, checker, now = controller.observer, controller.checker, controller.state.now
+    fork(checker.trial, observer.pose)
+    response(checker.model, checker.trial, surplus)
+    share = min(checker.settings.period / SECOND / _DISTURBANCE_LAG, 1.0)
+    for actuator, axis in enumerate(observer.axes):
+        axis.inertia = checker.model.inertia[actuator, actuator]
+        # Feedback that lasts is balancing what the model leaves out.
+        axis.disturbance -= share * (surplus[actuator] + axis.disturbance)
+        surplus[actuator] += planned[actuator]
+    transport = max(checker.settings.lead - checker.settings.period // 2, 0)
+    append(observer.history, now + transport, surplus, observer.estimates)
+
+
+@inner
+def forget(observer: Observer) -> None:
+    """Start without a past: the commands so far say nothing of what the robot does next."""
+    observer.history.header.count = observer.history.header.delay = 0
+    for actuator, axis in enumerate(observer.axes):
+        axis.disturbance = observer.accepted[actuator].disturbance = 0.0
+        axis.outliers = axis.overspeeds = axis.saturated_for = 0
+        axis.unaccounted = 0.0
+        _reckon_from_accepted(observer, actuator)
+
+
+@inner
+def resynchronize(observer: Observer, now: int) -> None:
+    """After a jump in time, take the last samples for the present state, whatever their stamps."""
+    for actuator, sample in enumerate(observer.samples):
+        accepted = observer.accepted[actuator]
+        if sample.time != UNKNOWN:
+            velocity = accepted.velocity if isnan(sample.velocity) else sample.velocity
+            _set(accepted, now, sample.position, velocity, 0.0)
+            _set(observer.estimates[actuator], now, sample.position, velocity, 0.0)
+            sample.unused = False
+    forget(observer)
+
+
+@inner
+def assume_delay(observer: Observer, delay: int) -> None:
+    """From now on, take each measurement to be that much older than its stamp."""
+    observer.history.header.delay = delay
+    for actuator, axis in enumerate(observer.axes):
+        axis.disturbance = observer.accepted[actuator].disturbance = 0.0
+        _reckon_from_accepted(observer, actuator)
+
+
+@inner
+def solve_pose(controller: Controller) -> bool:
+    """Solve the accepted positions at rest; False if there is no such pose.
+
+    Solving every one keeps track of the assembly mode, however the robot is moved.
+    """
+    model, observer = controller.checker.model, controller.observer
+    point = observer.pose.points[ACTUATOR_SPACE]
+    for actuator, accepted in enumerate(observer.accepted):
+        point[POSITION, actuator] = accepted.position
+        point[VELOCITY, actuator] = point[ACCELERATION, actuator] = 0.0
+    carry_payload(model, controller.state.now)
+    return solve(model, observer.pose, ACTUATOR_SPACE) == SUCCESS
+
+
+@inner
+def has_outrun_dead_band(controller: Controller, actuator: int) -> bool:
+    """Whether the reference has gone so far that a sound measurement must have changed."""
+    tuning, axis = controller.tunings[actuator], controller.observer.axes[actuator]
+    # Friction holds the robot until feedback overcomes it, and an encoder shows only whole counts.
+    band = tuning.stiction / tuning.kp if tuning.kp else tuning.max_position_jump
+    band = min(max(band, 2 * axis.resolution), tuning.max_tracking_error / 2)
+    travel: float = controller.output.reference[POSITION, actuator] - axis.reference_at_change
+    return abs(travel) > band
+
+
+@inner
+def _take_sample(controller: Controller, actuator: int) -> None:
+    observer, mode = controller.observer, controller.state.mode
+    sample, accepted = observer.samples[actuator], observer.accepted[actuator]
+    axis, delay = observer.axes[actuator], observer.history.header.delay
+    is_first = abs(sample.time - accepted.time) > controller.checker.settings.state_timeout
+    position, velocity = sample.position, 0.0
+    if isnan(axis.unaccounted):
+        sample.velocity = nan
+    if not is_first:
+        since, until = accepted.time - delay, sample.time - delay
+        position, velocity = predict(observer.history, actuator, accepted, since, until)
+        if has_trait(mode, COMMANDS) and _is_outlier(controller, actuator, position, velocity):
+            axis.outliers += 1
+            return
+        if has_trait(mode, COMMANDS) and not isnan(sample.velocity):
+            _check_velocity(controller, actuator)
+        velocity += (sample.position - position) / (abs(until - since) / SECOND + _VELOCITY_LAG)
+
+    change = inf if is_first else abs(sample.position - accepted.position)
+    velocity = velocity if isnan(sample.velocity) else sample.velocity
+    _set(accepted, sample.time, sample.position, velocity, axis.disturbance)
+    axis.outliers = 0
+    if _UNCHANGED < change < (axis.resolution or inf):
+        axis.resolution = change
+    if change > _UNCHANGED or not has_trait(mode, COMMANDS):
+        axis.reference_at_change = controller.output.reference[POSITION, actuator]
+        _reckon_from_accepted(observer, actuator)
+    elif mode != Mode.FAULT_MODEL_STOP and _may_stand(controller, actuator):
+        _reckon_from_accepted(observer, actuator)
+
+
+@inner
+def _check_velocity(controller: Controller, actuator: int) -> None:
+    """A driver that leaves the velocities at 0, or gives them the wrong sign, damps nothing."""
+    observer = controller.observer
+    sample, last, axis = (
+        observer.samples[actuator],
+        observer.accepted[actuator],
+        observer.axes[actuator],
+    )
+    elapsed = (sample.time - last.time) / SECOND
+    if 0 < elapsed <= 2 * controller.checker.settings.period:
+        travel = sample.position - last.position - elapsed * (sample.velocity + last.velocity) / 2
+        axis.unaccounted += travel - axis.unaccounted * min(elapsed / _MEMORY, 1.0)
+    allowed = controller.tunings[actuator].max_position_jump + abs(sample.velocity) * _FILTER_LAG
+    if abs(axis.unaccounted) > allowed:
+        axis.unaccounted = sample.velocity = nan
+        note(controller.reports[BAD_STATE], Problem.WRONG_VELOCITY, sample.time, actuator, 0.0, 0.0)
+
+
+@inner
+def _may_stand(controller: Controller, actuator: int) -> bool:
+    is_still = abs(controller.output.reference[VELOCITY, actuator]) < _STILL
+    return bool(is_still) and not has_outrun_dead_band(controller, actuator)
+
+
+@inner
+def _is_outlier(controller: Controller, actuator: int, position: float, velocity: float) -> bool:
+    sample, bounds = (
+        controller.observer.samples[actuator],
+        controller.checker.model.bounds[actuator],
+    )
+    interval = sample.interval / SECOND
+    # A collision may take all of the velocity, and the whole effort may be reversed.
+    acceleration = 2 * bounds.effort / controller.observer.axes[actuator].inertia
+    speed = abs(velocity) + min(acceleration * interval, bounds.velocity)
+    allowed = controller.tunings[actuator].max_position_jump
+    allowed += speed * interval + abs(velocity) * _STAMP_JITTER
+    problem, jump = Problem.POSITION_JUMP, sample.position - position
+    if abs(jump) <= allowed:
+        problem, jump = Problem.VELOCITY_JUMP, sample.velocity - velocity
+        allowed = speed + bounds.velocity / 2
+    if abs(jump) > allowed:
+        note(controller.reports[BAD_STATE], problem, sample.time, actuator, jump, allowed)
+        return True
+    return False
+
+
+@inner
+def _reckon_from_accepted(observer: Observer, actuator: int) -> None:
+    start = observer.accepted[actuator]
+    time = start.time - observer.history.header.delay
+    _set(observer.reckoned[actuator], time, start.position, start.velocity, start.disturbance)
+
+
+@inner
+def _set(
+    estimate: Estimate, time: int, position: float, velocity: float, disturbance: float
+) -> None:
+    estimate.time, estimate.disturbance = time, disturbance
+    estimate.position, estimate.velocity = position, velocity

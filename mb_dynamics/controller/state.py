@@ -1,0 +1,252 @@
+"""Everything that the control cycle remembers, allocated once.
+
+One thread, the loop, changes it. Another reads it and makes requests: see `supervisor`.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.control.motion import Motion, Timing
+from mb_dynamics.controller.checking import Checker
+from mb_dynamics.controller.model import Workspace
+from mb_dynamics.controller.problems import Report
+from mb_dynamics.controller.settings import Tuning
+from mb_dynamics.inner import inlined
+
+#: The supervisor writes the first two motions and the loop the other two, each in turns.
+PLANNED_SLOTS, OWN_SLOTS = (0, 1), (2, 3)
+OWN_KNOTS = 2
+
+#: What each of `Controller.reports` is about. CAUSE is that of the event in hand, and ESCALATION
+#: that of a further fault while one is latched.
+CAUSE, FAULT, ESCALATION, INTERRUPTION, BAD_STATE, BAD_REFERENCE, BAD_WRENCH, CLIPPED = range(8)
+REPORT_KINDS = 8
+
+
+class State:
+    #: Odd while the loop is changing something.
+    sequence: int
+    mode: int
+    #: The instant of the last cycle, and that at which the mode was entered.
+    now: int
+    since: int
+
+
+class Drives:
+    """What the controller is told of them."""
+
+    have_power: bool
+    #: Whether they follow the position or velocity commands, with feedback of their own.
+    close_the_loop: bool
+
+
+class Schedule:
+    """When cycles run. `steady` is a clock that nobody sets, where there is one."""
+
+    clock: int
+    steady: int
+    #: On a timer: the steady time of the next cycle, and the clock's lead over it at the last.
+    due: int
+    offset: int
+    #: On measurements: the time of the cycle that is asked for; and the stamp and the steady time
+    #: of the last that a state asked for.
+    requested: int
+    stamp: int
+    arrival: int
+    #: By how much time has been found to jump, and the loop to stall, since the last cycle.
+    jump: int
+    stall: int
+    missed: int
+
+
+class Track:
+    """Which motion the reference follows."""
+
+    exists: bool
+    slot: int
+    #: A count of the changes to the motion.
+    generation: int
+    #: The space of the last point, and whether the other one could follow.
+    space: int
+    in_both_spaces: bool
+
+
+class Motions(NamedTuple):
+    """The fields of `Motion`, with a row for each slot."""
+
+    times: Integers
+    spaces: Integers
+    knots: Floats
+    timings: Sequence[Timing]
+
+
+class Reference(NamedTuple):
+    track: Track
+    motions: Motions
+    pose: Workspace
+
+
+class StreamTimes:
+    #: For when the last accepted point is valid, and when the last point of any kind came.
+    valid: int
+    heard: int
+    #: Whether it was stopped, and has not fallen silent since.
+    stopped: bool
+
+
+class Stream(NamedTuple):
+    times: StreamTimes
+    point: Floats
+
+
+class Sample:
+    """An actuator's last measurement whose stamp is believed. The velocity may be NaN."""
+
+    time: int
+    position: float
+    velocity: float
+    #: Since the one before.
+    interval: int
+    #: The steady time at which it came, and whether no cycle has used it yet.
+    arrival: int
+    unused: bool
+    #: The last stamp that did not follow on, and how many such have followed on each other.
+    odd_stamp: int
+    odd_stamps: int
+
+
+class Estimate:
+    """An actuator's state at some time."""
+
+    time: int
+    position: float
+    velocity: float
+    #: The acceleration that the model leaves out.
+    disturbance: float
+
+
+class Axis:
+    """What the observer and the monitors keep of one actuator."""
+
+    #: Its diagonal entry of the mass matrix.
+    inertia: float
+    disturbance: float
+    #: The smallest change that its measured position has shown, or 0.
+    resolution: float
+    #: The reference's position when the measured one last changed.
+    reference_at_change: float
+    #: The recent travel that its measured velocities do not account for. Once that has been too
+    #: much it is NaN, and they are no longer used.
+    unaccounted: float
+    #: Measurements in a row that were impossible, and that were too fast.
+    outliers: int
+    overspeeds: int
+    saturated_for: int
+    #: The position up to which it may yield.
+    yield_end: float
+
+
+class HistoryHeader:
+    count: int
+    #: How much later than its stamps say the robot has been found to answer.
+    delay: int
+    #: Since when the tracking error has been within the goal tolerance, or NEVER.
+    on_target_since: int
+
+
+class History(NamedTuple):
+    """A ring, with a row for each command."""
+
+    header: HistoryHeader
+    #: From when it acts.
+    times: Integers
+    #: What it causes by the model, and the integral of that up to its time.
+    accelerations: Floats
+    commanded_velocities: Floats
+    measured_velocities: Floats
+
+
+class Observer(NamedTuple):
+    samples: Sequence[Sample]
+    #: The last sample that the model found possible.
+    accepted: Sequence[Estimate]
+    #: Dead reckoning, from the last accepted sample whose position differed from the one before.
+    reckoned: Sequence[Estimate]
+    #: The state now, on which feedback acts.
+    estimates: Sequence[Estimate]
+    axes: Sequence[Axis]
+    history: History
+    #: The accepted positions, solved at rest.
+    pose: Workspace
+
+
+class WrenchHeader:
+    time: int
+
+
+class Goal:
+    """A request that has been accepted, and what became of it."""
+
+    end: int
+    deadline: int
+    is_stop: bool
+    outcome: int
+
+
+class GoalCounts:
+    opened: int
+    #: All before this one have an outcome.
+    settled: int
+
+
+class Goals(NamedTuple):
+    """A ring, with the cause of each goal that is aborted."""
+
+    counts: GoalCounts
+    goals: Sequence[Goal]
+    causes: Sequence[Report]
+
+
+class Fresh:
+    """Which outputs are new, and so are to be sent."""
+
+    reference: bool
+    efforts: bool
+    #: The positions and the velocities.
+    motion: bool
+    #: Whether there has been any command, so that the last one can be repeated or amended.
+    ever: bool
+
+
+class Output(NamedTuple):
+    fresh: Fresh
+    #: Each has the rows POSITION, VELOCITY and OUTPUT_EFFORT.
+    reference: Floats
+    command: Floats
+    scratch: Floats
+
+
+OUTPUT_EFFORT = 2
+
+
+class Controller(NamedTuple):
+    state: State
+    drives: Drives
+    schedule: Schedule
+    tunings: Sequence[Tuning]
+    checker: Checker
+    reference: Reference
+    stream: Stream
+    wrench: WrenchHeader
+    observer: Observer
+    goals: Goals
+    reports: Sequence[Report]
+    output: Output
+
+
+@inlined
+def motion_in(motions: Motions, slot: int) -> Motion:
+    return Motion(
+        motions.times[slot], motions.spaces[slot], motions.knots[slot], motions.timings[slot]
+    )
