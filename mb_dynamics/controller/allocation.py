@@ -73,10 +73,14 @@ def new_controller(
         wrench=record(state.WrenchHeader, time=UNKNOWN),
         observer=_observer(home, count, settings.period),
         goals=state.Goals(
-            record(state.GoalCounts), records(state.Goal, MOST_GOALS), records(Report, MOST_GOALS)
+            record(state.GoalCounts, on_target_since=NEVER),
+            records(state.Goal, MOST_GOALS),
+            records(Report, MOST_GOALS),
         ),
         reports=records(Report, state.REPORT_KINDS),
-        output=state.Output(record(state.Fresh), *np.zeros((3, state.OUTPUT_EFFORT + 1, count))),
+        output=state.Output(
+            record(state.Fresh), np.zeros((3, count)), np.zeros((3, count)), np.zeros(count)
+        ),
     )
 
 
@@ -101,13 +105,22 @@ def _reference(home: Workspace, most_knots: int) -> state.Reference:
 def _observer(home: Workspace, count: int, period: int) -> state.Observer:
     accepted, reckoned, estimates = (records(state.Estimate, count, time=UNKNOWN) for _ in range(3))
     commands = state.History(
-        record(state.HistoryHeader, on_target_since=NEVER),
+        record(state.HistoryHeader),
         np.zeros(history.LENGTH, dtype=np.int64),
         *np.zeros((3, history.LENGTH, count)),
     )
     samples = records(state.Sample, count, time=UNKNOWN, arrival=UNKNOWN, interval=period)
     axes = records(state.Axis, count)
-    return state.Observer(samples, accepted, reckoned, estimates, axes, commands, duplicate(home))
+    return state.Observer(
+        record(state.Beliefs, frozen=state.NO_ACTUATOR),
+        samples,
+        accepted,
+        reckoned,
+        estimates,
+        axes,
+        commands,
+        duplicate(home),
+    )
 
 
 def _model(robot: Robot, kernels: Kernels) -> Model:

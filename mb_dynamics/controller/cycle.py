@@ -44,15 +44,13 @@ def step(controller: Controller, time: int) -> None:
     elapsed = _advance_time(controller, time)
     drop_stale_wrench(controller)
     _advance_reference(controller)
-    mode, generation = state.mode, track.generation
+    generation = track.generation
 
     observe(controller)
     if _is_measured(controller):
         _react_to_measurement(controller)
     if has_trait(state.mode, COMMANDS):
         monitor(controller)
-    if state.mode != mode:
-        observe(controller)
     if track.generation != generation:
         _advance_reference(controller)
     judge_goals(controller)

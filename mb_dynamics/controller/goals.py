@@ -56,19 +56,19 @@ def abort_goals(goals: Goals, cause: Report) -> None:
 def judge_goals(controller: Controller) -> None:
     """A trajectory is finished once a measurement from after its end finds the robot there."""
     goals, now, observer = controller.goals, controller.state.now, controller.observer
-    header, measured_until, worst, share = observer.history.header, NEVER, 0, 0.0
+    counts, measured_until, worst, share = goals.counts, NEVER, 0, 0.0
     for actuator, tuning in enumerate(controller.tunings):
         measured_until = min(measured_until, observer.accepted[actuator].time)
         own_share = abs(_error(controller, actuator)) / tuning.goal_tolerance
         if own_share > share:
             worst, share = actuator, own_share
-    header.on_target_since = NEVER if share > 1 else min(header.on_target_since, now)
+    counts.on_target_since = NEVER if share > 1 else min(counts.on_target_since, now)
 
-    while goals.counts.settled < goals.counts.opened:
-        row = goals.counts.settled % MOST_GOALS
+    while counts.settled < counts.opened:
+        row = counts.settled % MOST_GOALS
         goal = goals.goals[row]
         if goal.outcome != Outcome.PENDING:
-            goals.counts.settled += 1
+            counts.settled += 1
         elif now < goal.end:
             return
         elif controller.state.mode == Mode.WAITING:
@@ -77,7 +77,7 @@ def judge_goals(controller: Controller) -> None:
             return
         elif goal.is_stop:
             goal.outcome = Outcome.STOPPED.value
-        elif share <= 1 and (now - header.on_target_since >= _DWELL or now >= goal.deadline):
+        elif share <= 1 and (now - counts.on_target_since >= _DWELL or now >= goal.deadline):
             goal.outcome = Outcome.FINISHED.value
         elif now >= goal.deadline:
             error, tolerance = _error(controller, worst), controller.tunings[worst].goal_tolerance

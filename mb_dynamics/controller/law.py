@@ -29,7 +29,7 @@ def is_floating(controller: Controller) -> bool:
 def command(controller: Controller) -> None:
     """τ = scale · τ_model(t + lead) + kp e + kd ė, within the limits."""
     checker, output, now = controller.checker, controller.output, controller.state.now
-    settings, planned, surplus = checker.settings, output.scratch[0], output.scratch[1]
+    settings = checker.settings
     source, space = checker.trial, look_ahead(controller.reference, checker, now + settings.lead)
     if is_floating(controller):
         source, space = controller.observer.pose, ACTUATOR_SPACE
@@ -63,13 +63,11 @@ def command(controller: Controller) -> None:
         else:
             axis.saturated_for = max(axis.saturated_for - settings.period // 2, 0)
         output.command[OUTPUT_EFFORT, actuator] = effort
-        planned[actuator] = source.outcomes[space, ACCELERATION, actuator]
-        # Without gains, a drive may be closing the loop, and making up any difference.
-        surplus[actuator] = effort - model if tuning.kp or tuning.kd else 0.0
     copy_into(output.command[POSITION], output.reference[POSITION])
     copy_into(output.command[VELOCITY], output.reference[VELOCITY])
     output.fresh.efforts = output.fresh.motion = output.fresh.ever = True
-    expect(controller, planned, surplus)
+    copy_into(output.planned, source.outcomes[space, ACCELERATION])
+    expect(controller, output.planned, output.command[OUTPUT_EFFORT])
 
 
 @inner

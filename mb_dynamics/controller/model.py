@@ -117,25 +117,29 @@ def solve_joints(model: Model, work: Workspace, space: int) -> bool:
 
 
 @inner
-def response(model: Model, work: Workspace, efforts: Floats) -> None:
-    """Replace `efforts` by the accelerations M⁻¹ τ that they add at the point in actuator space.
+def forward_dynamics(model: Model, work: Workspace, efforts: Floats) -> bool:
+    """Correct the acceleration of the point in actuator space to what these efforts cause.
 
-    The mass matrix M is left in `model.inertia`, and the workspace is spoilt.
+    The mass matrix is left in `model.inertia`. Return False, with nothing changed, on failure.
     """
     count, accelerations = len(efforts), work.points[ACTUATOR_SPACE, ACCELERATION]
-    found, base = work.outcomes[ACTUATOR_SPACE, EFFORT], model.inertia[count]
-    solve(model, work, ACTUATOR_SPACE)
-    copy_into(base, found)
+    found, rest = work.outcomes[ACTUATOR_SPACE, EFFORT], model.inertia[count]
+    if solve(model, work, ACTUATOR_SPACE) != SUCCESS:
+        return False
+    copy_into(rest, found)
     for column in range(count):
         accelerations[column] += 1.0
         solve(model, work, ACTUATOR_SPACE)
         accelerations[column] -= 1.0
         for row in range(count):
-            model.inertia[column, row] = found[row] - base[row]
-    copy_into(base, efforts)
-    is_finite = _solve_least_squares(model.inertia, model.inertia_normal, _REDUNDANCY) < inf
+            model.inertia[column, row] = found[row] - rest[row]
     for row in range(count):
-        efforts[row] = model.inertia_normal[row, count] if is_finite else 0.0
+        rest[row] = efforts[row] - rest[row]
+    if not _solve_least_squares(model.inertia, model.inertia_normal, _REDUNDANCY) < inf:
+        return False
+    for row in range(count):
+        accelerations[row] += model.inertia_normal[row, count]
+    return True
 
 
 @inner

@@ -1,11 +1,13 @@
 """What makes a fault, while the controller commands the robot."""
 
+from math import copysign
+
 from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
 from mb_dynamics.controller.delay import safe_delay, unsafe_delay
 from mb_dynamics.controller.modes import AT_FAULT, LAST_STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.observer import assume_delay, has_outrun_dead_band
 from mb_dynamics.controller.problems import Problem
-from mb_dynamics.controller.state import BAD_STATE, OUTPUT_EFFORT, Controller
+from mb_dynamics.controller.state import BAD_STATE, NO_ACTUATOR, OUTPUT_EFFORT, Controller
 from mb_dynamics.controller.transitions import fire_for
 from mb_dynamics.inner import inner
 
@@ -25,14 +27,31 @@ def monitor(controller: Controller) -> None:
     """The more telling causes come first, since the first fault is the one that is reported."""
     mode = controller.state.mode
     if mode in LAST_STOPS:
+        _check_last_stop(controller)
         return
     for actuator in range(len(controller.tunings)):
-        _check_measurement(controller, actuator)
-    if mode != Mode.UNPOWERED:
+        if controller.state.mode == mode:
+            _check_measurement(controller, actuator)
+    if controller.state.mode == mode != Mode.UNPOWERED:
         _check_delay(controller)
         for actuator in range(len(controller.tunings)):
             if controller.state.mode == mode:
                 _check_tracking(controller, actuator)
+
+
+@inner
+def _check_last_stop(controller: Controller) -> None:
+    """What was believed at the fault may turn out to be wrong."""
+    beliefs = controller.observer.beliefs
+    if controller.state.mode == Mode.FAULT_EMERGENCY_STOP or beliefs.frozen == NO_ACTUATOR:
+        _check_delay(controller)
+        return
+    # An actuator that was blocked has no speed to lose, so the stop drives it back.
+    actuator = beliefs.frozen
+    travel = controller.observer.accepted[actuator].position - beliefs.frozen_at
+    least = controller.tunings[actuator].goal_tolerance / 2
+    if -beliefs.direction * travel > max(least, 2 * controller.observer.axes[actuator].resolution):
+        fire_for(controller, Event.LOSS_OF_CONTROL, Problem.BLOCKED, actuator, 0.0, 0.0)
 
 
 @inner
@@ -51,6 +70,9 @@ def _check_measurement(controller: Controller, actuator: int) -> None:
     elif abs(unseen) > controller.tunings[actuator].max_position_jump and (
         has_outrun_dead_band(controller, actuator)
     ):
+        beliefs = observer.beliefs
+        beliefs.frozen, beliefs.frozen_at = actuator, accepted.position
+        beliefs.direction = copysign(1.0, unseen)
         fire_for(controller, Event.BAD_FEEDBACK, Problem.STUCK, actuator, abs(unseen), 0.0)
 
 
@@ -76,10 +98,11 @@ def _check_delay(controller: Controller) -> None:
         return
     safe = safe_delay(controller.tunings[chosen], observer.axes[chosen].inertia)
     delay = unsafe_delay(observer.history, chosen, safe)
-    if delay and fire_for(
-        controller, Event.BAD_FEEDBACK, Problem.LOOP_DELAY, chosen, delay / SECOND, safe
-    ):
+    if delay:
         assume_delay(observer, delay)
+        fire_for(
+            controller, Event.LOSS_OF_CONTROL, Problem.LOOP_DELAY, chosen, delay / SECOND, safe
+        )
 
 
 @inner

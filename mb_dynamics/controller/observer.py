@@ -17,10 +17,17 @@ from mb_dynamics.control.motion import (
     VELOCITY,
 )
 from mb_dynamics.controller.history import append, predict
-from mb_dynamics.controller.model import carry_payload, fork, response, solve
+from mb_dynamics.controller.model import carry_payload, fork, forward_dynamics, solve
 from mb_dynamics.controller.modes import COMMANDS, Mode, has_trait
 from mb_dynamics.controller.problems import Problem, note
-from mb_dynamics.controller.state import BAD_STATE, Controller, Estimate, Observer
+from mb_dynamics.controller.state import (
+    BAD_STATE,
+    NO_ACTUATOR,
+    Controller,
+    Estimate,
+    Observer,
+    State,
+)
 from mb_dynamics.inner import inner
 
 # Time constants in seconds: of a velocity that is found from positions, of the disturbance, and of
@@ -36,43 +43,63 @@ _STILL = 1e-9
 @inner
 def observe(controller: Controller) -> None:
     """Take in the new samples, and bring the estimates to the present."""
-    observer, now, mode = controller.observer, controller.state.now, controller.state.mode
-    history = observer.history
-    for actuator, sample in enumerate(observer.samples):
-        accepted, reckoned = observer.accepted[actuator], observer.reckoned[actuator]
+    for actuator, sample in enumerate(controller.observer.samples):
         if sample.unused:
             _take_sample(controller, actuator)
             sample.unused = False
+    estimate(controller.observer, controller.state)
+
+
+@inner
+def estimate(observer: Observer, state: State) -> None:
+    history, now = observer.history, state.now
+    for actuator, accepted in enumerate(observer.accepted):
         if accepted.time == UNKNOWN:
             continue
+        reckoned = observer.reckoned[actuator]
         position, velocity = predict(history, actuator, reckoned, reckoned.time, now)
         _set(reckoned, now, position, velocity, reckoned.disturbance)
-        if mode != Mode.FAULT_MODEL_STOP:
-            since = accepted.time - history.header.delay
+        if state.mode != Mode.FAULT_MODEL_STOP:
+            since = accepted.time - observer.beliefs.delay
             position, velocity = predict(history, actuator, accepted, since, now)
         _set(observer.estimates[actuator], now, position, velocity, 0.0)
 
 
 @inner
-def expect(controller: Controller, planned: Floats, surplus: Floats) -> None:
-    """Record a command: the model's efforts for the `planned` accelerations, plus `surplus`."""
-    observer, checker, now = controller.observer, controller.checker, controller.state.now
+def expect(controller: Controller, planned: Floats, efforts: Floats) -> None:
+    """Record the accelerations that a command will cause. Its feedforward is for the `planned`."""
+    observer, checker, settings = (
+        controller.observer,
+        controller.checker,
+        controller.checker.settings,
+    )
     fork(checker.trial, observer.pose)
-    response(checker.model, checker.trial, surplus)
-    share = min(checker.settings.period / SECOND / _DISTURBANCE_LAG, 1.0)
+    point, lead = checker.trial.points[ACTUATOR_SPACE], settings.lead / SECOND
+    for actuator, reckoned in enumerate(observer.reckoned):
+        point[POSITION, actuator] = reckoned.position + lead * reckoned.velocity
+        point[VELOCITY, actuator] = reckoned.velocity + lead * planned[actuator]
+        point[ACCELERATION, actuator] = planned[actuator]
+    is_solved = forward_dynamics(checker.model, checker.trial, efforts)
+    share = min(settings.period / SECOND / _DISTURBANCE_LAG, 1.0)
     for actuator, axis in enumerate(observer.axes):
-        axis.inertia = checker.model.inertia[actuator, actuator]
+        if is_solved:
+            axis.inertia = checker.model.inertia[actuator, actuator]
+        # Without gains, a drive may be closing the loop, and making up any difference.
+        if not (controller.tunings[actuator].kp or controller.tunings[actuator].kd):
+            point[ACCELERATION, actuator] = planned[actuator]
         # Feedback that lasts is balancing what the model leaves out.
-        axis.disturbance -= share * (surplus[actuator] + axis.disturbance)
-        surplus[actuator] += planned[actuator]
-    transport = max(checker.settings.lead - checker.settings.period // 2, 0)
-    append(observer.history, now + transport, surplus, observer.estimates)
+        surplus = point[ACCELERATION, actuator] - planned[actuator]
+        axis.disturbance -= share * (surplus + axis.disturbance)
+    acts_from = controller.state.now + max(settings.lead - settings.period // 2, 0)
+    measured = observer.accepted if observer.beliefs.delay else observer.estimates
+    append(observer.history, acts_from, point[ACCELERATION], measured)
 
 
 @inner
 def forget(observer: Observer) -> None:
     """Start without a past: the commands so far say nothing of what the robot does next."""
-    observer.history.header.count = observer.history.header.delay = 0
+    observer.history.header.count = observer.beliefs.delay = 0
+    observer.beliefs.frozen = NO_ACTUATOR
     for actuator, axis in enumerate(observer.axes):
         axis.disturbance = observer.accepted[actuator].disturbance = 0.0
         axis.outliers = axis.overspeeds = axis.saturated_for = 0
@@ -96,7 +123,7 @@ def resynchronize(observer: Observer, now: int) -> None:
 @inner
 def assume_delay(observer: Observer, delay: int) -> None:
     """From now on, take each measurement to be that much older than its stamp."""
-    observer.history.header.delay = delay
+    observer.beliefs.delay = delay
     for actuator, axis in enumerate(observer.axes):
         axis.disturbance = observer.accepted[actuator].disturbance = 0.0
         _reckon_from_accepted(observer, actuator)
@@ -104,14 +131,14 @@ def assume_delay(observer: Observer, delay: int) -> None:
 
 @inner
 def solve_pose(controller: Controller) -> bool:
-    """Solve the accepted positions at rest; False if there is no such pose.
+    """Solve the estimated positions at rest; False if there is no such pose.
 
     Solving every one keeps track of the assembly mode, however the robot is moved.
     """
     model, observer = controller.checker.model, controller.observer
     point = observer.pose.points[ACTUATOR_SPACE]
-    for actuator, accepted in enumerate(observer.accepted):
-        point[POSITION, actuator] = accepted.position
+    for actuator, present in enumerate(observer.estimates):
+        point[POSITION, actuator] = present.position
         point[VELOCITY, actuator] = point[ACCELERATION, actuator] = 0.0
     carry_payload(model, controller.state.now)
     return solve(model, observer.pose, ACTUATOR_SPACE) == SUCCESS
@@ -132,7 +159,7 @@ def has_outrun_dead_band(controller: Controller, actuator: int) -> bool:
 def _take_sample(controller: Controller, actuator: int) -> None:
     observer, mode = controller.observer, controller.state.mode
     sample, accepted = observer.samples[actuator], observer.accepted[actuator]
-    axis, delay = observer.axes[actuator], observer.history.header.delay
+    axis, delay = observer.axes[actuator], observer.beliefs.delay
     is_first = abs(sample.time - accepted.time) > controller.checker.settings.state_timeout
     position, velocity = sample.position, 0.0
     if isnan(axis.unaccounted):
@@ -153,6 +180,9 @@ def _take_sample(controller: Controller, actuator: int) -> None:
     axis.outliers = 0
     if _UNCHANGED < change < (axis.resolution or inf):
         axis.resolution = change
+    if mode == Mode.FAULT_MODEL_STOP and observer.beliefs.frozen != NO_ACTUATOR:
+        # What follows a freeze may be the same data, only late.
+        return
     if change > _UNCHANGED or not has_trait(mode, COMMANDS):
         axis.reference_at_change = controller.output.reference[POSITION, actuator]
         _reckon_from_accepted(observer, actuator)
@@ -210,7 +240,7 @@ def _is_outlier(controller: Controller, actuator: int, position: float, velocity
 @inner
 def _reckon_from_accepted(observer: Observer, actuator: int) -> None:
     start = observer.accepted[actuator]
-    time = start.time - observer.history.header.delay
+    time = start.time - observer.beliefs.delay
     _set(observer.reckoned[actuator], time, start.position, start.velocity, start.disturbance)
 
 

@@ -38,6 +38,7 @@ class Problem(IntEnum):
     POSITION_JUMP = auto()
     VELOCITY_JUMP = auto()
     STUCK = auto()
+    BLOCKED = auto()
     LOOP_DELAY = auto()
     MEASUREMENT_UNSOLVED = auto()
     TIME_JUMP = auto()
@@ -125,6 +126,7 @@ _EXPLANATIONS = {
         "encoder is stuck, its driver repeats old values or is late, its drive has no power, or "
         "it is blocked by a brake, an obstacle or more than its stiction"
     ),
+    Problem.BLOCKED: "{joint} moved back, so it had been blocked",
     Problem.LOOP_DELAY: (
         "the states or the commands are late: {joint} answers after {value:.3g} s, and its gains "
         "are safe up to {limit:.2g} s; cut the delay, or lower kp and kd"

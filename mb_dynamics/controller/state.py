@@ -149,10 +149,6 @@ class Axis:
 
 class HistoryHeader:
     count: int
-    #: How much later than its stamps say the robot has been found to answer.
-    delay: int
-    #: Since when the tracking error has been within the goal tolerance, or NEVER.
-    on_target_since: int
 
 
 class History(NamedTuple):
@@ -167,7 +163,22 @@ class History(NamedTuple):
     measured_velocities: Floats
 
 
+class Beliefs:
+    """What has been found out about the measurements."""
+
+    #: How much later than their stamps say the robot answers.
+    delay: int
+    #: The actuator whose measurement froze, where, and the sign of the way it should have gone.
+    frozen: int
+    frozen_at: float
+    direction: float
+
+
+NO_ACTUATOR = -1
+
+
 class Observer(NamedTuple):
+    beliefs: Beliefs
     samples: Sequence[Sample]
     #: The last sample that the model found possible.
     accepted: Sequence[Estimate]
@@ -177,7 +188,7 @@ class Observer(NamedTuple):
     estimates: Sequence[Estimate]
     axes: Sequence[Axis]
     history: History
-    #: The accepted positions, solved at rest.
+    #: The estimated positions, solved at rest.
     pose: Workspace
 
 
@@ -198,6 +209,8 @@ class GoalCounts:
     opened: int
     #: All before this one have an outcome.
     settled: int
+    #: Since when the tracking error has been within the goal tolerance, or NEVER.
+    on_target_since: int
 
 
 class Goals(NamedTuple):
@@ -224,7 +237,8 @@ class Output(NamedTuple):
     #: Each has the rows POSITION, VELOCITY and OUTPUT_EFFORT.
     reference: Floats
     command: Floats
-    scratch: Floats
+    #: The accelerations that the command's feedforward is for.
+    planned: Floats
 
 
 OUTPUT_EFFORT = 2

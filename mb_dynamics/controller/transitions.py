@@ -12,7 +12,7 @@ from mb_dynamics.controller.modes import (
     has_trait,
     next_mode,
 )
-from mb_dynamics.controller.observer import forget, solve_pose
+from mb_dynamics.controller.observer import estimate, forget, solve_pose
 from mb_dynamics.controller.problems import Problem, note, pass_on
 from mb_dynamics.controller.reference import at_rest_from, brake, restart_at, set_velocity
 from mb_dynamics.controller.state import CAUSE, ESCALATION, FAULT, INTERRUPTION, Controller
@@ -88,10 +88,11 @@ def _enter(controller: Controller, old: int, event: int) -> None:
     if has_trait(mode, AT_FAULT):
         for axis in observer.axes:
             axis.saturated_for = 0
-    if has_trait(old, COMMANDS) and not has_trait(mode, COMMANDS):
-        last_command(controller)
     if not has_trait(old, COMMANDS) or not has_trait(mode, COMMANDS) or old == Mode.UNPOWERED:
         forget(observer)
+    estimate(observer, controller.state)
+    if has_trait(old, COMMANDS) and not has_trait(mode, COMMANDS):
+        last_command(controller)
     if mode == Mode.FAULT_YIELDING:
         _bound_yielding(controller)
     if event == Event.READY or mode == Mode.FAULT_EMERGENCY_STOP:
@@ -107,12 +108,12 @@ def _take_over_at_speed(controller: Controller) -> None:
     """Start the reference from the measured state. The brake that follows brings it to rest."""
     anchor(controller)
     speed = 0.0
-    for actuator, estimate in enumerate(controller.observer.estimates):
+    for actuator, present in enumerate(controller.observer.estimates):
         limit = controller.checker.model.bounds[actuator].velocity
-        speed = max(speed, abs(estimate.velocity) / limit)
+        speed = max(speed, abs(present.velocity) / limit)
     if speed > _AT_REST and solve_pose(controller):
-        for actuator, estimate in enumerate(controller.observer.estimates):
-            set_velocity(controller.reference, controller.state.now, actuator, estimate.velocity)
+        for actuator, present in enumerate(controller.observer.estimates):
+            set_velocity(controller.reference, controller.state.now, actuator, present.velocity)
 
 
 @inner

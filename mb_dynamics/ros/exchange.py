@@ -248,7 +248,8 @@ def _write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) ->
         write_joint_state(output(exchange, EFFORT_REPORT), state.now, names, reference)
     if exchange.heard[PREVIEW] and _renews_preview(controller, sent, loop.cycled):
         times, rows = exchange.preview.times, exchange.preview.rows
-        if count := write_preview(controller, exchange.preview):
+        count = write_preview(controller, exchange.preview)
+        if count:
             write_trajectory(
                 output(exchange, PREVIEW), times[0], names, times[:count], rows[:count]
             )
