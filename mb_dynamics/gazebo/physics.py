@@ -6,17 +6,19 @@ from uuid import uuid4
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.arrays import Floats, checked
-from mb_dynamics.errors import DescriptionError, SingularityError
+from mb_dynamics.arrays import Floats, checked, frozen
+from mb_dynamics.errors import DescriptionError, SingularityError, unknown_name
 from mb_dynamics.gazebo.dampers import note_lost_forces, take_out_dampers
 from mb_dynamics.gazebo.linkage import linkage_at, note_passed_stops
 from mb_dynamics.gazebo.sdf import Sdf
 from mb_dynamics.gazebo.server import Server, States
-from mb_dynamics.model.mechanism import Limits
+from mb_dynamics.model.mechanism import Frame, Limits
 from mb_dynamics.model.payload import Payload, carried_by
+from mb_dynamics.model.spatial import skew
 from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.constraints import owners
+from mb_dynamics.solver.system import Posture
 
 #: A loop counts as open beyond this share of the longest link, or this many radians.
 _OPEN = 0.02
@@ -38,6 +40,8 @@ class GazeboPhysics:
             raise ValueError(f"physics_step is {physics_step}; it must lie between 1e-6 and 0.1 s")
         self.robot, self._physics_step = robot, physics_step
         self._payload, self._braked = Payload(0.0), False
+        #: By link, the wrench and whether it turns with the link.
+        self._pushes: dict[str, tuple[Floats, bool]] = {}
         self._server: Server | None = None
         # A trial, so that what Gazebo cannot do shows before the run.
         self.reset()
@@ -45,7 +49,7 @@ class GazeboPhysics:
         self.reset()
 
     def reset(self) -> None:
-        """Start again at time 0, at rest at home. The payload and the brakes stay."""
+        """Start again at time 0, at rest at home. The payload, wrenches and brakes stay."""
         self._server, self._steps = None, 0
         self._states: States = {}
         self._posture, self._velocities = self.robot.home_posture, np.zeros_like(self.robot.home)
@@ -64,8 +68,28 @@ class GazeboPhysics:
             self._names[actuator]: None if self._braked else value
             for actuator, value in zip(self.robot.actuators, efforts, strict=True)
         }
-        self._accept(server.run(steps, commands), dt)
+        # A wrench is turned and moved with its link before each step.
+        posture, singly = self._posture, steps - 1 if self._pushes else 0
+        for _ in range(singly):
+            positions, _ = self._joint_state(server.run(1, commands, self._wrenches(posture)))
+            posture = posture.system.at(positions)
+        self._accept(server.run(steps - singly, commands, self._wrenches(posture)), dt)
         self._server, self._steps = server, self._steps + steps
+
+    def set_wrench(
+        self, link: str, wrench: ArrayLike | None, *, turns_with_link: bool = False
+    ) -> None:
+        """From now on, let a force and a moment act on a link, at its origin.
+
+        They are in the root's axes, or the link's. It replaces the link's last one, and None
+        removes that.
+        """
+        if link not in self.robot.mechanism.links:
+            raise ValueError(unknown_name("link", link, self.robot.mechanism.links))
+        if wrench is None:
+            self._pushes.pop(link, None)
+        else:
+            self._pushes[link] = frozen(checked("wrench", wrench, (6,))), turns_with_link
 
     @property
     def time(self) -> float:
@@ -124,16 +148,35 @@ class GazeboPhysics:
         sdf = Sdf(robot.mechanism, linkage, limits, self._physics_step, real_time_factor=0.0)
         sdf.world.set("name", f"world_{uuid4().hex}")
         self._names = {pair.name: sdf.names[pair] for pair in linkage.pairs if pair.joint}
+        self._bodies = {
+            link: (sdf.names[body], Frame(body.name))
+            for body in linkage.bodies
+            for link in body.links
+        }
         joints = [sdf.names[pair] for pair in linkage.pairs]
         return Server(sdf.text, joints, self._states, {sdf.names[p]: d for p, d in dampers.items()})
+
+    def _wrenches(self, posture: Posture) -> dict[str, Floats]:
+        """As the server takes them. Links that are fixed to each other are one link there."""
+        wrenches: dict[str, Floats] = {}
+        for link, (wrench, turns) in self._pushes.items():
+            (name, body), pose = self._bodies[link], posture.pose(Frame(link))
+            force, moment = wrench.reshape(2, 3) @ (pose.rotation.T if turns else np.eye(3))
+            lever = pose.position - posture.pose(body).position
+            moved = np.concatenate([force, moment + skew(lever) @ force])
+            wrenches[name] = wrenches.get(name, 0.0) + moved
+        return wrenches
+
+    def _joint_state(self, states: States) -> tuple[Floats, Floats]:
+        held = [0.0], [0.0]
+        rows = [states[self._names[j]] if j in self._names else held for j in self.robot.joints]
+        travel, velocities = np.array(rows)[:, :, 0].T
+        return self.robot.home + travel, velocities
 
     def _accept(self, states: States, dt: float) -> None:
         """Gazebo runs on whatever happens, so its results are checked here."""
         robot, time, system = self.robot, self.time + dt, self._posture.system
-        held = [0.0], [0.0]
-        rows = [states[self._names[j]] if j in self._names else held for j in robot.joints]
-        travel, velocities = np.array(rows)[:, :, 0].T
-        positions = robot.home + travel
+        positions, velocities = self._joint_state(states)
         # Having diverged, it may stop every joint, so look at how far they went too.
         speeds = np.abs([velocities, (positions - self._posture.positions) / dt]).max(axis=0)
         if not (speeds * self._physics_step < _WILD * system.joint_scale).all():

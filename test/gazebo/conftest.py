@@ -1,12 +1,16 @@
 import os
-from importlib import import_module
 
 import pytest
+
+from mb_dynamics.gazebo.server import bindings
 
 
 @pytest.fixture(scope="session")
 def gazebo():
     """`make test-gazebo` sets the variable, so that there nothing can pass by being skipped."""
-    if os.environ.get("MB_DYNAMICS_REQUIRE_GAZEBO"):
-        return import_module("gz.sim")
-    return pytest.importorskip("gz.sim", reason="needs Gazebo: run `make test-gazebo`")
+    try:
+        return bindings()[0]
+    except ImportError:
+        if os.environ.get("MB_DYNAMICS_REQUIRE_GAZEBO"):
+            raise
+        pytest.skip("needs Gazebo: run `make test-gazebo`")

@@ -196,6 +196,7 @@ def test_the_command_adds_ros2_control_on_request(tmp_path, capsys, monkeypatch)
 
 
 def test_without_gazebo_the_physics_says_what_to_install(monkeypatch):
-    monkeypatch.setitem(sys.modules, "gz.sim", None)
+    for name in ("gz.sim", "gz.sim9", "gz.sim8"):
+        monkeypatch.setitem(sys.modules, name, None)
     with pytest.raises(ImportError, match="Install gz-sim"):
         GazeboPhysics(robot_named("delta"), 1e-3)

@@ -137,6 +137,24 @@ def test_brakes_payloads_and_a_reset_act_as_ours():
     assert np.array_equal(first, second)
 
 
+@pytest.mark.parametrize("turns", [False, True])
+@pytest.mark.parametrize("name", ["delta4", "arm"])
+def test_a_wrench_acts_as_ours(name, turns):
+    # The arm's tool is fixed to its last link, away from that link's origin.
+    robot = mb.load(two_link_arm(), task="tool:x,z") if name == "arm" else robot_named(name)
+    wrench, x = [9.0, -6.0, 5.0, 0.3, 0.5, 0.2], robot.home_coordinates
+    weight = mb.Feedforward(robot)(x, 0 * x, 0 * x)
+    runs = [mb.Simulator(robot, tolerance=1e-9), GazeboPhysics(robot, 1.25e-4)]
+    for physics in runs:
+        # A new payload starts a new server, which must go on pushing.
+        for given, physics.payload in ((wrench, 0.0), (wrench, 0.1), (None, 0.1)):
+            physics.set_wrench(robot.mechanism.task.link, given, turns_with_link=turns)
+            physics.step(weight, 0.05)
+    ours, gazebo = (physics.positions - robot.home for physics in runs)
+    assert np.abs(ours).max() > 0.02
+    assert np.abs(gazebo - ours).max() < 3e-3 * np.abs(ours).max()
+
+
 def test_a_joint_stops_at_its_limit_but_is_not_clipped_in_effort_or_speed():
     limit = '<limit lower="-1" upper="1.2" effort="1" velocity="1"/>'
     settings = '<actuator joint="hinge"/><home joint="hinge" position="0.4"/>'
