@@ -1,7 +1,7 @@
 """The simulator's commands, from their messages. A bad one raises ValueError."""
 
-from collections.abc import Sequence
-from math import isfinite
+from collections.abc import Callable, Sequence
+from math import isfinite, isnan
 from typing import Any
 
 import numpy as np
@@ -21,25 +21,27 @@ from mb_dynamics.ros.cdr import (
     start_reading,
 )
 
+_PLURALS = {"position": "positions", "velocity": "velocities", "effort": "efforts"}
+
 
 class ArrayReader:
     """Reads serialized Float64MultiArrays, since rclpy's objects cost ten steps of physics."""
 
-    def __init__(self, actuators: Sequence[str]) -> None:
-        self._actuators, self._cursor = actuators, record(Cursor)
+    def __init__(self, actuators: Sequence[str], quantity: str = "effort") -> None:
+        self._actuators, self._quantity, self._cursor = actuators, quantity, record(Cursor)
         # So that nothing is left to compile once time runs.
         _read_array(np.zeros(0, dtype=np.uint8), self._cursor, np.zeros(0))
 
     def __call__(self, message: bytes) -> Floats:
-        efforts = np.empty(len(self._actuators))
-        count = _read_array(np.frombuffer(bytearray(message), np.uint8), self._cursor, efforts)
+        values = np.empty(len(self._actuators))
+        count = _read_array(np.frombuffer(bytearray(message), np.uint8), self._cursor, values)
         if count < 0:
             raise ValueError("the message is damaged, or not in plain CDR")
-        if count != len(efforts):
-            names = listing(self._actuators)
-            raise ValueError(f"it has {count} efforts; give one for each of {names}")
-        is_finite = all(map(isfinite, efforts.tolist()))
-        return efforts if is_finite else checked("effort", efforts, efforts.shape)
+        if count != len(values):
+            names, plural = listing(self._actuators), _PLURALS[self._quantity]
+            raise ValueError(f"it has {count} {plural}; give one for each of {names}")
+        is_finite = all(map(isfinite, values.tolist()))
+        return values if is_finite else checked(self._quantity, values, values.shape)
 
 
 @jit
@@ -57,32 +59,49 @@ def _read_array(data: Bytes, cursor: Cursor, values: Floats) -> int:
     return -1 if cursor.broken else count
 
 
-def read_joint_command(message: Any, actuators: Sequence[str], last: Floats) -> Floats:
-    """The efforts of a JointState, and `last` for the actuators that it does not name.
+def read_bool(message: bytes) -> bool:
+    """A serialized Bool, whose value follows a header of four bytes."""
+    return message[4:5] == b"\x01"
 
-    ros2_control's topic-based hardware names all of its joints, but fills each array only for
-    those that have such a command interface.
+
+def read_joint_command(
+    message: Any, actuators: Sequence[str], followed: str, latest: Callable[[str], Floats]
+) -> dict[str, Floats]:
+    """By quantity, a JointState's commands: what the drives follow, and any torque offset.
+
+    The actuators that it does not name keep their `latest`. ros2_control's topic-based hardware
+    names all of its joints, but fills each array only for those with such a command interface.
     """
     names = list(message.name)
     ours = [name for name in names if name in actuators]
     if not ours or len(set(ours)) < len(ours):
         raise ValueError(f"it names {listing(names)}; name each of {listing(actuators)} once")
-    if max(len(message.position), len(message.velocity)) > len(names) - len(ours):
-        raise ValueError(
-            "it has positions or velocities for actuators, which take efforts alone; "
-            "give them no other command interface"
-        )
-    if len(message.effort) not in (len(names), len(ours)):
-        raise ValueError(
-            f"it has {len(message.effort)} efforts; give one for each name, "
-            f"or for each of {listing(ours)}"
-        )
-    owners = names if len(message.effort) == len(names) else ours
-    given = dict(zip(owners, message.effort, strict=True))
-    efforts = [given.get(name, held) for name, held in zip(actuators, last, strict=True)]
-    return checked("effort", efforts, last.shape)
+    commands, others = {}, len(names) - len(ours)
+    for quantity, plural in _PLURALS.items():
+        values = getattr(message, quantity)
+        if quantity not in (followed, "effort"):
+            if len(values) > others:
+                taken = "efforts alone" if followed == "effort" else _PLURALS[followed]
+                raise ValueError(
+                    f"it has {plural} for actuators, which take {taken}; "
+                    "remove that command interface, or change drive_mode"
+                )
+        elif len(values) in (len(names), len(ours)):
+            given = dict(zip(names if len(values) == len(names) else ours, values, strict=True))
+            # An interface that no controller has claimed holds NaN.
+            if quantity == followed or not all(isnan(given[name]) for name in ours):
+                held = zip(actuators, latest(quantity), strict=True)
+                merged = [given.get(name, value) for name, value in held]
+                commands[quantity] = checked(quantity, merged, (len(actuators),))
+        elif quantity == followed or len(values) > others:
+            raise ValueError(
+                f"it has {len(values)} {plural}; give one for each name, "
+                f"or for each of {listing(ours)}"
+            )
+    return commands
 
 
-def is_idle(message: Any) -> bool:
+def is_idle(message: Any, followed: str) -> bool:
     """Whether a JointState is what that hardware sends before any controller is active."""
-    return bool(len(message.effort)) and not np.nan_to_num(message.effort).any()
+    values = getattr(message, followed)
+    return bool(len(values)) and not np.nan_to_num(values).any()

@@ -1,14 +1,16 @@
-"""The simulator as a node that stands in for a robot and its effort controller."""
+"""The simulator as a node that stands in for a robot and its drives."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from threading import Event
 from typing import Any
 
-from geometry_msgs.msg import InertiaStamped
+from geometry_msgs.msg import InertiaStamped, WrenchStamped
 from rclpy.executors import Executor
 from rclpy.node import Node
 from std_msgs.msg import String
-from std_srvs.srv import Empty, Trigger
+from std_srvs.srv import Empty, SetBool, Trigger
 
 from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.ros.arrivals import arrivals
@@ -19,6 +21,7 @@ from mb_dynamics.ros.process import REFUSALS, run_node
 from mb_dynamics.ros.robot_source import load_robot
 from mb_dynamics.ros.simulator_parameters import SimulatorParameters
 from mb_dynamics.ros.simulator_status import SimulatorStatus
+from mb_dynamics.ros.simulator_wrenches import read_task_wrench
 from mb_dynamics.ros.world import World
 
 NAME = "simulator"
@@ -51,10 +54,14 @@ class SimulatorNode(Node):  # type: ignore[misc]
         self._world = World(self, self._robot, values, self._refuse_command)
         state = "paused" if values.paused else "running"
         self._status = SimulatorStatus(self, self._robot.name, state)
-        self._loads = self.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100)
+        self._loads = [
+            self.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100),
+            self.create_subscription(WrenchStamped, "~/wrench", self._on_wrench, 100),
+        ]
         self.create_service(Empty, "pause_physics", self._on_pause)
         self.create_service(Empty, "unpause_physics", self._on_unpause)
         self.create_service(Empty, "reset_world", self._on_reset)
+        self.create_service(SetBool, "~/set_drive_power", self._on_set_drive_power)
         self.create_service(Trigger, "~/step", self._on_step)
         self.get_logger().info(f"{self._robot.name} is braked at home until the first command")
 
@@ -93,9 +100,10 @@ class SimulatorNode(Node):  # type: ignore[misc]
             self._advance()
 
     def _advance(self) -> None:
-        # The executor would serve a payload late: during a call of ~/step, not before its end.
-        for message, _ in arrivals(self._loads):
-            self._on_payload(message)
+        # The executor would serve a load late: during a call of ~/step, not before its end.
+        for subscription in self._loads:
+            for message, _ in arrivals(subscription):
+                subscription.callback(message)
         self._world.advance()
 
     def _on_pause(self, request: Any, response: Any) -> Any:
@@ -108,6 +116,11 @@ class SimulatorNode(Node):  # type: ignore[misc]
 
     def _on_reset(self, request: Any, response: Any) -> Any:
         self._world.reset()
+        return response
+
+    def _on_set_drive_power(self, request: Any, response: Any) -> Any:
+        self._world.plant.drives.has_power = request.data
+        response.success = True
         return response
 
     def _on_step(self, request: Any, response: Any) -> Any:
@@ -129,13 +142,21 @@ class SimulatorNode(Node):  # type: ignore[misc]
         return False
 
     def _on_payload(self, message: Any) -> None:
-        stamp = stamp_of(message)
-        try:
+        with self._answering("payload", stamp := stamp_of(message)):
             self._world.plant.carry(read_payload(message, self._robot), stamp)
+
+    def _on_wrench(self, message: Any) -> None:
+        with self._answering("wrench", stamp := stamp_of(message)):
+            self._world.plant.push(*read_task_wrench(message, self._robot), stamp)
+
+    @contextmanager
+    def _answering(self, what: str, stamp: int) -> Iterator[None]:
+        try:
+            yield
         except ValueError as error:
-            self._status.refuse("payload", stamp, str(error))
+            self._status.refuse(what, stamp, str(error))
         else:
-            self._status.accept_payload(stamp, self._world.plant.time)
+            self._status.accept(what, stamp, self._world.plant.time)
 
     def _refuse_command(self, reason: str) -> None:
         self._status.refuse("command", self._world.plant.time, reason)

@@ -11,6 +11,10 @@ def _for_each_actuator(description: str) -> tuple[float, ...]:
     return parameter((0.0,), description, (0, inf), items=float)
 
 
+def _found_by_default(description: str) -> tuple[float, ...]:
+    return parameter((), description, (0, inf), items=float)
+
+
 @dataclass(frozen=True)
 class SimulatorParameters(RobotParameters):
     step: float = parameter(0.001, "Seconds of simulated time between states.", (1e-6, 0.1))
@@ -40,11 +44,27 @@ class SimulatorParameters(RobotParameters):
         0.0, "Kilograms at the task frame's origin, until `~/payload` says otherwise.", (0, inf)
     )
     command_delay: float = parameter(0.0, "Simulated seconds until a command acts.", (0, 10))
-    effort_limit: tuple[float, ...] = parameter(
-        (),
-        "Commands are clipped to it; 0 for no limit. By default the description's.",
+    enable_timeout: float = parameter(
+        0.05,
+        "Simulated seconds of silence on `enable_drives` after which the brakes close; "
+        "never less than three steps.",
         (0, inf),
-        items=float,
+    )
+    drive_mode: str = parameter(
+        "torque", "What the drives follow.", choices=("torque", "position", "velocity")
+    )
+    drive_position_gain: tuple[float, ...] = _found_by_default(
+        "A position drive's velocity demand per position error, in 1/s. By default ω / 2."
+    )
+    drive_velocity_gain: tuple[float, ...] = _found_by_default(
+        "A position or velocity drive's effort per velocity error. "
+        "By default 2 ω times the inertia."
+    )
+    drive_integral_time: tuple[float, ...] = _found_by_default(
+        "That of the velocity loop, in seconds; 0 for no integral. By default 10 / ω."
+    )
+    effort_limit: tuple[float, ...] = _found_by_default(
+        "Efforts are clipped to it; 0 for no limit. By default the description's."
     )
     encoder_resolution: tuple[float, ...] = _for_each_actuator(
         "Radians or metres in one count, to which a position is rounded; 0 for no rounding."

@@ -21,7 +21,7 @@ class SimulatorStatus:
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._refused: Counter[str] = Counter()
         self._last_refusal = self._untold = ""
-        self._warned = {"command": -inf, "payload": -inf}
+        self._warned = dict.fromkeys(("command", "payload", "wrench"), -inf)
         #: The wall time and the simulated time of the last diagnostics.
         self._diagnosed = time.monotonic(), 0
         self.enter(state)
@@ -30,19 +30,25 @@ class SimulatorStatus:
         self.state = state
         self._status.publish(self._message(reason=reason))
 
-    def accept_payload(self, stamp: int, now: int) -> None:
+    def accept(self, what: str, stamp: int, now: int) -> None:
+        """`what` is "payload" or "wrench"."""
         reason = f"it counts from {now / SECOND:g} s, when it came" if stamp < now else ""
-        self._status.publish(self._message(payload_accepted=seconds(stamp), reason=reason))
+        self._status.publish(self._message(**{f"{what}_accepted": seconds(stamp)}, reason=reason))
 
     def refuse(self, what: str, stamp: int, reason: str) -> None:
-        """`what` is "command" or "payload". Commands come too often to tell of each."""
+        """`what` may also be "command".
+
+        Commands and wrenches come too often to log each, and only a load's sender awaits an answer.
+        """
         self._refused[what] += 1
         self._last_refusal = f"refused a {what} at {stamp / SECOND:g} s: {reason}"
         if what == "command":
             self._untold = self._untold or self._last_refusal
-        if what == "payload" or time.monotonic() - self._warned[what] > WARNING_LASTS:
+        is_logged = what == "payload" or time.monotonic() - self._warned[what] > WARNING_LASTS
+        if is_logged:
             self._warned[what] = time.monotonic()
             self._node.get_logger().warning(f"{self._last_refusal} ({self._refused[what]} so far)")
+        if is_logged or what != "command":
             outcome = {f"{what}_refused": seconds(stamp)}
             self._status.publish(self._message(**outcome, reason=reason))
 
@@ -61,6 +67,7 @@ class SimulatorStatus:
             saturated_commands=plant.saturated,
             refused_commands=self._refused["command"],
             refused_payloads=self._refused["payload"],
+            refused_wrenches=self._refused["wrench"],
             last_refusal=self._last_refusal,
         )
         array = DiagnosticArray(status=[status])

@@ -2,26 +2,29 @@
 
 import time
 from collections.abc import Callable
+from typing import Any
 
-import numpy as np
 from rclpy.node import Node
 from rclpy.qos import ReliabilityPolicy
+from rclpy.serialization import serialize_message
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray
+from std_msgs.msg import Bool, Float64MultiArray
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.jit import jit
 from mb_dynamics.robot import Robot
 from mb_dynamics.ros.cdr import names_of
-from mb_dynamics.ros.commands import ArrayReader, is_idle, read_joint_command
+from mb_dynamics.ros.commands import ArrayReader, is_idle, read_bool, read_joint_command
 from mb_dynamics.ros.endpoints import CLOCK_QOS, Inbox, controllers_on, cycle_input, cycle_output
 from mb_dynamics.ros.messages import write_clock, write_joint_state, writer, written
 from mb_dynamics.ros.plant import Plant
 from mb_dynamics.ros.simulator_parameters import SimulatorParameters
 
 _LONGEST_WAIT = SECOND // 100
+#: How often `drives_enabled` is repeated, in simulated time.
+_ENABLED_PERIOD = SECOND // 100
 #: Seconds for a controller that we have discovered to discover us, lest its first answer be lost.
 _DISCOVERY_LAG = 0.25
 
@@ -49,14 +52,29 @@ class World:
         self._node, self._actuators, self._refuse = node, robot.actuators, refuse
         self._lockstep, self._is_hardware = parameters.lockstep, parameters.ros2_control
         self._names, self._stream = names_of(robot.joints), writer(robot.joints)
-        self._last, self._read_array = np.zeros(len(robot.actuators)), ArrayReader(robot.actuators)
+        self._followed = followed = self.plant.drives.quantity
+        self._readers = {name: ArrayReader(robot.actuators, name) for name in (followed, "effort")}
+        self._bools = [serialize_message(Bool(data=value)) for value in (False, True)]
         # Trial messages, so that nothing is left to compile once time runs.
         self._serialize(self.plant.truth)
         write_clock(self._stream, 0)
 
+        # Discovery is in order, so a controller that has found the states has found these too.
+        qos = cycle_input(self._lockstep)
+        self._heartbeats = Inbox(node, Bool, "enable_drives", qos)
+        # A controller tells the kind of drive from which of these topics has a subscriber.
+        self._targets = (
+            Inbox(node, Float64MultiArray, f"{followed}_controller/commands", qos)
+            if followed != "effort" and not self._is_hardware
+            else None
+        )
+        self._enabled = node.create_publisher(Bool, "drives_enabled", cycle_output(self._lockstep))
+        #: What was last published there, and in which period.
+        self._told: tuple[bool, int] | None = None
+
         commands, states = topics_for(self._is_hardware)
         kind = JointState if self._is_hardware else Float64MultiArray
-        self._commands = Inbox(node, kind, commands, cycle_input(self._lockstep))
+        self._commands = Inbox(node, kind, commands, qos)
         self._states = node.create_publisher(JointState, states, cycle_output(self._lockstep))
         self._truth = node.create_publisher(
             JointState, "~/ground_truth", cycle_output(self._lockstep)
@@ -70,8 +88,7 @@ class World:
     def reset(self) -> None:
         self._take_commands()
         self.plant.reset()
-        self._last, self._is_commanded = np.zeros_like(self._last), False
-        self._is_outdated = self._lockstep
+        self._is_commanded, self._is_outdated = False, self._lockstep
 
     def is_ready(self, timeout: float) -> bool:
         """Whether a step may follow. In lockstep, wait a moment for the controller."""
@@ -104,6 +121,7 @@ class World:
         """Repeat the state for whoever joins a pause. In lockstep it would be answered twice."""
         self._take_commands()
         if not self._lockstep:
+            self._told = None
             self._publish()
 
     def _has_controller(self) -> bool:
@@ -126,35 +144,51 @@ class World:
             raise ValueError(f"lockstep: the publisher on {topic} must be reliable, and of {kind}")
 
     def _take_commands(self) -> None:
-        """A bad command answers a state too, and leaves the last good one in force."""
+        """A bad command answers a state too, and leaves the last good one in force.
+
+        The answer is sent last and taken first, so that all that belongs to it has come.
+        """
         while (message := self._commands.take(raw=not self._is_hardware)) is not None:
-            try:
-                if self._lockstep and self._answered:
-                    raise ValueError(
-                        "in lockstep each state takes one answer, and this is another; "
-                        "publish from the state's callback alone, never from a timer"
-                    )
-                self._answered = self._started
-                if self._is_outdated:
-                    continue
-                if not self._is_hardware:
-                    self._last = self._read_array(message)
-                elif self._is_commanded or not is_idle(message):
-                    self._last = read_joint_command(message, self._actuators, self._last)
-                else:
-                    continue
-            except ValueError as error:
-                self._refuse(str(error))
+            if self._lockstep and self._answered:
+                self._refuse(
+                    "in lockstep each state takes one answer, and this is another; "
+                    "publish from the state's callback alone, never from a timer"
+                )
             else:
+                self._answered = self._started
+                self._obey(message, "effort")
+        while self._targets and (message := self._targets.take(raw=True)) is not None:
+            self._obey(message, self._followed)
+        while (message := self._heartbeats.take(raw=True)) is not None:
+            if not self._is_outdated:
+                self.plant.hear(read_bool(message))
+
+    def _obey(self, message: Any, quantity: str) -> None:
+        """An array holds the `quantity` of its topic, and a JointState all that is commanded."""
+        if self._is_outdated:
+            return
+        plant = self.plant
+        try:
+            if not self._is_hardware:
+                plant.command(self._readers[quantity](message), quantity)
+            elif self._is_commanded or not is_idle(message, self._followed):
+                given = read_joint_command(message, self._actuators, self._followed, plant.latest)
                 self._is_commanded = True
-                self.plant.command(self._last)
+                for name, values in given.items():
+                    plant.command(values, name)
+        except ValueError as error:
+            self._refuse(str(error))
 
     def _serialize(self, state: Floats) -> bytes:
         _write_joint_state(self._stream, self.plant.time, self._names, state)
         return written(self._stream)
 
     def _publish(self) -> None:
-        # The state goes first, so that a cycle that the clock starts finds it there.
+        # In this order, the cycle that a state or the clock starts finds all that it needs.
+        enabled = self.plant.drives.enabled
+        if (news := (enabled, self.plant.time // _ENABLED_PERIOD)) != self._told:
+            self._enabled.publish(self._bools[enabled])
+            self._told = news
         self._states.publish(self._serialize(self.plant.measured))
         write_clock(self._stream, self.plant.time)
         self._clock.publish(written(self._stream))

@@ -1,4 +1,4 @@
-"""The feedforward node against the simulator node with `physics:=gazebo`, over their topics."""
+"""The simulator node with `physics:=gazebo`: its drives, and under the feedforward node."""
 
 from pathlib import Path
 
@@ -10,6 +10,34 @@ from mb_dynamics.control.pick_place import pick_and_place
 from support import robot_named
 
 pytestmark = pytest.mark.usefixtures("gazebo")
+
+
+@pytest.mark.parametrize("mode", ["position", "velocity"])
+def test_servos_brakes_and_a_wrench_act_as_in_the_builtin_physics(mode):
+    from mb_dynamics.ros.plant import Plant  # which needs ROS
+    from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+
+    robot, runs = robot_named("delta"), []
+    actuated, rates = robot.mechanism.actuated, np.array([1.0, -0.5, 0.7])
+    for physics in ("builtin", "gazebo"):
+        parameters = SimulatorParameters(physics=physics, physics_step=0.00025, drive_mode=mode)
+        plant = Plant(robot, parameters)
+        plant.push(np.array([50.0, 0, -80, 0, 0, 0]), False, 10**7)
+        runs.append([])
+        for step in range(150):
+            plant.hear(not 40 <= step < 50)
+            plant.drives.has_power = not 90 <= step < 100
+            target = robot.home[actuated] + rates * step / 1000
+            plant.command(target if mode == "position" else rates, mode)
+            plant.advance()
+            runs[-1].append(plant.truth[:, actuated])
+    ours, gazebo = np.array(runs)
+    assert np.abs(ours[-1, 0] - robot.home[actuated]).max() > 0.1
+    # Euler's method gains half a step's travel at each of three starts, and one at each stop.
+    assert np.abs(gazebo - ours)[:, 0].max() < 4 * 0.00025 * rates.max()
+    for braked in (gazebo[40:50], gazebo[90:100]):
+        assert np.ptp(braked[:, 0], axis=0).max() < 1e-6
+        assert not braked[:, 2].any()
 
 
 @pytest.mark.parametrize("name", ["delta", "irsbot2"])

@@ -2,32 +2,35 @@
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from geometry_msgs.msg import Inertia, InertiaStamped
-from numpy.testing import assert_allclose
+from geometry_msgs.msg import Inertia, InertiaStamped, Vector3, Wrench, WrenchStamped
+from numpy.testing import assert_allclose, assert_array_equal
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile
 from ros.rig import MILLISECOND, header
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float64MultiArray, String
-from std_srvs.srv import Empty, Trigger
+from std_msgs.msg import Bool, Float64MultiArray, String
+from std_srvs.srv import Empty, SetBool, Trigger
 
 import mb_dynamics as mb
 from mb_dynamics.ros.endpoints import CLOCK_QOS, DESCRIPTION_QOS, STATUS_QOS
 from mb_dynamics.ros.key_values import values_of
 from mb_dynamics.ros.payloads import stamp_of
+from mb_dynamics.ros.plant import Plant
+from mb_dynamics.ros.simulator_parameters import SimulatorParameters
 
 
 class Driver:
     def __init__(self, session, **parameters):
         self.session, node = session, session.node
         self.states, self.clock, self.descriptions = {}, [], []
-        self.statuses, self.diagnostics = [], {}
+        self.statuses, self.diagnostics, self.enabled = [], {}, []
         is_hardware, qos = parameters.get("ros2_control"), QoSProfile(depth=1000)
         states = "robot_joint_states" if is_hardware else "joint_states"
         node.create_subscription(JointState, states, self._on_state, qos)
         for kind, topic, keep, profile in (
+            (Bool, "drives_enabled", lambda flag: self.enabled.append(flag.data), qos),
             (Clock, "/clock", lambda tick: self.clock.append(tick.clock), qos),
             (
                 String,
@@ -54,9 +57,14 @@ class Driver:
             if is_hardware
             else node.create_publisher(Float64MultiArray, "effort_controller/commands", qos)
         )
+        self.heartbeats = node.create_publisher(Bool, "enable_drives", qos)
+        self.positions = node.create_publisher(
+            Float64MultiArray, "position_controller/commands", qos
+        )
+        self.wrenches = node.create_publisher(WrenchStamped, "simulator/wrench", qos)
         self.payloads = node.create_publisher(InertiaStamped, "simulator/payload", qos)
         self.process = session.start("simulator", {"robot": "delta", "paused": True, **parameters})
-        session.wait_for(lambda: self.states and self.payloads.get_subscription_count(), "a state")
+        session.wait_for(lambda: self.states and self.wrenches.get_subscription_count(), "a state")
 
     def wait_for_status(self, key):
         self.session.wait_for(lambda: any(key in status for status in self.statuses), key)
@@ -107,6 +115,11 @@ def test_commands_payloads_and_services(session, delta):
     assert_allclose(state.position, delta.home, atol=1e-10)
     assert stamp_of(state) == 9 * MILLISECOND
 
+    assert not session.node.count_subscribers("position_controller/commands")
+    for heartbeat in (False, True):
+        driver.heartbeats.publish(Bool(data=heartbeat))
+        session.wait_for(lambda now=heartbeat: driver.enabled[-1:] == [now], "it, while paused")
+
     session.call(Empty, "unpause_physics")
     assert not session.call(Trigger, "simulator/step").success
     session.wait_for(lambda: driver.clock and driver.clock[-1].nanosec > 50 * MILLISECOND, "time")
@@ -116,6 +129,46 @@ def test_commands_payloads_and_services(session, delta):
     late = []
     session.node.create_subscription(Clock, "/clock", lambda tick: late.append(tick), CLOCK_QOS)
     session.wait_for(lambda: late, "the clock, by one who joins a pause")
+
+
+def test_position_drives_with_faults_and_a_wrench_in_lockstep(session, delta):
+    options = {"drive_mode": "position", "lockstep": True}
+    driver, twin = Driver(session, **options), Plant(delta, SimulatorParameters(**options))
+    assert not session.node.count_subscribers("velocity_controller/commands")
+
+    for frame, force in [("platform", 40.0), ("", np.inf)] + [("elsewhere", 1.0)] * 20:
+        wrench = Wrench(force=Vector3(x=force))
+        driver.wrenches.publish(WrenchStamped(header=header(2 * MILLISECOND, frame), wrench=wrench))
+    session.wait_for(lambda: driver.diagnostics.get("refused_wrenches") == "21", "the refusals")
+    assert driver.wait_for_status("wrench_accepted")["wrench_accepted"] == "0.002000000"
+    assert "not finite" in driver.wait_for_status("wrench_refused")["reason"]
+    assert driver.process.log.count("refused a wrench") < 21
+    twin.push(np.array([40.0, 0, 0, 0, 0, 0]), True, 2 * MILLISECOND)
+
+    session.call(Empty, "unpause_physics")
+    for step in range(32):
+        heartbeat, power = step not in (4, 5), step not in (12, 13, 14)
+        target = delta.home[delta.mechanism.actuated] + 1e-4 * step
+        if power != twin.drives.has_power:
+            assert session.call(SetBool, "simulator/set_drive_power", data=power).success
+        driver.heartbeats.publish(Bool(data=heartbeat))
+        driver.positions.publish(Float64MultiArray(data=target[:2] if step == 20 else target))
+        driver.command(1.0, 2.0, 3.0)
+
+        twin.drives.has_power = power
+        twin.hear(heartbeat)
+        if step != 20:
+            twin.command(target, "position")
+        twin.command(np.array([1.0, 2.0, 3.0]))
+        twin.advance()
+        session.wait_for(lambda: twin.time in driver.states, "the next state")
+        state = driver.states[twin.time]
+        assert_array_equal([state.position, state.velocity, state.effort], twin.truth)
+        assert any(state.effort) == (heartbeat and power)
+    assert "it has 2 positions" in driver.wait_for_status("command_refused")["reason"]
+    # At 0, 5, 7, 10, 13, 16, 20 and 30 ms.
+    session.wait_for(lambda: len(driver.enabled) >= 8, "drives_enabled")
+    assert driver.enabled == [True, False, True, True, False, True, True, True]
 
 
 def test_as_hardware_in_lockstep_until_the_answers_cease(session, delta):
