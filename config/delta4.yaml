@@ -6,7 +6,6 @@
     rate: 1000.0
     kp: [1300.0, 1300.0, 1300.0, 30.0]
     kd: [28.0, 28.0, 28.0, 0.6]
-    max_tracking_error: 0.2
 
 /**/simulator:
   ros__parameters:

@@ -6,7 +6,6 @@
     rate: 1000.0
     kp: [1300.0]
     kd: [28.0]
-    max_tracking_error: 0.2
 
 /**/simulator:
   ros__parameters:

@@ -74,6 +74,9 @@ def run(robot: Robot, arguments: Namespace) -> None:
     for scale, what in ((1.0, "with feedforward"), (0.0, "with feedback alone")):
         progress.print(f"Running the nodes {what}" + " (the first run compiles them)" * bool(scale))
         tuning = {"kp": kp, "kd": kd, "feedforward_scale": scale}
+        if not scale:
+            # The errors that feedback alone leaves are to be shown, and not to end the run.
+            tuning |= {"max_tracking_error": 0.0, "saturation_timeout": 60.0}
         trials.append(_run_cycle(robot, tuning, path))
 
     runs = [_tracking(robot, waypoints, recording) for recording, _ in trials]

@@ -56,8 +56,8 @@ def run(arguments: argparse.Namespace) -> None:
             f"{times[-1]:.3g} s. Ctrl-C brakes it"
         )
         with progress_bar("play") as advance:
-            player.wait(lambda seconds: advance(seconds / (approach + times[-1])))
-    say("finished")
+            ending = player.wait(lambda seconds: advance(seconds / (approach + times[-1])))
+    say(ending)
 
 
 def _read_motion(path: str, robot: Robot) -> tuple[list[str], Floats, Floats]:

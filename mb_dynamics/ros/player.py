@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
 from threading import current_thread, main_thread
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import rclpy
@@ -37,11 +38,12 @@ from mb_dynamics.ros.waypoints import trajectory_message
 _POLL, _GRACE, _BRAKING_PATIENCE = 0.05, 2.0, 5.0
 _QUIET_POLLS = 6
 _READY = ("holding", "waiting")
-_OUTCOMES = ("accepted", "refused", "aborted", "finished")
+_ENDINGS = ("aborted", "finished", "unverified")
 _ADVICE = {
     "unconfigured": "configure and activate it with `ros2 lifecycle set`",
     "inactive": "activate it with `ros2 lifecycle set`",
-    "fault": "deactivate and activate it to clear that",
+    "unpowered": "give the drives power",
+    "fault": "call its reset_fault service to clear that",
 }
 
 
@@ -70,7 +72,8 @@ class Player:
         self._executor.add_node(node)
         self._status: Any = None
         self._statuses = 0
-        #: What the node has said of trajectories since ours was sent, each with its reason.
+        #: The name of our last request, and what the node has said of it, each with its reason.
+        self._request = ""
         self._outcomes: list[tuple[str, str]] = []
         self._is_running = False
         try:
@@ -90,9 +93,8 @@ class Player:
     def send(self, names: Sequence[str], times: Floats, points: Floats) -> float:
         """Returns once the node has accepted the motion, with the seconds until it starts."""
         waypoints, first = approached(self.robot, self._pose(), names, times, points)
-        message = trajectory_message(waypoints)
         self._await_readiness()
-        self._outcomes.clear()
+        message = trajectory_message(waypoints, self._new_request())
         self._is_running = True
         self._publisher.publish(message)
         self._await(lambda: self._outcomes, f"{self._name} did not answer")
@@ -104,10 +106,10 @@ class Player:
             )
         return float(waypoints.times[first] / SECOND)
 
-    def wait(self, advance: Callable[[float], None]) -> None:
-        """Until the motion has finished. `advance` is told the seconds of wall time so far."""
+    def wait(self, advance: Callable[[float], None]) -> str:
+        """Until the motion has ended, and say how. `advance` is told the seconds of wall time."""
         began = time.monotonic()
-        while not (endings := [each for each in self._outcomes if each[0] in _OUTCOMES[2:]]):
+        while not (endings := [each for each in self._outcomes if each[0] in _ENDINGS]):
             self._executor.spin_once(timeout_sec=_POLL)
             advance(time.monotonic() - began)
             if not self._publisher.get_subscription_count():
@@ -118,12 +120,18 @@ class Player:
         if outcome == "aborted":
             fault = f"; {self._name} has a fault: {_ADVICE['fault']}" * (self._state == "fault")
             raise RuntimeError(f"the motion was aborted: {reason}{fault}")
+        return f"{outcome}: {reason}" if reason else outcome
 
     def brake(self) -> None:
         if self._is_running:
-            self._outcomes.clear()
-            self._publisher.publish(JointTrajectory())
+            stop = JointTrajectory()
+            stop.header.frame_id = f"#{self._new_request()}"
+            self._publisher.publish(stop)
             self._await(lambda: self._outcomes and self._state != "moving", "", _BRAKING_PATIENCE)
+
+    def _new_request(self) -> str:
+        self._request, self._outcomes = f"play-{uuid4().hex[:8]}", []
+        return self._request
 
     @property
     def _state(self) -> str:
@@ -132,7 +140,9 @@ class Player:
     def _on_status(self, message: Any) -> None:
         values = values_of(message)
         self._status, self._statuses = message, self._statuses + 1
-        self._outcomes += [(key, values["reason"]) for key in _OUTCOMES if key in values]
+        if values.get("request") == self._request:
+            keys = ("accepted", "refused", *_ENDINGS)
+            self._outcomes += [(key, values["reason"]) for key in keys if key in values]
 
     def _await(self, is_done: Callable[[], object], failure: str, timeout: float = 0.0) -> None:
         """Raises TimeoutError with `failure`, if there is one."""

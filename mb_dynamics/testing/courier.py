@@ -16,6 +16,7 @@ _ANSWERS = {
     "/feedforward/trajectory": ("feedforward", "accepted", "refused"),
     "/feedforward/payload": ("feedforward", "payload_accepted", "payload_refused"),
     "/simulator/payload": ("simulator", "payload_accepted", "payload_refused"),
+    "/simulator/wrench": ("simulator", "wrench_accepted", "wrench_refused"),
 }
 #: Seconds for an endpoint of a node that is already running to be discovered.
 _DISCOVERY_PATIENCE = 20.0

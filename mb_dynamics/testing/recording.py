@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from sensor_msgs.msg import JointState
+from std_msgs.msg import Bool
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
@@ -60,6 +61,9 @@ class Recorder:
         qos = cycle_output(lockstep=True)
         self._inboxes = [Inbox(session.node, JointState, topic, qos) for topic in topics]
         self._rows: list[dict[int, Floats]] = [{} for _ in topics]
+        self._heartbeats = Inbox(session.node, Bool, "enable_drives", qos)
+        #: The controller's last word on `enable_drives`.
+        self.is_enabled = True
         #: The `time.time_ns()` at which the simulator sent its last true state.
         self.last_sent = 0
 
@@ -75,6 +79,8 @@ class Recorder:
             return all(time in rows for rows in self._rows[: 2 + with_reference])
 
         self._session.wait_for(has_all, f"the states at {time / SECOND:g} s")
+        for heartbeat, _ in arrivals(self._heartbeats.subscription):
+            self.is_enabled = heartbeat.data
 
     def recording(self, times: range, with_reference: bool) -> Recording:
         def table(rows: dict[int, Floats], width: int) -> Floats:

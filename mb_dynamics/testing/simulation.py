@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import WrenchStamped
 from numpy.typing import ArrayLike
-from std_srvs.srv import Trigger
+from std_srvs.srv import SetBool, Trigger
 
 from mb_dynamics.arrays import checked
 from mb_dynamics.control.motion import SECOND
@@ -62,9 +63,9 @@ class Simulation:
         if isinstance(controller, Mapping):
             if simulator.get("ros2_control"):
                 raise ValueError("the feedforward node does not speak the topics of ros2_control")
-            tuning = {"rate": 1 / step, **controller}
+            drive_mode = simulator.get("drive_mode", SimulatorParameters.drive_mode)
+            tuning = {"rate": 1 / step, "drive_mode": drive_mode, **controller}
             controller = node_parameters(FeedforwardParameters, self.robot, tuning)
-        self._diagnostics: dict[str, str] = {}
         with ExitStack() as cleanup:
             self._session = cleanup.enter_context(private_session())
             #: An rclpy node on the private domain, which is served during the calls below.
@@ -128,6 +129,26 @@ class Simulation:
         if tell_controller:
             self.publish(topic, message)
 
+    def push(self, wrench: ArrayLike) -> None:
+        """From now on, let a force and a moment act on the task link, unknown to the controller."""
+        message = WrenchStamped()
+        force, moment = message.wrench.force, message.wrench.torque
+        values = checked("wrench", wrench, (6,)).tolist()
+        force.x, force.y, force.z, moment.x, moment.y, moment.z = values
+        self.publish("simulator/wrench", message)
+
+    def set_drive_power(self, on: bool) -> None:
+        """Cut the drives' power, as a guard door does, or restore it."""
+        self._session.call(SetBool, "simulator/set_drive_power", data=bool(on))
+
+    def reset_fault(self) -> None:
+        """Clear the feedforward node's fault. Raises RuntimeError if it will not."""
+        self._require_feedforward("reset_fault")
+        response = self._session.call(Trigger, "feedforward/reset_fault")
+        if not response.success:
+            raise RuntimeError(response.message)
+        self._recorder.is_enabled = True
+
     def publish(self, topic: str, message: Any) -> None:
         """Publish any message, and wait until it has been dealt with."""
         self._courier.deliver(topic, message)
@@ -143,30 +164,29 @@ class Simulation:
     def run(self, duration: float) -> Recording:
         """Advance by at least `duration` seconds, and return all that has happened since time 0."""
         steps = -(-_nanoseconds("duration", duration) // self._step)
-        began = time.time_ns()
+        began, was_enabled = time.time_ns(), self._recorder.is_enabled
         for done in range(0, steps, Recorder.MOST_STEPS):
             self._take_steps(min(steps - done, Recorder.MOST_STEPS))
         self._courier.require_undisturbed(began, self._recorder.last_sent)
+        has_let_go = self._is_feedforward and was_enabled and not self._recorder.is_enabled
+        if has_let_go and (node := self.diagnostics())["state"] == "fault":
+            raise RuntimeError(f"the feedforward node has let go: {node['last_fault']}")
         times = range(self._step, self._time + 1, self._step)
         return self._recorder.recording(times, self._is_feedforward)
 
     def diagnostics(self) -> dict[str, str]:
         """What the feedforward node reports on `/diagnostics` about the present instant."""
         self._require_feedforward("diagnostics")
-        # A new subscription has nothing old in its queue.
-        self.node.destroy_subscription(self._listener)
-        self._listen_to_diagnostics()
-        self._session.wait_for(lambda: self._diagnostics, "the diagnostics")
-        return self._diagnostics
+        heard: list[dict[str, str]] = []
 
-    def _listen_to_diagnostics(self) -> None:
         def keep(array: Any) -> None:
-            for status in array.status:
-                if status.name == "/feedforward":
-                    self._diagnostics = values_of(status)
+            heard.extend(values_of(each) for each in array.status if each.name == "/feedforward")
 
-        self._diagnostics = {}
-        self._listener = self.node.create_subscription(DiagnosticArray, "/diagnostics", keep, 10)
+        # A new subscription has nothing old in its queue.
+        listener = self.node.create_subscription(DiagnosticArray, "/diagnostics", keep, 10)
+        self._session.wait_for(lambda: heard, "the diagnostics")
+        self.node.destroy_subscription(listener)
+        return heard[-1]
 
     def _start(
         self, simulator: Mapping[str, object], controller: Mapping[str, object] | Command
@@ -174,7 +194,6 @@ class Simulation:
         session = self._session
         commands, states = topics_for(bool(simulator.get("ros2_control")))
         self._recorder, self._courier = Recorder(session, self.robot, states), Courier(session)
-        self._listen_to_diagnostics()
         if isinstance(controller, Mapping):
             session.start("feedforward", controller).is_needed = True
         else:
@@ -202,15 +221,8 @@ class Simulation:
         session.wait_for(lambda: self._courier.has_heard("simulator"), "the simulator")
         session.set_parameters("simulator", steps_per_call=count)
         response = session.request(Trigger, "simulator/step")
-
-        def is_done() -> bool:
-            node = self._diagnostics
-            if node.get("state") == "fault" and node.get("commanding") == "false":
-                raise RuntimeError(f"the feedforward node has let go: {node['last_fault']}")
-            return bool(response.done())
-
         # The simulator has its own timeout, which is for each answer.
-        session.wait_for(is_done, "the steps", inf)
+        session.wait_for(response.done, "the steps", inf)
         if count:
             self._time += count * self._step
             self._recorder.catch_up(self._time, self._is_feedforward)
