@@ -43,7 +43,9 @@ class Rule:
             items = list(value) if isinstance(value, Iterable) else [value]
         items = [float(item) if (self.kind, type(item)) == (float, int) else item for item in items]
         if not all(map(self._allows, items)):
-            raise ValueError(f"parameter {name} must be {self}, not {value!r}")
+            is_guessed = self.kind is str and not all(isinstance(item, str) for item in items)
+            hint = "; ROS takes a bare y, n, on or 1e3 for no text, so quote it" * is_guessed
+            raise ValueError(f"parameter {name} must be {self}, not {value!r}{hint}")
         return tuple(items) if self.is_list else items[0]
 
     def _allows(self, item: Any) -> bool:

@@ -107,7 +107,7 @@ def _observer(home: Workspace, count: int, period: int) -> state.Observer:
     commands = state.History(
         record(state.HistoryHeader),
         np.zeros(history.LENGTH, dtype=np.int64),
-        *np.zeros((3, history.LENGTH, count)),
+        *np.zeros((4, history.LENGTH, count)),
     )
     samples = records(state.Sample, count, time=UNKNOWN, arrival=UNKNOWN, interval=period)
     axes = records(state.Axis, count)

@@ -2,6 +2,7 @@
 
 from math import atan2, inf, sqrt
 
+from mb_dynamics.arrays import Floats
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.controller.history import LENGTH, oldest
 from mb_dynamics.controller.settings import Tuning
@@ -12,10 +13,15 @@ from mb_dynamics.inner import inner
 _SAFE_SHARE = 0.6
 # The window and the delays that are tried have so many steps, of a sixth of the safe delay.
 _STEPS, _STEPS_TO_SAFE = 80, 6
+_TIME_SQUARES = _STEPS * (_STEPS**2 - 1) / 12
 # The model's inertia may be off by these factors.
 _LEAST_GAIN, _MOST_GAIN = 0.6, 1.6
+# With more than this share of max_feedback from outside, a contact could pass for a delay.
+_MOST_DISTURBANCE = 0.1
 # One fit is clearly better than another if it leaves this share of the squared residual.
 _CLEARLY = 0.2
+# Fits that leave less than this share of the velocity error are equally good.
+_EXACT = 1e-3
 
 
 @inner
@@ -27,45 +33,59 @@ def safe_delay(tuning: Tuning, inertia: float) -> float:
 
 
 @inner
-def unsafe_delay(history: History, actuator: int, safe: float) -> int:
-    """The delay over `safe` seconds that explains the recent velocities, or 0 if none does."""
+def unsafe_delay(history: History, actuator: int, tuning: Tuning, inertia: float) -> int:
+    """The delay over the safe one that explains the recent velocities, or 0 if none does."""
+    safe = safe_delay(tuning, inertia)
     newest, first = history.header.count - 1, oldest(history)
     if newest - first < _STEPS_TO_SAFE or safe == inf:
         return 0
     period = (history.times[newest % LENGTH] - history.times[first % LENGTH]) / (newest - first)
     stride = max(int(safe * SECOND / _STEPS_TO_SAFE / period), 1)
-    best, least, least_if_safe = 0, inf, inf
+    steepest = _MOST_DISTURBANCE * tuning.max_feedback / inertia * stride * period / SECOND
+    # Feedback that works keeps the error small, and then there is little for a delay to explain.
+    xx, xy, yy, _, _ = _moments(history.reference_velocities, history, actuator, stride, 0)
+    error = max(yy - 2 * xy + xx, 0.0)
+    best, least, least_if_safe = 0, inf, error
     for shift in range(_STEPS):
-        residual = _residual(history, actuator, stride, shift)
+        residual = max(_residual(history, actuator, stride, shift, steepest), _EXACT * error)
         if shift * stride * period <= safe * SECOND:
             least_if_safe = min(least_if_safe, residual)
         # In an oscillation, a delay that is longer by a whole period fits too.
         if residual < least * (1.0 if shift == best + 1 else _CLEARLY):
             best, least = shift, residual
-    return int(best * stride * period) if least < _CLEARLY * min(least_if_safe, 1.0) else 0
+    return int(best * stride * period) if 0 < least < _CLEARLY * least_if_safe else 0
 
 
 @inner
-def _residual(history: History, actuator: int, stride: int, shift: int) -> float:
-    """Fit v(t) = gain · commanded(t − delay) + a + b t. Return the share of v's variance left.
+def _residual(history: History, actuator: int, stride: int, shift: int, steepest: float) -> float:
+    """Of the fit v(t) = gain · commanded(t − delay) + a + b t, with |b| at most `steepest`."""
+    xx, xy, yy, x_slope, y_slope = _moments(
+        history.commanded_velocities, history, actuator, stride, shift
+    )
+    gain = min(max(xy / xx, _LEAST_GAIN), _MOST_GAIN) if xx > 0 else 1.0
+    excess = max(abs(y_slope - gain * x_slope) - steepest, 0.0)
+    return yy - 2 * gain * xy + gain**2 * xx + excess**2 * _TIME_SQUARES
 
-    The trend stands for a constant disturbance, and does not count in the variance.
+
+@inner
+def _moments(
+    velocities: Floats, history: History, actuator: int, stride: int, shift: int
+) -> tuple[float, float, float, float, float]:
+    """Of x, these velocities `shift` steps earlier, and y, the measured ones, over the window.
+
+    Σx², Σxy and Σy² about their straight lines, and then the slopes of those.
     """
     newest, first = history.header.count - 1, oldest(history)
-    origin = history.commanded_velocities[newest % LENGTH, actuator]
-    x = y = xt = yt = xx = xy = yy = tt = 0.0
+    origin = velocities[newest % LENGTH, actuator]
+    x = y = xt = yt = xx = xy = yy = 0.0
     for step in range(_STEPS):
         row, t = newest - step * stride, step - (_STEPS - 1) / 2
         measured = history.measured_velocities[max(row, first) % LENGTH, actuator]
-        earlier = max(row - shift * stride, first) % LENGTH
-        commanded = history.commanded_velocities[earlier, actuator] - origin
-        x, xt, xx = x + commanded, xt + commanded * t, xx + commanded**2
+        given = velocities[max(row - shift * stride, first) % LENGTH, actuator] - origin
+        x, xt, xx = x + given, xt + given * t, xx + given**2
         y, yt, yy = y + measured, yt + measured * t, yy + measured**2
-        xy, tt = xy + commanded * measured, tt + t**2
-    xx -= x * x / _STEPS + xt * xt / tt
-    xy -= x * y / _STEPS + xt * yt / tt
-    yy -= y * y / _STEPS + yt * yt / tt
-    if not (xx > 0 and yy > 0):
-        return 1.0
-    gain = min(max(xy / xx, _LEAST_GAIN), _MOST_GAIN)
-    return (yy - 2 * gain * xy + gain**2 * xx) / yy
+        xy += given * measured
+    xx -= x * x / _STEPS + xt * xt / _TIME_SQUARES
+    xy -= x * y / _STEPS + xt * yt / _TIME_SQUARES
+    yy -= y * y / _STEPS + yt * yt / _TIME_SQUARES
+    return xx, xy, yy, xt / _TIME_SQUARES, yt / _TIME_SQUARES

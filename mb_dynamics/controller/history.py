@@ -18,7 +18,11 @@ def oldest(history: History) -> int:
 
 @inner
 def append(
-    history: History, time: int, accelerations: Floats, estimates: Sequence[Estimate]
+    history: History,
+    time: int,
+    accelerations: Floats,
+    estimates: Sequence[Estimate],
+    reference: Floats,
 ) -> None:
     """It replaces those that would act no earlier."""
     header = history.header
@@ -36,6 +40,7 @@ def append(
         history.accelerations[row, actuator] = accelerations[actuator]
         history.commanded_velocities[row, actuator] = velocity
         history.measured_velocities[row, actuator] = estimate.velocity
+        history.reference_velocities[row, actuator] = reference[actuator]
     history.times[row] = time
     header.count += 1
 

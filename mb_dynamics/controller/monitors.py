@@ -16,7 +16,7 @@ _PERSISTENT = 3
 # A motion may use all of a velocity limit, and the robot overshoots that a little.
 _OVERSPEED = 1.1
 # A tracking error of this many times its maximum is past a controlled stop.
-_RUNAWAY = 2.0
+_RUNAWAY = 1.5
 # A delay is looked for once feedback takes this share of its limit, or the velocity is off by this
 # share of its own.
 _ACTIVE_FEEDBACK, _ACTIVE_VELOCITY = 0.4, 0.05
@@ -96,13 +96,12 @@ def _check_delay(controller: Controller) -> None:
             chosen, most = actuator, activity
     if chosen < 0:
         return
-    safe = safe_delay(controller.tunings[chosen], observer.axes[chosen].inertia)
-    delay = unsafe_delay(observer.history, chosen, safe)
+    tuning, inertia = controller.tunings[chosen], observer.axes[chosen].inertia
+    delay = unsafe_delay(observer.history, chosen, tuning, inertia)
     if delay:
         assume_delay(observer, delay)
-        fire_for(
-            controller, Event.LOSS_OF_CONTROL, Problem.LOOP_DELAY, chosen, delay / SECOND, safe
-        )
+        seconds, safe = delay / SECOND, safe_delay(tuning, inertia)
+        fire_for(controller, Event.LOSS_OF_CONTROL, Problem.LOOP_DELAY, chosen, seconds, safe)
 
 
 @inner

@@ -80,19 +80,21 @@ def expect(controller: Controller, planned: Floats, efforts: Floats) -> None:
         point[VELOCITY, actuator] = reckoned.velocity + lead * planned[actuator]
         point[ACCELERATION, actuator] = planned[actuator]
     is_solved = forward_dynamics(checker.model, checker.trial, efforts)
-    share = min(settings.period / SECOND / _DISTURBANCE_LAG, 1.0)
     for actuator, axis in enumerate(observer.axes):
         if is_solved:
             axis.inertia = checker.model.inertia[actuator, actuator]
         # Without gains, a drive may be closing the loop, and making up any difference.
         if not (controller.tunings[actuator].kp or controller.tunings[actuator].kd):
             point[ACCELERATION, actuator] = planned[actuator]
-        # Feedback that lasts is balancing what the model leaves out.
-        surplus = point[ACCELERATION, actuator] - planned[actuator]
-        axis.disturbance -= share * (surplus + axis.disturbance)
     acts_from = controller.state.now + max(settings.lead - settings.period // 2, 0)
     measured = observer.accepted if observer.beliefs.delay else observer.estimates
-    append(observer.history, acts_from, point[ACCELERATION], measured)
+    append(
+        observer.history,
+        acts_from,
+        point[ACCELERATION],
+        measured,
+        controller.output.reference[VELOCITY],
+    )
 
 
 @inner
@@ -101,7 +103,7 @@ def forget(observer: Observer) -> None:
     observer.history.header.count = observer.beliefs.delay = 0
     observer.beliefs.frozen = NO_ACTUATOR
     for actuator, axis in enumerate(observer.axes):
-        axis.disturbance = observer.accepted[actuator].disturbance = 0.0
+        observer.accepted[actuator].disturbance = 0.0
         axis.outliers = axis.overspeeds = axis.saturated_for = 0
         axis.unaccounted = 0.0
         _reckon_from_accepted(observer, actuator)
@@ -111,11 +113,8 @@ def forget(observer: Observer) -> None:
 def resynchronize(observer: Observer, now: int) -> None:
     """After a jump in time, take the last samples for the present state, whatever their stamps."""
     for actuator, sample in enumerate(observer.samples):
-        accepted = observer.accepted[actuator]
         if sample.time != UNKNOWN:
-            velocity = accepted.velocity if isnan(sample.velocity) else sample.velocity
-            _set(accepted, now, sample.position, velocity, 0.0)
-            _set(observer.estimates[actuator], now, sample.position, velocity, 0.0)
+            _restart(observer, actuator, now, observer.accepted[actuator].velocity)
             sample.unused = False
     forget(observer)
 
@@ -124,8 +123,8 @@ def resynchronize(observer: Observer, now: int) -> None:
 def assume_delay(observer: Observer, delay: int) -> None:
     """From now on, take each measurement to be that much older than its stamp."""
     observer.beliefs.delay = delay
-    for actuator, axis in enumerate(observer.axes):
-        axis.disturbance = observer.accepted[actuator].disturbance = 0.0
+    for actuator, accepted in enumerate(observer.accepted):
+        accepted.disturbance = 0.0
         _reckon_from_accepted(observer, actuator)
 
 
@@ -157,37 +156,57 @@ def has_outrun_dead_band(controller: Controller, actuator: int) -> bool:
 
 @inner
 def _take_sample(controller: Controller, actuator: int) -> None:
-    observer, mode = controller.observer, controller.state.mode
+    observer, axis = controller.observer, controller.observer.axes[actuator]
     sample, accepted = observer.samples[actuator], observer.accepted[actuator]
-    axis, delay = observer.axes[actuator], observer.beliefs.delay
-    is_first = abs(sample.time - accepted.time) > controller.checker.settings.state_timeout
-    position, velocity = sample.position, 0.0
-    if isnan(axis.unaccounted):
-        sample.velocity = nan
-    if not is_first:
-        since, until = accepted.time - delay, sample.time - delay
-        position, velocity = predict(observer.history, actuator, accepted, since, until)
-        if has_trait(mode, COMMANDS) and _is_outlier(controller, actuator, position, velocity):
-            axis.outliers += 1
-            return
-        if has_trait(mode, COMMANDS) and not isnan(sample.velocity):
-            _check_velocity(controller, actuator)
-        velocity += (sample.position - position) / (abs(until - since) / SECOND + _VELOCITY_LAG)
+    is_watched, elapsed = has_trait(controller.state.mode, COMMANDS), sample.time - accepted.time
+    if abs(elapsed) > controller.checker.settings.state_timeout:
+        _restart(observer, actuator, sample.time, 0.0)
+        axis.reference_at_change = controller.output.reference[POSITION, actuator]
+        return
+    since = accepted.time - observer.beliefs.delay
+    position, velocity = predict(observer.history, actuator, accepted, since, since + elapsed)
+    if is_watched and not _is_possible(controller, actuator, position, velocity):
+        axis.outliers += 1
+        return
 
-    change = inf if is_first else abs(sample.position - accepted.position)
-    velocity = velocity if isnan(sample.velocity) else sample.velocity
-    _set(accepted, sample.time, sample.position, velocity, axis.disturbance)
-    axis.outliers = 0
+    axis.outliers, change = 0, abs(sample.position - accepted.position)
     if _UNCHANGED < change < (axis.resolution or inf):
         axis.resolution = change
-    if mode == Mode.FAULT_MODEL_STOP and observer.beliefs.frozen != NO_ACTUATOR:
-        # What follows a freeze may be the same data, only late.
-        return
-    if change > _UNCHANGED or not has_trait(mode, COMMANDS):
+    has_changed = change > _UNCHANGED or not is_watched
+    if has_changed:
         axis.reference_at_change = controller.output.reference[POSITION, actuator]
+    # The sample in which an encoder sticks is partly wrong, so a change vouches only for the one
+    # before. What follows a freeze may be the same data, only late.
+    if observer.beliefs.frozen == NO_ACTUATOR and (has_changed or _may_stand(controller, actuator)):
         _reckon_from_accepted(observer, actuator)
-    elif mode != Mode.FAULT_MODEL_STOP and _may_stand(controller, actuator):
-        _reckon_from_accepted(observer, actuator)
+
+    correction = (sample.position - position) / (abs(elapsed) / SECOND + _VELOCITY_LAG)
+    if not isnan(sample.velocity):
+        correction = sample.velocity - velocity
+    disturbance = accepted.disturbance + correction / _DISTURBANCE_LAG if is_watched else 0.0
+    _set(accepted, sample.time, sample.position, velocity + correction, disturbance)
+
+
+@inner
+def _restart(observer: Observer, actuator: int, time: int, velocity: float) -> None:
+    """Take the sample as it is, for that time, and with this velocity if it has none."""
+    sample = observer.samples[actuator]
+    velocity = velocity if isnan(sample.velocity) else sample.velocity
+    _set(observer.accepted[actuator], time, sample.position, velocity, 0.0)
+    _reckon_from_accepted(observer, actuator)
+
+
+@inner
+def _is_possible(controller: Controller, actuator: int, position: float, velocity: float) -> bool:
+    """Judge a sample by its prediction. A velocity that is not to be used becomes NaN."""
+    sample = controller.observer.samples[actuator]
+    if isnan(controller.observer.axes[actuator].unaccounted):
+        sample.velocity = nan
+    if _is_outlier(controller, actuator, position, velocity):
+        return False
+    if not isnan(sample.velocity):
+        _check_velocity(controller, actuator)
+    return True
 
 
 @inner
@@ -212,7 +231,8 @@ def _check_velocity(controller: Controller, actuator: int) -> None:
 @inner
 def _may_stand(controller: Controller, actuator: int) -> bool:
     is_still = abs(controller.output.reference[VELOCITY, actuator]) < _STILL
-    return bool(is_still) and not has_outrun_dead_band(controller, actuator)
+    is_stopping = controller.state.mode == Mode.FAULT_MODEL_STOP
+    return bool(is_still) and not (is_stopping or has_outrun_dead_band(controller, actuator))
 
 
 @inner

@@ -59,8 +59,11 @@ def new_preview(controller: Controller) -> Preview:
 
 @inner
 def write_preview(controller: Controller, preview: Preview) -> int:
-    """Return how many rows it has, or 0 if it cannot be solved."""
+    """Return how many rows it has, or 0 if there is none."""
     now, checker, reference = controller.state.now, controller.checker, controller.reference
+    # A stamp of 0 would mean "on arrival".
+    if now <= 1:
+        return 0
     if not has_trait(controller.state.mode, COMMANDS):
         return _write_standstill(controller, preview)
     motions, slot, timing = reference.motions, reference.track.slot, preview.timing
@@ -90,7 +93,7 @@ def write_preview(controller: Controller, preview: Preview) -> int:
         if not _write_row(controller, preview, motion, count + row, time):
             return 0
 
-    preview.times[0] = max(now - _LEAD_IN, min(now - 1, 1))
+    preview.times[0] = max(now - _LEAD_IN, 1)
     extrapolate(preview.rows[1], (preview.times[0] - now) / SECOND, preview.rows[0])
     copy_into(preview.rows[0, EFFORT], preview.rows[1, EFFORT])
     return 1 + count + _STOP_ROWS
@@ -132,7 +135,7 @@ def _write_row(
 @inner
 def _write_standstill(controller: Controller, preview: Preview) -> int:
     now, command = controller.state.now, controller.output.command
-    preview.times[0], preview.times[1] = max(now - _LEAD_IN, min(now - 1, 1)), now + SECOND
+    preview.times[0], preview.times[1] = max(now - _LEAD_IN, 1), now + SECOND
     for row in preview.rows[:2]:
         for order in range(EFFORT):
             fill(row[order], 0.0)

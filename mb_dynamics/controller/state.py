@@ -131,7 +131,6 @@ class Axis:
 
     #: Its diagonal entry of the mass matrix.
     inertia: float
-    disturbance: float
     #: The smallest change that its measured position has shown, or 0.
     resolution: float
     #: The reference's position when the measured one last changed.
@@ -160,7 +159,9 @@ class History(NamedTuple):
     #: What it causes by the model, and the integral of that up to its time.
     accelerations: Floats
     commanded_velocities: Floats
+    #: The robot's and the reference's, when it was given.
     measured_velocities: Floats
+    reference_velocities: Floats
 
 
 class Beliefs:
@@ -182,7 +183,7 @@ class Observer(NamedTuple):
     samples: Sequence[Sample]
     #: The last sample that the model found possible.
     accepted: Sequence[Estimate]
-    #: Dead reckoning, from the last accepted sample whose position differed from the one before.
+    #: Dead reckoning, from the last accepted sample that a change of position has followed.
     reckoned: Sequence[Estimate]
     #: The state now, on which feedback acts.
     estimates: Sequence[Estimate]

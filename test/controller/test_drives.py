@@ -130,8 +130,8 @@ def test_the_tracking_guard_is_on_at_rest_and_the_robot_is_still_held():
 def test_feedback_is_limited_and_lasting_saturation_is_a_fault():
     cell = Cell("delta", max_tracking_error=0.0)
     weight = cell.recorded()[2][-1]
-    cell.disturbance = lambda positions, velocities: np.array([-55.0, 0, 0]) + velocities * -100
-    cell.run(0.2)
+    cell.disturbance = lambda positions, velocities: np.array([-70.0, 0, 0]) + velocities * -100
+    cell.run(0.5)
     assert cell.recorded()[2].max() == pytest.approx(160 / 3)
     assert weight.max() < 0
     assert "motor1 stays saturated" in cell.fault
@@ -158,7 +158,7 @@ def test_gains_that_are_too_high_end_in_the_brakes():
 def test_a_payload_that_cannot_be_held_is_refused_and_nothing_moves():
     cell = Cell("delta")
     for stamp in (0, cell.now + 10**7):
-        with pytest.raises(ValueError, match=r"250 kg.*motor1 needs an effort of -2\d\d.*of 160"):
+        with pytest.raises(ValueError, match=r"250 kg.*motor1 needs an effort of -3\d\d.*of 160"):
             carry(cell.supervisor, mb.Payload(250.0), stamp)
     cell.announce([0, 0, -2500, 0, 0, 0])
     assert "to hold it at rest, motor1 needs" in cell.report(BAD_WRENCH)

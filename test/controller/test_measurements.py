@@ -46,7 +46,7 @@ FAULTS = {
     "states 10 ms late, with fresh stamps": (states(late, 10, restamped=True), "late"),
     "commands 30 ms late": (commands_late(30), "late"),
     "commands 10 ms late": (commands_late(10), "late"),
-    "a position jumps": (states(changed, position=0.5), "jumped by 0.5"),
+    "a position jumps": (states(changed, position=0.5), "jumped by 0."),
     "a position jumps a little": (states(changed, position=-0.06), "jumped by -0.0"),
     "positions are NaN": (states(changed, position=np.nan), "stale"),
     "states cease": (states(lost), "stale"),

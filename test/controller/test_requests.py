@@ -130,7 +130,7 @@ def test_a_late_stamp_is_called_late():
 
 def test_the_check_counts_the_wrench():
     cell = Cell("delta")
-    cell.announce([0, 0, -1200, 0, 0, 0])
+    cell.announce([0, 0, -1050, 0, 0, 0])
     with pytest.raises(ValueError, match="past its effort limit"):
         cell.send(XYZ, (0.2, HOME + AWAY))
     cell.announce(np.zeros(6))
