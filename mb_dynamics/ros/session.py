@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 import rclpy
-import yaml
 from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.context import Context
 from rclpy.duration import Duration
@@ -25,6 +24,7 @@ from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
 
 from mb_dynamics.ros.domains import private_domain
+from mb_dynamics.ros.parameter_text import write_parameters
 
 _SET_PARENT_DEATH_SIGNAL = 1
 # In seconds. A node may have to compile, on a machine that is busy.
@@ -172,7 +172,7 @@ def node_command(name: str, parameters: Mapping[str, object], file: Path) -> lis
         key: os.fspath(value) if isinstance(value, os.PathLike) else np.asarray(value).tolist()
         for key, value in parameters.items()
     }
-    file.write_text(yaml.safe_dump({"/**": {"ros__parameters": plain}}))
+    write_parameters(file, "/**", plain)
     module = f"mb_dynamics.ros.{name}_node"
     return [sys.executable, "-m", module, "--ros-args", "--params-file", str(file)]
 
