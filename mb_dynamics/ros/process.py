@@ -3,7 +3,11 @@
 import gc
 import os
 import signal
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import fields
+from queue import Empty, SimpleQueue
 from threading import Event
 from typing import Any, Protocol
 
@@ -14,11 +18,20 @@ from rclpy.signals import SignalHandlerOptions
 
 from mb_dynamics.errors import MechanismError
 from mb_dynamics.ros.middleware import udp_only
+from mb_dynamics.ros.parameter_text import keeping_text
+from mb_dynamics.ros.robot_source import RobotParameters
 
 #: What a node raises to refuse its input or to give up.
 REFUSALS = (MechanismError, ValueError, OSError, RuntimeError, ImportError)
 
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+# Names and paths that the user chooses. Any other text is one of a few fixed words.
+_TEXT_PARAMETERS = [field.name for field in fields(RobotParameters)]
+_MIXED_LIST = (
+    "a list of parameter values mixes types. ROS reads y, n, on, off, yes, no and numbers as "
+    'such unless they are quoted: write names as ["x", "y", "z"], and numbers as [1.0, 2.5]'
+)
 
 
 class Runnable(Protocol):
@@ -31,37 +44,87 @@ class Runnable(Protocol):
     def destroy_node(self) -> Any: ...
 
 
+class _Stopping(Event):
+    """Safe to set in a signal handler, where Event would wait for a lock of its own thread."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        #: Whether a signal also interrupts the work at hand.
+        self.interrupts = False
+        self._is_set = False
+        self._wakes: SimpleQueue[None] = SimpleQueue()
+
+    def is_set(self) -> bool:
+        return self._is_set
+
+    def set(self) -> None:
+        self._is_set = True
+        self._wakes.put(None)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        if not self._is_set:
+            with suppress(Empty):
+                self._wakes.put(self._wakes.get(timeout=timeout))  # for the next that waits
+        return self._is_set
+
+    def on_signal(self, *_: object) -> None:
+        # Set in any case, since the compiler swallows an exception that meets one of its callbacks.
+        self.set()
+        if self.interrupts:
+            raise KeyboardInterrupt
+
+
 def run_node(name: str, make_node: Callable[[], Runnable]) -> int:
-    """Return the exit status."""
+    """Return the exit status. The process must then end, since it ignores further signals."""
     os.environ.update(udp_only())
-    # rclpy's own handlers would shut the context down before the last command is sent.
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    stopping, node = Event(), None
-
-    def interrupt(*_: object) -> None:
-        # The compiler swallows an exception that meets one of its callbacks.
-        stopping.set()
-        raise KeyboardInterrupt
-
+    stopping, node = _Stopping(), None
+    signal.signal(signal.SIGINT, stopping.on_signal)
     try:
-        signal.signal(signal.SIGINT, interrupt)
+        _start_ros()
         node = make_node()
-        node.prepare()
+        _prepare(node, stopping)
         # Else a full collection, or the exit, would walk through all that the compiler has left.
         gc.freeze()
         for number in _ENDING_SIGNALS:
-            signal.signal(number, lambda *_: stopping.set())
+            signal.signal(number, stopping.on_signal)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         if not stopping.is_set():
             node.run(executor, stopping)
-    except KeyboardInterrupt:
-        pass
     except REFUSALS as error:
         get_logger(name).fatal(str(error))
         return 1
     finally:
+        # Ctrl-C may come twice, from the terminal and from launch. Python drops its own handlers
+        # as it exits, and the second would then kill it.
+        for number in _ENDING_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
         if node:
             node.destroy_node()
-        rclpy.shutdown()
+        rclpy.try_shutdown()
     return 0
+
+
+def _start_ros() -> None:
+    arguments = keeping_text(sys.argv, _TEXT_PARAMETERS)
+    try:
+        # rclpy's own handlers would shut the context down before the last command is sent.
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        if "Sequence should be of same type" in str(error):
+            raise ValueError(f"{_MIXED_LIST}. {error}") from None
+        raise
+
+
+def _prepare(node: Runnable, stopping: _Stopping) -> None:
+    try:
+        try:
+            stopping.interrupts = True
+            if not stopping.is_set():
+                node.prepare()
+        finally:
+            stopping.interrupts = False
+    except BaseException:
+        # An interruption comes back as any error: from an import, a child process or the compiler.
+        if not stopping.is_set():
+            raise
