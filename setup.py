@@ -33,13 +33,10 @@ setup(
         # `ros2 run` looks here. Moving the console scripts instead would take them off PATH.
         (f"lib/{PACKAGE}", glob("scripts/*_node")),
     ],
+    # Not entry points, since these must handle a Ctrl-C that comes while the package is imported.
+    scripts=glob("scripts/*_node"),
     entry_points={
-        "console_scripts": [
-            "mb-dynamics = mb_dynamics.cli.main:main",
-            "feedforward_node = mb_dynamics.ros.feedforward_node:main",
-            "simulator_node = mb_dynamics.ros.simulator_node:main",
-            "pick_place_node = mb_dynamics.ros.pick_place_node:main",
-        ],
+        "console_scripts": ["mb-dynamics = mb_dynamics.cli.main:main"],
         "pytest11": ["pytest_mb_dynamics = pytest_mb_dynamics"],
     },
     install_requires=[

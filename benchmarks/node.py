@@ -30,7 +30,13 @@ from mb_dynamics.ros import rcl
 from mb_dynamics.ros.cdr import Cursor, Stream, names_of
 from mb_dynamics.ros.endpoints import STATUS_QOS, Inbox, cycle_input, cycle_output
 from mb_dynamics.ros.key_values import values_of
-from mb_dynamics.ros.messages import joint_trajectory, read_stamp, write_joint_state, writer
+from mb_dynamics.ros.messages import (
+    read_stamp,
+    write_joint_state,
+    write_trajectory,
+    writer,
+    written,
+)
 from mb_dynamics.ros.session import private_session
 
 PERIOD = SECOND // 1000
@@ -158,9 +164,12 @@ def cpu_seconds(stat):
 def long_trajectory(robot):
     path = pick_and_place(robot.coordinates, robot.home_coordinates, cycle_time=10.0)
     times = path.times[0] + np.arange(1, 10_001) * PERIOD
-    return joint_trajectory(
-        robot.coordinates, 0, times, np.pad(path.at(times), [(0, 0), (0, 1), (0, 0)])
+    stream, rows = (
+        writer(robot.coordinates, len(times)),
+        np.pad(path.at(times), [(0, 0), (0, 1), (0, 0)]),
     )
+    jit(write_trajectory)(stream, 0, names_of(robot.coordinates), times, rows)
+    return written(stream)
 
 
 def measure(robot, subject, loaded, cycles):

@@ -2,7 +2,7 @@
 
 from math import copysign
 
-from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
+from mb_dynamics.control.motion import NEVER, POSITION, SECOND, VELOCITY
 from mb_dynamics.controller.delay import safe_delay, unsafe_delay
 from mb_dynamics.controller.modes import AT_FAULT, LAST_STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.observer import assume_delay, has_outrun_dead_band
@@ -94,13 +94,17 @@ def _check_delay(controller: Controller) -> None:
         )
         if activity > most:
             chosen, most = actuator, activity
+    beliefs, now = observer.beliefs, controller.state.now
+    since, beliefs.delay_fits_since = min(beliefs.delay_fits_since, now), NEVER
     if chosen < 0:
         return
     tuning, inertia = controller.tunings[chosen], observer.axes[chosen].inertia
     delay = unsafe_delay(observer.history, chosen, tuning, inertia)
-    if delay:
+    seconds, safe = delay / SECOND, safe_delay(tuning, inertia)
+    beliefs.delay_fits_since = since if delay else NEVER
+    # A disturbance may look like a delay, but only in passing.
+    if delay and (beliefs.delay or now - since >= safe * SECOND):
         assume_delay(observer, delay)
-        seconds, safe = delay / SECOND, safe_delay(tuning, inertia)
         fire_for(controller, Event.LOSS_OF_CONTROL, Problem.LOOP_DELAY, chosen, seconds, safe)
 
 

@@ -11,6 +11,7 @@ from mb_dynamics.control.cycle import SUCCESS
 from mb_dynamics.control.motion import (
     ACCELERATION,
     ACTUATOR_SPACE,
+    NEVER,
     POSITION,
     SECOND,
     UNKNOWN,
@@ -101,7 +102,7 @@ def expect(controller: Controller, planned: Floats, efforts: Floats) -> None:
 def forget(observer: Observer) -> None:
     """Start without a past: the commands so far say nothing of what the robot does next."""
     observer.history.header.count = observer.beliefs.delay = 0
-    observer.beliefs.frozen = NO_ACTUATOR
+    observer.beliefs.frozen, observer.beliefs.delay_fits_since = NO_ACTUATOR, NEVER
     for actuator, axis in enumerate(observer.axes):
         observer.accepted[actuator].disturbance = 0.0
         axis.outliers = axis.overspeeds = axis.saturated_for = 0

@@ -169,6 +169,8 @@ class Beliefs:
 
     #: How much later than their stamps say the robot answers.
     delay: int
+    #: Since when an unsafe delay has explained them in every cycle, or NEVER.
+    delay_fits_since: int
     #: The actuator whose measurement froze, where, and the sign of the way it should have gone.
     frozen: int
     frozen_at: float

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from math import inf
 from threading import Event
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -48,7 +49,7 @@ class PickPlaceNode(Node):  # type: ignore[misc]
         super().__init__(NAME, **options)
         leave_clock_topic(self)
         self._options = Parameters(self, PickPlaceParameters)
-        self._heard = False
+        self._name, self._heard = f"{NAME}-{uuid4().hex[:8]}", False
         self._state = self._reason = self._failure = ""
         self._sent = self._finished = 0
 
@@ -57,8 +58,8 @@ class PickPlaceNode(Node):  # type: ignore[misc]
         robot = load_robot(self, values)
         center = np.array(values.center) if values.center else robot.home_coordinates
         path = (robot.coordinates, center, values.cycle_time, values.width, values.height)
-        self._first = trajectory_message(pick_and_place(*path, values.approach_time))
-        self._further = trajectory_message(pick_and_place(*path, values.dwell_time))
+        self._first = trajectory_message(pick_and_place(*path, values.approach_time), self._name)
+        self._further = trajectory_message(pick_and_place(*path, values.dwell_time), self._name)
         self._publisher = self.create_publisher(JointTrajectory, "feedforward/trajectory", 10)
         self.create_subscription(
             DiagnosticStatus, "feedforward/status", self._on_status, STATUS_QOS
@@ -89,8 +90,8 @@ class PickPlaceNode(Node):  # type: ignore[misc]
     def _on_status(self, message: Any) -> None:
         values = values_of(message)
         self._heard, self._state, self._reason = True, values["state"], values["reason"]
-        if self._sent > self._finished:
-            for outcome in ("refused", "aborted"):
+        if values.get("request") == self._name:
+            for outcome in ("refused", "aborted", "unverified"):
                 if outcome in values:
                     self._failure = f"cycle {self._sent} was {outcome}: {self._reason}"
             self._finished += "finished" in values

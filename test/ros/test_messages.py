@@ -15,12 +15,13 @@ from mb_dynamics.jit import jit
 from mb_dynamics.ros import messages
 from mb_dynamics.ros.cdr import names_of
 from mb_dynamics.ros.payloads import stamp_of
-from mb_dynamics.ros.waypoints import read_waypoints, trajectory_message
+from mb_dynamics.ros.waypoints import read_text, read_waypoints, trajectory_message
 
 read_joint_state, write_joint_state = (
     jit(messages.read_joint_state),
     jit(messages.write_joint_state),
 )
+write_trajectory = jit(messages.write_trajectory)
 
 repeatable = settings(derandomize=True, deadline=None, max_examples=50, database=None)
 name_lists = st.lists(st.text("abé_/", min_size=1, max_size=9), min_size=1, max_size=5, unique=True)
@@ -34,7 +35,8 @@ def read_state(data, names):
 
 def read_trajectory(data):
     stream = messages.reader(data)
-    return messages.read_stamp(stream), read_waypoints(stream)
+    stamp, _ = messages.read_stamp(stream), read_text(stream)
+    return stamp, read_waypoints(stream)
 
 
 @repeatable
@@ -59,7 +61,9 @@ def test_trajectories_both_ways(names, stamp):
     table = np.random.default_rng(0).normal(size=(3, 4, len(names)))
     table[-1, 1] = 0
     after = np.array([0, 999_999_999, 2_000_000_001])
-    data = messages.joint_trajectory(names, stamp, stamp + after, table)
+    stream = messages.writer(names, len(after))
+    write_trajectory(stream, stamp, names_of(names), stamp + after, table)
+    data = messages.written(stream)
     message = deserialize_message(data, JointTrajectory)
     assert (stamp_of(message), message.joint_names) == (stamp, names)
     assert np.array_equal([point.effort for point in message.points], table[:, 3])
