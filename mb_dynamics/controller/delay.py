@@ -9,6 +9,8 @@ from mb_dynamics.controller.settings import Tuning
 from mb_dynamics.controller.state import History
 from mb_dynamics.inner import inner
 
+Moments = tuple[float, float, float, float, float]
+
 # The lightest mode of a mechanism has less inertia than an actuator alone, and less margin.
 _SAFE_SHARE = 0.6
 # The window and the delays that are tried have so many steps, of a sixth of the safe delay.
@@ -47,9 +49,11 @@ def unsafe_delay(history: History, actuator: int, tuning: Tuning, inertia: float
     error = max(yy - 2 * xy + xx, 0.0)
     best, least, least_if_safe = 0, inf, error
     for shift in range(_STEPS):
-        residual = max(_residual(history, actuator, stride, shift, steepest), _EXACT * error)
+        moments = _moments(history.commanded_velocities, history, actuator, stride, shift)
         if shift * stride * period <= safe * SECOND:
-            least_if_safe = min(least_if_safe, residual)
+            # An unknown load is the likelier cause, so it may be of any size.
+            least_if_safe = min(least_if_safe, _residual(moments, 0.0, inf))
+        residual = max(_residual(moments, _LEAST_GAIN, steepest), _EXACT * error)
         # In an oscillation, a delay that is longer by a whole period fits too.
         if residual < least * (1.0 if shift == best + 1 else _CLEARLY):
             best, least = shift, residual
@@ -57,12 +61,10 @@ def unsafe_delay(history: History, actuator: int, tuning: Tuning, inertia: float
 
 
 @inner
-def _residual(history: History, actuator: int, stride: int, shift: int, steepest: float) -> float:
+def _residual(moments: Moments, least_gain: float, steepest: float) -> float:
     """Of the fit v(t) = gain · commanded(t − delay) + a + b t, with |b| at most `steepest`."""
-    xx, xy, yy, x_slope, y_slope = _moments(
-        history.commanded_velocities, history, actuator, stride, shift
-    )
-    gain = min(max(xy / xx, _LEAST_GAIN), _MOST_GAIN) if xx > 0 else 1.0
+    xx, xy, yy, x_slope, y_slope = moments
+    gain = min(max(xy / xx, least_gain), _MOST_GAIN) if xx > 0 else 1.0
     excess = max(abs(y_slope - gain * x_slope) - steepest, 0.0)
     return yy - 2 * gain * xy + gain**2 * xx + excess**2 * _TIME_SQUARES
 
@@ -70,7 +72,7 @@ def _residual(history: History, actuator: int, stride: int, shift: int, steepest
 @inner
 def _moments(
     velocities: Floats, history: History, actuator: int, stride: int, shift: int
-) -> tuple[float, float, float, float, float]:
+) -> Moments:
     """Of x, these velocities `shift` steps earlier, and y, the measured ones, over the window.
 
     Σx², Σxy and Σy² about their straight lines, and then the slopes of those.

@@ -33,7 +33,7 @@ _LAST_COMMAND_PATIENCE = Duration(seconds=4)
 class ControlLoop:
     def __init__(self, node: Node, robot: Robot, parameters: FeedforwardParameters) -> None:
         self.robot = robot
-        kernels = compile_kernels(robot, parameters.friction_velocity)
+        self._kernels = kernels = compile_kernels(robot, parameters.friction_velocity)
         controller = new_controller(robot, kernels, parameters)
         use_sim_time = bool(node.get_parameter("use_sim_time").value)
         self.exchange = new_exchange(robot, controller, parameters, use_sim_time)
