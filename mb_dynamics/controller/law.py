@@ -53,11 +53,11 @@ def command(controller: Controller) -> None:
         if effort != wanted:
             note(
                 controller.reports[CLIPPED],
-                Problem.EFFORT_LIMIT,
+                Problem.CLIPPED,
                 now,
                 actuator,
                 wanted,
-                abs(effort),
+                effort,
             )
             axis.saturated_for += settings.period
         else:

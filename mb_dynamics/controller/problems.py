@@ -33,6 +33,7 @@ class Problem(IntEnum):
     STREAM_STOPPED = auto()
     CANNOT_HOLD = auto()
     STALE_WRENCH = auto()
+    CLIPPED = auto()
     # Faults.
     STALE_MEASUREMENT = auto()
     POSITION_JUMP = auto()
@@ -113,6 +114,9 @@ _EXPLANATIONS = {
         "{limit:.6g}"
     ),
     Problem.STALE_WRENCH: "it is older than wrench_timeout, and now counts as zero",
+    Problem.CLIPPED: (
+        "{joint} gets {limit:.4g} and not {value:.4g}, for max_feedback or its effort limit"
+    ),
     Problem.STALE_MEASUREMENT: "the measurement of {joint} is stale, after {value:.3g} s",
     Problem.POSITION_JUMP: (
         "the measured position of {joint} jumped by {value:.3g}, which the robot cannot do; "

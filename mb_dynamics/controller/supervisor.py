@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.motion import Motion
+from mb_dynamics.control.motion import Motion, rest_time
 from mb_dynamics.control.records import duplicate, fence
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.goals import MOST_GOALS, Outcome
-from mb_dynamics.controller.modes import Event, Mode, has_trait, state_name
+from mb_dynamics.controller.modes import LAST_STOPS, STOPS, Event, Mode, has_trait, state_name
 from mb_dynamics.controller.problems import Problem, Report, explain
 from mb_dynamics.controller.requests import Kind, Mailbox
 from mb_dynamics.controller.settings import Tuning
@@ -41,6 +41,11 @@ class Snapshot:
     @property
     def state(self) -> str:
         return state_name(self.mode)
+
+    @property
+    def is_stopping(self) -> bool:
+        is_moving = self.mode in LAST_STOPS or self.now < rest_time(self.motion)
+        return self.has(STOPS) and is_moving
 
     def has(self, trait: int) -> bool:
         return has_trait(self.mode, trait)

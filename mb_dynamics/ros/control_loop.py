@@ -12,7 +12,7 @@ from rclpy.node import Node
 from mb_dynamics.control.motion import SECOND
 from mb_dynamics.controller.admission import Admission
 from mb_dynamics.controller.allocation import compile_kernels, new_controller, new_mailbox
-from mb_dynamics.controller.modes import STOPS, Event, Mode
+from mb_dynamics.controller.modes import Event, Mode
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.supervisor import Snapshot, Supervisor
 from mb_dynamics.robot import Robot
@@ -85,7 +85,7 @@ class ControlLoop:
 
     def let_go(self) -> None:
         """Wait while the robot brakes, then give the last command."""
-        self.wait_while(lambda present: present.has(STOPS))
+        self.wait_while(lambda present: present.is_stopping)
         self.supervisor.fire(Event.RELEASE, Problem.DEACTIVATED)
 
     def cycle_times(self) -> dict[str, float]:

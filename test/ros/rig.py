@@ -141,7 +141,7 @@ class Rig:
         assert self.set(**TUNING).successful
 
     def _on_status(self, message):
-        self.statuses.append(values_of(message))
+        self.statuses.append({**values_of(message), "level": message.level})
 
     def _on_diagnostics(self, message):
         if message.status[0].name == f"{self.namespace}/feedforward":
@@ -153,11 +153,14 @@ class Rig:
         assert self.set(**TUNING).successful
         if self.robot.mechanism.task:
             self.carry(0.0)
-        # Long enough for any wrench to lapse, and for the robot to be put back at home.
-        self.time += SECOND
-        self.measure(self.time, self.home, 0 * self.home)
+        # Long enough for a wrench and a stream to lapse, and to put the robot back at home.
+        for _ in range(10):
+            self.time += SECOND // 10
+            self.measure(self.time, self.home, 0 * self.home)
         if self.has_reference:
             self.answer(commanded=False)
+        else:
+            self.session.wait_for(lambda: self.diagnostics.get("stamp") == self.time, "the states")
         while self.commands.take() or self.positions.take():
             pass
         assert self.transition("activate")

@@ -67,6 +67,11 @@ def test_a_stream_that_heads_for_a_limit_is_stopped_short_of_it(rig):
     run.assert_smooth(acceleration=300)
 
 
+def in_frame(frame, message):
+    message.header.frame_id = frame
+    return message
+
+
 def test_bad_streamed_points_change_nothing(rig):
     good = (0, HOME, REST)
     for message, reason in [
@@ -75,7 +80,8 @@ def test_bad_streamed_points_change_nothing(rig):
         (trajectory(XYZ, (0, HOME)), "exactly one point"),
         (trajectory(["x", "y", "yaw"], good), "joint_names"),
         (trajectory(XYZ, good, good), "exactly one point"),
-        (trajectory(XYZ, good, stamp=rig.time - SECOND // 2), "from the node's time"),
+        (trajectory(XYZ, good, stamp=rig.time - SECOND // 2), "is late by 0.5"),
+        (in_frame("conveyor", trajectory(XYZ, good)), "frame_id"),
         (trajectory(XYZ, (0, HOME, [5, 0, 0])), "past its effort limit"),
     ]:
         rig.publishers["reference"].publish(message)
@@ -102,7 +108,8 @@ def test_a_bad_wrench_leaves_the_last_one_in_force(rig):
     for wrench, options, reason in [
         (WRENCH * 2, {"frame": "camera"}, "frame_id"),
         (WRENCH * np.nan, {}, "not finite"),
-        (WRENCH * 2, {"stamp": rig.time + SECOND}, "from the node's time"),
+        (WRENCH * 2, {"stamp": rig.time + SECOND}, "ahead of the node's time"),
+        (np.full(6, 1e308), {}, "to hold it at rest"),
         (WRENCH * 2, {"stamp": rig.time - MILLISECOND}, "older than the one before"),
     ]:
         rig.push(wrench, **options)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Vector3
 from numpy.testing import assert_allclose
-from ros.rig import KD, KP, MILLISECOND, SECOND, Run, trajectory
+from ros.rig import KD, KP, MILLISECOND, SECOND, trajectory
 
 import mb_dynamics as mb
 from mb_dynamics.ros.payloads import stamp_of
@@ -187,31 +188,64 @@ def test_a_trajectory_may_follow_a_stop_that_is_under_way(rig):
     assert_allclose(run.positions[-1], rig.home, atol=1e-8)
 
 
-def forwarded(rig, count):
-    rig.session.wait_for(lambda: len(rig.forwarded) >= count, "a joint trajectory")
-    message = rig.forwarded[count - 1]
-    after = [point.time_from_start for point in message.points]
-    times = [stamp_of(message) + time.sec * SECOND + time.nanosec for time in after]
-    assert message.joint_names == MOTORS
-    assert not any(message.points[-1].velocities)
-    return dict(zip(times, message.points, strict=True))
+def previews(rig):
+    """Those sent so far, each as its points by their times."""
+    rig.session.wait_for(
+        lambda: rig.forwarded and stamp_of(rig.forwarded[-1]) > rig.time - 30 * MILLISECOND, "one"
+    )
+    for message in rig.forwarded:
+        after = [point.time_from_start for point in message.points]
+        times = [stamp_of(message) + time.sec * SECOND + time.nanosec for time in after]
+        assert message.joint_names == MOTORS
+        assert np.all(np.diff(times) > 0)
+        assert not any(message.points[-1].velocities)
+        yield dict(zip(times, message.points, strict=True))
 
 
-def test_the_joint_trajectory_is_what_the_node_then_does(rig):
-    def assert_follows(points, run):
-        assert_allclose([points[time].positions for time in run.times], run.positions, atol=1e-8)
-        assert_allclose([points[time].velocities for time in run.times], run.velocities, atol=1e-7)
-        assert_allclose([points[time].effort for time in run.times], run.efforts, atol=1e-6)
+def test_the_joint_trajectory_is_what_the_node_commands_next_and_ends_in_a_stop(rig):
+    assert rig.set(kp=0, kd=0, feedforward_scale=0.7, lead=0.003).successful
+    rig.move(AWAY, 0.4, stamp=rig.time + 150 * MILLISECOND)
+    run = rig.run(600)
+    windows = list(previews(rig))
+    assert 30 <= len(windows) <= 33
+    for points in windows[1:-6]:
+        rows = [row for row, time in enumerate(run.times) if time in list(points)[1:121]]
+        assert len(rows) == 120
+        for field, sent in (("positions", run.positions), ("effort", run.commands)):
+            foreseen = [getattr(points[time], field) for time in run.times[rows]]
+            assert_allclose(foreseen, sent[rows], atol=1e-6)
+        offset = rig.coordinates_at(points[max(points)].positions) - HOME
+        assert_allclose(np.cross(offset, AWAY), 0, atol=1e-8, err_msg="it stops on the path")
+        assert_allclose(points[max(points)].effort, 0.7 * rig.at_rest(offset)[1], atol=1e-6)
 
-    rig.move(AWAY, 0.3)
-    assert len(forwarded(rig, 1)) == 301
-    assert_follows(forwarded(rig, 1), rig.run(100))
-    rig.carry(0.5)
-    assert_follows(forwarded(rig, 2), rig.run(50))
-    rig.send(trajectory([]))
-    assert_follows(forwarded(rig, 3), rig.run(50))
-    rig.carry(2.0, stamp=rig.time + 30 * MILLISECOND)
-    assert_follows(forwarded(rig, 4), Run(*(rows[-2:] for rows in rig.run(30))))
+
+def test_each_answer_names_its_request_and_a_refusal_colours_nothing_later(rig):
+    def send(frame, *points):
+        message = trajectory(XYZ, *points)
+        message.header.frame_id = frame
+        return rig.send(message)
+
+    refusal = send("conveyor#belt", (0.1, HOME))
+    assert (refusal["request"], refusal["level"]) == ("belt", DiagnosticStatus.WARN)
+    assert "'conveyor'" in refusal["reason"]
+    since = len(rig.statuses)
+    send("base#first", (0.1, HOME + 0.01))
+    rig.run(100)
+    send("#second", (0.3, HOME + AWAY))
+    rig.run(100)
+    stop = send("conveyor")["request"]
+    rig.run(60)
+    rig.wait_for_status("stopped")
+    keys = {"accepted", "finished", "aborted", "stopped"}
+    answers = [status for status in rig.statuses[since:] if "request" in status]
+    assert [(status["request"], *keys & status.keys(), status["level"]) for status in answers] == [
+        ("first", "accepted", DiagnosticStatus.OK),
+        ("first", "finished", DiagnosticStatus.OK),
+        ("second", "accepted", DiagnosticStatus.OK),
+        ("second", "aborted", DiagnosticStatus.WARN),
+        (stop, "accepted", DiagnosticStatus.OK),
+        (stop, "stopped", DiagnosticStatus.OK),
+    ]
 
 
 def test_payloads_count_from_their_stamps(rig):
@@ -227,6 +261,7 @@ def test_payloads_count_from_their_stamps(rig):
 
 def test_a_bad_payload_is_refused(rig):
     assert "more than an hour" in rig.carry(1.0, stamp=2 * 10**18)["reason"]
+    assert "to hold it at rest" in rig.carry(250.0)["reason"]
     assert "negative" in rig.carry(-1.0)["reason"]
     assert "not finite" in rig.carry(float("nan"))["reason"]
     assert "'platform', not 'base'" in rig.carry(1.0, frame="base")["reason"]
