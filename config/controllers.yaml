@@ -1,4 +1,4 @@
-# ros2_control controllers for the feedforward node. Spawn one of the four choices below, beside
+# ros2_control controllers for the feedforward node. Spawn one of the five choices below, beside
 # joint_state_broadcaster. Every `joints` list must be in the order of the node's `actuators`.
 
 /**/controller_manager:
@@ -9,6 +9,8 @@
     effort_controller:
       type: forward_command_controller/ForwardCommandController
     position_controller:
+      type: forward_command_controller/ForwardCommandController
+    velocity_controller:
       type: forward_command_controller/ForwardCommandController
     torque_trajectory_controller:
       type: joint_trajectory_controller/JointTrajectoryController
@@ -28,10 +30,16 @@
     joints: [motor1, motor2, motor3]
     interface_name: position
 
+# 3. The same for drives in velocity mode.
+/**/velocity_controller:
+  ros__parameters:
+    joints: [motor1, motor2, motor3]
+    interface_name: velocity
+
 # The other two need Jazzy or later, zero gains in the node, and its topic remapped:
 #   -r '~/joint_trajectory:=CONTROLLER/joint_trajectory'
 
-# 3. Drives in torque mode, feedback in the controller manager.
+# 4. Drives in torque mode, feedback in the controller manager.
 /**/torque_trajectory_controller:
   ros__parameters:
     joints: [motor1, motor2, motor3]
@@ -42,7 +50,7 @@
       motor2: {p: 1300.0, d: 28.0}
       motor3: {p: 1300.0, d: 28.0}
 
-# 4. Drives in position mode with a torque offset.
+# 5. Drives in position mode with a torque offset.
 /**/position_trajectory_controller:
   ros__parameters:
     joints: [motor1, motor2, motor3]

@@ -1,4 +1,5 @@
-"""What users write their programs against. A line of public_names.txt may never change or go.
+"""What users write their programs against. A line of public_names.txt changes or goes only
+with an upgrade step in CHANGELOG.md.
 
 After adding to the interface, run this file to add its lines.
 """

@@ -37,7 +37,7 @@ def test_a_guard_door_and_an_overload(mb_simulation, transport, drive_mode):
     simulation.set_drive_power(True)
     assert np.abs(simulation.run(0.1).coordinates[-100:] - stopped).max() < 1e-5
 
-    simulation.push([0, 0, -3000, 0, 0, 0])
+    simulation.push([0, 0, -1000, 0, 0, 0])
     with pytest.raises(RuntimeError, match=r"has let go.*tracking error"):
         simulation.run(0.25)
     recording = simulation.run(0)

@@ -93,13 +93,13 @@ def test_play_reports_a_refusal_a_signal_and_a_fault(simulation, tmp_path, capsy
 
     player = simulation.start_sender([*PLAY, motion])
     simulation._session.watched.remove(player)
-    simulation.carry(30.0, tell_controller=False)
+    simulation.carry(17.0, tell_controller=False)
     simulation.run(0.3)
     assert player.process.wait(300) == 1
     assert "the motion was aborted" in player.log
     assert "has a fault" in player.log
     assert main(["play", motion]) == 1
-    assert "deactivate and activate" in capsys.readouterr().err
+    assert "reset_fault" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from lifecycle_msgs.srv import ChangeState
 from numpy.testing import assert_allclose
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
-from ros.rig import SECOND, Rig, trajectory
+from ros.rig import MILLISECOND, SECOND, Rig, trajectory
 from scipy.spatial.transform import Rotation
 from std_msgs.msg import String
 
@@ -47,7 +47,8 @@ def test_a_node_that_cannot_work_says_why_and_exits(session, node, parameters, r
 def test_the_sender_does_not_wait_for_a_node_at_fault(session, delta):
     rig = Rig(session, delta, "/at_fault")
     rig.start_afresh()
-    rig.measure(rig.time + SECOND, rig.home)
+    for later in (SECOND, SECOND + MILLISECOND):
+        rig.measure(rig.time + later, rig.home)
     reason = rig.wait_for_state("fault")["reason"]
     sender = session.start("pick_place", {"robot": "delta"}, ["-r", "__ns:=/at_fault"])
     assert sender.process.wait(300) == 1

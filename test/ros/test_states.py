@@ -64,11 +64,8 @@ def test_a_bad_measurement_is_ignored_and_reported(rig):
         ({"positions": rig.home + 0.5}, "jumped by 0.5"),
         ({"velocities": [0]}, "one value for each name"),
     ]:
-        state = {
-            "time": MILLISECOND // 2,
-            "positions": rig.home + 0.01,
-            "velocities": REST,
-        } | change
+        state = {"time": MILLISECOND // 2, "positions": rig.home + 0.01, "velocities": REST}
+        state |= change
         rig.measure(rig.time + state.pop("time"), **state)
         rig.wait_for_warning(reason)
         rig.run(2)

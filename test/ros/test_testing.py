@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from geometry_msgs.msg import WrenchStamped
-from ros.rig import MILLISECOND, header
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
@@ -35,7 +34,7 @@ def test_the_examples_pass(name, mb_simulation, tmp_path, monkeypatch):
     page[name](mb_simulation)
 
 
-def test_a_run_goes_on_after_refusals_and_ends_when_the_node_lets_go(mb_simulation, delta):
+def test_a_run_goes_on_after_refusals_and_raises_when_the_node_lets_go(mb_simulation, delta):
     tuning = {"kp": [1300, 1300.0, 1300], "kd": np.float64(28), "wrench_timeout": 1}
     simulation = mb_simulation("delta", {**tuning, "robot": delta}, step=0.002, effort_limit=0)
     with pytest.raises(ValueError, match="feedforward refused the trajectory"):
@@ -75,12 +74,9 @@ def test_a_run_goes_on_after_refusals_and_ends_when_the_node_lets_go(mb_simulati
             simulation.run(0.1)
     timer.cancel()
 
-    # A pose that cannot be.
-    lost = JointState(name=delta.actuators, position=[0.0, 0.0, 4.0])
-    lost.header = header(round(simulation.time * 1e9) + MILLISECOND)
-    simulation.publish("joint_states", lost)
-    with pytest.raises(RuntimeError, match=r"has let go.*check signs and zeros"):
-        simulation.run(1.0)
+    simulation.push([0, 0, -1000, 0, 0, 0])
+    with pytest.raises(RuntimeError, match=r"has let go.*tracking error"):
+        simulation.run(0.3)
     simulation.close()
     assert "fault" in simulation.log
 

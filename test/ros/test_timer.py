@@ -56,32 +56,26 @@ def test_life_on_a_simulated_clock(timed):
     rig.position = rig.home
     assert_allclose(rig.run(1).commands[0], rig.at_rest()[1], atol=1e-7)
 
-    # Feedback compares at the measurement's stamp, here three and a half cycles back.
     rig.move(AWAY, 0.3)
     assert rig.set(lead=0).successful
-    before = rig.run(100)
-    past = [tick(rig) for _ in range(4)]
-    u = 101.5 / 300
-    x = HOME + AWAY * (10 * u**3 - 15 * u**4 + 6 * u**5)
-    rig.feedforward(x, AWAY * 30 * u**2 * (1 - u) ** 2 / 0.3, REST)
-    stamp = before.times[-1] + 3 * MILLISECOND // 2
-    rig.measure(stamp, rig.feedforward.positions - 0.001, rig.feedforward.velocities - 0.1)
-    time, _, _, effort, command = tick(rig)
-    assert time - stamp == 7 * MILLISECOND // 2 == past[-1][0] + MILLISECOND - stamp
-    assert_allclose(command - effort, KP * 0.001 + KD * 0.1, atol=1e-5)
+    rig.run(100)
+    run = rig.run(2, error=0.001)
+    error = run.positions[1] - (run.positions[0] + 1e-3 * run.velocities[0] - 0.001)
+    feedback = KP * error + KD * (run.velocities[1] - run.velocities[0])
+    assert_allclose(run.commands[1] - run.efforts[1], feedback, atol=1e-6)
 
     # A measurement from another clock does not count.
     rig.measure(rig.time + 1000 * SECOND, rig.home, REST)
     rig.wait_for_warning("check the clocks")
 
-    # While the clock stands nothing is stale. Once it runs on, the commands end.
+    # While the clock stands nothing is stale. Once it runs on, the robot is stopped.
     assert rig.set(exit_effort="zero").successful
-    commands = np.array([tick(rig)[4] for _ in range(97)])
-    assert commands[:-1].all()
-    assert not commands[-1].any()
-    velocities = [tick(rig, commanded=False)[2] for _ in range(60)]
-    assert velocities[0].any()
-    assert not velocities[-1].any()
+    cycles = [tick(rig)]
+    while cycles[-1][4].any():
+        cycles.append(tick(rig))
+    assert 150 <= len(cycles) < 250
+    assert cycles[100][2].any()
+    assert not tick(rig, commanded=False)[2].any()
     assert rig.commands.take() is None
     assert "stale" in rig.wait_for_state("fault")["reason"]
 

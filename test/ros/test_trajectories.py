@@ -208,7 +208,7 @@ def test_the_joint_trajectory_is_what_the_node_commands_next_and_ends_in_a_stop(
     run = rig.run(600)
     windows = list(previews(rig))
     assert 30 <= len(windows) <= 33
-    for points in windows[1:-6]:
+    for points in windows[1:-7]:
         rows = [row for row, time in enumerate(run.times) if time in list(points)[1:121]]
         assert len(rows) == 120
         for field, sent in (("positions", run.positions), ("effort", run.commands)):
