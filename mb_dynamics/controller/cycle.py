@@ -1,19 +1,20 @@
 """One control cycle."""
 
-from mb_dynamics.control.motion import ACTUATOR_SPACE, NEVER, POSITION, SECOND, UNKNOWN, VELOCITY
+from mb_dynamics.control.motion import ACTUATOR_SPACE, POSITION, SECOND, UNKNOWN, VELOCITY
 from mb_dynamics.controller.goals import judge_goals
 from mb_dynamics.controller.law import command, follow_measurement, is_floating
 from mb_dynamics.controller.model import EFFORT
 from mb_dynamics.controller.modes import COMMANDS, LAST_STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.monitors import monitor
-from mb_dynamics.controller.observer import observe, resynchronize, solve_pose
+from mb_dynamics.controller.observer import observe, solve_pose
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.reference import advance, at_rest_from, is_braking, is_streamed, stand
 from mb_dynamics.controller.requests import Mailbox, handle
 from mb_dynamics.controller.scheduling import next_cycle
 from mb_dynamics.controller.state import OUTPUT_EFFORT, Controller
 from mb_dynamics.controller.streaming import guard_stream
-from mb_dynamics.controller.transitions import anchor, fire, fire_for
+from mb_dynamics.controller.time_jumps import advance_time
+from mb_dynamics.controller.transitions import anchor, fire
 from mb_dynamics.controller.wrench import drop_stale_wrench, drop_wrench
 from mb_dynamics.in_place import copy_into
 from mb_dynamics.inner import inner
@@ -41,7 +42,7 @@ def poll(controller: Controller, mailbox: Mailbox, is_idle: bool) -> bool:
 def step(controller: Controller, time: int) -> None:
     """Run the cycle for the instant `time`, and mark in the output what there is to send."""
     state, track = controller.state, controller.reference.track
-    elapsed = _advance_time(controller, time)
+    elapsed = advance_time(controller, time)
     drop_stale_wrench(controller)
     _advance_reference(controller)
     generation = track.generation
@@ -63,39 +64,6 @@ def step(controller: Controller, time: int) -> None:
         follow_measurement(controller, elapsed)
     if is_streamed(controller.reference):
         guard_stream(controller)
-
-
-@inner
-def _advance_time(controller: Controller, time: int) -> int:
-    """Return the time since the last cycle. After a jump, all goes on from where it was."""
-    state, schedule, checker = controller.state, controller.schedule, controller.checker
-    gap = 0 if state.now == UNKNOWN else time - state.now
-    timeout, is_moving = (
-        checker.settings.state_timeout,
-        state.now < at_rest_from(controller.reference),
-    )
-    jump, stall = schedule.jump or (gap if abs(gap) > timeout else 0), schedule.stall
-    state.now, schedule.jump, schedule.stall = time, 0, 0
-    if not (jump or stall):
-        return gap
-
-    controller.reference.motions.timings[controller.reference.track.slot].delay += gap
-    controller.reference.track.generation += 1
-    controller.stream.times.heard += gap
-    state.since += gap
-    if gap < 0:
-        drop_wrench(controller.wrench, checker.model)
-        for row in range(1, len(checker.model.payload_times)):
-            if checker.model.payload_times[row] != NEVER:
-                checker.model.payload_times[row] += gap
-    resynchronize(controller.observer, time)
-    # A standing robot is no worse off for a cycle that comes late or a clock that is nudged.
-    is_lost = jump < -timeout or (checker.settings.on_measurement and max(jump, stall) > timeout)
-    is_awaited = controller.goals.counts.settled < controller.goals.counts.opened
-    if is_moving or is_awaited or (is_lost and has_trait(state.mode, COMMANDS)):
-        problem, seconds = Problem.TIME_JUMP if jump else Problem.STALL, (jump or stall) / SECOND
-        fire_for(controller, Event.LOSS_OF_CONTROL, problem, 0, seconds, 0.0)
-    return 0
 
 
 @inner
@@ -127,7 +95,7 @@ def _is_measured(controller: Controller) -> bool:
 @inner
 def _react_to_measurement(controller: Controller) -> None:
     """Take hold of the robot, or let the reference go with it, as the mode and the power ask."""
-    state, reference = controller.state, controller.reference
+    state = controller.state
     if not solve_pose(controller):
         fire(controller, Event.BAD_FEEDBACK, Problem.MEASUREMENT_UNSOLVED)
         return
@@ -142,15 +110,19 @@ def _react_to_measurement(controller: Controller) -> None:
     if state.mode == Mode.UNPOWERED or (is_floating(controller) and not is_on_path):
         anchor(controller)
     elif state.mode == Mode.FAULT_YIELDING:
-        position = reference.motions.knots[reference.track.slot, 0, POSITION]
-        for actuator, axis in enumerate(controller.observer.axes):
-            low, high = (
-                min(position[actuator], axis.yield_end),
-                max(position[actuator], axis.yield_end),
-            )
-            measured = controller.observer.pose.outcomes[ACTUATOR_SPACE, POSITION, actuator]
-            position[actuator] = min(max(measured, low), high)
-        reference.track.generation += 1
+        _give_way(controller)
+
+
+@inner
+def _give_way(controller: Controller) -> None:
+    """Move the held position with the measured one, but only towards the end of its range."""
+    track, observer = controller.reference.track, controller.observer
+    held = controller.reference.motions.knots[track.slot, 0, POSITION]
+    for actuator, axis in enumerate(observer.axes):
+        low, high = min(held[actuator], axis.yield_end), max(held[actuator], axis.yield_end)
+        measured = observer.pose.outcomes[ACTUATOR_SPACE, POSITION, actuator]
+        held[actuator] = min(max(measured, low), high)
+    track.generation += 1
 
 
 @inner
@@ -180,9 +152,7 @@ def _is_done(controller: Controller) -> bool:
         return False
     if state.mode in LAST_STOPS:
         for actuator, estimate in enumerate(controller.observer.estimates):
-            if (
-                abs(estimate.velocity)
-                > _AT_REST * controller.checker.model.bounds[actuator].velocity
-            ):
+            fastest = controller.checker.model.bounds[actuator].velocity
+            if abs(estimate.velocity) > _AT_REST * fastest:
                 return state.now - max(rest, state.since) >= _SETTLING_TIME
     return True

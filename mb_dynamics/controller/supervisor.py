@@ -100,9 +100,9 @@ class Supervisor:
     def outcome(self, goal: int) -> tuple[Outcome, str]:
         """What has become of a goal, and why."""
         _, goals, causes = self.controller.goals
-        outcome = Outcome(goals[goal % MOST_GOALS].outcome)
-        fence()
-        return outcome, self.explain(causes[goal % MOST_GOALS]) * (outcome == Outcome.ABORTED)
+        row = goal % MOST_GOALS
+        outcome, cause = self.read(lambda: (Outcome(goals[row].outcome), duplicate(causes[row])))
+        return outcome, self.explain(cause) if outcome == Outcome.ABORTED else ""
 
     def fire(self, event: Event, cause: Problem = Problem.NONE) -> bool:
         """Return whether the event counts in the present mode."""

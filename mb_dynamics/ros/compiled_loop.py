@@ -14,7 +14,6 @@ from mb_dynamics.ros.exchange import (
     most_takes,
     output,
     record_duration,
-    serve,
     tell_clocks,
 )
 from mb_dynamics.ros.rcl import (
@@ -31,6 +30,7 @@ from mb_dynamics.ros.rcl import (
     taken,
     wait,
 )
+from mb_dynamics.ros.serving import serve
 
 
 class Handles(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from mb_dynamics.control.motion import SECOND
+from mb_dynamics.control.motion import SECOND, UNKNOWN
 from mb_dynamics.controller.admission import Admission
 from mb_dynamics.controller.allocation import compile_kernels, new_controller, new_mailbox
 from mb_dynamics.controller.modes import Event, Mode
@@ -81,6 +81,9 @@ class ControlLoop:
 
     def wait_for_power(self) -> None:
         """Drives take a moment to answer the heartbeat, and a trajectory may follow at once."""
+        if not self.supervisor.controller.checker.settings.on_measurement:
+            before = self.supervisor.snapshot().now
+            self.wait_while(lambda present: present.now == before != UNKNOWN, _POWER_PATIENCE)
         self.wait_while(lambda present: present.mode == Mode.UNPOWERED, _POWER_PATIENCE)
 
     def let_go(self) -> None:

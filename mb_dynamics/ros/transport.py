@@ -29,9 +29,9 @@ from mb_dynamics.ros.exchange import (
     Exchange,
     most_takes,
     record_duration,
-    serve,
     tell_clocks,
 )
+from mb_dynamics.ros.serving import serve
 
 
 class Topics:

@@ -191,7 +191,7 @@ def test_a_trajectory_may_follow_a_stop_that_is_under_way(rig):
 def previews(rig):
     """Those sent so far, each as its points by their times."""
     rig.session.wait_for(
-        lambda: rig.forwarded and stamp_of(rig.forwarded[-1]) > rig.time - 30 * MILLISECOND, "one"
+        lambda: rig.forwarded and stamp_of(rig.forwarded[-1]) >= rig.time - 29 * MILLISECOND, "one"
     )
     for message in rig.forwarded:
         after = [point.time_from_start for point in message.points]
@@ -206,9 +206,9 @@ def test_the_joint_trajectory_is_what_the_node_commands_next_and_ends_in_a_stop(
     assert rig.set(kp=0, kd=0, feedforward_scale=0.7, lead=0.003).successful
     rig.move(AWAY, 0.4, stamp=rig.time + 150 * MILLISECOND)
     run = rig.run(600)
-    windows = list(previews(rig))
-    assert 30 <= len(windows) <= 33
-    for points in windows[1:-7]:
+    windows = [points for points in previews(rig) if min(points) >= run.times[0]]
+    assert len(windows) == 29
+    for points in windows[:-7]:
         rows = [row for row, time in enumerate(run.times) if time in list(points)[1:121]]
         assert len(rows) == 120
         for field, sent in (("positions", run.positions), ("effort", run.commands)):
