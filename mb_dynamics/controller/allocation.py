@@ -110,14 +110,15 @@ def _observer(home: Workspace, count: int, period: int) -> state.Observer:
         *np.zeros((4, history.LENGTH, count)),
     )
     samples = records(state.Sample, count, time=UNKNOWN, arrival=UNKNOWN, interval=period)
-    axes = records(state.Axis, count)
     return state.Observer(
         record(state.Beliefs, frozen=state.NO_ACTUATOR),
         samples,
         accepted,
         reckoned,
         estimates,
-        axes,
+        records(state.Signal, count, value=np.nan),
+        records(state.Signal, count, value=np.nan),
+        records(state.Axis, count),
         commands,
         duplicate(home),
     )

@@ -42,7 +42,7 @@ def poll(controller: Controller, mailbox: Mailbox, is_idle: bool) -> bool:
 def step(controller: Controller, time: int) -> None:
     """Run the cycle for the instant `time`, and mark in the output what there is to send."""
     state, track = controller.state, controller.reference.track
-    elapsed = advance_time(controller, time)
+    advance_time(controller, time)
     drop_stale_wrench(controller)
     _advance_reference(controller)
     generation = track.generation
@@ -61,7 +61,7 @@ def step(controller: Controller, time: int) -> None:
     if has_trait(state.mode, COMMANDS):
         command(controller)
     elif state.mode == Mode.FAULT_RELEASED and controller.output.fresh.ever:
-        follow_measurement(controller, elapsed)
+        follow_measurement(controller)
     if is_streamed(controller.reference):
         guard_stream(controller)
 

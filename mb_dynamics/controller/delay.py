@@ -1,4 +1,4 @@
-"""Finds a delay in the loop that no stamp shows, by how the robot has answered the commands."""
+"""The delay that the gains can bear, and finding one that no stamp shows."""
 
 from math import atan2, inf, sqrt
 
@@ -32,6 +32,12 @@ def safe_delay(tuning: Tuning, inertia: float) -> float:
     stiffness, damping = tuning.kp / inertia, tuning.kd / inertia
     crossover = sqrt((damping**2 + sqrt(damping**4 + 4 * stiffness**2)) / 2)
     return _SAFE_SHARE * atan2(damping * crossover, stiffness) / crossover if damping else inf
+
+
+@inner
+def longest_age(tuning: Tuning, inertia: float) -> float:
+    """Prediction makes up for a known age, but amplifies the model's errors beyond this."""
+    return 2 * safe_delay(tuning, inertia)
 
 
 @inner

@@ -3,7 +3,9 @@
 from enum import IntEnum, auto
 
 from mb_dynamics.control.motion import NEVER, POSITION
+from mb_dynamics.controller.freezing import has_fallen_silent, is_suspect
 from mb_dynamics.controller.modes import Mode
+from mb_dynamics.controller.observer import AT_REST
 from mb_dynamics.controller.problems import Problem, Report, note, pass_on
 from mb_dynamics.controller.state import Controller, Goals
 from mb_dynamics.inner import inner
@@ -57,13 +59,21 @@ def judge_goals(controller: Controller) -> None:
     """A trajectory is finished once a measurement from after its end finds the robot there."""
     goals, now, observer = controller.goals, controller.state.now, controller.observer
     counts, measured_until, worst, share = goals.counts, NEVER, 0, 0.0
+    is_at_rest = True
     for actuator, tuning in enumerate(controller.tunings):
-        measured_until = min(measured_until, observer.accepted[actuator].time)
+        accepted = observer.accepted[actuator]
+        # A measurement that may have frozen shows only where the robot was until then.
+        is_doubted = is_suspect(controller, actuator) or has_fallen_silent(controller, actuator)
+        seen = observer.positions[actuator].changed if is_doubted else accepted.time
+        measured_until = min(measured_until, seen)
+        fastest = controller.checker.model.bounds[actuator].velocity
+        is_at_rest = is_at_rest and abs(accepted.velocity) <= AT_REST * fastest
         own_share = abs(_error(controller, actuator)) / tuning.goal_tolerance
         if own_share > share:
             worst, share = actuator, own_share
     counts.on_target_since = NEVER if share > 1 else min(counts.on_target_since, now)
 
+    patience = 2 * controller.checker.settings.state_timeout
     while counts.settled < counts.opened:
         row = counts.settled % MOST_GOALS
         goal = goals.goals[row]
@@ -73,15 +83,20 @@ def judge_goals(controller: Controller) -> None:
             return
         elif controller.state.mode == Mode.WAITING:
             goal.outcome = Outcome.STOPPED.value if goal.is_stop else Outcome.UNVERIFIED.value
-        elif measured_until < goal.end:
-            return
-        elif goal.is_stop:
+        elif measured_until >= goal.end and goal.is_stop and is_at_rest:
             goal.outcome = Outcome.STOPPED.value
-        elif share <= 1 and (now - counts.on_target_since >= _DWELL or now >= goal.deadline):
+        elif (
+            measured_until >= goal.end
+            and not goal.is_stop
+            and share <= 1
+            and (now - counts.on_target_since >= _DWELL or now >= goal.deadline)
+        ):
             goal.outcome = Outcome.FINISHED.value
-        elif now >= goal.deadline:
+        elif now >= goal.deadline + (0 if measured_until >= goal.end else patience):
             error, tolerance = _error(controller, worst), controller.tunings[worst].goal_tolerance
-            note(goals.causes[row], Problem.NOT_ARRIVED, now, worst, abs(error), tolerance)
+            problem = Problem.NOT_AT_REST if goal.is_stop else Problem.NOT_ARRIVED
+            problem = problem if measured_until >= goal.end else Problem.NOT_SEEN
+            note(goals.causes[row], problem, now, worst, abs(error), tolerance)
             goal.outcome = Outcome.ABORTED.value
         else:
             return

@@ -11,7 +11,7 @@ from mb_dynamics.controller.wrench import drop_wrench
 from mb_dynamics.in_place import copy_into, fill
 from mb_dynamics.inner import inner
 
-# The share of its velocity limit at which a released actuator's position command follows it.
+# The share of its velocity limit at which a position command makes up a difference.
 _FOLLOWING_SPEED = 0.1
 
 
@@ -63,7 +63,7 @@ def command(controller: Controller) -> None:
         else:
             axis.saturated_for = max(axis.saturated_for - settings.period // 2, 0)
         output.command[OUTPUT_EFFORT, actuator] = effort
-    copy_into(output.command[POSITION], output.reference[POSITION])
+    _command_positions(controller)
     copy_into(output.command[VELOCITY], output.reference[VELOCITY])
     output.fresh.efforts = output.fresh.motion = output.fresh.ever = True
     copy_into(output.planned, source.outcomes[space, ACCELERATION])
@@ -88,7 +88,7 @@ def last_command(controller: Controller) -> None:
 
 
 @inner
-def follow_measurement(controller: Controller, elapsed: int) -> None:
+def follow_measurement(controller: Controller) -> None:
     """Keep the position command beside a released robot, lest it leap when power returns.
 
     The dead band lets a drive that has power stand firm.
@@ -100,20 +100,61 @@ def follow_measurement(controller: Controller, elapsed: int) -> None:
         if near != positions[actuator] and _is_measurement_sound(controller):
             speed = _FOLLOWING_SPEED * controller.checker.model.bounds[actuator].velocity
             last = positions[actuator]
-            positions[actuator] = _clip(near, last, last, speed * max(elapsed, 0) / SECOND)
+            positions[actuator] = _clip(
+                near, last, last, speed * max(controller.state.elapsed, 0) / SECOND
+            )
             controller.output.fresh.motion = True
+
+
+@inner
+def would_leap(controller: Controller) -> bool:
+    """Whether taking hold at a doubtful measurement would step the drives' position command."""
+    if controller.state.mode != Mode.FAULT_RELEASED or not controller.drives.close_the_loop:
+        return False
+    for actuator, tuning in enumerate(controller.tunings):
+        measured = controller.observer.accepted[actuator].position
+        is_far = (
+            abs(measured - controller.output.command[POSITION, actuator]) > tuning.goal_tolerance
+        )
+        if is_far and not (tuning.kp or tuning.kd) and _has_jumped(controller):
+            return controller.output.fresh.ever
+    return False
+
+
+@inner
+def _command_positions(controller: Controller) -> None:
+    """The reference's, but with no step after a gap in the cycles or a change of reference."""
+    state, output = controller.state, controller.output
+    usual = 2 * max(state.elapsed_before, controller.checker.settings.period)
+    seconds = min(abs(state.elapsed), usual) / SECOND
+    for actuator, bounds in enumerate(controller.checker.model.bounds):
+        wanted, last = output.reference[POSITION, actuator], output.command[POSITION, actuator]
+        speed = max(
+            abs(output.reference[VELOCITY, actuator]), abs(output.command[VELOCITY, actuator])
+        )
+        if state.mode != Mode.UNPOWERED and not is_floating(controller):
+            wanted = _clip(
+                wanted, last, last, (speed + _FOLLOWING_SPEED * bounds.velocity) * seconds
+            )
+        output.command[POSITION, actuator] = wanted
+
+
+@inner
+def _has_jumped(controller: Controller) -> bool:
+    for kind in (FAULT, ESCALATION):
+        if controller.reports[kind].problem in (
+            Problem.POSITION_JUMP,
+            Problem.MEASUREMENT_UNSOLVED,
+        ):
+            return True
+    return False
 
 
 @inner
 def _is_measurement_sound(controller: Controller) -> bool:
     """Whether it tells where the robot is, for all that is known."""
-    if controller.state.mode == Mode.FAULT_RELEASED:
-        for kind in (FAULT, ESCALATION):
-            if controller.reports[kind].problem in (
-                Problem.POSITION_JUMP,
-                Problem.MEASUREMENT_UNSOLVED,
-            ):
-                return False
+    if controller.state.mode == Mode.FAULT_RELEASED and _has_jumped(controller):
+        return False
     for accepted in controller.observer.accepted:
         if abs(controller.state.now - accepted.time) > controller.checker.settings.state_timeout:
             return False

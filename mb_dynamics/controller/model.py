@@ -27,8 +27,6 @@ _MOST_STEPS = 40
 _LONGEST_STEP = 0.2
 _CONVERGED = 1e-9
 _AGREED = 1e-7
-# The mass matrix of redundant actuators is singular, so its least squares are damped.
-_REDUNDANCY = 1e-10
 
 
 class Space:
@@ -123,22 +121,30 @@ def forward_dynamics(model: Model, work: Workspace, efforts: Floats) -> bool:
     The mass matrix is left in `model.inertia`. Return False, with nothing changed, on failure.
     """
     count, accelerations = len(efforts), work.points[ACTUATOR_SPACE, ACCELERATION]
-    found, rest = work.outcomes[ACTUATOR_SPACE, EFFORT], model.inertia[count]
+    outcome, inertia = work.outcomes[ACTUATOR_SPACE], model.inertia
+    rest, possible = inertia[count], model.inertia_normal[:, count]
     if solve(model, work, ACTUATOR_SPACE) != SUCCESS:
         return False
-    copy_into(rest, found)
+    copy_into(rest, outcome[EFFORT])
+    copy_into(possible, outcome[ACCELERATION])
     for column in range(count):
         accelerations[column] += 1.0
         solve(model, work, ACTUATOR_SPACE)
         accelerations[column] -= 1.0
+        # Redundant actuators cannot follow every acceleration, and their mass matrix is singular.
+        # What the loops bar gets an inertia here, and is taken out again below.
+        barring = outcome[EFFORT, column] - rest[column]
         for row in range(count):
-            model.inertia[column, row] = found[row] - rest[row]
+            barred = (row == column) - (outcome[ACCELERATION, row] - possible[row])
+            inertia[column, row] = outcome[EFFORT, row] - rest[row] + barring * barred
     for row in range(count):
         rest[row] = efforts[row] - rest[row]
-    if not _solve_least_squares(model.inertia, model.inertia_normal, _REDUNDANCY) < inf:
+    if not _solve_least_squares(inertia, model.inertia_normal) < inf:
         return False
     for row in range(count):
         accelerations[row] += model.inertia_normal[row, count]
+    solve(model, work, ACTUATOR_SPACE)
+    copy_into(accelerations, outcome[ACCELERATION])
     return True
 
 
@@ -247,7 +253,7 @@ def _find_step(model: Model, work: Workspace, order: int) -> float:
     wanted, reached = work.outcomes[ACTUATOR_SPACE, order], work.outcomes[TASK_SPACE, order]
     for actuator in range(len(wanted)):
         model.jacobian[-1, actuator] = wanted[actuator] - reached[actuator]
-    return _solve_least_squares(model.jacobian, model.normal, 0.0)
+    return _solve_least_squares(model.jacobian, model.normal)
 
 
 @inner
@@ -257,7 +263,7 @@ def _take_step(model: Model, work: Workspace, order: int, scale: float) -> None:
 
 
 @inner
-def _solve_least_squares(rows: Floats, normal: Floats, damping: float) -> float:
+def _solve_least_squares(rows: Floats, normal: Floats) -> float:
     """Combine the other rows into the last, with weights left in the last column of `normal`.
 
     Return the sum of their magnitudes.
@@ -268,7 +274,6 @@ def _solve_least_squares(rows: Floats, normal: Floats, damping: float) -> float:
             normal[row, column] = 0.0
             for entry in range(rows.shape[1]):
                 normal[row, column] += rows[row, entry] * rows[column, entry]
-        normal[row, row] *= 1.0 + damping
     for pivot in range(width):
         for row in range(width):
             if row != pivot:

@@ -3,9 +3,10 @@
 from math import copysign
 
 from mb_dynamics.control.motion import NEVER, POSITION, SECOND, VELOCITY
-from mb_dynamics.controller.delay import safe_delay, unsafe_delay
+from mb_dynamics.controller.delay import longest_age, safe_delay, unsafe_delay
+from mb_dynamics.controller.freezing import is_frozen, is_suspect
 from mb_dynamics.controller.modes import AT_FAULT, LAST_STOPS, Event, Mode, has_trait
-from mb_dynamics.controller.observer import assume_delay, has_outrun_dead_band
+from mb_dynamics.controller.observer import assume_delay
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.state import BAD_STATE, NO_ACTUATOR, OUTPUT_EFFORT, Controller
 from mb_dynamics.controller.transitions import fire_for
@@ -43,6 +44,10 @@ def monitor(controller: Controller) -> None:
 def _check_last_stop(controller: Controller) -> None:
     """What was believed at the fault may turn out to be wrong."""
     beliefs = controller.observer.beliefs
+    for actuator, estimate in enumerate(controller.observer.estimates):
+        speed, fastest = abs(estimate.velocity), controller.checker.model.bounds[actuator].velocity
+        if not speed <= _OVERSPEED * fastest:
+            fire_for(controller, Event.LOSS_OF_CONTROL, Problem.OVERSPEED, actuator, speed, fastest)
     if controller.state.mode == Mode.FAULT_EMERGENCY_STOP or beliefs.frozen == NO_ACTUATOR:
         _check_delay(controller)
         return
@@ -50,7 +55,9 @@ def _check_last_stop(controller: Controller) -> None:
     actuator = beliefs.frozen
     travel = controller.observer.accepted[actuator].position - beliefs.frozen_at
     least = controller.tunings[actuator].goal_tolerance / 2
-    if -beliefs.direction * travel > max(least, 2 * controller.observer.axes[actuator].resolution):
+    if -beliefs.direction * travel > max(
+        least, 2 * controller.observer.positions[actuator].resolution
+    ):
         fire_for(controller, Event.LOSS_OF_CONTROL, Problem.BLOCKED, actuator, 0.0, 0.0)
 
 
@@ -67,9 +74,12 @@ def _check_measurement(controller: Controller, actuator: int) -> None:
         fire_for(
             controller, Event.BAD_FEEDBACK, Problem.STALE_MEASUREMENT, actuator, age / SECOND, 0.0
         )
-    elif abs(unseen) > controller.tunings[actuator].max_position_jump and (
-        has_outrun_dead_band(controller, actuator)
-    ):
+    elif observer.axes[actuator].late_for > controller.checker.settings.state_timeout // 2:
+        longest = longest_age(controller.tunings[actuator], observer.axes[actuator].inertia)
+        fire_for(
+            controller, Event.BAD_FEEDBACK, Problem.LOOP_DELAY, actuator, age / SECOND, longest
+        )
+    elif is_frozen(controller, actuator, unseen):
         beliefs = observer.beliefs
         beliefs.frozen, beliefs.frozen_at = actuator, accepted.position
         beliefs.direction = copysign(1.0, unseen)
@@ -83,7 +93,7 @@ def _check_delay(controller: Controller) -> None:
     chosen, most = -1, 1.0
     for actuator, tuning in enumerate(controller.tunings):
         # A frozen measurement would look like a delay that keeps growing.
-        if has_outrun_dead_band(controller, actuator):
+        if is_suspect(controller, actuator):
             return
         estimate = observer.estimates[actuator]
         slip = reference[VELOCITY, actuator] - estimate.velocity

@@ -4,7 +4,7 @@ The model is the witness: it predicts each measurement from the last, and one th
 the prediction than the motors or a collision could put it is an outlier.
 """
 
-from math import inf, isnan, nan
+from math import isnan, nan
 
 from mb_dynamics.arrays import Floats
 from mb_dynamics.control.cycle import SUCCESS
@@ -17,6 +17,8 @@ from mb_dynamics.control.motion import (
     UNKNOWN,
     VELOCITY,
 )
+from mb_dynamics.controller.delay import longest_age
+from mb_dynamics.controller.freezing import is_suspect, should_be_still, watch
 from mb_dynamics.controller.history import append, predict
 from mb_dynamics.controller.model import carry_payload, fork, forward_dynamics, solve
 from mb_dynamics.controller.modes import COMMANDS, Mode, has_trait
@@ -31,14 +33,14 @@ from mb_dynamics.controller.state import (
 )
 from mb_dynamics.inner import inner
 
+#: Under this share of its limit, a measured velocity may be noise.
+AT_REST = 0.05
+
 # Time constants in seconds: of a velocity that is found from positions, of the disturbance, and of
 # the comparison of velocities with positions.
 _VELOCITY_LAG, _DISTURBANCE_LAG, _MEMORY = 0.002, 0.2, 0.1
 # Seconds by which a stamp may miss the instant of its measurement, and a velocity lag behind it.
 _STAMP_JITTER, _FILTER_LAG = 0.002, 0.005
-# A position that changes by less than this is rounding, not motion.
-_UNCHANGED = 1e-12
-_STILL = 1e-9
 
 
 @inner
@@ -105,7 +107,7 @@ def forget(observer: Observer) -> None:
     observer.beliefs.frozen, observer.beliefs.delay_fits_since = NO_ACTUATOR, NEVER
     for actuator, axis in enumerate(observer.axes):
         observer.accepted[actuator].disturbance = 0.0
-        axis.outliers = axis.overspeeds = axis.saturated_for = 0
+        axis.outliers = axis.overspeeds = axis.late_for = axis.saturated_for = 0
         axis.unaccounted = 0.0
         _reckon_from_accepted(observer, actuator)
 
@@ -114,9 +116,11 @@ def forget(observer: Observer) -> None:
 def resynchronize(observer: Observer, now: int) -> None:
     """After a jump in time, take the last samples for the present state, whatever their stamps."""
     for actuator, sample in enumerate(observer.samples):
-        if sample.time != UNKNOWN:
+        if observer.axes[actuator].outliers:
+            observer.accepted[actuator].time = now
+        elif sample.time != UNKNOWN:
             _restart(observer, actuator, now, observer.accepted[actuator].velocity)
-            sample.unused = False
+        sample.unused = False
     forget(observer)
 
 
@@ -145,22 +149,12 @@ def solve_pose(controller: Controller) -> bool:
 
 
 @inner
-def has_outrun_dead_band(controller: Controller, actuator: int) -> bool:
-    """Whether the reference has gone so far that a sound measurement must have changed."""
-    tuning, axis = controller.tunings[actuator], controller.observer.axes[actuator]
-    # Friction holds the robot until feedback overcomes it, and an encoder shows only whole counts.
-    band = tuning.stiction / tuning.kp if tuning.kp else tuning.max_position_jump
-    band = min(max(band, 2 * axis.resolution), tuning.max_tracking_error / 2)
-    travel: float = controller.output.reference[POSITION, actuator] - axis.reference_at_change
-    return abs(travel) > band
-
-
-@inner
 def _take_sample(controller: Controller, actuator: int) -> None:
     observer, axis = controller.observer, controller.observer.axes[actuator]
     sample, accepted = observer.samples[actuator], observer.accepted[actuator]
     is_watched, elapsed = has_trait(controller.state.mode, COMMANDS), sample.time - accepted.time
-    if abs(elapsed) > controller.checker.settings.state_timeout:
+    is_doubted = is_watched and (axis.outliers > 0 or observer.beliefs.frozen != NO_ACTUATOR)
+    if abs(elapsed) > controller.checker.settings.state_timeout and not is_doubted:
         _restart(observer, actuator, sample.time, 0.0)
         axis.reference_at_change = controller.output.reference[POSITION, actuator]
         return
@@ -170,15 +164,21 @@ def _take_sample(controller: Controller, actuator: int) -> None:
         axis.outliers += 1
         return
 
-    axis.outliers, change = 0, abs(sample.position - accepted.position)
-    if _UNCHANGED < change < (axis.resolution or inf):
-        axis.resolution = change
-    has_changed = change > _UNCHANGED or not is_watched
-    if has_changed:
+    axis.outliers, at_rest = 0, should_be_still(controller, actuator)
+    age = (controller.state.now - sample.time) / SECOND
+    is_late = is_watched and age > longest_age(controller.tunings[actuator], axis.inertia)
+    axis.late_for = (
+        axis.late_for + min(elapsed, controller.checker.settings.period) if is_late else 0
+    )
+    has_changed = watch(observer.positions[actuator], sample.position, sample.time, at_rest)
+    watch(observer.velocities[actuator], sample.velocity, sample.time, at_rest)
+    if has_changed or not is_watched:
         axis.reference_at_change = controller.output.reference[POSITION, actuator]
+    is_stopping = controller.state.mode == Mode.FAULT_MODEL_STOP
+    may_stand = at_rest and not (is_stopping or is_suspect(controller, actuator))
     # The sample in which an encoder sticks is partly wrong, so a change vouches only for the one
     # before. What follows a freeze may be the same data, only late.
-    if observer.beliefs.frozen == NO_ACTUATOR and (has_changed or _may_stand(controller, actuator)):
+    if observer.beliefs.frozen == NO_ACTUATOR and (has_changed or may_stand or not is_watched):
         _reckon_from_accepted(observer, actuator)
 
     correction = (sample.position - position) / (abs(elapsed) / SECOND + _VELOCITY_LAG)
@@ -195,6 +195,7 @@ def _restart(observer: Observer, actuator: int, time: int, velocity: float) -> N
     velocity = velocity if isnan(sample.velocity) else sample.velocity
     _set(observer.accepted[actuator], time, sample.position, velocity, 0.0)
     _reckon_from_accepted(observer, actuator)
+    observer.positions[actuator].changed = observer.velocities[actuator].changed = time
 
 
 @inner
@@ -230,19 +231,15 @@ def _check_velocity(controller: Controller, actuator: int) -> None:
 
 
 @inner
-def _may_stand(controller: Controller, actuator: int) -> bool:
-    is_still = abs(controller.output.reference[VELOCITY, actuator]) < _STILL
-    is_stopping = controller.state.mode == Mode.FAULT_MODEL_STOP
-    return bool(is_still) and not (is_stopping or has_outrun_dead_band(controller, actuator))
-
-
-@inner
 def _is_outlier(controller: Controller, actuator: int, position: float, velocity: float) -> bool:
     sample, bounds = (
         controller.observer.samples[actuator],
         controller.checker.model.bounds[actuator],
     )
-    interval = sample.interval / SECOND
+    # Much may happen during a gap, but it takes a second sample to confirm that.
+    interval = controller.checker.settings.period / SECOND
+    if controller.observer.axes[actuator].outliers == 1:
+        interval = abs(sample.time - controller.observer.accepted[actuator].time) / SECOND
     # A collision may take all of the velocity, and the whole effort may be reversed.
     acceleration = 2 * bounds.effort / controller.observer.axes[actuator].inertia
     speed = abs(velocity) + min(acceleration * interval, bounds.velocity)

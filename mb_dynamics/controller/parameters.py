@@ -125,8 +125,8 @@ class ControllerParameters:
         "What counts and noise may add to a measured position. Negative for 0.025 units."
     )
     stiction: tuple[float, ...] = _for_each_actuator(
-        "The feedback under which an actuator may stay still. Negative for 2 % of the effort "
-        "limit, plus twice the joint's friction."
+        "The feedback under which an actuator may stay still. Negative for twice the joint's "
+        "friction."
     )
     min_singularity_margin: float = parameter(
         0.01,
@@ -178,7 +178,7 @@ class ControllerParameters:
             "max_tracking_error": 0.1 * unit,
             "max_position_jump": 0.025 * unit,
             "goal_tolerance": 0.01 * unit,
-            "stiction": 0.02 * efforts + 2 * system.tree.friction[actuated],
+            "stiction": 2 * system.tree.friction[actuated],
         }
         given = vars(self) | {"max_tracking_error": (self.max_tracking_error or inf,)}
         tunings = records(Tuning, len(limits))
@@ -186,5 +186,5 @@ class ControllerParameters:
         for name in ("kp", "kd", *defaults):
             values = for_each(robot.actuators, name, given[name])
             table[name] = np.where(values < 0, defaults.get(name, 0.0), values)
-        table["max_yield"] = 0.1 * unit
+        table["max_drift"] = 0.1 * unit
         return tunings

@@ -58,6 +58,8 @@ class Problem(IntEnum):
     MEASURED_ELSEWHERE = auto()
     PAYLOAD_CHANGED = auto()
     NOT_ARRIVED = auto()
+    NOT_AT_REST = auto()
+    NOT_SEEN = auto()
 
 
 class Report:
@@ -126,7 +128,7 @@ _EXPLANATIONS = {
         "the measured velocity of {joint} jumped by {value:.3g}, which the robot cannot do"
     ),
     Problem.STUCK: (
-        "the measurement of {joint} is frozen, though it should have moved by {value:.3g}: its "
+        "the measurement of {joint} is frozen: its "
         "encoder is stuck, its driver repeats old values or is late, its drive has no power, or "
         "it is blocked by a brake, an obstacle or more than its stiction"
     ),
@@ -143,7 +145,7 @@ _EXPLANATIONS = {
     ),
     Problem.STALL: "the node stalled, or its clock jumped, for {value:.3g} s",
     Problem.OVERSPEED: (
-        "overspeed: {joint} is measured at {value:.3g}, past its velocity limit of {limit:.3g}"
+        "overspeed: {joint} moves at {value:.3g}, past its velocity limit of {limit:.3g}"
     ),
     Problem.TRACKING_ERROR: (
         "the tracking error of {joint} is {value:.3g}, over max_tracking_error, {limit:.3g}"
@@ -161,6 +163,8 @@ _EXPLANATIONS = {
     Problem.CANNOT_STOP: "from there the robot could not stop within its reach and limits",
     Problem.MEASURED_ELSEWHERE: "the first measurement found the robot elsewhere",
     Problem.PAYLOAD_CHANGED: "with the new payload, the rest of the trajectory is past a limit",
+    Problem.NOT_AT_REST: "the reference has stopped, but the robot is still moving",
+    Problem.NOT_SEEN: "no measurement has changed to show that the robot arrived",
     Problem.NOT_ARRIVED: (
         "the robot did not arrive: {joint} is {value:.3g} from its goal, and goal_tolerance is "
         "{limit:.3g}"

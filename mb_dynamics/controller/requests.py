@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.control.records import fence
 from mb_dynamics.controller.goals import open_goal
-from mb_dynamics.controller.law import is_floating
+from mb_dynamics.controller.law import is_floating, would_leap
 from mb_dynamics.controller.modes import Event, Mode
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.reference import at_rest_from, use_slot
@@ -80,12 +80,15 @@ def handle(controller: Controller, mailbox: Mailbox) -> None:
 @inner
 def _handle_event(controller: Controller, request: Request) -> None:
     state = controller.state
+    if request.event == Event.RESET and would_leap(controller):
+        request.granted = False
+        return
     request.granted = fire(controller, request.event, request.cause)
     if request.cause == Problem.STOP_REQUESTED:
         stop_stream(controller)
-        rest = at_rest_from(controller.reference)
+        rest, timeout = at_rest_from(controller.reference), controller.checker.settings.goal_timeout
         if request.granted and state.now < rest:
-            request.goal = open_goal(controller.goals, state.now, rest, 0, True)
+            request.goal = open_goal(controller.goals, state.now, rest, timeout, True)
     if request.granted and state.mode == Mode.WAITING and request.event != Event.STOP:
         repeat_cycle(controller)
 

@@ -24,13 +24,26 @@ def set_clocks(controller: Controller, clock: int, steady: int) -> None:
 
 @inner
 def request_cycle(controller: Controller, stamp: int) -> None:
-    """With cycles on measurements: a state is complete."""
-    schedule, period = controller.schedule, controller.checker.settings.period
-    if controller.checker.settings.on_measurement:
-        if schedule.stamp != UNKNOWN:
-            schedule.missed += max((stamp - schedule.stamp + period // 2) // period - 1, 0)
-        schedule.requested = schedule.stamp = stamp
-        schedule.arrival = schedule.steady
+    """With cycles on measurements: a state is complete.
+
+    If the clock has run cycles past its stamp, time does not go back. States then count as that
+    much late, until they catch up.
+    """
+    schedule, settings, state = controller.schedule, controller.checker.settings, controller.state
+    if not settings.on_measurement:
+        return
+    lag = 0
+    if has_trait(state.mode, COMMANDS) and schedule.arrival != UNKNOWN and not schedule.jump:
+        behind = schedule.steady + schedule.offset - stamp
+        was_overtaken = state.now > max(schedule.stamp, stamp + schedule.lag)
+        lag = max(behind if was_overtaken else min(behind, schedule.lag), 0)
+    if not lag and schedule.steady != UNKNOWN:
+        schedule.offset = stamp - schedule.steady
+    if schedule.stamp != UNKNOWN:
+        gap = stamp + lag - schedule.stamp
+        schedule.missed += max((gap + settings.period // 2) // settings.period - 1, 0)
+    schedule.requested = schedule.stamp = stamp + lag
+    schedule.lag, schedule.arrival = lag, schedule.steady
 
 
 @inner
@@ -59,7 +72,7 @@ def is_overdue(controller: Controller) -> bool:
     if not has_trait(controller.state.mode, COMMANDS) or schedule.steady == UNKNOWN:
         return False
     if schedule.arrival == UNKNOWN:
-        schedule.arrival = schedule.steady
+        schedule.arrival, schedule.offset = schedule.steady, schedule.stamp - schedule.steady
     interval = max(controller.observer.samples[0].interval, settings.period)
     patience = min(max(_OVERDUE * settings.state_timeout, 2.5 * interval), settings.state_timeout)
     return schedule.steady - schedule.arrival > patience

@@ -32,5 +32,5 @@ class Tuning:
     max_position_jump: float
     goal_tolerance: float
     stiction: float
-    #: How far it may give way to a contact after a fault.
-    max_yield: float
+    #: How far it may give way to a contact after a fault, or go unseen by its encoder.
+    max_drift: float

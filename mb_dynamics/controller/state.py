@@ -31,6 +31,9 @@ class State:
     #: The instant of the last cycle, and that at which the mode was entered.
     now: int
     since: int
+    #: The time from the cycle before to the last, and the same one cycle earlier.
+    elapsed: int
+    elapsed_before: int
 
 
 class Drives:
@@ -46,11 +49,13 @@ class Schedule:
 
     clock: int
     steady: int
-    #: On a timer: the steady time of the next cycle, and the clock's lead over it at the last.
-    due: int
+    #: The lead of the cycles' time over the steady time, when last they were on time.
     offset: int
-    #: On measurements: the time of the cycle that is asked for; and the stamp and the steady time
-    #: of the last that a state asked for.
+    #: On a timer: the steady time of the next cycle.
+    due: int
+    #: On measurements: by how much they have become late; the time of the cycle that is asked for;
+    #: and the time and the steady time of the last that a state asked for.
+    lag: int
     requested: int
     stamp: int
     arrival: int
@@ -116,6 +121,19 @@ class Sample:
     odd_stamps: int
 
 
+class Signal:
+    """How an actuator's accepted position, or velocity, has behaved."""
+
+    value: float
+    #: Its last change, and the stamp of that.
+    step: float
+    changed: int
+    #: The smallest change that it has shown, or 0.
+    resolution: float
+    #: The share of its changes at rest that were noise.
+    noise: float
+
+
 class Estimate:
     """An actuator's state at some time."""
 
@@ -131,8 +149,6 @@ class Axis:
 
     #: Its diagonal entry of the mass matrix.
     inertia: float
-    #: The smallest change that its measured position has shown, or 0.
-    resolution: float
     #: The reference's position when the measured one last changed.
     reference_at_change: float
     #: The recent travel that its measured velocities do not account for. Once that has been too
@@ -141,6 +157,8 @@ class Axis:
     #: Measurements in a row that were impossible, and that were too fast.
     outliers: int
     overspeeds: int
+    #: For how long its samples have come too late for its gains, and its command been clipped.
+    late_for: int
     saturated_for: int
     #: The position up to which it may yield.
     yield_end: float
@@ -189,6 +207,8 @@ class Observer(NamedTuple):
     reckoned: Sequence[Estimate]
     #: The state now, on which feedback acts.
     estimates: Sequence[Estimate]
+    positions: Sequence[Signal]
+    velocities: Sequence[Signal]
     axes: Sequence[Axis]
     history: History
     #: The estimated positions, solved at rest.

@@ -12,16 +12,17 @@ from mb_dynamics.inner import inner
 
 
 @inner
-def advance_time(controller: Controller, time: int) -> int:
-    """Return the time since the last cycle. After a jump, all goes on from where it was."""
+def advance_time(controller: Controller, time: int) -> None:
+    """After a jump, all goes on from where it was."""
     state, schedule, checker = controller.state, controller.schedule, controller.checker
     gap = 0 if state.now == UNKNOWN else time - state.now
     timeout = checker.settings.state_timeout
     is_moving = state.now < at_rest_from(controller.reference)
     jump, stall = schedule.jump or (gap if abs(gap) > timeout else 0), schedule.stall
     state.now, schedule.jump, schedule.stall = time, 0, 0
+    state.elapsed_before, state.elapsed = state.elapsed, 0 if jump or stall else gap
     if not (jump or stall):
-        return gap
+        return
 
     controller.reference.motions.timings[controller.reference.track.slot].delay += gap
     controller.reference.track.generation += 1
@@ -39,4 +40,3 @@ def advance_time(controller: Controller, time: int) -> int:
     if is_moving or is_awaited or (is_lost and has_trait(state.mode, COMMANDS)):
         problem, seconds = Problem.TIME_JUMP if jump else Problem.STALL, (jump or stall) / SECOND
         fire_for(controller, Event.LOSS_OF_CONTROL, problem, 0, seconds, 0.0)
-    return 0

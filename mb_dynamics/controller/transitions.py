@@ -12,17 +12,15 @@ from mb_dynamics.controller.modes import (
     has_trait,
     next_mode,
 )
-from mb_dynamics.controller.observer import estimate, forget, solve_pose
+from mb_dynamics.controller.observer import AT_REST, estimate, forget, solve_pose
 from mb_dynamics.controller.problems import Problem, note, pass_on
 from mb_dynamics.controller.reference import at_rest_from, brake, restart_at, set_velocity
 from mb_dynamics.controller.state import CAUSE, ESCALATION, FAULT, INTERRUPTION, Controller
+from mb_dynamics.in_place import copy_into
 from mb_dynamics.inner import inner
 
 #: A stream that has been stopped must be silent this long before another may start.
 STREAM_SILENCE = SECOND // 2
-
-# Under this share of its limit, a measured velocity may be noise.
-_AT_REST = 0.05
 
 
 @inner
@@ -101,6 +99,8 @@ def _enter(controller: Controller, old: int, event: int) -> None:
         mode == Mode.FAULT_HOLDING and old == Mode.HOLDING
     ):
         anchor(controller)
+    if has_trait(mode, COMMANDS) and not has_trait(old, COMMANDS):
+        copy_into(controller.output.command[POSITION], controller.output.reference[POSITION])
 
 
 @inner
@@ -111,7 +111,7 @@ def _take_over_at_speed(controller: Controller) -> None:
     for actuator, present in enumerate(controller.observer.estimates):
         limit = controller.checker.model.bounds[actuator].velocity
         speed = max(speed, abs(present.velocity) / limit)
-    if speed > _AT_REST and solve_pose(controller):
+    if speed > AT_REST and solve_pose(controller):
         for actuator, present in enumerate(controller.observer.estimates):
             set_velocity(controller.reference, controller.state.now, actuator, present.velocity)
 
@@ -123,5 +123,5 @@ def _bound_yielding(controller: Controller) -> None:
         tuning = controller.tunings[actuator]
         position = controller.observer.accepted[actuator].position
         error = position - controller.output.reference[POSITION, actuator]
-        travel = tuning.max_yield if abs(error) > tuning.goal_tolerance else 0.0
+        travel = tuning.max_drift if abs(error) > tuning.goal_tolerance else 0.0
         axis.yield_end = position + (travel if error > 0 else -travel)

@@ -34,6 +34,12 @@ _DESCRIPTION_PATIENCE = 5.0
 # In seconds of the node's time.
 _STOP_PATIENCE = 2.0
 
+_STOPPING = "the robot is still stopping"
+_ELSEWHERE = (
+    "the measurement is far from the drives' last position command. If it is right, deactivate "
+    "and activate the node"
+)
+
 
 @dataclass(frozen=True)
 class _Configured:
@@ -162,15 +168,16 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         if loop and loop.supervisor.snapshot().has(modes.AT_FAULT):
             loop.wait_while(lambda present: present.has(modes.STOPS), _STOP_PATIENCE)
             self._status.update()
+            why = _STOPPING if loop.supervisor.snapshot().has(modes.STOPS) else _ELSEWHERE
             if loop.supervisor.fire(modes.Event.RESET):
+                why = "it has come back"
                 loop.wait_for_power()
             self._status.update()
             present = loop.supervisor.snapshot()
             response.success = not present.has(modes.AT_FAULT)
             response.message = f"the state is {present.state}"
             if not response.success:
-                stops = "the robot is still stopping; " * present.has(modes.STOPS)
-                response.message = f"{stops}the fault is: {loop.supervisor.fault_in(present)}"
+                response.message = f"{why}; the fault is: {loop.supervisor.fault_in(present)}"
         return response
 
     def _has_news(self) -> bool:

@@ -6,6 +6,7 @@ from geometry_msgs.msg import InertiaStamped
 from rclpy.node import Node
 from trajectory_msgs.msg import JointTrajectory
 
+from mb_dynamics.controller.goals import MOST_GOALS
 from mb_dynamics.controller.modes import Event
 from mb_dynamics.controller.payloads import carry
 from mb_dynamics.controller.problems import Problem
@@ -23,7 +24,7 @@ class Requests:
         self._node, self._loop, self._status = node, loop, status
         self._subscriptions = [
             node.create_subscription(
-                JointTrajectory, "~/trajectory", self._on_trajectory, 10, raw=True
+                JointTrajectory, "~/trajectory", self._on_trajectory, MOST_GOALS, raw=True
             ),
             node.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100),
         ]

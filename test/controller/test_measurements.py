@@ -41,7 +41,6 @@ FAULTS = {
     "and its velocity is live": (states(frozen, 0, "live"), "frozen"),
     "the driver repeats itself": (states(frozen), "frozen"),
     "states 30 ms late": (states(late, 30), "late"),
-    "states 10 ms late": (states(late, 10), "late"),
     "states 30 ms late, with fresh stamps": (states(late, 30, restamped=True), "late"),
     "states 10 ms late, with fresh stamps": (states(late, 10, restamped=True), "late"),
     "commands 30 ms late": (commands_late(30), "late"),
@@ -116,18 +115,108 @@ def test_so_does_the_delta_with_its_shipped_gains(name, speed):
         assert_stopped_safely(cell, name, speed)
 
 
-@pytest.mark.parametrize("name", [name for name in FAULTS if not name.startswith("states ")])
+@pytest.mark.parametrize("name", [name for name in FAULTS if "10 ms" not in name])
 def test_and_on_a_timer(name):
     assert_stopped_safely(imperfect("delta", 1.25, trigger="timer"), name)
 
 
-@pytest.mark.parametrize("milliseconds", [10, 30])
-def test_on_a_timer_the_model_makes_up_for_states_whose_stamps_show_them_late(milliseconds):
-    cell = Cell("delta", body=scaled("delta", 1.25), trigger="timer")
-    goal, strayed = in_mid_move(cell, states(late, milliseconds))
-    assert strayed < 0.02
-    assert np.abs(cell.velocities).max() < 0.01
-    assert cell.outcome(goal) == "finished"
+@pytest.mark.parametrize("trigger", ["joint_states", "timer"])
+@pytest.mark.parametrize("robot", DRIVEN)
+def test_states_10_ms_late_are_made_up_for_or_end_in_a_stop(robot, trigger):
+    cell = imperfect(robot, trigger=trigger)
+    goal, strayed = in_mid_move(cell, states(late, 10))
+    assert strayed < 0.05
+    assert np.abs(cell.recorded(-100)[1]).max() < 0.3
+    assert (cell.outcome(goal) == "finished") if not cell.fault else ("late" in cell.fault)
+
+
+def at_10_g(cell, seconds, mishap):
+    """Return the goal, and how far the robot strayed from the pick-and-place cycle."""
+    robot, most = cell.robot, cell.limits[0].velocity
+    cycle = pick_and_place(robot.coordinates, robot.home_coordinates, 0.38, approach_time=0.2)
+    path = mb.Feedforward(robot).actuators_along(*cycle.evenly(600).swapaxes(0, 1)).positions
+    goal = cell.admission.submit(cycle, 0).goal
+    cell.run(0.2 + seconds)
+    mishap(cell)
+    cell.run(0.5)
+    positions, velocities, _, _ = cell.recorded(220)
+    assert np.abs(velocities).max() < most
+    return goal, off_path(positions, path)
+
+
+@pytest.mark.parametrize("seconds", [0.02, 0.05, 0.08, 0.13, 0.25, 0.375])
+@pytest.mark.parametrize("name", ["states 30 ms late", "the driver repeats itself"])
+def test_at_10_g(name, seconds):
+    cell = Cell("delta", kp=(1300.0,), kd=(28.0,))
+    goal, strayed = at_10_g(cell, seconds, FAULTS[name][0])
+    assert strayed < 0.3
+    assert not cell.velocities.round(9).any()
+    assert FAULTS[name][1] in cell.fault
+    assert cell.outcome(goal).startswith("aborted") or name == "states 30 ms late"
+
+
+@pytest.mark.parametrize("flaw", [(slice(None), "held"), (0, "held"), (0, "zero")], ids=str)
+def test_a_noisy_measurement_that_freezes_at_rest_is_found(flaw):
+    cell = imperfect("delta")
+    cell.run(0.3)
+    start = cell.positions
+    states(frozen, *flaw)(cell)
+    for _ in range(2):
+        cell.run(0.3)
+        assert np.abs(cell.positions - start).max() < 0.05
+        assert (cell.state, "frozen" in cell.fault) == ("fault", True)
+        assert cell.supervisor.fire(Event.RESET)
+
+
+@pytest.mark.parametrize("tuning", [{"lead": 0.0025}, {"min_stop_time": 0.12}], ids=str)
+def test_a_position_that_jumped_is_not_believed_however_long_the_stop_takes(tuning):
+    cell = imperfect("delta", **tuning)
+    assert in_mid_move(cell, states(changed, position=0.5))[1] < 0.05
+    assert np.abs(cell.recorded()[1]).max() < 2
+
+
+def test_one_bad_message_after_a_gap_is_ignored():
+    cell = Cell("delta")
+    goal, strayed = in_mid_move(cell, states(chained, lost(60), changed(1, position=0.5)))
+    assert (cell.outcome(goal), strayed < 1e-3) == ("finished", True)
+
+
+def short_stall(cell):
+    cell.is_running = False
+    cell.run(0.03)
+    cell.is_running = True
+
+
+@pytest.mark.parametrize("mishap", [short_stall, states(lost, 60), states(late, 30)])
+def test_a_gap_does_not_step_the_position_command(mishap):
+    cell = Cell("delta", servo=True)
+    in_mid_move(cell, mishap)
+    assert np.abs(np.diff(cell.recorded()[3], axis=0)).max() < 0.007
+
+
+def test_a_reset_does_not_send_a_position_drive_after_a_position_that_jumped():
+    cell = Cell("delta", servo=True)
+    start = cell.positions
+    states(changed, position=0.5)(cell)
+    cell.run(0.3)
+    assert not cell.supervisor.fire(Event.RESET)
+    cell.link = lambda state: [state]
+    cell.run(0.01)
+    assert cell.supervisor.fire(Event.RESET)
+    cell.run(0.1)
+    assert np.abs(cell.recorded()[0] - start).max() < 1e-3
+
+
+@pytest.mark.parametrize("velocity", ["measured", "missing"])
+def test_redundant_actuators_whose_encoders_disagree_track(velocity):
+    text = robot_named("five_bar/").urdf
+    robot = mb.load(text, actuators=robot_named("five_bar/").joints[:3])
+    cell = Cell(robot, link=coarse(velocity=velocity), delay=1)
+    goal = cell.send(robot.coordinates, (0.5, robot.home_coordinates + np.array([0.05, 0.03])))
+    cell.run(0.55)
+    positions, _, _, commanded = cell.recorded()
+    assert np.abs(positions - commanded).max() < 0.01
+    assert (cell.outcome(goal), cell.state) == ("finished", "holding")
 
 
 @pytest.mark.parametrize("name", [name for name in FAULTS if name != "the node stalls"])
@@ -161,13 +250,15 @@ def test_velocities_that_contradict_the_positions_are_not_used(factor):
     assert "contradict its positions" in cell.report(BAD_STATE)
 
 
-@pytest.mark.parametrize("seconds", [0.7, 5.0])
+@pytest.mark.parametrize("seconds", [0.7, 5.0, 60.0])
 def test_an_encoder_that_stuck_at_rest_is_found_once_the_robot_should_move(seconds):
     cell = Cell("delta")
     states(frozen, 0, "zero")(cell)
     cell.run(0.1)
     cell.move(TRAVEL[:3], seconds)
-    cell.run(1.0)
+    while cell.state != "fault":
+        cell.run(0.1)
+    cell.run(0.3)
     assert np.abs(cell.recorded()[0] - cell.robot.home[cell.actuated]).max() < 0.3
     assert not cell.velocities.round(9).any()
     assert "frozen" in cell.fault
@@ -221,8 +312,8 @@ def test_no_guard_trips_on_a_healthy_robot(name, factor, trigger, sensors):
         goals.append(cell.move(direction * travel, seconds))
         cell.run(seconds + 0.1)
     if "x" in robot.coordinates:
-        at_10_g = pick_and_place(robot.coordinates, robot.home_coordinates, 0.38, approach_time=0.2)
-        goals.append(cell.admission.submit(at_10_g, 0).goal)
+        cycle = pick_and_place(robot.coordinates, robot.home_coordinates, 0.38, approach_time=0.2)
+        goals.append(cell.admission.submit(cycle, 0).goal)
         cell.run(0.7)
     assert {cell.outcome(goal) for goal in goals} == {"finished"}
     assert (cell.state, cell.report(BAD_STATE)) == ("holding", "")

@@ -120,6 +120,16 @@ def test_a_refusal_gives_the_peak_the_limit_and_a_duration_that_passes(
     cell.send(names, (duration, goal, REST, REST)[: rows + 1])
 
 
+def test_a_stop_is_not_stopped_while_the_robot_coasts():
+    cell = Cell("delta")
+    cell.send(XYZ, (0.3, HOME + AWAY))
+    cell.run(0.15)
+    cell.has_power = cell.brakes_without_power = False
+    stop = cell.supervisor.stop()
+    cell.run(0.3)
+    assert cell.outcome(stop).startswith("aborted")
+
+
 def test_a_late_stamp_is_called_late():
     cell = Cell("delta")
     points = (0, HOME, REST, REST), (0.3, HOME + AWAY, REST, REST)

@@ -84,6 +84,16 @@ def test_trajectories_with_later_stamps_run_in_turn(rig):
     assert sum("finished" in status for status in rig.statuses) == 2
 
 
+def test_a_burst_of_requests_loses_none(rig):
+    for turn in range(15):
+        point = (0.1, HOME + 0.001 * turn)
+        rig.publishers["trajectory"].publish(
+            trajectory(XYZ, point, stamp=rig.time + turn * 100 * MILLISECOND)
+        )
+    rig.session.wait_for(lambda: sum("accepted" in each for each in rig.statuses) == 15, "all")
+    assert_allclose(rig.coordinates_at(rig.run(300).positions[-1]), HOME + 0.002, atol=1e-8)
+
+
 def test_a_start_that_is_slightly_off_and_late_is_blended(rig):
     run = rig.run(10)
     points = (0, HOME + 0.002, REST, REST), (0.4, HOME + AWAY, REST, REST)
