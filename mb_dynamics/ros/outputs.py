@@ -42,12 +42,13 @@ def write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) -> 
     for cursor in exchange.output_cursors:
         cursor.offset = 0
     enabled, efforts, motion = has_trait(state.mode, ENABLES), fresh.efforts, fresh.motion
-    is_due = abs(state.now - sent.beat) >= _BEAT or loop.woke - sent.steady_beat >= _BEAT
-    beats = enabled != sent.enabled or (is_due and (is_idle or loop.cycled))
+    beats = enabled != sent.enabled or abs(state.now - sent.beat) >= _BEAT
     if loop.lockstep:
         # The simulator waits for exactly one answer, also once the controller has let go.
-        beats = efforts = motion = loop.owes_answer and fresh.ever
-        loop.owes_answer = loop.owes_answer and not efforts
+        efforts = motion = loop.owes_answer and fresh.ever
+        beats, loop.owes_answer = beats and efforts, loop.owes_answer and not efforts
+    elif is_idle:
+        beats = beats or loop.woke - sent.steady_beat >= _BEAT
 
     if beats:
         sent.enabled, sent.beat, sent.steady_beat = enabled, state.now, loop.woke
