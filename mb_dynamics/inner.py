@@ -14,6 +14,7 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
+from mb_dynamics.by_reference import passed_as
 from mb_dynamics.jit import Function
 
 
@@ -42,7 +43,9 @@ def inlined(function: Function) -> Function:
 
 
 def _plain(kind: Any) -> Any:
-    return types.int64 if isinstance(kind, types.IntEnumMember) else types.unliteral(kind)
+    return (
+        types.int64 if isinstance(kind, types.IntEnumMember) else passed_as(types.unliteral(kind))
+    )
 
 
 def _compile_for_linking(function: Any, arguments: Any) -> Any:

@@ -13,7 +13,18 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Tests in ros/ run the examples of these.
 RUN_UNDER_ROS = {"testing.md", "tutorial.md"}
 LAYERS = [
-    {"tables", "jit", "inner", "in_place", "cache", "arrays", "errors", "files", "progress"},
+    {
+        "tables",
+        "jit",
+        "inner",
+        "by_reference",
+        "in_place",
+        "cache",
+        "arrays",
+        "errors",
+        "files",
+        "progress",
+    },
     {"model"},
     {"description"},
     {"solver"},

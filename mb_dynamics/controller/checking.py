@@ -4,6 +4,7 @@ from math import inf
 from typing import NamedTuple
 
 from mb_dynamics.arrays import Integers
+from mb_dynamics.by_reference import by_reference
 from mb_dynamics.control.cycle import SUCCESS
 from mb_dynamics.control.motion import (
     ACCELERATION,
@@ -43,6 +44,7 @@ _CONSISTENT = 1e-3
 _AT_REST = 1e-9
 
 
+@by_reference
 class Checker(NamedTuple):
     model: Model
     settings: Settings

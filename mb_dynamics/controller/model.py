@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.by_reference import by_reference
 from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.control.cycle import SUCCESS, run_cycle
 from mb_dynamics.control.motion import (
@@ -50,6 +51,7 @@ class Bounds:
     effort: float
 
 
+@by_reference
 class Model(NamedTuple):
     """The robot and what it carries. The scratch arrays tie it to one thread."""
 
@@ -71,6 +73,7 @@ class Model(NamedTuple):
     inertia_normal: Floats
 
 
+@by_reference
 class Workspace(NamedTuple):
     """One pose that is followed continuously. Each array has a row for each space."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.by_reference import by_reference
 from mb_dynamics.control.cycle import SUCCESS
 from mb_dynamics.control.motion import (
     ACCELERATION,
@@ -39,6 +40,7 @@ _PATH_ROWS, _STOP_ROWS = 120, 30
 MOST_ROWS = 1 + _PATH_ROWS + _STOP_ROWS
 
 
+@by_reference
 class Preview(NamedTuple):
     times: Integers
     #: For each time, the actuators' positions, velocities, accelerations and efforts.

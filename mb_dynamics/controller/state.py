@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.by_reference import by_reference
 from mb_dynamics.control.motion import Motion, Timing
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.model import Workspace
@@ -77,6 +78,7 @@ class Track:
     in_both_spaces: bool
 
 
+@by_reference
 class Motions(NamedTuple):
     """The fields of `Motion`, with a row for each slot."""
 
@@ -86,6 +88,7 @@ class Motions(NamedTuple):
     timings: Sequence[Timing]
 
 
+@by_reference
 class Reference(NamedTuple):
     track: Track
     motions: Motions
@@ -168,6 +171,7 @@ class HistoryHeader:
     count: int
 
 
+@by_reference
 class History(NamedTuple):
     """A ring, with a row for each command."""
 
@@ -198,6 +202,7 @@ class Beliefs:
 NO_ACTUATOR = -1
 
 
+@by_reference
 class Observer(NamedTuple):
     beliefs: Beliefs
     samples: Sequence[Sample]
@@ -236,6 +241,7 @@ class GoalCounts:
     on_target_since: int
 
 
+@by_reference
 class Goals(NamedTuple):
     """A ring, with the cause of each goal that is aborted."""
 
@@ -255,6 +261,7 @@ class Fresh:
     ever: bool
 
 
+@by_reference
 class Output(NamedTuple):
     fresh: Fresh
     #: Each has the rows POSITION, VELOCITY and OUTPUT_EFFORT.
@@ -267,6 +274,7 @@ class Output(NamedTuple):
 OUTPUT_EFFORT = 2
 
 
+@by_reference
 class Controller(NamedTuple):
     state: State
     drives: Drives

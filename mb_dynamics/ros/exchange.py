@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.by_reference import by_reference
 from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.control.motion import (
     SECOND,
@@ -63,6 +64,7 @@ class Sent:
     changed_preview: int
 
 
+@by_reference
 class Exchange(NamedTuple):
     loop: Loop
     sent: Sent

@@ -38,7 +38,7 @@ _BEAT = SECOND // 250
 @inner
 def write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) -> None:
     loop, sent, state = exchange.loop, exchange.sent, controller.state
-    fresh, reference, command, _ = controller.output
+    fresh, command = controller.output.fresh, controller.output.command
     for cursor in exchange.output_cursors:
         cursor.offset = 0
     enabled, efforts, motion = has_trait(state.mode, ENABLES), fresh.efforts, fresh.motion
@@ -60,7 +60,9 @@ def write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) -> 
         write_array(output(exchange, EFFORT_COMMAND), command[OUTPUT_EFFORT])
     names = exchange.names[ACTUATOR_SPACE]
     if fresh.reference:
-        write_joint_state(output(exchange, EFFORT_REPORT), state.now, names, reference)
+        write_joint_state(
+            output(exchange, EFFORT_REPORT), state.now, names, controller.output.reference
+        )
     if exchange.heard[PREVIEW] and _renews_preview(controller, sent, loop.cycled):
         times, rows = exchange.preview.times, exchange.preview.rows
         count = write_preview(controller, exchange.preview)
