@@ -97,6 +97,9 @@ def _reference(home: Workspace, most_knots: int) -> state.Reference:
         np.zeros((slots, most_knots, *home.points.shape[1:])),
         records(Timing, slots, count=1, stop_start=NEVER),
     )
+    # The first write to a page can take milliseconds, so the loop must not be the one to make it.
+    for array in motions[:3]:
+        np.asarray(array)[list(state.OWN_SLOTS), : state.OWN_KNOTS] = 0
     motions.knots[first, 0] = home.points[ACTUATOR_SPACE]
     track = record(state.Track, slot=first, in_both_spaces=True)
     return state.Reference(track, motions, duplicate(home))
