@@ -125,6 +125,9 @@ def would_leap(controller: Controller) -> bool:
 def _command_positions(controller: Controller) -> None:
     """The reference's, but with no step after a gap in the cycles or a change of reference."""
     state, output = controller.state, controller.output
+    # Drives that are off must find the command at the robot when they come on.
+    is_off = state.mode in (Mode.UNPOWERED, Mode.FAULT_EMERGENCY_STOP)
+    is_driven = not (is_off or is_floating(controller))
     usual = 2 * max(state.elapsed_before, controller.checker.settings.period)
     seconds = min(abs(state.elapsed), usual) / SECOND
     for actuator, bounds in enumerate(controller.checker.model.bounds):
@@ -132,7 +135,7 @@ def _command_positions(controller: Controller) -> None:
         speed = max(
             abs(output.reference[VELOCITY, actuator]), abs(output.command[VELOCITY, actuator])
         )
-        if state.mode != Mode.UNPOWERED and not is_floating(controller):
+        if is_driven:
             wanted = _clip(
                 wanted, last, last, (speed + _FOLLOWING_SPEED * bounds.velocity) * seconds
             )

@@ -66,6 +66,10 @@ def test_a_run_goes_on_after_refusals_and_raises_when_the_node_lets_go(mb_simula
     simulation.run(0.2)
     assert simulation.diagnostics()["state"] == "holding"
 
+    simulation.push([0, 0, -1000, 0, 0, 0])
+    with pytest.raises(RuntimeError, match=r"has let go.*tracking error"):
+        simulation.run(0.3)
+
     # A sender that does not wait for time to stand.
     stops = simulation.node.create_publisher(JointTrajectory, "feedforward/trajectory", 10)
     timer = simulation.node.create_timer(0.005, lambda: stops.publish(JointTrajectory()))
@@ -73,10 +77,6 @@ def test_a_run_goes_on_after_refusals_and_raises_when_the_node_lets_go(mb_simula
         for _ in range(1000):
             simulation.run(0.1)
     timer.cancel()
-
-    simulation.push([0, 0, -1000, 0, 0, 0])
-    with pytest.raises(RuntimeError, match=r"has let go.*tracking error"):
-        simulation.run(0.3)
     simulation.close()
     assert "fault" in simulation.log
 

@@ -216,9 +216,10 @@ def test_the_joint_trajectory_is_what_the_node_commands_next_and_ends_in_a_stop(
     assert rig.set(kp=0, kd=0, feedforward_scale=0.7, lead=0.003).successful
     rig.move(AWAY, 0.4, stamp=rig.time + 150 * MILLISECOND)
     run = rig.run(600)
-    windows = [points for points in previews(rig) if min(points) >= run.times[0]]
-    assert len(windows) == 29
-    for points in windows[:-7]:
+    first, last = run.times[0], run.times[-140]
+    windows = [points for points in previews(rig) if first <= min(points) <= last]
+    assert np.diff([first, *map(min, windows), last]).max() <= 20 * MILLISECOND
+    for points in windows:
         rows = [row for row, time in enumerate(run.times) if time in list(points)[1:121]]
         assert len(rows) == 120
         for field, sent in (("positions", run.positions), ("effort", run.commands)):
