@@ -36,6 +36,7 @@ from mb_dynamics.controller.goals import MOST_GOALS
 from mb_dynamics.controller.model import translate
 from mb_dynamics.controller.modes import AT_FAULT, REFUSED, Event, Mode, next_mode
 from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.reference import holds_a_stream
 from mb_dynamics.controller.requests import NO_GOAL
 from mb_dynamics.controller.state import OWN_SLOTS
 from mb_dynamics.controller.supervisor import Snapshot, Supervisor
@@ -134,12 +135,11 @@ class Admission:
 
     def _require_ready(self, present: Snapshot, stamp: int) -> None:
         counts = self._supervisor.controller.goals.counts
-        is_own = present.track.slot in OWN_SLOTS and present.motion.timing.stop_start == NEVER
         if present.has(AT_FAULT):
             raise ValueError("the node is at fault; call reset_fault")
         if present.mode == Mode.UNPOWERED:
             raise ValueError("the drives have no power")
-        if is_own and present.motion.timing.count > 1:
+        if holds_a_stream(present.track.slot, present.motion.timing):
             raise ValueError("a streamed reference is running; stop it first")
         if next_mode(present.mode, Event.TRAJECTORY) == REFUSED:
             raise ValueError("the node is not active")

@@ -6,7 +6,7 @@ from mb_dynamics.controller.law import command, follow_measurement, is_floating
 from mb_dynamics.controller.model import EFFORT
 from mb_dynamics.controller.modes import COMMANDS, LAST_STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.monitors import monitor
-from mb_dynamics.controller.observer import observe, solve_pose
+from mb_dynamics.controller.observer import observe, solve_pose, tracking_error
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.reference import advance, at_rest_from, is_braking, is_streamed, stand
 from mb_dynamics.controller.requests import Mailbox, handle
@@ -136,9 +136,8 @@ def _follows_trajectory(controller: Controller) -> bool:
 def _displacement(controller: Controller) -> float:
     """How far the actuator that is furthest from the reference is."""
     furthest = 0.0
-    for actuator, estimate in enumerate(controller.observer.estimates):
-        error = estimate.position - controller.output.reference[POSITION, actuator]
-        furthest = max(furthest, abs(error))
+    for actuator in range(len(controller.tunings)):
+        furthest = max(furthest, abs(tracking_error(controller, actuator)))
     return furthest
 
 

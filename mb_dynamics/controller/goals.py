@@ -2,10 +2,10 @@
 
 from enum import IntEnum, auto
 
-from mb_dynamics.control.motion import NEVER, POSITION
+from mb_dynamics.control.motion import NEVER
 from mb_dynamics.controller.freezing import has_fallen_silent, is_suspect
 from mb_dynamics.controller.modes import Mode
-from mb_dynamics.controller.observer import AT_REST
+from mb_dynamics.controller.observer import AT_REST, tracking_error
 from mb_dynamics.controller.problems import Problem, Report, note, pass_on
 from mb_dynamics.controller.state import Controller, Goals
 from mb_dynamics.inner import inner
@@ -68,7 +68,7 @@ def judge_goals(controller: Controller) -> None:
         measured_until = min(measured_until, seen)
         fastest = controller.checker.model.bounds[actuator].velocity
         is_at_rest = is_at_rest and abs(accepted.velocity) <= AT_REST * fastest
-        own_share = abs(_error(controller, actuator)) / tuning.goal_tolerance
+        own_share = abs(tracking_error(controller, actuator)) / tuning.goal_tolerance
         if own_share > share:
             worst, share = actuator, own_share
     counts.on_target_since = NEVER if share > 1 else min(counts.on_target_since, now)
@@ -93,16 +93,13 @@ def judge_goals(controller: Controller) -> None:
         ):
             goal.outcome = Outcome.FINISHED.value
         elif now >= goal.deadline + (0 if measured_until >= goal.end else patience):
-            error, tolerance = _error(controller, worst), controller.tunings[worst].goal_tolerance
+            error, tolerance = (
+                tracking_error(controller, worst),
+                controller.tunings[worst].goal_tolerance,
+            )
             problem = Problem.NOT_AT_REST if goal.is_stop else Problem.NOT_ARRIVED
             problem = problem if measured_until >= goal.end else Problem.NOT_SEEN
             note(goals.causes[row], problem, now, worst, abs(error), tolerance)
             goal.outcome = Outcome.ABORTED.value
         else:
             return
-
-
-@inner
-def _error(controller: Controller, actuator: int) -> float:
-    wanted: float = controller.output.reference[POSITION, actuator]
-    return wanted - controller.observer.estimates[actuator].position

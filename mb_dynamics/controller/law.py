@@ -3,7 +3,7 @@
 from mb_dynamics.control.motion import ACCELERATION, ACTUATOR_SPACE, POSITION, SECOND, VELOCITY
 from mb_dynamics.controller.model import EFFORT
 from mb_dynamics.controller.modes import Mode
-from mb_dynamics.controller.observer import expect, solve_pose
+from mb_dynamics.controller.observer import expect, solve_pose, tracking_error
 from mb_dynamics.controller.problems import Problem, note
 from mb_dynamics.controller.reference import look_ahead
 from mb_dynamics.controller.state import CLIPPED, ESCALATION, FAULT, OUTPUT_EFFORT, Controller
@@ -44,7 +44,7 @@ def command(controller: Controller) -> None:
         )
         wanted = (
             settings.feedforward_scale * model
-            + tuning.kp * (output.reference[POSITION, actuator] - estimate.position)
+            + tuning.kp * tracking_error(controller, actuator)
             + tuning.kd * (output.reference[VELOCITY, actuator] - estimate.velocity)
         )
         # Feedback may always supply the model's effort, or take it back; only the rest is limited.

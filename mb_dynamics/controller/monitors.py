@@ -2,11 +2,11 @@
 
 from math import copysign
 
-from mb_dynamics.control.motion import NEVER, POSITION, SECOND, VELOCITY
+from mb_dynamics.control.motion import NEVER, SECOND, VELOCITY
 from mb_dynamics.controller.delay import longest_age, safe_delay, unsafe_delay
 from mb_dynamics.controller.freezing import is_frozen, is_suspect
 from mb_dynamics.controller.modes import AT_FAULT, LAST_STOPS, Event, Mode, has_trait
-from mb_dynamics.controller.observer import assume_delay
+from mb_dynamics.controller.observer import assume_delay, tracking_error
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.state import BAD_STATE, NO_ACTUATOR, OUTPUT_EFFORT, Controller
 from mb_dynamics.controller.transitions import fire_for
@@ -97,7 +97,7 @@ def _check_delay(controller: Controller) -> None:
             return
         estimate = observer.estimates[actuator]
         slip = reference[VELOCITY, actuator] - estimate.velocity
-        feedback = tuning.kp * (reference[POSITION, actuator] - estimate.position)
+        feedback = tuning.kp * tracking_error(controller, actuator)
         activity = max(
             abs(feedback + tuning.kd * slip) / (_ACTIVE_FEEDBACK * tuning.max_feedback),
             abs(slip) / (_ACTIVE_VELOCITY * controller.checker.model.bounds[actuator].velocity),
@@ -124,7 +124,7 @@ def _check_tracking(controller: Controller, actuator: int) -> None:
     axis, most = observer.axes[actuator], controller.tunings[actuator].max_tracking_error
     speed = abs(observer.accepted[actuator].velocity)
     fastest = controller.checker.model.bounds[actuator].velocity
-    error = abs(output.reference[POSITION, actuator] - observer.estimates[actuator].position)
+    error = abs(tracking_error(controller, actuator))
     axis.overspeeds = axis.overspeeds + 1 if speed > _OVERSPEED * fastest else 0
     if axis.overspeeds >= _PERSISTENT and not axis.outliers:
         fire_for(controller, Event.LOSS_OF_CONTROL, Problem.OVERSPEED, actuator, speed, fastest)

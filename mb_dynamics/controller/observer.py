@@ -69,6 +69,13 @@ def estimate(observer: Observer, state: State) -> None:
 
 
 @inner
+def tracking_error(controller: Controller, actuator: int) -> float:
+    """The reference's position less the estimated one."""
+    wanted: float = controller.output.reference[POSITION, actuator]
+    return wanted - controller.observer.estimates[actuator].position
+
+
+@inner
 def expect(controller: Controller, planned: Floats, efforts: Floats) -> None:
     """Record the accelerations that a command will cause. Its feedforward is for the `planned`."""
     observer, checker, settings = (

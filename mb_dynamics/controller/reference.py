@@ -6,6 +6,7 @@ from mb_dynamics.control.motion import (
     NEVER,
     POSITION,
     VELOCITY,
+    Timing,
     hold,
     rest_time,
 )
@@ -36,11 +37,14 @@ def use_slot(track: Track, slot: int) -> None:
 
 
 @inner
-def is_streamed(reference: Reference) -> bool:
-    """Only a stream gives the loop's own slots more than one knot."""
-    slot = reference.track.slot
-    timing = reference.motions.timings[slot]
+def holds_a_stream(slot: int, timing: Timing) -> bool:
+    """One that is running. Only a stream gives the loop's own slots more than one knot."""
     return slot >= OWN_SLOTS[0] and timing.count > 1 and timing.stop_start == NEVER
+
+
+@inner
+def is_streamed(reference: Reference) -> bool:
+    return holds_a_stream(reference.track.slot, reference.motions.timings[reference.track.slot])
 
 
 @inner
