@@ -42,7 +42,8 @@ setup(
     install_requires=[
         "lxml>=4.8",
         "matplotlib>=3.5",
-        "numba>=0.60",
+        # `core/jit.py` uses its internals. CI tests both ends of this range.
+        "numba>=0.60,<0.69",
         "numpy>=1.22",
         "pillow>=9.1",
         "pyyaml>=5.4",

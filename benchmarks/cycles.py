@@ -10,9 +10,9 @@ import mb_dynamics as mb
 from benchmarks.measuring import compare, micros, print_table
 from benchmarks.motions import ROWS, brisk_motion
 from benchmarks.pinocchio_peer import CompiledRnea
-from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.compiler.signature import ITERATIONS, RESULT_EXTRAS
-from mb_dynamics.control.cycle import LOAD_SIZE, Cycle, run_cycle
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.dynamics.cycle import LOAD_SIZE, Cycle, run_cycle
 from support import DATA
 from support.families import delta
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import mb_dynamics as mb
 from benchmarks.measuring import compare, micros, print_table
-from mb_dynamics.control.pick_place import pick_and_place
+from mb_dynamics.trajectory.pick_place import pick_and_place
 
 PUBLISHED = {1e-3: "1 to 3", 1e-2: "nearly always 3"}
 CYCLE_TIME = 1.0

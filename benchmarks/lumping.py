@@ -11,8 +11,8 @@ from PIL import Image
 
 import mb_dynamics as mb
 from benchmarks.measuring import print_table
-from mb_dynamics.control.pick_place import pick_and_place
 from mb_dynamics.model.spatial import Inertia
+from mb_dynamics.trajectory.pick_place import pick_and_place
 
 PICTURE = Path(__file__).parent.parent / "docs" / "images" / "lumping.png"
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 import mb_dynamics as mb
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 
 STEP = 1e-3
 ROWS = 10_000

@@ -6,18 +6,18 @@ import mujoco
 import numpy as np
 
 import mb_dynamics as mb
-from mb_dynamics.model.mechanism import Frame, JointKind
+from mb_dynamics.model.mechanism import JointKind, LinkFrame
 
 
 def mujoco_model(robot: mb.Robot, step: float) -> mujoco.MjModel:
     """All bodies keep the root's axes, with their joints at zero at home."""
-    mechanism, home = robot.mechanism, robot.home_posture
+    mechanism, home = robot.mechanism, robot.home_configuration
     root = ElementTree.Element("mujoco")
     _add(root, "compiler", boundmass=1e-6, boundinertia=1e-9)
     _add(root, "option", timestep=step, gravity=mechanism.gravity)
     bodies = {mechanism.root: _add(root, "worldbody")}
     for joint in mechanism.outward_joints:
-        pose = home.pose(Frame(joint.child))
+        pose = home.pose(LinkFrame(joint.child))
         inertia = mechanism.links[joint.child].moved(pose)
         bodies[joint.child] = body = _add(bodies[joint.parent], "body", name=joint.child)
         if inertia.mass:

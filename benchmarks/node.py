@@ -22,22 +22,22 @@ from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 import mb_dynamics as mb
-from mb_dynamics.control.motion import SECOND
-from mb_dynamics.control.pick_place import pick_and_place
-from mb_dynamics.control.records import record
-from mb_dynamics.jit import jit
-from mb_dynamics.ros import rcl
-from mb_dynamics.ros.cdr import Cursor, Stream, names_of
-from mb_dynamics.ros.endpoints import STATUS_QOS, Inbox, cycle_input, cycle_output
-from mb_dynamics.ros.key_values import values_of
-from mb_dynamics.ros.messages import (
+from mb_dynamics.core.jit import jit
+from mb_dynamics.core.records import record
+from mb_dynamics.ros.startup.session import private_session
+from mb_dynamics.ros.transport import rcl
+from mb_dynamics.ros.transport.cdr import Cursor, Stream, names_of
+from mb_dynamics.ros.transport.endpoints import STATUS_QOS, Inbox, cycle_input, cycle_output
+from mb_dynamics.ros.transport.key_values import values_of
+from mb_dynamics.ros.transport.messages import (
     read_stamp,
     write_joint_state,
     write_trajectory,
     writer,
     written,
 )
-from mb_dynamics.ros.session import private_session
+from mb_dynamics.trajectory.pick_place import pick_and_place
+from mb_dynamics.trajectory.spline import SECOND
 
 PERIOD = SECOND // 1000
 SUBJECTS = ("feedforward node", "compiled echo", "rclpy echo")

@@ -6,11 +6,11 @@ import rclpy
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
-from mb_dynamics.control.records import record
-from mb_dynamics.jit import jit
-from mb_dynamics.ros import rcl
-from mb_dynamics.ros.cdr import Cursor, Stream
-from mb_dynamics.ros.endpoints import Inbox, cycle_input, cycle_output
+from mb_dynamics.core.jit import jit
+from mb_dynamics.core.records import record
+from mb_dynamics.ros.transport import rcl
+from mb_dynamics.ros.transport.cdr import Cursor, Stream
+from mb_dynamics.ros.transport.endpoints import Inbox, cycle_input, cycle_output
 
 
 @jit

@@ -16,8 +16,8 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks.node import cpu_seconds
-from mb_dynamics.ros.key_values import values_of
-from mb_dynamics.ros.session import private_session
+from mb_dynamics.ros.startup.session import private_session
+from mb_dynamics.ros.transport.key_values import values_of
 from mb_dynamics.testing import Simulation
 
 CONFIG = Path(__file__).parent.parent / "config"

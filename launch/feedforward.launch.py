@@ -4,7 +4,7 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch_ros.actions import Node
 
-from mb_dynamics.ros.launching import Launch
+from mb_dynamics.ros.startup.launching import Launch
 
 # Each is empty unless it is given, and then leaves the choice to params_file.
 ARGUMENTS = {

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,15 +11,16 @@ import numpy as np
 import pytest
 
 import mb_dynamics as mb
-from mb_dynamics import cache, jit
 from mb_dynamics.cli import compile as compile_command
 from mb_dynamics.cli.main import main
 from mb_dynamics.compiler import build, machine_code
+from mb_dynamics.core import cache
+from mb_dynamics.core.sources import Sources
 from support.snippets import pendulum
 
 # It calls one small compiled function, and prints 1 if that was not in the cache.
 USER = """
-from mb_dynamics.control.records import fence
+from mb_dynamics.core.records import fence
 fence()
 print(sum(fence.stats.cache_misses.values()))
 """
@@ -101,17 +103,30 @@ def test_a_kill_while_writing_leaves_no_entry(directory):
     assert (misses(start()), misses(start())) == (1, 0)
 
 
-def test_an_edit_to_an_imported_file_is_noticed(directory, tmp_path):
+def test_an_edit_to_imported_code_is_noticed_and_one_to_its_comments_is_not(directory, tmp_path):
     package = Path(shutil.copytree(Path(mb.__file__).parent, tmp_path / "mb_dynamics"))
-    assert (misses(start(cwd=tmp_path)), misses(start(cwd=tmp_path))) == (1, 0)
-    with (package / "cache.py").open("a") as file:
-        file.write("# edited\n")
+    assert misses(start(cwd=tmp_path)) == 1
+    imported = package / "core/cache.py"
+    imported.write_text("# A comment.\n" + imported.read_text().replace('"""Where', '"""  Where'))
+    assert misses(start(cwd=tmp_path)) == 0
+    imported.write_text(imported.read_text() + "EDITED = True\n")
     assert misses(start(cwd=tmp_path)) == 1
 
 
 def test_the_key_follows_every_import():
-    reached = jit.modules_reached_from("mb_dynamics.compiler.build")
+    reached = set(Sources.of(build.__name__).texts)
     assert {"mb_dynamics.compiler.symbolic.derivatives", "mb_dynamics.model.spatial"} <= reached
+
+
+def test_no_compiled_code_depends_on_a_file_reader():
+    package, compiled = Path(mb.__file__).parent, [build.__name__]
+    for path in package.rglob("*.py"):
+        if re.search(r"^@(jit|inner)$", path.read_text(), re.MULTILINE):
+            compiled.append(".".join(path.relative_to(package.parent).with_suffix("").parts))
+    assert len(compiled) > 30
+    for module in compiled:
+        reached = {name.split(".")[1] for name in Sources.of(module).texts}
+        assert reached.isdisjoint({"description", "tables"}), module
 
 
 def test_a_home_that_cannot_be_written_gets_a_private_stand_in(directory, builds, tmp_path):

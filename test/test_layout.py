@@ -13,29 +13,17 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Tests in ros/ run the examples of these.
 RUN_UNDER_ROS = {"testing.md", "tutorial.md"}
 LAYERS = [
-    {
-        "tables",
-        "jit",
-        "inner",
-        "by_reference",
-        "in_place",
-        "cache",
-        "arrays",
-        "errors",
-        "files",
-        "progress",
-    },
-    {"model"},
-    {"description"},
+    {"core"},
+    {"model", "tables"},
     {"solver"},
-    {"robot"},
-    {"compiler"},
-    {"control", "simulation"},
-    {"controller"},
-    {"analysis", "design", "gazebo"},
-    {"identification"},
+    {"compiler", "description"},
+    {"kinematics", "simulation", "design"},
+    {"dynamics", "gazebo"},
+    {"trajectory", "workspace"},
+    {"controller", "identification"},
     {"ros", "report", "__init__"},
-    {"cli", "testing"},
+    {"testing"},
+    {"cli"},
 ]
 LAYER_OF = {name: index for index, names in enumerate(LAYERS) for name in names}
 ONLY_IN = {"rclpy": "ros", "matplotlib": "report"}
@@ -55,7 +43,7 @@ def test_imports_point_down():
         own = path.relative_to(ROOT).with_suffix("").parts[1]
         for library, part, *_ in (f"{name}.".split(".") for name in imports_of(path)):
             if library == "mb_dynamics":
-                assert LAYER_OF[part] <= LAYER_OF[own], f"{path} imports {part}"
+                assert part == own or LAYER_OF[part] < LAYER_OF[own], f"{path} imports {part}"
             assert ONLY_IN.get(library, own) == own, f"{path} imports {library}"
 
 

@@ -13,9 +13,9 @@ import mb_dynamics as mb
 from mb_dynamics import testing
 from mb_dynamics.cli.main import _parser
 from mb_dynamics.description.source import bundled_robots
-from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
+from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 from mb_dynamics.ros.pick_place_node import PickPlaceParameters
-from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 
 PINNED = Path(__file__).with_name("public_names.txt")
 # Records that only undocumented members lead to.

@@ -11,11 +11,11 @@ import numpy as np
 from mb_dynamics.cli.output import add_output_argument, whole_or_nothing
 from mb_dynamics.cli.structure import limbs, tree_lines
 from mb_dynamics.compiler.requirements import require_drivable
-from mb_dynamics.errors import MechanismError, listing
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.errors import MechanismError, listing
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.spins import spinning_joints
 from mb_dynamics.solver.system import rank
 
@@ -48,14 +48,14 @@ def findings(robot: Robot) -> dict[str, Any]:
         "idle": freedoms.idle.shape[1],
         "idle_joints": spinning_joints(freedoms),
         "uncontrolled": freedoms.uncontrolled.shape[1],
-        "uncontrolled_joints": joints_in(freedoms.posture, freedoms.uncontrolled),
+        "uncontrolled_joints": joints_in(freedoms.configuration, freedoms.uncontrolled),
         "redundant_constraints": freedoms.redundant_constraints,
         "loop_gap": robot.assembly.loop_gap,
         "home": dict(zip(robot.joints, robot.home.tolist(), strict=True)),
         "home_coordinates": robot.home_coordinates.tolist(),
         "assembly_modes": [dict(zip(robot.joints, mode.tolist(), strict=True)) for mode in modes],
         "mass": sum(inertia.mass for inertia in mechanism.links.values()),
-        "moving_mass": float(robot.home_posture.system.tree.mass[:-1].sum()),
+        "moving_mass": float(robot.system.tree.mass[:-1].sum()),
         "holding_efforts": _holding_efforts(robot),
         "warnings": robot.warnings + _obstacles_to_feedforward(robot),
     }
@@ -63,13 +63,13 @@ def findings(robot: Robot) -> dict[str, Any]:
 
 def _holding_efforts(robot: Robot) -> dict[str, float] | None:
     """Those that bear the weight at home; None if the actuators do not hold the mechanism."""
-    home, freedoms = robot.home_posture, robot.freedoms
+    home, freedoms = robot.home_configuration, robot.freedoms
     held = rank(home.tangents[robot.mechanism.actuated])
     if freedoms.uncontrolled.size or freedoms.home_is_singular or not 0 < held == freedoms.driven:
         return None
-    # A posture of its own, since the efforts leave their rates in its bodies.
-    posture, rest = home.system.at(robot.home), np.zeros_like(robot.home)
-    efforts = actuator_efforts(posture, tree_efforts(posture, rest, rest))
+    # A configuration of its own, since the efforts leave their rates in its bodies.
+    configuration, rest = home.system.at(robot.home), np.zeros_like(robot.home)
+    efforts = actuator_efforts(configuration, tree_efforts(configuration, rest, rest))
     return dict(zip(robot.actuators, efforts.tolist(), strict=True))
 
 
@@ -78,7 +78,7 @@ def _obstacles_to_feedforward(robot: Robot) -> list[str]:
     freedoms = robot.freedoms
     if freedoms.driven and not (freedoms.uncontrolled.size or freedoms.home_is_singular):
         try:
-            require_drivable(robot, Coordinates(robot.home_posture, robot.coordinates))
+            require_drivable(robot, Coordinates(robot.home_configuration, robot.coordinates))
         except MechanismError as error:
             return [str(error)]
     return []

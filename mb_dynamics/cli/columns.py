@@ -1,7 +1,7 @@
 """The columns that a robot's tables may have, each with its SI unit."""
 
 from mb_dynamics.model.mechanism import POSE_COORDINATES, JointKind
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.units import rate_of
 
 RATES = ("", "_vel", "_acc")

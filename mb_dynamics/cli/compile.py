@@ -6,15 +6,15 @@ from time import monotonic
 
 import numpy as np
 
-from mb_dynamics import cache
 from mb_dynamics.cli.output import say, warn
 from mb_dynamics.cli.torques import add_friction_argument
-from mb_dynamics.control.cycle import Cycle
-from mb_dynamics.control.feedforward import Feedforward
-from mb_dynamics.control.passive_joints import PassiveJoints
-from mb_dynamics.errors import MechanismError
-from mb_dynamics.robot import Robot
+from mb_dynamics.core import cache
+from mb_dynamics.core.errors import MechanismError
+from mb_dynamics.dynamics.cycle import Cycle
+from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.dynamics.passive_joints import PassiveJoints
 from mb_dynamics.simulation.simulator import Simulator
+from mb_dynamics.solver.robot import Robot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         _compile_feedforward(robot, arguments.friction_velocity)
     Simulator(robot)
     if robot.actuators and find_spec("rclpy"):
-        from mb_dynamics.ros.precompiling import compile_node
+        from mb_dynamics.ros.feedforward.precompiling import compile_node
 
         try:
             compile_node(robot, arguments.friction_velocity)

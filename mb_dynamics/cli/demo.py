@@ -13,12 +13,12 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
-from mb_dynamics.control.motion import ACCELERATION, POSITION, SECOND
-from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
-from mb_dynamics.control.trajectory import Waypoints
-from mb_dynamics.control.tuning import critically_damped_gains, share_of_limits
 from mb_dynamics.report.tracking import Tracking, draw_tracking
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
+from mb_dynamics.trajectory.spline import ACCELERATION, POSITION, SECOND
+from mb_dynamics.trajectory.tuning import critically_damped_gains, share_of_limits
+from mb_dynamics.trajectory.waypoints import Waypoints
 
 if TYPE_CHECKING:
     from mb_dynamics.testing import Recording
@@ -117,7 +117,7 @@ def _run_cycle(
     robot: Robot, tuning: Mapping[str, object], path: Mapping[str, float]
 ) -> tuple[Recording, dict[str, str]]:
     """Also return the feedforward node's diagnostics."""
-    from mb_dynamics.ros.session import node_command
+    from mb_dynamics.ros.startup.session import node_command
     from mb_dynamics.testing import Simulation
     from mb_dynamics.testing.configuration import description_of
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.cli.output import warn
-from mb_dynamics.control.along import ActuatorMotion
-from mb_dynamics.control.passive_joints import PassiveJoints
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.dynamics.passive_joints import PassiveJoints
+from mb_dynamics.dynamics.set_points import ActuatorMotion
+from mb_dynamics.solver.robot import Robot
 
 
 class Excesses:

@@ -7,7 +7,7 @@ import numpy as np
 from mb_dynamics.cli.columns import RATES
 from mb_dynamics.cli.output import add_output_argument, say, whole_or_nothing
 from mb_dynamics.identification.excitation import DURATION, EVERY, SHARE, excite
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.writing import write_header, write_rows
 
 

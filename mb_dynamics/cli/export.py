@@ -11,7 +11,7 @@ from mb_dynamics.compiler.c_export import c_files
 from mb_dynamics.compiler.signature import Options
 from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.gazebo.export import sdf_world
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -17,7 +17,7 @@ from mb_dynamics.identification.explanation import Estimate
 from mb_dynamics.identification.procedure import TOPIC, Identification, identify
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
 from mb_dynamics.report.fit import draw_fit
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 # Centres and inertias are listed only if the recording has determined this share of them.

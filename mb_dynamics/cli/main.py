@@ -22,9 +22,9 @@ from mb_dynamics.cli import (
     torques,
 )
 from mb_dynamics.cli.output import say, warn
+from mb_dynamics.core.errors import DescriptionWarning, MechanismError
+from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import bundled_robots
-from mb_dynamics.errors import DescriptionWarning, MechanismError
-from mb_dynamics.robot import load
 
 _COMMANDS: dict[str, ModuleType] = {
     "demo": demo,

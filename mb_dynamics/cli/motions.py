@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH
-from mb_dynamics.control.along import ActuatorMotion
-from mb_dynamics.control.feedforward import Feedforward
-from mb_dynamics.errors import MechanismError, listing
+from mb_dynamics.core.errors import MechanismError, listing
+from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.dynamics.set_points import ActuatorMotion
 from mb_dynamics.model.mechanism import POSE_COORDINATES
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.agreement import Agreement
 from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import Chunk, Table

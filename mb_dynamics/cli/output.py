@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from mb_dynamics.files import replacing
+from mb_dynamics.core.files import replacing
 
 
 def say(message: str) -> None:

@@ -4,12 +4,12 @@ import argparse
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH, known_columns
 from mb_dynamics.cli.motions import MotionReader
 from mb_dynamics.cli.output import progress_bar, say, warn
-from mb_dynamics.errors import listing
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.reading import ELAPSED, Table
 
 

@@ -9,13 +9,13 @@ import numpy as np
 from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH, known_columns
 from mb_dynamics.cli.motions import MotionReader, follow
 from mb_dynamics.cli.schedule import Schedule
-from mb_dynamics.control.feedforward import Feedforward
-from mb_dynamics.errors import listing
+from mb_dynamics.core.errors import listing
+from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.report.charts import evenly
 from mb_dynamics.report.energy import energy_mismatch
-from mb_dynamics.report.recording import Recording, SetPoints, of_motion
+from mb_dynamics.report.recording import CommandedMotion, JointHistory, of_motion
 from mb_dynamics.report.replay import first_departure, with_efforts
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
 
@@ -27,7 +27,7 @@ _WIDEST_GAP = 5e-4
 
 def read_recording(
     robot: Robot, path: str, efforts: str | None, friction_velocity: float
-) -> Recording:
+) -> JointHistory:
     """`efforts` is the file that a simulation was run with."""
     with Table(path, _OF_SIMULATION | known_columns(robot)) as table:
         if set(_OF_SIMULATION) <= set(table.header):
@@ -43,7 +43,7 @@ def read_recording(
         return _motion(robot, table, friction_velocity)
 
 
-def _motion(robot: Robot, table: Table, friction_velocity: float) -> Recording:
+def _motion(robot: Robot, table: Table, friction_velocity: float) -> JointHistory:
     reader = MotionReader(robot, table)
     names = reader.coordinates
     feedforward = Feedforward(robot, coordinates=names, friction_velocity=friction_velocity)
@@ -54,7 +54,7 @@ def _motion(robot: Robot, table: Table, friction_velocity: float) -> Recording:
     nothing = np.zeros(len(rows.lines))
     wrench = np.column_stack([rows.columns.get(name, nothing) for name in WRENCH])
     payload = rows.columns.get(PAYLOAD, nothing)
-    set_points = SetPoints(names, x, v, a, wrench, payload, friction_velocity)
+    set_points = CommandedMotion(names, x, v, a, wrench, payload, friction_velocity)
     origin = f"The motion of {Path(table.path).name}"
     origin += f", with a payload of up to {payload.max():g} kg" * bool(payload.any())
     origin += ", under an outside force or moment" * bool(wrench.any())
@@ -67,7 +67,7 @@ def _motion(robot: Robot, table: Table, friction_velocity: float) -> Recording:
     return replace(recording, origin=f"{origin}.", cautions=cautions + recording.cautions)
 
 
-def _simulation(robot: Robot, table: Table, efforts: str | None) -> Recording:
+def _simulation(robot: Robot, table: Table, efforts: str | None) -> JointHistory:
     rates = [f"{joint}_vel" for joint in robot.joints]
     rows = _joined(table, table.chunks(["t", *robot.joints, *rates, *_OF_SIMULATION]))
     _require_closed_loops(robot, rows, table.path)
@@ -75,7 +75,7 @@ def _simulation(robot: Robot, table: Table, efforts: str | None) -> Recording:
     payload = np.array([schedule.payload_at(time) for time in times])
     wrenches = [schedule.wrenches_at(time) for time in times]
     under = f", under the efforts of {Path(efforts).name}" if efforts else ""
-    recording = Recording(
+    recording = JointHistory(
         robot,
         f"The simulation in {Path(table.path).name}{under}.",
         times,
@@ -98,7 +98,7 @@ def _simulation(robot: Robot, table: Table, efforts: str | None) -> Recording:
     return replace(recording, cautions=[caution])
 
 
-def _playback(robot: Robot, table: Table) -> Recording:
+def _playback(robot: Robot, table: Table) -> JointHistory:
     """All joints of a mechanism that cannot be driven, as another program may have written them."""
     rates = [f"{joint}_vel" for joint in robot.joints]
     derived = {r: (j, 1) for r, j in zip(rates, robot.joints, strict=True) if r not in table.header}
@@ -109,11 +109,11 @@ def _playback(robot: Robot, table: Table) -> Recording:
     caution += "simulate" + ". The speeds were found by differentiation" * bool(derived)
     origin = f"The joint positions in {Path(table.path).name}."
     times, positions = rows.columns.get(ELAPSED, rows.columns["t"]), rows.stack(robot.joints)
-    return Recording(robot, origin, times, positions, rows.stack(rates), cautions=[caution])
+    return JointHistory(robot, origin, times, positions, rows.stack(rates), cautions=[caution])
 
 
 def _require_closed_loops(robot: Robot, rows: Chunk, path: str) -> None:
-    system, positions = robot.home_posture.system, rows.stack(robot.joints)
+    system, positions = robot.system, rows.stack(robot.joints)
     for row in evenly(len(positions), 100):
         if (gap := system.at(positions[row]).loop_gap) > _WIDEST_GAP * system.size:
             raise ValueError(

@@ -11,7 +11,7 @@ from mb_dynamics.report.document import document
 from mb_dynamics.report.gif import as_gif, pictures
 from mb_dynamics.report.movement import excesses
 from mb_dynamics.report.scene import Scene, View
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 _GIF_SIZE = (640, 480)
 

@@ -7,12 +7,12 @@ from math import ceil
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.cli.columns import PAYLOAD, WRENCH, known_columns
 from mb_dynamics.cli.output import warn
-from mb_dynamics.errors import listing
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
 from mb_dynamics.simulation.simulator import Simulator
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.reading import Table
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from mb_dynamics.cli.output import add_output_argument, progress_bar, say, whole_or_nothing
 from mb_dynamics.cli.schedule import Schedule
-from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.simulator import FORMULATIONS, Simulator
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.writing import write_header, write_rows
 
 _FIXED_STEP = 1e-3

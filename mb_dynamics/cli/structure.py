@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mb_dynamics.analysis.limbs import Topology
+from mb_dynamics.kinematics.limbs import Topology
 from mb_dynamics.model.mechanism import Joint, Mechanism
 
 _DEEPEST_INDENT = 60

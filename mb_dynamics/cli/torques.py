@@ -8,8 +8,8 @@ from mb_dynamics.cli.columns import RATES, known_columns
 from mb_dynamics.cli.excesses import Excesses
 from mb_dynamics.cli.motions import MotionReader, follow
 from mb_dynamics.cli.output import add_output_argument, progress_bar, warn, whole_or_nothing
-from mb_dynamics.control.feedforward import Feedforward
-from mb_dynamics.robot import Robot
+from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.reading import Table
 from mb_dynamics.tables.writing import write_header, write_rows
 

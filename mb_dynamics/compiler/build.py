@@ -14,14 +14,14 @@ from mb_dynamics.compiler.symbolic.lagrange import trace_forward_dynamics
 from mb_dynamics.compiler.symbolic.program import Program
 from mb_dynamics.compiler.symbolic.trace import trace_cycle
 from mb_dynamics.compiler.verification import verify_cycle, verify_forward_dynamics
-from mb_dynamics.progress import report_compiling
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.progress import report_compiling
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.robot import Robot
 
 
 def traced(robot: Robot, options: Options) -> tuple[Structure, Program]:
     report_compiling(f"finding the structure of {robot.name}")
-    coordinates = Coordinates(robot.home_posture, options.coordinates)
+    coordinates = Coordinates(robot.home_configuration, options.coordinates)
     keep_joints = options.purpose in (Purpose.JOINTS, Purpose.ACCELERATIONS)
     structure = find_structure(robot, coordinates, keep_joints)
     report_compiling(f"tracing the dynamics of {robot.name}")

@@ -12,8 +12,8 @@ from mb_dynamics.compiler.continuation import LONGEST_DETOUR, MOST_WAYPOINTS, SH
 from mb_dynamics.compiler.emit.c import to_c
 from mb_dynamics.compiler.requirements import require_drivable
 from mb_dynamics.compiler.signature import LOAD_SIZE, MEANINGS, Options
-from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.robot import Robot
 
 _TEMPLATES = Path(__file__).parent / "emit"
 
@@ -22,7 +22,7 @@ def c_files(robot: Robot, name: str, options: Options) -> dict[str, str]:
     """The text of `name`.h and `name`.c, by file name."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError(f"the name '{name}' must be a letter, then letters, digits or underscores")
-    require_drivable(robot, Coordinates(robot.home_posture, options.coordinates))
+    require_drivable(robot, Coordinates(robot.home_configuration, options.coordinates))
     structure, program = traced(robot, options)
     kernel = build_kernel(robot, options, structure, program)  # which verifies the graph
     statuses = (

@@ -6,12 +6,11 @@ and room for a waypoint and for its result.
 
 from math import isfinite
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.machine_code import call_kernel
 from mb_dynamics.compiler.signature import Status
-from mb_dynamics.in_place import copy_into
-from mb_dynamics.inner import inner
-from mb_dynamics.jit import jit
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.in_place import copy_into
+from mb_dynamics.core.jit import inner, jit
 
 #: The way by home may be so many times as long as the straight one.
 LONGEST_DETOUR = 4.0

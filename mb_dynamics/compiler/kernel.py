@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

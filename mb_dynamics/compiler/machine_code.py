@@ -5,16 +5,15 @@ from typing import Any
 import llvmlite
 from llvmlite import binding, ir
 from numba import types
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from mb_dynamics.compiler.signature import ARRAYS, FUNCTION
+from mb_dynamics.core.jit import machine
 
 
 def target() -> tuple[str, str, str, str]:
     """All that object code depends on: the triple, CPU and features of numba's target, and LLVM."""
-    triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
-    return triple, cpu, features, llvmlite.__version__
+    return *machine(), llvmlite.__version__
 
 
 def compile_ir(text: str) -> bytes:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mb_dynamics.errors import DescriptionError, SingularityError, listing
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import SINGULAR, joints_in
-from mb_dynamics.solver.remarks import RIGID, SINGULAR_HOME, what_moves_freely
+from mb_dynamics.solver.model_warnings import RIGID, SINGULAR_HOME, what_moves_freely
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import null_space, rank, singular_values
 
 
@@ -35,19 +35,21 @@ def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
             "fix a link to it whose x axis is not along the root's z, and make that the task link"
         )
 
-    posture = freedoms.posture
-    jacobian = coordinates.jacobian(posture)
+    configuration = freedoms.configuration
+    jacobian = coordinates.jacobian(configuration)
     spun = np.linalg.norm(jacobian @ freedoms.idle, axis=1) > 1e-6
     if idle := [name for name, is_idle in zip(coordinates.names, spun, strict=True) if is_idle]:
         raise DescriptionError(f"no actuator can move the coordinates {listing(idle)}: they idle")
-    if (fixed := rank(jacobian @ posture.tangents)) < freedoms.driven:
-        loose = posture.tangents @ null_space(jacobian @ posture.tangents)
-        still_free = [joint for joint in joints_in(posture, loose) if joint in robot.actuators]
+    if (fixed := rank(jacobian @ configuration.tangents)) < freedoms.driven:
+        loose = configuration.tangents @ null_space(jacobian @ configuration.tangents)
+        still_free = [
+            joint for joint in joints_in(configuration, loose) if joint in robot.actuators
+        ]
         raise DescriptionError(
             f"the coordinates ({names}) fix only {fixed} of {robot.name}'s {freedoms.driven} "
             f"freedoms, and leave {listing(still_free)} open; add coordinates"
         )
-    home = robot.home_posture
+    home = robot.home_configuration
     if singular_values(coordinates.jacobian(home) @ home.tangents)[fixed - 1] < SINGULAR:
         raise SingularityError(
             f"home is a singular pose for the coordinates ({names}), from which they leave the way "

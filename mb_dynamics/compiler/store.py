@@ -6,20 +6,22 @@ from dataclasses import fields, is_dataclass
 
 import numpy as np
 
-from mb_dynamics import cache
 from mb_dynamics.compiler import build, machine_code
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.signature import Options
-from mb_dynamics.jit import source_digest
-from mb_dynamics.robot import Robot
+from mb_dynamics.core import cache
+from mb_dynamics.core.sources import Sources
+from mb_dynamics.solver.robot import Robot
 
-_COMPILER = source_digest(build.__name__)
+_COMPILER = Sources.of(build.__name__)
 
 
 def kernel_for(robot: Robot, options: Options) -> Kernel:
     # Home follows from the mechanism, but for last bits that may vary with numpy's build.
     home = np.round(robot.home, 6) + 0.0
-    key = cache.key_of(_exact((robot.mechanism, home, options)), _COMPILER, machine_code.target())
+    key = cache.key_of(
+        _exact((robot.mechanism, home, options)), _COMPILER.digest, machine_code.target()
+    )
     if stored := cache.read(key):
         kernel: Kernel = pickle.loads(stored)
         return kernel

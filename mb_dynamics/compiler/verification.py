@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.machine_code import LoadedCode
@@ -17,9 +16,10 @@ from mb_dynamics.compiler.signature import (
     Status,
 )
 from mb_dynamics.compiler.structure.blocks import Structure
-from mb_dynamics.errors import MechanismError
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
+from mb_dynamics.solver.robot import Robot
 
 # Far from a singularity, that is. Near one, both answers are more sensitive.
 _TOLERANCE = 1e-8
@@ -34,23 +34,27 @@ def verify_cycle(
     given, indices = recut.coordinates, list(solved.values())
     # No wrench and no payload. Only a kernel of forces reads on, and it counts everything.
     load, reached = np.concatenate([np.zeros(LOAD_SIZE), np.ones(2 * joints)]), 0
-    for posture in structure.samples:
-        tangents = posture.tangents * system.joint_scale[:, None]
+    for configuration in structure.samples:
+        tangents = configuration.tangents * system.joint_scale[:, None]
         velocities, accelerations = random.normal(size=(2, tangents.shape[1])) @ tangents.T
-        accelerations += closing_accelerations(posture, velocities)
-        motion = (posture.positions + recut.offsets)[given], velocities[given], accelerations[given]
+        accelerations += closing_accelerations(configuration, velocities)
+        motion = (
+            (configuration.positions + recut.offsets)[given],
+            velocities[given],
+            accelerations[given],
+        )
         state, result = kernel.new_state(), kernel.new_result()
         if run_cycle(code.address, state, *motion, load, result) != Status.SUCCESS:
             continue
         # A sample that lies beyond a singularity of the coordinates is in another assembly mode.
         if not np.allclose(
-            state[indices] - kernel.home[indices], posture.positions[list(solved)], 0, 1e-6
+            state[indices] - kernel.home[indices], configuration.positions[list(solved)], 0, 1e-6
         ):
             continue
         reached += 1
         efforts, margin = _efforts_and_margin(kernel, options.purpose, result)
-        needed = tree_efforts(posture, velocities, accelerations, options.friction_velocity)
-        expected = actuator_efforts(posture, needed)
+        needed = tree_efforts(configuration, velocities, accelerations, options.friction_velocity)
+        expected = actuator_efforts(configuration, needed)
         error = np.abs(efforts - expected).max()
         if error > _TOLERANCE / margin**2 * max(np.abs(expected).max(), np.abs(needed).max()):
             raise _defect(f"differ from the general solver's by {error:.2g}")
@@ -71,7 +75,7 @@ def _efforts_and_margin(kernel: Kernel, purpose: Purpose, result: Floats) -> tup
 
 def verify_forward_dynamics(kernel: Kernel, structure: Structure, robot: Robot) -> None:
     """Inverse dynamics, on the mechanism as described, must give back the kernel's efforts."""
-    recut, system = structure.recut, robot.home_posture.system
+    recut, system = structure.recut, robot.system
     code, random = LoadedCode(kernel.object_code), np.random.default_rng(0)
     given, state, load = recut.coordinates, kernel.new_state(), np.zeros(LOAD_SIZE)
     scales, weight = recut.home.system.joint_scale[given], system.tree.mass[:-1].max() * system.size
@@ -89,12 +93,14 @@ def verify_forward_dynamics(kernel: Kernel, structure: Structure, robot: Robot) 
             continue
         dt = 1e-5 / np.sqrt(max(1.0, np.abs(a / scales).max()))
         before, after = (run(x + t * v, v + t * a, efforts)[2] for t in (-dt, dt))
-        posture = system.at(positions)
-        needed = tree_efforts(posture, velocities, (after - before) / (2 * dt))
+        configuration = system.at(positions)
+        needed = tree_efforts(configuration, velocities, (after - before) / (2 * dt))
         unbalanced = needed.copy()
         unbalanced[robot.mechanism.actuated] -= efforts
-        error = np.abs(actuator_efforts(posture, unbalanced)).max()
-        if posture.misfit > 1e-8 or error > 1e-3 * max(np.abs(needed).max(), np.abs(efforts).max()):
+        error = np.abs(actuator_efforts(configuration, unbalanced)).max()
+        if configuration.residual_norm > 1e-8 or error > 1e-3 * max(
+            np.abs(needed).max(), np.abs(efforts).max()
+        ):
             raise _defect(f"differ from the general solver's by {error:.2g}")
 
 

@@ -3,25 +3,12 @@
 from math import inf
 from typing import NamedTuple
 
-from mb_dynamics.arrays import Integers
-from mb_dynamics.by_reference import by_reference
-from mb_dynamics.control.cycle import SUCCESS
-from mb_dynamics.control.motion import (
-    ACCELERATION,
-    ACTUATOR_SPACE,
-    NEVER,
-    POSITION,
-    VELOCITY,
-    Motion,
-    knot_before,
-    progress_at,
-)
 from mb_dynamics.controller.model import (
     EFFORT,
     MARGIN,
     Bounds,
+    KernelMemory,
     Model,
-    Workspace,
     follow,
     fork,
     solve,
@@ -30,8 +17,20 @@ from mb_dynamics.controller.model import (
 )
 from mb_dynamics.controller.problems import Problem, Report, note, pass_on
 from mb_dynamics.controller.settings import Settings
-from mb_dynamics.in_place import fill
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Integers
+from mb_dynamics.core.in_place import fill
+from mb_dynamics.core.jit import by_reference, inner
+from mb_dynamics.dynamics.cycle import SUCCESS
+from mb_dynamics.trajectory.spline import (
+    ACCELERATION,
+    ACTUATOR_SPACE,
+    NEVER,
+    POSITION,
+    VELOCITY,
+    Spline,
+    knot_before,
+    progress_at,
+)
 
 # Samples between two knots: one each period, within these bounds.
 _FEWEST_SAMPLES, _MOST_SAMPLES = 5, 2000
@@ -49,14 +48,14 @@ class Checker(NamedTuple):
     model: Model
     settings: Settings
     #: Where the checks move the robot to.
-    trial: Workspace
+    trial: KernelMemory
     #: Why the last check failed, and scratch for that.
     violation: Report
     worst: Report
 
 
 @inner
-def can_follow(checker: Checker, motion: Motion, start: int, end: int, both_spaces: bool) -> bool:
+def can_follow(checker: Checker, motion: Spline, start: int, end: int, both_spaces: bool) -> bool:
     """Walk the trial pose along a motion, between its knots too, and say if it is within limits.
 
     Of the velocities and efforts that are not, the violation is the largest for its limit.
@@ -103,7 +102,7 @@ def can_hold(checker: Checker, space: int) -> bool:
 
 
 @inner
-def visit_all(checker: Checker, motion: Motion, times: Integers) -> bool:
+def visit_all(checker: Checker, motion: Spline, times: Integers) -> bool:
     """Walk the trial pose through `times` in both spaces, whatever the limits."""
     for time in times:
         space, status = follow(checker.model, checker.trial, motion, time)
@@ -116,13 +115,13 @@ def visit_all(checker: Checker, motion: Motion, times: Integers) -> bool:
 
 
 @inner
-def can_stop(checker: Checker, start: Workspace, motion: Motion, time: int) -> bool:
+def can_stop(checker: Checker, start: KernelMemory, motion: Spline, time: int) -> bool:
     """Whether an ordinary stop along the motion's path from `time` is within the limits."""
     return _find_stop(checker, start, motion, time, 1.0, _GENTLER) > 0
 
 
 @inner
-def plan_stop(checker: Checker, start: Workspace, motion: Motion, time: int) -> None:
+def plan_stop(checker: Checker, start: KernelMemory, motion: Spline, time: int) -> None:
     """Make the motion stop on its own path, from `time` on, as soon as the limits allow."""
     duration = 0
     for effort_share in _STOP_EFFORTS:
@@ -136,8 +135,8 @@ def plan_stop(checker: Checker, start: Workspace, motion: Motion, time: int) -> 
 @inner
 def _find_stop(
     checker: Checker,
-    start: Workspace,
-    motion: Motion,
+    start: KernelMemory,
+    motion: Spline,
     time: int,
     effort_share: float,
     factor: float,
@@ -163,7 +162,7 @@ def _find_stop(
 
 
 @inner
-def _is_within(checker: Checker, motion: Motion, time: int, effort_share: float) -> bool:
+def _is_within(checker: Checker, motion: Spline, time: int, effort_share: float) -> bool:
     """A stop that may take more than the effort limits may also start too fast."""
     _, share = _visit(checker, motion, time)
     is_speed = checker.violation.problem == Problem.VELOCITY_LIMIT
@@ -171,7 +170,7 @@ def _is_within(checker: Checker, motion: Motion, time: int, effort_share: float)
 
 
 @inner
-def _stop_step(motion: Motion, time: int, period: int) -> int:
+def _stop_step(motion: Spline, time: int, period: int) -> int:
     """A step that misses no peak: neither of the stop, nor of the piece of path under it."""
     step = motion.timing.stop_duration // _STOP_SAMPLES + 1
     along, _, _ = progress_at(motion.timing, time)
@@ -183,7 +182,7 @@ def _stop_step(motion: Motion, time: int, period: int) -> int:
 
 
 @inner
-def _visit(checker: Checker, motion: Motion, time: int) -> tuple[int, float]:
+def _visit(checker: Checker, motion: Spline, time: int) -> tuple[int, float]:
     """Move the trial pose to the motion's point. Return its space, and its share of the limits.
 
     That is the largest velocity or effort over its limit, or infinite for a pose that will not do.

@@ -4,21 +4,20 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.by_reference import by_reference
 from mb_dynamics.compiler.signature import WRENCH_SIZE
-from mb_dynamics.control.cycle import SUCCESS, run_cycle
-from mb_dynamics.control.motion import (
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.in_place import copy_into, copy_rows
+from mb_dynamics.core.jit import by_reference, inner
+from mb_dynamics.dynamics.cycle import SUCCESS, run_cycle
+from mb_dynamics.trajectory.spline import (
     ACCELERATION,
     ACTUATOR_SPACE,
     POSITION,
     TASK_SPACE,
     VELOCITY,
-    Motion,
+    Spline,
     sample,
 )
-from mb_dynamics.in_place import copy_into, copy_rows
-from mb_dynamics.inner import inner
 
 #: The rows of an outcome after position, velocity and acceleration. MARGIN starts with the
 #: distance from singularity.
@@ -74,7 +73,7 @@ class Model(NamedTuple):
 
 
 @by_reference
-class Workspace(NamedTuple):
+class KernelMemory(NamedTuple):
     """One pose that is followed continuously. Each array has a row for each space."""
 
     states: Floats
@@ -87,7 +86,7 @@ class Workspace(NamedTuple):
 
 
 @inner
-def solve(model: Model, work: Workspace, space: int) -> int:
+def solve(model: Model, work: KernelMemory, space: int) -> int:
     """Run the cycle at `work.points[space]`, and return its status."""
     cycle, point = model.spaces[space], work.points[space]
     result = work.outcomes[space].reshape(OUTCOME_ROWS * len(model.bounds))
@@ -103,7 +102,7 @@ def solve(model: Model, work: Workspace, space: int) -> int:
 
 
 @inner
-def solve_joints(model: Model, work: Workspace, space: int) -> bool:
+def solve_joints(model: Model, work: KernelMemory, space: int) -> bool:
     """Find the passive joints' motion at `work.points[space]`, if any has limits.
 
     It is unknown where the description's joints are singular, as a ball's three hinges can be.
@@ -118,7 +117,7 @@ def solve_joints(model: Model, work: Workspace, space: int) -> bool:
 
 
 @inner
-def forward_dynamics(model: Model, work: Workspace, efforts: Floats) -> bool:
+def forward_dynamics(model: Model, work: KernelMemory, efforts: Floats) -> bool:
     """Correct the acceleration of the point in actuator space to what these efforts cause.
 
     The mass matrix is left in `model.inertia`. Return False, with nothing changed, on failure.
@@ -161,7 +160,7 @@ def carry_payload(model: Model, time: int) -> None:
 
 
 @inner
-def follow(model: Model, work: Workspace, motion: Motion, time: int) -> tuple[int, int]:
+def follow(model: Model, work: KernelMemory, motion: Spline, time: int) -> tuple[int, int]:
     """Solve the motion's point at `time`. Return its space and the cycle's status."""
     space = sample(motion, time, work.points[ACTUATOR_SPACE])
     if space == TASK_SPACE:
@@ -172,7 +171,7 @@ def follow(model: Model, work: Workspace, motion: Motion, time: int) -> tuple[in
 
 
 @inner
-def fork(target: Workspace, source: Workspace) -> None:
+def fork(target: KernelMemory, source: KernelMemory) -> None:
     for space in range(2):
         copy_into(target.states[space], source.states[space])
         copy_rows(target.points[space], source.points[space])
@@ -181,7 +180,7 @@ def fork(target: Workspace, source: Workspace) -> None:
 
 
 @inner
-def translate(model: Model, work: Workspace, space: int, orders: int) -> bool:
+def translate(model: Model, work: KernelMemory, space: int, orders: int) -> bool:
     """Bring the other space to the point last solved in `space`; False if it cannot get there.
 
     With `orders` 1 only the position is matched; with 3, velocity and acceleration too.
@@ -210,7 +209,7 @@ def translate(model: Model, work: Workspace, space: int, orders: int) -> bool:
 
 
 @inner
-def _match_position(model: Model, work: Workspace) -> bool:
+def _match_position(model: Model, work: KernelMemory) -> bool:
     """Gauss-Newton on the task position, in short steps so that it keeps its assembly mode."""
     scale = 0.0
     for _ in range(_MOST_STEPS):
@@ -229,7 +228,7 @@ def _match_position(model: Model, work: Workspace) -> bool:
 
 
 @inner
-def _disagreement(work: Workspace) -> float:
+def _disagreement(work: KernelMemory) -> float:
     wanted, reached = work.outcomes[ACTUATOR_SPACE, POSITION], work.outcomes[TASK_SPACE, POSITION]
     worst = 0.0
     for actuator in range(len(wanted)):
@@ -238,7 +237,7 @@ def _disagreement(work: Workspace) -> float:
 
 
 @inner
-def _find_jacobian(model: Model, work: Workspace) -> bool:
+def _find_jacobian(model: Model, work: KernelMemory) -> bool:
     """Solve the task point for each unit velocity, and last at rest."""
     velocity = work.points[TASK_SPACE, VELOCITY]
     for axis in range(len(model.normal)):
@@ -252,7 +251,7 @@ def _find_jacobian(model: Model, work: Workspace) -> bool:
 
 
 @inner
-def _find_step(model: Model, work: Workspace, order: int) -> float:
+def _find_step(model: Model, work: KernelMemory, order: int) -> float:
     wanted, reached = work.outcomes[ACTUATOR_SPACE, order], work.outcomes[TASK_SPACE, order]
     for actuator in range(len(wanted)):
         model.jacobian[-1, actuator] = wanted[actuator] - reached[actuator]
@@ -260,7 +259,7 @@ def _find_step(model: Model, work: Workspace, order: int) -> float:
 
 
 @inner
-def _take_step(model: Model, work: Workspace, order: int, scale: float) -> None:
+def _take_step(model: Model, work: KernelMemory, order: int, scale: float) -> None:
     for axis in range(len(model.normal)):
         work.points[TASK_SPACE, order, axis] += scale * model.normal[axis, -1]
 

@@ -4,7 +4,7 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from mb_dynamics.inner import inner
+from mb_dynamics.core.jit import inner
 
 
 class Mode(IntEnum):

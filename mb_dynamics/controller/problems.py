@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import IntEnum, auto
 
-from mb_dynamics.inner import inner
+from mb_dynamics.core.jit import inner
 
 
 class Problem(IntEnum):

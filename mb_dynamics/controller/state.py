@@ -6,14 +6,13 @@ One thread, the loop, changes it. Another reads it and makes requests: see `supe
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.by_reference import by_reference
-from mb_dynamics.control.motion import Motion, Timing
 from mb_dynamics.controller.checking import Checker
-from mb_dynamics.controller.model import Workspace
+from mb_dynamics.controller.model import KernelMemory
 from mb_dynamics.controller.problems import Report
 from mb_dynamics.controller.settings import Tuning
-from mb_dynamics.inner import inlined
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.jit import by_reference, inlined
+from mb_dynamics.trajectory.spline import Spline, SplineTiming
 
 #: The supervisor writes the first two motions and the loop the other two, each in turns.
 PLANNED_SLOTS, OWN_SLOTS = (0, 1), (2, 3)
@@ -25,7 +24,7 @@ CAUSE, FAULT, ESCALATION, INTERRUPTION, BAD_STATE, BAD_REFERENCE, BAD_WRENCH, CL
 REPORT_KINDS = 8
 
 
-class State:
+class ControllerState:
     #: Odd while the loop is changing something.
     sequence: int
     mode: int
@@ -37,7 +36,7 @@ class State:
     elapsed_before: int
 
 
-class Drives:
+class DriveStatus:
     """What the controller is told of them."""
 
     have_power: bool
@@ -45,7 +44,7 @@ class Drives:
     close_the_loop: bool
 
 
-class Schedule:
+class CycleSchedule:
     """When cycles run. `steady` is a clock that nobody sets, where there is one."""
 
     clock: int
@@ -80,19 +79,19 @@ class Track:
 
 @by_reference
 class Motions(NamedTuple):
-    """The fields of `Motion`, with a row for each slot."""
+    """The fields of `Spline`, with a row for each slot."""
 
     times: Integers
     spaces: Integers
     knots: Floats
-    timings: Sequence[Timing]
+    timings: Sequence[SplineTiming]
 
 
 @by_reference
 class Reference(NamedTuple):
     track: Track
     motions: Motions
-    pose: Workspace
+    pose: KernelMemory
 
 
 class StreamTimes:
@@ -103,7 +102,7 @@ class StreamTimes:
     stopped: bool
 
 
-class Stream(NamedTuple):
+class SetPointStream(NamedTuple):
     times: StreamTimes
     point: Floats
 
@@ -137,7 +136,7 @@ class Signal:
     noise: float
 
 
-class Estimate:
+class StateEstimate:
     """An actuator's state at some time."""
 
     time: int
@@ -207,17 +206,17 @@ class Observer(NamedTuple):
     beliefs: Beliefs
     samples: Sequence[Sample]
     #: The last sample that the model found possible.
-    accepted: Sequence[Estimate]
+    accepted: Sequence[StateEstimate]
     #: Dead reckoning, from the last accepted sample that a change of position has followed.
-    reckoned: Sequence[Estimate]
+    reckoned: Sequence[StateEstimate]
     #: The state now, on which feedback acts.
-    estimates: Sequence[Estimate]
+    estimates: Sequence[StateEstimate]
     positions: Sequence[Signal]
     velocities: Sequence[Signal]
     axes: Sequence[Axis]
     history: History
     #: The estimated positions, solved at rest.
-    pose: Workspace
+    pose: KernelMemory
 
 
 class WrenchHeader:
@@ -276,13 +275,13 @@ OUTPUT_EFFORT = 2
 
 @by_reference
 class Controller(NamedTuple):
-    state: State
-    drives: Drives
-    schedule: Schedule
+    state: ControllerState
+    drives: DriveStatus
+    schedule: CycleSchedule
     tunings: Sequence[Tuning]
     checker: Checker
     reference: Reference
-    stream: Stream
+    stream: SetPointStream
     wrench: WrenchHeader
     observer: Observer
     goals: Goals
@@ -291,7 +290,7 @@ class Controller(NamedTuple):
 
 
 @inlined
-def motion_in(motions: Motions, slot: int) -> Motion:
-    return Motion(
+def motion_in(motions: Motions, slot: int) -> Spline:
+    return Spline(
         motions.times[slot], motions.spaces[slot], motions.knots[slot], motions.timings[slot]
     )

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
-from mb_dynamics.errors import DescriptionError, unknown_name
 from mb_dynamics.model.mechanism import Actuator, Mechanism
 
 _NO_RATIO = "the gear ratio is 0; it is 1 for a direct drive"

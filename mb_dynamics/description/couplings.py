@@ -1,7 +1,7 @@
 """URDF+'s <coupling>, and its marks on dependent joints."""
 
+from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.errors import listing
 from mb_dynamics.model.mechanism import Coupling, Mechanism
 
 

@@ -9,8 +9,8 @@ from typing import TypeAlias, cast
 import numpy as np
 from lxml import etree
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import DescriptionError, unknown_name
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.model.spatial import Pose, rotation_from_rpy, unit
 
 Element: TypeAlias = etree._Element

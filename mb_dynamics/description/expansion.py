@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.description import limits
 from mb_dynamics.description.packages import SCHEME
-from mb_dynamics.errors import DescriptionError, unknown_name
 
 # An empty package stands in for ours, which takes many times longer to import than xacro.
 _START = """

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.errors import DescriptionError
 
 MOST_BYTES = 16 * 2**20
 MOST_ELEMENTS = 200_000

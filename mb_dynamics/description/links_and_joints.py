@@ -12,8 +12,8 @@ import numpy as np
 from lxml import etree
 from urdf_parser_py import urdf
 
+from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
-from mb_dynamics.errors import unknown_name
 from mb_dynamics.model.mechanism import Coupling, Joint, JointKind, Limits
 from mb_dynamics.model.spatial import X_AXIS, Inertia, Pose, rotation_from_rpy
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from mb_dynamics.description.document import Document, Element
-from mb_dynamics.model.mechanism import Frame, Loop, LoopKind
+from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import X_AXIS
 
 _KINDS = {kind.value: kind for kind in LoopKind} | {"continuous": LoopKind.REVOLUTE}
@@ -30,6 +30,6 @@ def read_loop(document: Document, element: Element, links: Collection[str]) -> L
     return Loop(document.attribute(element, "name"), kind, predecessor, successor, *axes)
 
 
-def _frame(document: Document, element: Element, links: Collection[str]) -> Frame:
+def _frame(document: Document, element: Element, links: Collection[str]) -> LinkFrame:
     document.allow_only(element, ("link",), ("origin",))
-    return Frame(document.choice(element, "link", "link", links), document.origin(element))
+    return LinkFrame(document.choice(element, "link", "link", links), document.origin(element))

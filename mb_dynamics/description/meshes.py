@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.packages import SCHEME, find_file
-from mb_dynamics.errors import DescriptionError
 
 
 def find_mesh(filename: str, directory: Path) -> Path | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mb_dynamics.core.errors import listing, unknown_name
 from mb_dynamics.description import limits
 from mb_dynamics.description.actuators import read_actuators, with_actuators
 from mb_dynamics.description.couplings import read_coupling, warn_of_unconstrained
@@ -14,7 +15,6 @@ from mb_dynamics.description.plausibility import warn_of_implausible
 from mb_dynamics.description.settings import with_settings, with_task
 from mb_dynamics.description.tree_forms import make_plain_tree
 from mb_dynamics.description.writing import add_loop
-from mb_dynamics.errors import listing, unknown_name
 from mb_dynamics.model.mechanism import Mechanism
 
 _TOP_LEVEL_TAGS = (

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.errors import DescriptionError, unknown_name
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Mechanism, Task
 
 

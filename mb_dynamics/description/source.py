@@ -6,12 +6,12 @@ from pathlib import Path
 
 from lxml import etree
 
+from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element
 from mb_dynamics.description.expansion import expand
 from mb_dynamics.description.lenient_xml import in_known_encoding, with_prefixes_declared
 from mb_dynamics.description.packages import SCHEME, find_file
-from mb_dynamics.errors import DescriptionError, listing
 
 _BUNDLED = Path(__file__).parent.parent / "robots"
 _BUNDLED_SUFFIX = ".urdf.xacro"

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from copy import deepcopy
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Document, Element, children
 from mb_dynamics.description.writing import add, add_loop, remove, words
-from mb_dynamics.errors import listing
-from mb_dynamics.model.mechanism import Frame, Loop, LoopKind
+from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, frame_along
 
 _WORLD = "world"
@@ -99,7 +99,9 @@ def _cut_second_parents(document: Document) -> None:
                 copy = f"{child}_at_{name}"
                 joint.addnext(add(document.root, "link", joint, name=copy))
                 document.child(joint, "child").set("link", copy)
-                add_loop(document, Loop(name, LoopKind.FIXED, Frame(copy), Frame(child)), joint)
+                add_loop(
+                    document, Loop(name, LoopKind.FIXED, LinkFrame(copy), LinkFrame(child)), joint
+                )
 
 
 def _ends(document: Document, joint: Element) -> tuple[str, str]:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.meshes import find_mesh
-from mb_dynamics.errors import DescriptionError
 from mb_dynamics.model.shapes import Box, Cylinder, Mesh, Shape, Sphere
 from mb_dynamics.model.spatial import rpy_from_rotation
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from lxml import etree
 
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.actuators import fitted_joints
 from mb_dynamics.description.document import LAST_LINE, Document, Element, children
-from mb_dynamics.errors import DescriptionError
 from mb_dynamics.model.mechanism import Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Pose, rpy_from_rotation
 

@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.description.source import open_document
 from mb_dynamics.description.visuals import read_visuals
 from mb_dynamics.model.mechanism import Joint, JointKind, LoopKind, Mechanism
 from mb_dynamics.model.shapes import Box, Cylinder, Shape, Sphere
 from mb_dynamics.model.spatial import frame_along, rpy_from_rotation
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 LINK_COLOR, FIXED_COLOR = (0.55, 0.65, 0.78, 1.0), (0.35, 0.37, 0.40, 1.0)
 JOINT_COLOR, MOTOR_COLOR = (0.20, 0.21, 0.23, 1.0), (0.90, 0.45, 0.10, 1.0)

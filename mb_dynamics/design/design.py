@@ -10,23 +10,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
 from mb_dynamics.description.document import children, tag_of
+from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import open_document
 from mb_dynamics.design import results
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.dimensions import Dimensions, changed, checked_values, with_arguments
 from mb_dynamics.design.formulas import Formula
 from mb_dynamics.design.frames import Frame
-from mb_dynamics.design.joints import Joint, checked_axes, checked_numbers, kind_named
+from mb_dynamics.design.joints import DesignJoint, checked_axes, checked_numbers, kind_named
 from mb_dynamics.design.links import Link
 from mb_dynamics.design.loaded import WRITTEN, parts_of
 from mb_dynamics.design.parts import WORLD, Parts
 from mb_dynamics.design.tree import closing_joints
-from mb_dynamics.errors import DescriptionError, listing, unknown_name
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Task
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.shapes import Shape, Vector, as_number, as_size, as_vector
-from mb_dynamics.robot import Robot, load
+from mb_dynamics.solver.robot import Robot
 
 
 class Design:
@@ -92,7 +93,7 @@ class Design:
                 raise ValueError("a continuous joint has no range; make it revolute")
             ends = self._frame(parent), self._frame(child)
             axes = checked_axes(kind, axis, axis2)
-            self._parts.add_joint(Joint(_checked_name(name), kind, *ends, axes, numbers))
+            self._parts.add_joint(DesignJoint(_checked_name(name), kind, *ends, axes, numbers))
 
     def actuator(self, joint: str, *, gear_ratio: float = 1.0, rotor_inertia: float = 0.0) -> None:
         """Drive a joint. `rotor_inertia` is on the motor's side of the gearbox."""

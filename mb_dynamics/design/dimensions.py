@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.design.formulas import Formula, Substitution
 from mb_dynamics.design.parts import Parts
-from mb_dynamics.errors import unknown_name
 from mb_dynamics.model.shapes import as_number
 
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from mb_dynamics.errors import DescriptionError, unknown_name
+from mb_dynamics.core.errors import DescriptionError, unknown_name
 
 T = TypeVar("T")
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, checked
+from mb_dynamics.core.arrays import Floats, checked
+from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.frames import Frame
-from mb_dynamics.errors import unknown_name
 from mb_dynamics.model.mechanism import LoopKind
 from mb_dynamics.model.shapes import Vector, as_number, as_size
 from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, Z_AXIS, frame_along, unit
@@ -36,7 +36,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Joint:
+class DesignJoint:
     """With its positions at 0, the two frames coincide."""
 
     name: str

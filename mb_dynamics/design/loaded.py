@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Element, children
 from mb_dynamics.description.source import open_document
 from mb_dynamics.design import joints
@@ -13,9 +14,8 @@ from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.frames import Frame, Origin
 from mb_dynamics.design.links import Link
 from mb_dynamics.design.parts import WORLD, Parts
-from mb_dynamics.errors import listing
 from mb_dynamics.model.mechanism import Joint, JointKind, Loop, LoopKind, Mechanism
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 #: What a design writes itself, in each of these elements. All else is an annotation.
 WRITTEN = {
@@ -62,20 +62,22 @@ def parts_of(robot: Robot) -> Parts:
     return parts
 
 
-def _joint(joint: Joint, annotations: Annotations) -> joints.Joint:
+def _joint(joint: Joint, annotations: Annotations) -> joints.DesignJoint:
     ends = Frame(joint.parent, Origin.of(joint.origin)), Frame(joint.child)
     if joint.kind is JointKind.FIXED:
-        return joints.Joint(joint.name, LoopKind.FIXED, *ends, annotations=annotations)
+        return joints.DesignJoint(joint.name, LoopKind.FIXED, *ends, annotations=annotations)
     numbers = {name: value for name, value in asdict(joint.limits).items() if isfinite(value)}
     numbers |= {name: value for name in ("damping", "friction") if (value := getattr(joint, name))}
     kind = LoopKind(joint.kind.value)
-    return joints.Joint(joint.name, kind, *ends, (joint.axis,), numbers, annotations)
+    return joints.DesignJoint(joint.name, kind, *ends, (joint.axis,), numbers, annotations)
 
 
-def _cut(loop: Loop, annotations: Annotations) -> joints.Joint:
+def _cut(loop: Loop, annotations: Annotations) -> joints.DesignJoint:
     parent, child = (Frame(e.link, Origin.of(e.origin)) for e in (loop.predecessor, loop.successor))
     axes = loop.axis, loop.axis2
-    return joints.Joint(loop.name, loop.kind, parent, child, axes, {}, annotations, is_cut=True)
+    return joints.DesignJoint(
+        loop.name, loop.kind, parent, child, axes, {}, annotations, is_cut=True
+    )
 
 
 def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> None:

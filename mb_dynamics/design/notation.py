@@ -9,9 +9,9 @@ from typing import Any
 
 from lxml import etree
 
+from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.description.document import Element
 from mb_dynamics.design.formulas import Formula, Substitution, dimensions_in, spelled
-from mb_dynamics.errors import unknown_name
 from mb_dynamics.model.shapes import as_size
 
 _XACRO = "http://www.ros.org/wiki/xacro"
@@ -24,7 +24,7 @@ _DOLLAR = "\ue000"
 _LONGEST_INLINE = 40
 
 
-class Numbers:
+class NumericNotation:
     def __init__(self, values: Mapping[str, float]) -> None:
         self.values = values
         self._substitution = Substitution(values)
@@ -52,7 +52,7 @@ class Numbers:
         return float(result)
 
 
-class Formulas(Numbers):
+class Formulas(NumericNotation):
     """Xacro does the same operations in the same order, so it finds the same numbers."""
 
     def __init__(self, values: Mapping[str, float]) -> None:

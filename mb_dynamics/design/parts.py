@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from mb_dynamics.core.errors import listing
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.frames import Frame
-from mb_dynamics.design.joints import Joint
+from mb_dynamics.design.joints import DesignJoint
 from mb_dynamics.design.links import Link
-from mb_dynamics.errors import listing
 from mb_dynamics.model.mechanism import LoopKind, Task
 from mb_dynamics.model.shapes import Vector
 
@@ -21,7 +21,7 @@ WORLD = "world"
 class Parts:
     #: The first is the base.
     links: dict[str, Link] = field(default_factory=dict)
-    joints: dict[str, Joint] = field(default_factory=dict)
+    joints: dict[str, DesignJoint] = field(default_factory=dict)
     #: The attributes of each <actuator>, <home>, <spring> and <mimic>, by its tag and its joint.
     settings: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
     task: Task | None = None
@@ -64,7 +64,7 @@ class Parts:
             names |= {task.link, *task.coordinates}
         return names
 
-    def add_joint(self, joint: Joint) -> None:
+    def add_joint(self, joint: DesignJoint) -> None:
         if joint.name in self.joints:
             raise ValueError("another joint has this name")
         if joint.parent.link == joint.child.link:
@@ -107,7 +107,9 @@ class Parts:
         )
         for link, frame in mounts.items():
             if link not in merged:
-                whole.add_joint(Joint(f"{names[link]}_mount", LoopKind.FIXED, frame, frames[link]))
+                whole.add_joint(
+                    DesignJoint(f"{names[link]}_mount", LoopKind.FIXED, frame, frames[link])
+                )
         for joint in part.joints.values():
             changes: dict[str, Any] = {"parent": moved(joint.parent), "child": moved(joint.child)}
             changes |= {"name": names[joint.name], "annotations": renamed(joint.annotations)}

@@ -6,24 +6,24 @@ from pathlib import Path
 
 from lxml import etree
 
+from mb_dynamics.core.errors import DescriptionWarning, listing
+from mb_dynamics.core.files import replacing
 from mb_dynamics.description.document import Document, children
 from mb_dynamics.description.precision import rounding_of
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.design.appearance import shapes_of
-from mb_dynamics.design.notation import Formulas, Numbers
+from mb_dynamics.design.notation import Formulas, NumericNotation
 from mb_dynamics.design.parts import WORLD, Parts
 from mb_dynamics.design.urdf import add_visual, write
-from mb_dynamics.errors import DescriptionWarning, listing
-from mb_dynamics.files import replacing
 from mb_dynamics.model.mechanism import LoopKind
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 # The cosine of a ball joint's second angle, below which its first and third axes nearly align.
 _NEAR_GIMBAL_LOCK = 0.35
 
 
 def build(name: str, parts: Parts) -> Robot:
-    numbers = Numbers(parts.values)
+    numbers = NumericNotation(parts.values)
     document = Document(write(name, parts, numbers, None), "URDF", has_lines=False)
     if numbers.unused:  # a misspelling in dimensions() names a new one, and changes nothing
         message = f"design '{name}': nothing depends on the dimensions {listing(numbers.unused)}"
@@ -39,7 +39,7 @@ def save(name: str, parts: Parts, path: Path) -> None:
     if path.suffix not in (".urdf", ".xacro"):
         raise ValueError(f"cannot save as '{path.name}'; name a FILE.urdf or a FILE.xacro")
     robot, path = build(name, parts), path.expanduser()
-    notation = (Formulas if path.suffix == ".xacro" else Numbers)(parts.values)
+    notation = (Formulas if path.suffix == ".xacro" else NumericNotation)(parts.values)
     root = write(name, parts, notation, path.parent)
     if not isinstance(notation, Formulas):  # where a sketch would not follow the arguments
         sketches = shapes_of(robot)

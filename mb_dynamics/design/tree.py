@@ -2,9 +2,9 @@
 
 from enum import Enum, auto
 
-from mb_dynamics.design.joints import Joint
+from mb_dynamics.core.errors import listing
+from mb_dynamics.design.joints import DesignJoint
 from mb_dynamics.design.parts import Parts
-from mb_dynamics.errors import listing
 from mb_dynamics.model.mechanism import LoopKind
 
 
@@ -22,12 +22,12 @@ def closing_joints(parts: Parts) -> dict[str, Role]:
     """One for each loop: the joint that is least missed in the tree, and of such the last."""
     mentions = parts.mentions
 
-    def is_needed(joint: Joint) -> bool:
+    def is_needed(joint: DesignJoint) -> bool:
         names = (joint.name, *(step.name for step in joint.steps))
         has_more = joint.numbers or joint.annotations or not mentions.isdisjoint(names)
         return bool(has_more) and not joint.is_cut
 
-    def rank(joint: Joint) -> tuple[bool, bool, bool, int]:
+    def rank(joint: DesignJoint) -> tuple[bool, bool, bool, int]:
         moves = joint.kind is not LoopKind.FIXED
         return (
             joint.is_cut,

@@ -10,9 +10,9 @@ from mb_dynamics.description.document import Element
 from mb_dynamics.description.writing import add
 from mb_dynamics.design.annotations import point_at_files, remember_file
 from mb_dynamics.design.frames import Frame, Origin
-from mb_dynamics.design.joints import Joint, Step
+from mb_dynamics.design.joints import DesignJoint, Step
 from mb_dynamics.design.links import Link
-from mb_dynamics.design.notation import Numbers
+from mb_dynamics.design.notation import NumericNotation
 from mb_dynamics.design.parts import Parts
 from mb_dynamics.design.tree import Role, roles_of
 from mb_dynamics.model.mechanism import LoopKind
@@ -24,7 +24,7 @@ _MAY_BE_ZERO = ("damping", "friction", "stiffness", "rotor_inertia")
 _SIZES = ("effort", "velocity", *_MAY_BE_ZERO)
 
 
-def write(name: str, parts: Parts, say: Numbers, directory: Path | None) -> Element:
+def write(name: str, parts: Parts, say: NumericNotation, directory: Path | None) -> Element:
     """For a file in `directory`, or for none."""
     root = etree.Element("robot", name=name)
     roles = roles_of(parts)
@@ -42,7 +42,7 @@ def write(name: str, parts: Parts, say: Numbers, directory: Path | None) -> Elem
     return say.finished(root)
 
 
-def add_visual(link: Element, shape: Shape, say: Numbers) -> Element:
+def add_visual(link: Element, shape: Shape, say: NumericNotation) -> Element:
     """Gives the element within <geometry>."""
     visual = add(link, "visual")
     _add_origin(visual, Origin(shape.xyz, shape.rpy), say)
@@ -67,7 +67,7 @@ def add_visual(link: Element, shape: Shape, say: Numbers) -> Element:
     return solid
 
 
-def _add_link(root: Element, name: str, link: Link, say: Numbers) -> None:
+def _add_link(root: Element, name: str, link: Link, say: NumericNotation) -> None:
     element = add(root, "link", name=name)
     for shape in link.shapes:
         remember_file(add_visual(element, shape, say), link.directory)
@@ -83,7 +83,9 @@ def _add_link(root: Element, name: str, link: Link, say: Numbers) -> None:
     link.annotations.add_to(element)
 
 
-def _add_to_tree(root: Element, joint: Joint, role: Role, parts: Parts, say: Numbers) -> None:
+def _add_to_tree(
+    root: Element, joint: DesignJoint, role: Role, parts: Parts, say: NumericNotation
+) -> None:
     start, end, steps = joint.parent, joint.child, joint.steps
     if role is Role.BACKWARD:
         # About the opposite axis, each position keeps its meaning.
@@ -105,13 +107,15 @@ def _add_to_tree(root: Element, joint: Joint, role: Role, parts: Parts, say: Num
         joint.annotations.add_to(element)
         start = Frame(child)
     if role is Role.WELDED:
-        _add_loop(root, Joint(joint.name, LoopKind.FIXED, start, end), say)
+        _add_loop(root, DesignJoint(joint.name, LoopKind.FIXED, start, end), say)
     elif not ends_on_link:
         offset = replace(start, origin=end.origin.inverse())
         _add_joint(root, f"{joint.name}_offset", offset, end.link, say)
 
 
-def _add_joint(root: Element, name: str, parent: Frame, child: str, say: Numbers) -> Element:
+def _add_joint(
+    root: Element, name: str, parent: Frame, child: str, say: NumericNotation
+) -> Element:
     element = add(root, "joint", name=name, type="fixed")
     add(element, "parent", link=parent.link)
     add(element, "child", link=child)
@@ -119,7 +123,7 @@ def _add_joint(root: Element, name: str, parent: Frame, child: str, say: Numbers
     return element
 
 
-def _add_motion(element: Element, step: Step, joint: Joint, say: Numbers) -> None:
+def _add_motion(element: Element, step: Step, joint: DesignJoint, say: NumericNotation) -> None:
     has_range = step.slides or any(name in joint.numbers for name in _NO_RANGE)
     element.set("type", "prismatic" if step.slides else "revolute" if has_range else "continuous")
     add(element, "axis", xyz=say(*step.axis))
@@ -137,7 +141,7 @@ def _add_motion(element: Element, step: Step, joint: Joint, say: Numbers) -> Non
         _add_numbers(element, "dynamics", joint.name, dynamics, say)
 
 
-def _add_loop(root: Element, joint: Joint, say: Numbers) -> None:
+def _add_loop(root: Element, joint: DesignJoint, say: NumericNotation) -> None:
     element = add(root, "loop", name=joint.name, type=joint.kind.value)
     for tag, frame in (("predecessor", joint.parent), ("successor", joint.child)):
         _add_origin(add(element, tag, link=frame.link), frame.origin, say)
@@ -148,7 +152,7 @@ def _add_loop(root: Element, joint: Joint, say: Numbers) -> None:
     joint.annotations.add_to(element)
 
 
-def _add_settings(root: Element, parts: Parts, say: Numbers) -> None:
+def _add_settings(root: Element, parts: Parts, say: NumericNotation) -> None:
     settings = add(root, "mb_dynamics")
     if task := parts.chosen_task:
         add(settings, "task", link=task.link, coordinates=" ".join(task.coordinates))
@@ -162,7 +166,7 @@ def _add_settings(root: Element, parts: Parts, say: Numbers) -> None:
 
 
 def _add_numbers(
-    parent: Element, tag: str, joint: str, attributes: dict[str, Any], say: Numbers
+    parent: Element, tag: str, joint: str, attributes: dict[str, Any], say: NumericNotation
 ) -> Element:
     element = add(parent, tag)
     for name, value in attributes.items():
@@ -172,6 +176,6 @@ def _add_numbers(
     return element
 
 
-def _add_origin(parent: Element, origin: Origin, say: Numbers) -> None:
+def _add_origin(parent: Element, origin: Origin, say: NumericNotation) -> None:
     if not origin.is_identity:
         add(parent, "origin", xyz=say(*origin.xyz), rpy=say(*origin.rpy))

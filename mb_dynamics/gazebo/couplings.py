@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import listing
-from mb_dynamics.gazebo.parts import Body, Linkage, Pair
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
+from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.gazebo.welds import end_in_stub
 from mb_dynamics.model.spatial import Inertia, Pose, frame_along, unit
-from mb_dynamics.solver.system import RANK_TOLERANCE, Posture, null_space, rank
+from mb_dynamics.solver.system import RANK_TOLERANCE, Configuration, null_space, rank
 
 #: Each part of a gear has this share of the inertia that it drives, and makes such an error.
 _SHARE = 1e-4
@@ -28,31 +28,33 @@ class _Side(NamedTuple):
     """A joint as one of its two bodies sees it: `far` moves along `axis`."""
 
     column: int  # in arrays over joints
-    pair: Pair
-    far: Body
+    pair: SdfJoint
+    far: SdfLink
     axis: Floats
 
 
-def still_joints(posture: Posture) -> set[str]:
+def still_joints(configuration: Configuration) -> set[str]:
     """The passive joints that couplings keep from moving: held ones, and those that mimic them."""
-    mechanism = posture.system.mechanism
+    mechanism = configuration.system.mechanism
     if not mechanism.couplings:
         return set()
-    motions = np.linalg.norm(null_space(posture.jacobian[-len(mechanism.couplings) :]), axis=1)
+    motions = np.linalg.norm(
+        null_space(configuration.jacobian[-len(mechanism.couplings) :]), axis=1
+    )
     motions[mechanism.actuated] = 1.0
     return {name for name, i in mechanism.joint_index.items() if motions[i] < RANK_TOLERANCE}
 
 
-def add_couplings(linkage: Linkage, posture: Posture, still: set[str]) -> None:
+def add_couplings(linkage: SdfModel, configuration: Configuration, still: set[str]) -> None:
     """Those that the loops enforce need nothing. Those that no gears can are noted as lost."""
-    mechanism, scale = posture.system.mechanism, posture.system.joint_scale
+    mechanism, scale = configuration.system.mechanism, configuration.system.joint_scale
     if len(mechanism.couplings) == len(mechanism.held):
         return
-    loops, rows = np.vsplit(posture.jacobian, [-len(mechanism.couplings)])
+    loops, rows = np.vsplit(configuration.jacobian, [-len(mechanism.couplings)])
     holds = np.eye(len(scale))[[mechanism.joint_index[name] for name in sorted(still)]]
     allowed, free = null_space(rows), null_space(np.vstack([loops, holds]))
     coupled = set(np.flatnonzero(rows.any(axis=0)).tolist())
-    for body, sides in _neighbours(linkage, posture, coupled):
+    for body, sides in _neighbours(linkage, configuration, coupled):
         indices = [side.column for side in sides]
         motions = allowed[indices]
         if rank(motions) != 1 or np.abs(motions).max(axis=1).min() < RANK_TOLERANCE:
@@ -60,7 +62,7 @@ def add_couplings(linkage: Linkage, posture: Posture, still: set[str]) -> None:
         rates = unit(motions @ motions[0])
         slip = np.array([rates[1], -rates[0]]) @ free[indices]
         if np.linalg.norm(slip) > RANK_TOLERANCE and _add_gear(
-            linkage, posture, body, sides, rates * scale[indices]
+            linkage, configuration, body, sides, rates * scale[indices]
         ):
             free = free @ null_space(slip[None])
     slips = zip(mechanism.couplings, np.linalg.norm(rows @ free, axis=1), strict=True)
@@ -72,12 +74,15 @@ def add_couplings(linkage: Linkage, posture: Posture, still: set[str]) -> None:
 
 
 def _neighbours(
-    linkage: Linkage, posture: Posture, coupled: Container[int]
-) -> Iterator[tuple[Body, tuple[_Side, _Side]]]:
+    linkage: SdfModel, configuration: Configuration, coupled: Container[int]
+) -> Iterator[tuple[SdfLink, tuple[_Side, _Side]]]:
     whole = {stub: body for body, stub in linkage.welds}
-    sides: dict[Body, list[_Side]] = {}
+    sides: dict[SdfLink, list[_Side]] = {}
     for pair in linkage.pairs:
-        if pair.joint and (index := posture.system.mechanism.joint_index[pair.name]) in coupled:
+        if (
+            pair.joint
+            and (index := configuration.system.mechanism.joint_index[pair.name]) in coupled
+        ):
             parent, child = pair.parent, whole.get(pair.child, pair.child)
             sides.setdefault(parent, []).append(_Side(index, pair, child, pair.axes[0]))
             sides.setdefault(child, []).append(_Side(index, pair, parent, -pair.axes[0]))
@@ -86,22 +91,28 @@ def _neighbours(
 
 
 def _add_gear(
-    linkage: Linkage, posture: Posture, body: Body, sides: tuple[_Side, _Side], rates: Floats
+    linkage: SdfModel,
+    configuration: Configuration,
+    body: SdfLink,
+    sides: tuple[_Side, _Side],
+    rates: Floats,
 ) -> bool:
     """Make the joints move in the ratio of `rates`. Return whether that can be done."""
     # A rack that went on and on would come to weigh on the body that carries it.
     if body is not linkage.bodies[0] and all(_turns_far(side.pair) for side in sides):
         return False
-    masses, inertias = np.array([_load_on(side, posture) for side in sides]).T
+    masses, inertias = np.array([_load_on(side, configuration) for side in sides]).T
     mass = masses.max() or linkage.bodies[0].inertia.mass
     # Per metre of the rack, so scaled that the rack feels the load as that mass.
-    rates = rates * np.sqrt(mass / (inertias @ rates**2 or mass * posture.system.size**2))
+    rates = rates * np.sqrt(mass / (inertias @ rates**2 or mass * configuration.system.size**2))
 
-    def slide(name: str, parent: Body, point: Floats, velocity: Floats) -> Body:
+    def slide(name: str, parent: SdfLink, point: Floats, velocity: Floats) -> SdfLink:
         inertia = Inertia(_SHARE * mass / max(1.0, float(velocity @ velocity)), point)
-        part = linkage.add(Body(name, Pose(position=point), inertia))
+        part = linkage.add(SdfLink(name, Pose(position=point), inertia))
         way = velocity if parent is body else velocity - along
-        linkage.pairs.append(Pair(f"{name}_joint", "prismatic", parent, part, point, (unit(way),)))
+        linkage.pairs.append(
+            SdfJoint(f"{name}_joint", "prismatic", parent, part, point, (unit(way),))
+        )
         return part
 
     first, second = sides
@@ -112,28 +123,28 @@ def _add_gear(
         wedge = slide(f"{pair.name}_wedge", rack, pair.point, axis * (1.0 if turns else rate))
         # A slider's stub gets a hinge that never turns, so that its weld has no idle equation.
         kind, pitch = ("screw", -1 / rate) if turns else ("revolute", 0.0)
-        cut = Pair(f"{pair.name}_gear", kind, wedge, far, pair.point, (axis,), pitch=pitch)
+        cut = SdfJoint(f"{pair.name}_gear", kind, wedge, far, pair.point, (axis,), pitch=pitch)
         moment = wedge.inertia.mass * pitch**2
         end_in_stub(linkage, cut, wedge.inertia + Inertia(rotational=moment * np.eye(3)))
         linkage.pairs.append(cut)
     return True
 
 
-def _load_on(side: _Side, posture: Posture) -> tuple[float, float]:
+def _load_on(side: _Side, configuration: Configuration) -> tuple[float, float]:
     """The mass that the joint carries in the tree, and the inertia that it feels there."""
-    system, tree = posture.system, posture.system.tree
+    system, tree = configuration.system, configuration.system.tree
     carried = np.flatnonzero(system.moves[:, side.column]).tolist()
     linear, angular = (
         twists[:, :, side.column] / system.joint_scale[side.column]
-        for twists in posture.twists(carried, posture.centers[carried])
+        for twists in configuration.twists(carried, configuration.centers[carried])
     )
-    spins = np.einsum("bji,bj->bi", posture.bodies.rotation[carried], angular)
+    spins = np.einsum("bji,bj->bi", configuration.bodies.rotation[carried], angular)
     inertia = np.einsum("b,bi,bi", tree.mass[carried], linear, linear)
     inertia += np.einsum("bi,bij,bj", spins, tree.inertia[carried], spins)
     return tree.mass[carried].sum(), inertia + tree.rotor_inertia[side.column]
 
 
-def _turns_far(pair: Pair) -> bool:
+def _turns_far(pair: SdfJoint) -> bool:
     assert pair.joint
     limits = pair.joint.limits
     return (

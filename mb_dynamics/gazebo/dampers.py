@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import listing
-from mb_dynamics.gazebo.parts import Body, Linkage, Pair
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
+from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.model.spatial import skew
 
 #: Above these swallowed shares a damper is applied from outside, and a force counts as lost.
@@ -37,7 +37,7 @@ class Damper(NamedTuple):
         return self.stiffness * (self.rest - position) - self.damping * velocity
 
 
-def take_out_dampers(linkage: Linkage, step: float) -> dict[Pair, Damper]:
+def take_out_dampers(linkage: SdfModel, step: float) -> dict[SdfJoint, Damper]:
     """Remove those that Gazebo would get wrong, as far as it is stable to apply them as efforts."""
     if not (dampers := _dampers(linkage)):
         return {}
@@ -52,7 +52,7 @@ def take_out_dampers(linkage: Linkage, step: float) -> dict[Pair, Damper]:
     return taken
 
 
-def note_lost_forces(linkage: Linkage, step: float) -> None:
+def note_lost_forces(linkage: SdfModel, step: float) -> None:
     if not (dampers := _dampers(linkage)):
         return
     tree = _Tree(linkage)
@@ -68,7 +68,7 @@ def note_lost_forces(linkage: Linkage, step: float) -> None:
         )
 
 
-def _dampers(linkage: Linkage) -> dict[Pair, Damper]:
+def _dampers(linkage: SdfModel) -> dict[SdfJoint, Damper]:
     return {
         pair: Damper(joint.damping, joint.stiffness, joint.rest_position - pair.zero)
         for pair in linkage.pairs
@@ -83,14 +83,14 @@ def _added_inertia(damper: Damper, step: float) -> float:
 class _Tree:
     """The linkage's mass matrix and constraints, at its zero."""
 
-    def __init__(self, linkage: Linkage) -> None:
+    def __init__(self, linkage: SdfModel) -> None:
         twists = {pair: _twists(pair) for pair in linkage.pairs}
         *starts, count = np.cumsum([0, *map(len, twists.values())]).tolist()
         self._column = dict(zip(twists, starts, strict=True))
         carrier = {pair.child: pair for pair in linkage.pairs}
 
         @cache
-        def jacobian(body: Body) -> Floats:
+        def jacobian(body: SdfLink) -> Floats:
             rows = np.zeros((count, 6))
             while pair := carrier.get(body):
                 start, body = self._column[pair], pair.parent
@@ -126,12 +126,12 @@ class _Tree:
         free: Floats = directions * (_SOFTNESS / (_SOFTNESS + squares.clip(0.0))) @ directions.T
         return free
 
-    def mobility(self, pair: Pair) -> float:
+    def mobility(self, pair: SdfJoint) -> float:
         """Its acceleration under a unit effort, with the loops closed."""
         push = self._inverse[:, self._column[pair]]
         return float(push @ self._free @ push)
 
-    def swallowed(self, dampers: dict[Pair, Damper], step: float) -> dict[Pair, float]:
+    def swallowed(self, dampers: dict[SdfJoint, Damper], step: float) -> dict[SdfJoint, float]:
         columns, added = [self._column[pair] for pair in dampers], np.zeros(len(self._mass))
         added[columns] = [_added_inertia(damper, step) for damper in dampers.values()]
         shares = np.diag(
@@ -140,7 +140,7 @@ class _Tree:
         return dict(zip(dampers, np.abs(shares[columns]).tolist(), strict=True))
 
 
-def _twists(pair: Pair) -> Floats:
+def _twists(pair: SdfJoint) -> Floats:
     """(freedoms, 6): the velocity of the model's origin, then the angular one."""
     axes = np.eye(3) if pair.kind == "ball" else np.array(pair.axes)
     if pair.kind == "prismatic":

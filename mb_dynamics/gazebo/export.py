@@ -6,23 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
+from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Document, children
 from mb_dynamics.description.source import open_document
 from mb_dynamics.description.visuals import read_visuals
 from mb_dynamics.description.writing import remove
 from mb_dynamics.design.appearance import shapes_of
-from mb_dynamics.errors import listing
 from mb_dynamics.gazebo.dampers import note_lost_forces
 from mb_dynamics.gazebo.linkage import linkage_at, note_passed_stops
 from mb_dynamics.gazebo.names import valid_topic
-from mb_dynamics.gazebo.parts import Linkage
+from mb_dynamics.gazebo.parts import SdfModel
 from mb_dynamics.gazebo.sdf import Sdf, add, add_system
-from mb_dynamics.gazebo.zeros import AT_ZERO, starting_posture
+from mb_dynamics.gazebo.zeros import AT_ZERO, starting_configuration
 from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.model.shapes import Shape
-from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.stops import stops_of
-from mb_dynamics.solver.system import Posture
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.system import Configuration
 
 _STEP = 0.00025
 _TOPIC = "/model/{}/joint/{}/cmd_force"
@@ -31,8 +31,8 @@ _HARDWARE = "gz_ros2_control/GazeboSimSystem"
 
 def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[str]]:
     """The world's text, and warnings. With a file of `controllers`, ros2_control drives it."""
-    posture = starting_posture(robot)
-    linkage = linkage_at(posture)
+    configuration = starting_configuration(robot)
+    linkage = linkage_at(configuration)
     note_lost_forces(linkage, _STEP)
     # Gazebo brakes a joint at its velocity limit, and nothing can do that to a passive one.
     limits = {
@@ -41,11 +41,11 @@ def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[
             robot.limits.items(), stops_of(robot).T.tolist(), strict=True
         )
     }
-    note_passed_stops(linkage, limits, posture.system.size)
+    note_passed_stops(linkage, limits, configuration.system.size)
     sdf = Sdf(robot.mechanism, linkage, limits, _STEP, real_time_factor=1.0)
     _add_surroundings(sdf)
     sdf.add_shapes("visual", shapes_of(robot))
-    warnings = [*_changes_to_joints(robot, posture, linkage, sdf), *linkage.losses]
+    warnings = [*_changes_to_joints(robot, configuration, linkage, sdf), *linkage.losses]
 
     document = replace(open_document(robot.urdf, {}), path=robot.path)
     collisions = _collisions(document)
@@ -80,9 +80,11 @@ def _add_surroundings(sdf: Sdf) -> None:
     add(add(sdf.world, "light", name=name, type="directional"), "direction", "-0.5 0.3 -0.8")
 
 
-def _changes_to_joints(robot: Robot, posture: Posture, linkage: Linkage, sdf: Sdf) -> Iterator[str]:
+def _changes_to_joints(
+    robot: Robot, configuration: Configuration, linkage: SdfModel, sdf: Sdf
+) -> Iterator[str]:
     pairs = [pair for pair in linkage.pairs if pair.joint]
-    is_shifted = np.abs(posture.positions / posture.system.joint_scale) > AT_ZERO
+    is_shifted = np.abs(configuration.positions / configuration.system.joint_scale) > AT_ZERO
     shifted = [pair for pair in pairs if is_shifted[robot.mechanism.joint_index[pair.name]]]
     for pair in pairs:
         if sdf.names[pair] != pair.name:
@@ -93,7 +95,9 @@ def _changes_to_joints(robot: Robot, posture: Posture, linkage: Linkage, sdf: Sd
                 f"the actuator '{pair.name}' loses its zero, since the robot cannot start there: "
                 f"add {pair.zero:.12g} to the position that Gazebo reports"
             )
-    away = np.abs((posture.positions - robot.home) / posture.system.joint_scale) > AT_ZERO
+    away = (
+        np.abs((configuration.positions - robot.home) / configuration.system.joint_scale) > AT_ZERO
+    )
     if homes := [
         f"{robot.joints[i]}={robot.home[i]:.6g}" for i in robot.mechanism.actuated if away[i]
     ]:

@@ -8,14 +8,14 @@ from itertools import pairwise
 import numpy as np
 
 from mb_dynamics.compiler.structure.body_graph import connected
-from mb_dynamics.errors import listing
+from mb_dynamics.core.errors import listing
 from mb_dynamics.gazebo.couplings import add_couplings, still_joints
-from mb_dynamics.gazebo.parts import Body, Linkage, Pair
+from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.gazebo.rotors import add_rotors
 from mb_dynamics.gazebo.welds import close_loop
-from mb_dynamics.model.mechanism import Frame, JointKind, Limits, Loop, LoopKind
+from mb_dynamics.model.mechanism import JointKind, Limits, LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import Inertia, Pose, frame_along
-from mb_dynamics.solver.system import Posture
+from mb_dynamics.solver.system import Configuration
 
 #: Gazebo divides by inertias. This share of the heaviest body's stands for none.
 _TRACE = 1e-9
@@ -27,17 +27,17 @@ _POINT = 1e-5
 _PASSED = 1e-4
 
 
-def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
-    """With its joints' zeros at this closed posture. `load` is on the task link, in its frame."""
-    mechanism, size = posture.system.mechanism, posture.system.size
-    still = still_joints(posture)
-    body_of = _rigid_bodies(posture, still)
-    linkage = Linkage(list(dict.fromkeys(body_of.values())))
-    linkage.pairs += _joint_pairs(posture, body_of, still)
+def linkage_at(configuration: Configuration, load: Inertia | None = None) -> SdfModel:
+    """Its joints are zero in this configuration. `load` is on the task link, in its frame."""
+    mechanism, size = configuration.system.mechanism, configuration.system.size
+    still = still_joints(configuration)
+    body_of = _rigid_bodies(configuration, still)
+    linkage = SdfModel(list(dict.fromkeys(body_of.values())))
+    linkage.pairs += _joint_pairs(configuration, body_of, still)
     for loop in mechanism.loops:
         ends = body_of[loop.predecessor.link], body_of[loop.successor.link]
         if ends[0] is not ends[1]:
-            linkage.pairs += _loop_pairs(linkage, loop, posture, *ends)
+            linkage.pairs += _loop_pairs(linkage, loop, configuration, *ends)
 
     root, *moving = linkage.bodies
     mass = max((body.inertia.mass for body in moving), default=0.0) or 1.0
@@ -45,10 +45,10 @@ def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
     root.inertia = Inertia(mass, np.zeros(3), mass * size**2 * np.eye(3))
     _mend_inertias(linkage)
     _cut_loops(linkage, _LIGHT * mass, size)
-    add_couplings(linkage, posture, still)
+    add_couplings(linkage, configuration, still)
     if load and mechanism.task:
         link = mechanism.task.link
-        body_of[link].inertia += load.moved(posture.pose(Frame(link)))
+        body_of[link].inertia += load.moved(configuration.pose(LinkFrame(link)))
         _mend_inertias(linkage)
     for body in linkage.bodies:
         if body.inertia.mass < _TRACE * mass:
@@ -59,9 +59,9 @@ def linkage_at(posture: Posture, load: Inertia | None = None) -> Linkage:
     return linkage
 
 
-def _rigid_bodies(posture: Posture, still: set[str]) -> dict[str, Body]:
+def _rigid_bodies(configuration: Configuration, still: set[str]) -> dict[str, SdfLink]:
     """The body of each link, the root's first. Links that cannot move apart share one."""
-    mechanism = posture.system.mechanism
+    mechanism = configuration.system.mechanism
     index = {link: number for number, link in enumerate(mechanism.links)}
     ties = [
         (joint.parent, joint.child)
@@ -74,49 +74,53 @@ def _rigid_bodies(posture: Posture, still: set[str]) -> dict[str, Body]:
         if loop.kind is LoopKind.FIXED
     ]
     labels = connected(len(index), ([index[link] for link in tie] for tie in ties))
-    bodies: dict[int, Body] = {}
+    bodies: dict[int, SdfLink] = {}
     body_of = {}
     for link in (mechanism.root, *(joint.child for joint in mechanism.outward_joints)):
-        pose = posture.pose(Frame(link))
-        body = body_of[link] = bodies.setdefault(labels[index[link]], Body(link, pose))
+        pose = configuration.pose(LinkFrame(link))
+        body = body_of[link] = bodies.setdefault(labels[index[link]], SdfLink(link, pose))
         body.links[link] = pose
         body.inertia += mechanism.links[link].moved(pose)
     return body_of
 
 
-def _joint_pairs(posture: Posture, body_of: dict[str, Body], still: set[str]) -> Iterator[Pair]:
-    mechanism = posture.system.mechanism
-    for joint, zero in zip(mechanism.moving_joints, posture.positions.tolist(), strict=True):
+def _joint_pairs(
+    configuration: Configuration, body_of: dict[str, SdfLink], still: set[str]
+) -> Iterator[SdfJoint]:
+    mechanism = configuration.system.mechanism
+    for joint, zero in zip(mechanism.moving_joints, configuration.positions.tolist(), strict=True):
         if joint.name not in still:
-            pose = posture.pose(Frame(joint.child))
+            pose = configuration.pose(LinkFrame(joint.child))
             ends, axes = (
                 (body_of[joint.parent], body_of[joint.child]),
                 (pose.rotation @ joint.axis,),
             )
-            yield Pair(joint.name, joint.kind.value, *ends, pose.position, axes, joint, zero)
+            yield SdfJoint(joint.name, joint.kind.value, *ends, pose.position, axes, joint, zero)
 
 
 def _loop_pairs(
-    linkage: Linkage, loop: Loop, posture: Posture, parent: Body, child: Body
-) -> Iterator[Pair]:
-    first, second = posture.pose(loop.predecessor), posture.pose(loop.successor)
+    linkage: SdfModel, loop: Loop, configuration: Configuration, parent: SdfLink, child: SdfLink
+) -> Iterator[SdfJoint]:
+    first, second = configuration.pose(loop.predecessor), configuration.pose(loop.successor)
     axis, point = first.rotation @ loop.axis, second.position
     if loop.kind is LoopKind.PLANAR:
-        slides = (linkage.add(Body(f"{loop.name}_{n}_slide", Pose(position=point))) for n in "xy")
+        slides = (
+            linkage.add(SdfLink(f"{loop.name}_{n}_slide", Pose(position=point))) for n in "xy"
+        )
         steps = zip(("x", "y", "angle"), frame_along(axis).T, strict=True)
         for (step, along), ends in zip(steps, pairwise([parent, *slides, child]), strict=True):
             kind = "revolute" if step == "angle" else "prismatic"
-            yield Pair(f"{loop.name}_{step}", kind, *ends, point, (along,))
+            yield SdfJoint(f"{loop.name}_{step}", kind, *ends, point, (along,))
     elif loop.kind is LoopKind.SPHERICAL:
-        yield Pair(loop.name, "ball", parent, child, point)
+        yield SdfJoint(loop.name, "ball", parent, child, point)
     elif loop.kind is LoopKind.UNIVERSAL:
         axes = axis, second.rotation @ loop.axis2
-        yield Pair(loop.name, "universal", parent, child, point, axes)
+        yield SdfJoint(loop.name, "universal", parent, child, point, axes)
     else:
-        yield Pair(loop.name, loop.kind.value, parent, child, point, (axis,))
+        yield SdfJoint(loop.name, loop.kind.value, parent, child, point, (axis,))
 
 
-def note_passed_stops(linkage: Linkage, limits: Mapping[str, Limits], size: float) -> None:
+def note_passed_stops(linkage: SdfModel, limits: Mapping[str, Limits], size: float) -> None:
     """`Simulator` lets a joint come back from beyond a stop in its own time."""
     passed = []
     for pair in linkage.pairs:
@@ -131,7 +135,7 @@ def note_passed_stops(linkage: Linkage, limits: Mapping[str, Limits], size: floa
         )
 
 
-def _mend_inertias(linkage: Linkage) -> None:
+def _mend_inertias(linkage: SdfModel) -> None:
     """Gazebo refuses moments that no body can have. Raise the two smaller ones until one can."""
     changed = []
     for body in linkage.bodies:
@@ -149,10 +153,10 @@ def _mend_inertias(linkage: Linkage) -> None:
         )
 
 
-def _cut_loops(linkage: Linkage, light: float, size: float) -> None:
+def _cut_loops(linkage: SdfModel, light: float, size: float) -> None:
     """Leave a tree. Every other pair ends in a stub, which takes a share of a body's inertia."""
 
-    def heavier_end(pair: Pair) -> Body:
+    def heavier_end(pair: SdfJoint) -> SdfLink:
         return max(pair.child, pair.parent, key=lambda body: body.inertia.mass)
 
     # The description's own tree stays, unless it has a cut with no mass on either side.
@@ -170,9 +174,9 @@ def _cut_loops(linkage: Linkage, light: float, size: float) -> None:
         close_loop(linkage, pair, above[pair.parent] ^ above[pair.child], size)
 
 
-def _grow_tree(pairs: list[Pair], root: Body) -> dict[Body, frozenset[Pair]]:
+def _grow_tree(pairs: list[SdfJoint], root: SdfLink) -> dict[SdfLink, frozenset[SdfJoint]]:
     """The pairs between the root and each body, turned outward. Earlier ones are preferred."""
-    above = {root: frozenset[Pair]()}
+    above = {root: frozenset[SdfJoint]()}
     while pair := next((p for p in pairs if (p.parent in above) != (p.child in above)), None):
         if pair.child in above:
             pair.reverse()

@@ -4,27 +4,27 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from mb_dynamics.gazebo.parts import Body, Linkage, Pair
+from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
 
 
-class Names:
+class SdfNames:
     """The description's joints choose first, then its links, then the parts that were added."""
 
-    def __init__(self, linkage: Linkage) -> None:
+    def __init__(self, linkage: SdfModel) -> None:
         self._taken = {"world"}
-        self._parts: dict[Body | Pair, str] = {}
+        self._parts: dict[SdfLink | SdfJoint, str] = {}
         for pair in sorted(linkage.pairs, key=lambda pair: _legal(pair.name) != pair.name):
             if pair.joint:
                 self._parts[pair] = self.claim(pair.name)
         #: Of the description's links.
         self.links = {link: self.claim(link) for body in linkage.bodies for link in body.links}
         self._parts.update({body: self.links[body.name] for body in linkage.bodies if body.links})
-        parts: list[Body | Pair] = [*linkage.pairs, *linkage.bodies]
+        parts: list[SdfLink | SdfJoint] = [*linkage.pairs, *linkage.bodies]
         for part in parts:
             if part not in self._parts:
                 self._parts[part] = self.claim(part.name)
 
-    def __getitem__(self, part: Body | Pair) -> str:
+    def __getitem__(self, part: SdfLink | SdfJoint) -> str:
         return self._parts[part]
 
     def claim(self, wanted: str) -> str:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import Joint
 from mb_dynamics.model.spatial import Inertia, Pose
 
 
 @dataclass(eq=False)
-class Body:
+class SdfLink:
     """An SDF link."""
 
     name: str
@@ -21,13 +21,13 @@ class Body:
 
 
 @dataclass(eq=False)
-class Pair:
+class SdfJoint:
     """An SDF joint, whose `kind` is its type there."""
 
     name: str
     kind: str
-    parent: Body
-    child: Body
+    parent: SdfLink
+    child: SdfLink
     point: Floats
     axes: tuple[Floats, ...] = ()
     #: The description's joint that it stands for, and that joint's position when the pair is at 0.
@@ -43,16 +43,16 @@ class Pair:
 
 
 @dataclass(eq=False)
-class Linkage:
+class SdfModel:
     """A tree of bodies, with the root first, whose loops are closed by welds."""
 
-    bodies: list[Body]
-    pairs: list[Pair] = field(default_factory=list)
+    bodies: list[SdfLink]
+    pairs: list[SdfJoint] = field(default_factory=list)
     #: Each a body, and the stub that is held to it.
-    welds: list[tuple[Body, Body]] = field(default_factory=list)
+    welds: list[tuple[SdfLink, SdfLink]] = field(default_factory=list)
     #: How it differs from the description, in words for the user.
     losses: list[str] = field(default_factory=list)
 
-    def add(self, body: Body) -> Body:
+    def add(self, body: SdfLink) -> SdfLink:
         self.bodies.append(body)
         return body

@@ -6,19 +6,19 @@ from uuid import uuid4
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.arrays import Floats, checked, frozen
-from mb_dynamics.errors import DescriptionError, SingularityError, unknown_name
+from mb_dynamics.core.arrays import Floats, checked, frozen
+from mb_dynamics.core.errors import DescriptionError, SingularityError, unknown_name
 from mb_dynamics.gazebo.dampers import note_lost_forces, take_out_dampers
 from mb_dynamics.gazebo.linkage import linkage_at, note_passed_stops
 from mb_dynamics.gazebo.sdf import Sdf
 from mb_dynamics.gazebo.server import Server, States
-from mb_dynamics.model.mechanism import Frame, Limits
+from mb_dynamics.model.mechanism import Limits, LinkFrame
 from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.model.spatial import skew
-from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.constraints import owners
-from mb_dynamics.solver.system import Posture
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.system import Configuration
 
 #: A loop counts as open beyond this share of the longest link, or this many radians.
 _OPEN = 0.02
@@ -52,7 +52,10 @@ class GazeboPhysics:
         """Start again at time 0, at rest at home. The payload, wrenches and brakes stay."""
         self._server, self._steps = None, 0
         self._states: States = {}
-        self._posture, self._velocities = self.robot.home_posture, np.zeros_like(self.robot.home)
+        self._configuration, self._velocities = (
+            self.robot.home_configuration,
+            np.zeros_like(self.robot.home),
+        )
 
     def step(self, effort: ArrayLike, dt: float) -> None:
         """Advance by `dt`, a whole number of physics steps. A step that fails changes nothing."""
@@ -69,11 +72,11 @@ class GazeboPhysics:
             for actuator, value in zip(self.robot.actuators, efforts, strict=True)
         }
         # A wrench is turned and moved with its link before each step.
-        posture, singly = self._posture, steps - 1 if self._pushes else 0
+        configuration, singly = self._configuration, steps - 1 if self._pushes else 0
         for _ in range(singly):
-            positions, _ = self._joint_state(server.run(1, commands, self._wrenches(posture)))
-            posture = posture.system.at(positions)
-        self._accept(server.run(steps - singly, commands, self._wrenches(posture)), dt)
+            positions, _ = self._joint_state(server.run(1, commands, self._wrenches(configuration)))
+            configuration = configuration.system.at(positions)
+        self._accept(server.run(steps - singly, commands, self._wrenches(configuration)), dt)
         self._server, self._steps = server, self._steps + steps
 
     def set_wrench(
@@ -98,7 +101,7 @@ class GazeboPhysics:
     @property
     def positions(self) -> Floats:
         """Of all joints, in the order of `robot.joints`."""
-        return self._posture.positions.copy()
+        return self._configuration.positions.copy()
 
     @property
     def velocities(self) -> Floats:
@@ -108,7 +111,7 @@ class GazeboPhysics:
     @property
     def loop_gap(self) -> float:
         """The widest opening of a loop, in m."""
-        return self._posture.loop_gap
+        return self._configuration.loop_gap
 
     @property
     def payload(self) -> Payload:
@@ -134,13 +137,13 @@ class GazeboPhysics:
 
     def _start(self) -> Server:
         robot = self.robot
-        linkage = linkage_at(robot.home_posture, self._payload.body)
+        linkage = linkage_at(robot.home_configuration, self._payload.body)
         dampers = take_out_dampers(linkage, self._physics_step)
         note_lost_forces(linkage, self._physics_step)
         # As in `Simulator`, joints have stops, but neither efforts nor velocities are clipped.
         stops = zip(robot.joints, stops_of(robot).T.tolist(), strict=True)
         limits = {joint: Limits(lower, upper, effort=_NO_LIMIT) for joint, (lower, upper) in stops}
-        note_passed_stops(linkage, limits, robot.home_posture.system.size)
+        note_passed_stops(linkage, limits, robot.system.size)
         if linkage.losses:
             raise DescriptionError(
                 f"{linkage.losses[0]}. The builtin physics can simulate this robot"
@@ -149,20 +152,20 @@ class GazeboPhysics:
         sdf.world.set("name", f"world_{uuid4().hex}")
         self._names = {pair.name: sdf.names[pair] for pair in linkage.pairs if pair.joint}
         self._bodies = {
-            link: (sdf.names[body], Frame(body.name))
+            link: (sdf.names[body], LinkFrame(body.name))
             for body in linkage.bodies
             for link in body.links
         }
         joints = [sdf.names[pair] for pair in linkage.pairs]
         return Server(sdf.text, joints, self._states, {sdf.names[p]: d for p, d in dampers.items()})
 
-    def _wrenches(self, posture: Posture) -> dict[str, Floats]:
+    def _wrenches(self, configuration: Configuration) -> dict[str, Floats]:
         """As the server takes them. Links that are fixed to each other are one link there."""
         wrenches: dict[str, Floats] = {}
         for link, (wrench, turns) in self._pushes.items():
-            (name, body), pose = self._bodies[link], posture.pose(Frame(link))
+            (name, body), pose = self._bodies[link], configuration.pose(LinkFrame(link))
             force, moment = wrench.reshape(2, 3) @ (pose.rotation.T if turns else np.eye(3))
-            lever = pose.position - posture.pose(body).position
+            lever = pose.position - configuration.pose(body).position
             moved = np.concatenate([force, moment + skew(lever) @ force])
             wrenches[name] = wrenches.get(name, 0.0) + moved
         return wrenches
@@ -175,20 +178,20 @@ class GazeboPhysics:
 
     def _accept(self, states: States, dt: float) -> None:
         """Gazebo runs on whatever happens, so its results are checked here."""
-        robot, time, system = self.robot, self.time + dt, self._posture.system
+        robot, time, system = self.robot, self.time + dt, self._configuration.system
         positions, velocities = self._joint_state(states)
         # Having diverged, it may stop every joint, so look at how far they went too.
-        speeds = np.abs([velocities, (positions - self._posture.positions) / dt]).max(axis=0)
+        speeds = np.abs([velocities, (positions - self._configuration.positions) / dt]).max(axis=0)
         if not (speeds * self._physics_step < _WILD * system.joint_scale).all():
             fastest = robot.joints[np.argmax(speeds / system.joint_scale)]
             raise SingularityError(
                 f"at t={time:.6g} s the motion of '{fastest}' diverges in Gazebo"
             )
-        posture = system.at(positions)
-        if np.abs(posture.residual).max(initial=0.0) > _OPEN:
-            owner = system.constraints.owner[np.abs(posture.residual).argmax()]
+        configuration = system.at(positions)
+        if np.abs(configuration.residual).max(initial=0.0) > _OPEN:
+            owner = system.constraints.owner[np.abs(configuration.residual).argmax()]
             raise SingularityError(
                 f"at t={time:.6g} s Gazebo no longer holds {owners(robot.mechanism)[owner]}; "
                 f"lower the efforts, or physics_step from {self._physics_step:g} s"
             )
-        self._states, self._posture, self._velocities = states, posture, velocities
+        self._states, self._configuration, self._velocities = states, configuration, velocities

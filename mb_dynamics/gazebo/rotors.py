@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from mb_dynamics.gazebo.parts import Body, Linkage, Pair
+from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.gazebo.welds import end_in_stub
 from mb_dynamics.model.spatial import Inertia, Pose
 
@@ -18,7 +18,7 @@ from mb_dynamics.model.spatial import Inertia, Pose
 _FINENESS = 1e-4
 
 
-def add_rotors(linkage: Linkage, inertias: Mapping[str, float], size: float, trace: float) -> None:
+def add_rotors(linkage: SdfModel, inertias: Mapping[str, float], size: float, trace: float) -> None:
     """`inertias` are as the joints feel them, by name. `trace` is a mass that counts as none."""
     root = linkage.bodies[0]
     grounded = {root, *(stub for body, stub in linkage.welds if body is root)}
@@ -32,20 +32,22 @@ def add_rotors(linkage: Linkage, inertias: Mapping[str, float], size: float, tra
             _add_gear(linkage, pair, inertia, size, trace)
 
 
-def _add_gear(linkage: Linkage, pair: Pair, inertia: float, size: float, trace: float) -> None:
+def _add_gear(linkage: SdfModel, pair: SdfJoint, inertia: float, size: float, trace: float) -> None:
     def ball(moment: float) -> Inertia:
         return Inertia(trace, pair.point, moment * np.eye(3))
 
-    def join(part: str, kind: str, parent: Body, moment: float, pitch: float = 0.0) -> Body:
-        child = Body(f"{pair.name}_{part}", Pose(position=pair.point), ball(moment))
+    def join(part: str, kind: str, parent: SdfLink, moment: float, pitch: float = 0.0) -> SdfLink:
+        child = SdfLink(f"{pair.name}_{part}", Pose(position=pair.point), ball(moment))
         name = f"{child.name}_joint"
-        linkage.pairs.append(Pair(name, kind, parent, child, pair.point, pair.axes, pitch=pitch))
+        linkage.pairs.append(
+            SdfJoint(name, kind, parent, child, pair.point, pair.axes, pitch=pitch)
+        )
         return linkage.add(child)
 
     def weld(
-        part: str, kind: str, parent: Body, to: Body, moment: float, pitch: float = 0.0
+        part: str, kind: str, parent: SdfLink, to: SdfLink, moment: float, pitch: float = 0.0
     ) -> None:
-        cut = Pair(f"{pair.name}_{part}", kind, parent, to, pair.point, pair.axes, pitch=pitch)
+        cut = SdfJoint(f"{pair.name}_{part}", kind, parent, to, pair.point, pair.axes, pitch=pitch)
         end_in_stub(linkage, cut, ball(moment))
         linkage.pairs.append(cut)
 

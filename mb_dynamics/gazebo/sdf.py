@@ -8,8 +8,8 @@ from lxml import etree
 
 from mb_dynamics.description.document import Element
 from mb_dynamics.description.writing import words
-from mb_dynamics.gazebo.names import Names, model_name
-from mb_dynamics.gazebo.parts import Body, Linkage, Pair
+from mb_dynamics.gazebo.names import SdfNames, model_name
+from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.model.mechanism import Limits, Mechanism
 from mb_dynamics.model.shapes import Box, Cylinder, Shape, Sphere
 from mb_dynamics.model.spatial import Pose, rpy_from_rotation
@@ -37,12 +37,12 @@ class Sdf:
     def __init__(
         self,
         mechanism: Mechanism,
-        linkage: Linkage,
+        linkage: SdfModel,
         limits: Mapping[str, Limits],
         step: float,
         real_time_factor: float,
     ) -> None:
-        self.names, self._linkage = Names(linkage), linkage
+        self.names, self._linkage = SdfNames(linkage), linkage
         self._root = etree.Element("sdf", version="1.11")
         self.world = add(self._root, "world", name="default")
         physics = add(self.world, "physics", name="physics", type="dart")
@@ -86,7 +86,7 @@ class Sdf:
                 if tag == "visual":
                     _add_material(solid, shape)
 
-    def _add_link(self, body: Body) -> Element:
+    def _add_link(self, body: SdfLink) -> Element:
         link = add(self.model, "link", name=self.names[body])
         _add_pose(link, body.pose)
         inertia, inertial = body.inertia.moved(body.pose.inverse()), add(link, "inertial")
@@ -102,7 +102,7 @@ class Sdf:
             _add_pose(frame, body.pose.inverse() @ pose)
         return link
 
-    def _add_joint(self, pair: Pair, limits: Mapping[str, Limits]) -> None:
+    def _add_joint(self, pair: SdfJoint, limits: Mapping[str, Limits]) -> None:
         joint = add(self.model, "joint", name=self.names[pair], type=pair.kind)
         add(joint, "parent", self.names[pair.parent])
         add(joint, "child", self.names[pair.child])

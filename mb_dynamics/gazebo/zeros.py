@@ -1,18 +1,18 @@
-"""The posture that a model is written in.
+"""The configuration that a model is written in.
 
 In Gazebo every joint starts at 0, and a weld holds its links as they start. So the file must show
-a closed posture, and only the joints that are at 0 in it keep their zeros.
+a closed configuration, and only the joints that are at 0 in it keep their zeros.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from mb_dynamics.errors import UnreachableError
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.errors import UnreachableError
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.system import Posture, rank, singular_values
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.system import Configuration, rank, singular_values
 
 #: In radians, or longest links.
 AT_ZERO = 1e-9
@@ -20,25 +20,25 @@ AT_ZERO = 1e-9
 _CLEARANCE = 0.05
 
 
-def starting_posture(robot: Robot) -> Posture:
+def starting_configuration(robot: Robot) -> Configuration:
     """Home, with as many actuators as possible brought to 0 from there."""
-    if posture := _with_zeros(robot, robot.actuators, robot.home_posture):
-        return posture
-    posture, kept = robot.home_posture, list[str]()
+    if configuration := _with_zeros(robot, robot.actuators, robot.home_configuration):
+        return configuration
+    configuration, kept = robot.home_configuration, list[str]()
     for actuator in robot.actuators:
-        if trial := _with_zeros(robot, [*kept, actuator], posture):
-            posture, kept = trial, [*kept, actuator]
-    return posture
+        if trial := _with_zeros(robot, [*kept, actuator], configuration):
+            configuration, kept = trial, [*kept, actuator]
+    return configuration
 
 
-def _with_zeros(robot: Robot, joints: Sequence[str], start: Posture) -> Posture | None:
+def _with_zeros(robot: Robot, joints: Sequence[str], start: Configuration) -> Configuration | None:
     """None if it is out of reach, beyond a stop, or so singular that it has no one way out."""
-    home = robot.home_posture
+    home = robot.home_configuration
     coordinates = Coordinates(home, joints)
     if np.abs(coordinates.at(start) / coordinates.scale).max(initial=0.0) < AT_ZERO:
         return start
     try:
-        posture = coordinates.reach(np.zeros(len(joints)), start)
+        configuration = coordinates.reach(np.zeros(len(joints)), start)
     except UnreachableError:
         return None
     lower, upper = stops_of(robot)
@@ -46,11 +46,11 @@ def _with_zeros(robot: Robot, joints: Sequence[str], start: Posture) -> Posture 
     # Home itself may be a little beyond a stop.
     lower, upper = np.minimum(lower, robot.home) - slack, np.maximum(upper, robot.home) + slack
     driven = np.eye(len(robot.joints))[robot.mechanism.actuated]
-    at_home, there = (np.vstack([each.jacobian, driven]) for each in (home, posture))
+    at_home, there = (np.vstack([each.jacobian, driven]) for each in (home, configuration))
     weakest = rank(at_home) - 1
     is_good = (
-        np.abs(coordinates.at(posture) / coordinates.scale).max() < AT_ZERO
-        and ((lower <= posture.positions) & (posture.positions <= upper)).all()
+        np.abs(coordinates.at(configuration) / coordinates.scale).max() < AT_ZERO
+        and ((lower <= configuration.positions) & (configuration.positions <= upper)).all()
         and singular_values(there)[weakest] > _CLEARANCE * singular_values(at_home)[weakest]
     )
-    return posture if is_good else None
+    return configuration if is_good else None

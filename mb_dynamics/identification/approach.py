@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.control.motion import ACCELERATION, POSITION, SECOND, VELOCITY
-from mb_dynamics.control.trajectory import Waypoints
-from mb_dynamics.errors import UnreachableError
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import UnreachableError
 from mb_dynamics.identification.linkage import Linkage, leading_actuators
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.trajectory.spline import ACCELERATION, POSITION, SECOND, VELOCITY
+from mb_dynamics.trajectory.waypoints import Waypoints
 
 # The peak speed on the way to the start: in radians or the robot's size per second, and as a share
 # of a joint's limit.
@@ -56,7 +56,7 @@ def _approach_time(robot: Robot, pose: Floats, names: Sequence[str], target: Flo
     except UnreachableError as error:
         raise UnreachableError(f"the motion's start: {error}") from None
     limits = np.array([limits.velocity for limits in robot.limits.values()])
-    scale = robot.home_posture.system.joint_scale
+    scale = robot.system.joint_scale
     gentle = np.minimum(_GENTLE_SPEED * scale, _GENTLE_SHARE * limits)
     return max(_SHORTEST_APPROACH, _PEAK_OVER_MEAN * float((way / gentle).max()))
 

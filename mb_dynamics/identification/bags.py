@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import listing, unknown_name
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing, unknown_name
 
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 _SECOND = 10**9

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.errors import UnreachableError
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.errors import UnreachableError
 from mb_dynamics.identification.linkage import JointMotion, Linkage
-from mb_dynamics.identification.recording import Recording
+from mb_dynamics.identification.recording import ActuatorLog
 from mb_dynamics.identification.regressor import Regressor
 from mb_dynamics.identification.smoothing import SmoothMotion, distance_to, even_knots
 
@@ -39,9 +39,9 @@ _NUMBERS_AT_A_TIME = 1_000_000
 
 class Equations:
     def __init__(
-        self, linkage: Linkage, regressor: Regressor, recording: Recording, cutoff: float | None
+        self, linkage: Linkage, regressor: Regressor, recording: ActuatorLog, cutoff: float | None
     ) -> None:
-        robot, system = regressor.robot, regressor.robot.home_posture.system
+        robot, system = regressor.robot, regressor.robot.system
         self.linkage, self.regressor, self.recording = linkage, regressor, recording
         self.motion = SmoothMotion(recording, system.tree.slides[robot.mechanism.actuated] == 0)
         self.cutoff = cutoff or min(

@@ -7,16 +7,16 @@ from math import ceil, inf
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import UnreachableError
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import UnreachableError
+from mb_dynamics.identification.feasible_region import Room
 from mb_dynamics.identification.fit import sizes_of
+from mb_dynamics.identification.fourier import HIGHEST_FREQUENCY, Wave, Waves
 from mb_dynamics.identification.linkage import Linkage, leading_actuators
 from mb_dynamics.identification.links import described_links
 from mb_dynamics.identification.regressor import Regressor
-from mb_dynamics.identification.room import Room
 from mb_dynamics.identification.unknowns import Unknowns, joint_values
-from mb_dynamics.identification.waves import HIGHEST_FREQUENCY, Wave, Waves
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 DURATION, EVERY, SHARE = 30.0, 0.01, 0.5
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.identification.fit import Fit
-from mb_dynamics.identification.links import Link
+from mb_dynamics.identification.fourier import Wave
+from mb_dynamics.identification.links import FittedLink
 from mb_dynamics.identification.unknowns import IMAGINARY_STEP
-from mb_dynamics.identification.waves import Wave
 from mb_dynamics.model.spatial import Inertia
 
 _LINK_QUANTITIES = ("mass", "center_x", "center_y", "center_z", "ixx", "iyy", "izz")
@@ -89,6 +89,6 @@ def uncertainty(fit: Fit, motion: Wave) -> float:
     return float(np.sqrt((variances / np.maximum(squares, 1e-12 * squares.max())).max()))
 
 
-def _quantities(body: Inertia, link: Link) -> Floats:
+def _quantities(body: Inertia, link: FittedLink) -> Floats:
     own = body.moved(link.pose.inverse())
     return np.array([own.mass, *own.center, *np.diag(own.rotational)])

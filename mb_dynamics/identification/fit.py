@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.identification.equations import EFFORT, EFFORT_RATE, ROWS_PER_FACT, WEIGHT
 from mb_dynamics.identification.unknowns import Unknowns
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
 from mb_dynamics.compiler.machine_code import LoadedCode
 from mb_dynamics.compiler.requirements import require_drivable
 from mb_dynamics.compiler.signature import LOAD_SIZE, Options, Purpose
 from mb_dynamics.compiler.store import kernel_for
-from mb_dynamics.jit import jit
-from mb_dynamics.robot import Robot
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import jit
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.robot import Robot
 
 # Of a central difference, in radians. Truncation and the kernel's tolerance then weigh alike.
 _NUDGE = 3e-5
@@ -37,9 +37,9 @@ class Linkage:
 
     def __init__(self, robot: Robot, names: Sequence[str]) -> None:
         self.robot = robot
-        self.coordinates = Coordinates(robot.home_posture, names)
+        self.coordinates = Coordinates(robot.home_configuration, names)
         require_drivable(robot, self.coordinates)
-        self.home = self.coordinates.at(robot.home_posture)
+        self.home = self.coordinates.at(robot.home_configuration)
         self._kernel = kernel_for(robot, Options(tuple(names), purpose=Purpose.JOINTS))
         self._code = LoadedCode(self._kernel.object_code)
         self.go_home()
@@ -89,7 +89,7 @@ def leading_actuators(robot: Robot) -> list[str]:
 
     if not 0 < robot.freedoms.driven < len(robot.actuators):
         return robot.actuators
-    order = qr(robot.home_posture.tangents[robot.mechanism.actuated].T, pivoting=True)[-1]
+    order = qr(robot.home_configuration.tangents[robot.mechanism.actuated].T, pivoting=True)[-1]
     return [robot.actuators[index] for index in sorted(order[: robot.freedoms.driven])]
 
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import DescriptionError
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.identification.regressor import BODY_SIZE, Regressor, inertia_of
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia, Pose, frame_along, skew
 
 MASS, CENTER, SHAPE = 0, slice(1, 4), slice(4, 10)
@@ -30,7 +30,7 @@ _OF_LONGEST_RADIUS, _OF_ROBOT_SIZE, _OF_LEVER = 0.2, 0.03, 0.5
 _PAYLOAD_MASS_DOUBT, _PAYLOAD_RADIUS = 3.0, 0.6
 
 
-class Link(NamedTuple):
+class FittedLink(NamedTuple):
     name: str
     body: int
     #: The link's frame in the body, in whose frame the rest is given.
@@ -44,12 +44,12 @@ class Link(NamedTuple):
     doubts: Floats
 
 
-def described_links(regressor: Regressor) -> list[Link]:
+def described_links(regressor: Regressor) -> list[FittedLink]:
     """Those that move and have a mass."""
-    system = regressor.robot.home_posture.system
+    system = regressor.robot.system
     links = []
     for name, inertia in system.mechanism.links.items():
-        body, pose = system.sites.of(Frame(name))
+        body, pose = system.sites.of(LinkFrame(name))
         if inertia.mass and body < system.joint_count:
             link = _link(name, body, pose, inertia.moved(pose), regressor)
             if not regressor.spin_axes[body].size or _may_change_while_spinning(link, regressor):
@@ -62,17 +62,17 @@ def described_links(regressor: Regressor) -> list[Link]:
     return links
 
 
-def payload_link(regressor: Regressor, name: str, mass: float) -> Link:
+def payload_link(regressor: Regressor, name: str, mass: float) -> FittedLink:
     """A point mass at the origin of the link `name`, of which nothing is sure."""
-    body, pose = regressor.robot.home_posture.system.sites.of(Frame(name))
-    size = regressor.robot.home_posture.system.size
+    body, pose = regressor.robot.system.sites.of(LinkFrame(name))
+    size = regressor.robot.system.size
     doubts = np.full(BODY_SIZE, _CENTER_DOUBT * _PAYLOAD_RADIUS * size)
     doubts[MASS] = _PAYLOAD_MASS_DOUBT
     point = Inertia(mass, pose.position)
-    return Link(name, body, pose, point, np.zeros((3, 3)), pose.rotation, doubts)
+    return FittedLink(name, body, pose, point, np.zeros((3, 3)), pose.rotation, doubts)
 
 
-def changed(links: Sequence[Link], unknowns: Floats) -> tuple[Floats, Floats, Floats]:
+def changed(links: Sequence[FittedLink], unknowns: Floats) -> tuple[Floats, Floats, Floats]:
     """Masses, centres and rotational inertias, for unknowns of shape (..., links, 10).
 
     It is analytic, so complex unknowns give its derivatives.
@@ -88,20 +88,22 @@ def changed(links: Sequence[Link], unknowns: Floats) -> tuple[Floats, Floats, Fl
     return mass, np.array([link.described.center for link in links]) + shift, rotational
 
 
-def _link(name: str, body: int, pose: Pose, inertia: Inertia, regressor: Regressor) -> Link:
+def _link(name: str, body: int, pose: Pose, inertia: Inertia, regressor: Regressor) -> FittedLink:
     second_moment = np.trace(inertia.rotational) / 2 * np.eye(3) - inertia.rotational
     squares, axes = np.linalg.eigh(second_moment / inertia.mass)
     root = axes * np.sqrt(np.maximum(squares, 0.0)) @ axes.T
     if (spins := regressor.spin_axes[body]).shape[1] == 1:
         axes = frame_along(spins[:, 0])
     radii = np.diag(axes.T @ root @ axes)
-    size = regressor.robot.home_posture.system.size
+    size = regressor.robot.system.size
     extents = np.maximum(radii, max(_OF_LONGEST_RADIUS * radii.max(), _OF_ROBOT_SIZE * size))
     # A mass that is all but a point, far from its joint, stands for a link that reaches there.
     extents += max(_OF_LEVER * float(np.linalg.norm(inertia.center[:2])) - radii.max(), 0.0)
     shape = np.sqrt(np.outer(extents, extents))[np.triu_indices(3)]
     doubts = np.concatenate([[_MASS_DOUBT], _CENTER_DOUBT * extents, _SHAPE_DOUBT * shape])
-    return Link(name, body, pose, inertia, root, axes, doubts * _keeping_balance(spins.shape[1]))
+    return FittedLink(
+        name, body, pose, inertia, root, axes, doubts * _keeping_balance(spins.shape[1])
+    )
 
 
 def _keeping_balance(spins: int) -> NDArray[np.bool_]:
@@ -110,9 +112,9 @@ def _keeping_balance(spins: int) -> NDArray[np.bool_]:
     return np.isin(range(BODY_SIZE), (range(BODY_SIZE), along_last_axis, MASS)[min(spins, 2)])
 
 
-def _may_change_while_spinning(link: Link, regressor: Regressor) -> bool:
+def _may_change_while_spinning(link: FittedLink, regressor: Regressor) -> bool:
     """Not if it takes other links of its body to balance it."""
-    system = regressor.robot.home_posture.system
+    system = regressor.robot.system
     if link.described.mass >= system.tree.mass[link.body]:
         return True
     inertia = link.described.about(system.tree.center[link.body])

@@ -6,23 +6,23 @@ from math import inf, nan
 import numpy as np
 
 from mb_dynamics.compiler.signature import Options
-from mb_dynamics.errors import DescriptionError, UnreachableError
-from mb_dynamics.identification import doubts, explanation
+from mb_dynamics.core.errors import DescriptionError, UnreachableError
+from mb_dynamics.identification import explanation, validation
+from mb_dynamics.identification.diagnostics import suspicions
 from mb_dynamics.identification.equations import WEIGHT, Equations
 from mb_dynamics.identification.excitation import typical_motion
 from mb_dynamics.identification.explanation import Estimate, HeldOut
 from mb_dynamics.identification.fit import Evidence, Fit, fit, misfit_column
 from mb_dynamics.identification.linkage import Linkage
-from mb_dynamics.identification.links import Link, described_links, payload_link
+from mb_dynamics.identification.links import FittedLink, described_links, payload_link
 from mb_dynamics.identification.recording import Log, read_recording
 from mb_dynamics.identification.regressor import Regressor
 from mb_dynamics.identification.rewriting import declared_actuators, rewritten
-from mb_dynamics.identification.suspects import suspicions
-from mb_dynamics.identification.twins import twins_among
+from mb_dynamics.identification.tied_parameters import twins_among
 from mb_dynamics.identification.unknowns import Unknowns, joint_values, tied
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 TOPIC = "/joint_states"
 
@@ -108,8 +108,8 @@ def identify(
     twins = [[link.name for link in group] for group in found.unknowns.link_groups if group[1:]]
     expected = found.parameters if payload_only else regressor.described
     causes = [
-        *doubts.doubts_of_positions(equations),
-        *doubts.doubts_of_efforts(equations, evidence, expected),
+        *validation.doubts_of_positions(equations),
+        *validation.doubts_of_efforts(equations, evidence, expected),
     ]
     if (
         twins
@@ -121,7 +121,7 @@ def identify(
         causes += suspicions(equations, evidence, found, delay)
     warnings = [
         *causes,
-        *doubts.doubts_of_fit(equations, held_out, uncertainty, is_explained=bool(causes)),
+        *validation.doubts_of_fit(equations, held_out, uncertainty, is_explained=bool(causes)),
         *(["no limbs are identical, so none were tied"] if tie_limbs and not twins else []),
     ]
     return Identification(
@@ -142,14 +142,16 @@ def identify(
 
 def _carrier(robot: Robot) -> int:
     """The body of the task link."""
-    system, task = robot.home_posture.system, robot.mechanism.task
-    if not task or (body := system.sites.of(Frame(task.link)).body) == system.joint_count:
+    system, task = robot.system, robot.mechanism.task
+    if not task or (body := system.sites.of(LinkFrame(task.link)).body) == system.joint_count:
         raise DescriptionError("a payload needs a task link that moves to carry it; add a <task>")
     return body
 
 
-def _fit_robot(regressor: Regressor, links: list[Link], evidence: Evidence, tie_limbs: bool) -> Fit:
-    robot, system = regressor.robot, regressor.robot.home_posture.system
+def _fit_robot(
+    regressor: Regressor, links: list[FittedLink], evidence: Evidence, tie_limbs: bool
+) -> Fit:
+    robot, system = regressor.robot, regressor.robot.system
     groups = twins_among(links, system) if tie_limbs else [[link] for link in links]
     motors = [name for name in declared_actuators(robot) if name in robot.actuators]
 
@@ -178,7 +180,7 @@ def _fit_payload(regressor: Regressor, evidence: Evidence) -> Fit:
     effect = np.append(unit.parameters(np.zeros(unit.count)) - regressor.described, [0.0] * -WEIGHT)
     pull = np.tensordot(1 / evidence.efforts, evidence.products, 1) @ effect
     mass = -pull @ misfit_column(regressor.described, 0.0) / max(pull @ effect, 1e-300)
-    least = 1e-4 * robot.home_posture.system.tree.mass[:-1].sum() or 1e-6
+    least = 1e-4 * robot.system.tree.mass[:-1].sum() or 1e-6
     return fit(unknowns_for(float(max(mass, least))), evidence)
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mb_dynamics.arrays import Floats, checked
-from mb_dynamics.errors import listing
+from mb_dynamics.core.arrays import Floats, checked
+from mb_dynamics.core.errors import listing
 from mb_dynamics.identification.bags import is_bag, read_bag
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.reading import ELAPSED, Table
 
 Log: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike, ArrayLike]
@@ -23,7 +23,7 @@ _MOST_DISORDER = 0.25
 _NEIGHBOURS = 7
 
 
-class Recording(NamedTuple):
+class ActuatorLog(NamedTuple):
     label: str
     #: From 0, and increasing.
     times: Floats
@@ -31,7 +31,7 @@ class Recording(NamedTuple):
     efforts: Floats
 
 
-def read_recording(robot: Robot, log: Log, topic: str) -> Recording:
+def read_recording(robot: Robot, log: Log, topic: str) -> ActuatorLog:
     if isinstance(log, str | os.PathLike):
         label, path = os.fspath(log), Path(log).expanduser()
         tables = read_bag(path, topic, robot.actuators) if is_bag(path) else _read_csv(robot, path)
@@ -69,7 +69,7 @@ def read_recording(robot: Robot, log: Log, topic: str) -> Recording:
                 f"{label}: the effort of '{name}' is always {column[0]:g}; record the measured or "
                 "the commanded effort"
             )
-    return Recording(label, times - times[0], positions[rows], efforts[rows])
+    return ActuatorLog(label, times - times[0], positions[rows], efforts[rows])
 
 
 def _merged(tables: list[Floats]) -> tuple[Floats, Floats, Floats]:
@@ -118,7 +118,7 @@ def _read_arrays(robot: Robot, log: tuple[ArrayLike, ...]) -> list[Floats]:
 
 
 def _read_csv(robot: Robot, path: Path) -> list[Floats]:
-    slides = robot.home_posture.system.tree.slides[robot.mechanism.actuated]
+    slides = robot.system.tree.slides[robot.mechanism.actuated]
     actuators = list(zip(robot.actuators, slides, strict=True))
     positions = {name: "m" if is_slider else "rad" for name, is_slider in actuators}
     efforts = {f"{name}_effort": "N" if is_slider else "N m" for name, is_slider in actuators}

@@ -8,14 +8,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.identification.linkage import JointMotion
-from mb_dynamics.inner import inner
-from mb_dynamics.jit import jit
 from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.robot import Robot
 from mb_dynamics.solver.inverse import AT_REST
-from mb_dynamics.solver.kinematics import Bodies, move, new_bodies, place
+from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, new_bodies, propagate_rates
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.spins import spin_axes, without_spin
 from mb_dynamics.solver.tree import Tree
 from mb_dynamics.solver.vectors import (
@@ -41,7 +40,7 @@ class Regressor:
         self, robot: Robot, friction_velocity: float = 0.0, also: Iterable[int] = ()
     ) -> None:
         self.robot, self._friction_velocity = robot, friction_velocity
-        self._system = robot.home_posture.system
+        self._system = robot.system
         tree, joints = self._system.tree, range(len(robot.joints))
         inertias = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in joints]
         self.bodies = sorted({*also, *(j for j in joints if not inertias[j].is_zero)})
@@ -116,10 +115,12 @@ def _fill_bodies(
 ) -> None:
     """An actuator's row is the work that the bodies' wrenches do in its virtual motion."""
     for row in range(len(matrix)):
-        place(tree, actual, motion.positions[row])
-        move(tree, actual, motion.velocities[row], motion.accelerations[row])
+        forward_kinematics(tree, actual, motion.positions[row])
+        propagate_rates(tree, actual, motion.velocities[row], motion.accelerations[row])
         for actuator in range(matrix.shape[1]):
-            move(tree, virtual, motion.shares[row, actuator], motion.shares[row, actuator])
+            propagate_rates(
+                tree, virtual, motion.shares[row, actuator], motion.shares[row, actuator]
+            )
             for slot, body in enumerate(bodies):
                 columns = matrix[row, actuator, BODY_SIZE * slot :]
                 weight[row, actuator] += _fill_body(tree, actual, virtual, body, columns)

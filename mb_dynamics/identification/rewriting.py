@@ -6,16 +6,16 @@ from math import floor, log10
 import numpy as np
 from lxml import etree
 
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.actuators import read_actuators
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
-from mb_dynamics.errors import DescriptionError
 from mb_dynamics.identification.explanation import Estimate
 from mb_dynamics.identification.markup import Markup, Tag
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia, rotation_from_rpy
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.spins import spin_axes
 
 # A link that spins idly must stay balanced, in whichever frame it is written.
@@ -35,9 +35,9 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
     # Reading a dialect may split a joint, which the file then cannot name.
     if not all(markup.root.find("joint", {"name": value.name}) for value in values):
         markup = Markup(_laid_out(robot))
-    system, spins = robot.home_posture.system, spin_axes(robot.freedoms)
+    system, spins = robot.system, spin_axes(robot.freedoms)
     for name, inertia in inertias.items():
-        is_spinning = spins[system.sites.of(Frame(name)).body].size
+        is_spinning = spins[system.sites.of(LinkFrame(name)).body].size
         digits = _DIGITS_OF_SPINNING if is_spinning else _DIGITS
         link = markup.root.child("link", {"name": name})
         _write_inertia(link.child("inertial"), inertia, system.size, digits)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.identification.recording import Recording
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.identification.recording import ActuatorLog
 
 _DEGREE = 5
 _SAMPLES_PER_KNOT = (3, 5, 8, 13, 20, 32, 50)
@@ -26,7 +26,7 @@ _GLITCH = 10.0
 class SmoothMotion:
     """Its own `times` have long gaps shortened, and one inserted wherever the positions jump."""
 
-    def __init__(self, recording: Recording, is_angle: NDArray[np.bool_]) -> None:
+    def __init__(self, recording: ActuatorLog, is_angle: NDArray[np.bool_]) -> None:
         steps = np.diff(recording.times)
         self.period = float(steps[steps <= 3 * np.percentile(steps, 90)].mean())
         positions = _unwrapped(recording.positions, is_angle, steps < 5 * self.period)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.identification.links import STRETCHES, Link, changed
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.identification.links import STRETCHES, FittedLink, changed
 from mb_dynamics.identification.regressor import (
     BODY_SIZE,
     JOINT_QUANTITIES,
@@ -39,7 +39,7 @@ class Unknowns:
     def __init__(
         self,
         regressor: Regressor,
-        link_groups: Sequence[Sequence[Link]],
+        link_groups: Sequence[Sequence[FittedLink]],
         value_groups: Sequence[Sequence[JointValue]],
         additional: bool = False,
     ) -> None:
@@ -119,9 +119,9 @@ def joint_values(
     `sizes` is the value of each of the regressor's parameters that would explain all efforts.
     """
     robot, freedoms = regressor.robot, regressor.robot.freedoms
-    moving = joints_in(freedoms.posture, freedoms.posture.tangents)
+    moving = joints_in(freedoms.configuration, freedoms.configuration.tangents)
     # Friction in an idle spin would make it inexact.
-    idle = joints_in(freedoms.posture, freedoms.idle)
+    idle = joints_in(freedoms.configuration, freedoms.idle)
     values = []
     for joint, name in enumerate(robot.joints):
         for quantity in JOINT_QUANTITIES if name in moving and name not in idle else ():
@@ -138,7 +138,9 @@ def joint_values(
     return values
 
 
-def tied(values: Sequence[JointValue], twins: Sequence[Sequence[Link]]) -> list[list[JointValue]]:
+def tied(
+    values: Sequence[JointValue], twins: Sequence[Sequence[FittedLink]]
+) -> list[list[JointValue]]:
     """Grouped where the joints carry twins and are described alike."""
     leaders = {link.body: group[0].body for group in reversed(twins) for link in group}
     groups: dict[object, list[JointValue]] = {}

@@ -10,7 +10,7 @@ from math import inf
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, Inertia, Pose
 
 POSE_COORDINATES = ("x", "y", "z", "roll", "pitch", "yaw")
@@ -60,7 +60,7 @@ class Joint:
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class LinkFrame:
     """A frame fixed in a link."""
 
     link: str
@@ -73,8 +73,8 @@ class Loop:
 
     name: str
     kind: LoopKind
-    predecessor: Frame
-    successor: Frame
+    predecessor: LinkFrame
+    successor: LinkFrame
     axis: Floats = field(default_factory=lambda: X_AXIS)
     axis2: Floats = field(default_factory=lambda: Y_AXIS)
 
@@ -175,7 +175,7 @@ class Mechanism:
         carried = (joint.child for joint in self.joints if joint.name == name)
         return name if name in self.links else next(carried, None)
 
-    def pose_at_zero(self, frame: Frame) -> Pose:
+    def pose_at_zero(self, frame: LinkFrame) -> Pose:
         """In the root's frame, with every joint at 0."""
         pose = frame.origin
         for joint in reversed(self.joints_above(frame.link)):

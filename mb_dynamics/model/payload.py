@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.arrays import Floats, checked, frozen
+from mb_dynamics.core.arrays import Floats, checked, frozen
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.model.spatial import Inertia
 

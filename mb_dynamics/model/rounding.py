@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 
 
 class Rounding(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import Pose, rotation_from_rpy
 
 Vector: TypeAlias = Sequence[float] | Floats

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.arrays import Floats, frozen
+from mb_dynamics.core.arrays import Floats, frozen
 
 X_AXIS, Y_AXIS, Z_AXIS = frozen(np.eye(3))
 

@@ -6,17 +6,17 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mb_dynamics.analysis.equilibrium import Balance, Equilibrium
-from mb_dynamics.analysis.link_wrenches import LinkWrenches, about
-from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.compiler.signature import WRENCH_SIZE
-from mb_dynamics.errors import SingularityError
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.errors import SingularityError
+from mb_dynamics.dynamics.equilibrium import Balance, Equilibrium
+from mb_dynamics.dynamics.link_wrenches import LinkWrenches, about
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.report.charts import Series, chart, evenly, extremes, side_by_side
 from mb_dynamics.report.markup import absent, caution, color, note, quantity, table, tile
-from mb_dynamics.report.recording import Recording, rms, without_noise
+from mb_dynamics.report.recording import JointHistory, rms, without_noise
 from mb_dynamics.report.section import NO_EFFORTS, Section
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.inverse import tree_efforts
@@ -27,7 +27,7 @@ _TOUCHING = 1e-7
 _HALVES = (("force", "N", slice(0, 3)), ("moment", "N m", slice(3, 6)))
 
 
-def reactions(recording: Recording) -> Section:
+def reactions(recording: JointHistory) -> Section:
     robot = recording.robot
     if recording.actuators is None:
         return Section([absent(NO_EFFORTS)])
@@ -44,7 +44,7 @@ def reactions(recording: Recording) -> Section:
     wrenches[is_known] = [np.vstack([each.wrenches, each.base]) for each in known]
     # A simulation's accelerations are found from its velocities, and so have fewer digits.
     noise = 1e-6 if recording.set_points is None else 1e-9
-    levers = np.repeat([1.0, robot.home_posture.system.size], 3)
+    levers = np.repeat([1.0, robot.system.size], 3)
     wrenches = without_noise(wrenches, noise * levers * np.nanmax(np.abs(wrenches) / levers))
     sizes = np.array([np.linalg.norm(wrenches[:, :-1, half], axis=2) for *_, half in _HALVES])
     is_open = np.any([each.undetermined for each in known], axis=0).reshape(-1, 2, 3).any(axis=2)
@@ -63,7 +63,7 @@ def reactions(recording: Recording) -> Section:
     return Section(contents, [tile("Peak joint force", quantity(peaks.max(), "N", 3), detail)])
 
 
-def _telling_rows(recording: Recording, efforts: Floats) -> Integers:
+def _telling_rows(recording: JointHistory, efforts: Floats) -> Integers:
     """All rows or, of a long motion, evenly spaced ones and those where an effort peaks."""
     count = len(recording.times)
     peaks = [
@@ -73,7 +73,7 @@ def _telling_rows(recording: Recording, efforts: Floats) -> Integers:
 
 
 def _balances(
-    recording: Recording, efforts: Floats, equilibrium: Equilibrium, rows: Integers
+    recording: JointHistory, efforts: Floats, equilibrium: Equilibrium, rows: Integers
 ) -> Iterator[Balance | str]:
     """For each row the reactions, or why there are none.
 
@@ -98,21 +98,24 @@ def _balances(
         elif len(held := np.flatnonzero(is_held & may_be_held)):
             yield f"'{robot.joints[held[0]]}' is held by a stop or by friction"
         else:
-            posture, smoothing = system.at(positions), asked.friction_velocity if asked else 0.0
-            driving = -tree_efforts(posture, velocities, accelerations, smoothing)
+            configuration, smoothing = (
+                system.at(positions),
+                asked.friction_velocity if asked else 0.0,
+            )
+            driving = -tree_efforts(configuration, velocities, accelerations, smoothing)
             driving[mechanism.actuated] += efforts[row]
             payload = Payload(0.0 if recording.payload is None else recording.payload[row])
-            needed = links(posture.bodies, np.zeros(WRENCH_SIZE), payload.parameters)
+            needed = links(configuration.bodies, np.zeros(WRENCH_SIZE), payload.parameters)
             for link, wrenches in recording.wrenches.items():
-                origin = posture.pose(Frame(link)).position
+                origin = configuration.pose(LinkFrame(link)).position
                 needed[list(mechanism.links).index(link)] -= about(-origin, wrenches[row])
             try:
-                yield equilibrium.solve(posture, needed, driving)
+                yield equilibrium.solve(configuration, needed, driving)
             except SingularityError as error:
                 yield str(error)
 
 
-def _method(recording: Recording, count: int) -> str:
+def _method(recording: JointHistory, count: int) -> str:
     text = (
         "The size of the force, and of the moment about the joint's origin, the motor's included."
     )
@@ -140,7 +143,7 @@ def _charts(times: Floats, names: list[str], sizes: Floats, base: Floats) -> Ite
 
 
 def _table(
-    recording: Recording, rows: Integers, names: list[str], sizes: Floats, is_open: Floats
+    recording: JointHistory, rows: Integers, names: list[str], sizes: Floats, is_open: Floats
 ) -> Iterator[Element]:
     first_cut = len(recording.robot.mechanism.joints)
     # The rows of the peaks would raise the RMS, so it has only the evenly spaced ones.

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.report.markup import note, tag
 
 _MOST_POINTS = 1500

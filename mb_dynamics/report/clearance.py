@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mb_dynamics.analysis.kinematics import Kinematics
-from mb_dynamics.arrays import Integers
+from mb_dynamics.core.arrays import Integers
+from mb_dynamics.kinematics.kinematics import Kinematics
 from mb_dynamics.report.charts import Series, chart, side_by_side
 from mb_dynamics.report.markup import absent, color, note, quantity, table, tile
-from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.section import Section
 
 _MOST_ROWS, _MOST_CURVES = 1000, 8
@@ -18,7 +18,7 @@ _KINDS = {
 }
 
 
-def singularities(recording: Recording) -> Section:
+def singularities(recording: JointHistory) -> Section:
     robot, asked = recording.robot, recording.set_points
     why_unheld = "" if robot.freedoms.driven else "has no freedom that an actuator drives"
     if robot.freedoms.uncontrolled.size:
@@ -60,7 +60,7 @@ def singularities(recording: Recording) -> Section:
     )
 
 
-def _telling_rows(recording: Recording, kinematics: Kinematics) -> Integers:
+def _telling_rows(recording: JointHistory, kinematics: Kinematics) -> Integers:
     """All rows or, of a long motion, evenly spaced ones and all around each kind's nearest."""
     known, rows = recording.known_rows(len(recording.times)), recording.known_rows(_MOST_ROWS)
     if len(rows) == len(known):

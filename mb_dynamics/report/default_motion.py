@@ -7,18 +7,18 @@ from functools import cache, partial
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.control.feedforward import Feedforward
-from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
-from mb_dynamics.errors import MechanismError
-from mb_dynamics.report.recording import Recording, SetPoints, of_motion
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import MechanismError
+from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.report.recording import CommandedMotion, JointHistory, of_motion
 from mb_dynamics.report.replay import STEP, with_efforts
 from mb_dynamics.report.section import TURNING, units_of
-from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import singular_values
+from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
 
 _ROWS = 401
 _SHARE_OF_LIMITS = 0.8
@@ -38,7 +38,7 @@ _CLEARANCE = 0.4
 _Path = tuple[str, list[str], float, Floats]
 
 
-def default_recording(robot: Robot, friction_velocity: float = 0.0) -> Recording:
+def default_recording(robot: Robot, friction_velocity: float = 0.0) -> JointHistory:
     """A cycle that is within the robot's reach and limits; or, if it cannot be driven, a fall."""
 
     @cache
@@ -50,7 +50,7 @@ def default_recording(robot: Robot, friction_velocity: float = 0.0) -> Recording
         try:
             feedforward = at_home(*names)
             x, v, a = path.swapaxes(0, 1)
-            asked = SetPoints(
+            asked = CommandedMotion(
                 names, x, v, a, np.zeros((_ROWS, 6)), np.zeros(_ROWS), friction_velocity
             )
             actuators = copy(feedforward).actuators_along(x, v, a)
@@ -65,7 +65,7 @@ def default_recording(robot: Robot, friction_velocity: float = 0.0) -> Recording
 def _paths(robot: Robot) -> Iterator[_Path]:
     """The most telling first."""
     names, home = robot.coordinates, robot.home_coordinates
-    size = robot.home_posture.system.size
+    size = robot.system.size
     if {"x", "z"} <= set(names) <= {"x", "y", "z", "yaw"} | set(robot.joints):
         for share in _SHRINKING[:6] * min(1.0, size / STANDARD_WIDTH):
             width, height = (round(share * each, 4) for each in (STANDARD_WIDTH, STANDARD_HEIGHT))
@@ -80,8 +80,8 @@ def _paths(robot: Robot) -> Iterator[_Path]:
             yield what, names, _FASTEST_PICK * min(1.0, np.sqrt(2 * share)), path
     # Surplus coordinates must agree, so only as many swing as there are freedoms.
     for chosen in dict.fromkeys(tuple(_independent(robot, n)) for n in (names, robot.actuators)):
-        coordinates = Coordinates(robot.home_posture, chosen)
-        center = coordinates.at(robot.home_posture)
+        coordinates = Coordinates(robot.home_configuration, chosen)
+        center = coordinates.at(robot.home_configuration)
         if len(chosen) == 1 and _may_turn_fully(robot, chosen[0]):
             angle = 2 * np.pi * np.linspace(0, 1, _ROWS)[:, None]
             path = np.stack([center + angle, 2 * np.pi + 0 * angle, 0 * angle], axis=1)
@@ -99,10 +99,10 @@ def _may_turn_fully(robot: Robot, name: str) -> bool:
 
 
 def _independent(robot: Robot, names: list[str]) -> list[str]:
-    posture, chosen = robot.freedoms.posture, list[str]()
+    configuration, chosen = robot.freedoms.configuration, list[str]()
     for name in names:
-        jacobian = Coordinates(robot.home_posture, [*chosen, name]).jacobian(posture)
-        if (singular_values(jacobian @ posture.tangents) > 1e-6).sum() > len(chosen):
+        jacobian = Coordinates(robot.home_configuration, [*chosen, name]).jacobian(configuration)
+        if (singular_values(jacobian @ configuration.tangents) > 1e-6).sum() > len(chosen):
             chosen.append(name)
     return chosen
 
@@ -116,8 +116,8 @@ def _swing(center: Floats, amplitudes: Floats) -> Floats:
 
 
 def _lasting(
-    feedforward: Feedforward, cycle: Recording, asked: SetPoints, duration: float
-) -> Recording:
+    feedforward: Feedforward, cycle: JointHistory, asked: CommandedMotion, duration: float
+) -> JointHistory:
     """The same cycle, which took 1 s, in another time."""
     assert cycle.accelerations is not None
     asked = asked._replace(v=asked.v / duration, a=asked.a / duration**2)
@@ -131,10 +131,10 @@ def _lasting(
     )
 
 
-def _is_clear(recording: Recording, names: list[str]) -> bool:
+def _is_clear(recording: JointHistory, names: list[str]) -> bool:
     """Of the position limits that home is within, and of singularities."""
-    robot, home = recording.robot, recording.robot.home_posture
-    idle = joints_in(robot.freedoms.posture, robot.freedoms.idle)
+    robot, home = recording.robot, recording.robot.home_configuration
+    idle = joints_in(robot.freedoms.configuration, robot.freedoms.idle)
     for (name, limits), start, path in zip(
         robot.limits.items(), robot.home, recording.positions.T, strict=True
     ):
@@ -144,14 +144,14 @@ def _is_clear(recording: Recording, names: list[str]) -> bool:
     if not np.isfinite(recording.positions).all():
         return False
     coordinates, grips = Coordinates(home, names), []
-    for posture in (home, *map(home.system.at, recording.positions[::10])):
-        held = posture.tangents[robot.mechanism.actuated]
-        both = held, coordinates.jacobian(posture) @ posture.tangents
+    for configuration in (home, *map(home.system.at, recording.positions[::10])):
+        held = configuration.tangents[robot.mechanism.actuated]
+        both = held, coordinates.jacobian(configuration) @ configuration.tangents
         grips.append([singular_values(each)[robot.freedoms.driven - 1] for each in both])
     return bool((np.array(grips) >= _CLEARANCE * np.array(grips[0])).all())
 
 
-def _paced(cycle: Callable[[float], Recording], fastest: float, what: str) -> Recording:
+def _paced(cycle: Callable[[float], JointHistory], fastest: float, what: str) -> JointHistory:
     """As fast as the limits allow; if no pace is slow enough, the report will show why."""
     slower = (cycle(float(f"{fastest * factor:.2g}")) for factor in _SLOWING)
     recording = next(filter(_is_within_limits, slower), None) or cycle(float(f"{fastest:.2g}"))
@@ -159,7 +159,7 @@ def _paced(cycle: Callable[[float], Recording], fastest: float, what: str) -> Re
     return replace(recording, origin=origin)
 
 
-def _is_within_limits(recording: Recording) -> bool:
+def _is_within_limits(recording: JointHistory) -> bool:
     robot, actuators = recording.robot, recording.actuators
     assert actuators
     speeds = [limits.velocity for limits in robot.limits.values()]
@@ -184,7 +184,7 @@ class _Unloaded:
             simulator.step(self._zeros, (end - start) / count)
 
 
-def _fall(robot: Robot, obstacle: str) -> Recording:
+def _fall(robot: Robot, obstacle: str) -> JointHistory:
     # The robot's own warnings tell of uncontrolled freedoms.
     is_told = not robot.actuators or robot.freedoms.uncontrolled.size
     cautions = [] if is_told else [f"No motion can be driven: {obstacle}"]
@@ -193,8 +193,8 @@ def _fall(robot: Robot, obstacle: str) -> Recording:
     start, push = "from rest at home", {}
     if robot.mobility and np.abs(simulator.velocities).max() < 1e-9:
         # Home is an equilibrium, from which nothing would move.
-        freest = np.linalg.norm(robot.home_posture.tangents, axis=1).argmax()
-        push = {robot.joints[freest]: robot.home_posture.system.joint_scale[freest]}
+        freest = np.linalg.norm(robot.home_configuration.tangents, axis=1).argmax()
+        push = {robot.joints[freest]: robot.system.joint_scale[freest]}
         start = f"from home, with a push on {robot.joints[freest]}"
     simulator.reset(velocities=push)
     rows = []
@@ -210,5 +210,5 @@ def _fall(robot: Robot, obstacle: str) -> Recording:
         f"No motion was given, and none can be driven, so this is a default simulation {start}, "
         "with no efforts."
     )
-    recording = Recording(robot, origin, times, positions, velocities, cautions=cautions)
+    recording = JointHistory(robot, origin, times, positions, velocities, cautions=cautions)
     return with_efforts(replace(recording, energy=energy, loop_gap=loop_gap), loads)

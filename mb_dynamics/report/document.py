@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import MechanismError
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.report.bearings import reactions
 from mb_dynamics.report.clearance import singularities
 from mb_dynamics.report.energy import energy
@@ -20,7 +20,7 @@ from mb_dynamics.report.markup import absent, caution, counted, html, note, tag
 from mb_dynamics.report.motors import motors
 from mb_dynamics.report.movement import excesses, positions
 from mb_dynamics.report.reach import workspace
-from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.scene import AMBIENT, LIGHT, Scene
 from mb_dynamics.report.section import Section
 from mb_dynamics.report.structure import structure
@@ -37,8 +37,8 @@ _VIEWS = {
 }
 
 
-def document(recording: Recording, scene: Scene) -> str:
-    makers: dict[str, Callable[[Recording], Section]] = {
+def document(recording: JointHistory, scene: Scene) -> str:
+    makers: dict[str, Callable[[JointHistory], Section]] = {
         "Motion": lambda _: Section([tag("div", "stage", _viewer(scene), positions(recording))]),
         "Motors": motors,
         "Energy": energy,
@@ -73,7 +73,7 @@ def _source(name: str) -> str:
     return (files("mb_dynamics.report") / "page" / name).read_text(encoding="utf-8")
 
 
-def _header(recording: Recording, sections: dict[str, Section]) -> Element:
+def _header(recording: JointHistory, sections: dict[str, Section]) -> Element:
     robot = recording.robot
     counts = (
         counted(len(robot.joints), "joint"),

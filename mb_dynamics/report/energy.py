@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.report.charts import Series, chart, side_by_side
 from mb_dynamics.report.markup import absent, color, note, quantity, tile
-from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.section import Section
 from mb_dynamics.solver import kinematics, newton_euler
 
@@ -14,7 +14,7 @@ _MOST_ROWS = 1500
 _TOTAL_COLOR = "#1c2530"
 
 
-def energy(recording: Recording) -> Section:
+def energy(recording: JointHistory) -> Section:
     rows, stated = recording.known_rows(_MOST_ROWS), recording.energy
     times, (kinetic, potential) = recording.times[rows], _energies(recording, rows)
     total = kinetic + potential if stated is None else stated[rows]
@@ -42,7 +42,7 @@ def energy(recording: Recording) -> Section:
     return Section(contents, [tile("Change of energy", quantity(change[-1], "J", 3), peak)])
 
 
-def energy_mismatch(recording: Recording) -> str:
+def energy_mismatch(recording: JointHistory) -> str:
     """Empty unless a simulation's energy shows other dimensions, masses or payload."""
     if recording.energy is None:
         return ""
@@ -59,20 +59,25 @@ def energy_mismatch(recording: Recording) -> str:
     return ""
 
 
-def _energies(recording: Recording, rows: Integers) -> tuple[Floats, Floats]:
+def _energies(recording: JointHistory, rows: Integers) -> tuple[Floats, Floats]:
     """Kinetic and potential."""
-    mechanism, system = recording.robot.mechanism, recording.robot.home_posture.system
+    mechanism, system = recording.robot.mechanism, recording.robot.system
     moving, resting = np.empty((2, len(rows)))
     rest = np.zeros(system.joint_count)
     for index, row in enumerate(rows):
-        posture, velocities = system.at(recording.positions[row]), recording.velocities[row].copy()
+        configuration, velocities = (
+            system.at(recording.positions[row]),
+            recording.velocities[row].copy(),
+        )
         for found, rates in ((moving, velocities), (resting, rest)):
-            kinematics.move(system.tree, posture.bodies, rates, rest)
-            total = newton_euler.energy(system.tree, posture.bodies, posture.positions, rates)
+            kinematics.propagate_rates(system.tree, configuration.bodies, rates, rest)
+            total = newton_euler.energy(
+                system.tree, configuration.bodies, configuration.positions, rates
+            )
             if recording.payload is not None and mechanism.task:
                 link = mechanism.task.link
-                speed = posture.link_twists(link)[0] @ (rates / system.joint_scale)
-                fall = mechanism.gravity @ posture.pose(Frame(link)).position
+                speed = configuration.link_twists(link)[0] @ (rates / system.joint_scale)
+                fall = mechanism.gravity @ configuration.pose(LinkFrame(link)).position
                 total += recording.payload[row] * (speed @ speed / 2 - fall)
             found[index] = total
     return moving - resting, resting

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from io import BytesIO
-from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.jit import jit
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import Pose
 from mb_dynamics.report.scene import AMBIENT, LIGHT, Scene, camera_axes
 from mb_dynamics.report.solids import moved
+from mb_dynamics.report.z_buffer import visible_triangles
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -65,40 +64,10 @@ def _picture(scene: Scene, positions: Floats, size: tuple[int, int]) -> Image:
     pixels = np.full((height, width, 3), 255, np.uint8)
     if scene.view[1] > 0:
         shadows = moved(camera, triangles * [1, 1, 0] + [0, 0, scene.floor])
-        pixels[_nearest(shadows, width, height) >= 0] = _SHADOW
+        pixels[visible_triangles(shadows, width, height) >= 0] = _SHADOW
     floor = Image.fromarray(pixels)
     for ends in moved(camera, scene.grid):
         ImageDraw.Draw(floor).line(ends[:, :2].ravel().tolist(), _GRID, _DENSITY)
-    pixels, nearest = np.array(floor), _nearest(seen, width, height)
+    pixels, nearest = np.array(floor), visible_triangles(seen, width, height)
     pixels[nearest >= 0] = colors[nearest[nearest >= 0]]
     return Image.fromarray(pixels).reduce(_DENSITY)
-
-
-def _nearest(triangles: Floats, width: int, height: int) -> Integers:
-    """The triangle that each pixel shows, or -1."""
-    from_the_top = np.take_along_axis(triangles, triangles[:, :, 1:2].argsort(axis=1), axis=1)
-    nearest = np.full((height, width), -1)
-    _fill(np.ascontiguousarray(from_the_top), np.full((height, width), -np.inf), nearest)
-    return nearest
-
-
-@jit
-def _fill(triangles: Floats, nearness: Floats, nearest: Integers) -> None:
-    height, width = nearest.shape
-    for index in range(len(triangles)):
-        corners = triangles[index]
-        x, y, z = corners[0, 0], corners[0, 1], corners[0, 2]
-        bx, by, bz = corners[1, 0] - x, corners[1, 1] - y, corners[1, 2] - z
-        cx, cy, cz = corners[2, 0] - x, corners[2, 1] - y, corners[2, 2] - z
-        area = bx * cy - cx * by
-        if abs(area) < 1e-9:
-            continue
-        per_column, per_row = (bz * cy - cz * by) / area, (bx * cz - cx * bz) / area
-        for row in range(max(ceil(y), 0), min(ceil(y + cy), height)):
-            down = row - y
-            long = x + cx * down / cy
-            short = x + (bx * down / by if down < by else bx + (cx - bx) * (down - by) / (cy - by))
-            for column in range(max(ceil(min(long, short)), 0), min(ceil(max(long, short)), width)):
-                near = z + per_row * down + per_column * (column - x)
-                if near > nearness[row, column]:
-                    nearness[row, column], nearest[row, column] = near, index

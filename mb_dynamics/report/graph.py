@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from xml.etree.ElementTree import Element
 
-from mb_dynamics.analysis.limbs import Pair, Topology
+from mb_dynamics.kinematics.limbs import Pair, Topology
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.report.markup import color, tag
 
@@ -17,14 +17,14 @@ _LONGEST_LABEL = 22
 
 
 @dataclass(eq=False)
-class _Node:
+class _GraphNode:
     """A body, a joint, or, without a label, a place that a long edge passes through."""
 
     label: str
     #: None for a body of the trunk.
     limb: int | None
     row: int
-    above: list["_Node"] = field(default_factory=list)
+    above: list["_GraphNode"] = field(default_factory=list)
     x: float = 0.0
 
     @property
@@ -55,7 +55,7 @@ def graph(mechanism: Mechanism, topology: Topology) -> Element:
     pairs = [(topology.pairs[index], limb) for limb, own in limbs.items() for index in own]
     limb_of = {end: limb for pair, limb in pairs for end in pair.ends if end not in topology.trunk}
     bodies = {
-        body: _Node(names[body], limb_of.get(body), 2 * depth)
+        body: _GraphNode(names[body], limb_of.get(body), 2 * depth)
         for body, depth in _depths(topology).items()
     }
     routes = [_route(pair, limb, bodies) for pair, limb in pairs]
@@ -104,12 +104,12 @@ def _depths(topology: Topology) -> dict[int, int]:
     return depths
 
 
-def _route(pair: Pair, limb: int, bodies: dict[int, _Node]) -> list[_Node]:
+def _route(pair: Pair, limb: int, bodies: dict[int, _GraphNode]) -> list[_GraphNode]:
     """From the upper body through the joint to the other body."""
     upper, lower = sorted((bodies[end] for end in pair.ends), key=lambda node: node.row)
-    route = [upper, _Node(pair.name, limb, upper.row + 1, [upper])]
+    route = [upper, _GraphNode(pair.name, limb, upper.row + 1, [upper])]
     for row in range(upper.row + 2, lower.row):
-        route.append(_Node("", limb, row, [route[-1]]))
+        route.append(_GraphNode("", limb, row, [route[-1]]))
     if lower.row > upper.row:
         lower.above.append(route[-1])
     else:
@@ -117,9 +117,9 @@ def _route(pair: Pair, limb: int, bodies: dict[int, _Node]) -> list[_Node]:
     return [*route, lower]
 
 
-def _spread(routes: list[list[_Node]]) -> None:
+def _spread(routes: list[list[_GraphNode]]) -> None:
     """Sets the x of each node in a limb, in the order of what it hangs from."""
-    limbs: dict[int, dict[int, list[_Node]]] = defaultdict(lambda: defaultdict(list))
+    limbs: dict[int, dict[int, list[_GraphNode]]] = defaultdict(lambda: defaultdict(list))
     for node in dict.fromkeys(node for route in routes for node in route):
         if node.limb is not None:
             limbs[node.limb][node.row].append(node)
@@ -135,7 +135,7 @@ def _spread(routes: list[list[_Node]]) -> None:
         left += lane * lanes + 16
 
 
-def _path(route: list[_Node]) -> list[tuple[int, int]]:
+def _path(route: list[_GraphNode]) -> list[tuple[int, int]]:
     """An edge meets a bar squarely, wherever that is."""
     inner = [route[1], *route[1:-1], route[-2]]
     return [
@@ -166,7 +166,7 @@ def _drawn_joint(
     )
 
 
-def _drawn_body(node: _Node, links: list[str], start: float, end: float) -> Element:
+def _drawn_body(node: _GraphNode, links: list[str], start: float, end: float) -> Element:
     paint = _TRUNK_COLOR if node.limb is None else color(node.limb)
     box = {"x": round(start), "y": node.y - 11, "width": round(end - start), "height": 22, "rx": 4}
     return tag(

@@ -7,9 +7,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mb_dynamics.analysis.duration import shortest_duration
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import MechanismError, listing
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import MechanismError, listing
 from mb_dynamics.model.mechanism import Actuator, Limits
 from mb_dynamics.report.charts import Limit, Series, chart, side_by_side
 from mb_dynamics.report.markup import (
@@ -24,8 +23,9 @@ from mb_dynamics.report.markup import (
     tag,
     tile,
 )
-from mb_dynamics.report.recording import Recording, SetPoints, rms, without_noise
+from mb_dynamics.report.recording import CommandedMotion, JointHistory, rms, without_noise
 from mb_dynamics.report.section import NO_EFFORTS, SLIDING, TURNING, Section, Units, units_of
+from mb_dynamics.trajectory.duration import shortest_duration
 
 #: A limit this many times the peak would flatten the curves, so it is named and not drawn.
 _OFF_SCALE = 8
@@ -52,7 +52,7 @@ class _Motor(NamedTuple):
         return self.effort * self.speed
 
 
-def motors(recording: Recording) -> Section:
+def motors(recording: JointHistory) -> Section:
     robot = recording.robot
     if not robot.actuators:
         return Section([absent(f"{robot.name} has no actuators")])
@@ -82,7 +82,7 @@ def motors(recording: Recording) -> Section:
     return Section([*contents, side_by_side(figures)], tiles)
 
 
-def _shortest(recording: Recording, asked: SetPoints) -> Element:
+def _shortest(recording: JointHistory, asked: CommandedMotion) -> Element:
     motion = recording.robot, asked.x, asked.v, asked.a, recording.times
     try:
         timing = shortest_duration(
@@ -94,12 +94,12 @@ def _shortest(recording: Recording, asked: SetPoints) -> Element:
     change = "Sped up" if timing.duration < recording.duration else "Slowed down"
     text = f"{change} as a whole to {quantity(timing.duration, 's', 3)}, the motion just meets "
     text += listing(binding)
-    if asked.friction_velocity and recording.robot.home_posture.system.tree.friction.any():
+    if asked.friction_velocity and recording.robot.system.tree.friction.any():
         text += ", if dry friction is not smoothed as it is in the other figures"
     return tag("p", "", f"{text}.")
 
 
-def _motors(recording: Recording) -> Iterator[_Motor]:
+def _motors(recording: JointHistory) -> Iterator[_Motor]:
     robot, motion = recording.robot, recording.actuators
     speeds = recording.velocities[:, robot.mechanism.actuated]
     tables = [speeds, np.nan * speeds, np.nan * speeds]
@@ -115,7 +115,7 @@ def _peak(values: Floats) -> float:
     return float(np.abs(values).max())
 
 
-def _tables(recording: Recording, every: list[_Motor]) -> Iterator[Element]:
+def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
     def peak_and_rms(values: Floats, unit: str) -> list[Content]:
         return [quantity(_peak(values), unit), quantity(rms(recording.times, values), unit)]
 
@@ -219,26 +219,26 @@ def _against_limits(
     return chart(title, f"{label} ({unit})", curves, limits=lines, remark=text)
 
 
-def _effort_chart(recording: Recording, group: list[_Motor]) -> Element:
+def _effort_chart(recording: JointHistory, group: list[_Motor]) -> Element:
     curves = [Series(m.name, m.color, recording.times, m.effort) for m in group]
     limits = [motor.limits.effort for motor in group]
     return _against_limits("Efforts", "effort", group[0].units.effort, curves, limits)
 
 
-def _speed_chart(recording: Recording, group: list[_Motor]) -> Element:
+def _speed_chart(recording: JointHistory, group: list[_Motor]) -> Element:
     curves = [Series(m.name, m.color, recording.times, m.speed) for m in group]
     limits = [motor.limits.velocity for motor in group]
     return _against_limits("Speeds", "speed", group[0].units.speed, curves, limits)
 
 
-def _power_chart(recording: Recording, every: list[_Motor]) -> Element:
+def _power_chart(recording: JointHistory, every: list[_Motor]) -> Element:
     curves = [Series(m.name, m.color, recording.times, m.power) for m in every]
     limits = [motor.limits.effort * motor.limits.velocity for motor in every]
     remark = "A power limit is the effort limit times the speed limit."
     return _against_limits("Mechanical power", "power", "W", curves, limits, remark)
 
 
-def _operating_chart(recording: Recording, group: list[_Motor]) -> Element:
+def _operating_chart(recording: JointHistory, group: list[_Motor]) -> Element:
     speed, effort = (max(_peak(getattr(m, name)) for m in group) for name in ("speed", "effort"))
     curves = [Series(m.name, m.color, recording.times, m.effort, m.speed) for m in group]
     limits, lines = [(m.limits.effort, m.limits.velocity) for m in group], []

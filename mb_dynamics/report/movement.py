@@ -5,10 +5,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.report.charts import Series, chart, side_by_side
 from mb_dynamics.report.markup import color, quantity
-from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.section import SLIDING, TURNING, units_of
 from mb_dynamics.solver.freedoms import joints_in
 
@@ -18,7 +18,7 @@ _SINKING = 1e-8
 _ROUNDING = 1e-9
 
 
-def positions(recording: Recording) -> Element:
+def positions(recording: JointHistory) -> Element:
     robot, asked = recording.robot, recording.set_points
     figures = list(_charts(recording, "Coordinates", asked.coordinates, asked.x)) if asked else []
     if asked is None:
@@ -28,7 +28,9 @@ def positions(recording: Recording) -> Element:
     return side_by_side(figures)
 
 
-def _charts(recording: Recording, title: str, names: list[str], table: Floats) -> Iterator[Element]:
+def _charts(
+    recording: JointHistory, title: str, names: list[str], table: Floats
+) -> Iterator[Element]:
     for units in (SLIDING, TURNING):
         own = [i for i, name in enumerate(names) if units_of(recording.robot, name) == units]
         shown = sorted(sorted(own, key=lambda i: -np.ptp(table[:, i]))[:_MOST_CURVES])
@@ -42,10 +44,10 @@ def _charts(recording: Recording, title: str, names: list[str], table: Floats) -
             yield chart(title, f"position ({units.position})", curves, remark=remark)
 
 
-def excesses(recording: Recording) -> Iterator[str]:
+def excesses(recording: JointHistory) -> Iterator[str]:
     """The worst excess over each limit of each joint. The joints of an idle spin have none."""
     robot, motion = recording.robot, recording.actuators
-    idle = set(joints_in(robot.freedoms.posture, robot.freedoms.idle)) - set(robot.actuators)
+    idle = set(joints_in(robot.freedoms.configuration, robot.freedoms.idle)) - set(robot.actuators)
     joints = np.array([recording.positions, recording.velocities, 0 * recording.positions])
     if motion:
         # They are known even in the rows in which the passive joints are not.

@@ -6,14 +6,14 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mb_dynamics.analysis.workspace import Workspace
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import listing
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
 from mb_dynamics.report.charts import Field, Series, chart, side_by_side
 from mb_dynamics.report.markup import LIMIT_COLOR, absent, color, note, quantity, table
-from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.section import Section, units_of
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.workspace.workspace import Workspace
 
 _MOST_ROWS = 400
 #: Along each axis, by the number of axes. Beyond so many joints, a point costs more: fewer do.
@@ -32,7 +32,7 @@ class _Measure(NamedTuple):
         return f"{self.name} ({self.unit})"
 
 
-def workspace(recording: Recording) -> Section:
+def workspace(recording: JointHistory) -> Section:
     robot = recording.robot
     if not robot.actuators:
         return Section([absent(f"{robot.name} has no actuators to take it anywhere")])

@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.analysis.kinematics import Kinematics
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.control.along import ActuatorMotion
-from mb_dynamics.errors import MechanismError
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.errors import MechanismError
+from mb_dynamics.dynamics.set_points import ActuatorMotion
+from mb_dynamics.kinematics.kinematics import Kinematics
 from mb_dynamics.report.charts import evenly
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 _MOST_RETRIES = 10
 
 
-class SetPoints(NamedTuple):
+class CommandedMotion(NamedTuple):
     """A motion as it was asked for. Each array has a row for each instant."""
 
     coordinates: list[str]
@@ -28,7 +28,7 @@ class SetPoints(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class JointHistory:
     robot: Robot
     #: A sentence that says where it comes from.
     origin: str
@@ -44,7 +44,7 @@ class Recording:
     #: (rows, 6) by the link at whose origin each acts.
     wrenches: dict[str, Floats] = field(default_factory=dict)
     #: Of a motion only.
-    set_points: SetPoints | None = None
+    set_points: CommandedMotion | None = None
     #: Of a simulation only, as it gave them.
     energy: Floats | None = None
     loop_gap: Floats | None = None
@@ -74,8 +74,8 @@ def without_noise(table: Floats, floor: float | Floats) -> Floats:
 
 
 def of_motion(
-    robot: Robot, times: Floats, set_points: SetPoints, actuators: ActuatorMotion
-) -> Recording:
+    robot: Robot, times: Floats, set_points: CommandedMotion, actuators: ActuatorMotion
+) -> JointHistory:
     """Without its origin. The efforts can exist where the joints of the description do not."""
     kinematics = Kinematics(robot, coordinates=set_points.coordinates)
     joints = np.full((3, len(times), len(robot.joints)), np.nan)
@@ -98,7 +98,7 @@ def of_motion(
         for failure in failures[:1]
     ]
     task, is_pushed = robot.mechanism.task, set_points.wrench.any()
-    return Recording(
+    return JointHistory(
         robot,
         "",
         times,

@@ -5,11 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.control.along import ActuatorMotion
-from mb_dynamics.errors import MechanismError
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import MechanismError
+from mb_dynamics.dynamics.set_points import ActuatorMotion
 from mb_dynamics.report.charts import evenly
-from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.simulation.simulator import Simulator
 
 STEP = 1e-3
@@ -29,10 +29,10 @@ class Loads(Protocol):
     def advance(self, simulator: Simulator, start: float, end: float, longest: float) -> None: ...
 
 
-def first_departure(recording: Recording, loads: Loads) -> float | None:
+def first_departure(recording: JointHistory, loads: Loads) -> float | None:
     """The time of the first row from which these loads do not lead to the next."""
     robot, times, velocities = recording.robot, recording.times, recording.velocities
-    scale = robot.home_posture.system.joint_scale
+    scale = robot.system.joint_scale
     changes = np.abs(np.diff(velocities, axis=0) / scale)
     tolerance = scale * (_TOLERATED_MISS * changes.max(initial=0.0) + 1e-9)
 
@@ -52,7 +52,7 @@ def first_departure(recording: Recording, loads: Loads) -> float | None:
     return None
 
 
-def with_efforts(recording: Recording, loads: Loads) -> Recording:
+def with_efforts(recording: JointHistory, loads: Loads) -> JointHistory:
     """And with the accelerations that they give, which are NaN at a singularity."""
     simulator = Simulator(recording.robot)
     efforts = np.array([loads.at(time) for time in recording.times])
@@ -75,7 +75,7 @@ def with_efforts(recording: Recording, loads: Loads) -> Recording:
     return replace(recording, actuators=actuators, accelerations=accelerations)
 
 
-def _restart(simulator: Simulator, recording: Recording, row: int, loads: Loads) -> None:
+def _restart(simulator: Simulator, recording: JointHistory, row: int, loads: Loads) -> None:
     time = float(recording.times[row])
     # `reset` would go there from home, and might arrive in another assembly mode.
     simulator._start(np.array([recording.positions[row], recording.velocities[row]]), time)

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.design.appearance import LINK_COLOR, shapes_of, sketches_of
-from mb_dynamics.errors import DescriptionError
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import X_AXIS, Z_AXIS, Pose, frame_along, unit
 from mb_dynamics.report.charts import evenly
-from mb_dynamics.report.recording import Recording
+from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.solids import coarsened, moved, triangles_of, tube
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 #: Towards the light, as the eye sees it: to the right, down, and nearer.
 LIGHT = unit(np.array([-0.35, -0.55, 0.75]))
@@ -30,7 +30,7 @@ _SHORTEST_SHOW = 2.5
 View = tuple[float, float]
 
 
-class Part(NamedTuple):
+class ColoredMesh(NamedTuple):
     body: int
     color: tuple[int, ...]
     #: In the body's frame.
@@ -40,9 +40,9 @@ class Part(NamedTuple):
 class Scene:
     """Its own frame has z against gravity, and the middle of all that is drawn at its origin."""
 
-    def __init__(self, recording: Recording, view: View | None = None) -> None:
+    def __init__(self, recording: JointHistory, view: View | None = None) -> None:
         robot = recording.robot
-        self.system = robot.home_posture.system
+        self.system = robot.system
         rows = recording.known_rows(min(_MOST_FRAMES, _MOST_POSITIONS // len(robot.joints)))
         self.times, self.positions = recording.times[rows], recording.positions[rows]
         #: Simulated seconds for each second of the animation.
@@ -71,9 +71,16 @@ class Scene:
         #: (lines, 2 ends, 3) on the floor.
         self.grid: Floats = grid - middle
         if task := robot.mechanism.task:
-            postures = map(self.system.at, self.positions[evenly(len(rows), 600)])
-            path = np.array([posture.pose(Frame(task.link)).position for posture in postures])
-            self.parts.append(Part(self.system.joint_count, _PATH_COLOR, tube(path, size / 500)))
+            configurations = map(self.system.at, self.positions[evenly(len(rows), 600)])
+            path = np.array(
+                [
+                    configuration.pose(LinkFrame(task.link)).position
+                    for configuration in configurations
+                ]
+            )
+            self.parts.append(
+                ColoredMesh(self.system.joint_count, _PATH_COLOR, tube(path, size / 500))
+            )
 
     def poses(self, positions: Floats) -> list[Pose]:
         """Of each body, in the scene."""
@@ -109,7 +116,7 @@ def camera_axes(view: View) -> Floats:
     return np.array([right, np.cross(right, near), near])
 
 
-def _parts(robot: Robot) -> tuple[list[Part], list[str]]:
+def _parts(robot: Robot) -> tuple[list[ColoredMesh], list[str]]:
     """One for each body and colour, and what went wrong with meshes."""
     groups: dict[tuple[int, tuple[int, ...]], list[Floats]] = defaultdict(list)
     cautions = []
@@ -119,15 +126,15 @@ def _parts(robot: Robot) -> tuple[list[Part], list[str]]:
         except DescriptionError as error:
             cautions.append(f"'{link}' is drawn as a sketch: {error}")
             solids = [(shape, triangles_of(shape)) for shape in sketches_of(robot)[link]]
-        body, pose = robot.home_posture.system.sites.of(Frame(link))
+        body, pose = robot.system.sites.of(LinkFrame(link))
         for shape, triangles in solids:
             *rgb, opacity = LINK_COLOR if shape.color is None else shape.color
             if opacity:
                 groups[body, tuple(round(255 * x) for x in rgb)].append(moved(pose, triangles))
-    parts = [Part(*key, np.concatenate(group)) for key, group in groups.items()]
+    parts = [ColoredMesh(*key, np.concatenate(group)) for key, group in groups.items()]
     share = _MOST_TRIANGLES / max(sum(len(part.triangles) for part in parts), 1)
     parts = [
-        Part(body, color, coarsened(triangles, max(int(share * len(triangles)), 1000)))
+        ColoredMesh(body, color, coarsened(triangles, max(int(share * len(triangles)), 1000)))
         for body, color, triangles in parts
     ]
     return [part for part in parts if len(part.triangles)], cautions

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from mb_dynamics.model.mechanism import JointKind
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 
 NO_EFFORTS = "the efforts are not known; the top of the page says why"
 

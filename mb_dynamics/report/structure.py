@@ -1,12 +1,12 @@
 """How the mechanism is put together."""
 
-from mb_dynamics.analysis.limbs import Topology
-from mb_dynamics.errors import listing
+from mb_dynamics.core.errors import listing
+from mb_dynamics.kinematics.limbs import Topology
 from mb_dynamics.report.graph import LETTERS, graph, kind_of
 from mb_dynamics.report.markup import note, quantity, table, tag
 from mb_dynamics.report.section import Section
-from mb_dynamics.robot import Robot
 from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.robot import Robot
 
 
 def structure(robot: Robot) -> Section:
@@ -24,11 +24,11 @@ def structure(robot: Robot) -> Section:
     ]
     facts = [["mobility", f"{robot.mobility}"]]
     for name, motions in (("idle", freedoms.idle), ("uncontrolled", freedoms.uncontrolled)):
-        joints = f", in {listing(joints_in(freedoms.posture, motions))}" * bool(motions.size)
+        joints = f", in {listing(joints_in(freedoms.configuration, motions))}" * bool(motions.size)
         facts.append([f"{name} freedoms", f"{motions.shape[1]}{joints}"])
     facts += [
         ["redundant constraints", f"{freedoms.redundant_constraints}"],
-        ["moving mass", quantity(robot.home_posture.system.tree.mass[:-1].sum(), "kg")],
+        ["moving mass", quantity(robot.system.tree.mass[:-1].sum(), "kg")],
         ["actuators", listing(robot.actuators)],
         *([f"limb of {name}", listing(joints)] for name, joints in limbs.items()),
         *(["coupled joints", listing(coupling.weights)] for coupling in mechanism.couplings),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 
 _WITH, _WITHOUT = "#0b6fb8", "#d1495b"
 

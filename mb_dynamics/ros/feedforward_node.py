@@ -13,18 +13,18 @@ from std_srvs.srv import Trigger
 from mb_dynamics.controller import modes
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.robot import Robot
-from mb_dynamics.ros.control_loop import ControlLoop
-from mb_dynamics.ros.display import Display
-from mb_dynamics.ros.endpoints import leave_clock_topic
-from mb_dynamics.ros.exchange import EFFORT_COMMAND
-from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
-from mb_dynamics.ros.lookout import lookout
-from mb_dynamics.ros.parameters import Parameters
-from mb_dynamics.ros.process import REFUSALS, run_node
-from mb_dynamics.ros.requests import Requests
-from mb_dynamics.ros.robot_source import load_robot
-from mb_dynamics.ros.status import Status
+from mb_dynamics.ros.feedforward.control_loop import ControlLoop
+from mb_dynamics.ros.feedforward.display import Display
+from mb_dynamics.ros.feedforward.exchange import EFFORT_COMMAND
+from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
+from mb_dynamics.ros.feedforward.requests import Requests
+from mb_dynamics.ros.feedforward.status import StatusPublisher
+from mb_dynamics.ros.feedforward.waker import lookout
+from mb_dynamics.ros.startup.parameters import Parameters
+from mb_dynamics.ros.startup.process import REFUSALS, run_node
+from mb_dynamics.ros.startup.robot_source import load_robot
+from mb_dynamics.ros.transport.endpoints import leave_clock_topic
+from mb_dynamics.solver.robot import Robot
 
 NAME = "feedforward"
 
@@ -54,7 +54,7 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         leave_clock_topic(self)
         self._options = Parameters(self, FeedforwardParameters)
         self._options.in_use, self._options.on_change = False, self._retune
-        self._status = Status(self)
+        self._status = StatusPublisher(self)
         self._parts: _Configured | None = None
         self._robot: Robot | None = None
         self._news = self.create_guard_condition(self._report)

@@ -12,14 +12,14 @@ from rclpy.executors import Executor
 from rclpy.node import Node
 from trajectory_msgs.msg import JointTrajectory
 
-from mb_dynamics.control.parameters import parameter
-from mb_dynamics.control.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
-from mb_dynamics.ros.endpoints import STATUS_QOS, leave_clock_topic
-from mb_dynamics.ros.key_values import values_of
-from mb_dynamics.ros.parameters import Parameters
-from mb_dynamics.ros.process import run_node
-from mb_dynamics.ros.robot_source import RobotParameters, load_robot
-from mb_dynamics.ros.waypoints import trajectory_message
+from mb_dynamics.core.parameters import parameter
+from mb_dynamics.ros.startup.parameters import Parameters
+from mb_dynamics.ros.startup.process import run_node
+from mb_dynamics.ros.startup.robot_source import RobotParameters, load_robot
+from mb_dynamics.ros.transport.endpoints import STATUS_QOS, leave_clock_topic
+from mb_dynamics.ros.transport.key_values import values_of
+from mb_dynamics.ros.transport.waypoints import trajectory_message
+from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
 
 NAME = "pick_place"
 

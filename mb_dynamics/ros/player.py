@@ -22,17 +22,17 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from trajectory_msgs.msg import JointTrajectory
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.control.motion import SECOND
-from mb_dynamics.control.parameters import values_from
-from mb_dynamics.errors import DescriptionError
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError
+from mb_dynamics.core.parameters import values_from
 from mb_dynamics.identification.approach import approached
-from mb_dynamics.robot import Robot
-from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, STATUS_QOS
-from mb_dynamics.ros.key_values import values_of
-from mb_dynamics.ros.middleware import udp_only
-from mb_dynamics.ros.robot_source import RobotParameters
-from mb_dynamics.ros.waypoints import trajectory_message
+from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS, STATUS_QOS
+from mb_dynamics.ros.transport.key_values import values_of
+from mb_dynamics.ros.transport.middleware import udp_only
+from mb_dynamics.ros.transport.waypoints import trajectory_message
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.trajectory.spline import SECOND
 
 # In seconds of wall time.
 _POLL, _GRACE, _BRAKING_PATIENCE = 0.05, 2.0, 5.0

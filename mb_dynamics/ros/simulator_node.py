@@ -13,16 +13,16 @@ from std_msgs.msg import String
 from std_srvs.srv import Empty, SetBool, Trigger
 
 from mb_dynamics.description.writing import standalone_urdf
-from mb_dynamics.ros.arrivals import arrivals
-from mb_dynamics.ros.endpoints import DESCRIPTION_QOS, leave_clock_topic
-from mb_dynamics.ros.parameters import Parameters
-from mb_dynamics.ros.payloads import read_payload, stamp_of
-from mb_dynamics.ros.process import REFUSALS, run_node
-from mb_dynamics.ros.robot_source import load_robot
-from mb_dynamics.ros.simulator_parameters import SimulatorParameters
-from mb_dynamics.ros.simulator_status import SimulatorStatus
-from mb_dynamics.ros.simulator_wrenches import read_task_wrench
-from mb_dynamics.ros.world import World
+from mb_dynamics.ros.simulator.parameters import SimulatorParameters
+from mb_dynamics.ros.simulator.status import SimulatorStatus
+from mb_dynamics.ros.simulator.topics import PlantTopics
+from mb_dynamics.ros.simulator.wrenches import read_task_wrench
+from mb_dynamics.ros.startup.parameters import Parameters
+from mb_dynamics.ros.startup.process import REFUSALS, run_node
+from mb_dynamics.ros.startup.robot_source import load_robot
+from mb_dynamics.ros.transport.arrivals import arrivals
+from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS, leave_clock_topic
+from mb_dynamics.ros.transport.payloads import read_payload, stamp_of
 
 NAME = "simulator"
 
@@ -51,7 +51,7 @@ class SimulatorNode(Node):  # type: ignore[misc]
             # Some readers refuse text that declares an encoding.
             urdf = standalone_urdf(urdf, self._robot.mechanism).partition("?>\n")[2]
         description.publish(String(data=urdf))
-        self._world = World(self, self._robot, values, self._refuse_command)
+        self._world = PlantTopics(self, self._robot, values, self._refuse_command)
         state = "paused" if values.paused else "running"
         self._status = SimulatorStatus(self, self._robot.name, state)
         self._loads = [

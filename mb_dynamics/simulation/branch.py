@@ -1,8 +1,8 @@
-"""One branch of the closed postures, through a change point where another crosses it.
+"""One branch of the closed configurations, through a change point where another crosses it.
 
 There the loop equations lose a rank: near it they amplify rounding without bound, and cannot
-tell the branches apart. Each branch itself is smooth. So it is solved at regular postures on both
-sides, and interpolated between them.
+tell the branches apart. Each branch itself is smooth. So it is solved at regular configurations on
+both sides, and interpolated between them.
 """
 
 from __future__ import annotations
@@ -12,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import unit
-from mb_dynamics.robot import Robot
 from mb_dynamics.solver.freedoms import SINGULAR
-from mb_dynamics.solver.inverse import row_curvatures
+from mb_dynamics.solver.inverse import constraint_biases
 from mb_dynamics.solver.manifold import close
-from mb_dynamics.solver.system import CLOSED, Posture, System, singular_values
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.system import CLOSED, Configuration, System, singular_values
 
 # Between the nodes, in unit-free travel. Wider ones amplify less, but suit only gentler branches.
 _SPACINGS = (0.02, 0.01, 0.005, 0.0025)
@@ -44,7 +44,7 @@ class Point(NamedTuple):
 
 
 class _Node(NamedTuple):
-    posture: Posture
+    configuration: Configuration
     positions: Floats
     tangents: Floats
     #: From residuals to the change of the joints that causes them.
@@ -55,44 +55,47 @@ def rank_of(robot: Robot) -> int:
     return len(robot.joints) - robot.mobility
 
 
-def weakest_row(posture: Posture, rank: int) -> float:
+def weakest_row(configuration: Configuration, rank: int) -> float:
     """The least singular value that the loops should have."""
-    return float(singular_values(posture.jacobian)[:rank].min(initial=np.inf))
+    return float(singular_values(configuration.jacobian)[:rank].min(initial=np.inf))
 
 
-def is_singular(posture: Posture, rank: int) -> bool:
-    return weakest_row(posture, rank) < SINGULAR
+def is_singular(configuration: Configuration, rank: int) -> bool:
+    return weakest_row(configuration, rank) < SINGULAR
 
 
-def ways_to_singularities(posture: Posture, rank: int) -> list[Floats]:
+def ways_to_singularities(configuration: Configuration, rank: int) -> list[Floats]:
     """To first order, the unit-free steps on which each weak row would vanish; shortest first."""
-    left, values, right = np.linalg.svd(posture.jacobian, full_matrices=False)
+    left, values, right = np.linalg.svd(configuration.jacobian, full_matrices=False)
     ways = []
     for row in range(max(0, rank - 6), rank):
-        slope = left[:, row] @ jacobian_slope(posture, right[row])
+        slope = left[:, row] @ jacobian_slope(configuration, right[row])
         slope -= right[:rank].T @ (right[:rank] @ slope)
         ways.append(-values[row] * slope / (slope @ slope) if slope.any() else slope + np.inf)
     return sorted(ways, key=np.linalg.norm)
 
 
-def jacobian_slope(posture: Posture, direction: Floats) -> Floats:
-    before, after = (posture.stepped(way * direction).jacobian for way in (-_NUDGE, _NUDGE))
+def jacobian_slope(configuration: Configuration, direction: Floats) -> Floats:
+    before, after = (configuration.stepped(way * direction).jacobian for way in (-_NUDGE, _NUDGE))
     return np.asarray((after - before) / (2 * _NUDGE))
 
 
-def branch_near(robot: Robot, posture: Posture, heading: Floats) -> Branch | None:
-    """The branch of `posture`, if it has a change point close by.
+def branch_near(robot: Robot, configuration: Configuration, heading: Floats) -> Branch | None:
+    """The branch of `configuration`, if it has a change point close by.
 
     From the change point itself, that is the one nearest the unit-free `heading`, or else home.
     """
     rank = rank_of(robot)
-    if not is_singular(posture, rank):
-        return Branch.through(posture, rank)
-    _, values, right = np.linalg.svd(posture.jacobian)
+    if not is_singular(configuration, rank):
+        return Branch.through(configuration, rank)
+    _, values, right = np.linalg.svd(configuration.jacobian)
     free = right[int((values > SINGULAR).sum()) :]
-    for way in (heading, *map(posture.step_to, (robot.home, robot.freedoms.posture.positions))):
+    for way in (
+        heading,
+        *map(configuration.step_to, (robot.home, robot.freedoms.configuration.positions)),
+    ):
         if np.linalg.norm(free @ way) > 1e-9:
-            beside = close(posture.stepped(_SPACINGS[1] * unit(free.T @ (free @ way))))
+            beside = close(configuration.stepped(_SPACINGS[1] * unit(free.T @ (free @ way))))
             if beside.is_closed and not is_singular(beside, rank):
                 return Branch.through(beside, rank)
     return None
@@ -102,8 +105,8 @@ class Branch:
     """Its coordinates are the joints' travel along `along`; `across` leads over the crossing."""
 
     @staticmethod
-    def through(start: Posture, rank: int) -> Branch | None:
-        """None unless the regular posture `start` is near a singularity, and leads through it."""
+    def through(start: Configuration, rank: int) -> Branch | None:
+        """None unless `start`, which is regular, is near a singularity, and leads through it."""
         ways = ways_to_singularities(start, rank)
         for spacing in _SPACINGS:
             if not _within(ways, _NEAR * spacing):
@@ -112,7 +115,7 @@ class Branch:
                 return branch
         return None
 
-    def __init__(self, start: Posture, rank: int, ways: list[Floats], spacing: float) -> None:
+    def __init__(self, start: Configuration, rank: int, ways: list[Floats], spacing: float) -> None:
         self.system: System = start.system
         self.rank, self.spacing = rank, spacing
         self.normal, self.along = np.split(np.linalg.svd(start.jacobian)[2].T, [rank], axis=1)
@@ -149,23 +152,27 @@ class Branch:
             weights @ drifts,
         )
 
-    def posture(self, positions: Floats) -> Posture:
+    def configuration(self, positions: Floats) -> Configuration:
         return self.system.at(positions * self.system.joint_scale)
 
-    def beside(self) -> Posture:
-        """A regular posture just past the crossing, level with the point last asked for."""
-        return self._nodes[min(self._nodes, key=lambda index: abs(_NODES[index] - 1))].posture
+    def beside(self) -> Configuration:
+        """A regular configuration just past the crossing, level with the point last asked for."""
+        return self._nodes[min(self._nodes, key=lambda index: abs(_NODES[index] - 1))].configuration
 
     def onward(self, positions: Floats) -> Branch | None:
         """The same branch around these unit-free joints, if a crossing is still close by."""
         shifts = np.outer((-0.6, -0.3, 0.0, 0.3, 0.6), self.spacing * self.across)
         starts = [
-            self.posture(point.positions) for point in map(self.at, positions + shifts) if point
+            self.configuration(point.positions)
+            for point in map(self.at, positions + shifts)
+            if point
         ]
-        start = max(starts, key=lambda posture: weakest_row(posture, self.rank), default=None)
+        start = max(
+            starts, key=lambda configuration: weakest_row(configuration, self.rank), default=None
+        )
         return Branch.through(start, self.rank) if start else None
 
-    def _solve_nodes(self, start: Posture) -> bool:
+    def _solve_nodes(self, start: Configuration) -> bool:
         """Whether they exist, and the loops close between them too."""
         first = start.positions / self.system.joint_scale
         offset, _ = self.offsets(first)
@@ -182,7 +189,9 @@ class Branch:
                 known |= {place: node.positions} if abs(place - offset) > 0.1 else {}
         self._nodes = _firm(solved)
         points = (self.at(first + (s - offset) * self.spacing * self.across) for s in _CHECKED)
-        return all(point and self.posture(point.positions).misfit < CLOSED for point in points)
+        return all(
+            point and self.configuration(point.positions).residual_norm < CLOSED for point in points
+        )
 
     def _nodes_at(self, aims: Floats) -> dict[int, _Node]:
         """Empty unless enough are found, and all on one branch."""
@@ -211,12 +220,16 @@ class Branch:
         """By Newton's method at fixed coordinates, with one more step once it has converged."""
         last = np.inf
         for _ in range(12):
-            posture = self.posture(positions)
-            inverse = self.normal @ np.linalg.pinv(posture.jacobian @ self.normal)
+            configuration = self.configuration(positions)
+            inverse = self.normal @ np.linalg.pinv(configuration.jacobian @ self.normal)
             if last < 1e-9:
-                tangents = self.along - inverse @ (posture.jacobian @ self.along)
-                return _Node(posture, positions, tangents, inverse) if posture.is_closed else None
-            step = inverse @ posture.residual
+                tangents = self.along - inverse @ (configuration.jacobian @ self.along)
+                return (
+                    _Node(configuration, positions, tangents, inverse)
+                    if configuration.is_closed
+                    else None
+                )
+            step = inverse @ configuration.residual
             positions, last = positions - step, np.abs(step).max()
             if not last < self.spacing:
                 break
@@ -224,7 +237,7 @@ class Branch:
 
     def _drift(self, node: _Node, rates: Floats) -> Floats:
         velocities = node.tangents @ rates * self.system.joint_scale
-        return np.asarray(-node.inverse @ row_curvatures(node.posture, velocities))
+        return np.asarray(-node.inverse @ constraint_biases(node.configuration, velocities))
 
 
 def _within(ways: list[Floats], distance: float) -> list[Floats]:

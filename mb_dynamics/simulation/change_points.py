@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import listing
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
 from mb_dynamics.model.spatial import unit
 from mb_dynamics.simulation.branch import Branch, jacobian_slope
 from mb_dynamics.solver.freedoms import SINGULAR
 from mb_dynamics.solver.manifold import close
-from mb_dynamics.solver.system import Posture
+from mb_dynamics.solver.system import Configuration
 
 # In unit-free travel of the joints: crossings that are nearer to each other count as one.
 _SAME_PLACE = 1e-7
@@ -19,7 +19,7 @@ _SAME_PLACE = 1e-7
 
 @dataclass(frozen=True)
 class ChangePoint:
-    """A posture at which links line up, so that the loops could go on in two ways."""
+    """A configuration at which links line up, so that the loops could go on in two ways."""
 
     time: float
     loops: tuple[str, ...]
@@ -62,7 +62,7 @@ def change_points_between(
     def square_jacobian(share: float) -> Floats:
         positions = path(share)
         point = branch.at(positions)
-        jacobian = branch.posture(point.positions if point else positions).jacobian
+        jacobian = branch.configuration(point.positions if point else positions).jacobian
         return np.asarray(left.T @ jacobian @ branch.normal)
 
     found, last, slack = [], -np.inf, 1e-10 / travel
@@ -72,7 +72,7 @@ def change_points_between(
             taken = point.tangents @ (branch.along.T @ heading)
             # Just beside the crossing, the rows that vanish can be told from the redundant ones.
             onward = point.tangents @ (branch.along.T @ branch.across)
-            beside = branch.posture(point.positions + 1e-6 * onward)
+            beside = branch.configuration(point.positions + 1e-6 * onward)
             found += _described(beside, branch.rank, start + share * duration, taken)
             last = share
     return found
@@ -101,7 +101,7 @@ def _singular_shares(matrix_at: Callable[[float], Floats], slack: float) -> list
     return [float(share) if share > slack else 0.0 for share in shares.clip(0.0, 1.0)]
 
 
-def _described(beside: Posture, rank: int, time: float, taken: Floats) -> list[ChangePoint]:
+def _described(beside: Configuration, rank: int, time: float, taken: Floats) -> list[ChangePoint]:
     system, mechanism = beside.system, beside.system.mechanism
     left, values, right = np.linalg.svd(beside.jacobian, full_matrices=False)
     if not (weak := np.flatnonzero(values[:rank] < SINGULAR)).size:

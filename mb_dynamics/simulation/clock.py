@@ -1,7 +1,7 @@
 """The simulated time."""
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import inner
 
 
 @inner

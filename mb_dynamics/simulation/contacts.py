@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.in_place import add_scaled, fill
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.in_place import add_scaled, fill
+from mb_dynamics.core.jit import inner
 from mb_dynamics.solver.bounded import BoxProblem, new_box_problem, solve_box
-from mb_dynamics.solver.response import Plant, respond
+from mb_dynamics.solver.response import ConstrainedSystem, respond
 
 # How near counts as at a stop, and how slow as at rest.
 TOUCHING = 1e-11
@@ -43,7 +43,7 @@ def new_contacts(joints: int) -> Contacts:
 
 
 @inner
-def find_modes(plant: Plant, contacts: Contacts, state: Floats, impact: bool) -> None:
+def find_modes(plant: ConstrainedSystem, contacts: Contacts, state: Floats, impact: bool) -> None:
     """List the joints that may be held, with the bounds of the effort that holds each.
 
     In an `impact` the unknowns are impulses, of which friction exerts none.
@@ -80,7 +80,7 @@ def _hardest_blow(contacts: Contacts, state: Floats) -> float:
 
 
 @inner
-def hold(plant: Plant, contacts: Contacts, rates: Floats) -> None:
+def hold(plant: ConstrainedSystem, contacts: Contacts, rates: Floats) -> None:
     """Add to accelerations, or to velocities in an impact, what the holding efforts do."""
     count, problem = contacts.used[0], contacts.problem
     if count == 0:

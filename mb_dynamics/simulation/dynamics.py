@@ -4,17 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.in_place import add_scaled, copy_into, fill, inner_product
-from mb_dynamics.inner import inner
-from mb_dynamics.jit import jit
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.in_place import add_scaled, copy_into, fill, inner_product
+from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.simulation.contacts import TOUCHING, Contacts, find_modes, hold, new_contacts
 from mb_dynamics.simulation.hooks import ACCELERATIONS, LOADS, ROWS, Hooks, call_hook
 from mb_dynamics.simulation.wrenches import Wrenches, add_wrench_efforts, new_wrenches
-from mb_dynamics.solver.closure import curvature, fill_gradient, fill_residual
-from mb_dynamics.solver.kinematics import move
+from mb_dynamics.solver.closure import constraint_bias, fill_gradient, fill_residual
+from mb_dynamics.solver.kinematics import propagate_rates
 from mb_dynamics.solver.newton_euler import fill_body_efforts
-from mb_dynamics.solver.response import Plant, choose_rows, new_plant, prepare, respond
+from mb_dynamics.solver.response import ConstrainedSystem, choose_rows, new_plant, prepare, respond
 from mb_dynamics.solver.system import System
 
 _TIGHT = 1e-13
@@ -24,7 +23,7 @@ _OPEN = 1e-9
 class World(NamedTuple):
     """A state, here, is a (2, joints) array of positions and velocities."""
 
-    plant: Plant
+    plant: ConstrainedSystem
     contacts: Contacts
     drive: Floats  # (2, joints) the applied efforts at time 0, and their rates
     wrenches: Wrenches
@@ -88,13 +87,15 @@ def _fill_applied(world: World, time: float, state: Floats, out: Floats) -> None
 def _fill_accelerations(world: World, velocities: Floats, efforts: Floats, out: Floats) -> bool:
     plant = world.plant
     fill(out, 0.0)
-    move(plant.tree, plant.bodies, velocities, out)
+    propagate_rates(plant.tree, plant.bodies, velocities, out)
     fill_body_efforts(plant.tree, plant.bodies, world.passed_on, out)
     for joint in range(len(out)):
         out[joint] = efforts[joint] - out[joint]
     for slot, chosen in enumerate(plant.rows.chosen):
         row = max(chosen, 0)
-        plant.rows.target[slot] = world.drift[row] - curvature(plant.constraints, plant.bodies, row)
+        plant.rows.target[slot] = world.drift[row] - constraint_bias(
+            plant.constraints, plant.bodies, row
+        )
     return respond(plant, out)
 
 

@@ -10,23 +10,22 @@ from typing import NamedTuple
 import numpy as np
 from numba import types
 
-from mb_dynamics.arrays import Floats, Integers
 from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
 from mb_dynamics.compiler.machine_code import LoadedCode, call_kernel
 from mb_dynamics.compiler.requirements import require_drivable
 from mb_dynamics.compiler.signature import IN_TASK_FRAME, LOAD_SIZE, WRENCH_SIZE, Options, Purpose
 from mb_dynamics.compiler.store import kernel_for
-from mb_dynamics.errors import MechanismError
-from mb_dynamics.in_place import add_scaled, copy_into, fill
-from mb_dynamics.inner import inner
-from mb_dynamics.jit import jit, only_for
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.errors import MechanismError
+from mb_dynamics.core.in_place import add_scaled, copy_into, fill
+from mb_dynamics.core.jit import inner, jit, only_for
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.contacts import TOUCHING
+from mb_dynamics.simulation.regular_range import Follower, clear_ranges
 from mb_dynamics.simulation.runge_kutta import CLASSICAL_TOLERANCE
-from mb_dynamics.simulation.survey import Follower, clear_ranges
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.robot import Robot
 
 # The kernel inverts a dense mass matrix, so the general solver's linear cost soon wins.
 _MOST_FREEDOMS = 12
@@ -63,14 +62,14 @@ class FastSteps:
         if not len(robot.coordinates) == robot.mobility == robot.freedoms.driven <= _MOST_FREEDOMS:
             return False
         try:
-            require_drivable(robot, Coordinates(robot.home_posture, robot.coordinates))
+            require_drivable(robot, Coordinates(robot.home_configuration, robot.coordinates))
         except MechanismError:
             return False
-        return not robot.home_posture.system.tree.friction.any()
+        return not robot.system.tree.friction.any()
 
     def __init__(self, robot: Robot) -> None:
-        self._system = robot.home_posture.system
-        self._coordinates = Coordinates(robot.home_posture, robot.coordinates)
+        self._system = robot.system
+        self._coordinates = Coordinates(robot.home_configuration, robot.coordinates)
         self._kernel = kernel = kernel_for(
             robot, Options(self._coordinates.names, purpose=Purpose.ACCELERATIONS)
         )
@@ -102,9 +101,13 @@ class FastSteps:
         lower, upper = rows.stops.reshape(2, -1)
         if ((positions < lower) | (positions > upper)).any():
             return False
-        posture, scale = self._system.at(positions), self._coordinates.scale
-        x = self._coordinates.at(posture)
-        v = self._coordinates.jacobian(posture) @ (velocities / self._system.joint_scale) * scale
+        configuration, scale = self._system.at(positions), self._coordinates.scale
+        x = self._coordinates.at(configuration)
+        v = (
+            self._coordinates.jacobian(configuration)
+            @ (velocities / self._system.joint_scale)
+            * scale
+        )
         state, no_effort = self._kernel.new_state(), np.zeros_like(rows.effort)
         state[: len(rows.state)] = rows.state
         if run_cycle(self._code.address, state, x, v, no_effort, rows.load, rows.result):

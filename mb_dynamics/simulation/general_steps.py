@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, checked
-from mb_dynamics.errors import DescriptionError, SingularityError, listing
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.core.arrays import Floats, checked
+from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.robot import Robot
 from mb_dynamics.simulation import hooks, runge_kutta
 from mb_dynamics.simulation.branch import (
     Branch,
@@ -22,12 +21,13 @@ from mb_dynamics.simulation.branch import (
 from mb_dynamics.simulation.change_points import ChangePoint, change_points_between
 from mb_dynamics.simulation.contacts import TOUCHING
 from mb_dynamics.simulation.dynamics import World, new_world, settle
-from mb_dynamics.simulation.lookout import SAFE_PIVOT, Lookout, new_lookout
-from mb_dynamics.simulation.pace import Pace
 from mb_dynamics.simulation.passage import Passage
+from mb_dynamics.simulation.singularity_monitor import SAFE_PIVOT, Lookout, new_lookout
+from mb_dynamics.simulation.stall_detector import Pace
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.simulation.wrenches import Law, Push, new_wrenches
 from mb_dynamics.solver.freedoms import SINGULAR
+from mb_dynamics.solver.robot import Robot
 
 #: From the positions, the velocities and the efforts on all joints, their accelerations.
 Equations = Callable[[Floats, Floats, Floats], Floats]
@@ -51,7 +51,7 @@ class _Course(NamedTuple):
 
 class GeneralSteps:
     def __init__(self, robot: Robot, tolerance: float | None) -> None:
-        self._robot, self._system = robot, robot.home_posture.system
+        self._robot, self._system = robot, robot.system
         self._rank = rank_of(robot)
         self._actuated = np.array(robot.mechanism.actuated, dtype=np.int64)
         self._switchboard = hooks.Switchboard(len(robot.joints))
@@ -99,7 +99,7 @@ class GeneralSteps:
         self._world.contacts.braked[self._actuated] = braked
 
     def carry(self, link: str, load: Inertia) -> None:
-        body, pose = self._system.sites.of(Frame(link))
+        body, pose = self._system.sites.of(LinkFrame(link))
         bare, tree = self._system.tree, self.tree
         loaded = Inertia(bare.mass[body], bare.center[body], bare.inertia[body])
         if not load.is_zero:

@@ -9,9 +9,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.in_place import copy_rows
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.in_place import copy_rows
+from mb_dynamics.core.jit import inner
 
 #: What a hook is called for: to set the loads, to set the constraint rows, or to replace
 #: `Hooks.efforts` by the accelerations that they cause.

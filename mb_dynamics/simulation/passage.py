@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.simulation.branch import Branch
 from mb_dynamics.simulation.dynamics import World
 from mb_dynamics.solver.constraints import Constraints

@@ -5,14 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.in_place import add_scaled, copy_into
-from mb_dynamics.inner import inner
-from mb_dynamics.jit import jit
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.in_place import add_scaled, copy_into
+from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.simulation.contacts import find_modes, share_before_event
 from mb_dynamics.simulation.dynamics import World, fill_rates, settle
 from mb_dynamics.simulation.hooks import LOADS
-from mb_dynamics.simulation.lookout import Lookout, is_alarmed, note_step, time_to_singularity
+from mb_dynamics.simulation.singularity_monitor import (
+    Lookout,
+    is_alarmed,
+    note_step,
+    time_to_singularity,
+)
 
 DONE, MASSLESS, STALLED, UNFINISHED, ALARMED = range(5)
 

@@ -9,13 +9,12 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from mb_dynamics.arrays import Floats, checked, frozen
-from mb_dynamics.errors import unknown_name
-from mb_dynamics.jit import WRONG_TYPES
-from mb_dynamics.model.mechanism import Frame, Mechanism
+from mb_dynamics.core.arrays import Floats, checked, frozen
+from mb_dynamics.core.errors import unknown_name
+from mb_dynamics.core.jit import WRONG_TYPES
+from mb_dynamics.model.mechanism import LinkFrame, Mechanism
 from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.model.spatial import Pose
-from mb_dynamics.robot import Robot
 from mb_dynamics.simulation.change_points import ChangePoint
 from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.fast_steps import FastSteps
@@ -24,6 +23,7 @@ from mb_dynamics.simulation.general_steps import GeneralSteps
 from mb_dynamics.simulation.initial import initial_state
 from mb_dynamics.simulation.wrenches import Law, Push
 from mb_dynamics.solver import kinematics, newton_euler
+from mb_dynamics.solver.robot import Robot
 
 #: The general solver's own equations are Newton's and Euler's.
 FORMULATIONS = {
@@ -56,7 +56,7 @@ class Simulator:
         if formulation is not None and formulation not in FORMULATIONS:
             raise ValueError(unknown_name("formulation", str(formulation), FORMULATIONS))
         self.robot = robot
-        self._system = robot.home_posture.system
+        self._system = robot.system
         self._effort_shape = (len(robot.actuators),)
         self._general = GeneralSteps(robot, tolerance)
         self._equations = FORMULATIONS[formulation or "newton_euler"]
@@ -144,7 +144,9 @@ class Simulator:
             raise ValueError(unknown_name("link", link, self.robot.mechanism.links))
         pushes = {name: push for name, push in self._pushes.items() if name != link}
         if wrench is not None:
-            site = self._system.sites.of(Frame(link, Pose(position=checked("point", point, (3,)))))
+            site = self._system.sites.of(
+                LinkFrame(link, Pose(position=checked("point", point, (3,))))
+            )
             given = wrench if callable(wrench) else frozen(checked("wrench", wrench, (6,)))
             pushes[link] = Push(site, given, bool(turns_with_link))
         self._leave_fast_steps()
@@ -169,7 +171,7 @@ class Simulator:
     def energy(self) -> float:
         """Kinetic plus potential, in J, springs included. Gravity's is 0 at the root's origin."""
         tree, bodies = self._general.tree, self._system.at(self._state[0]).bodies
-        kinematics.move(tree, bodies, self._state[1], np.zeros_like(self._state[1]))
+        kinematics.propagate_rates(tree, bodies, self._state[1], np.zeros_like(self._state[1]))
         return newton_euler.energy(tree, bodies, *self._state)
 
     @property

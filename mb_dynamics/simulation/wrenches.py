@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.inner import inner
-from mb_dynamics.solver.kinematics import Bodies, joint_share
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.jit import inner
+from mb_dynamics.solver.kinematics import Bodies, joint_effort
 from mb_dynamics.solver.tree import Site, Tree
 from mb_dynamics.solver.vectors import add, apply, compose, cross, matrix_at, subtract, vector_at
 
@@ -56,7 +56,7 @@ def add_wrench_efforts(tree: Tree, bodies: Bodies, wrenches: Wrenches, efforts: 
         point, joint = add(vector_at(bodies.position, body), lever), body
         while joint < len(efforts):
             lever = subtract(point, vector_at(bodies.position, joint))
-            efforts[joint] += joint_share(
+            efforts[joint] += joint_effort(
                 tree, bodies, joint, force, add(moment, cross(lever, force))
             )
             joint = tree.parent[joint]

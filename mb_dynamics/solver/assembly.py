@@ -1,17 +1,17 @@
-"""Finds home: the closed posture nearest the description's guess."""
+"""Finds home: the closed configuration nearest the description's guess."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import DescriptionError
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.solver.constraints import owners
 from mb_dynamics.solver.manifold import along_closure, close
 from mb_dynamics.solver.repair import Repair, repair
-from mb_dynamics.solver.system import CLOSED, Posture, System
+from mb_dynamics.solver.system import CLOSED, Configuration, System
 
 # Nearer than this to the guess, in radians, a closure has no rival but its mirror image.
 _UNRIVALLED = 0.2
@@ -46,7 +46,7 @@ def assemble(mechanism: Mechanism, rounding: Rounding) -> Assembly:
     rough = _closures(loose.at(guess))
     if repaired := repair(rough[0], rounding):
         exact = System(repaired.mechanism, oriented=True)
-    closures = [close(exact.at(posture.positions)) for posture in rough]
+    closures = [close(exact.at(configuration.positions)) for configuration in rough]
     if not closures[0].is_closed:
         closures = _closures(exact.at(guess))
     home = _approach(closures[0], guess, 1e-12) if closures[0].step_to(guess).any() else closures[0]
@@ -56,10 +56,10 @@ def assemble(mechanism: Mechanism, rounding: Rounding) -> Assembly:
     )
 
 
-def _closures(start: Posture) -> list[Posture]:
-    """Closed postures, each nearer `start` than its neighbours are; the nearest comes first."""
+def _closures(start: Configuration) -> list[Configuration]:
+    """Closed configurations, each locally nearest to `start`. The nearest comes first."""
     guess = start.positions
-    if start.misfit < 0.01 * CLOSED:
+    if start.residual_norm < 0.01 * CLOSED:
         return [start]
     attempts = [close(start)]
     way, random = attempts[0].step_to(guess), np.random.default_rng(0)
@@ -72,16 +72,20 @@ def _closures(start: Posture) -> list[Posture]:
         attempts.append(close(start.stepped(way)))  # a nearly flat loop folds the other way too
     closed = [_approach(found, guess, 1e-3) for found in attempts if found.is_closed]
     if not closed:
-        raise DescriptionError(_why_open(min(attempts, key=lambda posture: posture.misfit)))
+        raise DescriptionError(
+            _why_open(min(attempts, key=lambda configuration: configuration.residual_norm))
+        )
     if is_open:
         closed += _refolded(min(closed, key=lambda found: _distance(found, guess)), guess, random)
     # Of mirror images, which are equally near, rounding must not choose.
-    distances = np.array([_distance(posture, guess) for posture in closed])
+    distances = np.array([_distance(configuration, guess) for configuration in closed])
     order = np.argsort(np.maximum(distances, distances.min() + 1e-4), kind="stable")
     return [closed[index] for index in order]
 
 
-def _refolded(best: Posture, guess: Floats, random: np.random.Generator) -> list[Posture]:
+def _refolded(
+    best: Configuration, guess: Floats, random: np.random.Generator
+) -> list[Configuration]:
     """Closures found by restarting one loop of the best so far, and keeping the others.
 
     Modes multiply with the loops, so restarts of all of them at once seldom get each one right.
@@ -111,22 +115,24 @@ def _refolded(best: Posture, guess: Floats, random: np.random.Generator) -> list
     return found
 
 
-def _distance(posture: Posture, guess: Floats) -> float:
-    return float(np.linalg.norm(posture.positions - guess))
+def _distance(configuration: Configuration, guess: Floats) -> float:
+    return float(np.linalg.norm(configuration.positions - guess))
 
 
-def _rivals(home: Posture, closures: list[Posture], guess: Floats) -> list[Floats]:
+def _rivals(home: Configuration, closures: list[Configuration], guess: Floats) -> list[Floats]:
     """Told apart by where the joints are, since a ball joint has many angles for one pose."""
     modes, reach = [home], _AS_NEAR * _distance(home, guess)
     near = [other for other in closures[1:] if _distance(other, guess) < reach]
-    for posture in (*_within_limits(home), *near):
-        apart = min(np.abs(posture.bodies.position - mode.bodies.position).max() for mode in modes)
-        if posture.is_closed and apart > 0.02 * home.system.size:
-            modes.append(posture)
+    for configuration in (*_within_limits(home), *near):
+        apart = min(
+            np.abs(configuration.bodies.position - mode.bodies.position).max() for mode in modes
+        )
+        if configuration.is_closed and apart > 0.02 * home.system.size:
+            modes.append(configuration)
     return [mode.positions for mode in modes[1:_MOST_MODES]]
 
 
-def _within_limits(home: Posture) -> list[Posture]:
+def _within_limits(home: Configuration) -> list[Configuration]:
     """A closure that the limits allow, if they exclude home: some files show their mode so."""
     mechanism = home.system.mechanism
     lower, upper = np.array([(j.limits.lower, j.limits.upper) for j in mechanism.moving_joints]).T
@@ -140,31 +146,31 @@ def _within_limits(home: Posture) -> list[Posture]:
     return [found] if ((lower <= found.positions) & (found.positions <= upper)).all() else []
 
 
-def _approach(posture: Posture, guess: Floats, tolerance: float) -> Posture:
-    """Slide along the closed postures to where the guess is nearest."""
-    system = posture.system
+def _approach(configuration: Configuration, guess: Floats, tolerance: float) -> Configuration:
+    """Slide along the closed configurations to where the guess is nearest."""
+    system = configuration.system
     periodic = (system.tree.slides == 0) & ~system.constraints.weights.any(axis=0)
-    turns = np.round((posture.positions - guess) / (2 * np.pi)) * periodic
-    posture = system.at(posture.positions - 2 * np.pi * turns)
-    pull, gain = along_closure(posture, guess - posture.positions), 1.0
+    turns = np.round((configuration.positions - guess) / (2 * np.pi)) * periodic
+    configuration = system.at(configuration.positions - 2 * np.pi * turns)
+    pull, gain = along_closure(configuration, guess - configuration.positions), 1.0
     for _ in range(200):
         if np.abs(pull).max() < tolerance or gain < 1e-6:
             break
         step = gain * pull / max(1.0, gain * np.abs(pull).max() / 0.3)
-        trial = close(system.at(posture.positions + step))
-        farther = _distance(trial, guess) - _distance(posture, guess)
+        trial = close(system.at(configuration.positions + step))
+        farther = _distance(trial, guess) - _distance(configuration, guess)
         # A motion that exists to first order only leads back to where it began.
-        is_undone = step @ (trial.positions - posture.positions) < 0.1 * step @ step
+        is_undone = step @ (trial.positions - configuration.positions) < 0.1 * step @ step
         if not trial.is_closed or farther > 1e-12 or is_undone:
             gain /= 4
             continue
-        previous, pull, posture = pull, along_closure(trial, guess - trial.positions), trial
+        previous, pull, configuration = pull, along_closure(trial, guess - trial.positions), trial
         curvature = float(step @ (previous - pull))
         gain = float(step @ step) / curvature if curvature > 0 else 1.0  # Barzilai-Borwein
-    return posture
+    return configuration
 
 
-def _why_open(best: Posture) -> str:
+def _why_open(best: Configuration) -> str:
     system = best.system
     rows = system.constraints
     worst = int(np.bincount(rows.owner, best.residual**2).argmax())

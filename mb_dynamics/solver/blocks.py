@@ -6,8 +6,8 @@ is `mixedᵀ a + angular b`.
 
 from typing import TypeAlias
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import inner
 from mb_dynamics.solver.vectors import (
     ZERO,
     Matrix,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.jit import inner
 
 # Joints of one loop can share a load in many ways, which makes A singular. This much extra
 # compliance picks one way, and all give the same motion.

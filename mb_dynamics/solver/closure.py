@@ -1,10 +1,9 @@
 """The constraints' residuals and their derivatives, at the pose last placed."""
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.inner import inner
-from mb_dynamics.jit import jit
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.solver.constraints import Constraints
-from mb_dynamics.solver.kinematics import Bodies, arrow_motion, joint_share, point_motion
+from mb_dynamics.solver.kinematics import Bodies, joint_effort, point_motion, vector_rates
 from mb_dynamics.solver.tree import Tree
 from mb_dynamics.solver.vectors import (
     ZERO,
@@ -51,7 +50,7 @@ def fill_gradient(
     for joint, sign in ((second, 1.0), (constraints.first[row], -1.0)):
         while joint < len(out):
             moment = add(couple, cross(subtract(point, vector_at(bodies.position, joint)), force))
-            out[joint] += sign * joint_share(tree, bodies, joint, force, moment)
+            out[joint] += sign * joint_effort(tree, bodies, joint, force, moment)
             joint = tree.parent[joint]
 
 
@@ -62,18 +61,18 @@ def fill_jacobian(tree: Tree, constraints: Constraints, bodies: Bodies, out: Flo
 
 
 @jit
-def curvature(constraints: Constraints, bodies: Bodies, row: int) -> float:
+def constraint_bias(constraints: Constraints, bodies: Bodies, row: int) -> float:
     """A row's Ġ q̇, given bodies that were moved with no joint accelerations."""
     if row >= len(constraints.first):
         return 0.0
     first, second = constraints.first[row], constraints.second[row]
     direction, anchor, measured = _in_root_axes(constraints, bodies, row)
-    turning, turning_rate = arrow_motion(bodies, first, direction)
+    turning, turning_rate = vector_rates(bodies, first, direction)
     if constraints.is_offset[row]:
         start, end = point_motion(bodies, first, anchor), point_motion(bodies, second, measured)
         velocity, acceleration = subtract(end[0], start[0]), subtract(end[1], start[1])
     else:
-        velocity, acceleration = arrow_motion(bodies, second, measured)
+        velocity, acceleration = vector_rates(bodies, second, measured)
     span = _span(constraints, bodies, row, anchor, measured)
     return dot(turning_rate, span) + 2.0 * dot(turning, velocity) + dot(direction, acceleration)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
+from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.model.mechanism import Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import frame_along
 from mb_dynamics.solver.tree import Sites

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import DescriptionError, UnreachableError, unknown_name
-from mb_dynamics.model.mechanism import POSE_COORDINATES, Frame
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError, UnreachableError, unknown_name
+from mb_dynamics.model.mechanism import POSE_COORDINATES, LinkFrame
 from mb_dynamics.model.spatial import Y_AXIS, Z_AXIS, rotation_from_rpy, rpy_from_rotation
 from mb_dynamics.solver.manifold import close
-from mb_dynamics.solver.system import Posture, System, least_squares, rank
+from mb_dynamics.solver.system import Configuration, System, least_squares, rank
 
 _LONGEST_STEP = 0.15
 _FARTHEST = 1e12
@@ -37,7 +37,7 @@ def wrapped(angles: Floats) -> Floats:
 class Coordinates:
     """Named coordinates of a mechanism, measured so that angles are continuous from home."""
 
-    def __init__(self, home: Posture, names: Sequence[str]) -> None:
+    def __init__(self, home: Configuration, names: Sequence[str]) -> None:
         system, task = home.system, home.system.mechanism.task
         self.names = tuple(names)
         self._home = home
@@ -52,40 +52,40 @@ class Coordinates:
     def include_fixed_pose(self) -> bool:
         """Whether some are of the pose of a link that no joint moves."""
         system = self._home.system
-        is_fixed = system.sites.of(Frame(self._link)).body == system.joint_count
+        is_fixed = system.sites.of(LinkFrame(self._link)).body == system.joint_count
         return is_fixed and min(self.slots, default=6) < len(POSE_COORDINATES)
 
     @property
     def is_gimbal_locked_at_home(self) -> bool:
         """Whether roll or yaw is among them, and has no meaning at home."""
-        x_axis = self._home.pose(Frame(self._link)).rotation[:, 0]
+        x_axis = self._home.pose(LinkFrame(self._link)).rotation[:, 0]
         return not {3, 5}.isdisjoint(self.slots) and np.hypot(*x_axis[:2]) < 1e-4
 
-    def at(self, posture: Posture) -> Floats:
-        return self._values(posture, self._rpy_from_home(posture))
+    def at(self, configuration: Configuration) -> Floats:
+        return self._values(configuration, self._rpy_from_home(configuration))
 
-    def jacobian(self, posture: Posture) -> Floats:
-        """Unit-free, as are all Jacobians of a posture."""
-        return self._jacobian(posture, self._rpy_from_home(posture))
+    def jacobian(self, configuration: Configuration) -> Floats:
+        """Unit-free, as are all Jacobians of a configuration."""
+        return self._jacobian(configuration, self._rpy_from_home(configuration))
 
-    def reach(self, target: Floats, start: Posture) -> Posture:
-        """The closed posture with these values, by short steps from `start`."""
+    def reach(self, target: Floats, start: Configuration) -> Configuration:
+        """The closed configuration with these values, by short steps from `start`."""
         if (np.abs(target) > _FARTHEST * self.scale).any():
             raise UnreachableError(f"{self.describe(target)} is out of reach")
         rpy = self._rpy_from_home(start)
-        posture, error = start, (target - self._values(start, rpy)) / self.scale
+        configuration, error = start, (target - self._values(start, rpy)) / self.scale
         stride = _LONGEST_STEP
         for _ in range(200 + int(min(50 * np.abs(error).max(initial=0.0), 5000))):
-            influence = self._jacobian(posture, rpy) @ posture.tangents
-            step = posture.tangents @ least_squares(influence, error)
+            influence = self._jacobian(configuration, rpy) @ configuration.tangents
+            step = configuration.tangents @ least_squares(influence, error)
             length = np.abs(step).max()
             if length < 1e-11 or stride < 1e-11:
                 break
-            trial = close(posture.stepped(step * min(1.0, stride / length)))
+            trial = close(configuration.stepped(step * min(1.0, stride / length)))
             trial_rpy = self._rpy_near(trial, rpy)
             trial_error = (target - self._values(trial, trial_rpy)) / self.scale
             if trial.is_closed and np.linalg.norm(trial_error) < np.linalg.norm(error):
-                posture, rpy, error = trial, trial_rpy, trial_error
+                configuration, rpy, error = trial, trial_rpy, trial_error
                 stride = min(2 * stride, _LONGEST_STEP)
             else:
                 stride = min(stride, length) / 4
@@ -96,34 +96,34 @@ class Coordinates:
         if np.abs(error).max(initial=0.0) > (_TOLERATED_DISAGREEMENT if redundant else 1e-9):
             raise UnreachableError(
                 f"{self.describe(target)} is out of reach; going straight there, the mechanism "
-                f"gets as far as {self.describe(self._values(posture, rpy))}"
+                f"gets as far as {self.describe(self._values(configuration, rpy))}"
             )
-        return posture
+        return configuration
 
     def describe(self, values: Floats) -> str:
         pairs = zip(self.names, values, strict=True)
         return ", ".join(f"{name}={value + 0.0:.6g}" for name, value in pairs)
 
-    def _values(self, posture: Posture, rpy: Floats) -> Floats:
-        position = posture.pose(Frame(self._link)).position
-        return np.concatenate([position, rpy, posture.positions])[self.slots]
+    def _values(self, configuration: Configuration, rpy: Floats) -> Floats:
+        position = configuration.pose(LinkFrame(self._link)).position
+        return np.concatenate([position, rpy, configuration.positions])[self.slots]
 
-    def _jacobian(self, posture: Posture, rpy: Floats) -> Floats:
-        linear, angular = posture.link_twists(self._link)
+    def _jacobian(self, configuration: Configuration, rpy: Floats) -> Floats:
+        linear, angular = configuration.link_twists(self._link)
         rates = least_squares(rpy_axes(rpy), angular)
-        joints = np.eye(posture.system.joint_count)
-        return np.vstack([linear / posture.system.size, rates, joints])[self.slots]
+        joints = np.eye(configuration.system.joint_count)
+        return np.vstack([linear / configuration.system.size, rates, joints])[self.slots]
 
-    def _rpy_from_home(self, posture: Posture) -> Floats:
-        rpy = rpy_from_rotation(self._home.pose(Frame(self._link)).rotation)
+    def _rpy_from_home(self, configuration: Configuration) -> Floats:
+        rpy = rpy_from_rotation(self._home.pose(LinkFrame(self._link)).rotation)
         if any(3 <= slot < 6 for slot in self.slots):
-            way = self._home.step_to(posture.positions)
+            way = self._home.step_to(configuration.positions)
             for share in np.linspace(0.0, 1.0, 2 + int(min(np.abs(way).max(), 1e4) / 0.5))[1:]:
                 rpy = self._rpy_near(self._home.stepped(share * way), rpy)
         return rpy
 
-    def _rpy_near(self, posture: Posture, previous: Floats) -> Floats:
-        return nearest_rpy(posture.pose(Frame(self._link)).rotation, previous)
+    def _rpy_near(self, configuration: Configuration, previous: Floats) -> Floats:
+        return nearest_rpy(configuration.pose(LinkFrame(self._link)).rotation, previous)
 
 
 def _slot(system: System, name: str) -> int:

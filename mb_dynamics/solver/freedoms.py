@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.solver.manifold import wander
 from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
-from mb_dynamics.solver.system import Posture, least_squares, null_space, rank
+from mb_dynamics.solver.system import Configuration, least_squares, null_space, rank
 
 # A motion is a mere spin if the centres of mass move less than this share of what the turning
 # moves the mass around them. It is generous enough for a rod that CAD drew slightly lopsided.
@@ -26,8 +26,8 @@ _UNMOVED = 2e-5
 
 @dataclass(frozen=True, eq=False)
 class Freedoms:
-    #: A regular posture near home, at which the motions below are given.
-    posture: Posture
+    #: A regular configuration near home, at which the motions below are given.
+    configuration: Configuration
     mobility: int
     redundant_constraints: int
     #: (joints, count): with the actuators locked, the spins that move no mass and not the task.
@@ -42,18 +42,20 @@ class Freedoms:
         return self.mobility - int(self.idle.shape[1] + self.uncontrolled.shape[1])
 
 
-def find_freedoms(home: Posture) -> Freedoms:
+def find_freedoms(home: Configuration) -> Freedoms:
     random = np.random.default_rng(0)
     neighbours = [wander(home, random, 0.1) for _ in range(3 if home.jacobian.size else 1)]
     if _is_taut(home, neighbours):
         nothing = np.zeros((home.system.joint_count, 0))
         return Freedoms(home, 0, len(home.residual) - len(nothing), nothing, nothing, True)
-    posture = max(neighbours, key=lambda near: (rank(near.jacobian), -locked_motions(near).size))
-    posture = _off_shaky(posture, random)
-    independent = rank(posture.jacobian)
-    idle, uncontrolled = _split_off_spins(posture, locked_motions(posture))
+    configuration = max(
+        neighbours, key=lambda near: (rank(near.jacobian), -locked_motions(near).size)
+    )
+    configuration = _off_shaky(configuration, random)
+    independent = rank(configuration.jacobian)
+    idle, uncontrolled = _split_off_spins(configuration, locked_motions(configuration))
     return Freedoms(
-        posture=posture,
+        configuration=configuration,
         mobility=home.system.joint_count - independent,
         redundant_constraints=len(home.residual) - independent,
         idle=idle,
@@ -62,34 +64,36 @@ def find_freedoms(home: Posture) -> Freedoms:
     )
 
 
-def _is_taut(home: Posture, neighbours: list[Posture]) -> bool:
+def _is_taut(home: Configuration, neighbours: list[Configuration]) -> bool:
     """Whether every motion leads back to home, as in a four-bar that only just reaches."""
     if not home.tangents.size or len(home.residual) < home.system.joint_count:
         return False
     return all(np.abs(home.step_to(near.positions)).max() < _UNMOVED for near in neighbours)
 
 
-def _is_singular(posture: Posture, independent: int) -> bool:
-    loose = null_space(posture.jacobian, SINGULAR).shape[1] if independent else 0
-    return bool(posture.system.joint_count - loose < independent)
+def _is_singular(configuration: Configuration, independent: int) -> bool:
+    loose = null_space(configuration.jacobian, SINGULAR).shape[1] if independent else 0
+    return bool(configuration.system.joint_count - loose < independent)
 
 
-def _off_shaky(posture: Posture, random: np.random.Generator) -> Posture:
-    """`posture`, unless some of its motions exist to first order only, as a flat triangle's does.
+def _off_shaky(configuration: Configuration, random: np.random.Generator) -> Configuration:
+    """`configuration`, unless it has infinitesimal motions, as a flat triangle does.
 
-    No closed posture shows their rank, so then one that is a hair's breadth along them.
+    No closed configuration shows their rank, so then one that is a hair's breadth along them.
     """
-    independent = rank(posture.jacobian)
-    if independent == min(posture.jacobian.shape):
-        return posture
-    solve = _solver(posture.jacobian)
-    nudged = posture.stepped(posture.tangents @ random.uniform(5e-4, 1e-3, len(posture.tangents.T)))
+    independent = rank(configuration.jacobian)
+    if independent == min(configuration.jacobian.shape):
+        return configuration
+    solve = _solver(configuration.jacobian)
+    nudged = configuration.stepped(
+        configuration.tangents @ random.uniform(5e-4, 1e-3, len(configuration.tangents.T))
+    )
     for _ in range(8):
         step = solve(nudged.residual)
         if np.abs(step).max() < 1e-12:
-            return nudged if rank(nudged.jacobian) > independent else posture
+            return nudged if rank(nudged.jacobian) > independent else configuration
         nudged = nudged.stepped(-step)
-    return posture
+    return configuration
 
 
 def _solver(jacobian: Floats) -> Callable[[Floats], Floats]:
@@ -99,9 +103,11 @@ def _solver(jacobian: Floats) -> Callable[[Floats], Floats]:
     return partial(np.matmul, least_squares(jacobian, np.eye(len(jacobian))))
 
 
-def locked_motions(posture: Posture) -> Floats:
+def locked_motions(configuration: Configuration) -> Floats:
     """Orthonormal columns that span what can move with the actuators locked."""
-    return _keeping_still(posture.tangents[posture.system.mechanism.actuated], posture.tangents)
+    return _keeping_still(
+        configuration.tangents[configuration.system.mechanism.actuated], configuration.tangents
+    )
 
 
 def _keeping_still(rates: Floats, motions: Floats) -> Floats:
@@ -109,45 +115,45 @@ def _keeping_still(rates: Floats, motions: Floats) -> Floats:
     return motions @ null_space(rates) if len(rates) else motions
 
 
-def joints_in(posture: Posture, motions: Floats) -> list[str]:
+def joints_in(configuration: Configuration, motions: Floats) -> list[str]:
     """The joints that take part in any of these motions."""
     shares = np.linalg.norm(motions, axis=1)
-    names = posture.system.mechanism.joint_index
+    names = configuration.system.mechanism.joint_index
     return [name for name, share in zip(names, shares, strict=True) if share > 1e-6]
 
 
-def _split_off_spins(posture: Posture, motions: Floats) -> tuple[Floats, Floats]:
-    candidates = _keeping_still(_task_rows(posture) @ motions, motions)
+def _split_off_spins(configuration: Configuration, motions: Floats) -> tuple[Floats, Floats]:
+    candidates = _keeping_still(_task_rows(configuration) @ motions, motions)
     if not candidates.size:
         return candidates, motions
-    masses, centers, spreads = _mass_distribution(posture)
-    linear, angular = posture.twists(list(range(len(masses))), centers)
+    masses, centers, spreads = _mass_distribution(configuration)
+    linear, angular = configuration.twists(list(range(len(masses))), centers)
     travel, turn = (
         (np.sqrt(weights)[:, None, None] * jacobian).reshape(-1, len(candidates)) @ candidates
         for weights, jacobian in ((masses, linear), (spreads, angular))
     )
     excess, directions = np.linalg.eigh(travel.T @ travel - _SPIN_ECCENTRICITY**2 * turn.T @ turn)
-    spins = candidates @ directions[:, excess < 1e-13 * masses.sum() * posture.system.size**2]
+    spins = candidates @ directions[:, excess < 1e-13 * masses.sum() * configuration.system.size**2]
     return spins, _keeping_still(spins.T @ motions, motions)
 
 
-def _task_rows(posture: Posture) -> Floats:
+def _task_rows(configuration: Configuration) -> Floats:
     """The Jacobian of all that the task names."""
-    system, task = posture.system, posture.system.mechanism.task
+    system, task = configuration.system, configuration.system.mechanism.task
     if task is None:
         return np.zeros((0, system.joint_count))
-    linear, angular = posture.link_twists(task.link)
+    linear, angular = configuration.link_twists(task.link)
     named = [name in task.coordinates for name in system.mechanism.joint_index]
     return np.vstack([linear / system.size, angular, np.eye(system.joint_count)[named]])
 
 
-def _mass_distribution(posture: Posture) -> tuple[Floats, Floats, Floats]:
+def _mass_distribution(configuration: Configuration) -> tuple[Floats, Floats, Floats]:
     """Each moving body's mass, centre of mass, and second moment about that centre."""
-    tree = posture.system.tree
+    tree = configuration.system.tree
     spreads = np.maximum(np.trace(tree.inertia[:-1], axis1=1, axis2=2) / 2, 0.0)
     if tree.mass[:-1].any():
         # A point mass that lies off its spin axis by rounding alone is still on it.
-        spreads += tree.mass[:-1] * (1e-3 * posture.system.size) ** 2
-        return tree.mass[:-1], posture.centers[:-1], spreads
+        spreads += tree.mass[:-1] * (1e-3 * configuration.system.size) ** 2
+        return tree.mass[:-1], configuration.centers[:-1], spreads
     # A description without masses gets a unit mass at every joint.
-    return np.ones_like(spreads), posture.bodies.position[:-1], spreads
+    return np.ones_like(spreads), configuration.bodies.position[:-1], spreads

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.inner import inner
-from mb_dynamics.jit import jit
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.solver.tree import Tree
 from mb_dynamics.solver.vectors import (
     Vector,
@@ -28,9 +27,9 @@ from mb_dynamics.solver.vectors import (
 class Bodies(NamedTuple):
     """The state of every body, in the root's axes. Linear terms are those of its origin."""
 
-    rotation: Floats  # (bodies, 3, 3) filled by `place`
-    position: Floats  # (bodies, 3) filled by `place`
-    angular_velocity: Floats  # (bodies, 3) filled by `move`, as are the rest
+    rotation: Floats  # (bodies, 3, 3) filled by `forward_kinematics`
+    position: Floats  # (bodies, 3) filled by `forward_kinematics`
+    angular_velocity: Floats  # (bodies, 3) filled by `propagate_rates`, as are the rest
     velocity: Floats
     angular_acceleration: Floats
     acceleration: Floats
@@ -55,7 +54,7 @@ def lever_of(tree: Tree, bodies: Bodies, joint: int) -> Vector:
 
 
 @jit
-def place(tree: Tree, bodies: Bodies, positions: Floats) -> None:
+def forward_kinematics(tree: Tree, bodies: Bodies, positions: Floats) -> None:
     for joint in tree.order:
         parent = tree.parent[joint]
         carrier = matrix_at(bodies.rotation, parent)
@@ -70,7 +69,7 @@ def place(tree: Tree, bodies: Bodies, positions: Floats) -> None:
 
 
 @jit
-def move(tree: Tree, bodies: Bodies, velocities: Floats, accelerations: Floats) -> None:
+def propagate_rates(tree: Tree, bodies: Bodies, velocities: Floats, accelerations: Floats) -> None:
     """Propagate joint rates outward, at the pose last placed."""
     for joint in tree.order:
         parent = tree.parent[joint]
@@ -93,7 +92,7 @@ def move(tree: Tree, bodies: Bodies, velocities: Floats, accelerations: Floats) 
 
 
 @inner
-def arrow_motion(bodies: Bodies, body: int, arrow: Vector) -> tuple[Vector, Vector]:
+def vector_rates(bodies: Bodies, body: int, arrow: Vector) -> tuple[Vector, Vector]:
     """The first and second derivative of a vector that is fixed in a body."""
     spin = vector_at(bodies.angular_velocity, body)
     rate = cross(spin, arrow)
@@ -103,7 +102,7 @@ def arrow_motion(bodies: Bodies, body: int, arrow: Vector) -> tuple[Vector, Vect
 @inner
 def point_motion(bodies: Bodies, body: int, lever: Vector) -> tuple[Vector, Vector]:
     """The velocity and acceleration of a body's point, at `lever` from its origin."""
-    velocity, acceleration = arrow_motion(bodies, body, lever)
+    velocity, acceleration = vector_rates(bodies, body, lever)
     return (
         add(vector_at(bodies.velocity, body), velocity),
         add(vector_at(bodies.acceleration, body), acceleration),
@@ -111,6 +110,6 @@ def point_motion(bodies: Bodies, body: int, lever: Vector) -> tuple[Vector, Vect
 
 
 @inner
-def joint_share(tree: Tree, bodies: Bodies, joint: int, force: Vector, moment: Vector) -> float:
+def joint_effort(tree: Tree, bodies: Bodies, joint: int, force: Vector, moment: Vector) -> float:
     """The effort that a joint feels of a wrench about its origin."""
     return dot(axis_of(bodies, joint), force if tree.slides[joint] else moment)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import inner
 from mb_dynamics.solver.blocks import blocks_at, rigid, set_blocks, shifted, together, without
-from mb_dynamics.solver.kinematics import Bodies, axis_of, joint_share, lever_of
+from mb_dynamics.solver.kinematics import Bodies, axis_of, joint_effort, lever_of
 from mb_dynamics.solver.newton_euler import center_of
 from mb_dynamics.solver.system import System
 from mb_dynamics.solver.tree import Tree
@@ -85,7 +85,7 @@ def factorize(tree: Tree, bodies: Bodies, factor: MassFactor) -> None:
             force, moment = apply(linear, axis), apply_transpose(mixed, axis)
         else:
             force, moment = apply(mixed, axis), apply(angular, axis)
-        felt = tree.rotor_inertia[joint] + joint_share(tree, bodies, joint, force, moment)
+        felt = tree.rotor_inertia[joint] + joint_effort(tree, bodies, joint, force, moment)
         typical = factor.typical_inertia[joint]
         factor.stand_in[joint] = typical if felt < _NEXT_TO_NO_MASS * typical else 0.0
         factor.inverse_root[joint] = inverse_root = 1.0 / sqrt(felt + factor.stand_in[joint])
@@ -107,7 +107,7 @@ def whiten(tree: Tree, bodies: Bodies, factor: MassFactor, efforts: Floats) -> N
         set_vector(moments, body, ZERO)
     for joint in tree.order[::-1]:
         force, moment = vector_at(forces, joint), vector_at(moments, joint)
-        remaining = efforts[joint] - joint_share(tree, bodies, joint, force, moment)
+        remaining = efforts[joint] - joint_effort(tree, bodies, joint, force, moment)
         efforts[joint] = whitened = remaining * factor.inverse_root[joint]
         force = add(force, scale(whitened, vector_at(factor.momentum[0], joint)))
         moment = add(moment, scale(whitened, vector_at(factor.momentum[1], joint)))

@@ -1,9 +1,8 @@
 """The efforts and the energy of the cut-open tree, in the motion last given to the bodies."""
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.inner import inner
-from mb_dynamics.jit import jit
-from mb_dynamics.solver.kinematics import Bodies, joint_share, lever_of, point_motion
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import inner, jit
+from mb_dynamics.solver.kinematics import Bodies, joint_effort, lever_of, point_motion
 from mb_dynamics.solver.tree import Tree
 from mb_dynamics.solver.vectors import (
     Vector,
@@ -41,7 +40,7 @@ def fill_body_efforts(tree: Tree, bodies: Bodies, wrenches: Floats, out: Floats)
         set_vector(moments, body, add(moment, cross(center, force)))
     for joint in tree.order[::-1]:
         force, moment = vector_at(forces, joint), vector_at(moments, joint)
-        out[joint] = joint_share(tree, bodies, joint, force, moment)
+        out[joint] = joint_effort(tree, bodies, joint, force, moment)
         parent = tree.parent[joint]
         add_to_vector(forces, parent, force)
         add_to_vector(moments, parent, add(moment, cross(lever_of(tree, bodies, joint), force)))

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.in_place import add_scaled, copy_into, fill, inner_product
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.in_place import add_scaled, copy_into, fill, inner_product
+from mb_dynamics.core.jit import inner
 from mb_dynamics.solver.closure import fill_gradient, fill_jacobian
 from mb_dynamics.solver.constraints import Constraints
-from mb_dynamics.solver.kinematics import Bodies, new_bodies, place
+from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, new_bodies
 from mb_dynamics.solver.mass_factor import MassFactor, factorize, new_mass_factor, unwhiten, whiten
 from mb_dynamics.solver.system import System
 from mb_dynamics.solver.tree import Tree
@@ -38,7 +38,7 @@ class Rows(NamedTuple):
     jacobian: Floats  # (all rows, joints) scratch
 
 
-class Plant(NamedTuple):
+class ConstrainedSystem(NamedTuple):
     """A mechanism with all the memory that its forward dynamics needs."""
 
     tree: Tree
@@ -50,7 +50,7 @@ class Plant(NamedTuple):
     rows: Rows
 
 
-def new_plant(system: System, rank: int) -> Plant:
+def new_plant(system: System, rank: int) -> ConstrainedSystem:
     tree = Tree(*(array.copy() for array in system.tree))  # type: ignore[arg-type]
     joints = system.joint_count
     capacity = rank + joints
@@ -64,7 +64,7 @@ def new_plant(system: System, rank: int) -> Plant:
         target=np.zeros(capacity),
         jacobian=np.zeros((len(system.row_scale), joints)),
     )
-    return Plant(
+    return ConstrainedSystem(
         tree,
         system.constraints,
         system.joint_scale,
@@ -76,14 +76,14 @@ def new_plant(system: System, rank: int) -> Plant:
 
 
 @inner
-def choose_rows(plant: Plant, positions: Floats) -> None:
+def choose_rows(plant: ConstrainedSystem, positions: Floats) -> None:
     """Pick the most independent rows, by Gram-Schmidt with pivoting.
 
-    Their number is the mechanism's rank, whatever it seems here: just off the closed postures,
+    Their number is the mechanism's rank, whatever it seems here: just off the constraint manifold,
     where an integrator's stages lie, redundant rows look independent.
     """
     jacobian, chosen = plant.rows.jacobian, plant.rows.chosen
-    place(plant.tree, plant.bodies, positions)
+    forward_kinematics(plant.tree, plant.bodies, positions)
     fill_jacobian(plant.tree, plant.constraints, plant.bodies, jacobian)
     for row in range(len(jacobian)):
         for joint in range(len(positions)):
@@ -104,10 +104,10 @@ def choose_rows(plant: Plant, positions: Floats) -> None:
 
 
 @inner
-def prepare(plant: Plant, positions: Floats) -> None:
+def prepare(plant: ConstrainedSystem, positions: Floats) -> None:
     """Do all the work of `respond` that depends on the positions alone."""
     rows = plant.rows
-    place(plant.tree, plant.bodies, positions)
+    forward_kinematics(plant.tree, plant.bodies, positions)
     factorize(plant.tree, plant.bodies, plant.factor)
     rows.used[0] = 0
     for row in rows.chosen:
@@ -125,7 +125,7 @@ def prepare(plant: Plant, positions: Floats) -> None:
 
 
 @inner
-def respond(plant: Plant, efforts: Floats) -> bool:
+def respond(plant: ConstrainedSystem, efforts: Floats) -> bool:
     """Replace efforts by the accelerations at which each chosen row's G q̈ is its `rows.target`.
 
     False if they drive a freedom that has no mass, so that no acceleration is right.
@@ -149,7 +149,7 @@ def respond(plant: Plant, efforts: Floats) -> bool:
 
 
 @inner
-def _append_row(plant: Plant, compliance: float) -> None:
+def _append_row(plant: ConstrainedSystem, compliance: float) -> None:
     rows = plant.rows
     slot = rows.used[0]
     gradient, free_part = rows.gradient[slot], rows.free_part[slot]

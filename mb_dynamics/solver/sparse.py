@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 
 # Smaller or fuller matrices are quicker to decompose as they are.
 _FEWEST_ROWS_AND_COLUMNS, _MOST_FILLED = 120, 0.1

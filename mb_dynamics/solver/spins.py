@@ -8,7 +8,7 @@ one is turned. So feedforward removes that inertia and may lock the spin.
 import numpy as np
 from numpy.typing import NDArray
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import Inertia, skew
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.system import null_space
@@ -20,12 +20,12 @@ _CHIEF_SHARE = 0.05
 
 def spin_axes(freedoms: Freedoms) -> list[Floats]:
     """For each moving body, the (3, count) axes about which it spins idly, in its own frame."""
-    posture = freedoms.posture
-    bodies = list(range(posture.system.joint_count))
+    configuration = freedoms.configuration
+    bodies = list(range(configuration.system.joint_count))
     if not freedoms.idle.size:
         return [np.zeros((3, 0)) for _ in bodies]
-    _, angular = posture.twists(bodies, posture.centers[:-1])
-    spins = posture.bodies.rotation[:-1].swapaxes(1, 2) @ angular @ freedoms.idle
+    _, angular = configuration.twists(bodies, configuration.centers[:-1])
+    spins = configuration.bodies.rotation[:-1].swapaxes(1, 2) @ angular @ freedoms.idle
     axes, rates, _ = np.linalg.svd(spins, full_matrices=False)
     return [axes[body][:, rates[body] > 1e-6] for body in bodies]
 
@@ -46,7 +46,7 @@ def inexact_spins(freedoms: Freedoms) -> list[str]:
     """
     if not freedoms.idle.size:
         return []
-    system, shares = freedoms.posture.system, np.linalg.norm(freedoms.idle, axis=1)
+    system, shares = freedoms.configuration.system, np.linalg.norm(freedoms.idle, axis=1)
     tree, is_coupled = system.tree, system.constraints.weights.any(axis=0)
     resisted = (tree.damping + tree.friction + tree.stiffness + tree.rotor_inertia > 0) | is_coupled
     imbalance = _imbalance(freedoms)
@@ -54,20 +54,20 @@ def inexact_spins(freedoms: Freedoms) -> list[str]:
     if not inexact.any():
         inexact = imbalance > _BALANCED
     inexact &= shares >= _CHIEF_SHARE * shares[inexact].max(initial=0.0)
-    return joints_in(freedoms.posture, inexact[:, None].astype(float))
+    return joints_in(freedoms.configuration, inexact[:, None].astype(float))
 
 
 def spinning_joints(freedoms: Freedoms) -> list[str]:
     """Those that take part in idle spins, but for the slight sway that an imbalance adds."""
     shares = np.linalg.norm(freedoms.idle, axis=1, keepdims=True)
-    return joints_in(freedoms.posture, shares * (shares > _CHIEF_SHARE * shares.max()))
+    return joints_in(freedoms.configuration, shares * (shares > _CHIEF_SHARE * shares.max()))
 
 
 def _imbalance(freedoms: Freedoms) -> Floats:
     """How far each body is from being symmetric about its spin, without units."""
-    posture = freedoms.posture
-    system, tree = posture.system, posture.system.tree
-    linear, _ = posture.twists(list(range(system.joint_count)), posture.centers[:-1])
+    configuration = freedoms.configuration
+    system, tree = configuration.system, configuration.system.tree
+    linear, _ = configuration.twists(list(range(system.joint_count)), configuration.centers[:-1])
     travel = np.linalg.norm(linear @ freedoms.idle, axis=(1, 2)) / system.size
     imbalance: Floats = travel * (tree.mass[:-1] > 0)
     for body, axes in enumerate(spin_axes(freedoms)):
@@ -81,10 +81,12 @@ def _imbalance(freedoms: Freedoms) -> Floats:
 
 def _geared_spinners(freedoms: Freedoms) -> NDArray[np.bool_]:
     """The bodies that spin, unless idle motion can keep them all still whatever else moves."""
-    posture, tree = freedoms.posture, freedoms.posture.system.tree
-    _, angular = posture.twists(list(range(posture.system.joint_count)), posture.centers[:-1])
+    configuration, tree = freedoms.configuration, freedoms.configuration.system.tree
+    _, angular = configuration.twists(
+        list(range(configuration.system.joint_count)), configuration.centers[:-1]
+    )
     rows = [
-        (posture.bodies.rotation[body] @ axes).T @ angular[body]
+        (configuration.bodies.rotation[body] @ axes).T @ angular[body]
         if np.trace(axes.T @ tree.inertia[body] @ axes) > 1e-9 * tree.inertia[body].max()
         else angular[body][:0]
         for body, axes in enumerate(spin_axes(freedoms))
@@ -92,6 +94,6 @@ def _geared_spinners(freedoms: Freedoms) -> NDArray[np.bool_]:
     spins = np.vstack(rows)
     # Combinations of spins that no idle motion changes, and that other motions do.
     tied = null_space((spins @ freedoms.idle).T)
-    is_geared = np.linalg.norm(tied @ (tied.T @ spins @ posture.tangents), axis=1) > 1e-7
+    is_geared = np.linalg.norm(tied @ (tied.T @ spins @ configuration.tangents), axis=1) > 1e-7
     owners = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
     return np.isin(np.arange(len(rows)), owners[is_geared])

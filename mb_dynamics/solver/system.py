@@ -1,4 +1,4 @@
-"""A mechanism made ready for the solver, and what can be asked of it at one posture."""
+"""A mechanism made ready for the solver, and what can be asked of it at one configuration."""
 
 from __future__ import annotations
 
@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.model.mechanism import Frame, Mechanism
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.mechanism import LinkFrame, Mechanism
 from mb_dynamics.model.spatial import Pose
 from mb_dynamics.solver import closure, kinematics
 from mb_dynamics.solver.constraints import build_constraints
@@ -59,8 +59,8 @@ class System:
         loose.closed = loose.negligible = slack
         return loose
 
-    def at(self, positions: Floats) -> Posture:
-        return Posture(self, positions)
+    def at(self, positions: Floats) -> Configuration:
+        return Configuration(self, positions)
 
     @cached_property
     def moves(self) -> Floats:
@@ -71,7 +71,7 @@ class System:
         return moves
 
 
-class Posture:
+class Configuration:
     """The mechanism at given joint positions, which need not close its loops.
 
     Residuals are unit-free, and Jacobians take joint rates in units of `System.joint_scale`.
@@ -81,10 +81,10 @@ class Posture:
         self.system = system
         self.positions: Floats = np.array(positions, dtype=np.float64)
         self.bodies = kinematics.new_bodies(system.tree)
-        kinematics.place(system.tree, self.bodies, self.positions)
+        kinematics.forward_kinematics(system.tree, self.bodies, self.positions)
 
-    def stepped(self, step: Floats) -> Posture:
-        return Posture(self.system, self.positions + step * self.system.joint_scale)
+    def stepped(self, step: Floats) -> Configuration:
+        return Configuration(self.system, self.positions + step * self.system.joint_scale)
 
     def step_to(self, positions: Floats) -> Floats:
         return (positions - self.positions) / self.system.joint_scale
@@ -96,12 +96,12 @@ class Posture:
         return residual / self.system.row_scale
 
     @cached_property
-    def misfit(self) -> float:
+    def residual_norm(self) -> float:
         return float(np.linalg.norm(self.residual))
 
     @property
     def is_closed(self) -> bool:
-        return self.misfit < self.system.closed
+        return self.residual_norm < self.system.closed
 
     @property
     def loop_gap(self) -> float:
@@ -127,7 +127,7 @@ class Posture:
         """Orthonormal columns that span the joint rates which keep the loops closed."""
         return null_space(self.jacobian, self.system.negligible)
 
-    def pose(self, frame: Frame) -> Pose:
+    def pose(self, frame: LinkFrame) -> Pose:
         body, pose = self.system.sites.of(frame)
         return Pose(self.bodies.rotation[body], self.bodies.position[body]) @ pose
 
@@ -142,8 +142,8 @@ class Posture:
 
     def link_twists(self, link: str) -> tuple[Floats, Floats]:
         """The linear and the angular Jacobian of a link's frame: (3, joints) each."""
-        body, _ = self.system.sites.of(Frame(link))
-        linear, angular = self.twists([body], self.pose(Frame(link)).position[None])
+        body, _ = self.system.sites.of(LinkFrame(link))
+        linear, angular = self.twists([body], self.pose(LinkFrame(link)).position[None])
         return linear[0], angular[0]
 
     @property

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats, Integers
-from mb_dynamics.model.mechanism import Frame, JointKind, Mechanism
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.model.mechanism import JointKind, LinkFrame, Mechanism
 from mb_dynamics.model.spatial import Inertia, Pose, frame_along
 
 
@@ -44,12 +44,12 @@ class Sites:
         self._links = {mechanism.root: Site(len(mechanism.moving_joints), Pose())}
         for joint in mechanism.outward_joints:
             if joint.kind is JointKind.FIXED:
-                site = self.of(Frame(joint.parent, joint.origin))
+                site = self.of(LinkFrame(joint.parent, joint.origin))
             else:
                 site = Site(mechanism.joint_index[joint.name], Pose(frame_along(joint.axis).T))
             self._links[joint.child] = site
 
-    def of(self, frame: Frame) -> Site:
+    def of(self, frame: LinkFrame) -> Site:
         body, pose = self._links[frame.link]
         return Site(body, pose @ frame.origin)
 
@@ -58,9 +58,9 @@ def build_tree(mechanism: Mechanism, sites: Sites) -> Tree:
     joints = mechanism.moving_joints
     inertias = [Inertia()] * (len(joints) + 1)
     for link, inertia in mechanism.links.items():
-        body, pose = sites.of(Frame(link))
+        body, pose = sites.of(LinkFrame(link))
         inertias[body] += inertia.moved(pose)
-    mounts = [sites.of(Frame(j.parent, j.origin @ Pose(frame_along(j.axis)))) for j in joints]
+    mounts = [sites.of(LinkFrame(j.parent, j.origin @ Pose(frame_along(j.axis)))) for j in joints]
     index = mechanism.joint_index
     return Tree(
         order=np.array([index[j.name] for j in mechanism.outward_joints if j.name in index]),

@@ -3,8 +3,8 @@
 from math import cos, sin
 from typing import TypeAlias
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.inner import inner
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import inner
 
 Vector: TypeAlias = tuple[float, float, float]
 #: Three rows.

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 
 _PLAIN = str.maketrans(",\u2212", ".-")
 _MAY_BE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")

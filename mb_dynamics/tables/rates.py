@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
 
 #: Each row's rates are those of the polynomial through this many rows around it.

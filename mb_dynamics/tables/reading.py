@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.errors import listing
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
 from mb_dynamics.tables import units
 from mb_dynamics.tables.layout import encoding_of, find_layout, split, uncommented
 from mb_dynamics.tables.numbers import Numbers, exact

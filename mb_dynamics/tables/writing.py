@@ -4,7 +4,7 @@ import csv
 from collections.abc import Sequence
 from typing import IO
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 
 
 def write_header(file: IO[str], names: Sequence[str]) -> None:

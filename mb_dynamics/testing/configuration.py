@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
+from mb_dynamics.core.errors import listing, unknown_name
+from mb_dynamics.description.loading import load
 from mb_dynamics.description.writing import standalone_urdf
-from mb_dynamics.errors import listing, unknown_name
-from mb_dynamics.robot import Robot, load
-from mb_dynamics.ros.robot_source import RobotParameters
+from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.solver.robot import Robot
 
 #: What keeps a run the same every time, and so is not the user's to choose.
 _IN_LOCKSTEP = {"lockstep": True, "paused": True, "trigger": "joint_states", "autostart": True}

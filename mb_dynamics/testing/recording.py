@@ -7,14 +7,14 @@ import numpy as np
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.control.motion import POSITION, SECOND, VELOCITY
-from mb_dynamics.robot import Robot
-from mb_dynamics.ros.arrivals import arrivals
-from mb_dynamics.ros.endpoints import Inbox, cycle_output
-from mb_dynamics.ros.payloads import stamp_of
-from mb_dynamics.ros.plant import EFFORT
-from mb_dynamics.ros.session import Session
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.ros.simulator.plant import EFFORT
+from mb_dynamics.ros.startup.session import Session
+from mb_dynamics.ros.transport.arrivals import arrivals
+from mb_dynamics.ros.transport.endpoints import Inbox, cycle_output
+from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.trajectory.spline import POSITION, SECOND, VELOCITY
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,22 +14,23 @@ from geometry_msgs.msg import WrenchStamped
 from numpy.typing import ArrayLike
 from std_srvs.srv import SetBool, Trigger
 
-from mb_dynamics.arrays import checked
-from mb_dynamics.control.motion import SECOND
-from mb_dynamics.control.trajectory import Waypoints
+from mb_dynamics.core.arrays import checked
+from mb_dynamics.description.loading import load
 from mb_dynamics.model.payload import Payload, as_payload
-from mb_dynamics.robot import Robot, load
-from mb_dynamics.ros.endpoints import controllers_on
-from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
-from mb_dynamics.ros.key_values import values_of
-from mb_dynamics.ros.payloads import payload_message
-from mb_dynamics.ros.session import PATIENCE, NodeProcess, private_session
-from mb_dynamics.ros.simulator_parameters import SimulatorParameters
-from mb_dynamics.ros.waypoints import trajectory_message
-from mb_dynamics.ros.world import topics_for
+from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
+from mb_dynamics.ros.simulator.parameters import SimulatorParameters
+from mb_dynamics.ros.simulator.topics import topics_for
+from mb_dynamics.ros.startup.session import PATIENCE, NodeProcess, private_session
+from mb_dynamics.ros.transport.endpoints import controllers_on
+from mb_dynamics.ros.transport.key_values import values_of
+from mb_dynamics.ros.transport.payloads import payload_message
+from mb_dynamics.ros.transport.waypoints import trajectory_message
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.testing.acknowledged_publisher import Courier
 from mb_dynamics.testing.configuration import OF_THE_ROBOT, node_parameters
-from mb_dynamics.testing.courier import Courier
 from mb_dynamics.testing.recording import Recorder, Recording
+from mb_dynamics.trajectory.spline import SECOND
+from mb_dynamics.trajectory.waypoints import Waypoints
 
 Command: TypeAlias = str | Sequence[str | os.PathLike[str]]
 

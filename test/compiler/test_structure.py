@@ -6,7 +6,7 @@ import pytest
 import mb_dynamics as mb
 from mb_dynamics.compiler import machine_code
 from mb_dynamics.compiler.signature import ITERATIONS, RESULT_EXTRAS
-from mb_dynamics.control.cycle import LOAD_SIZE, Cycle, run_cycle
+from mb_dynamics.dynamics.cycle import LOAD_SIZE, Cycle, run_cycle
 from support import assert_same_efforts, robot_named, sway
 from support.families import delta, four_bar
 
@@ -75,11 +75,11 @@ def test_the_vector_width_does_not_change_a_bit(monkeypatch):
 
 
 def test_a_kernel_that_is_wrong_is_never_used(monkeypatch, tmp_path):
-    from mb_dynamics.compiler.symbolic.newton_euler import Motion
+    from mb_dynamics.compiler.symbolic.newton_euler import BodyMotion
 
     robot = mb.load(four_bar(crank=0.11).urdf())
     mb.Feedforward(robot_named("four_bar/"))
     monkeypatch.setenv("MB_DYNAMICS_CACHE", str(tmp_path))
-    monkeypatch.setattr(Motion, "at", lambda motion, point: motion.acceleration)
+    monkeypatch.setattr(BodyMotion, "at", lambda motion, point: motion.acceleration)
     with pytest.raises(mb.MechanismError, match="differ from the general solver's"):
         mb.Feedforward(robot)

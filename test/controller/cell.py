@@ -8,19 +8,20 @@ import numpy as np
 from lxml import etree
 
 import mb_dynamics as mb
-from mb_dynamics.control.motion import ACTUATOR_SPACE, TASK_SPACE
-from mb_dynamics.control.trajectory import Waypoints
-from mb_dynamics.control.tuning import critically_damped_gains
-from mb_dynamics.controller import allocation, modes
-from mb_dynamics.controller.admission import Admission
-from mb_dynamics.controller.cycle import poll
-from mb_dynamics.controller.measurement import take_state
-from mb_dynamics.controller.parameters import ControllerParameters
-from mb_dynamics.controller.scheduling import set_clocks
-from mb_dynamics.controller.streaming import take_reference
-from mb_dynamics.controller.supervisor import Supervisor
-from mb_dynamics.controller.wrench import take_wrench
-from mb_dynamics.jit import compiled_for
+from mb_dynamics.controller import modes
+from mb_dynamics.controller.realtime.cycle import poll
+from mb_dynamics.controller.realtime.measurement import take_state
+from mb_dynamics.controller.realtime.scheduling import set_clocks
+from mb_dynamics.controller.realtime.streaming import take_reference
+from mb_dynamics.controller.realtime.wrench import take_wrench
+from mb_dynamics.controller.supervision import allocation
+from mb_dynamics.controller.supervision.admission import Admission
+from mb_dynamics.controller.supervision.parameters import ControllerParameters
+from mb_dynamics.controller.supervision.supervisor import Supervisor
+from mb_dynamics.core.jit import compiled_for
+from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, TASK_SPACE
+from mb_dynamics.trajectory.tuning import critically_damped_gains
+from mb_dynamics.trajectory.waypoints import Waypoints
 from support import robot_named
 
 SECOND, MS = 10**9, 10**6

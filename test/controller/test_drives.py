@@ -6,9 +6,9 @@ from controller.cell import Cell, scaled
 
 import mb_dynamics as mb
 from mb_dynamics.controller.modes import Event, Mode
-from mb_dynamics.controller.payloads import carry
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.state import BAD_WRENCH
+from mb_dynamics.controller.supervision.payloads import carry
 
 XYZ, HOME = ["x", "y", "z"], np.array([0, 0, -0.75])
 TRAVEL = np.array([0.6, -0.3, 0.2])

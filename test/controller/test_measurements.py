@@ -8,9 +8,9 @@ from controller.cell import DRIVEN, SECOND, Cell, off_path, scaled
 from controller.flaws import chained, changed, coarse, frozen, late, lost, scaled_velocity
 
 import mb_dynamics as mb
-from mb_dynamics.control.pick_place import pick_and_place
 from mb_dynamics.controller.modes import Event
 from mb_dynamics.controller.state import BAD_STATE
+from mb_dynamics.trajectory.pick_place import pick_and_place
 from support import robot_named
 
 TRAVEL = np.array([0.6, -0.3, 0.2, 1.0])
@@ -323,7 +323,7 @@ def test_nor_does_friction_that_the_model_lacks():
     robot = robot_named("delta")
     text = re.sub(r'<limit [^>]*effort="160"', r'<dynamics friction="2"/>\g<0>', robot.urdf)
     body = mb.load(text)
-    assert body.home_posture.system.tree.friction.any()
+    assert body.system.tree.friction.any()
     cell = Cell(robot, body=body)
     goal = cell.move(0.02, 0.8)
     cell.run(0.85)

@@ -8,10 +8,10 @@ from controller.cell import MS, SECOND, Cell
 from controller.flaws import frozen, lost
 
 import mb_dynamics as mb
-from mb_dynamics.control.trajectory import Waypoints
 from mb_dynamics.controller import modes
 from mb_dynamics.controller.modes import Event, Mode
 from mb_dynamics.controller.state import BAD_REFERENCE
+from mb_dynamics.trajectory.waypoints import Waypoints
 from support import robot_named
 
 XYZ, HOME, REST = ["x", "y", "z"], np.array([0, 0, -0.75]), np.zeros(3)

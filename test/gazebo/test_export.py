@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
 from mb_dynamics.gazebo.physics import GazeboPhysics
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia, Pose
 from support import robot_named
 from support.snippets import BOB, arm, pendulum, urdf
@@ -59,19 +59,21 @@ def test_a_model_is_a_tree_of_possible_bodies_with_names_of_their_own(name):
 def test_a_model_is_the_robot_assembled_with_its_actuators_at_zero(name):
     robot = robot_named(name)
     world, mechanism = World(robot), robot.mechanism
-    posture = robot.home_posture.system.at([world.offset(joint) for joint in robot.joints])
-    assert posture.loop_gap < 1e-9
-    assert not posture.positions[mechanism.actuated].any()
+    configuration = robot.system.at([world.offset(joint) for joint in robot.joints])
+    assert configuration.loop_gap < 1e-9
+    assert not configuration.positions[mechanism.actuated].any()
     assert len(world.welds) == len(mechanism.loops)
     for joint in mechanism.moving_joints:
-        element, expected = world.joints[joint.name], posture.pose(Frame(joint.child))
+        element, expected = world.joints[joint.name], configuration.pose(LinkFrame(joint.child))
         pose = pose_of(world.links[element.findtext("child")]) @ pose_of(element)
         np.testing.assert_allclose(pose.position, expected.position, atol=1e-9)
         axis = pose.rotation @ numbers(element, "axis/xyz")
         np.testing.assert_allclose(axis, expected.rotation @ joint.axis, atol=1e-9)
     found = sum(map(inertia_of, list(world.links.values())[1:]), Inertia())
     moving = {link: own for link, own in mechanism.links.items() if link != mechanism.root}
-    whole = sum((own.moved(posture.pose(Frame(link))) for link, own in moving.items()), Inertia())
+    whole = sum(
+        (own.moved(configuration.pose(LinkFrame(link))) for link, own in moving.items()), Inertia()
+    )
     for part in ("mass", "center", "rotational"):
         np.testing.assert_allclose(getattr(found, part), getattr(whole, part), atol=1e-7)
 

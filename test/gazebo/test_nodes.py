@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import yaml
 
-from mb_dynamics.control.pick_place import pick_and_place
+from mb_dynamics.trajectory.pick_place import pick_and_place
 from support import robot_named
 
 pytestmark = pytest.mark.usefixtures("gazebo")
@@ -14,8 +14,8 @@ pytestmark = pytest.mark.usefixtures("gazebo")
 
 @pytest.mark.parametrize("mode", ["position", "velocity"])
 def test_servos_brakes_and_a_wrench_act_as_in_the_builtin_physics(mode):
-    from mb_dynamics.ros.plant import Plant  # which needs ROS
-    from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+    from mb_dynamics.ros.simulator.parameters import SimulatorParameters
+    from mb_dynamics.ros.simulator.plant import Plant  # which needs ROS
 
     robot, runs = robot_named("delta"), []
     actuated, rates = robot.mechanism.actuated, np.array([1.0, -0.5, 0.7])
@@ -59,7 +59,7 @@ def test_feedforward_cuts_the_tracking_error_20_fold_at_10_g(name):
             simulation.send(times, *waypoints.points.transpose(1, 0, 2))
             recording = simulation.run(times[-1])
         errors.append(np.abs(recording.tracking_errors[recording.times >= times[0]]).max())
-        gap = max(robot.home_posture.system.at(row).loop_gap for row in recording.positions)
+        gap = max(robot.system.at(row).loop_gap for row in recording.positions)
         print(f"{name}, feedforward × {scale:g}: {errors[-1]:.2e} rad, loop gap {gap:.1e} m")
         # The builtin physics would be below the lower bound.
         assert 1e-8 < gap < 1e-3

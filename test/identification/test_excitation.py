@@ -5,10 +5,10 @@ import pytest
 from identification.recordings import exact_log, excitation, good_fit, measured, real
 
 import mb_dynamics as mb
-from mb_dynamics.control.motion import SECOND
-from mb_dynamics.control.pick_place import pick_and_place
 from mb_dynamics.identification.approach import approached
 from mb_dynamics.identification.excitation import Excitation
+from mb_dynamics.trajectory.pick_place import pick_and_place
+from mb_dynamics.trajectory.spline import SECOND
 from support import columns, robot_named, sway, table
 from support.families import delta
 from support.snippets import pendulum

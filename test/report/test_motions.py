@@ -7,7 +7,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import mb_dynamics as mb
-from mb_dynamics.analysis.limbs import Topology
+from mb_dynamics.kinematics.limbs import Topology
 from mb_dynamics.report.default_motion import default_recording
 from mb_dynamics.report.graph import graph
 from mb_dynamics.report.recording import rms

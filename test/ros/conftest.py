@@ -23,7 +23,7 @@ def delta():
 
 @pytest.fixture(scope="module")
 def module_session():
-    from mb_dynamics.ros.session import private_session
+    from mb_dynamics.ros.startup.session import private_session
 
     with private_session() as session:
         yield session
@@ -31,7 +31,7 @@ def module_session():
 
 @pytest.fixture
 def session():
-    from mb_dynamics.ros.session import private_session
+    from mb_dynamics.ros.startup.session import private_session
 
     with private_session() as session:
         yield session

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mb_dynamics.ros.plant import Plant
-from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+from mb_dynamics.ros.simulator.parameters import SimulatorParameters
+from mb_dynamics.ros.simulator.plant import Plant
 
 MOTORS, EFFORT = ["motor1", "motor2", "motor3"], np.array([1.0, -2.0, 3.0])
 

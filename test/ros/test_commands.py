@@ -8,7 +8,7 @@ from ros.plants import EFFORT, MOTORS
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray, MultiArrayDimension
 
-from mb_dynamics.ros.commands import ArrayReader, is_idle, read_joint_command
+from mb_dynamics.ros.simulator.commands import ArrayReader, is_idle, read_joint_command
 
 
 @pytest.mark.parametrize("labels", [[], [""], ["joints", "x"]])

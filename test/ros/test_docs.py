@@ -3,12 +3,12 @@
 import re
 from pathlib import Path
 
-from mb_dynamics.control.parameters import parameter_table
-from mb_dynamics.controller.parameters import ControllerParameters
-from mb_dynamics.ros.feedforward_parameters import FeedforwardParameters
+from mb_dynamics.controller.supervision.parameters import ControllerParameters
+from mb_dynamics.core.parameters import parameter_table
+from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 from mb_dynamics.ros.pick_place_node import PickPlaceParameters
-from mb_dynamics.ros.robot_source import RobotParameters
-from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+from mb_dynamics.ros.simulator.parameters import SimulatorParameters
+from mb_dynamics.ros.startup.robot_source import RobotParameters
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = {

@@ -10,12 +10,12 @@ from sensor_msgs.msg import JointState
 
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
-from mb_dynamics.control.motion import SECOND
-from mb_dynamics.control.pick_place import pick_and_place
-from mb_dynamics.ros.endpoints import Inbox, cycle_output
-from mb_dynamics.ros.payloads import stamp_of
 from mb_dynamics.ros.player import connected
+from mb_dynamics.ros.transport.endpoints import Inbox, cycle_output
+from mb_dynamics.ros.transport.payloads import stamp_of
 from mb_dynamics.testing import Simulation
+from mb_dynamics.trajectory.pick_place import pick_and_place
+from mb_dynamics.trajectory.spline import SECOND
 
 TUNING = {"kp": 1300.0, "kd": 28.0, "lead": 0.0005}
 SENSORS = {"encoder_resolution": STEP / 8, "effort_noise": 0.3}

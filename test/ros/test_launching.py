@@ -7,8 +7,8 @@ import pytest
 import yaml
 from rclpy.node import Node
 
-from mb_dynamics.ros.launching import Launch
-from mb_dynamics.ros.session import node_command
+from mb_dynamics.ros.startup.launching import Launch
+from mb_dynamics.ros.startup.session import node_command
 
 WORDS = ["x", "y", "n", "on", "1", "010", "1e3", "nan", "null", "~", "a#b", "é"]
 KEYS = ["/**", "/**/feedforward", "/*/feedforward", "/left/feedforward", "left/feedforward"]

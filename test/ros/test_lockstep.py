@@ -9,8 +9,8 @@ import yaml
 
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
-from mb_dynamics.control.pick_place import pick_and_place
 from mb_dynamics.testing import Simulation
+from mb_dynamics.trajectory.pick_place import pick_and_place
 
 CONFIG = Path(__file__).parents[2] / "config"
 

@@ -11,11 +11,11 @@ from ros.rig import header, trajectory
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
-from mb_dynamics.jit import jit
-from mb_dynamics.ros import messages
-from mb_dynamics.ros.cdr import names_of
-from mb_dynamics.ros.payloads import stamp_of
-from mb_dynamics.ros.waypoints import read_text, read_waypoints, trajectory_message
+from mb_dynamics.core.jit import jit
+from mb_dynamics.ros.transport import messages
+from mb_dynamics.ros.transport.cdr import names_of
+from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.ros.transport.waypoints import read_text, read_waypoints, trajectory_message
 
 read_joint_state, write_joint_state = (
     jit(messages.read_joint_state),

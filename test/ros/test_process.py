@@ -9,10 +9,10 @@ import pytest
 import rclpy
 from rclpy.node import Node
 
-from mb_dynamics.ros import process
-from mb_dynamics.ros.domains import private_domain
-from mb_dynamics.ros.parameters import Parameters
-from mb_dynamics.ros.robot_source import RobotParameters
+from mb_dynamics.ros.startup import process
+from mb_dynamics.ros.startup.domains import private_domain
+from mb_dynamics.ros.startup.parameters import Parameters
+from mb_dynamics.ros.startup.robot_source import RobotParameters
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 

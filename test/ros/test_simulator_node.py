@@ -14,11 +14,11 @@ from std_msgs.msg import Bool, Float64MultiArray, String
 from std_srvs.srv import Empty, SetBool, Trigger
 
 import mb_dynamics as mb
-from mb_dynamics.ros.endpoints import CLOCK_QOS, DESCRIPTION_QOS, STATUS_QOS
-from mb_dynamics.ros.key_values import values_of
-from mb_dynamics.ros.payloads import stamp_of
-from mb_dynamics.ros.plant import Plant
-from mb_dynamics.ros.simulator_parameters import SimulatorParameters
+from mb_dynamics.ros.simulator.parameters import SimulatorParameters
+from mb_dynamics.ros.simulator.plant import Plant
+from mb_dynamics.ros.transport.endpoints import CLOCK_QOS, DESCRIPTION_QOS, STATUS_QOS
+from mb_dynamics.ros.transport.key_values import values_of
+from mb_dynamics.ros.transport.payloads import stamp_of
 
 
 class Driver:

@@ -16,9 +16,9 @@ from scipy.spatial.transform import Rotation
 from std_msgs.msg import String
 
 import mb_dynamics as mb
-from mb_dynamics import cache
 from mb_dynamics.cli.main import main
-from mb_dynamics.ros.endpoints import DESCRIPTION_QOS
+from mb_dynamics.core import cache
+from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS
 
 DATA = Path(__file__).parent.parent / "data"
 

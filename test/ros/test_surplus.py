@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mb_dynamics as mb
-from mb_dynamics.ros.precompiling import compile_node
+from mb_dynamics.ros.feedforward.precompiling import compile_node
 from support.families import four_bar
 
 

@@ -149,9 +149,9 @@ def test_two_loops_may_pass_one_after_the_other(tolerance, loss):
 def test_a_jump_to_the_other_branch_is_an_error(monkeypatch):
     robot = four_bar(**PARALLELOGRAM)
 
-    def crossed_branch(robot, posture, heading):
-        flat = robot.home_posture.system.at(np.array([np.pi, -np.pi, np.pi]))
-        found = branch_near(robot, posture, heading)
+    def crossed_branch(robot, configuration, heading):
+        flat = robot.system.at(np.array([np.pi, -np.pi, np.pi]))
+        found = branch_near(robot, configuration, heading)
         return found and branch_near(robot, flat, np.array([1.0, -0.429, -0.429]))
 
     monkeypatch.setattr("mb_dynamics.simulation.general_steps.branch_near", crossed_branch)

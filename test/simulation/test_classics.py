@@ -54,7 +54,7 @@ def test_the_slider_crank_follows_its_formula():
 def test_the_loops_stay_closed_in_velocity(name, tolerance):
     robot = robot_named(name)
     simulator = run(mb.Simulator(robot, tolerance=tolerance), 0.1, 1e-3)
-    system = robot.home_posture.system
+    system = robot.system
     opening = system.at(simulator.positions).jacobian @ (simulator.velocities / system.joint_scale)
     assert np.abs(opening * system.row_scale).max() < 1e-10
 

@@ -37,12 +37,12 @@ def test_freedoms_come_from_ranks(name, mobility, idle, uncontrolled, redundant)
 def test_a_rough_guess_is_enough():
     guess = {f"elbow{limb}": 1.9 for limb in (1, 2, 3)}
     robot = mb.load(with_home(robot_named("delta").urdf, wrist1=-2, **guess))
-    assert robot.home_posture.loop_gap < 1e-13
+    assert robot.home_configuration.loop_gap < 1e-13
     assert robot.mobility == 3
     assert robot.home_coordinates[2] < -0.4
 
 
-def test_home_is_the_closed_posture_nearest_the_guess():
+def test_home_is_the_closed_configuration_nearest_the_guess():
     guess = {"crank_pin": 0.8, "coupler_pin": 0.1, "rocker_pin": -0.3}
     robot = mb.load(with_home(four_bar().urdf(), **guess))
     target = np.array([guess[joint] for joint in robot.joints])
@@ -57,7 +57,7 @@ def test_the_guess_selects_the_assembly_mode():
     heights = []
     for guess in ({}, {"coupler_pin": -1.4, "rocker_pin": 2.2}):
         robot = mb.load(with_home(text, **guess), task="rocker:pitch")
-        heights.append(robot.home_posture.centers[robot.joints.index("rocker_pin"), 2])
+        heights.append(robot.home_configuration.centers[robot.joints.index("rocker_pin"), 2])
     assert heights[0] > 0 > heights[1]
 
 

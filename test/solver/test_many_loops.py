@@ -36,9 +36,9 @@ def test_a_sparse_null_space_is_the_dense_one(nullity):
 def test_many_loops_close_from_a_guess_and_are_counted():
     guess = "".join(f'<home joint="bar{n}" position="0.05"/>' for n in range(64))
     robot = mb.load(crank_row(64).urdf(frames=1).replace("</mb_", f"{guess}</mb_"))
-    assert is_sparse(robot.home_posture.jacobian)
+    assert is_sparse(robot.home_configuration.jacobian)
     assert (robot.mobility, robot.freedoms.redundant_constraints) == (1, 3 * 64)
-    assert robot.home_posture.loop_gap < 1e-12
+    assert robot.home_configuration.loop_gap < 1e-12
     assert not robot.freedoms.home_is_singular
 
 

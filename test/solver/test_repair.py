@@ -19,7 +19,7 @@ EXACT = {
 
 
 def holding_efforts(robot):
-    home, rest = robot.home_posture.system.at(robot.home), np.zeros_like(robot.home)
+    home, rest = robot.system.at(robot.home), np.zeros_like(robot.home)
     return actuator_efforts(home, tree_efforts(home, rest, rest))
 
 
@@ -28,9 +28,9 @@ def holding_efforts(robot):
 def test_a_rounded_mechanism_moves_and_weighs_as_it_was_meant_to(name, decimals):
     exact, robot = mb.load(EXACT[name]()), mb.load(rounded(EXACT[name](), decimals))
     assert robot.mobility == exact.mobility
-    far = wander(robot.home_posture, np.random.default_rng(7), 0.4)
+    far = wander(robot.home_configuration, np.random.default_rng(7), 0.4)
     assert np.abs(far.positions - robot.home).max() > 0.04
-    assert far.misfit < 1e-11
+    assert far.residual_norm < 1e-11
     assert_same_efforts(holding_efforts(robot), holding_efforts(exact), 100 * 10.0**-decimals)
 
 
@@ -38,7 +38,7 @@ def test_a_rounded_mechanism_moves_and_weighs_as_it_was_meant_to(name, decimals)
 def test_rounded_oblique_axes_may_add_to_the_error_of_their_frames(frames):
     robot = mb.load(rounded(delta().urdf(frames=frames), 3))
     assert robot.mobility == 3
-    assert wander(robot.home_posture, np.random.default_rng(7), 0.4).misfit < 1e-11
+    assert wander(robot.home_configuration, np.random.default_rng(7), 0.4).residual_norm < 1e-11
 
 
 def test_the_rounded_delta_gives_the_reference_efforts_and_reports_its_gap():

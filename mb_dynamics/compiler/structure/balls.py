@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.structure.body_graph import ROOT, BodyGraph, Edge, EdgeKind
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import Z_AXIS, frame_along
 
 _ROUNDING = 1e-11

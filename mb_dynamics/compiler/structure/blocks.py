@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mb_dynamics.compiler.structure.recut import TRUNK, Recut, recut
-from mb_dynamics.compiler.structure.relations import Relations, find_relations, sample_postures
-from mb_dynamics.model.mechanism import Frame
-from mb_dynamics.robot import Robot
+from mb_dynamics.compiler.structure.relations import (
+    Relations,
+    find_relations,
+    sample_configurations,
+)
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.system import Posture
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.system import Configuration
 
 # As many doubles as the widest registers hold. Narrower CPUs split a block, to the same result.
 _MOST_LANES = 8
@@ -31,7 +35,7 @@ class Structure:
     relations: Relations
     trunk: Block
     limbs: list[Block]
-    samples: list[Posture]
+    samples: list[Configuration]
 
     @property
     def blocks(self) -> list[Block]:
@@ -47,7 +51,7 @@ class _Members(NamedTuple):
 def find_structure(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Structure:
     """With `keep_joints`, each of the robot's joints is among those of the structure."""
     cut = recut(robot, coordinates, keep_joints)
-    samples = sample_postures(cut.home)
+    samples = sample_configurations(cut.home)
     relations = find_relations(samples, cut.joint_pieces, cut.coordinates)
     trunk, *limbs = _pieces(cut)
     alike: dict[Hashable, list[_Members]] = {}
@@ -85,7 +89,7 @@ def _shape(cut: Recut, relations: Relations, limb: _Members) -> Hashable:
     mechanism, tree = system.mechanism, system.tree
     slots = {joint: -1 - slot for slot, joint in enumerate(limb.joints)}
 
-    def place(frame: Frame) -> int:
+    def place(frame: LinkFrame) -> int:
         body = system.sites.of(frame).body
         return slots.get(body, body)
 

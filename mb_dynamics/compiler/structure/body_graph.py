@@ -10,12 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.model.mechanism import Frame, Joint, JointKind, Loop, LoopKind
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import Z_AXIS, Inertia, Pose, frame_along
-from mb_dynamics.robot import Robot
+from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.spins import spin_axes, without_spin
-from mb_dynamics.solver.system import Posture
+from mb_dynamics.solver.system import Configuration
 
 ROOT = 0
 
@@ -88,11 +88,11 @@ def connected(count: int, links: Iterable[Iterable[int]]) -> list[int]:
 
 
 def build_body_graph(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
-    mechanism, home = robot.mechanism, robot.home_posture
+    mechanism, home = robot.mechanism, robot.home_configuration
 
     def unwelded(link: str) -> int:
         # The solver has the root last.
-        return (home.system.sites.of(Frame(link)).body + 1) % (len(robot.joints) + 1)
+        return (home.system.sites.of(LinkFrame(link)).body + 1) % (len(robot.joints) + 1)
 
     welds = (loop for loop in mechanism.loops if loop.kind is LoopKind.FIXED)
     body_of = connected(
@@ -106,7 +106,7 @@ def build_body_graph(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
 
     named = {*wanted_joints, *mechanism.reflected_inertias}.union(*graph.coupled)
     for joint, at_home in zip(mechanism.moving_joints, robot.home.tolist(), strict=True):
-        pose = home.pose(Frame(joint.child))
+        pose = home.pose(LinkFrame(joint.child))
         kind = EdgeKind.SLIDER if joint.kind is JointKind.SLIDER else EdgeKind.HINGE
         ends = body_of[unwelded(joint.parent)], body_of[unwelded(joint.child)]
         matters = bool(joint.name in named or joint.damping or joint.friction or joint.stiffness)
@@ -130,7 +130,7 @@ def build_body_graph(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
 
 
 def _bodies(robot: Robot, body_of: list[int]) -> list[Body]:
-    home, tree = robot.home_posture, robot.home_posture.system.tree
+    home, tree = robot.home_configuration, robot.system.tree
     _, angular = home.twists(list(range(len(robot.joints))), home.centers[:-1])
     bodies = [Body() for _ in body_of]
     for index, axes in enumerate(spin_axes(robot.freedoms)):
@@ -142,7 +142,7 @@ def _bodies(robot: Robot, body_of: list[int]) -> list[Body]:
     return [replace(body, inertia=without_spin(body.inertia, body.spin_axes)) for body in bodies]
 
 
-def _steps_of(loop: Loop, home: Posture) -> Iterator[tuple[EdgeKind, Floats, Floats]]:
+def _steps_of(loop: Loop, home: Configuration) -> Iterator[tuple[EdgeKind, Floats, Floats]]:
     """The chain of simple joints that moves as the loop does."""
     first, second = home.pose(loop.predecessor), home.pose(loop.successor)
     point, axis = second.position, first.rotation @ loop.axis

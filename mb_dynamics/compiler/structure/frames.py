@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.model.mechanism import Frame, LoopKind, Mechanism
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.mechanism import LinkFrame, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Z_AXIS, Pose, frame_along
 
 
@@ -42,7 +42,7 @@ def with_own_frames(flat: Mechanism) -> Mechanism:
         ends = (loop.predecessor, loop.successor)
         rotation = frame_along(loop.axis, *(poses[end.link].rotation[:, 0] for end in ends))
         pose = Pose(rotation, loop.successor.origin.position)
-        first, second = (Frame(end.link, local[end.link] @ pose) for end in ends)
+        first, second = (LinkFrame(end.link, local[end.link] @ pose) for end in ends)
         loops.append(replace(loop, predecessor=first, successor=second, axis=Z_AXIS))
     return replace(
         flat,

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.structure.balls import ball_axes, join_hinges_into_balls
 from mb_dynamics.compiler.structure.body_graph import (
     ROOT,
@@ -20,18 +19,27 @@ from mb_dynamics.compiler.structure.body_graph import (
 )
 from mb_dynamics.compiler.structure.frames import with_own_frames
 from mb_dynamics.compiler.structure.limbs import split
-from mb_dynamics.model.mechanism import Coupling, Frame, Joint, JointKind, Loop, LoopKind, Mechanism
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.mechanism import (
+    Coupling,
+    Joint,
+    JointKind,
+    LinkFrame,
+    Loop,
+    LoopKind,
+    Mechanism,
+)
 from mb_dynamics.model.spatial import Inertia, Pose, rpy_from_rotation
-from mb_dynamics.robot import Robot
 from mb_dynamics.solver.coordinates import Coordinates, rpy_axes
-from mb_dynamics.solver.system import Posture, System, null_space
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.system import Configuration, System, null_space
 
 TRUNK = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Recut:
-    home: Posture
+    home: Configuration
     #: For each joint, and for each loop: `TRUNK`, or the number of its limb.
     joint_pieces: list[int]
     loop_pieces: list[int]
@@ -39,21 +47,21 @@ class Recut:
     coordinates: list[int]
     #: What the user calls each joint's position at home.
     offsets: Floats
-    task: Frame | None
+    task: LinkFrame | None
     #: For each joint, the one that carries the same body in the description; "" if there is none.
     carriers: list[str]
 
 
 def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     task = robot.mechanism.task
-    task_pose = robot.home_posture.pose(Frame(task.link)) if task else Pose()
+    task_pose = robot.home_configuration.pose(LinkFrame(task.link)) if task else Pose()
     pose_slots = [slot for slot in coordinates.slots if slot < 6]
     named = [robot.joints[slot - 6] for slot in coordinates.slots if slot >= 6]
     graph = build_body_graph(robot, robot.joints if keep_joints else named)
     if keep_joints:
         # Or a limb would differ from its like by which of its joints the description cuts.
         graph.edges = [replace(edge, keeps_position=True) for edge in graph.edges]
-    join_hinges_into_balls(graph, robot.home_posture.system.size)
+    join_hinges_into_balls(graph, robot.system.size)
 
     builder, pose_joints = _Builder(graph), []
     for number, piece in enumerate(split(graph, bool(pose_slots))):
@@ -71,20 +79,22 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     given = [index[pose_joints[s] if s < 6 else robot.joints[s - 6]] for s in coordinates.slots]
     at_home = dict(zip(robot.joints, robot.home, strict=True))
     offsets = np.array([at_home.get(name, 0.0) for name in index])
-    offsets[given] = coordinates.at(robot.home_posture)
+    offsets[given] = coordinates.at(robot.home_configuration)
     home = System(mechanism).at(np.zeros(len(index)))
     home = _with_idle_locked(home, given, builder.twists)
     task_frame = None
     if graph.task_body is not None:
         link = str(graph.task_body)
-        task_frame = Frame(link, home.pose(Frame(link)).inverse() @ task_pose)
+        task_frame = LinkFrame(link, home.pose(LinkFrame(link)).inverse() @ task_pose)
     names = {str(body): name for body, name in enumerate(robot.joints, start=ROOT + 1)}
     carriers = [names.get(joint.child, "") for joint in mechanism.moving_joints]
     pieces = builder.joint_pieces, builder.loop_pieces
     return Recut(home, *pieces, given, offsets, task_frame, carriers)
 
 
-def _with_idle_locked(home: Posture, given: list[int], twists: Sequence[str]) -> Posture:
+def _with_idle_locked(
+    home: Configuration, given: list[int], twists: Sequence[str]
+) -> Configuration:
     """Lock one joint per idle freedom: the one that takes most part, and a ball's twist first."""
     mechanism = home.system.mechanism
     names = list(mechanism.joint_index)
@@ -152,7 +162,9 @@ class _Builder:
             # The joint keeps its position: it carries a massless link, welded to the other end.
             first, kind = self._add_joint(edge, first).child, LoopKind.FIXED
         origin = Pose(position=edge.point)
-        self._loops.append(Loop("", kind, Frame(second, origin), Frame(first, origin), edge.axis))
+        self._loops.append(
+            Loop("", kind, LinkFrame(second, origin), LinkFrame(first, origin), edge.axis)
+        )
         self.loop_pieces.append(self.piece)
 
     def _add_chain(self, edge: Edge, slides: list[Floats], turns: list[Floats]) -> list[str]:

@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.structure.recut import TRUNK
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.solver.manifold import wander
-from mb_dynamics.solver.system import Posture, least_squares
+from mb_dynamics.solver.system import Configuration, least_squares
 
 #: For each explicit joint, the weight of each joint that it follows.
 Relations: TypeAlias = dict[int, dict[int, float]]
@@ -21,23 +21,25 @@ _STRIDES_FROM_HOME = 3
 _EXACT = 1e-11
 
 
-def sample_postures(home: Posture) -> list[Posture]:
-    """Closed postures spread around home, on its branch."""
+def sample_configurations(home: Configuration) -> list[Configuration]:
+    """Closed configurations spread around home, on its branch."""
     random = np.random.default_rng(0)
-    postures: list[Posture] = []
+    configurations: list[Configuration] = []
     for count in range(24 + 2 * home.tangents.shape[1] if home.jacobian.size else 6):
-        start = postures[-1] if count % _STRIDES_FROM_HOME else home
-        postures.append(wander(start, random, _STRIDE * random.uniform(0.6, 1.0)))
-    return postures
+        start = configurations[-1] if count % _STRIDES_FROM_HOME else home
+        configurations.append(wander(start, random, _STRIDE * random.uniform(0.6, 1.0)))
+    return configurations
 
 
-def find_relations(postures: list[Posture], pieces: list[int], coordinates: list[int]) -> Relations:
+def find_relations(
+    configurations: list[Configuration], pieces: list[int], coordinates: list[int]
+) -> Relations:
     """A joint may follow those of the trunk and of its own limb. `pieces` says where each is.
 
-    Positions in the `postures` count from home.
+    Positions in the `configurations` count from home.
     """
-    scale = postures[0].system.joint_scale
-    samples = np.array([posture.positions for posture in postures]) / scale
+    scale = configurations[0].system.joint_scale
+    samples = np.array([configuration.positions for configuration in configurations]) / scale
     relations: Relations = {}
     implicit: list[int] = []
     for joint, piece in enumerate(pieces):

@@ -2,8 +2,8 @@
 
 Surplus coordinates, such as the joints of a redundantly driven robot, cannot all be met exactly.
 Each surplus adds an unknown slack, which shifts the set-point along a normal of the closed
-postures. The normals are kept from the last cycle, so no choice of leading coordinates is ever
-made, and none can turn singular.
+configurations. The normals are kept from the last cycle, so no choice of leading coordinates is
+ever made, and none can turn singular.
 """
 
 from collections.abc import Mapping, Sequence

@@ -21,7 +21,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 
 #: Relative differences below this are the rounding of a description's numbers.
 ROUNDING = 1e-11

@@ -4,7 +4,6 @@ from functools import reduce
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.signature import IN_TASK_FRAME, LOAD_SIZE, Status
 from mb_dynamics.compiler.structure.blocks import Structure
 from mb_dynamics.compiler.symbolic.closure import Closure
@@ -14,6 +13,7 @@ from mb_dynamics.compiler.symbolic.masses import body_mass, payload_mass, typica
 from mb_dynamics.compiler.symbolic.newton_euler import Rates, Wrench, motions_of
 from mb_dynamics.compiler.symbolic.program import AtMost, Check, Program
 from mb_dynamics.compiler.symbolic.segments import Segment, Segments
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.solver.inverse import AT_REST
 
 _LARGEST = 1e300

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph, cross
 from mb_dynamics.compiler.symbolic.masses import Mass
 from mb_dynamics.compiler.symbolic.segments import Segment
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import Z_AXIS
 
 
@@ -27,7 +27,7 @@ class Wrench(NamedTuple):
         return Wrench(self.force + other.force, self.moment + other.moment)
 
 
-class Motion(NamedTuple):
+class BodyMotion(NamedTuple):
     """Of a frame, in its own axes. Gravity counts as an upward acceleration."""
 
     spin: Exprs
@@ -53,11 +53,11 @@ class Motion(NamedTuple):
 
 def motions_of(
     graph: Graph, gravity: Floats, rates: Mapping[Segment, Rates]
-) -> dict[Segment, Motion]:
+) -> dict[Segment, BodyMotion]:
     """The outward pass. `rates` lists parents first."""
     still = graph.constants([np.zeros(3)], 1.0)
-    root = Motion(still, still, graph.constants([-gravity], float(np.linalg.norm(gravity))))
-    motions: dict[Segment, Motion] = {}
+    root = BodyMotion(still, still, graph.constants([-gravity], float(np.linalg.norm(gravity))))
+    motions: dict[Segment, BodyMotion] = {}
     for segment, (velocity, acceleration) in rates.items():
         carrier = motions[segment.parent] if segment.parent else root
         spin, spin_rate, linear = map(
@@ -66,9 +66,11 @@ def motions_of(
         relative, relative_rate = Z_AXIS * velocity, Z_AXIS * acceleration
         swept = cross(spin, relative)
         if segment.slides:
-            motions[segment] = Motion(spin, spin_rate, linear + relative_rate + 2.0 * swept)
+            motions[segment] = BodyMotion(spin, spin_rate, linear + relative_rate + 2.0 * swept)
         else:
-            motions[segment] = Motion(spin + relative, spin_rate + relative_rate + swept, linear)
+            motions[segment] = BodyMotion(
+                spin + relative, spin_rate + relative_rate + swept, linear
+            )
     return motions
 
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
 from mb_dynamics.compiler.structure.blocks import Block, Structure
 from mb_dynamics.compiler.symbolic import derivatives
 from mb_dynamics.compiler.symbolic.coordinates import SetPoint
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
-from mb_dynamics.model.mechanism import Frame
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Z_AXIS, rotation_about
 
 
@@ -106,7 +106,7 @@ class Segments:
         travels = [segment.travel for segment in self.outward]
         return dict(zip(self.outward, derivatives.rates(travels, symbol_rates), strict=True))
 
-    def site(self, frames: Sequence[Frame]) -> tuple[Segment | None, Exprs, Exprs]:
+    def site(self, frames: Sequence[LinkFrame]) -> tuple[Segment | None, Exprs, Exprs]:
         """The segment that holds a frame in each lane, and the frame's rotation and position."""
         sites = [self._system.sites.of(frame) for frame in frames]
         rotation = self._graph.constants([site.pose.rotation for site in sites], 1.0)

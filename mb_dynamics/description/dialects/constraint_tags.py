@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.description.document import Document, Element, children
 from mb_dynamics.description.loops import loop_kind, read_loop
 from mb_dynamics.description.writing import remove
-from mb_dynamics.model.mechanism import Frame, Loop, LoopKind, Mechanism
+from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import X_AXIS, Pose, frame_along
 
 _ENDS = ("parent", "child")
@@ -32,7 +32,7 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
 def _between_links(document: Document, element: Element, tree: Mechanism) -> Loop:
     document.allow_only(element, ("name", "type"), ("link1", "link2", "axis", "axis2"))
     first, second = (
-        Frame(document.choice(end, "link", "link", tree.links), document.pose(end, "link"))
+        LinkFrame(document.choice(end, "link", "link", tree.links), document.pose(end, "link"))
         for end in (document.child(element, "link1"), document.child(element, "link2"))
     )
     loop = Loop(document.attribute(element, "name"), loop_kind(document, element), first, second)
@@ -46,7 +46,7 @@ def _from_parent_to_child(document: Document, element: Element, tree: Mechanism)
     document.allow_only(element, ("name", "type"), (*parts, "axis"))
     kind = loop_kind(document, element)
     parent, child = (
-        Frame(
+        LinkFrame(
             document.choice(document.child(element, end), "link", "link", tree.links),
             document.origin(element, f"{end}_origin"),
         )
@@ -57,7 +57,7 @@ def _from_parent_to_child(document: Document, element: Element, tree: Mechanism)
         document.child(element, "child_axis")
     axis2 = _axis(document, element, "child_axis", kind, axis)
     if kind is not LoopKind.UNIVERSAL:
-        child = Frame(child.link, child.origin @ Pose(least_turn(axis, axis2)))
+        child = LinkFrame(child.link, child.origin @ Pose(least_turn(axis, axis2)))
     return Loop(document.attribute(element, "name"), kind, parent, child, axis, axis2)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mb_dynamics.description.document import Document, Element, children
 from mb_dynamics.description.writing import remove
-from mb_dynamics.model.mechanism import Frame, Loop, LoopKind, Mechanism
+from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Pose
 
 _BALL = "drake:ball_constraint"
@@ -29,7 +29,9 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
         remove(element)
 
 
-def _frame(document: Document, element: Element, tree: Mechanism, body: str, point: str) -> Frame:
+def _frame(
+    document: Document, element: Element, tree: Mechanism, body: str, point: str
+) -> LinkFrame:
     link = document.choice(document.child(element, f"{_BALL}_{body}"), "name", "link", tree.links)
     position = document.numbers(document.child(element, f"{_BALL}_{point}"), "value", 3)
-    return Frame(link, Pose(position=position))
+    return LinkFrame(link, Pose(position=position))

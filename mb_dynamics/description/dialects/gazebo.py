@@ -5,11 +5,11 @@ from itertools import chain
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.writing import add, add_loop, add_origin, remove, settings_of, words
-from mb_dynamics.errors import unknown_name
-from mb_dynamics.model.mechanism import Frame, Loop, LoopKind, Mechanism
+from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Z_AXIS, Pose, rotation_from_rpy, unit
 
 _KINDS = {
@@ -88,7 +88,7 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
             parent, child = (
                 _link(document, plugin, f"{e}_link", tree) for e in ("parent", "child")
             )
-            ends = _as_at_zero(tree, parent, Frame(child))
+            ends = _as_at_zero(tree, parent, LinkFrame(child))
             yield Loop(f"{parent}-{child}", LoopKind.FIXED, *ends), plugin
             remove(plugin)
 
@@ -150,7 +150,7 @@ def _add_tree_joints(
             add(joint, tag, **{name: repr(values[name]) for name in names})
         if values["spring_stiffness"] and kind != "fixed":
             _add_spring(document, name, values, cause)
-        frame = Frame(link)
+        frame = LinkFrame(link)
     add_loop(document, Loop(loop.name, LoopKind.FIXED, frame, loop.successor), cause)
 
 
@@ -165,16 +165,18 @@ def _add_spring(
 def _joint(document: Document, joint: Element, tree: Mechanism) -> Loop:
     kind = _KINDS[document.choice(joint, "type", "loop type", _KINDS)]
     parent, child = (_link(document, joint, end, tree) for end in ("parent", "child"))
-    frame = Frame(child, _pose(document, joint, child, tree))
+    frame = LinkFrame(child, _pose(document, joint, child, tree))
     axes = [_axis(document, joint, tag, frame, tree) for tag in _AXES.get(kind, ("axis",))]
     if kind is LoopKind.SPHERICAL and _needs_position(_properties(document, joint, "axis")):
         document.warn(joint, "ignored: a ball joint has no limits, friction, damping or spring")
     return Loop(document.attribute(joint, "name"), kind, *_as_at_zero(tree, parent, frame), *axes)
 
 
-def _as_at_zero(tree: Mechanism, link: str, frame: Frame) -> tuple[Frame, Frame]:
+def _as_at_zero(tree: Mechanism, link: str, frame: LinkFrame) -> tuple[LinkFrame, LinkFrame]:
     """The frame of `link` that lies on `frame`, and `frame`."""
-    return Frame(link, tree.pose_at_zero(Frame(link)).inverse() @ tree.pose_at_zero(frame)), frame
+    return LinkFrame(
+        link, tree.pose_at_zero(LinkFrame(link)).inverse() @ tree.pose_at_zero(frame)
+    ), frame
 
 
 def _pose(document: Document, joint: Element, child: str, tree: Mechanism) -> Pose:
@@ -189,10 +191,14 @@ def _pose(document: Document, joint: Element, child: str, tree: Mechanism) -> Po
     base = element.get("relative_to") or element.get("frame") or child
     if base == child:
         return pose
-    return _as_at_zero(tree, child, Frame(_known(document, element, base, tree), pose))[0].origin
+    return _as_at_zero(tree, child, LinkFrame(_known(document, element, base, tree), pose))[
+        0
+    ].origin
 
 
-def _axis(document: Document, joint: Element, tag: str, frame: Frame, tree: Mechanism) -> Floats:
+def _axis(
+    document: Document, joint: Element, tag: str, frame: LinkFrame, tree: Mechanism
+) -> Floats:
     """In the joint's frame."""
     axis = document.optional_child(joint, tag)
     if axis is None:
@@ -206,7 +212,7 @@ def _axis(document: Document, joint: Element, tag: str, frame: Frame, tree: Mech
         base = _MODEL
     if not base:
         return unit(vector)
-    in_model = tree.pose_at_zero(Frame(_known(document, axis, base, tree))).rotation @ vector
+    in_model = tree.pose_at_zero(LinkFrame(_known(document, axis, base, tree))).rotation @ vector
     return unit(tree.pose_at_zero(frame).rotation.T @ in_model)
 
 

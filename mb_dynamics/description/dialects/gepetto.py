@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element, children
 from mb_dynamics.description.tree_forms import split_joint
 from mb_dynamics.description.writing import add, settings_of
-from mb_dynamics.errors import DescriptionError, unknown_name
-from mb_dynamics.model.mechanism import Frame, Loop, LoopKind, Mechanism
+from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 
 _KINDS = {"3d": LoopKind.SPHERICAL, "6d": LoopKind.FIXED}
 _HINGES = {"SPHERICAL": "XYZ"} | {f"UJOINT_{a}{b}": a + b for a in "XYZ" for b in "XYZ" if a != b}
@@ -46,7 +46,7 @@ class Sidecar:
         for pair, kind in self._paired("closed_loop", "type"):
             if not isinstance(pair, list) or len(pair) != 2:
                 raise self._error("each entry of closed_loop must be two names, as in [A, B]")
-            first, second = (Frame(self._link(name, tree)) for name in pair)
+            first, second = (LinkFrame(self._link(name, tree)) for name in pair)
             kind = _KINDS[self._choice("loop type", str(kind).lower(), _KINDS)]
             if (name := f"{pair[0]}-{pair[1]}") not in written:
                 yield Loop(name, kind, first, second), document.root

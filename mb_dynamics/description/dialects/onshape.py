@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.description.dialects.constraint_tags import least_turn
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.model.mechanism import Frame, Loop, LoopKind, Mechanism
+from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Pose, unit
 
 
@@ -25,10 +25,10 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
             continue
         if f"{first}_z" in tree.links and f"{second}_z" in tree.links:
             axis, axis2 = (_axis(document, element, link, tree) for link in (first, second))
-            turned = Frame(second, Pose(least_turn(axis, axis2)))
-            loop = Loop(name, LoopKind.REVOLUTE, Frame(first), turned, axis)
+            turned = LinkFrame(second, Pose(least_turn(axis, axis2)))
+            loop = Loop(name, LoopKind.REVOLUTE, LinkFrame(first), turned, axis)
         else:
-            loop = Loop(name, LoopKind.SPHERICAL, Frame(first), Frame(second))
+            loop = Loop(name, LoopKind.SPHERICAL, LinkFrame(first), LinkFrame(second))
         document.warn(
             element,
             f"taken as a {loop.kind.value} loop with '{second}', since the file does not store "
@@ -38,8 +38,8 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
 
 
 def _axis(document: Document, element: Element, link: str, tree: Mechanism) -> Floats:
-    tip = tree.pose_at_zero(Frame(f"{link}_z")).position
-    arrow = tree.pose_at_zero(Frame(link)).inverse().apply(tip)
+    tip = tree.pose_at_zero(LinkFrame(f"{link}_z")).position
+    arrow = tree.pose_at_zero(LinkFrame(link)).inverse().apply(tip)
     if np.linalg.norm(arrow) < 1e-9:
         raise document.error(element, f"'{link}_z' lies on '{link}', so it shows no axis")
     return unit(arrow)

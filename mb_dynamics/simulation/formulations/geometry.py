@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.model.mechanism import Frame, JointKind, Loop, LoopKind, Mechanism
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.mechanism import JointKind, LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import frame_along, skew
 
 Array = NDArray[Any]
@@ -28,7 +28,7 @@ def link_poses(mechanism: Mechanism, positions: Array) -> dict[str, Placed]:
     upright = np.broadcast_to(np.eye(3, dtype=complex), (*leading, 3, 3))
     poses = {mechanism.root: Placed(upright, np.zeros((*leading, 3), dtype=complex))}
     for joint in mechanism.outward_joints:
-        rotation, position = frame_pose(poses, Frame(joint.parent, joint.origin))
+        rotation, position = frame_pose(poses, LinkFrame(joint.parent, joint.origin))
         if joint.kind is not JointKind.FIXED:
             travel = positions[..., mechanism.joint_index[joint.name], None]
             if joint.kind is JointKind.SLIDER:
@@ -41,7 +41,7 @@ def link_poses(mechanism: Mechanism, positions: Array) -> dict[str, Placed]:
     return poses
 
 
-def frame_pose(poses: dict[str, Placed], frame: Frame) -> Placed:
+def frame_pose(poses: dict[str, Placed], frame: LinkFrame) -> Placed:
     link = poses[frame.link]
     return Placed(link.rotation @ frame.origin.rotation, link.point(frame.origin.position))
 
@@ -81,7 +81,7 @@ def rotor_inertias(mechanism: Mechanism) -> Floats:
 
 def constrained(mass: Floats, force: Floats, rows: Floats, target: Floats, mobility: int) -> Floats:
     """The `a` of `mass a = force + rowsᵀ λ` and `rows a = target`, with constraint forces λ."""
-    # Between closed postures, redundant rows look independent. So their number is given.
+    # Between closed configurations, redundant rows look independent. So their number is given.
     rank = len(force) - mobility
     independent = np.linalg.svd(rows, full_matrices=False)[0][:, :rank].T
     weight = np.abs(mass).max()

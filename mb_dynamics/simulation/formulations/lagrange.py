@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import JointKind, Mechanism
 from mb_dynamics.simulation.formulations import geometry
 from mb_dynamics.simulation.formulations.geometry import COMPLEX_STEP, Array, Placed

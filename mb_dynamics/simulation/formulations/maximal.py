@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mb_dynamics.arrays import Floats
-from mb_dynamics.model.mechanism import Frame, Joint, JointKind, Loop, LoopKind, Mechanism
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.simulation.formulations import geometry
 from mb_dynamics.simulation.formulations.geometry import COMPLEX_STEP, Array, Placed
 
@@ -58,7 +58,7 @@ def _free_bodies(
 
 
 def _as_loop(joint: Joint) -> Loop:
-    ends = Frame(joint.parent, joint.origin), Frame(joint.child)
+    ends = LinkFrame(joint.parent, joint.origin), LinkFrame(joint.child)
     return Loop(joint.name, LoopKind(joint.kind.value), *ends, joint.axis)
 
 

@@ -1,1 +1,0 @@
-"""Questions about a mechanism: its kinematics, model terms, reactions and workspace."""

@@ -1,1 +1,0 @@
-"""Feedforward and the motions that it follows."""

@@ -1,0 +1,106 @@
+"""What the supervisor asks of the loop. The loop handles it between cycles, and never waits."""
+
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from mb_dynamics.controller.modes import Event, Mode
+from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.realtime.goals import open_goal
+from mb_dynamics.controller.realtime.law import is_floating, would_leap
+from mb_dynamics.controller.realtime.reference import at_rest_from, use_slot
+from mb_dynamics.controller.realtime.scheduling import repeat_cycle
+from mb_dynamics.controller.realtime.transitions import anchor, fire, stop_stream
+from mb_dynamics.controller.settings import Tuning
+from mb_dynamics.controller.state import Controller
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.in_place import copy_into, copy_rows
+from mb_dynamics.core.jit import inner
+from mb_dynamics.core.records import fence
+
+NO_GOAL = -1
+
+
+class Kind(IntEnum):
+    EVENT = 0
+    FOLLOW = auto()
+    SET_TUNINGS = auto()
+    SET_PAYLOADS = auto()
+
+
+class Request:
+    kind: int
+    #: The request stands from when `issued` is raised until `handled` catches up.
+    issued: int
+    handled: int
+    #: EVENT: which, and why.
+    event: int
+    cause: int
+    #: FOLLOW: the new motion, the one that it was planned from, and when it starts and ends.
+    slot: int
+    generation: int
+    start: int
+    end: int
+    #: The answer, and the goal of a trajectory or of a requested stop that is under way.
+    granted: bool
+    goal: int
+
+
+class Mailbox(NamedTuple):
+    request: Request
+    tunings: Sequence[Tuning]
+    payload_times: Integers
+    payloads: Floats
+
+
+@inner
+def handle(controller: Controller, mailbox: Mailbox) -> None:
+    request = mailbox.request
+    if request.handled == request.issued:
+        return
+    fence()
+    request.granted, request.goal = True, NO_GOAL
+    if request.kind == Kind.EVENT:
+        _handle_event(controller, request)
+    elif request.kind == Kind.FOLLOW:
+        _follow(controller, request)
+    elif request.kind == Kind.SET_TUNINGS:
+        # Gains that are switched on hold the robot where it is.
+        if is_floating(controller):
+            anchor(controller)
+        copy_into(controller.tunings, mailbox.tunings)
+    else:
+        model = controller.checker.model
+        copy_into(model.payload_times, mailbox.payload_times)
+        copy_rows(model.payloads, mailbox.payloads)
+    fence()
+    request.handled = request.issued
+
+
+@inner
+def _handle_event(controller: Controller, request: Request) -> None:
+    state = controller.state
+    if request.event == Event.RESET and would_leap(controller):
+        request.granted = False
+        return
+    request.granted = fire(controller, request.event, request.cause)
+    if request.cause == Problem.STOP_REQUESTED:
+        stop_stream(controller)
+        rest, timeout = at_rest_from(controller.reference), controller.checker.settings.goal_timeout
+        if request.granted and state.now < rest:
+            request.goal = open_goal(controller.goals, state.now, rest, timeout, True)
+    if request.granted and state.mode == Mode.WAITING and request.event != Event.STOP:
+        repeat_cycle(controller)
+
+
+@inner
+def _follow(controller: Controller, request: Request) -> None:
+    track, timeout = controller.reference.track, controller.checker.settings.goal_timeout
+    request.granted = (
+        controller.state.now <= request.start
+        and request.generation == track.generation
+        and fire(controller, Event.TRAJECTORY, Problem.NONE)
+    )
+    if request.granted:
+        use_slot(track, request.slot)
+        request.goal = open_goal(controller.goals, request.start, request.end, timeout, False)

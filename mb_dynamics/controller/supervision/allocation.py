@@ -1,0 +1,188 @@
+"""Allocate a controller for a robot."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.compiler.signature import PAYLOAD_SIZE
+from mb_dynamics.controller import state
+from mb_dynamics.controller.checking import Checker
+from mb_dynamics.controller.model import OUTCOME_ROWS, Bounds, KernelMemory, Model, Space
+from mb_dynamics.controller.problems import Report
+from mb_dynamics.controller.realtime import history
+from mb_dynamics.controller.realtime.goals import MOST_GOALS
+from mb_dynamics.controller.realtime.requests import Mailbox, Request
+from mb_dynamics.controller.settings import Settings
+from mb_dynamics.controller.supervision.parameters import ControllerParameters
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError, listing
+from mb_dynamics.core.records import duplicate, record, records
+from mb_dynamics.dynamics.cycle import LOAD_SIZE, Cycle
+from mb_dynamics.dynamics.passive_joints import PassiveJoints
+from mb_dynamics.model.mechanism import Limits
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.trajectory.spline import (
+    ACTUATOR_SPACE,
+    NEVER,
+    POSITION,
+    TASK_SPACE,
+    UNKNOWN,
+    SplineTiming,
+)
+
+MOST_PAYLOADS = 64
+
+
+class Kernels(NamedTuple):
+    """One of each for each space. They hold the machine code, so keep them while it may run."""
+
+    cycles: Sequence[Cycle]
+    passive: Sequence[PassiveJoints]
+
+    @property
+    def joints(self) -> list[str]:
+        """Those that have limits, in the order in which a `Report` counts them."""
+        return [*self.cycles[ACTUATOR_SPACE].coordinates, *self.passive[ACTUATOR_SPACE].limits]
+
+
+def compile_kernels(robot: Robot, friction_velocity: float) -> Kernels:
+    task = Cycle(robot, friction_velocity=friction_velocity)
+    if robot.coordinates != robot.actuators and len(robot.coordinates) > robot.freedoms.driven:
+        raise DescriptionError(
+            f"the task has the coordinates {listing(robot.coordinates)}, but {robot.name} has only "
+            f"{robot.freedoms.driven} driven freedoms. The node needs one coordinate for each; "
+            "leave the others out of <task>, or of the parameter task"
+        )
+    cycles = Cycle(robot, robot.actuators, friction_velocity, strict=False), task
+    return Kernels(cycles, [PassiveJoints(robot, cycle.coordinates) for cycle in cycles])
+
+
+def new_controller(
+    robot: Robot, kernels: Kernels, parameters: ControllerParameters
+) -> state.Controller:
+    """An inactive controller with no reference yet, and no payload."""
+    count, settings = len(robot.actuators), record(Settings)
+    parameters.write_to(settings)
+    home = _at_home(robot, kernels)
+    times = ("clock", "steady", "due", "requested", "stamp", "arrival")
+    return state.Controller(
+        state=record(state.ControllerState, now=UNKNOWN),
+        drives=record(
+            state.DriveStatus, have_power=True, close_the_loop=parameters.names_a_servo_drive
+        ),
+        schedule=record(state.CycleSchedule, **dict.fromkeys(times, UNKNOWN)),
+        tunings=parameters.tunings_for(robot),
+        checker=Checker(
+            _model(robot, kernels), settings, duplicate(home), record(Report), record(Report)
+        ),
+        reference=_reference(home, parameters.max_points),
+        stream=state.SetPointStream(
+            record(state.StreamTimes, heard=UNKNOWN), np.zeros_like(home.points[0])
+        ),
+        wrench=record(state.WrenchHeader, time=UNKNOWN),
+        observer=_observer(home, count, settings.period),
+        goals=state.Goals(
+            record(state.GoalCounts, on_target_since=NEVER),
+            records(state.Goal, MOST_GOALS),
+            records(Report, MOST_GOALS),
+        ),
+        reports=records(Report, state.REPORT_KINDS),
+        output=state.Output(
+            record(state.Fresh), np.zeros((3, count)), np.zeros((3, count)), np.zeros(count)
+        ),
+    )
+
+
+def new_mailbox(controller: state.Controller) -> Mailbox:
+    model, tunings = controller.checker.model, duplicate(controller.tunings)
+    return Mailbox(record(Request), tunings, model.payload_times.copy(), model.payloads.copy())
+
+
+def _reference(home: KernelMemory, most_knots: int) -> state.Reference:
+    slots, first = len(state.PLANNED_SLOTS + state.OWN_SLOTS), state.OWN_SLOTS[0]
+    motions = state.Motions(
+        np.zeros((slots, most_knots), dtype=np.int64),
+        np.zeros((slots, most_knots), dtype=np.int64),
+        np.zeros((slots, most_knots, *home.points.shape[1:])),
+        records(SplineTiming, slots, count=1, stop_start=NEVER),
+    )
+    # The first write to a page can take milliseconds, so the loop must not be the one to make it.
+    for array in motions[:3]:
+        np.asarray(array)[list(state.OWN_SLOTS), : state.OWN_KNOTS] = 0
+    motions.knots[first, 0] = home.points[ACTUATOR_SPACE]
+    track = record(state.Track, slot=first, in_both_spaces=True)
+    return state.Reference(track, motions, duplicate(home))
+
+
+def _observer(home: KernelMemory, count: int, period: int) -> state.Observer:
+    accepted, reckoned, estimates = (
+        records(state.StateEstimate, count, time=UNKNOWN) for _ in range(3)
+    )
+    commands = state.History(
+        record(state.HistoryHeader),
+        np.zeros(history.LENGTH, dtype=np.int64),
+        *np.zeros((4, history.LENGTH, count)),
+    )
+    samples = records(state.Sample, count, time=UNKNOWN, arrival=UNKNOWN, interval=period)
+    return state.Observer(
+        record(state.Beliefs, frozen=state.NO_ACTUATOR),
+        samples,
+        accepted,
+        reckoned,
+        estimates,
+        records(state.Signal, count, value=np.nan),
+        records(state.Signal, count, value=np.nan),
+        records(state.Axis, count),
+        commands,
+        duplicate(home),
+    )
+
+
+def _model(robot: Robot, kernels: Kernels) -> Model:
+    spaces, joint_spaces = records(Space, 2), records(Space, 2)
+    for space, joint_space, cycle, passive in zip(spaces, joint_spaces, *kernels, strict=True):
+        space.address, space.state_size = cycle.address, len(cycle.new_state())
+        joint_space.address, joint_space.state_size = passive.address, len(passive.state)
+        space.width = joint_space.width = len(cycle.coordinates)
+        space.is_actuators = list(cycle.coordinates) == robot.actuators
+    width, count = len(robot.coordinates), len(robot.actuators)
+    return Model(
+        spaces,
+        _bounds(robot, {name: robot.limits[name] for name in robot.actuators}),
+        joint_spaces,
+        _bounds(robot, kernels.passive[ACTUATOR_SPACE].limits),
+        payload_times=np.array([-NEVER] + [NEVER] * (MOST_PAYLOADS - 1), dtype=np.int64),
+        payloads=np.zeros((MOST_PAYLOADS, PAYLOAD_SIZE)),
+        load=np.zeros(LOAD_SIZE),
+        jacobian=np.zeros((width + 1, count)),
+        normal=np.zeros((width, width + 1)),
+        inertia=np.zeros((count + 1, count)),
+        inertia_normal=np.zeros((count, count + 1)),
+    )
+
+
+def _bounds(robot: Robot, limits: Mapping[str, Limits]) -> Sequence[Bounds]:
+    bounds = records(Bounds, len(limits))
+    for bound, (name, own) in zip(bounds, limits.items(), strict=True):
+        bound.column, bound.lower, bound.upper = robot.joints.index(name), own.lower, own.upper
+        bound.velocity, bound.effort = own.velocity, own.effort
+    return bounds
+
+
+def _at_home(robot: Robot, kernels: Kernels) -> KernelMemory:
+    points = np.zeros((2, 3, max(len(robot.actuators), len(robot.coordinates))))
+    points[ACTUATOR_SPACE, POSITION, : len(robot.actuators)] = robot.home[robot.mechanism.actuated]
+    points[TASK_SPACE, POSITION, : len(robot.coordinates)] = robot.home_coordinates
+    return KernelMemory(
+        _padded([cycle.new_state() for cycle in kernels.cycles]),
+        points,
+        np.zeros((2, OUTCOME_ROWS, len(robot.actuators))),
+        _padded([passive.state for passive in kernels.passive]),
+        np.zeros((2, 2 * len(robot.joints) + 1)),
+    )
+
+
+def _padded(rows: Sequence[Floats]) -> Floats:
+    size = max(map(len, rows))
+    return np.array([np.pad(row, (0, size - len(row))) for row in rows])

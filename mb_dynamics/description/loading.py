@@ -1,0 +1,34 @@
+"""`load`: from a description to an assembled `Robot`."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from mb_dynamics.core.errors import DescriptionError
+from mb_dynamics.description.precision import rounding_of
+from mb_dynamics.description.reader import read_mechanism
+from mb_dynamics.description.source import open_document
+from mb_dynamics.solver.robot import Robot
+
+
+def load(
+    source: str | os.PathLike[str],
+    *,
+    actuators: Sequence[str] | None = None,
+    task: str | None = None,
+    arguments: Mapping[str, object] | None = None,
+) -> Robot:
+    """Read and assemble a robot from a bundled name, a URDF or xacro file, or URDF text.
+
+    `actuators` (joint names) and `task` (such as `"platform:x,y,z"`) override the description.
+    `arguments` go to xacro.
+    """
+    if isinstance(actuators, str):
+        actuators = actuators.replace(",", " ").split()
+    document = open_document(source, arguments or {})
+    mechanism = read_mechanism(document, None if actuators is None else list(actuators), task)
+    try:
+        return Robot(
+            mechanism, document.text, document.warnings, rounding_of(document), document.path
+        )
+    except DescriptionError as error:
+        raise DescriptionError(f"{document.label}: {error}") from None

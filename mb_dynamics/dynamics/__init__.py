@@ -1,0 +1,1 @@
+"""Inverse dynamics: feedforward efforts, the task-space model and joint reactions."""

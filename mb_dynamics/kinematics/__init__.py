@@ -1,0 +1,1 @@
+"""Joint motion, Jacobians and singularities."""

@@ -1,0 +1,132 @@
+"""A controller for one robot, running on a thread of its own."""
+
+import time
+from collections.abc import Callable
+from math import inf
+from threading import Thread
+
+import numpy as np
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from mb_dynamics.controller.modes import Event, Mode
+from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.supervision.admission import Admission
+from mb_dynamics.controller.supervision.allocation import (
+    compile_kernels,
+    new_controller,
+    new_mailbox,
+)
+from mb_dynamics.controller.supervision.supervisor import Snapshot, Supervisor
+from mb_dynamics.ros.feedforward.exchange import EFFORT_COMMAND, new_exchange
+from mb_dynamics.ros.feedforward.loops import CompiledTransport, PlainTransport, Topics, Transport
+from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
+from mb_dynamics.ros.feedforward.realtime import favour_over_this_thread, request_realtime
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.trajectory.spline import SECOND, UNKNOWN
+
+_POLL = 0.0002
+#: Seconds of wall time after which a clock that stands is taken to be paused.
+_PAUSED_AFTER = 0.25
+_POWER_PATIENCE = 1.0
+_LAST_COMMAND_HEAD_START = 0.1
+#: Fast DDS asks for acknowledgements every 3 s, and `ros2 launch` allows 5 s to exit.
+_LAST_COMMAND_PATIENCE = Duration(seconds=4)
+
+
+class ControlLoop:
+    def __init__(self, node: Node, robot: Robot, parameters: FeedforwardParameters) -> None:
+        self.robot = robot
+        self._kernels = kernels = compile_kernels(robot, parameters.friction_velocity)
+        controller = new_controller(robot, kernels, parameters)
+        use_sim_time = bool(node.get_parameter("use_sim_time").value)
+        self.exchange = new_exchange(robot, controller, parameters, use_sim_time)
+        self._shared = (controller, new_mailbox(controller), self.exchange)
+        self.supervisor = Supervisor(*self._shared[:2], kernels.joints, self.pause)
+        self.admission = Admission(self.supervisor, kernels)
+        self.admission.compile()
+
+        on_measurement = controller.checker.settings.on_measurement
+        self.topics = Topics(node, on_measurement, use_sim_time, parameters.lockstep)
+        try:
+            self.transport = _open_transport(node, self.topics, parameters.transport)
+        except OSError:
+            self.topics.close()
+            raise
+        # A run that ends at once compiles the loop, before its thread can outrank all others.
+        self.transport.run(*self._shared)
+        self.exchange.loop.running = True
+        self._failure: Exception | None = None
+        self._thread = Thread(target=self._run, name="control", daemon=True)
+        self._thread.start()
+        favour_over_this_thread(self._thread.native_id or 0)
+        for warning in request_realtime(self._thread.native_id or 0, parameters):
+            node.get_logger().warning(warning)
+
+    def pause(self) -> None:
+        """Wait a moment for the loop."""
+        self.require_alive()
+        time.sleep(_POLL)
+
+    def require_alive(self) -> None:
+        if not self._thread.is_alive():
+            raise RuntimeError(f"the control loop has ended: {self._failure}")
+
+    def wait_while(self, condition: Callable[[Snapshot], bool], longest: float = inf) -> None:
+        """For at most `longest` seconds of the node's time, and not for a clock that stands."""
+        present, since = self.supervisor.snapshot(), time.monotonic()
+        now, end = present.now, present.now + longest * SECOND
+        settings = self.supervisor.controller.checker.settings
+        patience = max(_PAUSED_AFTER, settings.state_timeout / SECOND if longest == inf else 0.0)
+        while condition(present) and now <= end and time.monotonic() - since < patience:
+            self.pause()
+            if (present := self.supervisor.snapshot()).now != now:
+                now, since = present.now, time.monotonic()
+
+    def wait_for_power(self) -> None:
+        """Drives take a moment to answer the heartbeat, and a trajectory may follow at once."""
+        if not self.supervisor.controller.checker.settings.on_measurement:
+            before = self.supervisor.snapshot().now
+            self.wait_while(lambda present: present.now == before != UNKNOWN, _POWER_PATIENCE)
+        self.wait_while(lambda present: present.mode == Mode.UNPOWERED, _POWER_PATIENCE)
+
+    def let_go(self) -> None:
+        """Wait while the robot brakes, then give the last command."""
+        self.wait_while(lambda present: present.is_stopping)
+        self.supervisor.fire(Event.RELEASE, Problem.DEACTIVATED)
+
+    def cycle_times(self) -> dict[str, float]:
+        """Of the recent cycles, in seconds."""
+        durations = self.exchange.durations[: max(self.exchange.loop.cycles, 1)]
+        values = np.percentile(durations, [50, 99, 100]) / SECOND
+        return dict(zip(("median", "p99", "max"), values.tolist(), strict=True))
+
+    def close(self) -> None:
+        self.exchange.loop.running = False
+        self._thread.join()
+        # Only now is the last command sure to be out. A receiver drops it if it learns first that
+        # the publisher is gone, and one that is best effort never says that it has it.
+        commands = self.topics.publishers[EFFORT_COMMAND]
+        if self.exchange.loop.cycles and commands.get_subscription_count():
+            time.sleep(_LAST_COMMAND_HEAD_START)
+            commands.wait_for_all_acked(_LAST_COMMAND_PATIENCE)
+        self.transport.close()
+
+    def _run(self) -> None:
+        try:
+            self.transport.run(*self._shared)
+        except Exception as error:
+            self._failure = error
+
+
+def _open_transport(node: Node, topics: Topics, wanted: str) -> Transport:
+    if wanted == "rclpy":
+        return PlainTransport(topics)
+    try:
+        return CompiledTransport(topics)
+    except (OSError, AttributeError) as error:
+        problem = f"the compiled loop does not work on this ROS ({error})"
+        if wanted == "compiled":
+            raise OSError(problem) from None
+        node.get_logger().warning(f"{problem}; using rclpy, whose timing is worse")
+        return PlainTransport(topics)

@@ -1,0 +1,58 @@
+"""Ask Linux to keep the loop on time. A user's request that is denied gives a warning."""
+
+import ctypes
+import os
+import platform
+import struct
+from collections.abc import Iterator
+
+from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
+
+_LOCK_PRESENT_AND_FUTURE = 3
+# The C library has no wrapper for sched_setattr on the systems that ROS runs on.
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}.get(platform.machine())
+_RESET_ON_FORK = 1
+_SHORTEST_SLICE, _LONGEST_SLICE = 100_000, 100_000_000
+
+
+def favour_over_this_thread(thread_id: int) -> None:
+    """Let the loop, and the middleware's threads, interrupt the calling one as soon as they wake.
+
+    From Linux 6.12, a thread with a shorter time slice goes first, though it gets no more time.
+    That needs no privilege, and older kernels ignore it.
+    """
+    for thread, nanoseconds in ((thread_id, _SHORTEST_SLICE), (0, _LONGEST_SLICE)):
+        if _SCHED_SETATTR and os.sched_getscheduler(thread) == os.SCHED_OTHER:
+            nice = os.getpriority(os.PRIO_PROCESS, thread)
+            # struct sched_attr: size, policy, flags, nice, priority, runtime, deadline, period.
+            request = struct.pack(
+                "IIQiIQQQ", 48, os.SCHED_OTHER, _RESET_ON_FORK, nice, 0, nanoseconds, 0, 0
+            )
+            ctypes.CDLL(None).syscall(_SCHED_SETATTR, thread, request, 0)
+
+
+def request_realtime(thread_id: int, parameters: FeedforwardParameters) -> Iterator[str]:
+    if parameters.cpu_affinity:
+        try:
+            os.sched_setaffinity(thread_id, parameters.cpu_affinity)
+        except OSError as error:
+            yield (
+                f"cpu_affinity {list(parameters.cpu_affinity)} is not in effect: {error.strerror}; "
+                f"this process may use {sorted(os.sched_getaffinity(0))}"
+            )
+    if parameters.realtime_priority:
+        try:
+            priority = os.sched_param(parameters.realtime_priority)
+            os.sched_setscheduler(thread_id, os.SCHED_FIFO, priority)
+        except OSError as error:
+            yield (
+                f"realtime_priority is not in effect: {error.strerror}; "
+                "raise this user's rtprio in /etc/security/limits.conf"
+            )
+    if parameters.lock_memory and ctypes.CDLL(None, use_errno=True).mlockall(
+        _LOCK_PRESENT_AND_FUTURE
+    ):
+        yield (
+            f"lock_memory is not in effect: {os.strerror(ctypes.get_errno())}; "
+            "set this user's memlock to unlimited in /etc/security/limits.conf"
+        )

@@ -1,0 +1,94 @@
+"""What the simulator node tells: its status topic, diagnostics and log."""
+
+import time
+from collections import Counter
+from math import inf
+from typing import Any
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.node import Node
+
+from mb_dynamics.ros.simulator.plant import Plant
+from mb_dynamics.ros.transport.endpoints import STATUS_QOS
+from mb_dynamics.ros.transport.key_values import (
+    DIAGNOSTICS_PERIOD,
+    WARNING_LASTS,
+    pairs_of,
+    seconds,
+)
+from mb_dynamics.trajectory.spline import SECOND
+
+
+class SimulatorStatus:
+    def __init__(self, node: Node, robot_name: str, state: str) -> None:
+        self._node, self._robot_name = node, robot_name
+        self._status = node.create_publisher(DiagnosticStatus, "~/status", STATUS_QOS)
+        self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._refused: Counter[str] = Counter()
+        self._last_refusal = self._untold = ""
+        self._warned = dict.fromkeys(("command", "payload", "wrench"), -inf)
+        #: The wall time and the simulated time of the last diagnostics.
+        self._diagnosed = time.monotonic(), 0
+        self.enter(state)
+
+    def enter(self, state: str, reason: str = "") -> None:
+        self.state = state
+        self._status.publish(self._message(reason=reason))
+
+    def accept(self, what: str, stamp: int, now: int) -> None:
+        """`what` is "payload" or "wrench"."""
+        reason = f"it counts from {now / SECOND:g} s, when it came" if stamp < now else ""
+        self._status.publish(self._message(**{f"{what}_accepted": seconds(stamp)}, reason=reason))
+
+    def refuse(self, what: str, stamp: int, reason: str) -> None:
+        """`what` may also be "command".
+
+        Commands and wrenches come too often to log each, and only a load's sender awaits an answer.
+        """
+        self._refused[what] += 1
+        self._last_refusal = f"refused a {what} at {stamp / SECOND:g} s: {reason}"
+        if what == "command":
+            self._untold = self._untold or self._last_refusal
+        is_logged = what == "payload" or time.monotonic() - self._warned[what] > WARNING_LASTS
+        if is_logged:
+            self._warned[what] = time.monotonic()
+            self._node.get_logger().warning(f"{self._last_refusal} ({self._refused[what]} so far)")
+        if is_logged or what != "command":
+            outcome = {f"{what}_refused": seconds(stamp)}
+            self._status.publish(self._message(**outcome, reason=reason))
+
+    def take_refusal(self) -> str:
+        """The first refusal of a command since the last call, if there was one."""
+        refusal, self._untold = self._untold, ""
+        return refusal
+
+    def diagnose_if_due(self, plant: Plant) -> None:
+        (before, simulated), now = self._diagnosed, time.monotonic()
+        if now - before < DIAGNOSTICS_PERIOD:
+            return
+        self._diagnosed = now, plant.time
+        status = self._message(
+            real_time_factor=f"{(plant.time - simulated) / SECOND / (now - before):.3f}",
+            saturated_commands=plant.saturated,
+            refused_commands=self._refused["command"],
+            refused_payloads=self._refused["payload"],
+            refused_wrenches=self._refused["wrench"],
+            last_refusal=self._last_refusal,
+        )
+        array = DiagnosticArray(status=[status])
+        array.header.stamp.sec, array.header.stamp.nanosec = divmod(plant.time, SECOND)
+        self._diagnostics.publish(array)
+
+    def _message(self, **values: object) -> Any:
+        level, message = DiagnosticStatus.OK, self.state
+        if self.state == "stopped":
+            level = DiagnosticStatus.ERROR
+        elif time.monotonic() - max(self._warned.values()) < WARNING_LASTS:
+            level, message = DiagnosticStatus.WARN, f"{self.state}; {self._last_refusal}"
+        return DiagnosticStatus(
+            level=level,
+            name=self._node.get_fully_qualified_name(),
+            message=message,
+            hardware_id=self._robot_name,
+            values=pairs_of({"state": self.state, **values}),
+        )

@@ -1,0 +1,1 @@
+"""Starting a node: its process, parameters, robot and ROS domain."""

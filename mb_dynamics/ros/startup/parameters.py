@@ -1,0 +1,63 @@
+"""A dataclass of parameters on a node."""
+
+import dataclasses
+from collections.abc import Callable
+from math import inf
+from typing import Any, Generic, TypeVar, cast
+
+from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+
+from mb_dynamics.core.errors import unknown_name
+from mb_dynamics.core.parameters import rules_of
+
+Values = TypeVar("Values")
+
+
+class Parameters(Generic[Values]):
+    """Declares the fields of `layout` on a node, and keeps `values` valid and up to date."""
+
+    def __init__(self, node: Node, layout: type[Values]) -> None:
+        #: While set, only live parameters may change.
+        self.in_use = True
+        #: Told of each change before it counts. It refuses one by raising ValueError.
+        self.on_change: Callable[[Values, Values], None] = lambda old, new: None
+        self._rules = rules_of(layout)
+        fields = dataclasses.fields(cast(Any, layout))
+        self.values = layout(**{field.name: self._declare(node, field) for field in fields})
+        node.add_on_set_parameters_callback(self._on_set)
+        # rclpy drops a misspelt name without a word, and offers no public way to find one.
+        for name in getattr(node, "_parameter_overrides", ()):
+            if not node.has_parameter(name) and not name.startswith("qos_overrides"):
+                node.get_logger().warning(f"ignored {unknown_name('parameter', name, self._rules)}")
+
+    def _declare(self, node: Node, field: "dataclasses.Field[Any]") -> Any:
+        rule = self._rules[field.name]
+        descriptor = ParameterDescriptor(
+            description=rule.description, additional_constraints=str(rule), dynamic_typing=True
+        )
+        default = list(cast(Any, field.default)) if rule.is_list else field.default
+        value = rule.parse(
+            field.name, node.declare_parameter(field.name, default, descriptor).value
+        )
+        if rule.kind is float and rule.bounds and rule.bounds[1] < inf and not rule.is_list:
+            low, high = map(float, rule.bounds)
+            descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+            node.set_descriptor(field.name, descriptor)
+        return value
+
+    def _on_set(self, changes: list[Any]) -> Any:
+        try:
+            parsed = {}
+            for change in changes:
+                rule = self._rules.get(change.name)
+                if change.name == "use_sim_time" or (rule and self.in_use and not rule.live):
+                    raise ValueError(f"parameter {change.name} cannot change while it is in use")
+                if rule:
+                    parsed[change.name] = rule.parse(change.name, change.value)
+            values = dataclasses.replace(cast(Any, self.values), **parsed)
+            self.on_change(self.values, values)
+        except ValueError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self.values = values
+        return SetParametersResult(successful=True)

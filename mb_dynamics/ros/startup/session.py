@@ -1,0 +1,196 @@
+"""Our nodes as separate processes, on a ROS domain that nothing else shares."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import rclpy
+from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.context import Context
+from rclpy.duration import Duration
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.qos import ReliabilityPolicy
+
+from mb_dynamics.ros.startup.domains import private_domain
+from mb_dynamics.ros.startup.parameter_text import write_parameters
+
+_SET_PARENT_DEATH_SIGNAL = 1
+# In seconds. A node may have to compile, on a machine that is busy.
+PATIENCE = 300.0
+_EXIT_PATIENCE = 20.0
+
+
+class NodeProcess:
+    def __init__(
+        self, name: str, command: Sequence[str], log: Path, environment: Mapping[str, str]
+    ) -> None:
+        self.name, self._log, self._last_words = name, log, ""
+        #: Whether even an orderly exit is a failure.
+        self.is_needed = False
+        # Even a parent that is killed outright leaves no node behind.
+        end_with_parent = partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env=environment,
+                start_new_session=True,
+                preexec_fn=end_with_parent,
+            )
+
+    @property
+    def log(self) -> str:
+        """All that it has printed, also once its session has ended."""
+        with suppress(FileNotFoundError):
+            self._last_words = self._log.read_text(errors="replace")
+        return self._last_words
+
+    def require_well(self) -> None:
+        status = self.process.poll()
+        if status or (status == 0 and self.is_needed):
+            raise RuntimeError(f"{self.name} ended with status {status}:\n{self.log.strip()}")
+
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        """End the process, in order if it will, and return its exit status."""
+        self._signal(number)
+        try:
+            return self.process.wait(_EXIT_PATIENCE)
+        except subprocess.TimeoutExpired:
+            self._signal(signal.SIGKILL)
+            return self.process.wait()
+
+    def _signal(self, number: int) -> None:
+        """To its whole group, since a shell or `ros2 run` would leave its child behind."""
+        if self.process.poll() is None:
+            os.killpg(self.process.pid, number)
+
+
+class Session:
+    """Made by `private_session`. Its own `node` is for talking to the others."""
+
+    def __init__(
+        self, node: Node, directory: Path, variables: Mapping[str, str], cleanup: ExitStack
+    ) -> None:
+        self.node = node
+        #: The processes whose failure ends a wait.
+        self.watched: list[NodeProcess] = []
+        self._directory, self._cleanup, self._started = directory, cleanup, 0
+        self._variables = variables
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(node)
+        cleanup.callback(self._executor.shutdown)
+
+    @property
+    def log(self) -> str:
+        return "".join(watched.log for watched in self.watched)
+
+    def start(
+        self,
+        name: str,
+        parameters: Mapping[str, object],
+        ros_arguments: Sequence[str] = (),
+        prefix: Sequence[str] = (),
+    ) -> NodeProcess:
+        """Start `name`_node, through the command `prefix` if there is one."""
+        command = node_command(name, parameters, self._directory / f"{self._started}.yaml")
+        return self.run(f"{name}_node", [*prefix, *command, *ros_arguments])
+
+    def run(self, name: str, command: Sequence[str]) -> NodeProcess:
+        """Start any program on the session's domain, until the session ends."""
+        log = self._directory / f"{self._started}.log"
+        # A session that was opened since has put its own domain in this process's environment.
+        process = NodeProcess(name, command, log, {**os.environ, **self._variables})
+        self._started += 1
+        self._cleanup.callback(lambda: process.log)  # before the file goes
+        self._cleanup.callback(process.stop)
+        self.watched.append(process)
+        return process
+
+    def wait_for(
+        self, condition: Callable[[], object], what: str, patience: float = PATIENCE
+    ) -> None:
+        """Serve the session's node until `condition` holds."""
+        deadline = time.monotonic() + patience
+        while not condition():
+            for watched in self.watched:
+                watched.require_well()
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"waited {patience:g} s for {what}. The nodes said:\n{self.log}")
+            self._executor.spin_once(timeout_sec=0.02)
+
+    def is_reliable(self, topic: str) -> bool:
+        """Whether no subscriber is content to lose a message."""
+        ends = self.node.get_subscriptions_info_by_topic(topic)
+        return all(end.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT for end in ends)
+
+    def wait_until_received(self, publisher: Any) -> None:
+        """Until each reliable subscriber has all that was published."""
+        self.wait_for(
+            lambda: publisher.wait_for_all_acked(Duration(seconds=0.02)),
+            f"the subscribers to {publisher.topic_name} to acknowledge",
+        )
+
+    def request(self, kind: Any, service: str, **request: object) -> Any:
+        """Return the future of the response."""
+        clients = (client for client in self.node.clients if client.srv_name == service)
+        client = next(clients, None) or self.node.create_client(kind, service)
+        self.wait_for(client.service_is_ready, f"the service {service}")
+        return client.call_async(kind.Request(**request))
+
+    def call(self, kind: Any, service: str, **request: object) -> Any:
+        response = self.request(kind, service, **request)
+        self.wait_for(response.done, f"an answer from {service}")
+        return response.result()
+
+    def set_parameters(self, node: str, **values: object) -> Any:
+        """Return the SetParametersResult."""
+        changes = [
+            Parameter(name, value=value).to_parameter_msg() for name, value in values.items()
+        ]
+        service = f"{node}/set_parameters_atomically"
+        return self.call(SetParametersAtomically, service, parameters=changes).result
+
+
+def node_command(name: str, parameters: Mapping[str, object], file: Path) -> list[str]:
+    """The command that starts `name`_node with these parameters, which it writes to `file`."""
+    # By way of numpy, since ROS takes neither its types nor a list of both integers and floats.
+    plain = {
+        key: os.fspath(value) if isinstance(value, os.PathLike) else np.asarray(value).tolist()
+        for key, value in parameters.items()
+    }
+    write_parameters(file, "/**", plain)
+    module = f"mb_dynamics.ros.{name}_node"
+    return [sys.executable, "-m", module, "--ros-args", "--params-file", str(file)]
+
+
+@contextmanager
+def private_session() -> Iterator[Session]:
+    """Its traffic stays on this machine, and away from any robot there."""
+    with ExitStack() as cleanup:
+        directory = Path(cleanup.enter_context(TemporaryDirectory(prefix="mb_dynamics-")))
+        variables = cleanup.enter_context(private_domain(directory))
+        context = Context()
+        rclpy.init(args=[], context=context, domain_id=int(variables["ROS_DOMAIN_ID"]))
+        cleanup.callback(context.try_shutdown)
+        node = Node("session", context=context, start_parameter_services=False)
+        cleanup.callback(node.destroy_node)
+        try:
+            yield Session(node, directory, variables, cleanup)
+        finally:
+            # Else a feedforward node would wait for us to acknowledge its last command.
+            for subscription in list(node.subscriptions):
+                node.destroy_subscription(subscription)

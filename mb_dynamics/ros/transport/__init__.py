@@ -1,0 +1,1 @@
+"""Messages in and out: CDR, subscriptions, and calls into rcl."""

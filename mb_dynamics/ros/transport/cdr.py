@@ -1,0 +1,190 @@
+"""Read and write CDR, the wire format of ROS messages, in compiled code.
+
+A read or write outside the buffer does nothing but mark the cursor as broken.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.jit import inner
+from mb_dynamics.trajectory.spline import SECOND
+
+Bytes: TypeAlias = NDArray[np.uint8]
+
+# The first bytes name the encoding, and alignment counts from their end.
+_PREAMBLE = 4
+_LITTLE_ENDIAN = 1
+
+
+class Cursor:
+    offset: int
+    big_endian: bool
+    broken: bool
+
+
+class Stream(NamedTuple):
+    data: Bytes
+    cursor: Cursor
+
+
+class Names(NamedTuple):
+    """Strings in UTF-8, each padded to a row."""
+
+    text: Bytes
+    lengths: Integers
+
+
+def names_of(strings: list[str]) -> Names:
+    encoded = [string.encode() for string in strings]
+    text = np.zeros((len(encoded), max(map(len, encoded), default=0) + 1), dtype=np.uint8)
+    for row, name in zip(text, encoded, strict=True):
+        row[: len(name)] = list(name)
+    return Names(text, np.array([len(name) for name in encoded], dtype=np.int64))
+
+
+@inner
+def start_reading(stream: Stream) -> None:
+    data, cursor = stream
+    cursor.offset = _PREAMBLE
+    cursor.broken = len(data) < _PREAMBLE or data[0] != 0 or data[1] > _LITTLE_ENDIAN
+    cursor.big_endian = not cursor.broken and data[1] != _LITTLE_ENDIAN
+
+
+@inner
+def start_writing(stream: Stream) -> None:
+    for index in range(_PREAMBLE):
+        stream.data[index] = _LITTLE_ENDIAN if index == 1 else 0
+    start_reading(stream)
+
+
+@inner
+def claim(stream: Stream, size: int, count: int) -> int:
+    """Pass `count` aligned items of `size` bytes. Return where they start, or -1."""
+    cursor = stream.cursor
+    start = cursor.offset + ((_PREAMBLE - cursor.offset) % size if count else 0)
+    if cursor.broken or start + size * count > len(stream.data):
+        cursor.broken = True
+        return -1
+    cursor.offset = start + size * count
+    return start
+
+
+@inner
+def _read_bits(stream: Stream, size: int) -> int:
+    start, bits = claim(stream, size, 1), 0
+    if start >= 0:
+        for place in range(size):
+            index = place if stream.cursor.big_endian else size - 1 - place
+            bits = bits << 8 | int(np.int64(stream.data[start + index]))
+    return bits
+
+
+@inner
+def _write_bits(stream: Stream, size: int, bits: int) -> None:
+    start = claim(stream, size, 1)
+    if start >= 0:
+        for place in range(size):
+            stream.data[start + place] = bits >> 8 * place & 0xFF
+
+
+@inner
+def read_byte(stream: Stream) -> int:
+    return _read_bits(stream, 1)
+
+
+@inner
+def read_count(stream: Stream) -> int:
+    """The length of a sequence or string, which cannot exceed the bytes that are left."""
+    count = _read_bits(stream, 4)
+    if count > len(stream.data) - stream.cursor.offset:
+        stream.cursor.broken = True
+        return 0
+    return count
+
+
+@inner
+def read_time(stream: Stream) -> int:
+    """A Time or a Duration, in nanoseconds."""
+    seconds = _read_bits(stream, 4)
+    return (seconds - (seconds >> 31 << 32)) * SECOND + _read_bits(stream, 4)
+
+
+@inner
+def read_float(stream: Stream) -> float:
+    return float(np.int64(_read_bits(stream, 8)).view(np.float64))
+
+
+@inner
+def read_name(stream: Stream, names: Names) -> int:
+    """Read a string, and return which of `names` it is, or -1."""
+    size = read_count(stream)
+    start, length = claim(stream, 1, size), max(size - 1, 0)
+    for row in range(len(names.lengths) if start >= 0 else 0):
+        same = names.lengths[row] == length
+        for index in range(length if same else 0):
+            same = same and names.text[row, index] == stream.data[start + index]
+        if same:
+            return row
+    return -1
+
+
+@inner
+def skip_string(stream: Stream) -> None:
+    claim(stream, 1, read_count(stream))
+
+
+@inner
+def read_columns(stream: Stream, columns: Integers, values: Floats) -> int:
+    """Read a sequence of floats and return its length. `values[i]` gets its entry `columns[i]`."""
+    count = read_count(stream)
+    start = claim(stream, 8, count)
+    end = stream.cursor.offset
+    for index in range(len(columns) if start >= 0 else 0):
+        if 0 <= columns[index] < count:
+            stream.cursor.offset = start + 8 * columns[index]
+            values[index] = read_float(stream)
+    stream.cursor.offset = end
+    return count
+
+
+@inner
+def write_byte(stream: Stream, value: int) -> None:
+    _write_bits(stream, 1, value)
+
+
+@inner
+def write_count(stream: Stream, count: int) -> None:
+    _write_bits(stream, 4, count)
+
+
+@inner
+def write_time(stream: Stream, time: int) -> None:
+    _write_bits(stream, 4, time // SECOND)
+    _write_bits(stream, 4, time % SECOND)
+
+
+@inner
+def write_floats(stream: Stream, values: Floats) -> None:
+    write_count(stream, len(values))
+    for value in values:
+        _write_bits(stream, 8, int(np.float64(value).view(np.int64)))
+
+
+@inner
+def write_header(stream: Stream, time: int) -> None:
+    """A header with an empty frame_id."""
+    write_time(stream, time)
+    write_count(stream, 1)
+    _write_bits(stream, 1, 0)
+
+
+@inner
+def write_names(stream: Stream, names: Names) -> None:
+    write_count(stream, len(names.lengths))
+    for row, length in enumerate(names.lengths):
+        write_count(stream, length + 1)
+        for index in range(length + 1):
+            _write_bits(stream, 1, int(names.text[row, index]))

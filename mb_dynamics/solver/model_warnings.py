@@ -1,0 +1,98 @@
+"""Warnings about an assembled mechanism."""
+
+from collections.abc import Iterator
+from math import pi
+
+from mb_dynamics.core.errors import listing
+from mb_dynamics.model.mechanism import LinkFrame
+from mb_dynamics.model.spatial import rpy_from_rotation
+from mb_dynamics.solver.assembly import Assembly
+from mb_dynamics.solver.freedoms import Freedoms, joints_in
+from mb_dynamics.solver.spins import inexact_spins
+from mb_dynamics.solver.system import Configuration
+
+_UNNOTICEABLE = 1e-9
+
+RIGID = "the mechanism is rigid: its loops leave it no freedom"
+SINGULAR_HOME = (
+    "home is a singular pose, from which the loops can fold in more than one way; "
+    "give <home> positions that are clear of it"
+)
+
+
+def assembly_warnings(assembly: Assembly) -> Iterator[str]:
+    if (repair := assembly.repair) and max(repair.shift, repair.turn) > _UNNOTICEABLE:
+        yield (
+            f"the geometry looks rounded: as written, the loops close to {assembly.loop_gap:.1g} m "
+            f"at home and bind as they move. Frames were moved by up to {repair.shift:.1g} m and "
+            f"{repair.turn:.1g} rad to close them exactly; write more digits for exact efforts"
+        )
+    if assembly.rivals:
+        yield (
+            f"the home guess leaves the assembly mode open: at least {len(assembly.rivals) + 1} "
+            "fit the description. `mb-dynamics check` prints the <home> lines that select each"
+        )
+
+
+def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
+    mechanism = home.system.mechanism
+    if not freedoms.mobility:
+        yield RIGID
+    elif freedoms.home_is_singular:
+        yield SINGULAR_HOME
+    if freedoms.uncontrolled.size and mechanism.actuators:
+        yield what_moves_freely(freedoms)
+    if joints := inexact_spins(freedoms):
+        yield (
+            f"an idle spin is unbalanced, resisted or geared at {listing(joints)}, so "
+            "feedforward, which takes it as still, is only approximate"
+        )
+    yield from _mirrored_pitch(home)
+    if not home.system.tree.mass[:-1].any():
+        yield "no moving link has a mass; add <inertial> elements"
+    outside = [
+        (joint, position)
+        for joint, position in zip(mechanism.moving_joints, home.positions, strict=True)
+        if not joint.limits.lower - 1e-9 <= position <= joint.limits.upper + 1e-9
+    ]
+    if outside:
+        (joint, position), *others = outside
+        yield (
+            f"'{joint.name}' is at {position:.4g} at home, outside its limits "
+            f"{joint.limits.lower:.4g} to {joint.limits.upper:.4g}"
+        ) + (f", as are {listing(other.name for other, _ in others)}" if others else "")
+
+
+def what_moves_freely(freedoms: Freedoms) -> str:
+    """Say what the uncontrolled freedoms move."""
+    configuration, motions = freedoms.configuration, freedoms.uncontrolled
+    mechanism, count = configuration.system.mechanism, motions.shape[1]
+    moving = f"the joints {listing(joints_in(configuration, motions))}"
+    if mechanism.task:
+        linear, angular = (
+            abs(j @ motions).max(axis=1) for j in configuration.link_twists(mechanism.task.link)
+        )
+        shares = [*linear / configuration.system.size, *angular]
+        names = [f"{way} {axis}" for way in ("along", "about") for axis in "xyz"]
+        if ways := [
+            n for n, share in zip(names, shares, strict=True) if share > 0.2 * max(shares) + 1e-6
+        ]:
+            moving = f"the link '{mechanism.task.link}' (mostly {', '.join(ways)}) and {moving}"
+    actuators = listing(actuator.joint for actuator in mechanism.actuators)
+    return (
+        f"with the actuators ({actuators}) locked, {count} of {freedoms.mobility} freedoms "
+        f"{'is' if count == 1 else 'are'} left: {moving} move freely"
+    )
+
+
+def _mirrored_pitch(home: Configuration) -> Iterator[str]:
+    """A turn about y beyond π/2 reads as a smaller pitch, with a roll and a yaw of π."""
+    task = home.system.mechanism.task
+    if task and {"roll", "pitch", "yaw"}.intersection(task.coordinates) == {"pitch"}:
+        roll, pitch, yaw = rpy_from_rotation(home.pose(LinkFrame(task.link)).rotation)
+        if min(abs(roll), abs(yaw)) > pi / 2:
+            yield (
+                f"the task's pitch is {pitch:.4g} at home, with a roll of {roll:.3g} and a yaw of "
+                f"{yaw:.3g}, so it falls as the link turns about y; if that is not meant, choose "
+                "a home or a task link that is pitched by less than π/2"
+            )

@@ -1,0 +1,126 @@
+"""`Robot`: a mechanism with its loops closed at home, and its degrees of freedom found."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from mb_dynamics.core.arrays import Floats, checked, frozen
+from mb_dynamics.core.errors import DescriptionError, listing
+from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
+from mb_dynamics.model.rounding import Rounding
+from mb_dynamics.solver.assembly import assemble
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.freedoms import find_freedoms
+from mb_dynamics.solver.model_warnings import assembly_warnings, model_warnings
+from mb_dynamics.solver.system import System
+
+
+class Robot:
+    """A mechanism with its home found. It never changes, so threads may share it."""
+
+    def __init__(
+        self,
+        mechanism: Mechanism,
+        urdf: str = "",
+        warnings: Sequence[str] = (),
+        rounding: Rounding | None = None,
+        path: Path | None = None,
+    ) -> None:
+        _refuse_ambiguous_names(mechanism)
+        self.assembly = assemble(mechanism, rounding or Rounding())
+        #: The joint positions at home, in the order of `joints`.
+        self.home = frozen(self.assembly.home)
+        #: The description as plain URDF, with xacro expanded.
+        self.urdf = urdf
+        #: The description's file; None for XML text.
+        self.path = path and path.absolute()
+        self.mechanism = _with_joints_held(self.assembly.mechanism, self.home)
+        self.system = System(self.mechanism)
+        self.home_configuration = self.system.at(self.home)
+        self.freedoms = find_freedoms(self.home_configuration)
+        self._warnings = (
+            *warnings,
+            *assembly_warnings(self.assembly),
+            *model_warnings(self.home_configuration, self.freedoms),
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Robot {self.name}: {len(self.joints)} joints, {len(self.mechanism.loops)} loops, "
+            f"mobility {self.mobility}, actuators {listing(self.actuators)}>"
+        )
+
+    @property
+    def name(self) -> str:
+        return self.mechanism.name
+
+    @property
+    def joints(self) -> list[str]:
+        """The moving joints of the tree, in file order."""
+        return list(self.mechanism.joint_index)
+
+    @property
+    def actuators(self) -> list[str]:
+        """The driven joints, in the order of every array of efforts."""
+        return [actuator.joint for actuator in self.mechanism.actuators]
+
+    @property
+    def coordinates(self) -> list[str]:
+        """What a motion is given in: the task's coordinates, or else the actuators."""
+        task = self.mechanism.task
+        return list(task.coordinates) if task and task.coordinates else self.actuators
+
+    @property
+    def mobility(self) -> int:
+        """The degrees of freedom, idle ones included."""
+        return self.freedoms.mobility
+
+    @property
+    def limits(self) -> dict[str, Limits]:
+        return {joint.name: joint.limits for joint in self.mechanism.moving_joints}
+
+    @property
+    def warnings(self) -> list[str]:
+        """What looks wrong in the description, or makes its efforts less than exact."""
+        return list(self._warnings)
+
+    @property
+    def home_coordinates(self) -> Floats:
+        return self.coordinates_at(self.home)
+
+    def coordinates_at(self, positions: ArrayLike, names: Sequence[str] | None = None) -> Floats:
+        """The values of the coordinates, or of these `names`, at the given joint positions."""
+        configuration = self.system.at(checked("positions", positions, self.home.shape))
+        names = self.coordinates if names is None else names
+        return Coordinates(self.home_configuration, names).at(configuration)
+
+    def positions_at(
+        self, names: Sequence[str], values: ArrayLike, near: ArrayLike | None = None
+    ) -> Floats:
+        """All joint positions at which the named coordinates or joints have these values.
+
+        The pose is reached continuously from the joint positions `near`, by default from home.
+        """
+        start = self.home if near is None else checked("near", near, self.home.shape)
+        target = checked("values", values, (len(names),))
+        coordinates = Coordinates(self.home_configuration, names)
+        return coordinates.reach(target, self.system.at(start)).positions
+
+
+def _with_joints_held(mechanism: Mechanism, home: Floats) -> Mechanism:
+    holds = (
+        Coupling(joint, {joint: 1.0}, float(home[mechanism.joint_index[joint]]))
+        for joint in mechanism.held
+    )
+    return replace(mechanism, couplings=(*mechanism.couplings, *holds))
+
+
+def _refuse_ambiguous_names(mechanism: Mechanism) -> None:
+    for actuator in mechanism.actuators if mechanism.task else ():
+        name = actuator.joint
+        if mechanism.task and name in POSE_COORDINATES and name in mechanism.task.coordinates:
+            raise DescriptionError(
+                f"'{name}' is both an actuator and a coordinate of the task link; rename the joint"
+            )

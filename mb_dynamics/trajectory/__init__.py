@@ -1,0 +1,1 @@
+"""Motions in time: splines, waypoints and time parameterization."""

@@ -1,0 +1,1 @@
+"""The reachable workspace, sampled on a grid."""
