@@ -10,9 +10,9 @@ import mb_dynamics as mb
 from benchmarks.measuring import compare, micros, print_table
 from benchmarks.motions import ROWS, brisk_motion
 from benchmarks.pinocchio_peer import CompiledRnea
-from mb_dynamics.compiler.signature import ITERATIONS, RESULT_EXTRAS
+from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.core.arrays import Floats, Integers
-from mb_dynamics.dynamics.cycle import LOAD_SIZE, Cycle, run_cycle
+from mb_dynamics.dynamics.feedforward import efforts_kernel
 from support import DATA
 from support.families import delta
 
@@ -44,14 +44,15 @@ def _rows() -> Iterator[list[str]]:
 
 
 def _timed(robot: mb.Robot, motion: tuple[Floats, ...], target: float) -> list[str]:
-    feedforward, peer, cycle = mb.Feedforward(robot), CompiledRnea(robot), Cycle(robot)
+    feedforward, peer, cycle = mb.Feedforward(robot), CompiledRnea(robot), efforts_kernel(robot)
     comparison = compare(lambda: feedforward.along(*motion), lambda: peer.run(ROWS), ROWS)
     # The least of several laps is a cycle's own cost, without the interruptions of the machine.
-    state, result, records = cycle.new_state(), cycle.new_result(), np.empty((15, 2, ROWS))
+    state, result, records = cycle.new_state(), cycle.outputs.pack(), np.empty((15, 2, ROWS))
+    iterations = result[cycle.outputs["iterations"]]
     for lap in records:
-        _time_each(cycle.address, state, motion, np.zeros(LOAD_SIZE), result, lap)
+        _time_each(cycle.address, state, motion, cycle.inputs.pack(), result, iterations, lap)
     durations, steps = records[1:].min(axis=0)
-    operations = cycle.kernel.operations
+    operations = cycle.code.operations
     return [
         *comparison.cells(target),
         micros(durations.max()),
@@ -67,6 +68,7 @@ def _time_each(
     motion: tuple[Floats, ...],
     load: Floats,
     result: Floats,
+    iterations: Floats,
     out: Floats,
 ) -> None:
     (x, v, a), clock = motion, np.empty(2, np.int64)
@@ -74,7 +76,7 @@ def _time_each(
         start = _nanoseconds(clock)
         status = run_cycle(address, state, x[row], v[row], a[row], load, result)
         out[0, row] = (_nanoseconds(clock) - start) * 1e-9
-        out[1, row] = result[ITERATIONS - RESULT_EXTRAS]
+        out[1, row] = iterations[0]
         assert status == 0
 
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from mb_dynamics.cli.output import add_output_argument, whole_or_nothing
 from mb_dynamics.cli.structure import limbs, tree_lines
-from mb_dynamics.compiler.requirements import require_drivable
+from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.core.errors import MechanismError, listing
-from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
 from mb_dynamics.solver.robot import Robot
@@ -78,7 +77,7 @@ def _obstacles_to_feedforward(robot: Robot) -> list[str]:
     freedoms = robot.freedoms
     if freedoms.driven and not (freedoms.uncontrolled.size or freedoms.home_is_singular):
         try:
-            require_drivable(robot, Coordinates(robot.home_configuration, robot.coordinates))
+            drivable_coordinates(robot)
         except MechanismError as error:
             return [str(error)]
     return []
@@ -123,9 +122,8 @@ def _values(pairs: Iterable[tuple[str, float]]) -> str:
 
 
 def _mode_lines(modes: list[dict[str, float]], robot: Robot) -> Iterator[str]:
-    limits = robot.limits
     for number, mode in enumerate(modes, 1):
-        fits = all(limits[j].lower - 1e-9 <= at <= limits[j].upper + 1e-9 for j, at in mode.items())
+        fits = robot.joint_limits.admit(np.array([mode[name] for name in robot.joints])).all()
         notes = " (in use)" * (number == 1) + (" (outside the limits)" * (not fits))
         yield f"\n  assembly mode {number}{notes}; to select it, write in <mb_dynamics>:"
         for joint, position in mode.items():

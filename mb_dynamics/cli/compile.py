@@ -10,8 +10,7 @@ from mb_dynamics.cli.output import say, warn
 from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.core import cache
 from mb_dynamics.core.errors import MechanismError
-from mb_dynamics.dynamics.cycle import Cycle
-from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.dynamics.feedforward import Feedforward, efforts_kernel
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.robot import Robot
@@ -41,8 +40,8 @@ def _compile_feedforward(robot: Robot, friction_velocity: float) -> None:
     feedforward = Feedforward(robot, friction_velocity=friction_velocity)
     nothing = np.zeros((0, len(robot.coordinates)))
     feedforward.along(nothing, nothing, nothing)
-    PassiveJoints(robot, robot.coordinates).along(nothing, nothing)
-    kernel = Cycle(robot, None, friction_velocity).kernel
+    PassiveJoints(robot, robot.coordinates)
+    kernel = efforts_kernel(robot, None, friction_velocity).code
     limbs = " + ".join(map(str, kernel.lanes)) or "no"
     say(
         f"the cycle has {limbs} limbs, {kernel.unknowns} unknowns, and "

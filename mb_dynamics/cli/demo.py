@@ -13,11 +13,13 @@ import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.dynamics.gains import critically_damped_gains
+from mb_dynamics.dynamics.passive_joints import PassiveJoints
 from mb_dynamics.report.tracking import Tracking, draw_tracking
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
 from mb_dynamics.trajectory.spline import ACCELERATION, POSITION, SECOND
-from mb_dynamics.trajectory.tuning import critically_damped_gains, share_of_limits
 from mb_dynamics.trajectory.waypoints import Waypoints
 
 if TYPE_CHECKING:
@@ -107,10 +109,18 @@ def _choose_path(robot: Robot, arguments: Namespace) -> tuple[dict[str, float], 
         path = {"width": arguments.width, "height": arguments.height}
         path |= {"cycle_time": cycle_time, "approach_time": 1.5 * cycle_time}
         waypoints = pick_and_place(robot.coordinates, robot.home_coordinates, **path)
-        if arguments.cycle_time or share_of_limits(robot, waypoints) <= _SHARE_OF_LIMITS:
+        if arguments.cycle_time or _usage(robot, waypoints) <= _SHARE_OF_LIMITS:
             return path, waypoints
         cycle_time *= _SLOWER
     raise ValueError("at no speed is this path within the actuators' limits; check their <limit>")
+
+
+def _usage(robot: Robot, waypoints: Waypoints) -> float:
+    """The largest fraction of a velocity or effort limit that the trajectory needs."""
+    x, v, a = waypoints.evenly(400).swapaxes(0, 1)
+    actuators = Feedforward(robot).actuators_along(x, v, a)
+    demand = PassiveJoints(robot, robot.coordinates).demand(x, v, actuators)
+    return float(np.max(robot.joint_limits.usage(demand)))
 
 
 def _run_cycle(

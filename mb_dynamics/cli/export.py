@@ -8,7 +8,6 @@ from pathlib import Path
 from mb_dynamics.cli.output import say, warn, whole_or_nothing
 from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.compiler.c_export import c_files
-from mb_dynamics.compiler.signature import Options
 from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.gazebo.export import sdf_world
 from mb_dynamics.solver.robot import Robot
@@ -43,7 +42,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 
 def _export_c(robot: Robot, arguments: argparse.Namespace) -> None:
     name = re.sub(r"[^A-Za-z0-9]", "_", robot.name) if arguments.name is None else arguments.name
-    files = c_files(robot, name, Options(tuple(robot.coordinates), arguments.friction_velocity))
+    files = c_files(robot, name, arguments.friction_velocity)
     directory = Path(arguments.output or ".")
     directory.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:

@@ -9,7 +9,7 @@ from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.report.default_motion import default_recording
 from mb_dynamics.report.document import document
 from mb_dynamics.report.gif import as_gif, pictures
-from mb_dynamics.report.movement import excesses
+from mb_dynamics.report.movement import violations
 from mb_dynamics.report.scene import Scene, View
 from mb_dynamics.solver.robot import Robot
 
@@ -59,7 +59,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
             file.write(document(recording, scene))
     if not motion:
         say(recording.origin)
-    for caution in (*recording.cautions, *scene.cautions, *excesses(recording)):
+    for caution in (*recording.cautions, *scene.cautions, *violations(recording)):
         warn(caution)
 
 

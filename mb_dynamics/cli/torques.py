@@ -1,14 +1,17 @@
 """Compute the actuators' efforts along a motion."""
 
 import argparse
+from operator import itemgetter
 
 import numpy as np
 
 from mb_dynamics.cli.columns import RATES, known_columns
-from mb_dynamics.cli.excesses import Excesses
 from mb_dynamics.cli.motions import MotionReader, follow
 from mb_dynamics.cli.output import add_output_argument, progress_bar, warn, whole_or_nothing
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.dynamics.passive_joints import PassiveJoints
+from mb_dynamics.model.limits import Violation
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.reading import Table
 from mb_dynamics.tables.writing import write_header, write_rows
@@ -38,6 +41,7 @@ def add_friction_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
+    worst: dict[tuple[str, str], tuple[float, str]] = {}
     with (
         Table(arguments.motion, known_columns(robot)) as table,
         whole_or_nothing(arguments.output, arguments.motion, arguments.robot) as file,
@@ -47,7 +51,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         feedforward = Feedforward(
             robot, coordinates=names, friction_velocity=arguments.friction_velocity
         )
-        excesses = Excesses(robot, names)
+        passive = PassiveJoints(robot, names)
         write_header(file, ["t", *(name + end for name in robot.actuators for end in _RESULTS)])
         with progress_bar("torques") as advance:
             for chunk in reader.chunks():
@@ -55,8 +59,19 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
                 by_actuator = np.stack(motion, axis=2).reshape(len(chunk.lines), -1)
                 write_rows(file, np.column_stack([chunk.columns["t"], by_actuator]))
                 x, v = (chunk.stack([name + rate for name in names]) for rate in RATES[:2])
-                excesses.watch(chunk.columns["t"], x, v, motion)
+                for each in robot.joint_limits.violations(passive.demand(x, v, motion)):
+                    found = abs(each.value - each.limit), _describe(each, chunk.columns["t"])
+                    worst[each[:2]] = max(worst.get(each[:2], found), found, key=itemgetter(0))
                 advance(table.share_read)
         for warning in reader.warnings():
             warn(warning)
-    excesses.report()
+    for _, message in worst.values():
+        warn(message)
+
+
+def _describe(violation: Violation, times: Floats) -> str:
+    joint, kind, row, value, limit = violation
+    return (
+        f"the {kind} of '{joint}' reaches {value:.4g} at t={times[row]:g}, "
+        f"beyond its limit of {limit:.4g}"
+    )

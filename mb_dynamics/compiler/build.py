@@ -1,52 +1,71 @@
-"""From a robot to its kernel: find the structure, trace, emit, verify."""
+"""From a traced function to its `Kernel`: trace, emit, verify, and keep in the cache."""
+
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from pkgutil import iter_modules
 
 import numpy as np
 
+from mb_dynamics.compiler import machine_code, quantities
 from mb_dynamics.compiler.emit.llvm import to_llvm
 from mb_dynamics.compiler.emit.walk import operation_counts
-from mb_dynamics.compiler.kernel import Kernel
-from mb_dynamics.compiler.machine_code import compile_ir
-from mb_dynamics.compiler.signature import Options, Purpose
-from mb_dynamics.compiler.structure.blocks import Structure, find_structure
-from mb_dynamics.compiler.symbolic.forces import trace_forces
-from mb_dynamics.compiler.symbolic.joints import trace_joints
-from mb_dynamics.compiler.symbolic.lagrange import trace_forward_dynamics
+from mb_dynamics.compiler.kernel import Kernel, KernelCode
 from mb_dynamics.compiler.symbolic.program import Program
-from mb_dynamics.compiler.symbolic.trace import trace_cycle
-from mb_dynamics.compiler.verification import verify_cycle, verify_forward_dynamics
+from mb_dynamics.compiler.verification import verify
+from mb_dynamics.core import cache
 from mb_dynamics.core.progress import report_compiling
+from mb_dynamics.core.sources import Sources
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 
+# Read now: the files may be replaced before the first call compiles what was imported.
+_COMPILER = Sources.of(__name__)
+for _module in iter_modules(quantities.__path__, f"{quantities.__name__}."):
+    Sources.of(_module.name)
 
-def traced(robot: Robot, options: Options) -> tuple[Structure, Program]:
-    report_compiling(f"finding the structure of {robot.name}")
-    coordinates = Coordinates(robot.home_configuration, options.coordinates)
-    keep_joints = options.purpose in (Purpose.JOINTS, Purpose.ACCELERATIONS)
-    structure = find_structure(robot, coordinates, keep_joints)
+
+def kernel_for(
+    trace: Callable[..., Program], robot: Robot, coordinates: Coordinates, **options: float
+) -> Kernel:
+    """The kernel of `trace(robot, coordinates, **options)`, from the cache if it is there."""
+    # Home follows from the mechanism, but for last bits that may vary with numpy's build.
+    given = robot.mechanism, np.round(robot.home, 6) + 0.0, coordinates.names, options
+    source = trace.__name__, Sources.of(trace.__module__).digest, _COMPILER.digest
+    key = cache.key_of(_exact(given), source, machine_code.target())
+    if stored := cache.read(key):
+        return Kernel(robot, coordinates, pickle.loads(stored))
     report_compiling(f"tracing the dynamics of {robot.name}")
-    if options.purpose is Purpose.JOINTS:
-        return structure, trace_joints(structure, robot.joints)
-    if options.purpose is Purpose.ACCELERATIONS:
-        return structure, trace_forward_dynamics(structure, robot.joints)
-    if options.purpose is Purpose.FORCES:
-        return structure, trace_forces(structure, robot.joints, options)
-    return structure, trace_cycle(structure, options)
+    program = trace(robot, coordinates, **options)
+    kernel = build_kernel(program, robot, coordinates, options.get("friction_velocity", 0.0))
+    cache.write(key, pickle.dumps(kernel.code))
+    return kernel
 
 
-def build_kernel(robot: Robot, options: Options, structure: Structure, program: Program) -> Kernel:
+def build_kernel(
+    program: Program, robot: Robot, coordinates: Coordinates, friction_velocity: float
+) -> Kernel:
     report_compiling(f"generating the code of {robot.name}")
-    kernel = Kernel(
-        object_code=compile_ir(to_llvm(program)),
+    code = KernelCode(
+        object_code=machine_code.compile_ir(to_llvm(program)),
+        inputs=program.inputs,
+        outputs=program.outputs,
         home=np.array(program.state),
-        coordinate_count=len(options.coordinates),
-        result_size=sum(place.array == "result" for place in program.stores),
-        lanes=tuple(block.lanes for block in structure.limbs),
+        lanes=program.lanes,
         unknowns=sum(unknown.symbol.node.lanes for unknown in program.unknowns),
         operations=operation_counts(program),
     )
-    if options.purpose is Purpose.ACCELERATIONS:
-        verify_forward_dynamics(kernel, structure, robot)
-    elif options.purpose is not Purpose.JOINTS:
-        verify_cycle(kernel, structure, program.solved, options, len(robot.joints))
+    kernel = Kernel(robot, coordinates, code)
+    verify(kernel, friction_velocity)
     return kernel
+
+
+def _exact(value: object) -> object:
+    """Plain data whose `repr` shows every bit of `value`."""
+    if is_dataclass(value):
+        return [_exact(getattr(value, field.name)) for field in fields(value)]
+    if isinstance(value, Mapping):
+        return _exact(tuple(value.items()))
+    if isinstance(value, tuple):
+        return [_exact(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

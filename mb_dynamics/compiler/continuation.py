@@ -4,12 +4,12 @@ The state holds the kernel's own twice (the present one and a trial), then the c
 and room for a waypoint and for its result.
 """
 
-from math import isfinite
+from math import isfinite, nan
 
 from mb_dynamics.compiler.machine_code import call_kernel
-from mb_dynamics.compiler.signature import Status
-from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.in_place import copy_into
+from mb_dynamics.compiler.signature import SUCCESS, Status
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.in_place import copy_into, fill
 from mb_dynamics.core.jit import inner, jit
 
 #: The way by home may be so many times as long as the straight one.
@@ -17,29 +17,57 @@ LONGEST_DETOUR = 4.0
 MOST_WAYPOINTS = 1_000_000
 SHORTEST_STEP = 1e-13
 
-# Numba takes plain numbers as constants.
-SUCCESS = Status.SUCCESS.value
 _NOT_FINITE = Status.NOT_FINITE.value
 _NOT_REACHED = Status.NOT_REACHED.value
 
 
 @jit
 def run_cycle(
-    address: int, state: Floats, x: Floats, v: Floats, a: Floats, load: Floats, result: Floats
+    address: int, state: Floats, x: Floats, v: Floats, a: Floats, inputs: Floats, outputs: Floats
 ) -> int:
     """Returns a `Status`. Unless that is SUCCESS, the result and the next cycle are unaffected.
 
     The caller vouches for the arrays' lengths.
     """
-    status: int = call_kernel(address, (state, x, v, a, load, result), 1.0)
+    status: int = call_kernel(address, (state, x, v, a, inputs, outputs), 1.0)
     if status == _NOT_REACHED:
-        return _run_far_cycle(address, state, x, v, a, load, result)
+        return _run_far_cycle(address, state, x, v, a, inputs, outputs)
     return status
+
+
+@jit
+def run_rows(
+    address: int,
+    states: Floats,
+    x: Floats,
+    v: Floats,
+    a: Floats,
+    inputs: Floats,
+    outputs: Floats,
+    columns: Integers,
+    table: Floats,
+    skip_failures: bool,
+) -> tuple[int, int]:
+    """Fill `table` with these `columns` of the outputs; see `Kernel.along`.
+
+    Return the number of rows done, and the status of the next.
+    """
+    for row in range(len(x)):
+        state, given = states[min(row, len(states) - 1)], inputs[min(row, len(inputs) - 1)]
+        status = run_cycle(address, state, x[row], v[row], a[row], given, outputs)
+        if status == SUCCESS:
+            for index in range(len(columns)):
+                table[row, index] = outputs[columns[index]]
+        elif skip_failures:
+            fill(table[row], nan)
+        else:
+            return row, status
+    return len(x), SUCCESS
 
 
 @inner
 def _run_far_cycle(
-    address: int, state: Floats, x: Floats, v: Floats, a: Floats, load: Floats, result: Floats
+    address: int, state: Floats, x: Floats, v: Floats, a: Floats, inputs: Floats, outputs: Floats
 ) -> int:
     """Walk to `x` from the last set-point: straight or, if that is blocked, by way of home.
 
@@ -49,20 +77,20 @@ def _run_far_cycle(
     for value in x:
         if not isfinite(value):
             return _NOT_FINITE
-    size = (len(state) - 2 * len(x) - len(result)) // 2
+    size = (len(state) - 2 * len(x) - len(outputs)) // 2
     present, trial, rest = state[:size], state[size : 2 * size], state[2 * size :]
     home, spare = rest[: len(x)], rest[len(x) :]
     copy_into(trial, present)
-    if not _walk(address, trial, x, load, spare):
+    if not _walk(address, trial, x, inputs, spare):
         copy_into(trial, present)
         detour = _distance(home, present) + _distance(x, home)
         if not (
             detour <= LONGEST_DETOUR * _distance(x, present)
-            and _walk(address, trial, home, load, spare)
-            and _walk(address, trial, x, load, spare)
+            and _walk(address, trial, home, inputs, spare)
+            and _walk(address, trial, x, inputs, spare)
         ):
             return _NOT_REACHED
-    status: int = call_kernel(address, (trial, x, v, a, load, result), 1.0)
+    status: int = call_kernel(address, (trial, x, v, a, inputs, outputs), 1.0)
     if status == SUCCESS:
         copy_into(present, trial)
     return status
@@ -77,9 +105,9 @@ def _distance(x: Floats, state: Floats) -> float:
 
 
 @inner
-def _walk(address: int, state: Floats, target: Floats, load: Floats, spare: Floats) -> bool:
+def _walk(address: int, state: Floats, target: Floats, inputs: Floats, spare: Floats) -> bool:
     """Halve the step when the kernel refuses it, and double it when it does not."""
-    waypoint, result = spare[: len(target)], spare[len(target) :]
+    waypoint, outputs = spare[: len(target)], spare[len(target) :]
     stride = 1e300
     for _ in range(MOST_WAYPOINTS):
         distance, farthest = _distance(target, state), 0.0
@@ -91,7 +119,7 @@ def _walk(address: int, state: Floats, target: Floats, load: Floats, spare: Floa
             waypoint[index] = target[index] if arrives else state[index] + way / distance * stride
         # Rates do not matter at a waypoint, so any array stands for them.
         if (
-            call_kernel(address, (state, waypoint, waypoint, waypoint, load, result), 0.0)
+            call_kernel(address, (state, waypoint, waypoint, waypoint, inputs, outputs), 0.0)
             == SUCCESS
         ):
             if arrives:

@@ -1,30 +1,125 @@
-"""A robot's compiled cycle, and the machine code behind it."""
+"""`Kernel`: a traced function of one robot, as machine code that can be called."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from mb_dynamics.compiler.continuation import run_rows
+from mb_dynamics.compiler.machine_code import LoadedCode
+from mb_dynamics.compiler.signature import Ports, Status
 from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import SingularityError, UnreachableError
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.robot import Robot
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class KernelCode:
     """What the cache holds."""
 
     object_code: bytes
-    #: The kernel's own state at home.
+    inputs: Ports
+    outputs: Ports
+    #: The kernel's state at home.
     home: Floats
-    coordinate_count: int
-    result_size: int
-    #: The number of lanes of each block of limbs, and the unknowns of Newton's method in all.
+    #: The number of lanes of each block of limbs, and the number of unknowns of Newton's method.
     lanes: tuple[int, ...]
     unknowns: int
     operations: dict[str, int]
 
-    def new_state(self) -> Floats:
-        """The memory that `continuation.run_cycle` works in, at home."""
-        spare = np.zeros(self.coordinate_count + self.result_size)
-        return np.concatenate([self.home, self.home, self.home[: self.coordinate_count], spare])
 
-    def new_result(self) -> Floats:
-        return np.zeros(self.result_size)
+class Results(NamedTuple):
+    #: The outputs by name. They end before the row that failed, if one did.
+    outputs: dict[str, Floats]
+    rows: int
+    status: int
+
+
+class Kernel:
+    """It has no state of its own. Compiled callers pass its `address` to `run_cycle`."""
+
+    def __init__(self, robot: Robot, coordinates: Coordinates, code: KernelCode) -> None:
+        self.robot, self.coordinates, self.code = robot, coordinates, code
+        self.inputs, self.outputs = code.inputs, code.outputs
+        self._loaded = LoadedCode(code.object_code)
+        self.address = self._loaded.address
+
+    def new_state(self) -> Floats:
+        """The memory that `run_cycle` works in, at home."""
+        home, width = self.code.home, len(self.coordinates.names)
+        return np.concatenate([home, home, home[:width], np.zeros(width + self.outputs.size)])
+
+    def along(
+        self,
+        state: Floats,
+        x: Floats,
+        v: Floats,
+        a: Floats,
+        inputs: Floats | None = None,
+        *,
+        only: Sequence[str] = (),
+        skip_failures: bool = False,
+        last: Floats | None = None,
+    ) -> Results:
+        """Evaluate each row of `x`, `v` and `a` in turn, and advance `state`.
+
+        `state` and `inputs` are one vector, or one for each row. `only` selects outputs. With
+        `skip_failures`, a row that fails gives NaN. `last` receives the last row's output vector.
+        """
+        ports = self.outputs
+        wanted = Ports(**{name: ports.shapes[name] for name in only}) if only else ports
+        columns = np.concatenate([np.arange(ports.size)[ports[name]] for name in wanted.shapes])
+        given = x, v, a, self.inputs.pack() if inputs is None else inputs
+        # To numba a read-only or a strided array is another type, for which it would compile again.
+        x, v, a, inputs = (
+            np.atleast_2d(np.require(each, float, ["C", "A", "W"])) for each in given
+        )
+        vector, table = ports.pack() if last is None else last, np.empty((len(x), wanted.size))
+        rows, status = run_rows(
+            self.address,
+            np.atleast_2d(state),
+            x,
+            v,
+            a,
+            inputs,
+            vector,
+            columns,
+            table,
+            skip_failures,
+        )
+        outputs = {name: wanted.view(table[:rows], name) for name in wanted.shapes}
+        return Results(outputs, rows, status)
+
+    def error(self, status: int, x: Floats, start: Floats | None = None) -> Exception:
+        """The exception for a failure at `x`, on the way from the joint positions `start`."""
+        place = self.coordinates.describe(x)
+        match Status(status):
+            case Status.NOT_REACHED:
+                return self._why_not_reached(x, self.robot.home if start is None else start)
+            case Status.NOT_HELD:
+                return SingularityError(
+                    f"{place} is a singular pose: the actuators cannot hold the mechanism there"
+                )
+            case Status.INCONSISTENT:
+                return UnreachableError(
+                    f"at {place}, the coordinates or their rates contradict each other: there are "
+                    "more of them than degrees of freedom"
+                )
+            case Status.NO_TASK:
+                return ValueError("a wrench or a payload needs a task link to act on; add a <task>")
+            case Status.OVERFLOW:
+                return ValueError(f"at {place}, the rates or the load are too large to compute")
+        return ValueError(f"at {place}, a position, a rate or the load is not finite")
+
+    def _why_not_reached(self, x: Floats, start: Floats) -> Exception:
+        try:
+            self.coordinates.reach(x, self.robot.system.at(start))
+        except UnreachableError as error:
+            return error
+        return SingularityError(
+            f"{self.coordinates.describe(x)} is at or beyond a singular pose, such as a limb at "
+            "full reach, or the way there from the last set-point is blocked or too long; if so, "
+            "give set-points along the way"
+        )

@@ -58,5 +58,5 @@ def _typed_call(typing_context: Any, address: Any, arrays: Any, final: Any) -> A
     return None
 
 
-#: In compiled code: `call_kernel(address, (state, x, v, a, load, result), final) -> status`.
+#: In compiled code: `call_kernel(address, (state, x, v, a, inputs, outputs), final) -> status`.
 call_kernel = intrinsic(_typed_call)

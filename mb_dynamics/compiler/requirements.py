@@ -1,16 +1,22 @@
 """What a robot and its coordinates must be for efforts to exist."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
-from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.coordinates import Coordinates, as_names
 from mb_dynamics.solver.freedoms import SINGULAR, joints_in
 from mb_dynamics.solver.model_warnings import RIGID, SINGULAR_HOME, what_moves_freely
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import null_space, rank, singular_values
 
 
-def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
+def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Coordinates:
+    """The given coordinates or the robot's own, if efforts can be computed for them."""
+    coordinates = Coordinates(
+        robot.home_configuration, robot.coordinates if given is None else as_names(given)
+    )
     freedoms, names = robot.freedoms, listing(coordinates.names)
     if not robot.actuators:
         raise DescriptionError(
@@ -55,3 +61,4 @@ def require_drivable(robot: Robot, coordinates: Coordinates) -> None:
             f"home is a singular pose for the coordinates ({names}), from which they leave the way "
             "open; give <home> positions that are clear of it"
         )
+    return coordinates

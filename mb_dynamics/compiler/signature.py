@@ -1,31 +1,72 @@
-"""What every kernel takes and returns.
+"""The interface of every kernel.
 
     int kernel(double *state, const double *x, const double *v, const double *a,
-               const double *load, double *result, double final)
+               const double *inputs, double *outputs, double final)
 
-`final` is 1 for a cycle, and 0 for a waypoint on the way to a far set-point. A kernel writes to
-`state` and `result` only if it returns SUCCESS. The state starts with the last `x`.
+`x`, `v` and `a` are the set-point. `inputs` and `outputs` hold the kernel's named `Ports`. `final`
+is 1 at a set-point, and 0 at a waypoint on the way to a distant one. A kernel writes to `state`
+and `outputs` only if it returns SUCCESS. The state starts with the last `x`.
 """
 
-from dataclasses import dataclass
-from enum import Enum, IntEnum, auto
-from math import inf
+from enum import IntEnum
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.jit import inlined
 
 FUNCTION = "kernel"
-ARRAYS = ("state", "x", "v", "a", "load", "result")
+ARRAYS = ("state", "x", "v", "a", "inputs", "outputs")
 
-#: The load: force and moment, `Payload.parameters`, and last a 0 if that wrench is in the root's
-#: axes, or a 1 if it is in the task frame's.
+
+class Ports:
+    """Named arrays, laid one after another in a vector. `ports[name]` is an array's slice."""
+
+    def __init__(self, **shapes: tuple[int, ...]) -> None:
+        self.shapes: dict[str, tuple[int, ...]] = {}
+        self.size = 0
+        self._slices: dict[str, slice] = {}
+        for name, shape in shapes.items():
+            self.add(name, shape)
+
+    def __getitem__(self, name: str) -> slice:
+        return self._slices[name]
+
+    def add(self, name: str, shape: tuple[int, ...]) -> slice:
+        """Append a port unless it exists, and return its slice."""
+        if name not in self.shapes:
+            self.shapes[name], self._slices[name] = shape, slice(self.size, self.size + prod(shape))
+            self.size += prod(shape)
+        return self[name]
+
+    def spans(self, *names: str) -> Integers:
+        """The start and the stop of each port, which compiled code passes to `port`."""
+        return np.array([(self[name].start, self[name].stop) for name in names], dtype=np.int64)
+
+    def pack(self, rows: tuple[int, ...] = (), /, **values: ArrayLike) -> Floats:
+        """A vector, or `rows` of vectors, with these values. All other ports are zero."""
+        vectors = np.zeros((*rows, self.size))
+        for name, value in values.items():
+            self.view(vectors, name)[...] = value
+        return vectors
+
+    def view(self, vectors: Floats, name: str) -> Floats:
+        """One port of a vector, or of each row of vectors."""
+        return vectors[..., self[name]].reshape(vectors.shape[:-1] + self.shapes[name])
+
+
+@inlined
+def port(vector: Floats, span: Integers) -> Floats:
+    return vector[span[0] : span[1]]
+
+
+#: The first inputs of each kernel that takes a whole load: the force and the moment at the task
+#: frame's origin, `Payload.parameters`, and 1 if the wrench is in the task frame's axes.
 WRENCH_SIZE, PAYLOAD_SIZE = 6, 10
-IN_TASK_FRAME = WRENCH_SIZE + PAYLOAD_SIZE
-LOAD_SIZE = IN_TASK_FRAME + 1
-
-#: The result: four rows with one entry per actuator, then two numbers.
-POSITIONS, VELOCITIES, ACCELERATIONS, EFFORTS, RESULT_ROWS = range(5)
-MARGIN, ITERATIONS, RESULT_EXTRAS = range(3)
-
-#: What a force on the coordinates is for. The load's has the sign of the wrench, so it subtracts.
-INERTIA, GRAVITY, FRICTION, SPRING, LOAD, CAUSES = range(6)
+LOAD = Ports(wrench=(WRENCH_SIZE,), payload=(PAYLOAD_SIZE,), in_task_frame=())
+WRENCH, PAYLOAD, IN_TASK_FRAME = LOAD["wrench"], LOAD["payload"], LOAD["in_task_frame"].start
 
 
 class Status(IntEnum):
@@ -39,42 +80,5 @@ class Status(IntEnum):
     NEGATIVE_PAYLOAD = 7
 
 
-MEANINGS = {
-    Status.SUCCESS: "The result is valid.",
-    Status.NOT_FINITE: "An input is NaN or infinite.",
-    Status.NOT_REACHED: "The set-point is out of reach, or at or beyond a singular pose.",
-    Status.NOT_HELD: "The pose is singular: the actuators cannot hold the mechanism there.",
-    Status.INCONSISTENT: "There are more coordinates than freedoms, and their values disagree.",
-    Status.OVERFLOW: "The rates or the load are too large to compute with.",
-    Status.NO_TASK: "There is a load, but no task link for it to act on.",
-    Status.NEGATIVE_PAYLOAD: "The payload's mass, or a moment of its inertia, is negative.",
-}
-
-
-class Purpose(Enum):
-    #: The control cycle, whose result is as above.
-    EFFORTS = auto()
-    #: The result is the positions and the velocities of the description's joints, and the margin.
-    JOINTS = auto()
-    #: `a` holds the efforts. The result is the coordinates' accelerations, then as for JOINTS.
-    ACCELERATIONS = auto()
-    #: The load goes on with a weight for the body that each of the description's joints carries,
-    #: and then with one for each joint's own rotor, friction and spring. The result is rows with
-    #: one entry per coordinate: the causes, J, and the pseudo-inverse of Jᵀ. Last is the margin.
-    FORCES = auto()
-
-
-@dataclass(frozen=True)
-class Options:
-    """All that changes a kernel, besides the robot."""
-
-    coordinates: tuple[str, ...]
-    friction_velocity: float = 0.0
-    #: Whether surplus coordinates must agree; if not, the nearest values that do are taken.
-    strict: bool = True
-    purpose: Purpose = Purpose.EFFORTS
-
-    def __post_init__(self) -> None:
-        speed = self.friction_velocity
-        if not (speed == 0 or 1e-12 <= speed < inf):
-            raise ValueError(f"the friction velocity is {speed}; it must be 0 or a positive speed")
+#: Numba takes only plain numbers as constants.
+SUCCESS = Status.SUCCESS.value

@@ -1,111 +1,126 @@
-"""Holds every new kernel against the general solver, with which it shares no dynamics."""
+"""Compares every port of a new kernel with its `Reference`, near home and under a random load."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
-from mb_dynamics.compiler.machine_code import LoadedCode
-from mb_dynamics.compiler.signature import (
-    CAUSES,
-    EFFORTS,
-    LOAD_SIZE,
-    RESULT_EXTRAS,
-    RESULT_ROWS,
-    Options,
-    Purpose,
-    Status,
-)
-from mb_dynamics.compiler.structure.blocks import Structure
+from mb_dynamics.compiler.reference import Reference, random_rates
+from mb_dynamics.compiler.signature import Status
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
-from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
-from mb_dynamics.solver.robot import Robot
+from mb_dynamics.model.payload import Payload
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.system import Configuration, singular_values
 
-# Far from a singularity, that is. Near one, both answers are more sensitive.
+# Relative, and far from a singularity. Near one, both answers are more sensitive.
 _TOLERANCE = 1e-8
+# How much more an idle motion's imbalance may change an actuator's effort than its own.
+_IMBALANCE_GAIN = 30.0
+_WALKS, _STEPS = 2, 6
+# These describe the kernel's own solution, and not the mechanism.
+_DIAGNOSTICS = {"margin", "iterations"}
 
 
-def verify_cycle(
-    kernel: Kernel, structure: Structure, solved: dict[int, int], options: Options, joints: int
-) -> None:
-    """`solved` says where in its state the kernel keeps each joint that it solves for."""
-    recut, system = structure.recut, structure.recut.home.system
-    code, random = LoadedCode(kernel.object_code), np.random.default_rng(0)
-    given, indices = recut.coordinates, list(solved.values())
-    # No wrench and no payload. Only a kernel of forces reads on, and it counts everything.
-    load, reached = np.concatenate([np.zeros(LOAD_SIZE), np.ones(2 * joints)]), 0
-    for configuration in structure.samples:
-        tangents = configuration.tangents * system.joint_scale[:, None]
-        velocities, accelerations = random.normal(size=(2, tangents.shape[1])) @ tangents.T
-        accelerations += closing_accelerations(configuration, velocities)
-        motion = (
-            (configuration.positions + recut.offsets)[given],
-            velocities[given],
-            accelerations[given],
-        )
-        state, result = kernel.new_state(), kernel.new_result()
-        if run_cycle(code.address, state, *motion, load, result) != Status.SUCCESS:
-            continue
-        # A sample that lies beyond a singularity of the coordinates is in another assembly mode.
-        if not np.allclose(
-            state[indices] - kernel.home[indices], configuration.positions[list(solved)], 0, 1e-6
-        ):
-            continue
-        reached += 1
-        efforts, margin = _efforts_and_margin(kernel, options.purpose, result)
-        needed = tree_efforts(configuration, velocities, accelerations, options.friction_velocity)
-        expected = actuator_efforts(configuration, needed)
-        error = np.abs(efforts - expected).max()
-        if error > _TOLERANCE / margin**2 * max(np.abs(expected).max(), np.abs(needed).max()):
-            raise _defect(f"differ from the general solver's by {error:.2g}")
-    if not reached:
-        raise _defect("cannot be found anywhere near home")
+def verify(kernel: Kernel, friction_velocity: float) -> None:
+    """Raise MechanismError unless the kernel agrees with the general solver."""
+    robot, random = kernel.robot, np.random.default_rng(0)
+    payload, inputs = _random_load(kernel, random)
+    reference = Reference(robot, kernel.coordinates, payload, friction_velocity)
+    imbalance, statuses = _IMBALANCE_GAIN * reference.idle_imbalance(random), set()
+    for _ in range(_WALKS):
+        state = kernel.new_state()
+        if robot.mechanism.task and "in_task_frame" in inputs:
+            inputs["in_task_frame"] = 1.0 - inputs["in_task_frame"]
+        for configuration in _walk(reference.system.at(robot.home), kernel.coordinates, random):
+            velocities, accelerations = random_rates(configuration, random)
+            x, v, a = _set_point(kernel.coordinates, configuration, velocities, accelerations)
+            expected = reference.ports(configuration, velocities, accelerations, inputs)
+            given = inputs | {n: expected[n].value for n in kernel.inputs.shapes if n in expected}
+            results = kernel.along(state, x[None], v[None], a[None], kernel.inputs.pack(**given))
+            statuses.add(results.status)
+            if results.status:
+                continue
+            found = given | {name: rows[0] for name, rows in results.outputs.items()}
+            if "a" in found:
+                # Accelerations are ill-conditioned, so their efforts are compared instead.
+                accelerations += reference.loop_map(configuration) @ (found.pop("a") - a)
+                expected = reference.ports(configuration, velocities, accelerations, inputs)
+            for name in sorted(found.keys() - inputs.keys() - _DIAGNOSTICS):
+                value, scale, is_force = expected[name]
+                size = max(1.0, np.abs(value / scale).max())
+                error = np.abs((found[name] - value) / scale).max() / size
+                if not error <= _TOLERANCE / found["margin"] ** 2 + is_force * imbalance:
+                    raise _defect(
+                        f"has {name} that differ from the general solver's by {error:.2g}"
+                    )
+    # A mechanism with a massless motion is never held, and its kernel then gives no result at all.
+    if statuses.isdisjoint({Status.SUCCESS, Status.NOT_HELD}):
+        raise _defect("finds no solution near home")
 
 
-def _efforts_and_margin(kernel: Kernel, purpose: Purpose, result: Floats) -> tuple[Floats, float]:
-    if purpose is Purpose.EFFORTS:
-        rows, (margin, _) = np.split(result, [-RESULT_EXTRAS])
-        return rows.reshape(RESULT_ROWS, -1)[EFFORTS], margin
-    rows = result[:-1].reshape(-1, kernel.coordinate_count)
-    # Without a load, all forces add.
-    forces, actuation = np.split(rows, [CAUSES])
-    _, distribution = np.split(actuation, 2)
-    return distribution @ forces.sum(axis=0), result[-1]
+def _random_load(kernel: Kernel, random: np.random.Generator) -> tuple[Payload, dict[str, Floats]]:
+    """A payload, and a value for each of the kernel's inputs that does not depend on the motion."""
+    robot, ports = kernel.robot, kernel.inputs.shapes
+    size, mass = robot.system.size, robot.system.tree.mass[:-1].max() or 1.0
+    mass *= robot.mechanism.task is not None and "payload" in ports
+    spread = random.normal(0.0, 0.3 * size, (3, 3))
+    center = random.normal(0.0, 0.3 * size, 3) * bool(mass)
+    payload = Payload(mass, center, mass * spread @ spread.T)
+    values = {
+        "payload": payload.parameters,
+        "wrench": random.normal(0.0, mass * size * np.repeat([1.0, size], 3)),
+        "in_task_frame": np.array(0.0),
+        "body_weights": np.ones(len(robot.joints)),
+        "joint_weights": np.ones(len(robot.joints)),
+    }
+    return payload, {name: value for name, value in values.items() if name in ports}
 
 
-def verify_forward_dynamics(kernel: Kernel, structure: Structure, robot: Robot) -> None:
-    """Inverse dynamics, on the mechanism as described, must give back the kernel's efforts."""
-    recut, system = structure.recut, robot.system
-    code, random = LoadedCode(kernel.object_code), np.random.default_rng(0)
-    given, state, load = recut.coordinates, kernel.new_state(), np.zeros(LOAD_SIZE)
-    scales, weight = recut.home.system.joint_scale[given], system.tree.mass[:-1].max() * system.size
+def _walk(
+    home: Configuration, coordinates: Coordinates, random: np.random.Generator
+) -> Iterator[Configuration]:
+    """Closed configurations in a random direction from home, which stop well before a singularity.
 
-    def run(x: Floats, v: Floats, efforts: Floats) -> list[Floats]:
-        result = kernel.new_result()
-        run_cycle(code.address, state, x, v, efforts, load, result)
-        return np.split(result, np.cumsum([len(x), system.joint_count, system.joint_count]))
+    Beyond one, the coordinates would stand for another assembly mode.
+    """
 
-    for sample in structure.samples[::3]:
-        x, v = (sample.positions + recut.offsets)[given], random.normal(0.0, scales)
-        efforts = random.normal(0.0, weight, len(robot.actuators))
-        a, positions, velocities, margin = run(x, v, efforts)
-        if margin < 0.1:  # or a failure, either of which the simulator leaves to the general solver
-            continue
-        dt = 1e-5 / np.sqrt(max(1.0, np.abs(a / scales).max()))
-        before, after = (run(x + t * v, v + t * a, efforts)[2] for t in (-dt, dt))
-        configuration = system.at(positions)
-        needed = tree_efforts(configuration, velocities, (after - before) / (2 * dt))
-        unbalanced = needed.copy()
-        unbalanced[robot.mechanism.actuated] -= efforts
-        error = np.abs(actuator_efforts(configuration, unbalanced)).max()
-        if configuration.residual_norm > 1e-8 or error > 1e-3 * max(
-            np.abs(needed).max(), np.abs(efforts).max()
-        ):
-            raise _defect(f"differ from the general solver's by {error:.2g}")
+    def conditioning(configuration: Configuration) -> float:
+        equations = np.vstack([configuration.jacobian, coordinates.jacobian(configuration)])
+        return float(singular_values(equations)[-1])
+
+    at_home, configuration = conditioning(home), home
+    direction = random.normal(size=home.system.joint_count)
+    for _ in range(_STEPS):
+        direction = configuration.tangents @ (direction @ configuration.tangents)
+        direction *= at_home / _STEPS / np.linalg.norm(direction)
+        configuration = close(configuration.stepped(direction))
+        if not configuration.is_closed or conditioning(configuration) < at_home / 2:
+            return
+        yield configuration
+
+
+def _set_point(
+    coordinates: Coordinates,
+    configuration: Configuration,
+    velocities: Floats,
+    accelerations: Floats,
+) -> tuple[Floats, Floats, Floats]:
+    """x, v = J q̇ and a = J q̈ + J̇ q̇, with J̇ by a central difference."""
+    scale, jacobian = configuration.system.joint_scale, coordinates.jacobian(configuration)
+    rates, dt = velocities / scale, 1e-5 / max(1.0, np.abs(jacobian).max())
+    before, after = (coordinates.jacobian(configuration.stepped(t * rates)) for t in (-dt, dt))
+    a = jacobian @ (accelerations / scale) + (after - before) @ rates / (2 * dt)
+    return (
+        coordinates.at(configuration),
+        jacobian @ rates * coordinates.scale,
+        a * coordinates.scale,
+    )
 
 
 def _defect(symptom: str) -> MechanismError:
     return MechanismError(
-        f"the efforts of the generated code {symptom}, so it is not used. "
+        f"the generated code {symptom}, so it is not used. "
         "This is a defect of mb_dynamics: please report it, with the description"
     )

@@ -3,6 +3,7 @@
 from math import inf
 from typing import NamedTuple
 
+from mb_dynamics.compiler.signature import SUCCESS, port
 from mb_dynamics.controller.model import (
     EFFORT,
     MARGIN,
@@ -20,7 +21,7 @@ from mb_dynamics.controller.settings import Settings
 from mb_dynamics.core.arrays import Integers
 from mb_dynamics.core.in_place import fill
 from mb_dynamics.core.jit import by_reference, inner
-from mb_dynamics.dynamics.cycle import SUCCESS
+from mb_dynamics.model.limits import overshoot
 from mb_dynamics.trajectory.spline import (
     ACCELERATION,
     ACTUATOR_SPACE,
@@ -75,7 +76,7 @@ def can_follow(checker: Checker, motion: Spline, start: int, end: int, both_spac
             space, share = _visit(checker, motion, instant)
             if share == inf:
                 return False
-            if share > max(peak, 1.0):
+            if share > peak and overshoot(share, 0.0, 1.0) > 0:
                 peak = share
                 pass_on(checker.worst, violation)
             if both_spaces:
@@ -95,7 +96,7 @@ def can_hold(checker: Checker, space: int) -> bool:
     is_solved = solve(model, trial, space) == SUCCESS
     for actuator, bounds in enumerate(model.bounds):
         effort = trial.outcomes[space, EFFORT, actuator] if is_solved else inf
-        if abs(effort) > bounds.effort:
+        if overshoot(effort, -bounds.effort, bounds.effort) > 0:
             note(checker.violation, Problem.CANNOT_HOLD, 0, actuator, effort, bounds.effort)
             return False
     return True
@@ -207,9 +208,10 @@ def _visit(checker: Checker, motion: Spline, time: int) -> tuple[int, float]:
             note(violation, Problem.INCONSISTENT, time, joint, offset, _CONSISTENT)
             return space, inf
     if solve_joints(model, trial, space):
-        joints = trial.joints[space]
+        positions = port(model.joint_outputs, model.joint_ports[POSITION])
+        velocities = port(model.joint_outputs, model.joint_ports[VELOCITY])
         for index, bounds in enumerate(model.passive_bounds):
-            needs = joints[bounds.column], joints[len(joints) // 2 + bounds.column], 0.0
+            needs = positions[bounds.joint], velocities[bounds.joint], 0.0
             share = _larger_share(violation, share, time, len(model.bounds) + index, bounds, needs)
     return space, share
 
@@ -225,9 +227,9 @@ def _larger_share(
 ) -> float:
     position, velocity, effort = needs
     # A joint that is found past a limit may stay there, or come back.
-    upward = position > bounds.upper and velocity > _AT_REST
-    if share < inf and (upward or (position < bounds.lower and velocity < -_AT_REST)):
-        limit = bounds.upper if upward else bounds.lower
+    limit = bounds.upper if position > bounds.upper else bounds.lower
+    is_leaving = abs(velocity) > _AT_REST and (velocity > 0) == (position > bounds.upper)
+    if share < inf and is_leaving and overshoot(position, bounds.lower, bounds.upper) > 0:
         note(violation, Problem.POSITION_LIMIT, time, joint, position, limit)
         return inf
     if abs(velocity) > share * bounds.velocity:

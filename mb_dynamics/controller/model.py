@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from mb_dynamics.compiler.signature import WRENCH_SIZE
+from mb_dynamics.compiler.continuation import run_cycle
+from mb_dynamics.compiler.quantities.efforts import ACTUATOR_PORTS
+from mb_dynamics.compiler.signature import PAYLOAD, SUCCESS, port
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, copy_rows
 from mb_dynamics.core.jit import by_reference, inner
-from mb_dynamics.dynamics.cycle import SUCCESS, run_cycle
+from mb_dynamics.dynamics.terms import fill_mass_columns
 from mb_dynamics.trajectory.spline import (
     ACCELERATION,
     ACTUATOR_SPACE,
@@ -19,9 +21,10 @@ from mb_dynamics.trajectory.spline import (
     sample,
 )
 
-#: The rows of an outcome after position, velocity and acceleration. MARGIN starts with the
-#: distance from singularity.
-EFFORT, MARGIN, OUTCOME_ROWS = 3, 4, 6
+#: The rows of an outcome after position, velocity and acceleration, and the port behind each row.
+#: Only the first column of MARGIN is in use.
+EFFORT, MARGIN = 3, 4
+OUTCOME_PORTS = (*ACTUATOR_PORTS, "margin")
 
 _MOST_STEPS = 40
 _LONGEST_STEP = 0.2
@@ -42,8 +45,8 @@ class Space:
 class Bounds:
     """What a reference must stay within, for one joint."""
 
-    #: Where the joint is in its kernel's result.
-    column: int
+    #: Its index among all joints.
+    joint: int
     lower: float
     upper: float
     velocity: float
@@ -62,8 +65,15 @@ class Model(NamedTuple):
     #: From when each payload counts, in rising order; NEVER for an unused row.
     payload_times: Integers
     payloads: Floats
+    #: The spans of `OUTCOME_PORTS`, and of the joints' positions and velocities.
+    ports: Integers
+    joint_ports: Integers
     #: The cycle's load: the wrench, then scratch for the payload that counts.
     load: Floats
+    #: Scratch: the outputs of each kind of kernel, and those of the first by each acceleration.
+    outputs: Floats
+    joint_outputs: Floats
+    mass_columns: Floats
     #: Scratch: one row of actuator rates for each task coordinate, then the normal equations.
     jacobian: Floats
     normal: Floats
@@ -78,27 +88,28 @@ class KernelMemory(NamedTuple):
 
     states: Floats
     points: Floats
-    #: The cycle's result, as rows with a column for each actuator.
+    #: The kernel's outputs, as rows with a column for each actuator.
     outcomes: Floats
-    #: The state and the result of the joints' kernel.
+    #: The state of the joints' kernel.
     joint_states: Floats
-    joints: Floats
 
 
 @inner
 def solve(model: Model, work: KernelMemory, space: int) -> int:
     """Run the cycle at `work.points[space]`, and return its status."""
-    cycle, point = model.spaces[space], work.points[space]
-    result = work.outcomes[space].reshape(OUTCOME_ROWS * len(model.bounds))
-    return run_cycle(
-        cycle.address,
-        work.states[space][: cycle.state_size],
-        point[POSITION][: cycle.width],
-        point[VELOCITY][: cycle.width],
-        point[ACCELERATION][: cycle.width],
+    kernel, point = model.spaces[space], work.points[space]
+    status = run_cycle(
+        kernel.address,
+        work.states[space][: kernel.state_size],
+        point[POSITION][: kernel.width],
+        point[VELOCITY][: kernel.width],
+        point[ACCELERATION][: kernel.width],
         model.load,
-        result[: MARGIN * len(model.bounds) + 2],
+        model.outputs,
     )
+    for row in range(len(model.ports) if status == SUCCESS else 0):
+        copy_into(work.outcomes[space, row], port(model.outputs, model.ports[row]))
+    return status
 
 
 @inner
@@ -111,8 +122,8 @@ def solve_joints(model: Model, work: KernelMemory, space: int) -> bool:
         return False
     kernel, point = model.joint_spaces[space], work.points[space]
     position, velocity = point[POSITION][: kernel.width], point[VELOCITY][: kernel.width]
-    state, result = work.joint_states[space][: kernel.state_size], work.joints[space]
-    status = run_cycle(kernel.address, state, position, velocity, velocity, model.load, result)
+    state, outputs = work.joint_states[space][: kernel.state_size], model.joint_outputs
+    status = run_cycle(kernel.address, state, position, velocity, velocity, model.load, outputs)
     return status == SUCCESS
 
 
@@ -122,25 +133,22 @@ def forward_dynamics(model: Model, work: KernelMemory, efforts: Floats) -> bool:
 
     The mass matrix is left in `model.inertia`. Return False, with nothing changed, on failure.
     """
-    count, accelerations = len(efforts), work.points[ACTUATOR_SPACE, ACCELERATION]
-    outcome, inertia = work.outcomes[ACTUATOR_SPACE], model.inertia
-    rest, possible = inertia[count], model.inertia_normal[:, count]
-    if solve(model, work, ACTUATOR_SPACE) != SUCCESS:
+    count, point, inertia = len(efforts), work.points[ACTUATOR_SPACE], model.inertia
+    x, v, accelerations = point[POSITION], point[VELOCITY], point[ACCELERATION][:count]
+    outcome, state = work.outcomes[ACTUATOR_SPACE], work.states[ACTUATOR_SPACE]
+    address, columns = model.spaces[ACTUATOR_SPACE].address, model.mass_columns
+    if solve(model, work, ACTUATOR_SPACE) != SUCCESS or fill_mass_columns(
+        address, state, x, v, accelerations, model.load, model.outputs, columns
+    ):
         return False
-    copy_into(rest, outcome[EFFORT])
-    copy_into(possible, outcome[ACCELERATION])
     for column in range(count):
-        accelerations[column] += 1.0
-        solve(model, work, ACTUATOR_SPACE)
-        accelerations[column] -= 1.0
+        mass = port(columns[column], model.ports[EFFORT])
+        followed = port(columns[column], model.ports[ACCELERATION])
         # Redundant actuators cannot follow every acceleration, and their mass matrix is singular.
         # What the loops bar gets an inertia here, and is taken out again below.
-        barring = outcome[EFFORT, column] - rest[column]
         for row in range(count):
-            barred = (row == column) - (outcome[ACCELERATION, row] - possible[row])
-            inertia[column, row] = outcome[EFFORT, row] - rest[row] + barring * barred
-    for row in range(count):
-        rest[row] = efforts[row] - rest[row]
+            inertia[column, row] = mass[row] + mass[column] * ((row == column) - followed[row])
+        inertia[count, column] = efforts[column] - outcome[EFFORT, column]
     if not _solve_least_squares(inertia, model.inertia_normal) < inf:
         return False
     for row in range(count):
@@ -156,7 +164,7 @@ def carry_payload(model: Model, time: int) -> None:
     row = 0
     while row + 1 < len(model.payload_times) and model.payload_times[row + 1] <= time:
         row += 1
-    copy_into(model.load[WRENCH_SIZE:], model.payloads[row])
+    copy_into(model.load[PAYLOAD], model.payloads[row])
 
 
 @inner

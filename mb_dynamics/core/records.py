@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast, get_type_hints
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
+from numpy.typing import ArrayLike
 
 from mb_dynamics.core.jit import jit
 
@@ -14,7 +15,7 @@ Struct = TypeVar("Struct")
 _FIELD_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
-def records(layout: type[Struct], length: int, /, **values: float) -> Sequence[Struct]:
+def records(layout: type[Struct], length: int, /, **values: ArrayLike) -> Sequence[Struct]:
     """An array of structs whose fields are the annotations of `layout`, zero but for `values`."""
     fields = [(name, _FIELD_TYPES[kind]) for name, kind in get_type_hints(layout).items()]
     array = np.zeros(length, (np.record, np.dtype(fields, align=True)))

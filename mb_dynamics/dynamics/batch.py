@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.signature import WRENCH_SIZE
-from mb_dynamics.core.arrays import Floats, checked, shaped
+from mb_dynamics.compiler.continuation import run_rows
+from mb_dynamics.compiler.kernel import Kernel
+from mb_dynamics.compiler.signature import SUCCESS, WRENCH_SIZE
+from mb_dynamics.core.arrays import Floats, Integers, checked, shaped
 from mb_dynamics.core.errors import located
 from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import jit
-from mb_dynamics.dynamics.cycle import SUCCESS, Cycle
-from mb_dynamics.dynamics.entry_points import many_cycles
 from mb_dynamics.dynamics.set_points import SetPoints, as_set_points
 from mb_dynamics.model.payload import Payload
 
@@ -21,33 +21,34 @@ _CYCLES_PER_JOB = 20_000
 
 
 def follow_all(
-    cycle: Cycle,
-    memory: Floats,
-    actuators: int,
+    kernel: Kernel,
+    state: Floats,
     set_points: tuple[ArrayLike, ArrayLike, ArrayLike],
     wrench: ArrayLike | None,
     payload: Payload | float | Floats | None,
     threads: int | None,
 ) -> Floats:
+    width, actuators = len(kernel.coordinates.names), len(kernel.robot.actuators)
     if np.ndim(set_points[0]) != 3:
-        raise ValueError(f"x must have shape (motions, rows, {len(cycle.coordinates)})")
+        raise ValueError(f"x must have shape (motions, rows, {width})")
     if threads is not None and threads < 1:
         raise ValueError(f"threads is {threads}; it must be at least 1")
-    (count, rows, _), width = np.shape(set_points[0]), len(cycle.coordinates)
+    count, rows, _ = np.shape(set_points[0])
     if wrench is not None and np.ndim(wrench) > 1:
         wrench = checked("wrench", wrench, (count, rows, WRENCH_SIZE)).reshape(-1, WRENCH_SIZE)
     if not isinstance(payload, Payload | None) and np.ndim(payload):
         payload = checked("payload", payload, (count, rows)).ravel()
     x, v, a = (
-        shaped(name, given, (count, rows, width)).reshape(-1, width)
+        np.require(shaped(name, given, (count, rows, width)), None, ["A", "W"]).reshape(-1, width)
         for name, given in zip("xva", set_points, strict=True)
     )
     flat = as_set_points(width, x, v, a, wrench, payload)
-    efforts = np.empty((count * rows, actuators))
+    efforts, columns = np.empty((count * rows, actuators)), np.r_[kernel.outputs["efforts"]]
 
     def run(job: slice) -> tuple[int, int]:
-        share = SetPoints(*(part[job] if len(part) > 1 else part for part in flat))
-        row, status = _many_motions(memory, memory.copy(), share, rows, efforts[job])
+        own = SetPoints(*(part[job] if len(part) > 1 else part for part in flat))
+        memory = np.array([state, state]), kernel.outputs.pack(), columns
+        row, status = _many_motions(kernel.address, *memory, own, rows, efforts[job])
         return job.start + row, status
 
     length = max(rows, 1) * max(1, _CYCLES_PER_JOB // max(rows, 1))
@@ -56,7 +57,7 @@ def follow_all(
         for row, status in pool.map(run, jobs):
             if status:
                 pool.shutdown(cancel_futures=True)
-                raise located(cycle.error(status, flat.x[row]), motion=row // rows, row=row % rows)
+                raise located(kernel.error(status, flat.x[row]), motion=row // rows, row=row % rows)
     return efforts.reshape(count, rows, actuators)
 
 
@@ -66,20 +67,22 @@ def _cores() -> int:
 
 @jit
 def _many_motions(
-    start: Floats, memory: Floats, motions: SetPoints, rows: int, out: Floats
+    address: int,
+    states: Floats,
+    outputs: Floats,
+    columns: Integers,
+    motions: SetPoints,
+    rows: int,
+    out: Floats,
 ) -> tuple[int, int]:
-    x, v, a, wrenches, payloads = motions
+    """Each motion starts from `states[0]`, and runs in `states[1]`."""
+    x, v, a, loads = motions
     for first in range(0, len(x), rows):
-        last = first + rows
-        copy_into(memory, start)
-        row, status = many_cycles(
-            memory,
-            x[first:last],
-            v[first:last],
-            a[first:last],
-            wrenches[first:last] if len(wrenches) > 1 else wrenches,
-            payloads[first:last] if len(payloads) > 1 else payloads,
-            out[first:last],
+        own = slice(first, first + rows)
+        copy_into(states[1], states[0])
+        given = loads[own] if len(loads) > 1 else loads
+        row, status = run_rows(
+            address, states[1:], x[own], v[own], a[own], given, outputs, columns, out[own], False
         )
         if status != SUCCESS:
             return first + row, status

@@ -1,22 +1,58 @@
 """`Feedforward`: a robot's inverse dynamics, one control cycle at a time."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from numba import types
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler import signature
+from mb_dynamics.compiler.build import kernel_for
+from mb_dynamics.compiler.continuation import run_cycle
+from mb_dynamics.compiler.kernel import Kernel
+from mb_dynamics.compiler.quantities.efforts import ACTUATOR_PORTS, trace_efforts
+from mb_dynamics.compiler.requirements import drivable_coordinates
+from mb_dynamics.compiler.signature import LOAD, SUCCESS, port
 from mb_dynamics.core.arrays import Floats, checked
-from mb_dynamics.core.errors import DescriptionWarning, located
-from mb_dynamics.core.jit import WRONG_TYPES
-from mb_dynamics.dynamics import entry_points
+from mb_dynamics.core.errors import located
+from mb_dynamics.core.in_place import copy_into
+from mb_dynamics.core.jit import WRONG_TYPES, jit, only_for
 from mb_dynamics.dynamics.batch import follow_all
-from mb_dynamics.dynamics.cycle import Cycle, set_load
-from mb_dynamics.dynamics.set_points import ActuatorMotion, Payloads, SetPoints, as_set_points
+from mb_dynamics.dynamics.set_points import (
+    ActuatorMotion,
+    Payloads,
+    SetPoints,
+    as_set_points,
+    set_load,
+)
+from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.robot import Robot
+
+# Each array that Python passes to numba costs time, so an object keeps all in one: a header of
+# integers, the given load, a zero load, the kernel's outputs, and its state.
+_ADDRESS, _WIDTH, _STATE_START, _EFFORTS_SPAN, _HEADER = 0, 1, 2, slice(3, 5), 5
+_LOAD = slice(_HEADER, _HEADER + LOAD.size)
+_NO_LOAD = slice(_LOAD.stop, _LOAD.stop + LOAD.size)
+_OUTPUTS_START = _NO_LOAD.stop
+_MISSHAPEN = -1
+
+
+def efforts_kernel(
+    robot: Robot,
+    names: Sequence[str] | None = None,
+    friction_velocity: float = 0.0,
+    strict: bool = True,
+) -> Kernel:
+    """See `trace_efforts`."""
+    coordinates = drivable_coordinates(robot, names)
+    return kernel_for(
+        trace_efforts,
+        robot,
+        coordinates,
+        friction_velocity=checked_friction_velocity(friction_velocity),
+        strict=strict or len(coordinates.names) == robot.freedoms.driven,
+    )
 
 
 class Feedforward:
@@ -38,13 +74,14 @@ class Feedforward:
         friction_velocity: float = 0.0,
     ) -> None:
         self.robot = robot
-        self._cycle = Cycle(robot, coordinates, friction_velocity)
-        for warning in robot.warnings:
-            warnings.warn(warning, DescriptionWarning, stacklevel=2)
-        self._actuator_count = len(robot.actuators)
-        self._adopt(entry_points.new_memory(self._cycle, self._actuator_count))
-        self._rows[signature.POSITIONS] = robot.home[robot.mechanism.actuated]
-        self._one_cycle = entry_points.compiled_cycle()
+        self._kernel = kernel = efforts_kernel(robot, coordinates, friction_velocity)
+        robot.issue_warnings()
+        self._width, self._actuator_count = len(kernel.coordinates.names), len(robot.actuators)
+        outputs = kernel.outputs.pack(actuator_positions=robot.home[robot.mechanism.actuated])
+        header = kernel.address, self._width, _OUTPUTS_START + len(outputs)
+        words = np.append(header, kernel.outputs.spans("efforts")).view(np.float64)
+        self._adopt(np.concatenate([words, LOAD.pack(), LOAD.pack(), outputs, kernel.new_state()]))
+        self._one_cycle = only_for(_one_cycle, *[types.float64[::1]] * 5, types.boolean)
 
     def __copy__(self) -> "Feedforward":
         """An object that goes on from the same cycle, on its own. It shares the compiled code."""
@@ -75,7 +112,7 @@ class Feedforward:
         is_loaded = wrench is not None or payload is not None
         if is_loaded:
             set_load(self._load, wrench, payload)
-        status = entry_points.MISSHAPEN
+        status = _MISSHAPEN
         # The usual call goes straight to compiled code, which checks lengths and values itself.
         if type(x) is type(v) is type(a) is type(efforts) is ndarray:
             try:  # noqa: SIM105 (`suppress` would cost as much as the cycle)
@@ -100,8 +137,8 @@ class Feedforward:
         `wrench` and `payload` are as in a single cycle, or have one entry per row. An error about
         one row has its index as the attribute `row`.
         """
-        motion = as_set_points(len(self._cycle.coordinates), x, v, a, wrench, payload)
-        return self._follow(motion, signature.EFFORTS)
+        motion = as_set_points(self._width, x, v, a, wrench, payload)
+        return self._follow(motion, ["efforts"])["efforts"]
 
     def actuators_along(
         self,
@@ -113,8 +150,8 @@ class Feedforward:
         payload: Payloads | None = None,
     ) -> ActuatorMotion:
         """As `along`, with the actuators' positions, velocities and accelerations too."""
-        motion = as_set_points(len(self._cycle.coordinates), x, v, a, wrench, payload)
-        return ActuatorMotion(*np.hsplit(self._follow(motion, 0), signature.RESULT_ROWS))
+        motion = as_set_points(self._width, x, v, a, wrench, payload)
+        return ActuatorMotion(*self._follow(motion, ACTUATOR_PORTS).values())
 
     def batch(
         self,
@@ -132,57 +169,65 @@ class Feedforward:
         `payload` are as in a single cycle, or have one entry per motion and row. An error about one
         row has the attributes `motion` and `row`.
         """
-        start = self._cycle, self._memory, self._actuator_count
-        return follow_all(*start, (x, v, a), wrench, payload, threads)
+        return follow_all(self._kernel, self._state, (x, v, a), wrench, payload, threads)
 
     @property
     def coordinates(self) -> list[str]:
         """The names of the entries of `x`, `v` and `a`."""
-        return list(self._cycle.coordinates)
+        return list(self._kernel.coordinates.names)
 
     @property
     def positions(self) -> Floats:
         """Of the actuators, in the last cycle."""
-        return np.array(self._rows[signature.POSITIONS])
+        return self._outputs[self._kernel.outputs["actuator_positions"]].copy()
 
     @property
     def velocities(self) -> Floats:
         """Of the actuators, in the last cycle."""
-        return np.array(self._rows[signature.VELOCITIES])
+        return self._outputs[self._kernel.outputs["actuator_velocities"]].copy()
 
     @property
     def accelerations(self) -> Floats:
         """Of the actuators, in the last cycle."""
-        return np.array(self._rows[signature.ACCELERATIONS])
+        return self._outputs[self._kernel.outputs["actuator_accelerations"]].copy()
 
     def _adopt(self, memory: Floats) -> None:
-        self._memory = memory
-        self._load, self._result = entry_points.load_and_result(memory)
-        self._rows = self._result[: -signature.RESULT_EXTRAS].reshape(signature.RESULT_ROWS, -1)
+        self._memory, self._load = memory, memory[_LOAD]
+        self._outputs, self._state = np.split(memory[_OUTPUTS_START:], [self._kernel.outputs.size])
 
     def _convert_and_retry(
         self, x: ArrayLike, v: ArrayLike, a: ArrayLike, out: Floats, is_loaded: bool
     ) -> None:
-        shape, count = (len(self._cycle.coordinates),), self._actuator_count
-        set_point = [
-            np.array(checked(n, given, shape)) for n, given in zip("xva", (x, v, a), strict=True)
-        ]
+        shape, count = (self._width,), self._actuator_count
+        x, v, a = (np.array(checked(n, each, shape)) for n, each in (("x", x), ("v", v), ("a", a)))
         fits = isinstance(out, ndarray) and out.shape == (count,) and out.dtype == float
         if not (fits and out.flags.writeable):
             raise ValueError(f"out must be a writable array of {count} float64 numbers")
         efforts = np.empty(count)
-        if status := self._one_cycle(self._memory, *set_point, efforts, is_loaded):
-            raise self._cycle.error(status, set_point[0])
+        if status := self._one_cycle(self._memory, x, v, a, efforts, is_loaded):
+            raise self._kernel.error(status, x)
         out[:] = efforts
 
-    def _follow(self, motion: SetPoints, first_row: int) -> Floats:
-        """The rows of the result from `first_row` to the efforts, side by side, for each cycle."""
-        memory = self._memory.copy()
-        table = np.empty(
-            (len(motion.x), (signature.RESULT_ROWS - first_row) * self._actuator_count)
-        )
-        row, status = entry_points.many_cycles(memory, *motion, table)
+    def _follow(self, set_points: SetPoints, ports: Sequence[str]) -> dict[str, Floats]:
+        state, last = self._state.copy(), self._outputs.copy()
+        outputs, row, status = self._kernel.along(state, *set_points, only=ports, last=last)
         if status:
-            raise located(self._cycle.error(status, motion.x[row]), row=row)
-        self._memory[:] = memory
-        return table
+            raise located(self._kernel.error(status, set_points.x[row]), row=row)
+        self._state[:], self._outputs[:] = state, last
+        return outputs
+
+
+@jit
+def _one_cycle(
+    memory: Floats, x: Floats, v: Floats, a: Floats, out: Floats, is_loaded: bool
+) -> int:
+    header = memory[:_HEADER].view(np.int64)
+    outputs, state = memory[_OUTPUTS_START : header[_STATE_START]], memory[header[_STATE_START] :]
+    efforts = port(outputs, header[_EFFORTS_SPAN])
+    if not (len(x) == len(v) == len(a) == header[_WIDTH] and len(out) == len(efforts)):
+        return _MISSHAPEN
+    load = memory[_LOAD] if is_loaded else memory[_NO_LOAD]
+    status = run_cycle(header[_ADDRESS], state, x, v, a, load, outputs)
+    if status == SUCCESS:
+        copy_into(out, efforts)
+    return status

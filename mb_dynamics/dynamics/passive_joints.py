@@ -1,61 +1,32 @@
-"""The motion of the passive joints that have limits."""
+"""Follows the passive joints that have limits, to find what a motion demands of all joints."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
-from mb_dynamics.compiler.machine_code import LoadedCode
-from mb_dynamics.compiler.signature import LOAD_SIZE, Options, Purpose
-from mb_dynamics.compiler.store import kernel_for
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.in_place import fill
-from mb_dynamics.core.jit import jit
-from mb_dynamics.model.mechanism import Limits
-from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.dynamics.set_points import ActuatorMotion
+from mb_dynamics.kinematics.joint_motion import JointSolver
 from mb_dynamics.solver.robot import Robot
 
 
 class PassiveJoints:
-    """For coordinates that a `Cycle` accepts. The joints of an idle spin are left out."""
+    """If no passive joint has a limit, there is no kernel, and nothing is compiled."""
 
     def __init__(self, robot: Robot, coordinates: Sequence[str]) -> None:
-        others = {*robot.actuators, *joints_in(robot.freedoms.configuration, robot.freedoms.idle)}
-        self.limits = {
-            name: limits
-            for name, limits in robot.limits.items()
-            if name not in others and limits != Limits(effort=limits.effort)
-        }
-        self._columns = [robot.mechanism.joint_index[name] for name in self.limits]
-        #: The kernel's address and state, for compiled callers. Without limits there is none.
-        self.address, self.state = 0, np.zeros(0)
-        if self.limits:
-            self._kernel = kernel_for(robot, Options(tuple(coordinates), purpose=Purpose.JOINTS))
-            self._code = LoadedCode(self._kernel.object_code)
-            self.address, self.state = self._code.address, self._kernel.new_state()
+        self._robot, self.kernel, self.state = robot, None, np.zeros(0)
+        if robot.joint_limits.passive:
+            self.kernel = JointSolver(robot, coordinates, strict=False).kernel
+            self.state = self.kernel.new_state()
 
-    def along(self, x: Floats, v: Floats) -> tuple[Floats, Floats]:
-        """Positions and velocities, (rows, joints), going on from the last call.
+    def demand(self, x: Floats, v: Floats, actuators: ActuatorMotion) -> Floats:
+        """For `JointLimits`. The rows go on from those of the last call.
 
-        They are NaN where the description's joints are singular, as a ball's three hinges can be.
+        Passive joints are NaN where they are singular, as the three hinges of a ball can be.
         """
-        if not self.limits:
-            return np.zeros((len(x), 0)), np.zeros((len(x), 0))
-        table = np.empty((len(x), self._kernel.result_size))
-        _follow(
-            self.address,
-            self.state,
-            np.array(x, order="C"),
-            np.array(v, order="C"),
-            np.zeros(LOAD_SIZE),
-            table,
-        )
-        positions, velocities = np.hsplit(table[:, :-1], 2)
-        return positions[:, self._columns], velocities[:, self._columns]
-
-
-@jit
-def _follow(address: int, state: Floats, x: Floats, v: Floats, load: Floats, table: Floats) -> None:
-    for row in range(len(x)):
-        if run_cycle(address, state, x[row], v[row], v[row], load, table[row]) != SUCCESS:
-            fill(table[row], np.nan)
+        positions = velocities = np.broadcast_to(0.0, (len(x), len(self._robot.home)))
+        if self.kernel:
+            ports = "positions", "velocities"
+            joints = self.kernel.along(self.state, x, v, v, only=ports, skip_failures=True)
+            positions, velocities = joints.outputs.values()
+        return self._robot.joint_limits.demand(positions, velocities, actuators)

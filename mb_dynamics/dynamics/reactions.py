@@ -1,6 +1,6 @@
 """`Reactions`: the forces and moments in a robot's joints, and on its base."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,22 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
-from mb_dynamics.compiler.machine_code import LoadedCode
-from mb_dynamics.compiler.signature import LOAD_SIZE, WRENCH_SIZE, Options, Purpose
-from mb_dynamics.compiler.store import kernel_for
+from mb_dynamics.compiler.signature import PAYLOAD, WRENCH, WRENCH_SIZE
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import SingularityError, located
 from mb_dynamics.dynamics.equilibrium import Balance, Equilibrium
 from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.dynamics.link_wrenches import LinkWrenches
 from mb_dynamics.dynamics.set_points import Payloads, SetPoints, as_set_points
+from mb_dynamics.kinematics.joint_motion import JointSolver
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.inverse import closing_accelerations, tree_efforts
+from mb_dynamics.solver.inverse import tree_efforts
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.system import Configuration, System, least_squares
+from mb_dynamics.solver.system import System
 
 
 class JointLoads(NamedTuple):
@@ -65,8 +62,8 @@ class Reactions:
         self._feedforward = Feedforward(
             robot, coordinates=coordinates, friction_velocity=friction_velocity
         )
-        self._kernel = kernel_for(robot, Options(tuple(self.coordinates), purpose=Purpose.JOINTS))
-        self._code, self._state = LoadedCode(self._kernel.object_code), self._kernel.new_state()
+        self._kernel = JointSolver(robot, self.coordinates, strict=False).kernel
+        self._state = self._kernel.new_state()
         self._links, self._equilibrium = LinkWrenches(robot), Equilibrium(robot, local)
         # Without its links' masses, the tree's efforts are those of rotors, friction and springs.
         massless = dict.fromkeys(robot.mechanism.links, Inertia())
@@ -101,7 +98,7 @@ class Reactions:
         efforts = feedforward(x, v, a, wrench=wrench, payload=payload)
         x, v, a = np.array([[x], [v], [a]], dtype=float)
         motion = as_set_points(len(self.coordinates), x, v, a, wrench, payload)
-        balance = self._balance(state, motion, 0, feedforward.accelerations, efforts)
+        (balance,) = self._balances(state, motion, efforts[None])
         self._feedforward, self._state = feedforward, state
         return JointLoads(*balance, efforts)
 
@@ -116,7 +113,7 @@ class Reactions:
     ) -> JointLoads:
         """The reactions for each row in turn, as in `Feedforward.along`."""
         feedforward, state = copy(self._feedforward), self._state.copy()
-        actuators = feedforward.actuators_along(x, v, a, wrench=wrench, payload=payload)
+        efforts = feedforward.along(x, v, a, wrench=wrench, payload=payload)
         motion = as_set_points(len(self.coordinates), x, v, a, wrench, payload)
         shape = len(motion.x), len(self.joints)
         loads = JointLoads(
@@ -124,11 +121,12 @@ class Reactions:
             undetermined=np.empty((*shape, WRENCH_SIZE), dtype=bool),
             points=np.empty((*shape, 3)),
             base=np.empty((len(motion.x), WRENCH_SIZE)),
-            efforts=np.array(actuators.efforts),
+            efforts=efforts,
         )
-        for row, driving in enumerate(zip(actuators.accelerations, loads.efforts, strict=True)):
+        balances = self._balances(state, motion, efforts)
+        for row in range(len(efforts)):
             try:
-                balance = self._balance(state, motion, row, *driving)
+                balance = next(balances)
             except SingularityError as error:
                 raise located(error, row=row) from None
             for table, value in zip(loads, balance, strict=False):
@@ -136,42 +134,27 @@ class Reactions:
         self._feedforward, self._state = feedforward, state
         return loads
 
-    def _balance(
-        self, state: Floats, motion: SetPoints, row: int, accelerations: Floats, efforts: Floats
-    ) -> Balance:
-        """`accelerations` and `efforts` are the actuators'."""
-        x, v = motion.x[row], motion.v[row]
-        wrench, payload = (load[row % len(load)] for load in (motion.wrenches, motion.payloads))
-        try:
-            configuration, velocities = self._joint_state(state, x, v)
-            rates = velocities, _accelerations(configuration, velocities, accelerations)
-            # This also sets the configuration's bodies in motion.
-            driving = -tree_efforts(configuration, *rates, self._friction_velocity)
-            driving[self.robot.mechanism.actuated] += efforts
-            needed = self._links(configuration.bodies, wrench, payload)
-            return self._equilibrium.solve(configuration, needed, driving)
-        except SingularityError as error:
-            place = Coordinates(self.robot.home_configuration, self.coordinates).describe(x)
-            raise SingularityError(f"at {place}, {error}") from None
-
-    def _joint_state(self, state: Floats, x: Floats, v: Floats) -> tuple[Configuration, Floats]:
-        result = self._kernel.new_result()
-        if run_cycle(self._code.address, state, x, v, v, np.zeros(LOAD_SIZE), result) != SUCCESS:
-            raise SingularityError(
-                "the description's joints lock, as three hinges that stand for a ball can; "
-                "turn those hinges, or make the ball a spherical loop"
-            )
-        positions, velocities = result[:-1].reshape(2, -1)
-        return self._system.at(positions), velocities
-
-
-def _accelerations(
-    configuration: Configuration, velocities: Floats, of_actuators: Floats
-) -> Floats:
-    actuated, scale = configuration.system.mechanism.actuated, configuration.system.joint_scale
-    closing = closing_accelerations(configuration, velocities)
-    lacking = (of_actuators - closing[actuated]) / scale[actuated]
-    return (
-        closing
-        + configuration.tangents @ least_squares(configuration.tangents[actuated], lacking) * scale
-    )
+    def _balances(self, state: Floats, motion: SetPoints, efforts: Floats) -> Iterator[Balance]:
+        ports = "positions", "velocities", "accelerations"
+        joints, reached, _ = self._kernel.along(state, motion.x, motion.v, motion.a, only=ports)
+        for row, x in enumerate(motion.x):
+            try:
+                if row == reached:
+                    raise SingularityError(
+                        "the description's joints lock, as three hinges that stand for a ball can; "
+                        "turn those hinges, or make the ball a spherical loop"
+                    )
+                positions, *rates = (joints[name][row] for name in ports)
+                configuration, load = (
+                    self._system.at(positions),
+                    motion.loads[row % len(motion.loads)],
+                )
+                # This also sets the configuration's bodies in motion.
+                driving = -tree_efforts(configuration, rates[0], rates[1], self._friction_velocity)
+                driving[self.robot.mechanism.actuated] += efforts[row]
+                needed = self._links(configuration.bodies, load[WRENCH], load[PAYLOAD])
+                yield self._equilibrium.solve(configuration, needed, driving)
+            except SingularityError as error:
+                raise SingularityError(
+                    f"at {self._kernel.coordinates.describe(x)}, {error}"
+                ) from None

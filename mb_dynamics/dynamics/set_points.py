@@ -1,4 +1,4 @@
-"""A whole motion with its loads, in the arrays that compiled code takes."""
+"""Set-points and their loads, from what a user passes to the arrays that a kernel takes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.signature import PAYLOAD_SIZE, WRENCH_SIZE
+from mb_dynamics.compiler.signature import LOAD, PAYLOAD, PAYLOAD_SIZE, WRENCH, WRENCH_SIZE
 from mb_dynamics.core.arrays import Floats, checked, shaped
 from mb_dynamics.model.payload import Payload, as_payload
 
@@ -17,8 +17,7 @@ class SetPoints(NamedTuple):
     x: Floats  # (rows, coordinates), as are v and a
     v: Floats
     a: Floats
-    wrenches: Floats  # (rows or 1, 6)
-    payloads: Floats  # (rows or 1, 10)
+    loads: Floats  # (rows or 1, LOAD.size)
 
 
 class ActuatorMotion(NamedTuple):
@@ -30,6 +29,16 @@ class ActuatorMotion(NamedTuple):
     efforts: Floats
 
 
+def set_load(load: Floats, wrench: ArrayLike | None, payload: Payload | float | None) -> None:
+    """For one set-point. A plain mass skips the checks of `Payload`, which cost several cycles."""
+    load[WRENCH] = 0.0 if wrench is None else checked("wrench", wrench, (WRENCH_SIZE,))
+    if type(payload) is float and payload >= 0:
+        load[PAYLOAD] = 0.0
+        load[PAYLOAD.start] = payload
+    else:
+        load[PAYLOAD] = 0.0 if payload is None else as_payload(payload).parameters
+
+
 def as_set_points(
     width: int,
     x: ArrayLike,
@@ -38,22 +47,23 @@ def as_set_points(
     wrench: ArrayLike | None = None,
     payload: Payloads | None = None,
 ) -> SetPoints:
-    """Raises ValueError for what does not fit. The cycle itself finds what is not finite."""
+    """Raises ValueError for a wrong shape. The kernel itself finds what is not finite."""
     rows = len(x) if isinstance(x, Sequence) or np.ndim(x) else 1  # type: ignore[arg-type]
-    wrench = np.zeros(WRENCH_SIZE) if wrench is None else wrench
-    wrench_shape = (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
-    arrays = (
-        *(shaped(name, given, (rows, width)) for name, given in zip("xva", (x, v, a), strict=True)),
-        checked("wrench", wrench, wrench_shape).reshape(-1, WRENCH_SIZE),
-        _payload_rows(0.0 if payload is None else payload, rows),
+    x, v, a = (
+        shaped(name, given, (rows, width)) for name, given in zip("xva", (x, v, a), strict=True)
     )
-    # To numba a read-only array is another type, for which it would compile again.
-    return SetPoints(*(np.require(array, requirements=["C", "A", "W"]) for array in arrays))
+    wrench = np.zeros(WRENCH_SIZE) if wrench is None else wrench
+    wrench = checked(
+        "wrench", wrench, (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
+    )
+    payloads = _payload_rows(0.0 if payload is None else payload, rows)
+    count = rows if max(wrench.ndim, payloads.ndim) > 1 else 1
+    return SetPoints(x, v, a, LOAD.pack((count,), wrench=wrench, payload=payloads))
 
 
 def _payload_rows(payload: Payloads, rows: int) -> Floats:
     if isinstance(payload, Payload) or not (isinstance(payload, Sequence) or np.ndim(payload)):
-        return as_payload(payload).parameters[None]  # type: ignore[arg-type]
+        return as_payload(payload).parameters  # type: ignore[arg-type]
     if isinstance(payload, Sequence) and any(isinstance(each, Payload) for each in payload):
         parameters = [as_payload(each).parameters for each in payload]
         return checked("payload", parameters, (rows, PAYLOAD_SIZE))

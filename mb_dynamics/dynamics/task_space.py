@@ -1,29 +1,25 @@
 """`TaskSpace`: a robot's equations of motion in its coordinates, term by term."""
 
-import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import float64, int64
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.signature import (
-    CAUSES,
-    FRICTION,
-    GRAVITY,
-    LOAD,
-    LOAD_SIZE,
-    SPRING,
-    Purpose,
-)
-from mb_dynamics.core.arrays import Floats, checked, shaped
-from mb_dynamics.core.errors import DescriptionWarning
-from mb_dynamics.dynamics.cycle import Cycle, set_load
-from mb_dynamics.dynamics.terms import BIAS, POINT_ROWS, SCALE, V, X, compile_now, fill_terms
+from mb_dynamics.compiler.build import kernel_for
+from mb_dynamics.compiler.kernel import Kernel
+from mb_dynamics.compiler.quantities.forces import trace_forces
+from mb_dynamics.compiler.requirements import drivable_coordinates
+from mb_dynamics.compiler.signature import LOAD
+from mb_dynamics.core.arrays import Floats, Integers, checked, shaped
+from mb_dynamics.core.errors import DescriptionError, listing
+from mb_dynamics.core.jit import only_for
+from mb_dynamics.dynamics.set_points import set_load
+from mb_dynamics.dynamics.terms import POINT_ROWS, SCALE, V, X, fill_terms
 from mb_dynamics.kinematics.limbs import Topology
-from mb_dynamics.model.mechanism import Mechanism
+from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 
 
@@ -73,16 +69,16 @@ class TaskSpace:
         friction_velocity: float = 0.0,
     ) -> None:
         self.robot = robot
-        self._cycle = cycle = Cycle(robot, coordinates, friction_velocity, purpose=Purpose.FORCES)
-        for warning in robot.warnings:
-            warnings.warn(warning, DescriptionWarning, stacklevel=2)
-        self._width, self._states = len(cycle.coordinates), np.array([cycle.new_state()] * 2)
-        self._limbs, self._shares = _limbs_and_weights(robot.mechanism)
-        self._whole = np.ones_like(self._shares[:1])
-        self._load = np.zeros(LOAD_SIZE + self._whole.size)
-        self._point = np.zeros((POINT_ROWS, self._width))
-        self._point[SCALE] = Coordinates(robot.home_configuration, cycle.coordinates).scale
-        compile_now()
+        self._kernel = kernel = _forces_kernel(robot, coordinates, friction_velocity)
+        robot.issue_warnings()
+        self._states, self._load = np.array([kernel.new_state()] * 2), LOAD.pack()
+        self._whole = kernel.inputs.pack((1,), body_weights=1.0, joint_weights=1.0)
+        self._limbs, self._parts = _limbs_and_inputs(kernel)
+        self._point = np.zeros((POINT_ROWS, len(kernel.coordinates.names)))
+        self._point[SCALE] = kernel.coordinates.scale
+        # So that nothing is left to compile in the middle of a run.
+        matrix = float64[:, ::1]
+        only_for(fill_terms, int64, matrix, matrix, float64[::1], matrix, float64[:, :, ::1])
 
     def __copy__(self) -> "TaskSpace":
         """An object that goes on from the same pose, on its own. It shares the compiled code."""
@@ -97,7 +93,7 @@ class TaskSpace:
     @property
     def coordinates(self) -> list[str]:
         """The names of the entries of `x` and `v`, and of the terms' rows and columns."""
-        return list(self._cycle.coordinates)
+        return list(self._kernel.coordinates.names)
 
     def __call__(
         self,
@@ -108,8 +104,7 @@ class TaskSpace:
         payload: Payload | float | None = None,
     ) -> Terms:
         """The whole robot's terms. `wrench` and `payload` hold for this call alone."""
-        terms, actuation = self._evaluate(x, v, wrench, payload, self._whole)
-        return _unpacked(terms[0], actuation)
+        return _terms(self._kernel, self._evaluate(x, v, wrench, payload, self._whole)[0])
 
     def by_limb(
         self,
@@ -120,8 +115,8 @@ class TaskSpace:
         payload: Payload | float | None = None,
     ) -> Shares:
         """The platform's terms, and each limb's."""
-        terms, actuation = self._evaluate(x, v, wrench, payload, self._shares)
-        platform, *limbs = (_unpacked(share, actuation) for share in terms)
+        table = self._evaluate(x, v, wrench, payload, self._parts)
+        platform, *limbs = (_terms(self._kernel, block) for block in table)
         return Shares(platform, dict(zip(self._limbs, limbs, strict=True)))
 
     def _evaluate(
@@ -130,48 +125,80 @@ class TaskSpace:
         v: ArrayLike,
         wrench: ArrayLike | None,
         payload: Payload | float | None,
-        weights: Floats,
-    ) -> tuple[Floats, Floats]:
-        point, load, width = self._point, self._load, self._width
+        inputs: Floats,
+    ) -> Floats:
+        kernel, point, width = self._kernel, self._point, self._point.shape[1]
         point[X], point[V] = shaped("x", x, (width,)), shaped("v", v, (width,))
-        set_load(load[:LOAD_SIZE], wrench, payload)
-        result, terms = (
-            self._cycle.new_result(),
-            np.zeros((len(weights), CAUSES + 2 * width, width)),
-        )
-        status = fill_terms(self._cycle.address, self._states, point, load, weights, result, terms)
-        if status:
+        set_load(self._load, wrench, payload)
+        table = np.zeros((len(inputs), 2 * width + 2, kernel.outputs.size))
+        if status := fill_terms(kernel.address, self._states, point, self._load, inputs, table):
             checked("x", x, (width,))
             checked("v", v, (width,))
-            raise self._cycle.error(status, point[X])
-        return terms, result[CAUSES * width : -1].reshape(2, -1, width)
+            raise kernel.error(status, point[X])
+        return table
 
 
-def _limbs_and_weights(mechanism: Mechanism) -> tuple[list[str], Floats]:
-    """The kernel's weights that count the platform alone, and then each limb alone."""
+def terms_at_rest(
+    robot: Robot, names: Sequence[str], x: Floats, parents: Integers, payload: Payload
+) -> Terms:
+    """The terms for each row of `x`, with rows first; NaN where there are none.
+
+    Each row is reached from the earlier row in `parents`, or from home if that is −1.
+    """
+    kernel, width = _forces_kernel(robot, names, 0.0), len(names)
+    inputs = kernel.inputs.pack((1,), body_weights=1.0, joint_weights=1.0)
+    load, point = LOAD.pack(payload=payload.parameters), np.zeros((POINT_ROWS, width))
+    point[SCALE] = kernel.coordinates.scale
+    states = np.tile(kernel.new_state(), (len(x) + 1, 1))
+    pair, tables = states[[0, 0]], np.zeros((len(x), 1, 2 * width + 2, kernel.outputs.size))
+    for row, (parent, table) in enumerate(zip(parents, tables, strict=True)):
+        point[X], pair[0] = x[row], states[parent]
+        if fill_terms(kernel.address, pair, point, load, inputs, table):
+            table[:] = np.nan
+        states[row] = pair[0]
+    return _terms(kernel, tables[:, 0])
+
+
+def _forces_kernel(robot: Robot, names: Sequence[str] | None, friction_velocity: float) -> Kernel:
+    coordinates, driven = drivable_coordinates(robot, names), robot.freedoms.driven
+    if (count := len(coordinates.names)) > driven:
+        raise DescriptionError(
+            f"the coordinates ({listing(coordinates.names)}) are {count} for {robot.name}'s "
+            f"{driven} freedoms, and a mass matrix needs independent ones; name {driven} as "
+            "coordinates"
+        )
+    smoothing = checked_friction_velocity(friction_velocity)
+    return kernel_for(trace_forces, robot, coordinates, friction_velocity=smoothing)
+
+
+def _limbs_and_inputs(kernel: Kernel) -> tuple[list[str], Floats]:
+    """The kernel's inputs whose weights count the platform alone, and then each limb alone."""
+    mechanism = kernel.robot.mechanism
     topology, joints = Topology(mechanism), mechanism.moving_joints
     bodies = [topology.body(joint.child) for joint in joints]
-    shares: list[tuple[set[int], list[int]]] = [(topology.trunk, [])]
+    parts: list[tuple[set[int], list[int]]] = [(topology.trunk, [])]
     for pairs in topology.limbs.values():
         ends = {end for pair in pairs for end in topology.pairs[pair].ends}
-        shares.append((ends - topology.trunk, pairs))
-    weights = [
-        [body in own for body in bodies] + [joint in pairs for joint in range(len(joints))]
-        for own, pairs in shares
-    ]
-    return list(topology.limbs), np.array(weights, dtype=float)
+        parts.append((ends - topology.trunk, pairs))
+    return list(topology.limbs), kernel.inputs.pack(
+        (len(parts),),
+        body_weights=[[body in own for body in bodies] for own, _ in parts],
+        joint_weights=[[joint in pairs for joint in range(len(joints))] for _, pairs in parts],
+    )
 
 
-def _unpacked(terms: Floats, actuation: Floats) -> Terms:
-    middle = CAUSES + terms.shape[1]
+def _terms(kernel: Kernel, block: Floats) -> Terms:
+    """From a block of `fill_terms`, or from rows of them."""
+    ports, width = kernel.outputs, len(kernel.coordinates.names)
+    outputs, inertial = block[..., 0, :], block[..., ports["inertial"]].swapaxes(-1, -2)
     return Terms(
-        terms[CAUSES:middle].T,
-        terms[middle:].T,
-        terms[GRAVITY],
-        terms[FRICTION],
-        terms[SPRING],
-        terms[LOAD],
-        terms[BIAS],
-        actuation[0],
-        actuation[1],
+        inertial[..., 1 : 1 + width],
+        inertial[..., 1 + width : -1],
+        outputs[..., ports["gravity"]],
+        outputs[..., ports["friction"]],
+        outputs[..., ports["spring"]],
+        outputs[..., ports["load"]],
+        outputs[..., ports["total"]],
+        ports.view(outputs, "jacobian"),
+        ports.view(outputs, "distribution"),
     )

@@ -55,9 +55,8 @@ def _approach_time(robot: Robot, pose: Floats, names: Sequence[str], target: Flo
         way = np.abs(robot.positions_at(names, target, near=pose) - pose)
     except UnreachableError as error:
         raise UnreachableError(f"the motion's start: {error}") from None
-    limits = np.array([limits.velocity for limits in robot.limits.values()])
-    scale = robot.system.joint_scale
-    gentle = np.minimum(_GENTLE_SPEED * scale, _GENTLE_SHARE * limits)
+    gentle, limits = _GENTLE_SPEED * robot.system.joint_scale, robot.joint_limits
+    gentle[limits.joints] = np.minimum(gentle[limits.joints], _GENTLE_SHARE * limits.velocity)
     return max(_SHORTEST_APPROACH, _PEAK_OVER_MEAN * float((way / gentle).max()))
 
 

@@ -95,12 +95,14 @@ class Room:
         self, name: str, bounds: Mapping[str, tuple[float, float]]
     ) -> tuple[float, float]:
         robot, (lower, upper) = self.linkage.robot, bounds.get(name, (-inf, inf))
-        if name not in robot.joints:
+        limits = robot.joint_limits
+        if name not in limits.names:
             return lower, upper
-        limits, scales = robot.limits[name], robot.system.joint_scale
-        most = _MOST_CLEARANCE * scales[robot.joints.index(name)]
-        clearance = min(_CLEARANCE * (limits.upper - limits.lower), most)
-        return max(lower, limits.lower + clearance), min(upper, limits.upper - clearance)
+        index = limits.names.index(name)
+        least, most = limits.lower[index], limits.upper[index]
+        scale = robot.system.joint_scale[limits.joints[index]]
+        clearance = min(_CLEARANCE * (most - least), _MOST_CLEARANCE * scale)
+        return max(lower, least + clearance), min(upper, most - clearance)
 
     def _watched(self, x: Floats, joints: JointMotion) -> Floats:
         positions = joints.positions

@@ -38,13 +38,13 @@ class Waves:
         self._rates = 2 * np.pi / period * self._orders
         self.samples = int(_SAMPLES_PER_SHORTEST_WAVE * self._orders[-1])
 
-        robot = regressor.robot
-        speeds, efforts = np.array([(j.velocity, j.effort) for j in robot.limits.values()]).T
-        actuated, scale = robot.mechanism.actuated, robot.system.joint_scale
-        speeds[actuated] = np.where(speeds < inf, speeds, _UNLIMITED_SPEED * scale)[actuated]
-        self._speeds = share * speeds[room.joints]
+        robot, limits = regressor.robot, regressor.robot.joint_limits
+        count, self._limited = len(robot.actuators), limits.joints
+        self._speeds = share * limits.velocity
+        fallback = share * _UNLIMITED_SPEED * robot.system.joint_scale[robot.mechanism.actuated]
+        np.copyto(self._speeds[:count], fallback, where=limits.velocity[:count] == inf)
         self._holding = self._along(np.zeros(self.shape), 1)[2].efforts[0]
-        self._spare = share * (efforts[actuated] - np.abs(self._holding))
+        self._spare = share * (limits.effort[:count] - np.abs(self._holding))
         for name, spare in zip(robot.actuators, self._spare, strict=True):
             if spare <= 0:
                 raise UnreachableError(f"'{name}' cannot hold the robot within its effort limit")
@@ -117,6 +117,6 @@ class Waves:
     def _share_used(self, x: Floats, joints: JointMotion, wave: Wave) -> float:
         return max(
             self.room.share_used(x, joints),
-            (np.abs(joints.velocities[:, self.room.joints]) / self._speeds).max(initial=0.0),
+            (np.abs(joints.velocities[:, self._limited]) / self._speeds).max(initial=0.0),
             ((np.abs(wave.efforts) - np.abs(self._holding)) / self._spare).max(initial=0.0),
         )

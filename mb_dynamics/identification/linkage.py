@@ -5,18 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
-from mb_dynamics.compiler.machine_code import LoadedCode
-from mb_dynamics.compiler.requirements import require_drivable
-from mb_dynamics.compiler.signature import LOAD_SIZE, Options, Purpose
-from mb_dynamics.compiler.store import kernel_for
+from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.jit import jit
-from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.kinematics.joint_motion import JointSolver
 from mb_dynamics.solver.robot import Robot
-
-# Of a central difference, in radians. Truncation and the kernel's tolerance then weigh alike.
-_NUDGE = 3e-5
 
 
 class JointMotion(NamedTuple):
@@ -37,38 +29,27 @@ class Linkage:
 
     def __init__(self, robot: Robot, names: Sequence[str]) -> None:
         self.robot = robot
-        self.coordinates = Coordinates(robot.home_configuration, names)
-        require_drivable(robot, self.coordinates)
+        self.coordinates = drivable_coordinates(robot, names)
         self.home = self.coordinates.at(robot.home_configuration)
-        self._kernel = kernel_for(robot, Options(tuple(names), purpose=Purpose.JOINTS))
-        self._code = LoadedCode(self._kernel.object_code)
+        self._kernel = JointSolver(robot, names, strict=False).kernel
         self.go_home()
 
     def go_home(self) -> None:
         self._state = self._kernel.new_state()
 
     def along(self, x: Floats, v: Floats, a: Floats) -> JointMotion:
-        count, scale = len(self.home), self.coordinates.scale
-        speeds = np.abs(v / scale).max(axis=1, keepdims=True)
-        steps = _NUDGE / np.where(speeds > 1e-100, speeds, 1.0)
-        # For each row: a step behind, a step ahead, and then a unit rate of each coordinate.
-        places, rates = np.empty((2, len(x), 2 + count, count))
-        places[:], rates[:, :2], rates[:, 2:] = x[:, None], v[:, None], np.eye(count)
-        places[:, 0] -= steps * v
-        places[:, 1] += steps * v
-        results = np.empty((len(x), 2 + count, self._kernel.result_size))
-        rows = _follow(self._code.address, self._state, places, rates, np.zeros(LOAD_SIZE), results)
-
-        positions, velocities = np.split(results[:rows, :, :-1], 2, axis=2)
-        influence = velocities[:, 2:]
-        bias = (velocities[:, 1] - velocities[:, 0]) / (2 * steps[:rows])
-        return JointMotion(
-            np.ascontiguousarray(positions[:, -1]),
-            np.einsum("rc,rcj->rj", v[:rows], influence),
-            np.einsum("rc,rcj->rj", a[:rows], influence) + bias,
-            self._shares(influence),
-            results[:rows, -1, -1].copy(),
+        # Each row is followed by one for a unit rate of each coordinate, which gives ∂q/∂x.
+        count = len(self.home)
+        calls = np.repeat([x, v, a], 1 + count, axis=1)
+        calls[1].reshape(len(x), 1 + count, count)[:, 1:] = np.eye(count)
+        outputs, reached, _ = self._kernel.along(self._state, calls[0], calls[1], calls[2])
+        rows = reached // (1 + count)
+        positions, velocities, accelerations, margins = (
+            each[: rows * (1 + count)].reshape(rows, 1 + count, *each.shape[1:])
+            for each in outputs.values()
         )
+        own = (np.ascontiguousarray(each[:, 0]) for each in (positions, velocities, accelerations))
+        return JointMotion._make([*own, self._shares(velocities[:, 1:]), margins[:, 0]])
 
     def _shares(self, influence: Floats) -> Floats:
         """By virtual work, from the joints' rates for a unit rate of each coordinate."""
@@ -91,14 +72,3 @@ def leading_actuators(robot: Robot) -> list[str]:
         return robot.actuators
     order = qr(robot.home_configuration.tangents[robot.mechanism.actuated].T, pivoting=True)[-1]
     return [robot.actuators[index] for index in sorted(order[: robot.freedoms.driven])]
-
-
-@jit
-def _follow(address: int, state: Floats, x: Floats, v: Floats, load: Floats, out: Floats) -> int:
-    """Returns the number of rows reached."""
-    for row in range(len(x)):
-        for call in range(x.shape[1]):
-            rate = v[row, call]
-            if run_cycle(address, state, x[row, call], rate, rate, load, out[row, call]) != SUCCESS:
-                return row
-    return len(x)

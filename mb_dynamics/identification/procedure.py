@@ -5,7 +5,6 @@ from math import inf, nan
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import Options
 from mb_dynamics.core.errors import DescriptionError, UnreachableError
 from mb_dynamics.identification import explanation, validation
 from mb_dynamics.identification.diagnostics import suspicions
@@ -20,6 +19,7 @@ from mb_dynamics.identification.regressor import Regressor
 from mb_dynamics.identification.rewriting import declared_actuators, rewritten
 from mb_dynamics.identification.tied_parameters import twins_among
 from mb_dynamics.identification.unknowns import Unknowns, joint_values, tied
+from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.robot import Robot
@@ -74,7 +74,7 @@ def identify(
     task link and nothing else. `cutoff` is the filter's, in hertz, instead of one that suits the
     recording. `friction_velocity` is as for `Feedforward`.
     """
-    Options((), friction_velocity)  # refuses a bad one
+    checked_friction_velocity(friction_velocity)
     if cutoff is not None and not 0 < cutoff < inf:
         raise ValueError(f"the cutoff is {cutoff:g}; it must be a positive frequency")
     if tie_limbs and payload_only:

@@ -11,8 +11,8 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.identification.linkage import JointMotion
+from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
 from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.solver.inverse import AT_REST
 from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, new_bodies, propagate_rates
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.spins import spin_axes, without_spin
@@ -74,17 +74,13 @@ class Regressor:
         bodies = np.array(self.bodies, dtype=np.int64)
         _fill_bodies(tree, actual, virtual, bodies, JointMotion(*arrays), matrix, weight)
 
-        if self._friction_velocity:
-            sliding = np.tanh(velocities / self._friction_velocity)
-        else:
-            speeds = np.abs(velocities) / self._system.joint_scale
-            sliding = np.sign(velocities) * (speeds > AT_REST * speeds.max(axis=1, keepdims=True))
-        for quantity, factor in zip(
-            JOINT_QUANTITIES, (accelerations, velocities, sliding), strict=True
-        ):
+        # The friction law is linear in its coefficients, so a column is the law for a unit one.
+        sliding = sliding_directions(velocities, self._system.joint_scale, self._friction_velocity)
+        factors = accelerations, *(friction_effort(d, f, velocities, sliding) for d, f in np.eye(2))
+        for quantity, factor in zip(JOINT_QUANTITIES, factors, strict=True):
             first = self.joint_column(quantity, 0)
             np.multiply(shares, factor[:, None], out=matrix[:, :, first : first + len(tree.parent)])
-        springs = tree.stiffness * (positions - tree.rest_position)
+        springs = spring_effort(tree.stiffness, tree.rest_position, positions)
         matrix[:, :, -1] = np.einsum("raj,rj->ra", shares, springs)
         return matrix, weight
 

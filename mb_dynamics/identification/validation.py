@@ -10,6 +10,7 @@ from mb_dynamics.identification.equations import EFFORT, WEIGHT, Equations
 from mb_dynamics.identification.explanation import HeldOut
 from mb_dynamics.identification.fit import Evidence
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
+from mb_dynamics.model.limits import overshoot
 
 # A description is seldom off by more than this factor.
 _PLAUSIBLE_GAIN = 1.6
@@ -26,7 +27,10 @@ def doubts_of_positions(equations: Equations) -> Iterator[str]:
     ranges = np.percentile(equations.recording.positions, (0.5, 99.5), axis=0).T
     for name, (least, most), scale in zip(robot.actuators, ranges, scales, strict=True):
         limits = robot.limits[name]
-        if max(limits.lower - least, most - limits.upper) > _PAST_LIMIT * scale:
+        if (
+            overshoot(np.array([least, most]), limits.lower, limits.upper).max()
+            > _PAST_LIMIT * scale
+        ):
             yield (
                 f"'{name}' moves from {least:.3g} to {most:.3g}, beyond its limits of "
                 f"{limits.lower:.3g} to {limits.upper:.3g}; {advice}"

@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.jit import jit
 from mb_dynamics.model.mechanism import LinkFrame
-from mb_dynamics.solver.closure import constraint_bias, fill_jacobian, fill_residual
-from mb_dynamics.solver.constraints import Constraints
+from mb_dynamics.solver.closure import fill_jacobian, fill_residual
 from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, propagate_rates
 from mb_dynamics.solver.system import System
 
@@ -94,19 +92,5 @@ class Configurations:
             fill_jacobian(system.tree, system.constraints, bodies, jacobian[row])
         return jacobian * system.joint_scale / system.row_scale[:, None]
 
-    @cached_property
-    def constraint_bias(self) -> Floats:
-        """Ġ q̇ in the units of `residual`, if no accelerations were given."""
-        terms = np.empty((len(self.positions), len(self.system.row_scale)))
-        for row, bodies in self._rows():
-            _fill_curvature(self.system.constraints, bodies, terms[row])
-        return terms / self.system.row_scale
-
     def _rows(self) -> Iterator[tuple[int, Bodies]]:
         return enumerate(map(Bodies, *self.bodies))
-
-
-@jit
-def _fill_curvature(constraints: Constraints, bodies: Bodies, out: Floats) -> None:
-    for row in range(len(out)):
-        out[row] = constraint_bias(constraints, bodies, row)

@@ -12,7 +12,7 @@ from mb_dynamics.kinematics.angles import PITCH, Angles, swept
 from mb_dynamics.kinematics.configurations import Configurations
 from mb_dynamics.kinematics.rows import RowError, in_chunks
 from mb_dynamics.model.mechanism import LinkFrame
-from mb_dynamics.solver.coordinates import Coordinates, rpy_axes
+from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import RANK_TOLERANCE
 
@@ -38,16 +38,6 @@ class Measure(Coordinates):
         )
         angles = self.angles.along(positions) if self.angle_columns else 0 * origins
         return np.hstack([origins, angles, positions])[:, self.slots]
-
-    def as_spin(self, x: Floats, v: Floats, a: Floats) -> tuple[Floats, Floats]:
-        """`v` and `a` as `Gradients` with `of_spin` has them."""
-        if len(columns := self.angle_columns) < len(_ANGLE_SLOTS):
-            return v, a
-        axes = np.reshape([rpy_axes(angles) for angles in x[:, columns]], (-1, 3, 3))
-        v, a = v.copy(), a.copy()
-        a[:, columns] = times(axes, a[:, columns]) + swept(axes, v[:, columns])
-        v[:, columns] = times(axes, v[:, columns])
-        return v, a
 
 
 class Gradients:
@@ -123,8 +113,3 @@ class Gradients:
 def times(matrices: Floats, vectors: Floats) -> Floats:
     """Each row's matrix times its vector."""
     return np.asarray((matrices @ vectors[..., None])[..., 0])
-
-
-def as_names(names: Sequence[str]) -> list[str]:
-    """One string lists several, as on the command line."""
-    return names.replace(",", " ").split() if isinstance(names, str) else list(names)

@@ -11,11 +11,11 @@ from mb_dynamics.compiler.structure.relations import Relations
 from mb_dynamics.core.arrays import Floats, Integers, checked
 from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.kinematics.configurations import Configurations, LinkMotion
-from mb_dynamics.kinematics.coordinate_rates import Gradients, as_names, times
-from mb_dynamics.kinematics.joint_motion import Follower
+from mb_dynamics.kinematics.coordinate_rates import Gradients, times
+from mb_dynamics.kinematics.joint_motion import JointSolver
 from mb_dynamics.kinematics.limb_maps import Limb, LimbJacobians, LimbMaps
 from mb_dynamics.kinematics.limbs import Topology
-from mb_dynamics.kinematics.roles import completed, explicit_joints, idle_joints
+from mb_dynamics.kinematics.roles import completed, explicit_joints
 from mb_dynamics.kinematics.rows import RowError, as_rows, in_chunks, like, naming_the_row
 from mb_dynamics.kinematics.schemes import Scheme
 from mb_dynamics.kinematics.screws import Screws
@@ -23,6 +23,8 @@ from mb_dynamics.kinematics.singularities import Singularities, SingularityMetri
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Pose
 from mb_dynamics.solver.constraints import owners
+from mb_dynamics.solver.coordinates import as_names
+from mb_dynamics.solver.independent import idle_joints
 from mb_dynamics.solver.robot import Robot
 
 # Positions that were written with four decimals still count as a pose of the mechanism.
@@ -74,11 +76,11 @@ class Kinematics:
             if name not in robot.joints:
                 raise DescriptionError(unknown_name("joint", name, robot.joints))
         self._driving = [robot.mechanism.joint_index[name] for name in driving]
-        self._by_driving = Follower(robot, driving, "driving joints")
+        self._by_driving = JointSolver(robot, driving, "driving joints")
         names = (
             completed(robot, robot.coordinates) if coordinates is None else as_names(coordinates)
         )
-        self._by_coordinates = Follower(robot, names)
+        self._by_coordinates = JointSolver(robot, names)
         self._screws = Screws(robot, Topology(robot.mechanism))
         self._maps = LimbMaps(robot, self._screws, as_names(limb_driving), self._driving)
 
@@ -130,11 +132,11 @@ class Kinematics:
         The first row is reached from home, and each further one from the last. `scheme` may be
         "nested" or "compound", for a slower method that counts its iterations.
         """
-        follower = self._by_coordinates
-        solver = None if scheme is None else Scheme(scheme, self._maps, follower.measure)
+        measure = self._by_coordinates.measure
+        solver = None if scheme is None else Scheme(scheme, self._maps, measure)
         given = as_rows(len(self.coordinates), x=x, v=v, a=a)
         with naming_the_row(x):
-            state = self._follow(follower, *given)
+            state = State(*self._by_coordinates.along(*given), given[0], given[1], given[2])
             if solver:
                 positions, iterations, corrections = solver.follow(state.x, state.positions)
                 state = State(positions, *state[1:6], iterations, corrections)
@@ -154,7 +156,7 @@ class Kinematics:
             accelerations=accelerations,
         )
         with naming_the_row(positions):
-            joints = self._follow(self._by_driving, *given)[:3]
+            joints = self._by_driving.along(*given)
             x = self._by_coordinates.measure.along(joints[0])
             return like(positions, in_chunks(self._system, self._measured, *joints, x))
 
@@ -205,15 +207,6 @@ class Kinematics:
         limbs = list(self._screws.topology.limbs.values())
         return explicit_joints(self.robot, self._driving, limbs)
 
-    def _follow(self, follower: Follower, x: Floats, v: Floats, a: Floats) -> State:
-        def state(positions: Floats, x: Floats, v: Floats, a: Floats) -> State:
-            velocities, accelerations = np.zeros((2, *positions.shape))
-            if v.any() or a.any():
-                velocities, accelerations = follower.rates(positions, x, v, a)
-            return State(positions, velocities, accelerations, x, v, a)
-
-        return in_chunks(self._system, state, follower.positions(x), x, v, a)
-
     def _measured(
         self, positions: Floats, velocities: Floats, accelerations: Floats, x: Floats
     ) -> State:
@@ -227,9 +220,9 @@ class Kinematics:
 
     def _jacobians(self, positions: Floats, x: Floats) -> Jacobians:
         configurations = self._closed(positions)
-        by_coordinates = self._by_coordinates.sensitivity(configurations, x)
+        by_coordinates = self._by_coordinates.loop_map(configurations, x)
         return Jacobians(
-            self._by_driving.sensitivity(configurations),
+            self._by_driving.loop_map(configurations),
             by_coordinates[:, self.robot.mechanism.actuated],
             self._maps.jacobians(configurations, by_coordinates),
         )

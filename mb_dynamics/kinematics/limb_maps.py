@@ -8,9 +8,10 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing, unknown_name
 from mb_dynamics.kinematics.configurations import Configurations
-from mb_dynamics.kinematics.roles import idle_joints, independent_rows, preferably_at_home
+from mb_dynamics.kinematics.roles import preferably_at_home
 from mb_dynamics.kinematics.rows import RowError
 from mb_dynamics.kinematics.screws import Screws, loop_equations
+from mb_dynamics.solver.independent import idle_joints, independent_rows
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import null_space
 

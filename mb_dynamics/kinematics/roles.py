@@ -1,7 +1,6 @@
 """Which joints drive a mechanism or a limb, and how the others follow."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,36 +11,10 @@ from mb_dynamics.compiler.structure.relations import (
     sample_configurations,
 )
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.model.mechanism import Coupling
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.independent import idle_joints, independent_rows, with_joints_locked
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.system import Configuration, System, null_space
-
-_INDEPENDENT = 1e-6
-
-
-def independent_rows(
-    motions: Floats, preferred: Sequence[int] = (), share: float = 0.3
-) -> list[int]:
-    """As many rows as fix these motions: of the `preferred` all that add something, then others.
-
-    Of the others, the first one goes that takes at least `share` of the largest part in what is
-    still free. So limbs that are alike get the same choice, and no choice is nearly singular.
-    """
-    chosen: list[int] = []
-    waiting = list(preferred)
-    while motions.shape[1]:
-        parts = np.linalg.norm(motions, axis=1)
-        row = waiting.pop(0) if waiting else int(np.argmax(parts >= share * parts.max()))
-        if parts[row] > _INDEPENDENT:
-            chosen.append(row)
-            motions = motions @ null_space(motions[[row]])
-    return chosen
-
-
-def idle_joints(robot: Robot) -> list[int]:
-    """One joint for each idle spin: that which takes the largest part in it."""
-    return sorted(independent_rows(robot.freedoms.idle, share=0.999))
+from mb_dynamics.solver.system import Configuration, null_space
 
 
 def completed(robot: Robot, names: list[str]) -> list[str]:
@@ -60,7 +33,9 @@ def completed(robot: Robot, names: list[str]) -> list[str]:
     motions = preferably_at_home(
         loose(robot.home_configuration), loose(robot.freedoms.configuration)
     )
-    return names + [robot.joints[joint] for joint in sorted(independent_rows(motions, share=0.9))]
+    return names + [
+        robot.joints[joint] for joint in sorted(independent_rows(motions, threshold=0.9))
+    ]
 
 
 def preferably_at_home(at_home: Floats, regular: Floats) -> Floats:
@@ -70,9 +45,8 @@ def preferably_at_home(at_home: Floats, regular: Floats) -> Floats:
 
 def explicit_joints(robot: Robot, driving: list[int], limbs: Sequence[list[int]]) -> Relations:
     """The joints that are constant, or linear in the driving ones and in those of their limb."""
-    idle, mechanism = idle_joints(robot), robot.mechanism
-    locks = (Coupling(robot.joints[j], {robot.joints[j]: 1.0}, robot.home[j]) for j in idle)
-    system = System(replace(mechanism, couplings=(*mechanism.couplings, *locks)))
+    idle = idle_joints(robot)
+    system = with_joints_locked(robot.system, idle, robot.home)
     start = system.at(robot.home)
     pieces = [
         TRUNK if joint in driving else next(n for n, limb in enumerate(limbs, 1) if joint in limb)

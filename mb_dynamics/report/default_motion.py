@@ -15,7 +15,6 @@ from mb_dynamics.report.replay import STEP, with_efforts
 from mb_dynamics.report.section import TURNING, units_of
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import singular_values
 from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
@@ -134,14 +133,9 @@ def _lasting(
 def _is_clear(recording: JointHistory, names: list[str]) -> bool:
     """Of the position limits that home is within, and of singularities."""
     robot, home = recording.robot, recording.robot.home_configuration
-    idle = joints_in(robot.freedoms.configuration, robot.freedoms.idle)
-    for (name, limits), start, path in zip(
-        robot.limits.items(), robot.home, recording.positions.T, strict=True
-    ):
-        lower, upper = limits.lower - 1e-9, limits.upper + 1e-9
-        if name not in idle and lower <= start <= upper and (path.clip(lower, upper) != path).any():
-            return False
-    if not np.isfinite(recording.positions).all():
+    admit = robot.joint_limits.admit
+    is_beyond = admit(robot.home) & ~admit(recording.positions)
+    if is_beyond.any() or not np.isfinite(recording.positions).all():
         return False
     coordinates, grips = Coordinates(home, names), []
     for configuration in (home, *map(home.system.at, recording.positions[::10])):
@@ -160,12 +154,7 @@ def _paced(cycle: Callable[[float], JointHistory], fastest: float, what: str) ->
 
 
 def _is_within_limits(recording: JointHistory) -> bool:
-    robot, actuators = recording.robot, recording.actuators
-    assert actuators
-    speeds = [limits.velocity for limits in robot.limits.values()]
-    efforts = [robot.limits[name].effort for name in robot.actuators]
-    needs = np.hstack([recording.velocities, actuators.efforts])
-    return bool((np.abs(needs) <= _SHARE_OF_LIMITS * np.array(speeds + efforts)).all())
+    return bool(np.max(recording.robot.joint_limits.usage(recording.demand)) <= _SHARE_OF_LIMITS)
 
 
 class _Unloaded:

@@ -18,7 +18,7 @@ from mb_dynamics.report.clearance import singularities
 from mb_dynamics.report.energy import energy
 from mb_dynamics.report.markup import absent, caution, counted, html, note, tag
 from mb_dynamics.report.motors import motors
-from mb_dynamics.report.movement import excesses, positions
+from mb_dynamics.report.movement import positions, violations
 from mb_dynamics.report.reach import workspace
 from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.scene import AMBIENT, LIGHT, Scene
@@ -80,7 +80,7 @@ def _header(recording: JointHistory, sections: dict[str, Section]) -> Element:
         counted(len(robot.mechanism.loops), "loop"),
         counted(len(robot.actuators), "actuator"),
     )
-    beyond = list(map(caution, excesses(recording)))
+    beyond = list(map(caution, violations(recording)))
     if len(beyond) > _MOST_CAUTIONS:
         more = tag("summary", "", counted(len(beyond) - _MOST_CAUTIONS, "more limit") + " passed")
         beyond[_MOST_CAUTIONS:] = [tag("details", "", more, *beyond[_MOST_CAUTIONS:])]

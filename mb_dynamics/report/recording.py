@@ -54,6 +54,11 @@ class JointHistory:
     def duration(self) -> float:
         return float(self.times[-1] - self.times[0])
 
+    @property
+    def demand(self) -> Floats:
+        """For `JointLimits`. The actuators are known even where the passive joints are not."""
+        return self.robot.joint_limits.demand(self.positions, self.velocities, self.actuators)
+
     def known_rows(self, most: int) -> Integers:
         """At most so many, evenly spaced, of the rows in which all joints are known."""
         known = np.flatnonzero(np.isfinite(self.positions).all(axis=1))

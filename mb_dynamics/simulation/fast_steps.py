@@ -5,17 +5,19 @@ and left to the general solver. All that is kept is one array, since each that P
 numba costs time.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import types
 
-from mb_dynamics.compiler.continuation import SUCCESS, run_cycle
-from mb_dynamics.compiler.machine_code import LoadedCode, call_kernel
-from mb_dynamics.compiler.requirements import require_drivable
-from mb_dynamics.compiler.signature import IN_TASK_FRAME, LOAD_SIZE, WRENCH_SIZE, Options, Purpose
-from mb_dynamics.compiler.store import kernel_for
-from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.compiler.build import kernel_for
+from mb_dynamics.compiler.continuation import run_cycle
+from mb_dynamics.compiler.machine_code import call_kernel
+from mb_dynamics.compiler.quantities.forward_dynamics import trace_forward_dynamics
+from mb_dynamics.compiler.requirements import drivable_coordinates
+from mb_dynamics.compiler.signature import SUCCESS, port
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.core.in_place import add_scaled, copy_into, fill
 from mb_dynamics.core.jit import inner, jit, only_for
@@ -24,7 +26,6 @@ from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.contacts import TOUCHING
 from mb_dynamics.simulation.regular_range import Follower, clear_ranges
 from mb_dynamics.simulation.runge_kutta import CLASSICAL_TOLERANCE
-from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 
 # The kernel inverts a dense mass matrix, so the general solver's linear cost soon wins.
@@ -35,14 +36,17 @@ _LEAST_MARGIN, _MOST_MARGIN_CHANGE = 0.05, 0.04
 _STAGES = ((0.0, 1 / 6, 1.0), (0.5, 1 / 3, -1.0), (0.5, 1 / 3, -1.0), (1.0, 1 / 6, 1.0))
 
 
+# The header is the kernel's address, three sizes, and the spans of five ports.
+_HEADER = 14
+
+
 class _Rows(NamedTuple):
     """The rows of the memory, each cut to its length."""
 
-    header: Integers  # the kernel's address, and the counts that give those lengths
+    address: int
     clock: Floats  # see `tick`
     joints: Floats  # positions, then velocities
     stops: Floats  # lower, then upper
-    load: Floats
     scales: Floats  # of the coordinates
     motion: Floats  # the coordinates, then their rates
     state: Floats  # the kernel's
@@ -51,8 +55,18 @@ class _Rows(NamedTuple):
     slope: Floats
     change: Floats
     bend: Floats
-    effort: Floats
-    result: Floats
+    inputs: Floats
+    outputs: Floats
+
+
+class _Ports(NamedTuple):
+    """Views into the kernel's inputs and outputs."""
+
+    efforts: Floats
+    a: Floats
+    positions: Floats
+    velocities: Floats
+    margin: Floats
 
 
 class FastSteps:
@@ -62,22 +76,20 @@ class FastSteps:
         if not len(robot.coordinates) == robot.mobility == robot.freedoms.driven <= _MOST_FREEDOMS:
             return False
         try:
-            require_drivable(robot, Coordinates(robot.home_configuration, robot.coordinates))
+            drivable_coordinates(robot)
         except MechanismError:
             return False
         return not robot.system.tree.friction.any()
 
     def __init__(self, robot: Robot) -> None:
         self._system = robot.system
-        self._coordinates = Coordinates(robot.home_configuration, robot.coordinates)
-        self._kernel = kernel = kernel_for(
-            robot, Options(self._coordinates.names, purpose=Purpose.ACCELERATIONS)
-        )
-        self._code = LoadedCode(kernel.object_code)
-        counts = robot.mobility, len(robot.joints), len(robot.actuators), len(kernel.home)
-        width = max(LOAD_SIZE, kernel.result_size, len(kernel.home))
+        self._coordinates = drivable_coordinates(robot)
+        self._kernel = kernel = kernel_for(trace_forward_dynamics, robot, self._coordinates)
+        sizes = robot.mobility, len(robot.joints), len(kernel.code.home)
+        spans = kernel.inputs.spans("efforts"), kernel.outputs.spans(*_Ports._fields[1:])
+        width = max(_HEADER, kernel.inputs.size, kernel.outputs.size, len(kernel.code.home))
         self.memory = np.zeros((len(_Rows._fields), width))
-        self.memory[0, :5].view(np.int64)[:] = self._code.address, *counts
+        self.memory[0, :_HEADER].view(np.int64)[:] = kernel.address, *sizes, *np.vstack(spans).flat
         self._rows: _Rows = _rows_of(self.memory)
         self._rows.stops[:] = clear_ranges(robot, self._coordinates.scale, self._new_follower).flat
         self._rows.scales[:] = self._coordinates.scale
@@ -89,11 +101,12 @@ class FastSteps:
         self.step = only_for(_step, types.float64[:, ::1], vector, vector, types.float64)
 
     def carry(self, payload: Payload) -> None:
-        self._rows.load[WRENCH_SIZE:IN_TASK_FRAME] = payload.parameters
+        if "payload" in self._kernel.inputs.shapes:
+            self._rows.inputs[self._kernel.inputs["payload"]] = payload.parameters
 
     def forget(self) -> None:
         """Put the kernel back at home."""
-        self._rows.state[:] = self._kernel.home
+        self._rows.state[:] = self._kernel.code.home
 
     def take_over(self) -> bool:
         """Prepare to go on from `joints`; False if the kernel's way there ends elsewhere."""
@@ -108,43 +121,56 @@ class FastSteps:
             @ (velocities / self._system.joint_scale)
             * scale
         )
-        state, no_effort = self._kernel.new_state(), np.zeros_like(rows.effort)
+        state = self._kernel.new_state()
         state[: len(rows.state)] = rows.state
-        if run_cycle(self._code.address, state, x, v, no_effort, rows.load, rows.result):
+        if (joints := self._solve(state, x, v)) is None:
             return False
         rows.motion[:], rows.state[:] = np.concatenate([x, v]), state[: len(rows.state)]
-        return bool(np.allclose(rows.result[len(x) : -1], rows.joints, rtol=1e-10, atol=1e-10))
+        return bool(np.allclose(joints, self.joints, rtol=1e-10, atol=1e-10))
 
     def _new_follower(self) -> Follower:
-        rows, state, result = self._rows, self._kernel.new_state(), self._kernel.new_result()
+        return partial(self._solve, self._kernel.new_state())
 
-        def follow(x: Floats, v: Floats) -> Floats | None:
-            failed = run_cycle(self._code.address, state, x, v, rows.effort, rows.load, result)
-            return None if failed else result[len(x) : -1].reshape(2, -1).copy()
-
-        return follow
+    def _solve(self, state: Floats, x: Floats, v: Floats) -> Floats | None:
+        """The joints' positions and velocities, unless the kernel fails."""
+        kernel, outputs = self._kernel, self._rows.outputs[: self._kernel.outputs.size]
+        self._rows.inputs[kernel.inputs["efforts"]] = 0.0
+        if run_cycle(kernel.address, state, x, v, v, self._rows.inputs, outputs):
+            return None
+        return np.array([outputs[kernel.outputs[name]] for name in ("positions", "velocities")])
 
 
 @inner
 def _rows_of(memory: Floats) -> _Rows:
-    header = memory[0][:5].view(np.int64)
-    freedoms, joints, actuators, state = header[1], header[2], header[3], header[4]
+    header = memory[0][:_HEADER].view(np.int64)
+    freedoms, joints, state = header[1], header[2], header[3]
     return _Rows(
-        header,
+        header[0],
         memory[1][:2],
         memory[2][: 2 * joints],
         memory[3][: 2 * joints],
-        memory[4][:LOAD_SIZE],
-        memory[5][:freedoms],
-        memory[6][: 2 * freedoms],
+        memory[4][:freedoms],
+        memory[5][: 2 * freedoms],
+        memory[6][:state],
         memory[7][:state],
-        memory[8][:state],
+        memory[8][: 2 * freedoms],
         memory[9][: 2 * freedoms],
         memory[10][: 2 * freedoms],
         memory[11][: 2 * freedoms],
-        memory[12][: 2 * freedoms],
-        memory[13][:actuators],
-        memory[14][: freedoms + 2 * joints + 1],
+        memory[12],
+        memory[13],
+    )
+
+
+@inner
+def _ports_of(memory: Floats, rows: _Rows) -> _Ports:
+    spans = memory[0][4:_HEADER].view(np.int64)
+    return _Ports(
+        port(rows.inputs, spans),
+        port(rows.outputs, spans[2:]),
+        port(rows.outputs, spans[4:]),
+        port(rows.outputs, spans[6:]),
+        port(rows.outputs, spans[8:]),
     )
 
 
@@ -152,7 +178,8 @@ def _rows_of(memory: Floats) -> _Rows:
 def _step(memory: Floats, first: Floats, last: Floats, dt: float) -> bool:
     """Bad input makes the step fail, and so is left for the general path to explain."""
     rows = _rows_of(memory)
-    if not (len(first) == len(last) == len(rows.effort) and dt > 0):
+    ports = _ports_of(memory, rows)
+    if not (len(first) == len(last) == len(ports.efforts) and dt > 0):
         return False
     copy_into(rows.trial_state, rows.state)
     for scratch in (rows.slope, rows.change, rows.bend):
@@ -160,36 +187,41 @@ def _step(memory: Floats, first: Floats, last: Floats, dt: float) -> bool:
     margin = 0.0
     for share, weight, sign in _STAGES:
         for index in range(len(first)):
-            rows.effort[index] = first[index] + share * (last[index] - first[index])
-        if not _evaluate(rows, share * dt, rows.slope):
+            ports.efforts[index] = first[index] + share * (last[index] - first[index])
+        if not _evaluate(rows, ports, share * dt, rows.slope):
             return False
-        margin = margin or rows.result[-1]
-        if abs(rows.result[-1] - margin) > _MOST_MARGIN_CHANGE * margin:
+        margin = margin or ports.margin[0]
+        if abs(ports.margin[0] - margin) > _MOST_MARGIN_CHANGE * margin:
             return False
         add_scaled(rows.change, weight, rows.slope)
         add_scaled(rows.bend, sign, rows.slope)
-    if not (_is_smooth(rows, dt) and _evaluate(rows, dt, rows.change) and _is_clear(rows, dt)):
+    if not (
+        _is_smooth(rows, dt)
+        and _evaluate(rows, ports, dt, rows.change)
+        and _is_clear(rows, ports.positions, dt)
+    ):
         return False
     copy_into(rows.motion, rows.stage)
     copy_into(rows.state, rows.trial_state)
-    copy_into(rows.joints, rows.result[len(rows.scales) :])
+    copy_into(rows.joints, ports.positions)
+    copy_into(rows.joints[len(ports.positions) :], ports.velocities)
     tick(rows.clock, dt)
     return True
 
 
 @inner
-def _evaluate(rows: _Rows, time: float, rates: Floats) -> bool:
+def _evaluate(rows: _Rows, ports: _Ports, time: float, rates: Floats) -> bool:
     """Fill `stage` with the motion after this `time` at these `rates`, and `slope` with its own."""
     for index in range(len(rates)):
         rows.stage[index] = rows.motion[index] + time * rates[index]
     freedoms = len(rows.scales)
     x, v = rows.stage[:freedoms], rows.stage[freedoms:]
     # Stages are unevenly spaced, so they count as waypoints, between which nothing is extrapolated.
-    arrays = rows.trial_state, x, v, rows.effort, rows.load, rows.result
-    status = call_kernel(rows.header[0], arrays, 0.0)
+    arrays = rows.trial_state, x, v, v, rows.inputs, rows.outputs
+    status = call_kernel(rows.address, arrays, 0.0)
     copy_into(rows.slope[:freedoms], v)
-    copy_into(rows.slope[freedoms:], rows.result)
-    return bool(status == SUCCESS and rows.result[-1] >= _LEAST_MARGIN)
+    copy_into(rows.slope[freedoms:], ports.a)
+    return bool(status == SUCCESS and ports.margin[0] >= _LEAST_MARGIN)
 
 
 @inner
@@ -203,13 +235,13 @@ def _is_smooth(rows: _Rows, dt: float) -> bool:
 
 
 @inner
-def _is_clear(rows: _Rows, dt: float) -> bool:
+def _is_clear(rows: _Rows, ends: Floats, dt: float) -> bool:
     """Of the stops: before the step, after it, and where a joint may have turned back in it."""
     joints, is_clear = len(rows.stops) // 2, True
     for joint in range(joints):
         lower, upper = rows.stops[joint] + TOUCHING, rows.stops[joints + joint] - TOUCHING
         start = rows.joints[joint]
         coasted = start + dt * rows.joints[joints + joint]
-        for position in (start, coasted, rows.result[len(rows.scales) + joint]):
+        for position in (start, coasted, ends[joint]):
             is_clear &= lower < position < upper
     return is_clear

@@ -34,6 +34,11 @@ def wrapped(angles: Floats) -> Floats:
     return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
+def as_names(names: Sequence[str]) -> list[str]:
+    """One string lists several, as on the command line."""
+    return names.replace(",", " ").split() if isinstance(names, str) else list(names)
+
+
 class Coordinates:
     """Named coordinates of a mechanism, measured so that angles are continuous from home."""
 

@@ -3,11 +3,9 @@
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
 from mb_dynamics.solver import closure, kinematics, newton_euler
 from mb_dynamics.solver.system import Configuration, least_squares
-
-#: A joint that is this much slower than the mechanism is at rest but for rounding.
-AT_REST = 1e-9
 
 
 def constraint_biases(configuration: Configuration, velocities: Floats) -> Floats:
@@ -42,13 +40,9 @@ def tree_efforts(
     newton_euler.fill_body_efforts(
         tree, configuration.bodies, np.empty((2, len(tree.mass), 3)), efforts
     )
-    if friction_velocity:
-        sliding = np.tanh(velocities / friction_velocity)
-    else:
-        speeds = np.abs(velocities) / configuration.system.joint_scale
-        sliding = np.sign(velocities) * (speeds > AT_REST * speeds.max())
-    losses = tree.damping * velocities + tree.friction * sliding
-    springs = tree.stiffness * (configuration.positions - tree.rest_position)
+    directions = sliding_directions(velocities, configuration.system.joint_scale, friction_velocity)
+    losses = friction_effort(tree.damping, tree.friction, velocities, directions)
+    springs = spring_effort(tree.stiffness, tree.rest_position, configuration.positions)
     return np.asarray(efforts + tree.rotor_inertia * accelerations + losses + springs)
 
 

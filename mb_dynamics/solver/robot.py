@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from warnings import warn
 
 from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, checked, frozen
-from mb_dynamics.core.errors import DescriptionError, listing
+from mb_dynamics.core.errors import DescriptionError, DescriptionWarning, listing
+from mb_dynamics.model.limits import JointLimits
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
 from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.solver.assembly import assemble
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.freedoms import find_freedoms
+from mb_dynamics.solver.freedoms import find_freedoms, joints_in
 from mb_dynamics.solver.model_warnings import assembly_warnings, model_warnings
 from mb_dynamics.solver.system import System
 
@@ -40,6 +42,8 @@ class Robot:
         self.system = System(self.mechanism)
         self.home_configuration = self.system.at(self.home)
         self.freedoms = find_freedoms(self.home_configuration)
+        idle = joints_in(self.freedoms.configuration, self.freedoms.idle)
+        self.joint_limits = JointLimits(self.mechanism, idle)
         self._warnings = (
             *warnings,
             *assembly_warnings(self.assembly),
@@ -85,6 +89,11 @@ class Robot:
     def warnings(self) -> list[str]:
         """What looks wrong in the description, or makes its efforts less than exact."""
         return list(self._warnings)
+
+    def issue_warnings(self) -> None:
+        """Issue each as a `DescriptionWarning`, from the caller's caller."""
+        for warning in self._warnings:
+            warn(warning, DescriptionWarning, stacklevel=3)
 
     @property
     def home_coordinates(self) -> Floats:

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.errors import DescriptionError, SingularityError
-from mb_dynamics.kinematics.joint_motion import Follower
+from mb_dynamics.kinematics.joint_motion import JointSolver
 from mb_dynamics.kinematics.singularities import SingularityMetric
-from mb_dynamics.solver.freedoms import SINGULAR, joints_in
+from mb_dynamics.solver.freedoms import SINGULAR
 from mb_dynamics.solver.robot import Robot
 
 HOME = -1
@@ -24,7 +24,6 @@ HOME = -1
 _STRIDE = 0.1
 _MOST_STRIDES = 100
 _MOST_SEEDS = 200
-_ROUNDING = 1e-9
 
 
 class Flooded(NamedTuple):
@@ -51,24 +50,17 @@ class _Walkers(NamedTuple):
 
 
 class Flood:
-    def __init__(self, robot: Robot, follower: Follower, gauge: SingularityMetric) -> None:
-        self._follower, self._gauge = follower, gauge
-        self.home = follower.measure.at(robot.home_configuration)
-        spinning = joints_in(robot.freedoms.configuration, robot.freedoms.idle)
-        bounds = [
-            (-np.inf, np.inf) if name in spinning else (limits.lower, limits.upper)
-            for name, limits in robot.limits.items()
-        ]
-        slack = _ROUNDING * robot.system.joint_scale
-        self._lower, self._upper = np.array(bounds).T + np.array([-slack, slack])
-        for joint in np.flatnonzero((robot.home < self._lower) | (robot.home > self._upper))[:1]:
+    def __init__(self, robot: Robot, solver: JointSolver, gauge: SingularityMetric) -> None:
+        self._kernel, self._limits, self._gauge = solver.kernel, robot.joint_limits, gauge
+        self.home = solver.measure.at(robot.home_configuration)
+        for joint in np.array(self._limits.joints)[~self._limits.admit(robot.home)][:1]:
             raise DescriptionError(
                 f"at home '{robot.joints[joint]}' is at {robot.home[joint]:.6g}, outside its "
                 "limits; give <home> positions within them"
             )
         home = robot.home[None]
         self._start, is_held = self._factored(
-            follower.new_state()[None], home, *gauge.locked_equations(home)
+            self._kernel.new_state()[None], home, *gauge.locked_equations(home)
         )
         if not is_held.all():
             raise SingularityError(
@@ -102,7 +94,7 @@ class Flood:
 
     def _seeds(self, x: Floats, corners: int) -> tuple[Integers, _Walkers]:
         """Go straight to the cells around home or, if it is off the grid, to some all over."""
-        ways = np.abs((x - self.home) / self._follower.measure.scale)
+        ways = np.abs((x - self.home) / self._kernel.coordinates.scale)
         cells = np.argsort(np.linalg.norm(ways, axis=1), kind="stable")[:corners]
         if ((self.home < x.min(axis=0)) | (self.home > x.max(axis=0))).any():
             scattered = np.random.default_rng(0).permutation(len(x))[:_MOST_SEEDS]
@@ -116,8 +108,10 @@ class Flood:
 
     def _step(self, walkers: _Walkers, x: Floats) -> tuple[_Walkers, Integers]:
         """Those that get to their row of `x`, and which they are. Their states are used up."""
-        positions = self._follower.reach(walkers.states, x)
-        rows = np.flatnonzero(((positions >= self._lower) & (positions <= self._upper)).all(axis=1))
+        still = np.zeros_like(x)
+        reached = self._kernel.along(walkers.states, x, still, still, skip_failures=True)
+        positions = reached.outputs["positions"]
+        rows = np.flatnonzero(self._limits.admit(positions).all(axis=1))
         equations, count = self._gauge.locked_equations(positions[rows])
         # The equations lose rank between two poses if the second, over the first, has a negative
         # eigenvalue. A determinant's sign would miss two limbs that get there together.

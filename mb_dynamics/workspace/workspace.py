@@ -7,23 +7,21 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.requirements import require_drivable
-from mb_dynamics.compiler.signature import EFFORTS, IN_TASK_FRAME, RESULT_EXTRAS, WRENCH_SIZE
+from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, listing
-from mb_dynamics.dynamics.cycle import LOAD_SIZE, SUCCESS, Cycle, run_cycle
+from mb_dynamics.dynamics.task_space import terms_at_rest
 from mb_dynamics.kinematics.configurations import Configurations
-from mb_dynamics.kinematics.coordinate_rates import as_names
-from mb_dynamics.kinematics.joint_motion import Follower
+from mb_dynamics.kinematics.coordinate_rates import times
+from mb_dynamics.kinematics.joint_motion import JointSolver
 from mb_dynamics.kinematics.limbs import Topology
-from mb_dynamics.kinematics.roles import independent_rows
 from mb_dynamics.kinematics.rows import Answer, in_chunks
 from mb_dynamics.kinematics.screws import Screws
 from mb_dynamics.kinematics.singularities import SingularityMetric
 from mb_dynamics.model.payload import Payload, carried_by
-from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.independent import independent_coordinates
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.workspace.flood_fill import HOME, Flood, Flooded
+from mb_dynamics.workspace.flood_fill import HOME, Flood
 from mb_dynamics.workspace.grids import Grids
 
 
@@ -53,14 +51,14 @@ class Workspace:
         self._payload = carried_by(robot.mechanism, 0.0 if payload is None else payload)
         self.robot = robot
         #: The names of the entries of `x`.
-        self.coordinates = _independent_coordinates(robot, coordinates)
-        self._follower = Follower(robot, self.coordinates)
+        self.coordinates = _grid_coordinates(robot, coordinates)
+        self._solver = JointSolver(robot, self.coordinates)
         self._screws = Screws(robot, Topology(robot.mechanism))
-        self._gauge = SingularityMetric(robot, self._screws, self._follower.measure)
+        self._gauge = SingularityMetric(robot, self._screws, self._solver.measure)
         is_length = np.concatenate([[True] * 3, [False] * 3, self._screws.slides])
-        self._is_length = is_length[self._follower.measure.slots]
+        self._is_length = is_length[self._solver.measure.slots]
 
-        flood = Flood(robot, self._follower, self._gauge)
+        flood = Flood(robot, self._solver, self._gauge)
         units = np.where(self._is_length, self._screws.length, 1.0)
         grids = Grids(flood, self.coordinates, ranges or {}, units, self._is_length)
         #: The values of each coordinate that varies, and all coordinates at each point.
@@ -122,7 +120,7 @@ class Workspace:
     @cached_property
     def _gearing(self) -> Floats:
         """The joints' rates by those of the coordinates; zero at a pole of the angles."""
-        return np.nan_to_num(self._at_each(self._follower.gearing))
+        return np.nan_to_num(self._at_each(self._solver.twist_map))
 
     def _at_each(self, ask: Callable[[Configurations], Answer]) -> Answer:
         system = self._screws.system
@@ -131,13 +129,13 @@ class Workspace:
     @cached_property
     def _efforts(self) -> tuple[Floats, Floats]:
         """What each actuator has to spare at rest, and what each unit acceleration takes of it."""
-        robot, cycle = self.robot, Cycle(self.robot, self.coordinates)
-        load = np.zeros(LOAD_SIZE)
-        load[WRENCH_SIZE:IN_TASK_FRAME] = self._payload.parameters
-        x = self.x.reshape(-1, len(self.coordinates))
-        efforts = _efforts_from_rest(cycle, load, x, self._flooded)
-        holding, inertias = efforts[:, 0], (efforts[:, 1:] - efforts[:, :1]).swapaxes(1, 2)
-        spare = np.array([robot.limits[name].effort for name in robot.actuators]) - np.abs(holding)
+        robot, (cells, parents, _) = self.robot, self._flooded
+        rows = np.full(self.reachable.size + 1, HOME)
+        rows[cells] = np.arange(len(cells))
+        x = self.x.reshape(-1, len(self.coordinates))[cells]
+        terms = terms_at_rest(robot, self.coordinates, x, rows[parents], self._payload)
+        holding, inertias = times(terms.distribution, terms.bias), terms.distribution @ terms.mass
+        spare = robot.joint_limits.effort[: len(robot.actuators)] - np.abs(holding)
         if (friction := self._screws.system.tree.friction).any():
             # As if every joint's dry friction opposed each actuator at once.
             jacobians = self._gearing[:, robot.mechanism.actuated]
@@ -146,41 +144,14 @@ class Workspace:
         return spare, inertias
 
 
-def _independent_coordinates(robot: Robot, given: Sequence[str] | None) -> list[str]:
-    names = robot.coordinates if given is None else as_names(given)
-    measure, configuration = (
-        Coordinates(robot.home_configuration, names),
-        robot.freedoms.configuration,
-    )
-    require_drivable(robot, measure)
-    if len(names) == robot.freedoms.driven:
-        return names
-    if given is not None:
+def _grid_coordinates(robot: Robot, given: Sequence[str] | None) -> list[str]:
+    names = drivable_coordinates(robot, given).names
+    if given is not None and len(names) > robot.freedoms.driven:
         raise DescriptionError(
             f"the coordinates ({listing(names)}) cannot vary each on its own: {robot.name} has "
             f"only {robot.freedoms.driven} freedoms"
         )
-    directions = np.linalg.svd(measure.jacobian(configuration) @ configuration.tangents)[0]
-    return [names[row] for row in sorted(independent_rows(directions[:, : robot.freedoms.driven]))]
-
-
-def _efforts_from_rest(cycle: Cycle, load: Floats, x: Floats, flooded: Flooded) -> Floats:
-    """(points, 1 + coordinates, actuators): with no acceleration, then with each unit one.
-
-    Each point is reached as the flood reached it. Where the cycle refuses, the efforts are NaN.
-    """
-    accelerations = np.eye(1 + x.shape[1], x.shape[1], -1)
-    results = np.empty((len(flooded.cells), len(accelerations), cycle.kernel.result_size))
-    states = {HOME: cycle.new_state()}
-    for cell, parent, own in zip(flooded.cells, flooded.parents, results, strict=True):
-        state = states[cell] = states[parent].copy()
-        for a, result in zip(accelerations, own, strict=True):
-            if (
-                run_cycle(cycle.address, state, x[cell], accelerations[0], a, load, result)
-                != SUCCESS
-            ):
-                result[:] = np.nan
-    return np.split(results[..., :-RESULT_EXTRAS], EFFORTS + 1, axis=2)[EFFORTS]
+    return independent_coordinates(robot, names)
 
 
 def _allowed(spare: Floats, costs: Floats) -> Floats:

@@ -5,12 +5,12 @@ import numpy as np
 from mb_dynamics.compiler.emit.llvm import to_llvm
 from mb_dynamics.compiler.machine_code import LoadedCode, compile_ir
 from mb_dynamics.compiler.symbolic import derivatives
-from mb_dynamics.compiler.symbolic.program import Place, Program
+from mb_dynamics.compiler.symbolic.program import Program
 
 
 def test_equal_functions_are_one_node():
     program = Program()
-    x, y = program.loads("x", 0, 2, 1.0)
+    x, y = program.input("point", [1.0, 1.0])
     sin, cos = (program.graph.apply(name, x) for name in ("sin", "cos"))
     assert sin * sin + cos * cos == program.graph.one
     assert x * x - y * y == -((y - x) * (y + x))
@@ -19,13 +19,13 @@ def test_equal_functions_are_one_node():
 
 def test_nothing_is_dropped_after_a_division():
     program = Program()
-    x, y = program.loads("x", 0, 2, 1.0)
+    x, y = program.input("point", [1.0, 1.0])
     assert x + 1e-20 * program.graph.reciprocal(y) != x
 
 
 def test_forward_and_reverse_derivatives_agree():
     program = Program()
-    x, y = program.loads("x", 0, 2, 1.0)
+    x, y = program.input("point", [1.0, 1.0])
     value = -(program.graph.apply("cos", x * y) * x - program.graph.pack([x, -y]) * y)
     assert derivatives.gradient(value, [x, y]) == derivatives.gradients([value], [x, y])[0]
 
@@ -33,9 +33,7 @@ def test_forward_and_reverse_derivatives_agree():
 def test_sine_and_cosine_are_right_to_the_last_bits():
     program = Program()
     angle = program.load("x", 0, 1.0)
-    program.stores = {
-        Place("result", i): program.graph.apply(f, angle) for i, f in enumerate(("sin", "cos"))
-    }
+    program.output("turn", [program.graph.apply(f, angle) for f in ("sin", "cos")])
     code = LoadedCode(compile_ir(to_llvm(program)))
     kernel = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 6, ctypes.c_double)(code.address)
     angles = np.random.default_rng(0).normal(size=(4, 500)) * [[1e-6], [2], [100], [1e6]]

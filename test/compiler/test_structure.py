@@ -5,8 +5,7 @@ import pytest
 
 import mb_dynamics as mb
 from mb_dynamics.compiler import machine_code
-from mb_dynamics.compiler.signature import ITERATIONS, RESULT_EXTRAS
-from mb_dynamics.dynamics.cycle import LOAD_SIZE, Cycle, run_cycle
+from mb_dynamics.dynamics.feedforward import efforts_kernel
 from support import assert_same_efforts, robot_named, sway
 from support.families import delta, four_bar
 
@@ -24,40 +23,40 @@ from support.families import delta, four_bar
     ],
 )
 def test_limbs_share_lanes_and_explicit_joints_are_eliminated(name, lanes, unknowns):
-    kernel = Cycle(robot_named(name)).kernel
+    kernel = efforts_kernel(robot_named(name)).code
     assert (kernel.lanes, kernel.unknowns) == (lanes, unknowns)
 
 
 @pytest.mark.parametrize("ball_joints", [False, True])
 @pytest.mark.parametrize("seed", range(4))
 def test_cuts_frames_and_dimensions_cost_next_to_nothing(seed, ball_joints):
-    plain = Cycle(mb.load(delta(ball_joints=ball_joints).urdf())).kernel
+    plain = efforts_kernel(mb.load(delta(ball_joints=ball_joints).urdf())).code
     varied = delta((0.33, 0.35, 0.38), ball_joints).urdf(cuts=seed, frames=seed)
-    kernel = Cycle(mb.load(varied)).kernel
+    kernel = efforts_kernel(mb.load(varied)).code
     assert (kernel.lanes, kernel.unknowns) == ((3,), 9)
     assert kernel.operations["vector"] < 1.25 * plain.operations["vector"]
 
 
 def test_the_work_grows_linearly_with_the_limbs():
-    few, many = (Cycle(mb.load(delta((0.35,) * limbs).urdf())).kernel for limbs in (8, 19))
+    few, many = (efforts_kernel(mb.load(delta((0.35,) * limbs).urdf())).code for limbs in (8, 19))
     assert many.lanes == (8, 8, 3)
     assert many.operations["scalar"] / 19 < 1.05 * few.operations["scalar"] / 8
 
 
 def test_a_near_parallelogram_is_not_taken_for_one():
     exact, near = (mb.load(four_bar(0.1, 0.4, 0.1 + extra, 0.4).urdf()) for extra in (0, 1e-8))
-    assert (Cycle(exact).kernel.unknowns, Cycle(near).kernel.unknowns) == (0, 2)
+    assert (efforts_kernel(exact).code.unknowns, efforts_kernel(near).code.unknowns) == (0, 2)
 
 
 @pytest.mark.parametrize("name", ["delta", "irsbot2"])
 def test_one_newton_step_suffices_at_a_millisecond(name):
     robot = robot_named(name)
-    cycle, load, iterations = Cycle(robot), np.zeros(LOAD_SIZE), []
-    state, result = cycle.new_state(), cycle.new_result()
-    for row in zip(*sway(robot.home_coordinates, 0.15, np.arange(500) * 2e-3), strict=True):
-        assert run_cycle(cycle.address, state, *row, load, result) == 0
-        iterations.append(result[ITERATIONS - RESULT_EXTRAS])
-    assert max(iterations[4:]) == 1
+    kernel, motion = (
+        efforts_kernel(robot),
+        sway(robot.home_coordinates, 0.15, np.arange(500) * 2e-3),
+    )
+    outputs, rows, _ = kernel.along(kernel.new_state(), *motion)
+    assert (rows, outputs["iterations"][4:].max()) == (500, 1)
 
 
 def test_the_vector_width_does_not_change_a_bit(monkeypatch):

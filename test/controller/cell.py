@@ -19,8 +19,8 @@ from mb_dynamics.controller.supervision.admission import Admission
 from mb_dynamics.controller.supervision.parameters import ControllerParameters
 from mb_dynamics.controller.supervision.supervisor import Supervisor
 from mb_dynamics.core.jit import compiled_for
+from mb_dynamics.dynamics.gains import critically_damped_gains
 from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, TASK_SPACE
-from mb_dynamics.trajectory.tuning import critically_damped_gains
 from mb_dynamics.trajectory.waypoints import Waypoints
 from support import robot_named
 

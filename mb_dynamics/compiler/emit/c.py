@@ -39,7 +39,7 @@ def _inputs(node: Node, lane: int) -> list[tuple[Expr, int]]:
 def _needed_lanes(program: Program) -> set[tuple[Node, int]]:
     """C compilers warn of a variable that nothing reads."""
     needed = set()
-    waiting = [(value, lane) for value in program.outputs for lane in range(value.node.lanes)]
+    waiting = [(value, lane) for value in program.roots for lane in range(value.node.lanes)]
     while waiting:
         value, lane = waiting.pop()
         if (entry := (value.node, min(lane, value.node.lanes - 1))) not in needed:

@@ -14,9 +14,9 @@
 
 /* One cycle for a set-point near the last. It stores nothing unless it succeeds. */
 static int ${name}_near(double *state, const double *x, const double *v, const double *a,
-    const double *load, double *result, double is_final)
+    const double *inputs, double *outputs, double is_final)
 {
-    (void)v, (void)a, (void)load, (void)is_final;
+    (void)v, (void)a, (void)inputs, (void)is_final;
 $body
 }
 
@@ -86,11 +86,12 @@ int ${name}_efforts(${name}_state *state, const double *x, const double *v, cons
 {
     double loads[$load_size] = {0.0}, rows[$result_size];
     if (load) {
-        for (int i = 0; i < 6; ++i) loads[i] = load->wrench[i];
-        loads[6] = load->payload_mass;
-        for (int i = 0; i < 3; ++i) loads[7 + i] = load->payload_center[i];
-        for (int i = 0; i < 6; ++i) loads[10 + i] = load->payload_inertia[i];
-        if (loads[6] < 0.0 || loads[10] < 0.0 || loads[13] < 0.0 || loads[15] < 0.0) {
+        for (int i = 0; i < 6; ++i) loads[$wrench + i] = load->wrench[i];
+        double *payload = loads + $payload;
+        payload[0] = load->payload_mass;
+        for (int i = 0; i < 3; ++i) payload[1 + i] = load->payload_center[i];
+        for (int i = 0; i < 6; ++i) payload[4 + i] = load->payload_inertia[i];
+        if (payload[0] < 0.0 || payload[4] < 0.0 || payload[7] < 0.0 || payload[9] < 0.0) {
             return ${name}_NEGATIVE_PAYLOAD;
         }
     }
@@ -98,9 +99,9 @@ int ${name}_efforts(${name}_state *state, const double *x, const double *v, cons
     if (status == ${name}_NOT_REACHED) status = ${name}_far(state, x, v, a, loads, rows);
     if (status != ${name}_SUCCESS) return status;
     for (int i = 0; i < ${name}_ACTUATORS; ++i) {
-        result->position[i] = rows[i];
-        result->velocity[i] = rows[${name}_ACTUATORS + i];
-        result->effort[i] = rows[3 * ${name}_ACTUATORS + i];
+        result->position[i] = rows[$actuator_positions + i];
+        result->velocity[i] = rows[$actuator_velocities + i];
+        result->effort[i] = rows[$efforts + i];
     }
     return ${name}_SUCCESS;
 }

@@ -52,14 +52,14 @@ class Writer(ABC):
 
 
 def use_counts(program: Program) -> Counter[Node]:
-    operands = (operand for node in nodes_under(program.outputs) for operand in node.operands)
-    return Counter(value.node for value in (*program.outputs, *operands))
+    operands = (operand for node in nodes_under(program.roots) for operand in node.operands)
+    return Counter(value.node for value in (*program.roots, *operands))
 
 
 def operation_counts(program: Program) -> dict[str, int]:
     """How many instructions one pass through the cycle takes, and how many on single numbers."""
     free = ("constant", "load", "unknown", "final", "iterations", "cut", "lane", "pack")
-    nodes = [node for node in nodes_under(program.outputs) if node.operation not in free]
+    nodes = [node for node in nodes_under(program.roots) if node.operation not in free]
     return {"vector": len(nodes), "scalar": sum(node.lanes for node in nodes)}
 
 

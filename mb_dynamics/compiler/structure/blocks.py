@@ -13,7 +13,6 @@ from mb_dynamics.compiler.structure.relations import (
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.system import Configuration
 
 # As many doubles as the widest registers hold. Narrower CPUs split a block, to the same result.
 _MOST_LANES = 8
@@ -35,7 +34,6 @@ class Structure:
     relations: Relations
     trunk: Block
     limbs: list[Block]
-    samples: list[Configuration]
 
     @property
     def blocks(self) -> list[Block]:
@@ -51,8 +49,7 @@ class _Members(NamedTuple):
 def find_structure(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Structure:
     """With `keep_joints`, each of the robot's joints is among those of the structure."""
     cut = recut(robot, coordinates, keep_joints)
-    samples = sample_configurations(cut.home)
-    relations = find_relations(samples, cut.joint_pieces, cut.coordinates)
+    relations = find_relations(sample_configurations(cut.home), cut.joint_pieces, cut.coordinates)
     trunk, *limbs = _pieces(cut)
     alike: dict[Hashable, list[_Members]] = {}
     for limb in limbs:
@@ -62,7 +59,7 @@ def find_structure(robot: Robot, coordinates: Coordinates, keep_joints: bool) ->
         for group in alike.values()
         for first in range(0, len(group), _MOST_LANES)
     ]
-    return Structure(cut, relations, _block([trunk]), blocks, samples)
+    return Structure(cut, relations, _block([trunk]), blocks)
 
 
 def _pieces(cut: Recut) -> list[_Members]:

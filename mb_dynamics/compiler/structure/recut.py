@@ -31,6 +31,7 @@ from mb_dynamics.model.mechanism import (
 )
 from mb_dynamics.model.spatial import Inertia, Pose, rpy_from_rotation
 from mb_dynamics.solver.coordinates import Coordinates, rpy_axes
+from mb_dynamics.solver.independent import idle_joints, with_joints_locked
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, System, null_space
 
@@ -80,7 +81,10 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     at_home = dict(zip(robot.joints, robot.home, strict=True))
     offsets = np.array([at_home.get(name, 0.0) for name in index])
     offsets[given] = coordinates.at(robot.home_configuration)
-    home = System(mechanism).at(np.zeros(len(index)))
+    # The joints kernel and the general solver must leave the same idle joints at home.
+    idle = [index[robot.joints[joint]] for joint in idle_joints(robot)] if keep_joints else []
+    zeros = np.zeros(len(index))
+    home = with_joints_locked(System(mechanism), idle, zeros).at(zeros)
     home = _with_idle_locked(home, given, builder.twists)
     task_frame = None
     if graph.task_body is not None:
@@ -100,14 +104,11 @@ def _with_idle_locked(
     names = list(mechanism.joint_index)
     idle = home.tangents @ null_space(home.tangents[given + mechanism.actuated])
     idle *= np.where(np.isin(names, twists), 10.0, 1.0)[:, None]
-    if not idle.size:
-        return home
-    locks = []
+    locked = []
     for _ in range(idle.shape[1]):
-        joint = int(np.linalg.norm(idle, axis=1).argmax())
-        locks.append(Coupling(names[joint], {names[joint]: 1.0}))
-        idle = idle @ null_space(idle[[joint]])
-    return System(replace(mechanism, couplings=(*mechanism.couplings, *locks))).at(home.positions)
+        locked.append(int(np.linalg.norm(idle, axis=1).argmax()))
+        idle = idle @ null_space(idle[locked[-1:]])
+    return with_joints_locked(home.system, locked, home.positions).at(home.positions)
 
 
 class _Builder:

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from mb_dynamics.compiler.signature import Status
-from mb_dynamics.compiler.structure.blocks import Block, Structure
+from mb_dynamics.compiler.structure.blocks import Block
 from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN
 from mb_dynamics.compiler.symbolic.derivatives import gradients
-from mb_dynamics.compiler.symbolic.expressions import Expr, Graph
-from mb_dynamics.compiler.symbolic.movement import Movement
+from mb_dynamics.compiler.symbolic.expressions import Expr
+from mb_dynamics.compiler.symbolic.motion import Motion
 from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part, Sparse, accumulate
 from mb_dynamics.compiler.symbolic.program import AtMost, Check
 from mb_dynamics.compiler.symbolic.segments import Segment
@@ -22,10 +22,11 @@ class Actuation:
     J takes the coordinates' rates to the actuators', and Q is the force on the coordinates.
     """
 
-    def __init__(self, graph: Graph, structure: Structure, movement: Movement) -> None:
-        self._graph, self._closure, self._blocks = graph, movement.closure, structure.blocks
-        system, set_point = structure.recut.home.system, movement.set_point
-        coordinates, segments = set_point.positions, list(movement.rates)[::-1]
+    def __init__(self, motion: Motion) -> None:
+        graph, structure = motion.graph, motion.structure
+        self._graph, self._closure, self._blocks = graph, motion.closure, structure.blocks
+        system, set_point = motion.system, motion.set_point
+        coordinates, segments = set_point.positions, motion.segments.outward[::-1]
         symbols = [*self._closure.sensitivity, *coordinates]
         slopes = gradients([segment.travel for segment in segments], symbols)
         self._follows = dict(zip(segments, slopes, strict=True))

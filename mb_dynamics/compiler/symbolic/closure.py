@@ -1,7 +1,6 @@
 """Closing the loops: Newton's method for the unknowns, and then their rates."""
 
 from collections.abc import Sequence
-from itertools import count
 
 import numpy as np
 
@@ -119,7 +118,6 @@ class Closure:
                 symbol, error = variable.symbol, errors[variable.symbol]
                 last = program.remembered(variable.home, variable.scale)
                 program.remember(last, symbol - error)
-                program.solved |= zip(variable.joints, count(last.node.detail.offset))
                 guess = self._predict(variable, last, symbol - error)
                 program.unknowns.append(Unknown(symbol, guess, symbol - error))
                 program.converged.append(AtMost(abs(error), tolerance * variable.scale))

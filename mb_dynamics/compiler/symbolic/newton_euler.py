@@ -6,10 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph, cross
-from mb_dynamics.compiler.symbolic.masses import Mass
 from mb_dynamics.compiler.symbolic.segments import Segment
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import Z_AXIS
+
+
+class Mass(NamedTuple):
+    """A body's inertial parameters about its segment's origin, in that segment's axes."""
+
+    mass: Expr
+    first_moment: Exprs
+    inertia: Exprs
 
 
 class Rates(NamedTuple):

@@ -8,13 +8,14 @@
 Nothing is stored before every check has passed, so a failure changes nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.signature import Status
+from mb_dynamics.compiler.signature import Ports, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
 
 MOST_ITERATIONS = 8
@@ -45,23 +46,38 @@ class Check(NamedTuple):
     holds_at_waypoints: bool = False
 
 
+def finite(value: Expr) -> AtMost:
+    return AtMost(abs(value), value.graph.constant(1e300))
+
+
 @dataclass
 class Program:
+    #: The number of lanes of each block of limbs.
+    lanes: tuple[int, ...] = ()
     graph: Graph = field(default_factory=Graph)
+    inputs: Ports = field(default_factory=Ports)
+    outputs: Ports = field(default_factory=Ports)
     unknowns: list[Unknown] = field(default_factory=list)
     converged: list[AtMost] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     stores: dict[Place, Expr] = field(default_factory=dict)
     #: The state's values at home.
     state: list[float] = field(default_factory=list)
-    #: For each joint that Newton's method solves for, its index in the state.
-    solved: dict[int, int] = field(default_factory=dict)
 
     def load(self, array: str, offset: int, scale: float, about: float = 0.0) -> Expr:
         return self.graph.symbol("load", Place(array, offset), scale, about)
 
-    def loads(self, array: str, first: int, count: int, scale: float) -> Exprs:
-        return np.array([self.load(array, first + i, scale) for i in range(count)], dtype=object)
+    def input(self, name: str, scales: ArrayLike) -> Exprs:
+        """The symbols of an input port. `scales` has its shape, and each entry's typical size."""
+        start = self.inputs.add(name, np.shape(scales)).start
+        symbols = [self.load("inputs", *entry) for entry in enumerate(np.ravel(scales), start)]
+        return np.array(symbols, dtype=object).reshape(np.shape(scales))
+
+    def output(self, name: str, values: Expr | Sequence[Expr] | Exprs) -> None:
+        """Add an output port, of one scalar or an array of them."""
+        array = np.array(values, dtype=object)
+        start = self.outputs.add(name, array.shape).start
+        self.stores |= {Place("outputs", i): value for i, value in enumerate(array.flat, start)}
 
     def remembered(self, initial: ArrayLike, scale: float) -> Expr:
         """A value of the last cycle, with as many lanes as `initial`; see `remember`."""
@@ -73,12 +89,9 @@ class Program:
     def remember(self, slot: Expr, value: Expr) -> None:
         self.stores[slot.node.detail] = value
 
-    def set_result(self, values: list[Expr]) -> None:
-        self.stores |= {Place("result", index): value for index, value in enumerate(values)}
-
     @property
-    def outputs(self) -> list[Expr]:
-        """Every expression that the cycle uses directly."""
+    def roots(self) -> list[Expr]:
+        """Every expression that the program uses directly."""
         guesses = [value for unknown in self.unknowns for value in (unknown.first, unknown.next)]
         conditions = self.converged + [c for check in self.checks for c in check.conditions]
         return [*guesses, *(side for c in conditions for side in c), *self.stores.values()]

@@ -50,6 +50,10 @@ class Segment:
     turn: Turn
     offset: Exprs
 
+    def constant(self, by_joint: Floats) -> Expr:
+        """The entry of each lane's joint."""
+        return self.travel.graph.constant(by_joint[list(self.joints)])
+
     def from_parent(self, vector: Exprs) -> Exprs:
         return self.turn.undo(self.mount.T @ vector)
 
@@ -70,8 +74,6 @@ class Variable(NamedTuple):
 
     symbol: Expr
     block: Block
-    #: Empty for a slack.
-    joints: tuple[int, ...]
     home: Floats
     scale: float
 
@@ -82,9 +84,7 @@ class Segments:
     def __init__(self, graph: Graph, structure: Structure, set_point: SetPoint) -> None:
         self._graph, self._structure = graph, structure
         self._system = structure.recut.home.system
-        self.variables = [
-            Variable(s, structure.trunk, (), np.zeros(1), 1.0) for s in set_point.slacks
-        ]
+        self.variables = [Variable(s, structure.trunk, np.zeros(1), 1.0) for s in set_point.slacks]
         slots = [(block, joints) for block in structure.blocks for joints in block.joints]
         self._slot_of = {joint: joints for _, joints in slots for joint in joints}
         self._travels = {
@@ -121,7 +121,7 @@ class Segments:
         # A hinge's unknown includes its phase, which saves an addition before the sine.
         home, scale = self._phases(joints), float(self._system.joint_scale[joints[0]])
         symbol = graph.symbol("unknown", None, [scale] * len(joints), home)
-        self.variables.append(Variable(symbol, block, joints, home, scale))
+        self.variables.append(Variable(symbol, block, home, scale))
         return symbol - graph.constant(home)
 
     def _segment(self, block: Block, joints: tuple[int, ...]) -> Segment:

@@ -6,6 +6,7 @@ the prediction than the motors or a collision could put it is an outlier.
 
 from math import isnan, nan
 
+from mb_dynamics.compiler.signature import SUCCESS
 from mb_dynamics.controller.model import carry_payload, fork, forward_dynamics, solve
 from mb_dynamics.controller.modes import COMMANDS, Mode, has_trait
 from mb_dynamics.controller.problems import Problem, note
@@ -22,7 +23,6 @@ from mb_dynamics.controller.state import (
 )
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.jit import inner
-from mb_dynamics.dynamics.cycle import SUCCESS
 from mb_dynamics.trajectory.spline import (
     ACCELERATION,
     ACTUATOR_SPACE,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mb_dynamics.compiler.signature import SUCCESS
 from mb_dynamics.controller.checking import can_follow, can_stop, plan_stop
 from mb_dynamics.controller.model import EFFORT, KernelMemory, follow, fork
 from mb_dynamics.controller.modes import COMMANDS, has_trait
@@ -16,7 +17,6 @@ from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, fill
 from mb_dynamics.core.jit import by_reference, inner
 from mb_dynamics.core.records import duplicate, record
-from mb_dynamics.dynamics.cycle import SUCCESS
 from mb_dynamics.trajectory.spline import (
     ACCELERATION,
     NEVER,

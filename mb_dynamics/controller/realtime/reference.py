@@ -1,5 +1,6 @@
 """The reference: the motion in use, its point in each cycle, and how it is stopped or replaced."""
 
+from mb_dynamics.compiler.signature import SUCCESS
 from mb_dynamics.controller.checking import Checker, plan_stop
 from mb_dynamics.controller.model import (
     KernelMemory,
@@ -11,7 +12,6 @@ from mb_dynamics.controller.model import (
 from mb_dynamics.controller.state import OWN_SLOTS, Reference, Track, motion_in
 from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import inner
-from mb_dynamics.dynamics.cycle import SUCCESS
 from mb_dynamics.trajectory.spline import (
     ACTUATOR_SPACE,
     NEVER,

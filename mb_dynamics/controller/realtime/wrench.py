@@ -2,7 +2,7 @@
 
 from math import isfinite
 
-from mb_dynamics.compiler.signature import IN_TASK_FRAME, WRENCH_SIZE
+from mb_dynamics.compiler.signature import IN_TASK_FRAME, WRENCH
 from mb_dynamics.controller.checking import can_hold
 from mb_dynamics.controller.model import Model, carry_payload, fork
 from mb_dynamics.controller.problems import Problem, note, pass_on
@@ -53,15 +53,16 @@ def drop_stale_wrench(controller: Controller) -> None:
 @inner
 def drop_wrench(wrench: WrenchHeader, model: Model) -> None:
     wrench.time = UNKNOWN
-    fill(model.load[:WRENCH_SIZE], 0.0)
+    fill(model.load[WRENCH], 0.0)
     model.load[IN_TASK_FRAME] = 0.0
 
 
 @inner
 def _exchange(model: Model, values: Floats, in_task_frame: bool) -> bool:
     """Swap a wrench with the model's, and return whether that was in the task frame."""
-    for component in range(WRENCH_SIZE):
-        model.load[component], values[component] = values[component], model.load[component]
+    wrench = model.load[WRENCH]
+    for component in range(len(wrench)):
+        wrench[component], values[component] = values[component], wrench[component]
     was_in_task_frame = bool(model.load[IN_TASK_FRAME])
     model.load[IN_TASK_FRAME] = in_task_frame
     return was_in_task_frame

@@ -125,7 +125,7 @@ class Admission:
                 return last.knots[0]  # type: ignore[no-any-return]
             if _translate(checker.model, checker.trial, last.spaces[0], 3):
                 point = np.zeros_like(last.knots[0])
-                width = len(self._cycles[space].coordinates)
+                width = len(self._cycles[space].coordinates.names)
                 point[:, :width] = checker.trial.points[space, :, :width]
                 return point  # type: ignore[no-any-return]
         raise ValueError(
@@ -151,12 +151,12 @@ class Admission:
 
     def _space_of(self, names: Sequence[str]) -> int:
         for space, cycle in enumerate(self._cycles):
-            if sorted(names) == sorted(cycle.coordinates):
+            if sorted(names) == sorted(cycle.coordinates.names):
                 return space
         raise ValueError(
             f"joint_names ({listing(names)}) must be the task coordinates "
-            f"({listing(self._cycles[TASK_SPACE].coordinates)}) or the actuators "
-            f"({listing(self._cycles[ACTUATOR_SPACE].coordinates)}), each once"
+            f"({listing(self._cycles[TASK_SPACE].coordinates.names)}) or the actuators "
+            f"({listing(self._cycles[ACTUATOR_SPACE].coordinates.names)}), each once"
         )
 
     def _check(
@@ -206,7 +206,7 @@ class Admission:
         takeover: int,
     ) -> tuple[Spline, Spline]:
         """The motions before and after the takeover, where the trial pose is left."""
-        names, old = self._cycles[space].coordinates, present.motion
+        names, old = self._cycles[space].coordinates.names, present.motion
         times, points = start + waypoints.times, waypoints.points_in(names, old.knots.shape[2])
         if times[-1] < takeover:
             raise ValueError(
@@ -247,7 +247,7 @@ class Admission:
             return self._supervisor.explain(violation)
         place = sampled(motion, [violation.time])
         cycle = self._cycles[place.spaces[0]]
-        position = place.knots[0, POSITION, : len(cycle.coordinates)]
+        position = place.knots[0, POSITION, : len(cycle.coordinates.names)]
         return str(cycle.error(int(violation.value), position))
 
 

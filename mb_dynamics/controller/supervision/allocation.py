@@ -1,14 +1,15 @@
 """Allocate a controller for a robot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import PAYLOAD_SIZE
+from mb_dynamics.compiler.kernel import Kernel
+from mb_dynamics.compiler.signature import LOAD, PAYLOAD_SIZE, Ports
 from mb_dynamics.controller import state
 from mb_dynamics.controller.checking import Checker
-from mb_dynamics.controller.model import OUTCOME_ROWS, Bounds, KernelMemory, Model, Space
+from mb_dynamics.controller.model import OUTCOME_PORTS, Bounds, KernelMemory, Model, Space
 from mb_dynamics.controller.problems import Report
 from mb_dynamics.controller.realtime import history
 from mb_dynamics.controller.realtime.goals import MOST_GOALS
@@ -18,9 +19,8 @@ from mb_dynamics.controller.supervision.parameters import ControllerParameters
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.core.records import duplicate, record, records
-from mb_dynamics.dynamics.cycle import LOAD_SIZE, Cycle
+from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
-from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import (
     ACTUATOR_SPACE,
@@ -37,25 +37,25 @@ MOST_PAYLOADS = 64
 class Kernels(NamedTuple):
     """One of each for each space. They hold the machine code, so keep them while it may run."""
 
-    cycles: Sequence[Cycle]
+    cycles: Sequence[Kernel]
     passive: Sequence[PassiveJoints]
 
     @property
     def joints(self) -> list[str]:
         """Those that have limits, in the order in which a `Report` counts them."""
-        return [*self.cycles[ACTUATOR_SPACE].coordinates, *self.passive[ACTUATOR_SPACE].limits]
+        return self.cycles[ACTUATOR_SPACE].robot.joint_limits.names
 
 
 def compile_kernels(robot: Robot, friction_velocity: float) -> Kernels:
-    task = Cycle(robot, friction_velocity=friction_velocity)
+    task = efforts_kernel(robot, friction_velocity=friction_velocity)
     if robot.coordinates != robot.actuators and len(robot.coordinates) > robot.freedoms.driven:
         raise DescriptionError(
             f"the task has the coordinates {listing(robot.coordinates)}, but {robot.name} has only "
             f"{robot.freedoms.driven} driven freedoms. The node needs one coordinate for each; "
             "leave the others out of <task>, or of the parameter task"
         )
-    cycles = Cycle(robot, robot.actuators, friction_velocity, strict=False), task
-    return Kernels(cycles, [PassiveJoints(robot, cycle.coordinates) for cycle in cycles])
+    cycles = efforts_kernel(robot, robot.actuators, friction_velocity, strict=False), task
+    return Kernels(cycles, [PassiveJoints(robot, cycle.coordinates.names) for cycle in cycles])
 
 
 def new_controller(
@@ -141,33 +141,36 @@ def _observer(home: KernelMemory, count: int, period: int) -> state.Observer:
 
 def _model(robot: Robot, kernels: Kernels) -> Model:
     spaces, joint_spaces = records(Space, 2), records(Space, 2)
+    joint_outputs = Ports(positions=(), velocities=())
     for space, joint_space, cycle, passive in zip(spaces, joint_spaces, *kernels, strict=True):
         space.address, space.state_size = cycle.address, len(cycle.new_state())
-        joint_space.address, joint_space.state_size = passive.address, len(passive.state)
-        space.width = joint_space.width = len(cycle.coordinates)
-        space.is_actuators = list(cycle.coordinates) == robot.actuators
-    width, count = len(robot.coordinates), len(robot.actuators)
+        space.width = joint_space.width = len(cycle.coordinates.names)
+        space.is_actuators = list(cycle.coordinates.names) == robot.actuators
+        if passive.kernel:
+            joint_space.address, joint_space.state_size = passive.kernel.address, len(passive.state)
+            joint_outputs = passive.kernel.outputs
+    width, count, outputs = len(robot.coordinates), len(robot.actuators), cycle.outputs
+    limits = robot.joint_limits
+    columns = {name: getattr(limits, name) for name in ("lower", "upper", "velocity", "effort")}
+    bounds = records(Bounds, len(limits.joints), joint=limits.joints, **columns)
     return Model(
         spaces,
-        _bounds(robot, {name: robot.limits[name] for name in robot.actuators}),
+        bounds[:count],
         joint_spaces,
-        _bounds(robot, kernels.passive[ACTUATOR_SPACE].limits),
+        bounds[count:],
         payload_times=np.array([-NEVER] + [NEVER] * (MOST_PAYLOADS - 1), dtype=np.int64),
         payloads=np.zeros((MOST_PAYLOADS, PAYLOAD_SIZE)),
-        load=np.zeros(LOAD_SIZE),
+        ports=outputs.spans(*OUTCOME_PORTS),
+        joint_ports=joint_outputs.spans("positions", "velocities"),
+        load=LOAD.pack(),
+        outputs=outputs.pack(),
+        joint_outputs=joint_outputs.pack(),
+        mass_columns=outputs.pack((count,)),
         jacobian=np.zeros((width + 1, count)),
         normal=np.zeros((width, width + 1)),
         inertia=np.zeros((count + 1, count)),
         inertia_normal=np.zeros((count, count + 1)),
     )
-
-
-def _bounds(robot: Robot, limits: Mapping[str, Limits]) -> Sequence[Bounds]:
-    bounds = records(Bounds, len(limits))
-    for bound, (name, own) in zip(bounds, limits.items(), strict=True):
-        bound.column, bound.lower, bound.upper = robot.joints.index(name), own.lower, own.upper
-        bound.velocity, bound.effort = own.velocity, own.effort
-    return bounds
 
 
 def _at_home(robot: Robot, kernels: Kernels) -> KernelMemory:
@@ -177,9 +180,8 @@ def _at_home(robot: Robot, kernels: Kernels) -> KernelMemory:
     return KernelMemory(
         _padded([cycle.new_state() for cycle in kernels.cycles]),
         points,
-        np.zeros((2, OUTCOME_ROWS, len(robot.actuators))),
+        np.zeros((2, len(OUTCOME_PORTS), len(robot.actuators))),
         _padded([passive.state for passive in kernels.passive]),
-        np.zeros((2, 2 * len(robot.joints) + 1)),
     )
 
 

@@ -5,10 +5,10 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.core.parameters import for_each
+from mb_dynamics.dynamics.gains import critically_damped_gains
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND
-from mb_dynamics.trajectory.tuning import critically_damped_gains
 
 #: The default loops' natural frequency times their period. They are unstable from about 1, so the
 #: inertia may fall to a fifth of that at home. A slider-crank's falls to a quarter.

@@ -1,0 +1,48 @@
+"""Inverse dynamics: close the loops, run Newton-Euler on the cut tree, and project."""
+
+from mb_dynamics.compiler.signature import Status
+from mb_dynamics.compiler.symbolic.actuation import Actuation
+from mb_dynamics.compiler.symbolic.dynamics import Dynamics
+from mb_dynamics.compiler.symbolic.motion import Motion
+from mb_dynamics.compiler.symbolic.newton_euler import joint_efforts
+from mb_dynamics.compiler.symbolic.program import Check, Program, finite
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.robot import Robot
+
+#: The outputs that have one entry for each actuator.
+ACTUATOR_PORTS = ("actuator_positions", "actuator_velocities", "actuator_accelerations", "efforts")
+
+
+def trace_efforts(
+    robot: Robot, coordinates: Coordinates, friction_velocity: float, strict: bool
+) -> Program:
+    """Unless `strict`, redundant coordinates may disagree, and the nearest that agree are taken."""
+    motion = Motion(robot, coordinates)
+    program, dynamics = motion.program, Dynamics(motion, friction_velocity)
+    dynamics.take_load()
+
+    wrenches = dynamics.body_wrenches(motion.rates, robot.mechanism.gravity)
+    for segment, resisting in dynamics.resisting_wrenches().items():
+        wrenches[segment] = wrenches[segment].plus(resisting)
+    tree_efforts = joint_efforts(motion.graph, wrenches)
+    for segment in motion.segments.outward:
+        tree_efforts[segment] += (
+            dynamics.rotor_effort(segment)
+            + dynamics.friction_effort(segment)
+            + dynamics.spring_effort(segment)
+        )
+    actuation = Actuation(motion)
+    efforts = actuation.efforts_for(actuation.forces_of(tree_efforts))
+
+    program.checks.append(actuation.held)
+    if strict:
+        motion.require_agreement()
+    results = (value for s in efforts for value in (efforts[s], motion.accelerations[s]))
+    program.checks.append(Check(Status.OVERFLOW, [*map(finite, results)]))
+
+    by_segment = motion.positions, motion.velocities, motion.accelerations, efforts
+    for name, values in zip(ACTUATOR_PORTS, by_segment, strict=True):
+        program.output(name, motion.of_joints(robot.actuators, values))
+    program.output("margin", actuation.margin)
+    program.output("iterations", motion.graph.symbol("iterations", None, 1.0))
+    return program

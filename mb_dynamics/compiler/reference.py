@@ -1,0 +1,132 @@
+"""What each port of a kernel must hold, by the general solver on the mechanism as described.
+
+None of the compiler's recutting, simplifying or tracing enters here. A new output needs one entry
+in `Reference.ports`.
+"""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
+from mb_dynamics.model.mechanism import LinkFrame
+from mb_dynamics.model.payload import Payload
+from mb_dynamics.model.spatial import Inertia
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.independent import idle_joints, with_joints_locked
+from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.spins import spin_axes, without_spin
+from mb_dynamics.solver.system import Configuration
+
+
+class Expected(NamedTuple):
+    value: Floats
+    #: The size that an error is compared with.
+    scale: Floats | float
+    is_force: bool = False
+
+
+class Reference:
+    """The robot with its idle joints locked, and without the inertia that spins idly."""
+
+    def __init__(
+        self, robot: Robot, coordinates: Coordinates, payload: Payload, friction_velocity: float
+    ) -> None:
+        self._robot, self._coordinates = robot, coordinates
+        self._friction_velocity = friction_velocity
+        self.system = system = copy(
+            with_joints_locked(robot.system, idle_joints(robot), robot.home)
+        )
+        tree, task = system.tree, robot.mechanism.task
+        self._task = LinkFrame(task.link if task else robot.mechanism.root)
+        axes = [*spin_axes(robot.freedoms), np.zeros((3, 0))]
+        bodies = [*map(without_spin, map(Inertia, tree.mass, tree.center, tree.inertia), axes)]
+        carrier, pose = system.sites.of(self._task)
+        bodies[carrier] += payload.body.moved(pose)
+        system.tree = tree._replace(
+            mass=np.array([body.mass for body in bodies], dtype=float),
+            center=np.array([body.center for body in bodies]),
+            inertia=np.array([body.rotational for body in bodies]),
+        )
+
+    def ports(
+        self,
+        configuration: Configuration,
+        velocities: Floats,
+        accelerations: Floats,
+        inputs: Mapping[str, Floats],
+    ) -> dict[str, Expected]:
+        """For this motion of the joints, under the wrench among the `inputs`, if any."""
+        tree, scale, positions = self.system.tree, self.system.joint_scale, configuration.positions
+        actuated, units = self._robot.mechanism.actuated, self._coordinates.scale
+        directions = sliding_directions(velocities, scale, self._friction_velocity)
+        friction = friction_effort(tree.damping, tree.friction, velocities, directions)
+        spring = spring_effort(tree.stiffness, tree.rest_position, positions)
+        static = tree_efforts(configuration, 0 * velocities, 0 * velocities)
+        unloaded = tree_efforts(configuration, velocities, accelerations, self._friction_velocity)
+        load = self._wrench_efforts(configuration, inputs)
+        causes = {
+            "inertial": unloaded - static - friction,
+            "gravity": static - spring,
+            "friction": friction,
+            "spring": spring,
+            "load": load,
+            "total": unloaded - load,
+        }
+        energy = np.abs(np.array([*causes.values()]) * scale).max()
+        loop_map = self.loop_map(configuration)
+        gearing = scale[actuated, None] / units
+        ports = {
+            "efforts": Expected(
+                actuator_efforts(configuration, unloaded - load), energy / scale[actuated], True
+            ),
+            "jacobian": Expected(loop_map[actuated], gearing),
+            "distribution": Expected(np.asarray(np.linalg.pinv(loop_map[actuated].T)), 1 / gearing),
+        }
+        for name, efforts in causes.items():
+            ports[name] = Expected(efforts @ loop_map, energy / units, True)
+        motion = {"positions": positions, "velocities": velocities, "accelerations": accelerations}
+        for name, values in motion.items():
+            ports[name] = Expected(values, scale)
+            ports[f"actuator_{name}"] = Expected(values[actuated], scale[actuated])
+        return ports
+
+    def loop_map(self, configuration: Configuration) -> Floats:
+        """H = ∂q/∂x, in SI units."""
+        tangents = configuration.tangents
+        unit_free = tangents @ np.linalg.pinv(self._coordinates.jacobian(configuration) @ tangents)
+        return np.asarray(unit_free * self.system.joint_scale[:, None] / self._coordinates.scale)
+
+    def idle_imbalance(self, random: np.random.Generator) -> float:
+        """The fraction of the tree's efforts that acts on idle motions, in a random motion.
+
+        Unless it is 0, the efforts depend on which joints are locked, by about as much.
+        """
+        freedoms, unlocked = self._robot.freedoms, copy(self._robot.system)
+        if not freedoms.idle.size:
+            return 0.0
+        unlocked.tree = self.system.tree
+        configuration = unlocked.at(freedoms.configuration.positions)
+        efforts = tree_efforts(configuration, *random_rates(configuration, random))
+        efforts *= unlocked.joint_scale
+        return float(np.abs(efforts @ freedoms.idle).max() / (np.abs(efforts).max() or 1.0))
+
+    def _wrench_efforts(self, configuration: Configuration, inputs: Mapping[str, Floats]) -> Floats:
+        force, moment = inputs.get("wrench", np.zeros(6)).reshape(2, 3)
+        if inputs.get("in_task_frame"):
+            force, moment = [force, moment] @ configuration.pose(self._task).rotation.T
+        linear, angular = configuration.link_twists(self._task.link)
+        return np.asarray((force @ linear + moment @ angular) / self.system.joint_scale)
+
+
+def random_rates(
+    configuration: Configuration, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Joint velocities and accelerations that keep the loops closed."""
+    motions = configuration.tangents * configuration.system.joint_scale[:, None]
+    velocities, accelerations = random.normal(size=(2, motions.shape[1])) @ motions.T
+    return velocities, accelerations + closing_accelerations(configuration, velocities)

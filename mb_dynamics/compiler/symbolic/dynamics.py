@@ -1,0 +1,107 @@
+"""The terms of the equations of motion, in symbols: bodies, payload, wrench, friction, springs."""
+
+from functools import cached_property, reduce
+
+import numpy as np
+
+from mb_dynamics.compiler.signature import LOAD, Status
+from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, cross
+from mb_dynamics.compiler.symbolic.motion import Motion
+from mb_dynamics.compiler.symbolic.newton_euler import Mass, Rates, Wrench, motions_of
+from mb_dynamics.compiler.symbolic.program import AtMost, Check, finite
+from mb_dynamics.compiler.symbolic.segments import Segment
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model import friction
+from mb_dynamics.model.spatial import Inertia
+
+# Where each entry of the symmetric inertia matrix stands among the payload's parameters.
+_INERTIA = [[4, 5, 6], [5, 7, 8], [6, 8, 9]]
+
+
+class Dynamics:
+    def __init__(self, motion: Motion, friction_velocity: float = 0.0) -> None:
+        self._motion, self._friction_velocity = motion, friction_velocity
+        self._program, self._graph, self._tree = motion.program, motion.graph, motion.system.tree
+        self._size, self._typical_mass = motion.system.size, self._tree.mass[:-1].max() or 1.0
+        #: The segment that carries the task frame; None if no joint moves that frame.
+        self.carrier = None
+        if task := motion.structure.recut.task:
+            self.carrier, *self._task_pose = motion.segments.site([task])
+
+    def take_load(self) -> None:
+        """Declare the inputs of `LOAD`, and check them and the set-point."""
+        program, graph, point = self._program, self._graph, self._motion.set_point
+        load = np.hstack([program.input(name, np.ones(n)) for name, n in LOAD.shapes.items()])
+        # A sum is finite only if all its terms are.
+        total = graph.sum_in_pairs(
+            [*point.positions, *point.velocities, *point.accelerations, *load]
+        )
+        program.checks.insert(0, Check(Status.NOT_FINITE, [finite(total)]))
+        if not self._motion.structure.recut.task:
+            program.checks.append(Check(Status.NO_TASK, [AtMost(graph.sum(abs(load)), graph.zero)]))
+
+    def body_mass(self, segment: Segment) -> Mass:
+        graph, tree = self._graph, self._tree
+        bodies = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in segment.joints]
+        masses = [body.mass for body in bodies]
+        inertias = np.array([body.about(np.zeros(3)) for body in bodies])
+        return Mass(
+            graph.constant(masses),
+            graph.constants([body.mass * body.center for body in bodies], max(masses) * self._size),
+            graph.constants(inertias, np.abs(inertias).max()),
+        )
+
+    @cached_property
+    def payload_mass(self) -> Mass:
+        """The input `payload`, about the carrier's origin by the parallel-axis theorem."""
+        mass, size, (rotation, position) = self._typical_mass, self._size, self._task_pose
+        payload = self._program.input("payload", [mass, *[size] * 3, *[mass * size**2] * 6])
+        lever = position + rotation @ payload[1:4]
+        spread = np.outer(lever * payload[0], lever)
+        inertia = rotation @ payload[np.array(_INERTIA)] @ rotation.T
+        return Mass(payload[0], lever * payload[0], inertia + (np.eye(3) * spread.trace() - spread))
+
+    def body_wrenches(self, rates: dict[Segment, Rates], gravity: Floats) -> dict[Segment, Wrench]:
+        """The wrenches that the bodies and the payload need, at these rates and this gravity."""
+        motions = motions_of(self._graph, gravity, rates)
+        wrenches = {s: motion.wrench_for(self.body_mass(s)) for s, motion in motions.items()}
+        if carrier := self.carrier:
+            carried = motions[carrier].wrench_for(self.payload_mass)
+            wrenches[carrier] = wrenches[carrier].plus(carried)
+        return wrenches
+
+    def resisting_wrenches(self) -> dict[Segment, Wrench]:
+        """The wrench on the carrier that balances the input `wrench`."""
+        if not (carrier := self.carrier):
+            return {}
+        rotation, position = self._task_pose
+        in_task_frame = self._program.input("in_task_frame", 1.0).item()
+
+        def in_carrier(given: Exprs) -> Exprs:
+            from_root = reduce(lambda vector, s: s.from_parent(vector), carrier.path, given)
+            return np.asarray(from_root + (rotation @ given - from_root) * in_task_frame)
+
+        scale = self._typical_mass * self._size * np.repeat([1.0, self._size], 3)
+        force, moment = map(in_carrier, self._program.input("wrench", scale).reshape(2, 3))
+        return {carrier: Wrench(-force, -moment - cross(position, force))}
+
+    def rotor_effort(self, segment: Segment) -> Expr:
+        return segment.constant(self._tree.rotor_inertia) * self._motion.accelerations[segment]
+
+    def friction_effort(self, segment: Segment) -> Expr:
+        graph, point, velocity = (
+            self._graph,
+            self._motion.set_point,
+            self._motion.velocities[segment],
+        )
+        speed = graph.apply("sqrt", point.squared_norm(point.velocities))
+        speed *= float(self._motion.system.joint_scale[segment.joints[0]])
+        direction = friction.sliding_direction(
+            velocity, speed, self._friction_velocity, graph.apply
+        )
+        damping, dry = map(segment.constant, (self._tree.damping, self._tree.friction))
+        return graph.lift(friction.friction_effort(damping, dry, velocity, direction))
+
+    def spring_effort(self, segment: Segment) -> Expr:
+        stiffness, rest = map(segment.constant, (self._tree.stiffness, self._tree.rest_position))
+        return self._graph.lift(friction.spring_effort(stiffness, rest, segment.travel))

@@ -1,0 +1,23 @@
+"""Feedback gains that suit a robot in simulation."""
+
+import numpy as np
+
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.dynamics.task_space import TaskSpace
+from mb_dynamics.solver.independent import independent_coordinates
+from mb_dynamics.solver.robot import Robot
+
+
+def critically_damped_gains(robot: Robot, frequency: float) -> tuple[Floats, Floats]:
+    """Each actuator's kp = m ω² and kd = 2 m ω, with m in proportion to its inertia at home.
+
+    The lightest mode has this `frequency`, in rad/s.
+    """
+    names = independent_coordinates(robot, robot.coordinates)
+    home = robot.coordinates_at(robot.home, names)
+    terms = TaskSpace(robot, coordinates=names)(home, np.zeros_like(home))
+    inertias = terms.distribution @ terms.mass @ terms.distribution.T
+    own = np.diag(inertias)
+    modes = np.sort(np.linalg.eigvals(inertias / own).real)
+    inertia = own * modes[-robot.freedoms.driven]
+    return inertia * frequency**2, 2 * inertia * frequency

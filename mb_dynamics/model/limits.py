@@ -1,0 +1,91 @@
+"""What it means for a motion to be within limits. Every tool and the node decide it here.
+
+Each joint's position and velocity count, and each actuator's effort. A joint that takes part in an
+idle degree of freedom has no limits, because its motion is arbitrary.
+"""
+
+from collections.abc import Collection
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.jit import inner
+from mb_dynamics.model.mechanism import Limits, Mechanism
+
+KINDS = ("position", "velocity", "effort")
+
+# Rounding may take a value this far past its limit, and a simulated joint this far into its stop.
+_TOLERANCE = 1e-8
+
+
+@inner
+def overshoot(value: Any, lower: Any, upper: Any) -> Any:
+    """How far a value or an array lies outside its limits. It is positive only for a violation."""
+    return np.maximum(value - upper, lower - value) - _TOLERANCE * np.minimum(1 + abs(value), 1e4)
+
+
+class Violation(NamedTuple):
+    joint: str
+    #: One of `KINDS`.
+    kind: str
+    row: int
+    value: float
+    limit: float
+
+
+class JointLimits:
+    """The limits that count: those of the actuators, and then those of the passive joints.
+
+    A *demand* is what a motion asks of these joints, as (rows, KINDS, joints). NaN stands for an
+    unknown value, which violates nothing.
+    """
+
+    def __init__(self, mechanism: Mechanism, idle: Collection[str]) -> None:
+        described = mechanism.moving_joints
+        #: The indices of the passive joints that have a limit, and of all that count.
+        self.passive = [
+            index
+            for index, joint in enumerate(described)
+            if index not in mechanism.actuated
+            and joint.name not in idle
+            and joint.limits != Limits(effort=joint.limits.effort)
+        ]
+        self.joints = mechanism.actuated + self.passive
+        self.names = [described[index].name for index in self.joints]
+        limits = [described[index].limits for index in self.joints]
+        table = [(each.lower, each.upper, each.velocity, each.effort) for each in limits]
+        self.lower, self.upper, self.velocity, self.effort = np.reshape(table, (-1, 4)).T.copy()
+        self.effort[len(mechanism.actuated) :] = inf
+
+    def demand(self, positions: Floats, velocities: Floats, actuators: Any = None) -> Floats:
+        """From the rows of all joints. An `ActuatorMotion` overrides them, and adds the efforts."""
+        demand = np.stack([each[:, self.joints] for each in (positions, velocities, velocities)], 1)
+        demand[:, -1] = 0.0
+        if actuators is not None:
+            driven = actuators.positions, actuators.velocities, actuators.efforts
+            demand[:, :, : len(self.joints) - len(self.passive)] = np.stack(driven, axis=1)
+        return demand
+
+    def admit(self, positions: Floats) -> NDArray[np.bool_]:
+        """Whether each of `joints` is within its range, for positions of all joints."""
+        return np.asarray(overshoot(positions[..., self.joints], self.lower, self.upper) <= 0)
+
+    def usage(self, demand: Floats) -> tuple[Floats, Floats]:
+        """The fraction of each velocity limit, and of each effort limit, that each row uses."""
+        _, velocities, efforts = np.abs(np.nan_to_num(demand)).swapaxes(0, 1)
+        return velocities / self.velocity, efforts / self.effort
+
+    def violations(self, demand: Floats) -> list[Violation]:
+        """The worst violation of each limit of each joint."""
+        lower = np.array([self.lower, -self.velocity, -self.effort])
+        upper = np.array([self.upper, self.velocity, self.effort])
+        overshoots, found = np.fmax(overshoot(demand, lower, upper), 0.0), []
+        for joint, kind in np.argwhere(overshoots.any(axis=0).T):
+            row = int(overshoots[:, kind, joint].argmax())
+            value = float(demand[row, kind, joint])
+            limit = float(np.clip(value, lower[kind, joint], upper[kind, joint]))
+            found.append(Violation(self.names[joint], KINDS[kind], row, value, limit))
+        return found

@@ -1,0 +1,52 @@
+"""Chooses independent joints and coordinates: as many as fix a set of motions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.model.mechanism import Coupling
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.system import System, null_space
+
+_INDEPENDENT = 1e-6
+
+
+def independent_rows(
+    motions: Floats, preferred: Sequence[int] = (), threshold: float = 0.3
+) -> list[int]:
+    """Independent rows of a matrix, by threshold pivoting, with the `preferred` rows tried first.
+
+    The pivot is the first row that is at least `threshold` times as long as the longest. Identical
+    limbs therefore get the same choice, and no choice is nearly singular.
+    """
+    chosen: list[int] = []
+    waiting = list(preferred)
+    while motions.shape[1]:
+        norms = np.linalg.norm(motions, axis=1)
+        row = waiting.pop(0) if waiting else int(np.argmax(norms >= threshold * norms.max()))
+        if norms[row] > _INDEPENDENT:
+            chosen.append(row)
+            motions = motions @ null_space(motions[[row]])
+    return chosen
+
+
+def independent_coordinates(robot: Robot, names: Sequence[str]) -> list[str]:
+    """One of these coordinates for each driven degree of freedom."""
+    regular, count = robot.freedoms.configuration, robot.freedoms.driven
+    jacobian = Coordinates(robot.home_configuration, names).jacobian(regular) @ regular.tangents
+    return [names[row] for row in sorted(independent_rows(np.linalg.svd(jacobian)[0][:, :count]))]
+
+
+def idle_joints(robot: Robot) -> list[int]:
+    """For each idle degree of freedom, the joint that moves most in it."""
+    return sorted(independent_rows(robot.freedoms.idle, threshold=0.999))
+
+
+def with_joints_locked(system: System, joints: Sequence[int], positions: Floats) -> System:
+    """The same system, with constraints that hold each of `joints` where `positions` has it."""
+    mechanism, names = system.mechanism, list(system.mechanism.joint_index)
+    locks = [Coupling(names[joint], {names[joint]: 1.0}, positions[joint]) for joint in joints]
+    return System(replace(mechanism, couplings=(*mechanism.couplings, *locks))) if locks else system
