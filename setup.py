@@ -40,6 +40,7 @@ setup(
         "pytest11": ["pytest_mb_dynamics = pytest_mb_dynamics"],
     },
     install_requires=[
+        "chardet>=7.8",
         "lxml>=4.8",
         "matplotlib>=3.5",
         # `core/jit.py` uses its internals. CI tests both ends of this range.

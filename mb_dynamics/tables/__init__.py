@@ -1,1 +1,1 @@
-"""CSV tables in and out, a chunk at a time, so that memory stays bounded."""
+"""Reads and writes CSV tables one chunk at a time, so that memory stays bounded."""

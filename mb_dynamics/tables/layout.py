@@ -1,49 +1,41 @@
-"""Works out how a table was saved: its encoding, its separator and its header."""
+"""Finds how a table is written: its separator, its header and its decimal mark."""
 
-import codecs
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import NamedTuple
 
+import numpy as np
+
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.tables import units
 
-#: The last stands for any run of blanks.
+#: The space stands for any run of whitespace.
 _SEPARATORS = ",;\t| "
 _TIME_NAMES = ("time", "timestamp")
 _WITH_UNIT = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _LONGEST_HEADING = 300
+_TO_ASCII_NUMBER = str.maketrans(",\u2212", ".-")
+_MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")
 
 
 class Heading(NamedTuple):
-    #: A known column's own spelling, or else the text as it stands.
+    #: The canonical name of a known column, or else the text as it was written.
     name: str
     unit: str = ""
 
 
 class Layout(NamedTuple):
     separator: str
-    #: The number of the header's line, from 1.
+    #: The line number of the header, counted from 1.
     line: int
     headings: list[Heading]
 
 
-def encoding_of(start: bytes) -> str:
-    """From the first bytes of a file."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if 4 * start.count(0) > len(start):
-        return "utf-16-le" if start[0] else "utf-16-be"
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(start)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
-
-
 def split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's cells, with the number of its last line."""
+    """Yield the cells of each row, with the number of the row's last line."""
     if separator == " ":
         yield from enumerate(map(str.split, lines), 1)
         return
@@ -59,37 +51,37 @@ def uncommented(line: str) -> str:
 
 
 def find_layout(lines: Sequence[str], known: Mapping[str, str]) -> Layout | None:
-    """The header is the line that names the most known columns, or else the first one."""
-    names = _Names(known)
-    best, most = None, -1
+    """Take as the header the line that names the most known columns, or else the first line."""
+    parser = _HeadingParser(known)
+    best, best_count = None, -1
     for number, line in enumerate(lines, 1):
         text = uncommented(line)
-        # No search goes past the first row of numbers.
-        if most > 0 and re.fullmatch(r'[-+.,;|\seE"\d]*\d[,;|\s"]*', text[:200]):
+        # The header cannot come after the first row of numbers.
+        if best_count > 0 and re.fullmatch(r'[-+.,;|\seE"\d]*\d[,;|\s"]*', text[:200]):
             break
         for separator in _SEPARATORS if text.strip() else "":
             with suppress(csv.Error):
                 spaced = re.sub(r"\s([(\[])", r"\1", text) if separator == " " else text
-                headings = [names.heading(cell) for cell in next(split([spaced], separator))[1]]
-                if (count := len({h.name for h in headings} & known.keys())) > most:
-                    best, most = Layout(separator, number, headings), count
+                headings = [parser.heading(cell) for cell in next(split([spaced], separator))[1]]
+                if (count := len({h.name for h in headings} & known.keys())) > best_count:
+                    best, best_count = Layout(separator, number, headings), count
     return best and best._replace(headings=_with_time(best.headings))
 
 
 def _with_time(headings: list[Heading]) -> list[Heading]:
-    """`time` stands for `t`, unless `t` is there too."""
+    """Rename a column `time` or `timestamp` to `t`, unless there is a column `t`."""
     for name in _TIME_NAMES:
         if all(heading.name != "t" for heading in headings):
             headings = [h._replace(name="t") if h.name == name else h for h in headings]
     return headings
 
 
-class _Names:
+class _HeadingParser:
     def __init__(self, known: Mapping[str, str]) -> None:
         self._units = {**dict.fromkeys(_TIME_NAMES, "s"), **known}
-        self._folded: dict[str, list[str]] = {}
+        self._spellings: dict[str, list[str]] = {}
         for name in self._units:
-            self._folded.setdefault(_fold(name), []).append(name)
+            self._spellings.setdefault(_normalized(name), []).append(name)
 
     def heading(self, cell: str) -> Heading:
         text = cell.strip().removeprefix("'")[:_LONGEST_HEADING]
@@ -97,17 +89,72 @@ class _Names:
             return Heading(name)
         if (parts := _WITH_UNIT.fullmatch(text)) and (name := self._match(parts[1])):
             return Heading(name, parts[2].strip())
-        for gap in re.finditer(r" in |\s*[_/ ]\s*", text):
-            name, unit = self._match(text[: gap.start()]), text[gap.end() :]
-            # `x_in` is sooner an input than inches.
+        for boundary in re.finditer(r" in |\s*[_/ ]\s*", text):
+            name, unit = self._match(text[: boundary.start()]), text[boundary.end() :]
+            # `x_in` more probably means an input than inches.
             if name and unit != "in" and units.factor(unit, self._units[name]):
                 return Heading(name, unit)
         return Heading(text)
 
     def _match(self, text: str) -> str | None:
-        alike = self._folded.get(_fold(text), [])
-        return text if text in self._units else alike[0] if len(alike) == 1 else None
+        candidates = self._spellings.get(_normalized(text), [])
+        return text if text in self._units else candidates[0] if len(candidates) == 1 else None
 
 
-def _fold(name: str) -> str:
+def _normalized(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.casefold())
+
+
+class NumberParser:
+    """Parses cells, and refuses a mix of decimal marks, since one may separate thousands."""
+
+    def __init__(self, path: str, separator: str, sparse: Collection[str] = ()) -> None:
+        self._path, self._sparse = path, sparse
+        # Spreadsheets separate cells with semicolons where the decimal mark is a comma.
+        self._comma_is_decimal = separator == ";"
+        self._first_with: dict[str, str] = {}
+
+    def read(self, lines: Sequence[int], cells: Mapping[str, list[str]]) -> dict[str, Floats]:
+        columns, with_commas = {}, []
+        for name, column in cells.items():
+            try:
+                values = np.fromiter(map(float, column), np.float64, len(column))
+            except ValueError:
+                values = np.array([_number_or_nan(cell) for cell in column])
+                with_commas += [cell for cell in column if "," in cell]
+            for row in np.flatnonzero(~np.isfinite(values)).tolist():
+                if name not in self._sparse or any(map(str.isdigit, column[row])):
+                    raise ValueError(
+                        f"{self._path}:{lines[row]}: {name} is '{column[row]}', not a finite number"
+                    )
+            for mark in {".", *("," if with_commas else "")} - self._first_with.keys():
+                if marked := [row for row, cell in enumerate(column) if mark in cell]:
+                    row = marked[0]
+                    self._first_with[mark] = f"{lines[row]}: {name} is '{column[row]}'"
+            columns[name] = values
+        if with_commas or len(self._first_with) > 1:
+            self._refuse_ambiguity(with_commas)
+        return columns
+
+    def _refuse_ambiguity(self, with_commas: list[str]) -> None:
+        place = f"{self._path}:{self._first_with[',']}"
+        if point := self._first_with.get("."):
+            raise ValueError(
+                f"{place}, but on line {point}; use one decimal mark and no thousands separator"
+            )
+        self._comma_is_decimal |= not all(map(_MAYBE_THOUSANDS.fullmatch, with_commas))
+        if not self._comma_is_decimal:
+            raise ValueError(f"{place}, whose comma may mark decimals or thousands; use points")
+
+
+def parse_decimal(cell: str) -> Decimal:
+    """Return the exact value of a cell that `NumberParser` has accepted."""
+    text = cell.translate(_TO_ASCII_NUMBER)
+    return Decimal(text) if float(text) else Decimal(0)  # Decimal refuses a huge exponent.
+
+
+def _number_or_nan(cell: str) -> float:
+    try:
+        return float(cell.translate(_TO_ASCII_NUMBER))
+    except ValueError:
+        return np.nan

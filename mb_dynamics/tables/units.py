@@ -18,18 +18,18 @@ _PER_TIME = {
     "/s^2": r"(.*)(?:(?:/s|/sec|_s)\^?2|/s/s|s\^?-2)",
 }
 # Other spellings, in the singular.
-_SYMBOLS = {"msec": "ms", "usec": "us", "nsec": "ns", "minute": "min", "inch": "in", "inche": "in"}
-_SYMBOLS |= {"kilogram": "kg", "gram": "g", "newton": "n"} | {
+_ALIASES = {"msec": "ms", "usec": "us", "nsec": "ns", "minute": "min", "inch": "in", "inche": "in"}
+_ALIASES |= {"kilogram": "kg", "gram": "g", "newton": "n"} | {
     prefix + name: letter + symbol
     for prefix, letter in {"centi": "c", "milli": "m", "micro": "u", "nano": "n"}.items()
     for name, symbol in {"second": "s", "meter": "m", "metre": "m"}.items()
 }
-_PLAIN = str.maketrans("µμ²¹⁻º", "uu21-°", " *·⋅.")
+_TO_ASCII = str.maketrans("µμ²¹⁻º", "uu21-°", " *·⋅.")
 
 
 def factor(unit: str, si_unit: str) -> float | None:
-    """What takes a number in `unit` to `si_unit`; None unless both measure the same."""
-    text = unit.replace("**", "^").translate(_PLAIN).lower()
+    """Return the factor from `unit` to `si_unit`, or None if they measure different things."""
+    text = unit.replace("**", "^").translate(_TO_ASCII).lower()
     base, slash, time = si_unit.partition("/")
     if (text, si_unit) == ("rpm", "rad/s"):
         return pi / 30
@@ -37,7 +37,7 @@ def factor(unit: str, si_unit: str) -> float | None:
         match = re.fullmatch(_PER_TIME[slash + time], text)
         text = match[1] if match else ""
     singular = text.removesuffix("s") if len(text) > 3 else text
-    return _FACTORS[base].get(_SYMBOLS.get(singular, singular).replace("n-m", "nm"))
+    return _FACTORS[base].get(_ALIASES.get(singular, singular).replace("n-m", "nm"))
 
 
 def rate_of(si_unit: str, order: int) -> str:

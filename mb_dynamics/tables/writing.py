@@ -1,4 +1,4 @@
-"""Writes a table of numbers, so that each reads back exactly."""
+"""Writes a table of numbers with enough digits to read each one back exactly."""
 
 import csv
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from mb_dynamics.core.arrays import Floats
 
 
 def write_header(file: IO[str], names: Sequence[str]) -> None:
-    # A spreadsheet would run these as formulas. The apostrophe is dropped again on reading.
+    # An apostrophe keeps a spreadsheet from running a name as a formula. The reader drops it.
     cells = ("'" + name if name.lstrip().startswith(tuple("=+-@'")) else name for name in names)
     csv.writer(file, lineterminator="\n").writerow(cells)
 

@@ -47,11 +47,36 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("form", SAVED)
 def test_a_table_reads_alike_however_it_was_saved(read, form, encoding):
     expected = [[0, 0.25, -1.5], [0.5, 1.125, 2]]
     np.testing.assert_allclose(read(SAVED[form], encoding=encoding), expected, rtol=1e-15)
+
+
+@pytest.mark.parametrize("rows", [1, 3, 2000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "cp1252"])
+def test_one_special_character_reveals_the_encoding(read, encoding, rows):
+    found = read("t,x (µm)\n" + "0,250\n" * rows, ["x"], encoding)
+    np.testing.assert_allclose(found, np.full((rows, 1), 250e-6))
+
+
+@pytest.mark.parametrize("padding", range(8))
+def test_utf8_is_recognized_wherever_the_sample_ends(read, padding):
+    text = "t,x" + " " * padding + "\n" + "0,\u22121\n" * 5000
+    assert (read(text, ["x"]) == -1).all()
+
+
+def test_a_table_that_starts_as_ascii_is_utf8(read):
+    assert read("t,x\n" + "0,1\n" * 50_000 + "0,\u22121\n", ["x"])[-1] == -1
+
+
+def test_a_pipe_is_read():
+    source, sink = os.pipe()
+    with open(sink, "wb") as file:
+        file.write("t,x (µm)\n0,250\n".encode("cp1252"))
+    with open(source), Table(f"/dev/fd/{source}", KNOWN) as table:
+        assert next(table.chunks(["x"])).columns["x"] == pytest.approx([250e-6])
 
 
 def test_degrees_are_converted(read):
