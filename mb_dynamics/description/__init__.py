@@ -1,1 +1,1 @@
-"""From files to an unassembled mechanism."""
+"""Reads URDF and xacro descriptions, in several dialects, into a mechanism."""

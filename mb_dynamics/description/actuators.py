@@ -1,76 +1,67 @@
-"""Which joints are driven: by <ros2_control>, <transmission> and <actuator>, or by choice."""
+"""Reads which joints are driven, from <ros2_control>, <transmission> and <actuator>."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.model.mechanism import Actuator, Mechanism
 
-_NO_RATIO = "the gear ratio is 0; it is 1 for a direct drive"
-
 
 def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator, ...]:
-    """The actuators in file order, each joint once."""
-    driven = [
-        document.choice(element, attribute, "moving joint", joints)
-        for element, attribute in _mentions(document.root)
-    ]
+    """Return one actuator for each driven joint, in the order of their first mention."""
+    mentions = _mentions(document.root)
+    driven = [document.choice(element, name, "moving joint", joints) for element, name in mentions]
     found = {joint: Actuator(joint) for joint in driven}
-    for joint, reduction in _reductions(document):
+    for joint, field, value in _rotor_values(document, joints):
         if joint in found:
-            found[joint] = Actuator(joint, reduction)
-    for element, joint, value in _drake_rotors(document):
-        if tag_of(element) == "drake:rotor_inertia":
-            found[joint] = replace(found[joint], rotor_inertia=value)
-        elif value == 0:
-            raise document.error(element, _NO_RATIO)
-        else:
-            found[joint] = replace(found[joint], gear_ratio=value)
-    described = set()
-    for element in _actuator_tags(document):
-        document.allow_only(element, ("joint", "gear_ratio", "rotor_inertia"))
-        joint = document.attribute(element, "joint")
-        if joint in described:
-            raise document.error(element, f"the joint '{joint}' has an <actuator> already")
-        described.add(joint)
-        gear_ratio = document.number(element, "gear_ratio", found[joint].gear_ratio)
-        rotor_inertia = document.non_negative(element, "rotor_inertia", found[joint].rotor_inertia)
-        if gear_ratio == 0:
-            raise document.error(element, _NO_RATIO)
-        found[joint] = Actuator(joint, gear_ratio, rotor_inertia)
+            found[joint] = replace(found[joint], **{field: value})  # type: ignore[arg-type]
     return tuple(found.values())
 
 
-def fitted_joints(root: Element) -> list[str]:
-    """Those that the description gives a motor, in order."""
+def joint_settings(
+    document: Document, tag: str, joints: Collection[str], *attributes: str
+) -> dict[str, Element]:
+    """Return the children `tag` of <mb_dynamics> by joint. A joint may have only one."""
+    found: dict[str, Element] = {}
+    for settings in children(document.root, "mb_dynamics"):
+        for element in children(settings, tag):
+            document.allow_only(element, ("joint", *attributes))
+            joint = document.choice(element, "joint", "moving joint", joints)
+            if found.setdefault(joint, element) is not element:
+                article = "an" if tag == "actuator" else "a"
+                raise document.error(element, f"the joint '{joint}' has {article} <{tag}> already")
+    return found
+
+
+def motor_joints(root: Element) -> list[str]:
+    """Return the joints that the description gives a motor, in file order."""
     return list(dict.fromkeys(element.get(name, "") for element, name in _mentions(root)))
 
 
 def with_actuators(
-    mechanism: Mechanism, names: Sequence[str], place: str = "actuators"
+    mechanism: Mechanism, names: Sequence[str], location: str = "actuators"
 ) -> Mechanism:
-    """Drive these joints, in this order. A motor that is left out and in no loop stays at home."""
+    """Drive these joints, in this order. Any other motor that is in no loop is held at home."""
     for name in names:
         if name not in mechanism.joint_index:
-            raise DescriptionError(
-                f"{place}: " + unknown_name("moving joint", name, mechanism.joint_index)
-            )
+            reason = unknown_name("moving joint", name, mechanism.joint_index)
+            raise DescriptionError(f"{location}: {reason}")
         if names.count(name) > 1:
-            raise DescriptionError(f"{place}: '{name}' is named twice")
-    fitted = {actuator.joint: actuator for actuator in mechanism.actuators}
-    unpowered = tuple(motor for joint, motor in fitted.items() if joint not in names)
-    carried_along = _coupled_to(mechanism, {*names, *mechanism.joints_in_loops})
+            raise DescriptionError(f"{location}: '{name}' is named twice")
+    motors = {actuator.joint: actuator for actuator in mechanism.actuators}
+    unpowered = tuple(motor for joint, motor in motors.items() if joint not in names)
+    constrained = _coupled_to(mechanism, {*names, *mechanism.joints_in_loops})
     return replace(
         mechanism,
-        actuators=tuple(fitted.get(name, Actuator(name)) for name in names),
+        actuators=tuple(motors.get(name, Actuator(name)) for name in names),
         unpowered=unpowered,
-        held=tuple(motor.joint for motor in unpowered if motor.joint not in carried_along),
+        held=tuple(motor.joint for motor in unpowered if motor.joint not in constrained),
     )
 
 
 def _mentions(root: Element) -> Iterator[tuple[Element, str]]:
-    """Each element that names a driven joint, with the attribute that does."""
+    """Yield each element that names a driven joint, and the attribute that holds the name."""
     for element in children(root):
         if tag_of(element) == "ros2_control":
             joints = children(element, "joint")
@@ -81,13 +72,15 @@ def _mentions(root: Element) -> Iterator[tuple[Element, str]]:
             yield from ((actuator, "joint") for actuator in children(element, "actuator"))
 
 
-def _actuator_tags(document: Document) -> Iterator[Element]:
-    for settings in children(document.root, "mb_dynamics"):
-        yield from children(settings, "actuator")
+def _rotor_values(document: Document, moving: Sequence[str]) -> Iterator[tuple[str, str, float]]:
+    """Yield (joint, field of `Actuator`, value). A later value overrides an earlier one."""
 
+    def nonzero(element: Element, ratio: float, name: str = "gear ratio") -> float:
+        if ratio == 0:
+            raise document.error(element, f"the {name} is 0; it is 1 for a direct drive")
+        return ratio
 
-def _reductions(document: Document) -> Iterator[tuple[str, float]]:
-    """The reduction of each one-joint transmission, in ROS 1's spelling or ros2_control's."""
+    # ROS 1 and ros2_control spell the reduction differently.
     for parent in (document.root, *children(document.root, "ros2_control")):
         for transmission in children(parent, "transmission"):
             joints = children(transmission, "joint")
@@ -95,22 +88,22 @@ def _reductions(document: Document) -> Iterator[tuple[str, float]]:
             if len(joints) > 1:
                 document.warn(transmission, "its joints are taken to have a motor each")
             elif joints and stated:
-                reduction = document.number(stated[0], "")
-                if reduction == 0:
-                    raise document.error(
-                        stated[0], "the reduction is 0; it is 1 for a direct drive"
-                    )
-                yield document.attribute(joints[0], "name"), reduction
-
-
-def _drake_rotors(document: Document) -> Iterator[tuple[Element, str, float]]:
-    """Each rotor value in a transmission: its element, its joint and the value."""
+                ratio = nonzero(stated[0], document.number(stated[0], ""), "reduction")
+                yield document.attribute(joints[0], "name"), "gear_ratio", ratio
     for transmission in children(document.root, "transmission"):
         for joint in children(transmission, "joint")[:1]:
-            for element in transmission.iter("{*}gear_ratio", "{*}rotor_inertia"):
-                if element.prefix == "drake":
-                    value = document.non_negative(element, "value")
-                    yield element, document.attribute(joint, "name"), value
+            name = document.attribute(joint, "name")
+            for tag in transmission.iter("{*}gear_ratio", "{*}rotor_inertia"):
+                if tag_of(tag) == "drake:gear_ratio":
+                    yield name, "gear_ratio", nonzero(tag, document.non_negative(tag, "value"))
+                elif tag_of(tag) == "drake:rotor_inertia":
+                    yield name, "rotor_inertia", document.non_negative(tag, "value")
+    tags = joint_settings(document, "actuator", moving, "gear_ratio", "rotor_inertia")
+    for name, tag in tags.items():
+        if "gear_ratio" in tag.attrib:
+            yield name, "gear_ratio", nonzero(tag, document.number(tag, "gear_ratio"))
+        if "rotor_inertia" in tag.attrib:
+            yield name, "rotor_inertia", document.non_negative(tag, "rotor_inertia")
 
 
 def _coupled_to(mechanism: Mechanism, joints: set[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""A parsed description, whose values are read with errors that say where they stand."""
+"""A parsed description, with accessors whose errors name the file, the line and the element."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -11,18 +11,18 @@ from lxml import etree
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, unknown_name
-from mb_dynamics.model.spatial import Pose, rotation_from_rpy, unit
+from mb_dynamics.model.spatial import X_AXIS, Pose, rotation_from_rpy, unit
 
 Element: TypeAlias = etree._Element
 
-# Far beyond any machine, and small enough that no product in the dynamics overflows.
+# No real machine comes near this, and it keeps every product in the dynamics from overflowing.
 _LARGEST_NUMBER = 1e12
 #: The highest `sourceline` that can be set.
 LAST_LINE = 65535
 
 
 def tag_of(element: Element) -> str:
-    """The tag without a default namespace, but with a prefix, which marks it as not URDF's."""
+    """Return the tag without a default namespace. A prefix stays, since it marks a foreign tag."""
     name = etree.QName(element).localname
     return f"{element.prefix}:{name}" if element.prefix else name
 
@@ -35,46 +35,46 @@ def children(element: Element, tag: str | None = None) -> list[Element]:
 class Document:
     root: Element
     label: str
-    #: None for XML text.
+    #: None if the description was given as text.
     path: Path | None = None
-    #: False if the XML's lines are not those of a file that the user has.
+    #: False for generated XML, whose line numbers would mean nothing to the user.
     has_lines: bool = True
     warnings: list[str] = field(default_factory=list)
-    _places: dict[int, str] = field(default_factory=dict, init=False)
+    _locations: dict[int, str] = field(default_factory=dict, init=False)
 
-    def trace_to(self, places: Sequence[str]) -> None:
-        """Let messages name these files and lines, one for each element in order.
+    def set_locations(self, locations: Sequence[str]) -> None:
+        """Give each element, in document order, the `file:line` that messages will name.
 
-        An element's `sourceline` then numbers its place, so that copies inherit it.
+        The location's number is stored as the element's `sourceline`, so that copies inherit it.
         """
         numbers: dict[str, int] = {}
-        for element, place in zip(self.root.iter("*"), places, strict=False):
-            number = min(numbers.setdefault(place, len(numbers) + 1), LAST_LINE)
+        for element, location in zip(self.root.iter("*"), locations, strict=False):
+            number = min(numbers.setdefault(location, len(numbers) + 1), LAST_LINE)
             element.sourceline = number  # type: ignore[assignment]
-        self._places = {number: place for place, number in numbers.items() if number < LAST_LINE}
+        self._locations = {
+            number: location for location, number in numbers.items() if number < LAST_LINE
+        }
 
     @property
     def text(self) -> str:
         return etree.tostring(self.root, encoding="unicode")
 
-    def place(self, element: Element) -> str:
-        """For example `arm.urdf:12: <joint name="elbow"> <axis>`."""
+    def location(self, element: Element) -> str:
+        """Return text such as `arm.urdf:12: <joint name="elbow"> <axis>`."""
         path = [element, *element.iterancestors()][-2::-1] or [element]
         tags = " ".join(
-            f'<{tag_of(step)} name="{step.get("name")}">'
-            if step.get("name")
-            else f"<{tag_of(step)}>"
-            for step in path
+            f'<{tag_of(e)} name="{name}">' if (name := e.get("name")) else f"<{tag_of(e)}>"
+            for e in path
         )
         line = cast(int, element.sourceline)
-        where = f"{self.label}:{line}" if self.has_lines else self._places.get(line, self.label)
+        where = f"{self.label}:{line}" if self.has_lines else self._locations.get(line, self.label)
         return f"{where}: {tags}"
 
-    def error(self, element: Element, cause: str) -> DescriptionError:
-        return DescriptionError(f"{self.place(element)}: {cause}")
+    def error(self, element: Element, reason: str) -> DescriptionError:
+        return DescriptionError(f"{self.location(element)}: {reason}")
 
-    def warn(self, element: Element, cause: str) -> None:
-        self.warnings.append(f"{self.place(element)}: {cause}")
+    def warn(self, element: Element, reason: str) -> None:
+        self.warnings.append(f"{self.location(element)}: {reason}")
 
     def optional_child(self, element: Element, tag: str) -> Element | None:
         found = children(element, tag)
@@ -83,13 +83,12 @@ class Document:
         return found[0] if found else None
 
     def child(self, element: Element, tag: str) -> Element:
-        found = self.optional_child(element, tag)
-        if found is None:
+        if (found := self.optional_child(element, tag)) is None:
             raise self.error(element, f"<{tag}> is missing")
         return found
 
     def named(self, tag: str) -> dict[str, Element]:
-        """The top-level elements with this tag, by their names."""
+        """Return the top-level elements with this tag by their names, which must be unique."""
         found: dict[str, Element] = {}
         for element in children(self.root, tag):
             name = self.attribute(element, "name")
@@ -100,7 +99,7 @@ class Document:
     def allow_only(
         self, element: Element, attributes: Collection[str] = (), tags: Collection[str] = ()
     ) -> None:
-        """Refuse a misspelling, which would otherwise stand for a default without a word."""
+        """Refuse other attributes and children, so that a misspelling never selects a default."""
         for name in map(str, element.attrib):
             if name not in attributes and not name.startswith("{"):
                 raise self.error(element, unknown_name("attribute", name, attributes))
@@ -109,9 +108,9 @@ class Document:
                 raise self.error(child, unknown_name("element", tag_of(child), tags))
 
     def expect_attributes(self, element: Element) -> None:
-        """SDF has values as text and as children, where URDF would take its defaults instead."""
+        """Catch values written in SDF's style, as text or children, which URDF would ignore."""
         if re.search(r"\d", text := " ".join((element.text or "").split())):
-            raise self.error(element, f'"{text}" stands as text; URDF takes it as an attribute')
+            raise self.error(element, f'"{text}" is given as text; URDF needs an attribute')
         for child in children(element):
             if not child.prefix:
                 self.warn(child, f"ignored: <{tag_of(element)}> takes attributes, not elements")
@@ -122,14 +121,14 @@ class Document:
         raise self.error(element, f"the attribute '{name}' is missing")
 
     def choice(self, element: Element, name: str, kind: str, valid: Collection[str]) -> str:
-        """An attribute that must name one of the `valid` things of this `kind`."""
+        """Return an attribute that must be one of `valid`. An error calls it a `kind`."""
         value = self.attribute(element, name)
         if value not in valid:
             raise self.error(element, unknown_name(kind, value, valid))
         return value
 
     def numbers(self, element: Element, name: str, count: int, bounded: bool = True) -> Floats:
-        """The numbers in an attribute or, if `name` is empty, in the element's text."""
+        """Return the numbers in the attribute `name` or, if `name` is empty, in the text."""
         text = self.attribute(element, name) if name else (element.text or "").strip()
         quoted = f'{name}="{text}"' if name else f'"{text}"'
         try:
@@ -155,15 +154,20 @@ class Document:
         return value
 
     def direction(self, element: Element) -> Floats:
-        """The unit vector along an element's `xyz`."""
+        """Return the unit vector along the element's `xyz`."""
         self.expect_attributes(element)
         vector = self.numbers(element, "xyz", 3)
         if np.linalg.norm(vector) < 1e-12:
             raise self.error(element, "the axis is zero; give its direction")
         return unit(vector)
 
+    def axis(self, parent: Element, tag: str = "axis", default: Floats = X_AXIS) -> Floats:
+        """Return the direction in the child `tag` of `parent`, or `default` if there is none."""
+        element = self.optional_child(parent, tag)
+        return default if element is None else self.direction(element)
+
     def origin(self, parent: Element, tag: str = "origin") -> Pose:
-        """The pose in an optional child of `parent`."""
+        """Return the pose in the child `tag` of `parent`, or the identity if there is none."""
         element = self.optional_child(parent, tag)
         return Pose() if element is None else self.pose(element)
 

@@ -1,7 +1,7 @@
-"""URDF's own links and joints, read through urdf-parser-py.
+"""Reads URDF's links and joints through urdf-parser-py.
 
-That parser prints what it does not know, accepts `nan` and cannot say where an error stands. So
-each element is checked here first, and it gets a copy that holds only what bears on dynamics.
+That parser prints what it does not know, accepts `nan` and cannot locate an error. So each element
+is checked here first, and the parser gets a copy with only the parts that affect the dynamics.
 """
 
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from urdf_parser_py import urdf
 from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.model.mechanism import Coupling, Joint, JointKind, Limits
-from mb_dynamics.model.spatial import X_AXIS, Inertia, Pose, rotation_from_rpy
+from mb_dynamics.model.spatial import Inertia, Pose, rotation_from_rpy
 
 _JOINT_KINDS = {
     "revolute": JointKind.HINGE,
@@ -24,7 +24,7 @@ _JOINT_KINDS = {
     "fixed": JointKind.FIXED,
 }
 
-# Each element's attributes, with a default that also shows how many numbers each takes.
+# The attributes of each element. A default also shows how many numbers the attribute takes.
 _REQUIRED, _NAME = "required", "name"
 _ATTRIBUTES = {
     "origin": {"xyz": "0 0 0", "rpy": "0 0 0"},
@@ -42,10 +42,9 @@ _OTHER_JOINT_PARTS = ("axis", "calibration", "safety_controller", "joint_propert
 
 
 def read_inertia(document: Document, link: Element) -> Inertia:
-    """A link's inertia in its own frame; zero without an <inertial>."""
+    """Return a link's inertia in its own frame, which is zero without an <inertial>."""
     _warn_of_misspelt(document, link, ("inertial", "visual", "collision", "contact"))
-    element = document.optional_child(link, "inertial")
-    if element is None:
+    if (element := document.optional_child(link, "inertial")) is None:
         return Inertia()
     _warn_of_misspelt(document, element, ("origin", "mass", "inertia"))
     document.non_negative(document.child(element, "mass"), "value")
@@ -61,25 +60,23 @@ def read_inertia(document: Document, link: Element) -> Inertia:
 def read_joint(
     document: Document, element: Element, links: Collection[str]
 ) -> tuple[Joint, Coupling | None]:
-    """A joint and, if it mimics another, the constraint between them."""
+    """Return a joint and, if it mimics another, the coupling between the two."""
     kind = _JOINT_KINDS[document.choice(element, "type", "joint type", _JOINT_KINDS)]
     for end in ("parent", "child"):
         document.choice(document.child(element, end), "link", "link", links)
     _warn_of_misspelt(document, element, _JOINT_PARTS + _OTHER_JOINT_PARTS)
     parts = _JOINT_PARTS[:3] if kind is JointKind.FIXED else _JOINT_PARTS
     parsed = urdf.Joint.from_xml_string(_checked_copy(document, element, parts, "name", "type"))
-    placed = (parsed.name, kind, parsed.parent, parsed.child, _pose(parsed.origin))
+    placement = (parsed.name, kind, parsed.parent, parsed.child, _pose(parsed.origin))
     if kind is JointKind.FIXED:
-        return Joint(*placed), None
+        return Joint(*placement), None
 
-    axis = document.optional_child(element, "axis")
     dynamics = document.optional_child(element, "dynamics")
-    losses = [
+    friction = [
         0.0 if dynamics is None else document.non_negative(dynamics, name, 0.0)
         for name in ("damping", "friction")
     ]
-    direction = X_AXIS if axis is None else document.direction(axis)
-    joint = Joint(*placed, direction, _limits(document, element, parsed), *losses)
+    joint = Joint(*placement, document.axis(element), _limits(document, element, parsed), *friction)
     if (mimic := parsed.mimic) is None:
         return joint, None
     if mimic.joint == joint.name:
@@ -92,11 +89,11 @@ def _limits(document: Document, element: Element, parsed: Any) -> Limits:
     if (limit := parsed.limit) is None:
         return Limits()
     lower, upper = limit.lower, limit.upper
-    if parsed.type == "continuous" or lower == upper == 0:  # CAD writes zeros for no range
+    if parsed.type == "continuous" or lower == upper == 0:  # CAD tools write 0 for no limits.
         lower, upper = -inf, inf
     if lower > upper:
         raise document.error(element, f"the lower limit {lower:g} is above the upper, {upper:g}")
-    # Zero, and Gazebo's -1, stand for no limit.
+    # Both 0 and Gazebo's -1 mean that there is no limit.
     velocity, effort = (value if value > 0 else inf for value in (limit.velocity, limit.effort))
     return Limits(lower, upper, velocity, effort)
 
@@ -106,9 +103,8 @@ def _pose(origin: Any) -> Pose:
 
 
 def _checked_copy(document: Document, element: Element, tags: Collection[str], *kept: str) -> str:
-    copy = etree.Element(
-        tag_of(element), {name: document.attribute(element, name) for name in kept}
-    )
+    attributes = {name: document.attribute(element, name) for name in kept}
+    copy = etree.Element(tag_of(element), attributes)
     for tag in tags:
         if (child := document.optional_child(element, tag)) is not None:
             etree.SubElement(copy, tag, _checked_attributes(document, child))

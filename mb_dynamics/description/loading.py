@@ -1,9 +1,11 @@
-"""`load`: from a description to an assembled `Robot`."""
+"""`load`, which reads a description and assembles its `Robot`."""
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from mb_dynamics.core.errors import DescriptionError
+from mb_dynamics.description.document import Document
 from mb_dynamics.description.precision import rounding_of
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
@@ -26,9 +28,13 @@ def load(
         actuators = actuators.replace(",", " ").split()
     document = open_document(source, arguments or {})
     mechanism = read_mechanism(document, None if actuators is None else list(actuators), task)
+    rounding = rounding_of(document)
     try:
-        return Robot(
-            mechanism, document.text, document.warnings, rounding_of(document), document.path
-        )
+        return Robot(mechanism, document.text, document.warnings, rounding, document.path)
     except DescriptionError as error:
         raise DescriptionError(f"{document.label}: {error}") from None
+
+
+def document_of(robot: Robot) -> Document:
+    """Parse a robot's URDF again. Its meshes are looked for beside its original file."""
+    return replace(open_document(robot.urdf, {}), path=robot.path)

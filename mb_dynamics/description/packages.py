@@ -1,4 +1,4 @@
-"""Finds what `package://` and `$(find)` name, with or without ROS."""
+"""Resolves `package://` and `$(find)`, with or without ROS."""
 
 import os
 import re
@@ -9,19 +9,19 @@ SCHEME = "package://"
 
 
 def find_package(name: str, near: Path) -> Path | None:
-    """The package that holds the directory `near`, else an installed one, else a neighbour."""
-    above = [near.resolve(), *near.resolve().parents]
+    """Look for a package among the parents of `near`, then those installed, then its neighbours."""
+    ancestors = [near.resolve(), *near.resolve().parents]
     candidates = (
-        *(directory for directory in above if _package_name(directory) == name),
+        *(directory for directory in ancestors if _package_name(directory) == name),
         *(prefix / "share" / name for prefix in _directories("AMENT_PREFIX_PATH")),
         *(directory / name for directory in _directories("ROS_PACKAGE_PATH")),
-        *(directory / name for directory in above[:4]),
+        *(directory / name for directory in ancestors[:4]),
     )
     return next((path for path in candidates if name and os.path.isdir(path)), None)
 
 
 def find_file(uri: str, near: Path) -> Path | None:
-    """In its package or, if that was copied apart, by the longest end of its path found nearby."""
+    """Find a file in its package. Without the package, try each tail of its path beside `near`."""
     name, *parts = uri.removeprefix(SCHEME).split("/")
     if package := find_package(name, near):
         return package.joinpath(*parts)

@@ -3,50 +3,45 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mb_dynamics.core.errors import listing, unknown_name
+from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
 from mb_dynamics.description import limits
-from mb_dynamics.description.actuators import read_actuators, with_actuators
-from mb_dynamics.description.couplings import read_coupling, warn_of_unconstrained
-from mb_dynamics.description.dialects import constraint_tags, drake, gazebo, gepetto, onshape
+from mb_dynamics.description.actuators import joint_settings, read_actuators, with_actuators
+from mb_dynamics.description.constraints import read_coupling, read_loop, warn_of_unconstrained
+from mb_dynamics.description.dialects import constraint_tags, gazebo, gepetto, onshape
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.links_and_joints import read_inertia, read_joint
-from mb_dynamics.description.loops import read_loop
+from mb_dynamics.description.plain_tree import make_plain_tree
 from mb_dynamics.description.plausibility import warn_of_implausible
-from mb_dynamics.description.settings import with_settings, with_task
-from mb_dynamics.description.tree_forms import make_plain_tree
 from mb_dynamics.description.writing import add_loop
-from mb_dynamics.model.mechanism import Mechanism
+from mb_dynamics.model.mechanism import POSE_COORDINATES, Mechanism, Task
 
 _TOP_LEVEL_TAGS = (
     *("link", "joint", "loop", "coupling", "mb_dynamics"),
     *("ros2_control", "transmission", "material", "gazebo"),
 )
-# Tags of other tools that bear on no effort, or that a dialect has spoken of.
-_PASSED_OVER = (
-    "frame",
-    "sensor",
-    "mujoco",
-    "drake:collision_filter_group",
-    "drake:linear_bushing_rpy",
+# Tags of other tools that do not affect the dynamics, or that a dialect has already warned of.
+_IGNORED_TAGS = (
+    *("frame", "sensor", "mujoco"),
+    *("drake:collision_filter_group", "drake:linear_bushing_rpy"),
 )
 
 
 def read_mechanism(
     document: Document, actuators: Sequence[str] | None = None, task: str | None = None
 ) -> Mechanism:
-    """`actuators`, and `task` in the form `LINK:x,y,z`, override what the document says.
+    """Read the mechanism, and rewrite the document from its dialect into this package's tags.
 
-    The document is left in our own tags, whichever dialect it came in.
+    `actuators`, and `task` in the form `LINK:x,y,z`, override what the document says.
     """
     mechanism = _read_tree_and_translate(document)
     for element in children(document.root):
-        if tag_of(element) not in _TOP_LEVEL_TAGS + _PASSED_OVER:
+        if tag_of(element) not in _TOP_LEVEL_TAGS + _IGNORED_TAGS:
             reason = unknown_name("element", tag_of(element), _TOP_LEVEL_TAGS)
             document.warn(element, f"ignored: {reason}")
     loops = document.named("loop").values()
     couplings = [read_coupling(document, e, mechanism) for e in children(document.root, "coupling")]
     mechanism = replace(
-        with_settings(mechanism, document),
+        _with_settings(mechanism, document),
         loops=tuple(read_loop(document, element, mechanism.links) for element in loops),
         couplings=(*mechanism.couplings, *couplings),
         actuators=read_actuators(document, list(mechanism.joint_index)),
@@ -57,11 +52,11 @@ def read_mechanism(
         mechanism = with_actuators(mechanism, actuators)
     elif (settings := document.root.find("{*}mb_dynamics[@actuators]")) is not None:
         chosen = settings.get("actuators", "").split()
-        mechanism = with_actuators(mechanism, chosen, document.place(settings))
+        mechanism = with_actuators(mechanism, chosen, document.location(settings))
     if task is not None:
         link, _, names = (task, "", "") if task in mechanism.links else task.rpartition(":")
         names, link = (names, link) if link else ("", task)
-        mechanism = with_task(mechanism, link, names.replace(",", " ").split(), "task")
+        mechanism = _with_task(mechanism, link, names.replace(",", " ").split(), "task")
     return mechanism
 
 
@@ -71,20 +66,21 @@ def _read_tree_and_translate(document: Document) -> Mechanism:
     sidecar.retype_joints()
     make_plain_tree(document)
     limits.check_counts(document)
-    warned = len(document.warnings)
+    warning_count = len(document.warnings)
     tree = _read_tree(document)
     if gazebo.move_into_tree(document, tree):
         limits.check_counts(document)
-        del document.warnings[warned:]  # which reading again repeats
+        del document.warnings[warning_count:]  # The second reading repeats them.
         tree = _read_tree(document)
     gazebo.add_springs(document, tree)
-    count = 0
-    for count, element in enumerate(children(document.root, "loop"), 1):
-        limits.check_loop_count(document, count, element)
+    loops = children(document.root, "loop")
+    limits.check_count(document, loops, limits.MAX_LOOPS, "loops")
     sidecar.add_motors(tree)
-    for loops in (constraint_tags.loops, drake.loops, gazebo.loops, sidecar.loops, onshape.loops):
-        for loop, element in loops(document, tree):
-            limits.check_loop_count(document, count := count + 1, element)
+    in_tags = constraint_tags.loops, constraint_tags.drake_loops, gazebo.loops
+    for read in (*in_tags, sidecar.loops, onshape.loops):
+        for loop, element in read(document, tree):
+            loops.append(element)
+            limits.check_count(document, loops, limits.MAX_LOOPS, "loops")
             add_loop(document, loop, element)
     return tree
 
@@ -112,18 +108,52 @@ def _require_tree(mechanism: Mechanism, document: Document, elements: dict[str, 
             raise document.error(
                 elements[other.name],
                 f"the link '{joint.child}' is the child of '{joint.name}' too, "
-                "and neither joint hangs from the root",
+                "and neither joint is connected to the root",
             )
     roots = [link for link in mechanism.links if link not in mechanism.parent_joint]
     if len(roots) > 1:
-        raise document.error(
-            document.root, f"one link is the root, but no joint carries any of: {listing(roots)}"
-        )
-    hanging = set(mechanism.outward_joints) if roots else set()
-    if ring := [joint.name for joint in mechanism.joints if joint not in hanging]:
-        raise document.error(
-            elements[ring[0]],
-            f"these joints hang from each other, and not from a root: {listing(ring)}",
-        )
+        reason = f"there must be one root, but these links have no parent joint: {listing(roots)}"
+        raise document.error(document.root, reason)
+    connected = set(mechanism.outward_joints) if roots else set()
+    if cycle := [joint.name for joint in mechanism.joints if joint not in connected]:
+        reason = f"these joints form a cycle that is not connected to a root: {listing(cycle)}"
+        raise document.error(elements[cycle[0]], reason)
     if not mechanism.moving_joints:
         raise document.error(document.root, "there is no moving joint")
+
+
+def _with_settings(mechanism: Mechanism, document: Document) -> Mechanism:
+    """Apply the home positions, springs, gravity and task of the <mb_dynamics> tag."""
+    if (settings := document.optional_child(document.root, "mb_dynamics")) is None:
+        return mechanism
+    document.allow_only(settings, ("actuators",), ("task", "actuator", "home", "spring", "gravity"))
+    homes = joint_settings(document, "home", mechanism.joint_index, "position")
+    guess = {name: document.number(home, "position") for name, home in homes.items()}
+    springs = joint_settings(document, "spring", mechanism.joint_index, "stiffness", "position")
+    joints = {joint.name: joint for joint in mechanism.joints}
+    for name, spring in springs.items():
+        stiffness = document.non_negative(spring, "stiffness")
+        rest = document.number(spring, "position", 0.0)
+        joints[name] = replace(joints[name], stiffness=stiffness, rest_position=rest)
+    mechanism = replace(mechanism, joints=tuple(joints.values()), home_guess=guess)
+    if (gravity := document.optional_child(settings, "gravity")) is not None:
+        document.allow_only(gravity, ("xyz",))
+        mechanism = replace(mechanism, gravity=document.numbers(gravity, "xyz", 3))
+    if (task := document.optional_child(settings, "task")) is not None:
+        document.allow_only(task, ("link", "coordinates"))
+        link, names = document.attribute(task, "link"), task.get("coordinates", "").split()
+        mechanism = _with_task(mechanism, link, names, document.location(task))
+    return mechanism
+
+
+def _with_task(mechanism: Mechanism, link: str, names: Sequence[str], location: str) -> Mechanism:
+    """Set the task. An error names `location` as the place where it was given."""
+    if link not in mechanism.links:
+        raise DescriptionError(f"{location}: {unknown_name('link', link, mechanism.links)}")
+    valid = [*POSE_COORDINATES, *mechanism.joint_index]
+    for name in names:
+        if name not in valid:
+            raise DescriptionError(f"{location}: {unknown_name('coordinate', name, valid)}")
+        if names.count(name) > 1:
+            raise DescriptionError(f"{location}: the coordinate '{name}' is named twice")
+    return replace(mechanism, task=Task(link, tuple(names)))

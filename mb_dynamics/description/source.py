@@ -23,7 +23,7 @@ def bundled_robots() -> dict[str, Path]:
 
 
 def open_document(source: str | os.PathLike[str], arguments: Mapping[str, object]) -> Document:
-    """Parse `source`, and expand it with these xacro arguments if it is a xacro file."""
+    """Parse `source`. If it is a xacro file, expand it with `arguments`."""
     if isinstance(source, str) and source.lstrip("\ufeff \t\r\n").startswith("<"):
         return _from_text(source, arguments)
     path = bundled_robots().get(source) if isinstance(source, str) else None
@@ -54,7 +54,7 @@ def _from_file(path: Path, label: str, arguments: Mapping[str, object]) -> Docum
         return Document(root, label, path)
     urdf, places, warnings = expand(path, label, arguments)
     document = Document(_parse(urdf, "utf-8", label), label, path, False, warnings)
-    document.trace_to(places)
+    document.set_locations(places)
     return document
 
 
@@ -68,7 +68,7 @@ def _parse(content: bytes, encoding: str | None, label: str) -> Element:
     except etree.XMLSyntaxError as error:
         raise DescriptionError(f"{label} is not well-formed XML: {error.msg}") from None
     if (tag := etree.QName(root).localname) != "robot":
-        raise DescriptionError(f"{label} is no URDF: its top element is <{tag}>, not <robot>")
+        raise DescriptionError(f"{label} is not URDF: its top element is <{tag}>, not <robot>")
     limits.check_nesting(root, label)
     return root
 

@@ -1,25 +1,26 @@
-"""Writes the model's parts into a document, in our own tags."""
+"""Writes joints, loops and settings into a document, and exports it as standalone URDF."""
 
 from collections.abc import Iterable
 
 from lxml import etree
 
 from mb_dynamics.core.errors import DescriptionError
-from mb_dynamics.description.actuators import fitted_joints
+from mb_dynamics.description.actuators import motor_joints
+from mb_dynamics.description.constraints import AXIS_TAGS
 from mb_dynamics.description.document import LAST_LINE, Document, Element, children
-from mb_dynamics.model.mechanism import Loop, LoopKind, Mechanism
+from mb_dynamics.model.mechanism import Loop, Mechanism
 from mb_dynamics.model.spatial import Pose, rpy_from_rotation
 
 
 def words(values: Iterable[float]) -> str:
-    """To 15 decimals, so that a number which went through a rotation reads as it was written."""
+    """Format numbers to 15 decimals, which hides the rounding error of a rotation."""
     return " ".join(repr(round(float(value), 15) + 0.0) for value in values)
 
 
-def add(parent: Element, tag: str, cause: Element | None = None, /, **attributes: str) -> Element:
-    """A new last child. Messages about it name the line of `cause`, or else its parent's."""
+def add(parent: Element, tag: str, source: Element | None = None, /, **attributes: str) -> Element:
+    """Append a child. Messages about it name the line of `source`, or else that of its parent."""
     element = etree.SubElement(parent, tag, attributes)
-    element.sourceline = min((parent if cause is None else cause).sourceline or 1, LAST_LINE)  # type: ignore[call-overload]
+    element.sourceline = min((parent if source is None else source).sourceline or 1, LAST_LINE)  # type: ignore[call-overload]
     return element
 
 
@@ -28,58 +29,70 @@ def remove(element: Element) -> None:
         parent.remove(element)
 
 
+def add_joint(
+    root: Element, name: str, kind: str, parent: str, child: str, source: Element | None = None
+) -> Element:
+    joint = add(root, "joint", source, name=name, type=kind)
+    add(joint, "parent", link=parent)
+    add(joint, "child", link=child)
+    return joint
+
+
 def add_origin(parent: Element, pose: Pose) -> None:
     add(parent, "origin", xyz=words(pose.position), rpy=words(rpy_from_rotation(pose.rotation)))
 
 
-def add_loop(document: Document, loop: Loop, cause: Element) -> None:
-    element = add(document.root, "loop", cause, name=loop.name, type=loop.kind.value)
+def add_loop(document: Document, loop: Loop, source: Element) -> None:
+    element = add(document.root, "loop", source, name=loop.name, type=loop.kind.value)
     for tag, frame in (("predecessor", loop.predecessor), ("successor", loop.successor)):
         add_origin(add(element, tag, link=frame.link), frame.origin)
-    if loop.kind not in (LoopKind.SPHERICAL, LoopKind.FIXED):
-        add(element, "axis", xyz=words(loop.axis))
-    if loop.kind is LoopKind.UNIVERSAL:
-        add(element, "axis2", xyz=words(loop.axis2))
+    for tag, axis in zip(AXIS_TAGS[loop.kind], (loop.axis, loop.axis2), strict=False):
+        add(element, tag, xyz=words(axis))
 
 
 def settings_of(root: Element) -> Element:
-    """The <mb_dynamics> tag, which is added if there is none."""
+    """Return the <mb_dynamics> tag, and add it if there is none."""
     found = children(root, "mb_dynamics")
     return found[0] if found else add(root, "mb_dynamics")
 
 
 def standalone_urdf(urdf: str, mechanism: Mechanism) -> str:
-    """A robot's `urdf`, laid out to be read, with the task and actuators of `mechanism`."""
+    """Return `urdf` indented, with the task and the actuators of `mechanism` written into it."""
     root = etree.fromstring(urdf, etree.XMLParser(resolve_entities=False))
     if task := mechanism.task:
         settings = settings_of(root)
         tags = children(settings, "task") or [add(settings, "task")]
         tags[0].attrib.update({"link": task.link, "coordinates": " ".join(task.coordinates)})
     _name_actuators(root, mechanism)
+    return xml_text(root)
+
+
+def xml_text(root: Element) -> str:
+    """Indent `root` in place, and return the text of its file."""
     etree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{etree.tostring(root, encoding="unicode")}\n'
 
 
 def _name_actuators(root: Element, mechanism: Mechanism) -> None:
-    """Give each motor an <actuator>, which holds what any dialect said of its rotor.
+    """Give each motor an <actuator> with its rotor's values, whichever dialect they came from.
 
-    The file's own motors stay, so `actuators` says which joints are driven, if they differ.
+    The file keeps all its motors. If only some are driven, the attribute `actuators` lists them.
     """
-    fitted = fitted_joints(root)
+    described = motor_joints(root)
     motors = {motor.joint: motor for motor in mechanism.actuators + mechanism.unpowered}
     driven = [actuator.joint for actuator in mechanism.actuators]
-    if not (fitted or driven):
+    if not (described or driven):
         return
     settings = settings_of(root)
-    if fitted in ([], driven):
-        fitted = driven
+    if described in ([], driven):
+        described = driven
         settings.attrib.pop("actuators", "")
     elif spaced := [name for name in driven if name.split() != [name]]:
-        raise DescriptionError(f"rename the joint '{spaced[0]}', whose blanks would split it")
+        raise DescriptionError(f"rename the joint '{spaced[0]}', since its name has spaces")
     else:
         settings.set("actuators", " ".join(driven))
     tags = {tag.get("joint"): tag for tag in children(settings, "actuator")}
-    for motor in (motors[joint] for joint in fitted if joint in motors):
+    for motor in (motors[joint] for joint in described if joint in motors):
         joint, ratio, inertia = motor.joint, repr(motor.gear_ratio), repr(motor.rotor_inertia)
         tag = tags[joint] if joint in tags else add(settings, "actuator", joint=joint)
         tag.attrib.update({"gear_ratio": ratio, "rotor_inertia": inertia})

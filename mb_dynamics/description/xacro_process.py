@@ -1,6 +1,6 @@
-"""The process in which xacro runs. It takes a request and gives an answer, both as JSON.
+"""The process in which xacro runs. It reads a request and writes a response, both as JSON.
 
-Xacro has no hooks, so some of its functions are replaced here, where that harms nobody.
+Xacro has no hooks, so some of its functions are replaced here, where no other code is affected.
 """
 
 import json
@@ -21,50 +21,50 @@ from xacro import substitution_args
 from mb_dynamics.description.lenient_xml import in_known_encoding, with_prefixes_declared
 from mb_dynamics.description.packages import SCHEME, find_file, find_package
 
-# Enough for a macro that calls itself once for each link of a long chain.
-_DEEPEST_CALLS = 8000
+# This is enough for a macro that calls itself once for each link of a long chain.
+_RECURSION_LIMIT = 8000
 
 
 def main() -> None:
     request = json.load(sys.stdin)
-    for kind, most in (
+    for kind, limit in (
         (resource.RLIMIT_CPU, request["seconds"]),
         (resource.RLIMIT_AS, request["memory"]),
         (resource.RLIMIT_CORE, 0),
     ):
-        present, hard = resource.getrlimit(kind)
-        if present == resource.RLIM_INFINITY or present > most:
-            resource.setrlimit(kind, (most, hard))
-    sys.setrecursionlimit(_DEEPEST_CALLS)
+        soft, hard = resource.getrlimit(kind)
+        if soft == resource.RLIM_INFINITY or soft > limit:
+            resource.setrlimit(kind, (limit, hard))
+    sys.setrecursionlimit(_RECURSION_LIMIT)
     with redirect_stdout(sys.stderr):
-        answer = _expanded(request["path"], request["arguments"], request["bytes"])
-    json.dump(answer, sys.stdout)
+        response = _expanded(request["path"], request["arguments"], request["bytes"])
+    json.dump(response, sys.stdout)
 
 
-def _expanded(path: str, arguments: dict[str, str], most_bytes: int) -> dict[str, Any]:
+def _expanded(path: str, arguments: dict[str, str], max_bytes: int) -> dict[str, Any]:
     guessed = _find_packages_near(Path(path).parent)
-    texts = _remember_places(most_bytes)
+    texts = _track_locations(max_bytes)
     xacro.replace_node, evaluate = _replace_node, xacro.eval_text
     # Most text has no expression, and need not go through a slow lexer.
     xacro.eval_text = lambda text, symbols: evaluate(text, symbols) if "$" in text else text
     try:
         document = xacro.process_file(path, mappings=arguments)
-        # Cut short, since too much is refused in any case.
-        urdf = document.toxml()[: most_bytes + 1]
+        # One byte over the limit is enough for the caller to refuse it.
+        urdf = document.toxml()[: max_bytes + 1]
         places = [getattr(element, "place", None) for element in _elements(document)]
-    except Exception as error:  # an expression in the file can raise anything
-        return {"cause": _cause_of(error), "place": _place_of(error) or (path, None)}
+    except Exception as error:  # An expression in the file can raise anything.
+        return {"cause": _cause_of(error), "place": _location_of(error) or (path, None)}
     return {"urdf": urdf, "places": places, "guessed": guessed, "sources": "".join(texts)}
 
 
 def _find_packages_near(near: Path) -> dict[str, str]:
-    """Stand in for the ament index. Returns what will hold the packages that were guessed."""
+    """Replace the ament index. The returned dict fills with the packages found by guessing."""
     guessed: dict[str, str] = {}
-    beside_the_file = xacro.abs_filename_spec
+    resolve_relative = xacro.abs_filename_spec
 
     def file(name: str) -> str:
         if not name.startswith(SCHEME):
-            return str(beside_the_file(name))
+            return str(resolve_relative(name))
         wanted = name.removeprefix(SCHEME).partition("/")[0]
         if (found := find_file(name, near)) is None:
             raise FileNotFoundError(
@@ -80,30 +80,30 @@ def _find_packages_near(near: Path) -> dict[str, str]:
     return guessed
 
 
-def _remember_places(most_bytes: int) -> list[str]:
-    """Give each element, and its copies, a `place`. Returns what will hold the files' texts."""
+def _track_locations(max_bytes: int) -> list[str]:
+    """Give each element and its copies a `place`. The returned list fills with the files' texts."""
     texts: list[str] = []
     clone = minidom.Node.cloneNode
 
     def parse(_: None, filename: str) -> minidom.Document:
         try:
             with open(filename, "rb") as file:
-                content = file.read(most_bytes + 1)
-        except OSError as error:  # in the form in which xacro passes over an optional include
+                content = file.read(max_bytes + 1)
+        except OSError as error:  # Xacro skips an optional include only on this exception.
             xacro.filestack.pop()
             raise xacro.XacroException(f"{error.strerror}: {filename}", exc=error) from None
-        if len(content) > most_bytes:
-            raise ValueError(f"{filename} is larger than the limit of {most_bytes // 2**20} MiB")
+        if len(content) > max_bytes:
+            raise ValueError(f"{filename} is larger than the limit of {max_bytes // 2**20} MiB")
         texts.append(content.decode(errors="replace").replace("\0", ""))
         return _parsed(content, filename)
 
-    def clone_with_places(node: Any, deep: bool) -> Any:
+    def clone_with_locations(node: Any, deep: bool) -> Any:
         copy = clone(node, deep)
         for original, element in zip(_elements(node), _elements(copy), strict=False):
             element.place = getattr(original, "place", None)
         return copy
 
-    xacro.parse, minidom.Node.cloneNode = parse, clone_with_places  # type: ignore[assignment]
+    xacro.parse, minidom.Node.cloneNode = parse, clone_with_locations  # type: ignore[assignment]
     return texts
 
 
@@ -127,7 +127,7 @@ def _parsed(content: bytes, filename: str) -> minidom.Document:
 
 
 def _replace_node(node: Any, by: Any, content_only: bool = False) -> None:
-    """As xacro's own, which searches the parent for each node that it moves, and is quadratic."""
+    """Replace xacro's function, which takes quadratic time to search the parent for each node."""
     parent, nodes = node.parentNode, [] if by is None else by if isinstance(by, list) else [by]
     if content_only:
         nodes = [child for holder in nodes for child in holder.childNodes]
@@ -141,11 +141,11 @@ def _replace_node(node: Any, by: Any, content_only: bool = False) -> None:
 
 
 def _elements(node: Any) -> Iterator[Any]:
-    """In the order in which they start."""
-    waiting = [node]
-    while waiting:
-        node = waiting.pop()
-        waiting += reversed(node.childNodes)
+    """Yield the elements in document order."""
+    stack = [node]
+    while stack:
+        node = stack.pop()
+        stack += reversed(node.childNodes)
         if node.nodeType == node.ELEMENT_NODE:
             yield node
 
@@ -161,10 +161,8 @@ def _cause_of(error: BaseException) -> str:
     return " ".join(str(error)[:2000].split()) or type(error).__name__
 
 
-def _place_of(error: BaseException) -> tuple[str, int] | None:
-    """Of the innermost element that xacro was at."""
+def _location_of(error: BaseException) -> tuple[str, int] | None:
+    """Return the file and line of the innermost element that xacro was processing."""
     nodes = [frame.f_locals.get("node") for frame, _ in walk_tb(error.__traceback__)]
-    owners = (
-        each for node in reversed(nodes) for each in (node, getattr(node, "parentNode", None))
-    )
+    owners = (e for node in reversed(nodes) for e in (node, getattr(node, "parentNode", None)))
     return next(filter(None, (getattr(owner, "place", None) for owner in owners)), None)

@@ -1,1 +1,1 @@
-"""Mechanisms built in Python."""
+"""Builds mechanisms in Python, and saves them as URDF or xacro."""

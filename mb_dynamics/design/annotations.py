@@ -1,4 +1,4 @@
-"""XML that a design carries along without knowing what it means."""
+"""XML that a design preserves without interpreting it, such as the tags of other tools."""
 
 from __future__ import annotations
 
@@ -14,29 +14,29 @@ from mb_dynamics.description.document import Element, tag_of
 from mb_dynamics.description.meshes import find_mesh
 from mb_dynamics.description.packages import SCHEME
 
-# Where other tools' tags name a link or a joint, apart from an element's text.
+# The attributes in which other tools name a link or a joint. An element's text may do so too.
 _REFERENCES = ("name", "link", "joint", "reference", "link1", "link2", "mimic")
-# Each of these needs a name of its own, so a part that is mounted twice must rename them.
+# These tags need unique names, so a part that is attached twice must rename them.
 _NAMED = ("material", "transmission", "ros2_control", "coupling", "actuator", "sensor", "frame")
-# Holds the absolute path of a mesh or a texture, until it is known where the design is saved.
-_FOUND = "mb_dynamics_found"
+# This attribute holds the absolute path of a mesh or a texture until the design is saved.
+_PATH_ATTRIBUTE = "mb_dynamics_found"
 
 
 @dataclass(frozen=True, eq=False)
 class Annotations:
-    """The further attributes and children of an element. They are copied, never changed."""
+    """The extra attributes and children of an element. They are copied, and never changed."""
 
     attributes: Mapping[str, str] = field(default_factory=dict)
     elements: tuple[Element, ...] = ()
 
     @staticmethod
     def of(element: Element, directory: Path, known: Collection[str] = ()) -> Annotations:
-        """All but the `known` attributes and tags. Files are looked for from `directory`."""
+        """Take all but the `known` attributes and tags. File names are relative to `directory`."""
         others = [deepcopy(e) for e in element if not _is_tag(e) or tag_of(e) not in known]
         for other in others:
             other.tail = None
             for file in other.iter("{*}mesh", "{*}texture"):
-                remember_file(file, directory)
+                record_path(file, directory)
         attributes = {str(k): str(v) for k, v in element.items() if k not in known}
         return Annotations(attributes, tuple(others))
 
@@ -44,7 +44,7 @@ class Annotations:
         return bool(self.attributes or self.elements)
 
     def __add__(self, other: Annotations) -> Annotations:
-        materials = {e.get("name"): _canonical(e) for e in self._tags() if e.tag == "material"}
+        materials = {e.get("name"): _canonical(e) for e in self.elements if e.tag == "material"}
         elements = list(self.elements)
         for element in other.elements:
             name = element.get("name")
@@ -55,15 +55,15 @@ class Annotations:
         return Annotations({**other.attributes, **self.attributes}, tuple(elements))
 
     @property
-    def mentions(self) -> set[str]:
-        """Whatever may be the name of a link or a joint."""
-        inner = [element for top in self._tags() for element in top.iter("*")]
+    def references(self) -> set[str]:
+        """Every string that may be the name of a link or a joint."""
+        inner = list(self._descendants())
         values = (element.get(name, "") for element in inner for name in _REFERENCES)
         return {*values, *((element.text or "").strip() for element in inner)}
 
     def renamed(self, names: Mapping[str, str], prefix: str, suffix: str) -> Annotations:
         copy = Annotations(self.attributes, deepcopy(self.elements))
-        for element in (element for top in copy._tags() for element in top.iter("*")):
+        for element in copy._descendants():
             for key in _REFERENCES:
                 value = element.get(key, "")
                 if value and key == "name" and tag_of(element) in _NAMED:
@@ -78,19 +78,19 @@ class Annotations:
             element.set(name, value)
         element.extend(deepcopy(self.elements))
 
-    def _tags(self) -> Iterator[Element]:
-        return filter(_is_tag, self.elements)
+    def _descendants(self) -> Iterator[Element]:
+        return (inner for top in filter(_is_tag, self.elements) for inner in top.iter("*"))
 
 
-def remember_file(element: Element, directory: Path) -> None:
+def record_path(element: Element, directory: Path) -> None:
     if path := find_mesh(element.get("filename", ""), directory):
-        element.set(_FOUND, str(path))
+        element.set(_PATH_ATTRIBUTE, str(path))
 
 
-def point_at_files(root: Element, directory: Path | None) -> None:
-    """Spell each file's name so that a description in `directory`, or in none, finds it."""
-    for element in root.iterfind(f".//*[@{_FOUND}]"):
-        name, path = element.get("filename", ""), Path(str(element.attrib.pop(_FOUND, "")))
+def rewrite_paths(root: Element, directory: Path | None) -> None:
+    """Rewrite file names so that a description in `directory`, or given as text, finds them."""
+    for element in root.iterfind(f".//*[@{_PATH_ATTRIBUTE}]"):
+        name, path = element.get("filename", ""), Path(str(element.attrib.pop(_PATH_ATTRIBUTE, "")))
         found = find_mesh(name, directory or Path.cwd())
         is_relative = "://" not in name and not os.path.isabs(name)
         if is_relative and directory:
@@ -100,7 +100,7 @@ def point_at_files(root: Element, directory: Path | None) -> None:
 
 
 def _is_tag(node: Element) -> bool:
-    """And not a comment."""
+    """Return False for a comment or a processing instruction."""
     return isinstance(node.tag, str)
 
 

@@ -1,4 +1,4 @@
-"""`Design`: a mechanism that is built by joining links."""
+"""`Design`, which builds a mechanism by joining links."""
 
 from __future__ import annotations
 
@@ -14,16 +14,15 @@ from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
 from mb_dynamics.description.document import children, tag_of
 from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import open_document
-from mb_dynamics.design import results
+from mb_dynamics.design import urdf
 from mb_dynamics.design.annotations import Annotations
-from mb_dynamics.design.dimensions import Dimensions, changed, checked_values, with_arguments
-from mb_dynamics.design.formulas import Formula
+from mb_dynamics.design.formulas import Dimensions, Formula
 from mb_dynamics.design.frames import Frame
 from mb_dynamics.design.joints import DesignJoint, checked_axes, checked_numbers, kind_named
 from mb_dynamics.design.links import Link
-from mb_dynamics.design.loaded import WRITTEN, parts_of
-from mb_dynamics.design.parts import WORLD, Parts
-from mb_dynamics.design.tree import closing_joints
+from mb_dynamics.design.loaded import GENERATED, parts_of
+from mb_dynamics.design.parts import WORLD, Parts, checked_values, with_arguments, with_values
+from mb_dynamics.design.spanning_tree import closing_joints
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Task
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.shapes import Shape, Vector, as_number, as_size, as_vector
@@ -46,23 +45,23 @@ class Design:
         return f"<Design {self.name}: {counts}, loops closed by {listing(self.loops)}>"
 
     def __getitem__(self, link: str) -> Frame:
-        with self._about():
+        with self._error_context():
             return self._frame(link)
 
     @property
     def loops(self) -> list[str]:
-        """For each loop so far, the joint at which it will be opened."""
+        """The name of the joint at which each loop will be cut."""
         return list(closing_joints(self._parts))
 
     def dimensions(self, /, **values: float) -> Dimensions:
-        """Name dimensions, or change them. Each is an attribute of the result, to compute with."""
-        with self._about():
+        """Define dimensions or change their values. The result has each one as an attribute."""
+        with self._error_context():
             self._parts.values = self._parts.values | checked_values(values)
         return Dimensions(lambda: self._parts.values)
 
     def link(self, name: str, *contents: Shape | Payload) -> Frame:
-        """Add a link of these shapes, which weighs what they and any payloads do together."""
-        with self._about(f"link {name!r}"):
+        """Add a link and return its frame. Its inertia is the sum of its shapes and payloads."""
+        with self._error_context(f"link {name!r}"):
             if _checked_name(name) in self._parts.links:
                 raise ValueError("another link has this name")
             self._parts.links[name] = Link.of(contents)
@@ -85,7 +84,7 @@ class Design:
         friction: float | None = None,
     ) -> None:
         """Join two frames, which coincide when the joint is at 0. It may close a loop."""
-        with self._about(f"joint {name!r}"):
+        with self._error_context(f"joint {name!r}"):
             kind = kind_named(type)
             limits = {"lower": lower, "upper": upper, "effort": effort, "velocity": velocity}
             numbers = checked_numbers(kind, **limits, damping=damping, friction=friction)
@@ -97,15 +96,15 @@ class Design:
 
     def actuator(self, joint: str, *, gear_ratio: float = 1.0, rotor_inertia: float = 0.0) -> None:
         """Drive a joint. `rotor_inertia` is on the motor's side of the gearbox."""
-        with self._about("actuator"):
+        with self._error_context("actuator"):
             self._parts.settings["actuator", self._position(joint)] = {
                 "gear_ratio": as_number("gear_ratio", gear_ratio),
                 "rotor_inertia": as_size("rotor_inertia", rotor_inertia, may_be_zero=True),
             }
 
     def spring(self, joint: str, stiffness: float, position: float = 0.0) -> None:
-        """Pull a joint towards `position`."""
-        with self._about("spring"):
+        """Add a spring with the effort `stiffness · (position - q)` to a joint."""
+        with self._error_context("spring"):
             self._parts.settings["spring", self._position(joint)] = {
                 "stiffness": as_size("stiffness", stiffness, may_be_zero=True),
                 "position": as_number("position", position),
@@ -113,7 +112,7 @@ class Design:
 
     def mimic(self, joint: str, leader: str, multiplier: float = 1.0, offset: float = 0.0) -> None:
         """Hold a joint at `multiplier` × the position of `leader` + `offset`."""
-        with self._about("mimic"):
+        with self._error_context("mimic"):
             self._parts.settings["mimic", self._position(joint)] = {
                 "joint": self._position(leader),
                 "multiplier": as_number("multiplier", multiplier),
@@ -121,34 +120,36 @@ class Design:
             }
 
     def home(self, /, **positions: float) -> None:
-        """Guess joints' positions, which selects the assembly mode. The others' guess is 0."""
-        with self._about("home"):
+        """Guess the joint positions at home, to select the assembly mode. The default is 0."""
+        with self._error_context("home"):
             self._parts.settings |= {
                 ("home", self._position(joint)): {"position": as_number(joint, position)}
                 for joint, position in positions.items()
             }
 
     def task(self, link: Frame | str, coordinates: str | Sequence[str]) -> None:
-        """Give motions in these of `x y z roll pitch yaw` of the link, and joints."""
+        """Choose the task coordinates among the link's `x y z roll pitch yaw` and the joints."""
         if isinstance(coordinates, str):
             coordinates = coordinates.replace(",", " ").split()
-        with self._about("task"):
+        with self._error_context("task"):
             frame, valid = self._frame(link), [*POSE_COORDINATES, *self._parts.positions]
             if not frame.origin.is_identity:
-                raise ValueError("it takes a link; fix one at that frame with a fixed joint")
+                raise ValueError(
+                    "it needs a link, not a frame; attach one there with a fixed joint"
+                )
             for name in coordinates:
                 if name not in valid:
                     raise ValueError(unknown_name("coordinate", name, valid))
             self._parts.task = Task(frame.link, tuple(coordinates))
 
     def gravity(self, x: float, y: float, z: float) -> None:
-        """In the world's frame if the design is placed, else in the base's."""
-        with self._about():
+        """Set gravity in m/s², in the world's frame if the design is placed, else in the base's."""
+        with self._error_context():
             self._parts.gravity = as_vector("gravity", (x, y, z))
 
     def place(self, *position: float, **pose: float) -> None:
         """Fix the base in a link `world`, at `x y z roll pitch yaw`. The task is in that frame."""
-        with self._about("place"):
+        with self._error_context("place"):
             self._placement = Frame(WORLD).at(*position, **pose)
 
     def attach(
@@ -160,12 +161,12 @@ class Design:
         suffix: str | int = "",
         arguments: Mapping[str, Any] | None = None,
     ) -> dict[str, Frame]:
-        """Add a copy of a design, a robot, or what `load` takes; give its links by their old names.
+        """Add a copy of a design, a robot or a source for `load`. Return its links by old name.
 
-        `onto` is the frame for its base, by default this base, or maps its links to their frames.
+        `onto` is the frame to mount its base on, by default this base, or maps its links to frames.
         `arguments` set its dimensions, or its xacro arguments, for this copy alone.
         """
-        with self._about("attach"):
+        with self._error_context("attach"):
             _checked_name(f"{prefix}name{suffix}")
             parts = _parts_to_attach(part, arguments or {})
             own = self._parts
@@ -176,15 +177,15 @@ class Design:
                 if link not in parts.links:
                     raise ValueError(unknown_name("link of the part", str(link), parts.links))
                 mounts[link] = self._frame(frame)
-            whole, frames = own.with_mounted(parts, mounts, prefix, str(suffix))
-            self._parts = whole.sharing_with(parts, is_first=not own.links)
+            combined, frames = own.with_attached(parts, mounts, prefix, str(suffix))
+            self._parts = combined.with_globals_of(parts, is_first=not own.links)
         return frames
 
     def annotate(
         self, xml: str, *, link: Frame | str | None = None, joint: str | None = None
     ) -> None:
         """Keep XML of your own in a link, in a joint, or else under <robot>."""
-        with self._about("annotate"):
+        with self._error_context("annotate"):
             if link is not None and joint is not None:
                 raise ValueError("give a link or a joint, not both")
             if "${" in xml:
@@ -194,39 +195,41 @@ class Design:
                 raise ValueError("the text must be XML elements or comments")
             host = "link" if link is not None else "joint" if joint is not None else "robot"
             for tag in map(tag_of, children(root)):
-                if tag in WRITTEN[host]:
+                if tag in GENERATED[host]:
                     raise ValueError(f"the design writes <{tag}> itself")
             self._annotate(Annotations.of(root, Path.cwd()), link, joint)
 
     def build(self, /, **values: float) -> Robot:
-        """The robot, with these dimensions changed for this once."""
-        with self._about():
-            return results.build(self.name, changed(self._whole(), values))
+        """Return the robot. `values` override dimensions for this call only."""
+        with self._error_context():
+            return urdf.build(self.name, with_values(self._placed_parts(), values))
 
     def save(self, path: str | os.PathLike[str], /, **values: float) -> None:
         """Write a `.urdf` file, or a `.xacro` file that has the dimensions as its arguments."""
-        with self._about():
-            results.save(self.name, changed(self._whole(), values), Path(path))
+        with self._error_context():
+            urdf.save(self.name, with_values(self._placed_parts(), values), Path(path))
 
-    def _whole(self) -> Parts:
+    def _placed_parts(self) -> Parts:
         return self._parts.placed(self._placement) if self._placement else self._parts
 
-    def _annotate(self, more: Annotations, link: Frame | str | None, joint: str | None) -> None:
+    def _annotate(self, extra: Annotations, link: Frame | str | None, joint: str | None) -> None:
         parts = self._parts
         if link is not None:
             old = parts.links[name := self._frame(link).link]
-            parts.links[name] = replace(old, annotations=old.annotations + more, is_stand_in=False)
+            parts.links[name] = replace(
+                old, annotations=old.annotations + extra, is_placeholder=False
+            )
         elif joint is None:
-            parts.annotations += more
+            parts.annotations += extra
         elif found := parts.joints.get(joint):
-            parts.joints[joint] = replace(found, annotations=found.annotations + more)
+            parts.joints[joint] = replace(found, annotations=found.annotations + extra)
         else:
             raise ValueError(unknown_name("joint", joint, parts.joints))
 
     def _frame(self, given: Frame | str) -> Frame:
         frame = Frame(given) if isinstance(given, str) else given
         if not isinstance(frame, Frame):
-            raise ValueError(f"{given!r} is no link's name, and no frame from link() or at()")
+            raise ValueError(f"{given!r} is neither a link's name nor a frame from link() or at()")
         if frame.link not in self._parts.links:
             raise ValueError(unknown_name("link", frame.link, self._parts.links))
         return frame
@@ -237,8 +240,8 @@ class Design:
         return joint
 
     @contextmanager
-    def _about(self, subject: str = "") -> Iterator[None]:
-        """Say which design, and what in it, an error is about."""
+    def _error_context(self, subject: str = "") -> Iterator[None]:
+        """Prefix an error with the name of the design and with `subject`."""
         try:
             yield
         except (ValueError, DescriptionError) as error:
@@ -250,7 +253,7 @@ def _parts_to_attach(
     part: Design | Robot | str | os.PathLike[str], arguments: Mapping[str, Any]
 ) -> Parts:
     if isinstance(part, Design):
-        return with_arguments(part._whole(), arguments)
+        return with_arguments(part._placed_parts(), arguments)
     if isinstance(part, Robot):
         if arguments:
             raise ValueError("a loaded robot takes no arguments; attach its design or its file")

@@ -1,4 +1,4 @@
-"""Arithmetic on named dimensions, which is recorded so that it can be redone with other values."""
+"""Named dimensions, and arithmetic on them that is recorded to be evaluated with other values."""
 
 from __future__ import annotations
 
@@ -7,24 +7,17 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from numbers import Number, Real
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
 
 from mb_dynamics.core.errors import DescriptionError, unknown_name
 
-T = TypeVar("T")
-
-# By their spelling in Python, which is xacro's too, with how tightly each binds.
-_OPERATORS: dict[str, tuple[Callable[..., Any], int]] = {
-    "+": (operator.add, 1),
-    "-": (operator.sub, 1),
-    "*": (operator.mul, 2),
-    "/": (operator.truediv, 2),
-    "**": (operator.pow, 3),
-}
-_TIGHTEST = 4
-_OF_NUMPY = (
+# Operations go by their names in Python and in xacro. Those that are not here are from `math`.
+_FUNCTIONS: dict[str, Callable[..., Any]] = {"+": operator.add, "-": operator.sub, "min": min}
+_FUNCTIONS |= {"*": operator.mul, "/": operator.truediv, "**": operator.pow, "max": max}
+_PRECEDENCE, _HIGHEST_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "**": 3}, 4
+_FROM_NUMPY = (
     {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "true_divide": "/", "power": "**"}
     | {name: name for name in ("sin", "cos", "tan", "hypot", "sqrt", "exp", "log", "radians")}
     | {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2")}
@@ -33,7 +26,7 @@ _OF_NUMPY = (
 
 
 def _binary(operation: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, Any], Any]]:
-    """An operator's method, and its reflected one."""
+    """Return the method of a binary operator and its reflected method."""
 
     def method(*operands: Any) -> Any:
         are_numbers = all(isinstance(operand, Real | Formula) for operand in operands)
@@ -43,7 +36,7 @@ def _binary(operation: str) -> tuple[Callable[[Any, Any], Any], Callable[[Any, A
 
 
 class Formula(Number):
-    """An operation on numbers and other formulas or, with no operands, a dimension's name."""
+    """An operation on numbers and formulas. Without operands, `operation` names a dimension."""
 
     def __init__(self, operation: str, *operands: float | Formula) -> None:
         self.operation, self.operands = operation, operands
@@ -63,11 +56,11 @@ class Formula(Number):
     def __array_ufunc__(self, function: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if function is np.negative:
             return -self
-        if method != "__call__" or options or function.__name__ not in _OF_NUMPY:
-            raise TypeError(unknown_name("function of a dimension", function.__name__, _OF_NUMPY))
-        operation = _OF_NUMPY[function.__name__]
-        each = np.frompyfunc(lambda *operands: apply(operation, *operands), len(inputs), 1)
-        return each(*(np.asarray(operand, dtype=object) for operand in inputs))
+        if method != "__call__" or options or function.__name__ not in _FROM_NUMPY:
+            raise TypeError(unknown_name("function of a dimension", function.__name__, _FROM_NUMPY))
+        operation = _FROM_NUMPY[function.__name__]
+        elementwise = np.frompyfunc(lambda *operands: apply(operation, *operands), len(inputs), 1)
+        return elementwise(*(np.asarray(operand, dtype=object) for operand in inputs))
 
     def _refuse(self, *_: object) -> NoReturn:
         raise TypeError(
@@ -81,61 +74,62 @@ class Formula(Number):
         return id(self)
 
     def __repr__(self) -> str:
-        return spelled(self, lambda part: None if part.operands else part.operation)
+        return to_python(self, lambda part: None if part.operands else part.operation)
 
 
 def apply(operation: str, *operands: Any) -> Any:
-    """A number if the result is one whatever the dimensions, else a formula."""
+    """Apply an operation. The result is a number if it depends on no dimension, else a formula."""
     values = [value if isinstance(value, Formula) else float(value) for value in operands]
     known = [None if isinstance(value, Formula) else value for value in values]
+    first: Any = values[0]
     match operation, *known:
         case _ if None not in known:
-            return _function(operation)(*values)
+            return (_FUNCTIONS.get(operation) or getattr(math, operation))(*values)
         case ("*", 0, _) | ("*", _, 0) | ("/", 0, _):
             return 0.0
         case ("+" | "-", _, 0) | ("*" | "/", _, 1):
-            return values[0]
+            return first
         case ("+", 0, _) | ("*", 1, _):
             return values[1]
         case ("hypot", _, 0) | ("hypot", 0, _):
             return abs(values[known.index(None)])
-        case ("fabs", _) if _is_never_negative(values[0]):
-            return values[0]
+        case ("fabs", _) if first.operands and first.operation in ("fabs", "hypot", "sqrt"):
+            return first
     return Formula(operation, *values)
 
 
 def is_zero(*values: Any) -> bool:
-    """Whatever the dimensions."""
+    """Return whether all the values are 0, whatever values the dimensions take."""
     return not any(isinstance(value, Formula) or value for value in values)
 
 
-def spelled(formula: Formula, name_of: Callable[[Formula], str | None]) -> str:
-    """As Python that does the same operations in the same order. A part may go by a name."""
+def to_python(formula: Formula, name_of: Callable[[Formula], str | None]) -> str:
+    """Write a formula as Python, in the same order of operations. `name_of` may name a part."""
 
-    def spell(value: float | Formula, binding: int = 0) -> str:
+    def render(value: float | Formula, precedence: int = 0) -> str:
         if not isinstance(value, Formula):
             text = repr(value).removesuffix(".0")
-            return f"({text})" if value < 0 and binding == _TIGHTEST else text
+            return f"({text})" if value < 0 and precedence == _HIGHEST_PRECEDENCE else text
         if name := name_of(value):
             return name
-        if value.operation not in _OPERATORS:
-            return f"{value.operation}({', '.join(map(spell, value.operands))})"
-        (left, right), own = value.operands, _OPERATORS[value.operation][1]
-        first = spell(left, _TIGHTEST if value.operation == "**" else own)
-        text = f"{first} {value.operation} {spell(right, own + 1)}"
-        return f"({text})" if own < binding else text
+        if value.operation not in _PRECEDENCE:
+            return f"{value.operation}({', '.join(map(render, value.operands))})"
+        (left, right), own = value.operands, _PRECEDENCE[value.operation]
+        first = render(left, _HIGHEST_PRECEDENCE if value.operation == "**" else own)
+        text = f"{first} {value.operation} {render(right, own + 1)}"
+        return f"({text})" if own < precedence else text
 
-    return spell(formula)
+    return render(formula)
 
 
 class Substitution:
-    """Puts numbers or other formulas in the place of dimensions."""
+    """Replaces dimensions by numbers or by other formulas."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self._values = values
-        #: The dimensions that it has met.
+        #: The dimensions that have occurred so far.
         self.used: set[str] = set()
-        self._done: dict[Formula, Any] = {}
+        self._cache: dict[Formula, Any] = {}
 
     def __call__(self, value: Any) -> Any:
         if not isinstance(value, Formula):
@@ -143,49 +137,51 @@ class Substitution:
         if not value.operands:
             self.used.add(value.operation)
             return self._values.get(value.operation, value)
-        if value not in self._done:
-            self._done[value] = self._redo(value)
-        return self._done[value]
+        if value not in self._cache:
+            self._cache[value] = self._evaluate(value)
+        return self._cache[value]
 
-    def within(self, thing: T) -> T:
-        """A copy of nested tuples, dictionaries and dataclasses, with each formula redone."""
-        copy: Any
-        if isinstance(thing, tuple):
-            copy = tuple(map(self.within, thing))
-        elif isinstance(thing, dict):
-            copy = {key: self.within(value) for key, value in thing.items()}
-        elif is_dataclass(thing) and not isinstance(thing, type):
-            changes = {f.name: self.within(getattr(thing, f.name)) for f in fields(thing)}
-            copy = replace(thing, **changes)
-        else:
-            copy = self(thing)
-        return copy  # type: ignore[no-any-return]
+    def nested(self, value: Any) -> Any:
+        """Copy nested tuples, dictionaries and dataclasses, and substitute in every formula."""
+        if isinstance(value, tuple):
+            return tuple(map(self.nested, value))
+        if isinstance(value, dict):
+            return {key: self.nested(item) for key, item in value.items()}
+        if is_dataclass(value) and not isinstance(value, type):
+            changes = {f.name: self.nested(getattr(value, f.name)) for f in fields(value)}
+            return replace(value, **changes)
+        return self(value)
 
-    def _redo(self, formula: Formula) -> Any:
+    def _evaluate(self, formula: Formula) -> Any:
         operands = [self(operand) for operand in formula.operands]
         try:
             result = apply(formula.operation, *operands)
             if isinstance(result, Formula) or math.isfinite(result):
                 return result
-        except (ArithmeticError, TypeError, ValueError):  # a complex power gives a TypeError
+        except (ArithmeticError, TypeError, ValueError):  # A complex power raises TypeError.
             pass
         failed = Formula(formula.operation, *operands)
-        raise DescriptionError(f"{formula!r} is {failed!r}, which is no real number")
+        raise DescriptionError(f"{formula!r} is {failed!r}, which is not a real number")
 
 
-def dimensions_in(formula: Formula) -> Iterator[str]:
-    if not formula.operands:
-        yield formula.operation
-    for operand in formula.operands:
-        if isinstance(operand, Formula):
-            yield from dimensions_in(operand)
+class Dimensions:
+    """Has an attribute for each dimension, to use as a number. `dict()` of it gives the values."""
 
+    def __init__(self, values: Callable[[], Mapping[str, float]]) -> None:
+        self._values = values
 
-def _function(operation: str) -> Any:
-    if operation in _OPERATORS:
-        return _OPERATORS[operation][0]
-    return {"min": min, "max": max}.get(operation) or getattr(math, operation)
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name not in self._values():
+            raise AttributeError(unknown_name("dimension", name, self._values()))
+        return Formula(name)
 
+    def __dir__(self) -> list[str]:
+        return list(self._values())
 
-def _is_never_negative(value: Any) -> bool:
-    return bool(value.operands) and value.operation in ("fabs", "hypot", "sqrt")
+    def __iter__(self) -> Iterator[tuple[str, float]]:
+        return iter(self._values().items())
+
+    def __repr__(self) -> str:
+        return f"Dimensions({', '.join(f'{name}={value}' for name, value in self)})"

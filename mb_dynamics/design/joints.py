@@ -1,4 +1,4 @@
-"""A design's joints, which may end up in the tree or be cut."""
+"""The joints of a design. Each one ends up in the tree or closes a loop."""
 
 from __future__ import annotations
 
@@ -10,34 +10,28 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import unknown_name
+from mb_dynamics.description.constraints import LOOP_KINDS
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.frames import Frame
 from mb_dynamics.model.mechanism import LoopKind
 from mb_dynamics.model.shapes import Vector, as_number, as_size
 from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, Z_AXIS, frame_along, unit
 
-_KINDS = {kind.value: kind for kind in LoopKind} | {"continuous": LoopKind.REVOLUTE}
-_AXES: dict[str, Floats] = {
-    "x": X_AXIS,
-    "y": Y_AXIS,
-    "z": Z_AXIS,
-    "-x": -X_AXIS,
-    "-y": -Y_AXIS,
-    "-z": -Z_AXIS,
-}
+_AXES: dict[str, Floats] = {"x": X_AXIS, "y": Y_AXIS, "z": Z_AXIS}
+_AXES |= {f"-{name}": -axis for name, axis in _AXES.items()}
 
 
-class Step(NamedTuple):
-    """A hinge or a slider. A joint is these in series, from its parent to its child."""
+class PrimitiveJoint(NamedTuple):
+    """A hinge or a slider. Every joint is a series of these, from its parent to its child."""
 
     name: str
-    slides: bool
+    is_prismatic: bool
     axis: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class DesignJoint:
-    """With its positions at 0, the two frames coincide."""
+    """A joint between two frames, which coincide when its positions are 0."""
 
     name: str
     kind: LoopKind
@@ -47,28 +41,28 @@ class DesignJoint:
     #: The attributes of its <limit> and <dynamics>.
     numbers: Mapping[str, float] = field(default_factory=dict)
     annotations: Annotations = field(default_factory=Annotations)
-    #: It was a <loop> in a file, and stays one.
+    #: True if it was a <loop> in a loaded file. It then stays one.
     is_cut: bool = False
-    #: A <coupling> sums it as the tree runs, so the tree must run from its parent to its child.
+    #: True if a <coupling> depends on its sign, so that the tree must not reverse it.
     is_directed: bool = False
 
     @property
-    def steps(self) -> list[Step]:
+    def primitives(self) -> list[PrimitiveJoint]:
         if self.kind is LoopKind.FIXED or self.is_cut:
             return []
         if self.kind is LoopKind.PLANAR:
             frame = frame_along(self.axes[0], X_AXIS, Y_AXIS).T
-            parts = zip(("x", "y", "angle"), (True, True, False), frame, strict=True)
-            return [Step(f"{self.name}_{part}", slides, axis) for part, slides, axis in parts]
+            names = (f"{self.name}_{part}" for part in ("x", "y", "angle"))
+            return list(map(PrimitiveJoint, names, (True, True, False), frame))
         if len(self.axes) == 1:
-            return [Step(self.name, self.kind is LoopKind.PRISMATIC, self.axes[0])]
-        return [Step(f"{self.name}_{n}", False, axis) for n, axis in enumerate(self.axes, 1)]
+            return [PrimitiveJoint(self.name, self.kind is LoopKind.PRISMATIC, self.axes[0])]
+        return [PrimitiveJoint(f"{self.name}_{n}", False, a) for n, a in enumerate(self.axes, 1)]
 
 
 def kind_named(name: str) -> LoopKind:
-    if name not in _KINDS:
-        raise ValueError(unknown_name("type", str(name), _KINDS))
-    return _KINDS[name]
+    if name not in LOOP_KINDS:
+        raise ValueError(unknown_name("type", str(name), LOOP_KINDS))
+    return LOOP_KINDS[name]
 
 
 def checked_axes(
@@ -80,8 +74,8 @@ def checked_axes(
     axes = []
     for index, (name, given) in enumerate({"axis": axis, "axis2": axis2}.items()):
         if (given is None) == (index < count):
-            fault = f'needs an {name}, such as {name}="z"' if given is None else f"has no {name}"
-            raise ValueError(f"a {kind.value} joint {fault}")
+            problem = f'needs an {name}, such as {name}="z"' if given is None else f"has no {name}"
+            raise ValueError(f"a {kind.value} joint {problem}")
         if given is not None:
             axes.append(_direction(name, given))
     if count == 2 and abs(axes[0] @ axes[1]) > 1e-9:

@@ -1,4 +1,4 @@
-"""Takes a loaded robot apart, to be used in a design."""
+"""Converts a loaded robot into the parts of a design."""
 
 from dataclasses import asdict, replace
 from math import isfinite
@@ -9,16 +9,16 @@ import numpy as np
 from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Element, children
 from mb_dynamics.description.source import open_document
-from mb_dynamics.design import joints
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.frames import Frame, Origin
+from mb_dynamics.design.joints import DesignJoint
 from mb_dynamics.design.links import Link
 from mb_dynamics.design.parts import WORLD, Parts
 from mb_dynamics.model.mechanism import Joint, JointKind, Loop, LoopKind, Mechanism
 from mb_dynamics.solver.robot import Robot
 
-#: What a design writes itself, in each of these elements. All else is an annotation.
-WRITTEN = {
+#: The attributes and children that a design writes itself. Any other is an annotation.
+GENERATED = {
     "robot": ("name", "link", "joint", "loop", "mb_dynamics"),
     "link": ("name", "inertial"),
     "joint": ("name", "type", "parent", "child", "origin", "axis", "limit", "dynamics", "mimic"),
@@ -28,63 +28,65 @@ WRITTEN = {
 
 
 def parts_of(robot: Robot) -> Parts:
-    # If its numbers were rounded, these are the repaired ones, which close in any new frame.
+    # Rounded geometry has been repaired here, so that the loops still close in any new frame.
     mechanism = robot.assembly.mechanism
     if mechanism.unpowered:
         raise ValueError(
             f"its motors {listing(m.joint for m in mechanism.unpowered)} are left out, which a "
-            "design cannot say; drop actuators= from load() or from its <mb_dynamics>"
+            "design cannot express; drop actuators= from load() or from its <mb_dynamics>"
         )
     document = open_document(robot.urdf, {})
     directory = robot.path.parent if robot.path else Path.cwd()
 
-    def others(element: Element, tag: str) -> Annotations:
-        return Annotations.of(element, directory, WRITTEN[tag])
+    def annotations_of(element: Element, tag: str) -> Annotations:
+        return Annotations.of(element, directory, GENERATED[tag])
 
-    parts = Parts(task=mechanism.task, annotations=others(document.root, "robot"))
+    parts = Parts(task=mechanism.task, annotations=annotations_of(document.root, "robot"))
     links, elements, loops = map(document.named, ("link", "joint", "loop"))
     for name in (mechanism.root, *links):
         contents = Annotations.of(links[name], directory, ["name"])
-        parts.links[name] = Link(annotations=contents, is_stand_in=name == WORLD and not contents)
-    summed = _summed_in_couplings(document.root, mechanism)
+        parts.links[name] = Link(
+            annotations=contents, is_placeholder=name == WORLD and not contents
+        )
+    coupled = _joints_in_couplings(document.root, mechanism)
     for joint in mechanism.joints:
-        annotations = others(elements[joint.name], "joint")
-        parts.add_joint(replace(_joint(joint, annotations), is_directed=joint.name in summed))
+        annotations = annotations_of(elements[joint.name], "joint")
+        parts.add_joint(replace(_joint(joint, annotations), is_directed=joint.name in coupled))
     for loop in mechanism.loops:
         # Unlike a design, a file may give a loop the name of a joint.
         name = f"{loop.name}_loop" if loop.name in parts.joints else loop.name
-        parts.add_joint(replace(_cut(loop, others(loops[loop.name], "loop")), name=name))
+        parts.add_joint(
+            replace(_loop_joint(loop, annotations_of(loops[loop.name], "loop")), name=name)
+        )
     for settings in children(document.root, "mb_dynamics"):
-        parts.settings_annotations = others(settings, "mb_dynamics")
+        parts.settings_annotations = annotations_of(settings, "mb_dynamics")
     if not np.array_equal(mechanism.gravity, Mechanism("", {}, ()).gravity):
         parts.gravity = tuple(map(float, mechanism.gravity))
     _add_settings(parts, robot, elements)
     return parts
 
 
-def _joint(joint: Joint, annotations: Annotations) -> joints.DesignJoint:
+def _joint(joint: Joint, annotations: Annotations) -> DesignJoint:
     ends = Frame(joint.parent, Origin.of(joint.origin)), Frame(joint.child)
     if joint.kind is JointKind.FIXED:
-        return joints.DesignJoint(joint.name, LoopKind.FIXED, *ends, annotations=annotations)
+        return DesignJoint(joint.name, LoopKind.FIXED, *ends, annotations=annotations)
     numbers = {name: value for name, value in asdict(joint.limits).items() if isfinite(value)}
     numbers |= {name: value for name in ("damping", "friction") if (value := getattr(joint, name))}
     kind = LoopKind(joint.kind.value)
-    return joints.DesignJoint(joint.name, kind, *ends, (joint.axis,), numbers, annotations)
+    return DesignJoint(joint.name, kind, *ends, (joint.axis,), numbers, annotations)
 
 
-def _cut(loop: Loop, annotations: Annotations) -> joints.DesignJoint:
+def _loop_joint(loop: Loop, annotations: Annotations) -> DesignJoint:
     parent, child = (Frame(e.link, Origin.of(e.origin)) for e in (loop.predecessor, loop.successor))
     axes = loop.axis, loop.axis2
-    return joints.DesignJoint(
-        loop.name, loop.kind, parent, child, axes, {}, annotations, is_cut=True
-    )
+    return DesignJoint(loop.name, loop.kind, parent, child, axes, {}, annotations, is_cut=True)
 
 
 def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> None:
     for motor in robot.mechanism.actuators:
         rotor = {"gear_ratio": motor.gear_ratio, "rotor_inertia": motor.rotor_inertia}
         parts.settings["actuator", motor.joint] = rotor
-    # A home for each joint keeps it in the tree, and the robot in its assembly mode.
+    # Giving each joint a home keeps it in the tree, and keeps the robot in its assembly mode.
     for joint, position in zip(robot.mechanism.moving_joints, robot.home.tolist(), strict=True):
         parts.settings["home", joint.name] = {"position": round(position, 15)}
         if joint.stiffness:
@@ -95,7 +97,7 @@ def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> N
             parts.settings["mimic", joint.name] = {"joint": mimic.get("joint"), **numbers}
 
 
-def _summed_in_couplings(root: Element, mechanism: Mechanism) -> set[str]:
+def _joints_in_couplings(root: Element, mechanism: Mechanism) -> set[str]:
     names: set[str] = set()
     for coupling in children(root, "coupling"):
         ends = (children(coupling, end)[0].get("link", "") for end in ("predecessor", "successor"))

@@ -1,32 +1,34 @@
-"""All that a design is made of, and how one design is mounted on another."""
+"""The contents of a design, and how one design is attached to another."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from mb_dynamics.core.errors import listing
+from mb_dynamics.core.errors import listing, unknown_name
 from mb_dynamics.design.annotations import Annotations
+from mb_dynamics.design.formulas import Formula, Substitution
 from mb_dynamics.design.frames import Frame
 from mb_dynamics.design.joints import DesignJoint
 from mb_dynamics.design.links import Link
 from mb_dynamics.model.mechanism import LoopKind, Task
-from mb_dynamics.model.shapes import Vector
+from mb_dynamics.model.shapes import Vector, as_number
 
 WORLD = "world"
 
 
 @dataclass
 class Parts:
-    #: The first is the base.
+    #: The first link is the base.
     links: dict[str, Link] = field(default_factory=dict)
     joints: dict[str, DesignJoint] = field(default_factory=dict)
     #: The attributes of each <actuator>, <home>, <spring> and <mimic>, by its tag and its joint.
     settings: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
     task: Task | None = None
-    #: Those of attached parts. If there is just one, it serves in the absence of `task`.
-    other_tasks: tuple[Task, ...] = ()
+    #: The tasks of attached parts. If there is exactly one, it is the default for `task`.
+    part_tasks: tuple[Task, ...] = ()
     gravity: Vector | None = None
     values: dict[str, float] = field(default_factory=dict)
     annotations: Annotations = field(default_factory=Annotations)
@@ -40,24 +42,24 @@ class Parts:
         roots = [j.parent.link for j in self.joints.values() if j.parent.link not in carried]
         if first in carried and roots:
             raise ValueError(
-                f"the first link, '{first}', is the base, but the joints hang it from "
+                f"the first link, '{first}', is the base, but the joints make it a descendant of "
                 f"'{roots[0]}'; add the base first, or swap those joints' ends"
             )
         return first
 
     @property
     def positions(self) -> list[str]:
-        """The names of the hinges and sliders that the joints would be in the tree."""
-        return [step.name for joint in self.joints.values() for step in joint.steps]
+        """The names of the hinges and sliders that the joints become if they are in the tree."""
+        return [step.name for joint in self.joints.values() for step in joint.primitives]
 
     @property
     def chosen_task(self) -> Task | None:
-        return self.task or (self.other_tasks[0] if len(self.other_tasks) == 1 else None)
+        return self.task or (self.part_tasks[0] if len(self.part_tasks) == 1 else None)
 
     @property
-    def mentions(self) -> set[str]:
-        """The names that something refers to, and which must therefore be in the URDF."""
-        names = self.annotations.mentions | self.settings_annotations.mentions
+    def references(self) -> set[str]:
+        """The names that something refers to, which must therefore exist in the URDF."""
+        names = self.annotations.references | self.settings_annotations.references
         for (_, joint), attributes in self.settings.items():
             names |= {joint, attributes.get("joint", joint)}
         if task := self.chosen_task:
@@ -71,12 +73,14 @@ class Parts:
             raise ValueError(f"both ends of '{joint.name}' are on the link '{joint.child.link}'")
         self.joints[joint.name] = joint
 
-    def with_mounted(
+    def with_attached(
         self, part: Parts, mounts: Mapping[str, Frame], prefix: str = "", suffix: str = ""
     ) -> tuple[Parts, dict[str, Frame]]:
-        """These parts and those, and where each link of `part` now is."""
-        kept = part.annotations.mentions
-        merged = {link for link in mounts if part.links[link].is_stand_in and link not in kept}
+        """Return the combined parts, and the frame at which each link of `part` now is."""
+        referenced = part.annotations.references
+        merged = {
+            link for link in mounts if part.links[link].is_placeholder and link not in referenced
+        }
         if task := part.chosen_task:
             merged.discard(task.link)
         names = _new_names(part, prefix, suffix)
@@ -94,36 +98,34 @@ class Parts:
         def moved(frame: Frame) -> Frame:
             return Frame(frames[frame.link].link, frames[frame.link].origin @ frame.origin)
 
-        whole = replace(
+        for name, link in links.items():
+            links[name] = replace(link, annotations=renamed(link.annotations))
+        combined = replace(
             self,
-            links=self.links
-            | {
-                name: replace(it, annotations=renamed(it.annotations)) for name, it in links.items()
-            },
+            links=self.links | links,
             joints=dict(self.joints),
             settings=dict(self.settings),
             annotations=self.annotations + renamed(part.annotations),
             settings_annotations=self.settings_annotations + renamed(part.settings_annotations),
         )
-        for link, frame in mounts.items():
-            if link not in merged:
-                whole.add_joint(
-                    DesignJoint(f"{names[link]}_mount", LoopKind.FIXED, frame, frames[link])
-                )
+        for name, frame in mounts.items():
+            if name not in merged:
+                mount = DesignJoint(f"{names[name]}_mount", LoopKind.FIXED, frame, frames[name])
+                combined.add_joint(mount)
         for joint in part.joints.values():
             changes: dict[str, Any] = {"parent": moved(joint.parent), "child": moved(joint.child)}
             changes |= {"name": names[joint.name], "annotations": renamed(joint.annotations)}
-            whole.add_joint(replace(joint, **changes))
+            combined.add_joint(replace(joint, **changes))
         for (tag, name), attributes in part.settings.items():
             leader = {"joint": names[attributes["joint"]]} if "joint" in attributes else {}
-            whole.settings[tag, names[name]] = attributes | leader
+            combined.settings[tag, names[name]] = attributes | leader
         if task:
             coordinates = (names[c] if c in part.positions else c for c in task.coordinates)
-            whole.other_tasks += (Task(names[task.link], tuple(coordinates)),)
-        return whole, frames
+            combined.part_tasks += (Task(names[task.link], tuple(coordinates)),)
+        return combined, frames
 
-    def sharing_with(self, part: Parts, is_first: bool) -> Parts:
-        """With what holds for the whole taken from a part: its dimensions, and gravity."""
+    def with_globals_of(self, part: Parts, is_first: bool) -> Parts:
+        """Take over from `part` what applies to the whole design: its dimensions and gravity."""
         for name, value in part.values.items():
             if self.values.get(name, value) != value:
                 raise ValueError(
@@ -136,15 +138,15 @@ class Parts:
         return replace(self, values=self.values | part.values, gravity=gravity)
 
     def placed(self, frame: Frame) -> Parts:
-        """With the base at this frame of a new root. An earlier world gives way to it."""
+        """Fix the base at `frame` in a new root `world`, which replaces an earlier one."""
         world = Parts(
-            links={WORLD: Link(is_stand_in=True)}, gravity=self.gravity, values=self.values
+            links={WORLD: Link(is_placeholder=True)}, gravity=self.gravity, values=self.values
         )
         base = self.links[self.base]
         if self.base != WORLD:
-            links = self.links | {self.base: replace(base, is_stand_in=False)}
-            return world.with_mounted(replace(self, links=links), {self.base: frame})[0]
-        if base.weights or base.shapes or base.annotations.elements:
+            links = self.links | {self.base: replace(base, is_placeholder=False)}
+            return world.with_attached(replace(self, links=links), {self.base: frame})[0]
+        if base.inertials or base.shapes or base.annotations.elements:
             raise ValueError("its base is a world with contents; attach it with a prefix instead")
 
         def moved(end: Frame) -> Frame:
@@ -160,6 +162,38 @@ class Parts:
 def _new_names(part: Parts, prefix: str, suffix: str) -> dict[str, str]:
     names = {name: f"{prefix}{name}{suffix}" for name in (*part.links, *part.joints)}
     for joint in part.joints.values():
-        steps = replace(joint, name=names[joint.name]).steps
-        names |= {old.name: new.name for old, new in zip(joint.steps, steps, strict=True)}
+        primitives = replace(joint, name=names[joint.name]).primitives
+        names |= {old.name: new.name for old, new in zip(joint.primitives, primitives, strict=True)}
     return names
+
+
+def checked_values(values: Mapping[str, Any]) -> dict[str, float]:
+    for name, value in values.items():
+        if not re.fullmatch(r"[A-Za-z](\w*[A-Za-z0-9])?", name, re.ASCII):
+            raise ValueError(f"'{name}' cannot name a dimension: use letters, digits and inner _")
+        if isinstance(value, Formula):
+            raise ValueError(f"the dimension '{name}' takes a number, not a formula")
+    return {name: as_number(name, value) for name, value in values.items()}
+
+
+def with_values(parts: Parts, values: Mapping[str, Any]) -> Parts:
+    """Return the parts with other values for some of their dimensions."""
+    _require_known(parts, values)
+    return replace(parts, values=parts.values | checked_values(values))
+
+
+def with_arguments(parts: Parts, arguments: Mapping[str, Any]) -> Parts:
+    """Replace some dimensions permanently, by numbers or by the formulas of another design."""
+    if not arguments:
+        return parts
+    _require_known(parts, arguments)
+    substitution = Substitution({name: as_number(name, value) for name, value in arguments.items()})
+    remaining = {name: value for name, value in parts.values.items() if name not in arguments}
+    substituted: Parts = substitution.nested(parts)
+    return replace(substituted, values=remaining)
+
+
+def _require_known(parts: Parts, values: Mapping[str, Any]) -> None:
+    for name in values:
+        if name not in parts.values:
+            raise ValueError(unknown_name("dimension", name, parts.values))

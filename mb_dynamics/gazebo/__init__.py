@@ -1,1 +1,1 @@
-"""A robot in Gazebo: as an SDF world, and stepped in this process."""
+"""Exports a robot as an SDF world for Gazebo, and simulates it there within this process."""

@@ -1,12 +1,12 @@
-"""Dampers and springs, which Gazebo gets wrong on a joint that carries little mass in its tree.
+"""Dampers and springs, which Gazebo gets wrong on a joint that carries little mass in the tree.
 
-Gazebo steps the tree first, with these forces implicit, and then lets the welds and dry friction
-act on the bare masses. So of any force on such a joint, be it an effort or the damper's own, a
-share of about h·d / (m + h·d) is swallowed, where h is the step and m the inertia in the tree.
+Gazebo first steps the tree with these forces implicit, and then applies the welds and dry friction
+to the unmodified masses. So a fraction of about `h·d / (m + h·d)` of every force on such a joint is
+lost, where h is the step, d the damping and m the joint's inertia in the tree.
 """
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,20 +14,20 @@ from scipy.linalg import solve_triangular
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
-from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
+from mb_dynamics.gazebo.model import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.model.spatial import skew
 
-#: Above these swallowed shares a damper is applied from outside, and a force counts as lost.
-_NEGLIGIBLE, _LOST = 1e-3, 0.01
-#: Forces from outside are unstable once this sum of h·d / m, with the loops closed, reaches 2.
-_STABLE = 0.5
-#: Gazebo softens each constraint by this share of its own size.
-_SOFTNESS = 1e-9
+#: Above the first lost fraction a damper is applied explicitly. Above the second, it is reported.
+_NEGLIGIBLE, _SIGNIFICANT = 1e-3, 0.01
+#: The limit on Σ h·d / m, with the loops closed. Explicit dampers are unstable from 2 on.
+_STABILITY_BUDGET = 0.5
+#: Gazebo regularizes each constraint by this fraction of its own norm.
+_REGULARIZATION = 1e-9
 _STEPS = [factor * 10.0**-power for power in range(2, 7) for factor in (5, 2, 1)]
 
 
 class Damper(NamedTuple):
-    """With the spring beside it, which is slack where its pair is at `rest`."""
+    """A damper in parallel with a spring, which is relaxed at the position `rest`."""
 
     damping: float
     stiffness: float
@@ -36,35 +36,37 @@ class Damper(NamedTuple):
     def effort(self, position: float, velocity: float) -> float:
         return self.stiffness * (self.rest - position) - self.damping * velocity
 
+    def implicit_inertia(self, step: float) -> float:
+        return step * (self.damping + step * self.stiffness)
 
-def take_out_dampers(linkage: SdfModel, step: float) -> dict[SdfJoint, Damper]:
-    """Remove those that Gazebo would get wrong, as far as it is stable to apply them as efforts."""
+
+def extract_dampers(linkage: SdfModel, step: float) -> dict[SdfJoint, Damper]:
+    """Remove and return the dampers that Gazebo gets wrong, if they are stable as efforts."""
     if not (dampers := _dampers(linkage)):
         return {}
-    tree = _Tree(linkage)
-    swallowed, taken, room = tree.swallowed(dampers, step), {}, _STABLE
-    for pair in sorted(dampers, key=swallowed.__getitem__, reverse=True):
-        load = _added_inertia(dampers[pair], step) * tree.mobility(pair)
-        if swallowed[pair] > _NEGLIGIBLE and load < room:
-            assert pair.joint
-            pair.joint = replace(pair.joint, damping=0.0, stiffness=0.0)
-            taken[pair], room = dampers[pair], room - load
-    return taken
+    tree = _TreeDynamics(linkage)
+    lost, extracted, budget = tree.lost_fractions(dampers, step), {}, _STABILITY_BUDGET
+    for pair in sorted(dampers, key=lost.__getitem__, reverse=True):
+        load = dampers[pair].implicit_inertia(step) * tree.inverse_inertia(pair)
+        if lost[pair] > _NEGLIGIBLE and load < budget:
+            assert pair.source
+            pair.source = replace(pair.source, damping=0.0, stiffness=0.0)
+            extracted[pair], budget = dampers[pair], budget - load
+    return extracted
 
 
-def note_lost_forces(linkage: SdfModel, step: float) -> None:
+def report_lost_forces(linkage: SdfModel, step: float) -> None:
     if not (dampers := _dampers(linkage)):
         return
-    tree = _Tree(linkage)
-    swallowed = tree.swallowed(dampers, step)
-    if lost := [pair.name for pair, share in swallowed.items() if share > _LOST]:
-        shorter = (each for each in _STEPS if each < step)
-        good = next((h for h in shorter if max(tree.swallowed(dampers, h).values()) < _LOST), None)
+    fractions_at = partial(_TreeDynamics(linkage).lost_fractions, dampers)
+    fractions = fractions_at(step)
+    if lost := [pair.name for pair, fraction in fractions.items() if fraction > _SIGNIFICANT]:
+        shorter = (h for h in _STEPS if h < step and max(fractions_at(h).values()) < _SIGNIFICANT)
         linkage.losses.append(
-            f"at steps of {step:g} s Gazebo misses up to {min(max(swallowed.values()), 1):.0%} of "
+            f"at steps of {step:g} s Gazebo misses up to {min(max(fractions.values()), 1):.0%} of "
             f"the efforts, damping and spring forces on {listing(lost)}, whose links are too light "
             "for their dampers or springs. Give those links more inertia"
-            + (f", or use steps of {good:g} s" if good else "")
+            + next((f", or use steps of {h:g} s" for h in shorter), "")
         )
 
 
@@ -72,76 +74,72 @@ def _dampers(linkage: SdfModel) -> dict[SdfJoint, Damper]:
     return {
         pair: Damper(joint.damping, joint.stiffness, joint.rest_position - pair.zero)
         for pair in linkage.pairs
-        if (joint := pair.joint) and (joint.damping or joint.stiffness)
+        if (joint := pair.source) and (joint.damping or joint.stiffness)
     }
 
 
-def _added_inertia(damper: Damper, step: float) -> float:
-    return step * (damper.damping + step * damper.stiffness)
-
-
-class _Tree:
-    """The linkage's mass matrix and constraints, at its zero."""
+class _TreeDynamics:
+    """The mass matrix and the constraints of the model, with every joint at 0."""
 
     def __init__(self, linkage: SdfModel) -> None:
         twists = {pair: _twists(pair) for pair in linkage.pairs}
         *starts, count = np.cumsum([0, *map(len, twists.values())]).tolist()
         self._column = dict(zip(twists, starts, strict=True))
-        carrier = {pair.child: pair for pair in linkage.pairs}
+        parent_joint = {pair.child: pair for pair in linkage.pairs}
 
         @cache
         def jacobian(body: SdfLink) -> Floats:
             rows = np.zeros((count, 6))
-            while pair := carrier.get(body):
+            while pair := parent_joint.get(body):
                 start, body = self._column[pair], pair.parent
                 rows[start : start + len(twists[pair])] = twists[pair]
             return rows.T
 
-        def at(point: Floats, rows: Floats) -> Floats:
+        def shifted_to(point: Floats, rows: Floats) -> Floats:
             return np.vstack([rows[:3] - skew(point) @ rows[3:], rows[3:]])
 
         self._mass = np.zeros((count, count))
-        for body in carrier:
-            linear, angular = np.vsplit(at(body.inertia.center, jacobian(body)), 2)
+        for body in parent_joint:
+            linear, angular = np.vsplit(shifted_to(body.inertia.center, jacobian(body)), 2)
             self._mass += body.inertia.mass * linear.T @ linear
             self._mass += angular.T @ body.inertia.rotational @ angular
         self._factor = np.linalg.cholesky(self._mass)
         self._inverse = solve_triangular(self._factor, np.eye(count), lower=True)
         welds = [
             np.kron(np.eye(2), stub.pose.rotation.T)
-            @ at(stub.pose.position, jacobian(stub) - jacobian(body))
+            @ shifted_to(stub.pose.position, jacobian(stub) - jacobian(body))
             for body, stub in linkage.welds
         ]
-        rubbing = [self._column[pair] for pair in twists if pair.joint and pair.joint.friction]
-        self._free = self._left_free(np.vstack([np.zeros((0, count)), *welds]))
-        held = np.eye(count) - self._left_free(np.vstack([np.eye(count)[rubbing], *welds]))
-        #: Gives the part of a velocity that the constraints may take back.
-        self._taken_back = self._inverse.T @ held @ self._factor.T
+        with_friction = [
+            self._column[pair] for pair in twists if pair.source and pair.source.friction
+        ]
+        self._free = self._projector(np.vstack([np.zeros((0, count)), *welds]))
+        held = np.eye(count) - self._projector(np.vstack([np.eye(count)[with_friction], *welds]))
+        #: Projects a velocity on the part that the constraints can cancel.
+        self._constrained = self._inverse.T @ held @ self._factor.T
 
-    def _left_free(self, rows: Floats) -> Floats:
-        """The projection on the motions that `rows` allow, where the mass matrix is 1."""
+    def _projector(self, rows: Floats) -> Floats:
+        """Project on the motions that `rows` allow, in coordinates where the mass matrix is I."""
         rows = rows @ self._inverse.T
         rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-300)
-        squares, directions = np.linalg.eigh(rows.T @ rows)
-        free: Floats = directions * (_SOFTNESS / (_SOFTNESS + squares.clip(0.0))) @ directions.T
+        values, vectors = np.linalg.eigh(rows.T @ rows)
+        free: Floats = vectors * (_REGULARIZATION / (_REGULARIZATION + values.clip(0))) @ vectors.T
         return free
 
-    def mobility(self, pair: SdfJoint) -> float:
-        """Its acceleration under a unit effort, with the loops closed."""
-        push = self._inverse[:, self._column[pair]]
-        return float(push @ self._free @ push)
+    def inverse_inertia(self, pair: SdfJoint) -> float:
+        """Return the joint's acceleration under a unit effort, with the loops closed."""
+        unit_effort = self._inverse[:, self._column[pair]]
+        return float(unit_effort @ self._free @ unit_effort)
 
-    def swallowed(self, dampers: dict[SdfJoint, Damper], step: float) -> dict[SdfJoint, float]:
+    def lost_fractions(self, dampers: dict[SdfJoint, Damper], step: float) -> dict[SdfJoint, float]:
         columns, added = [self._column[pair] for pair in dampers], np.zeros(len(self._mass))
-        added[columns] = [_added_inertia(damper, step) for damper in dampers.values()]
-        shares = np.diag(
-            self._taken_back @ np.linalg.solve(self._mass + np.diag(added), np.diag(added))
-        )
-        return dict(zip(dampers, np.abs(shares[columns]).tolist(), strict=True))
+        added[columns] = [damper.implicit_inertia(step) for damper in dampers.values()]
+        lost = self._constrained @ np.linalg.solve(self._mass + np.diag(added), np.diag(added))
+        return dict(zip(dampers, np.abs(lost[columns, columns]).tolist(), strict=True))
 
 
 def _twists(pair: SdfJoint) -> Floats:
-    """(freedoms, 6): the velocity of the model's origin, then the angular one."""
+    """Return a row for each degree of freedom: the velocity at the origin, then the angular one."""
     axes = np.eye(3) if pair.kind == "ball" else np.array(pair.axes)
     if pair.kind == "prismatic":
         return np.hstack([axes, 0 * axes])

@@ -1,57 +1,62 @@
-"""A robot as a world for `gz sim`, and what is lost on the way."""
+"""Exports a robot as a world for `gz sim`, with warnings about what the world cannot express."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from mb_dynamics.core.errors import listing
+from mb_dynamics.core.errors import UnreachableError, listing
 from mb_dynamics.description.document import Document, children
-from mb_dynamics.description.source import open_document
-from mb_dynamics.description.visuals import read_visuals
-from mb_dynamics.description.writing import remove
+from mb_dynamics.description.loading import document_of
+from mb_dynamics.description.meshes import read_shapes
 from mb_dynamics.design.appearance import shapes_of
-from mb_dynamics.gazebo.dampers import note_lost_forces
-from mb_dynamics.gazebo.linkage import linkage_at, note_passed_stops
-from mb_dynamics.gazebo.names import valid_topic
-from mb_dynamics.gazebo.parts import SdfModel
+from mb_dynamics.gazebo.dampers import report_lost_forces
+from mb_dynamics.gazebo.linkage import build_model, report_exceeded_limits
+from mb_dynamics.gazebo.model import SdfModel
 from mb_dynamics.gazebo.sdf import Sdf, add, add_system
-from mb_dynamics.gazebo.zeros import AT_ZERO, starting_configuration
 from mb_dynamics.model.mechanism import Limits
-from mb_dynamics.model.shapes import Shape
 from mb_dynamics.simulation.stops import stops_of
+from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.system import Configuration
+from mb_dynamics.solver.system import Configuration, rank, singular_values
 
 _STEP = 0.00025
 _TOPIC = "/model/{}/joint/{}/cmd_force"
 _HARDWARE = "gz_ros2_control/GazeboSimSystem"
+#: A position below this counts as 0, in radians or in lengths of the longest link.
+_AT_ZERO = 1e-9
+#: The start keeps at least this fraction of home's distance from a singularity.
+_MARGIN = 0.05
 
 
 def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[str]]:
-    """The world's text, and warnings. With a file of `controllers`, ros2_control drives it."""
-    configuration = starting_configuration(robot)
-    linkage = linkage_at(configuration)
-    note_lost_forces(linkage, _STEP)
-    # Gazebo brakes a joint at its velocity limit, and nothing can do that to a passive one.
+    """Return the world's text and the warnings. With `controllers`, ros2_control drives it."""
+    configuration = _starting_configuration(robot)
+    linkage = build_model(configuration)
+    report_lost_forces(linkage, _STEP)
+    # Gazebo brakes a joint at its velocity limit. Only a motor can, so passive joints get none.
+    stops = zip(robot.limits.items(), stops_of(robot).T.tolist(), strict=True)
     limits = {
         name: replace(own if name in robot.actuators else Limits(), lower=lower, upper=upper)
-        for (name, own), (lower, upper) in zip(
-            robot.limits.items(), stops_of(robot).T.tolist(), strict=True
-        )
+        for (name, own), (lower, upper) in stops
     }
-    note_passed_stops(linkage, limits, configuration.system.size)
+    report_exceeded_limits(linkage, limits, configuration.system.size)
     sdf = Sdf(robot.mechanism, linkage, limits, _STEP, real_time_factor=1.0)
-    _add_surroundings(sdf)
+    # There is no ground plane, since many robots hang below their root.
+    add_system(sdf.world, "user-commands", "UserCommands")
+    add_system(sdf.world, "scene-broadcaster", "SceneBroadcaster")
+    name = "sun" if sdf.model.get("name") != "sun" else "light"
+    add(add(sdf.world, "light", name=name, type="directional"), "direction", "-0.5 0.3 -0.8")
     sdf.add_shapes("visual", shapes_of(robot))
-    warnings = [*_changes_to_joints(robot, configuration, linkage, sdf), *linkage.losses]
+    warnings = [*_joint_warnings(robot, configuration, linkage, sdf), *linkage.losses]
 
-    document = replace(open_document(robot.urdf, {}), path=robot.path)
-    collisions = _collisions(document)
+    document = document_of(robot)
+    collisions = read_shapes(document, "collision")
     sdf.add_shapes("collision", {link: list(filter(None, s)) for link, s in collisions.items()})
-    if unread := [link for link, shapes in collisions.items() if not all(shapes)]:
-        warnings.append(f"a <collision> of {listing(unread)} cannot be read, and is left out")
+    if unreadable := [link for link, shapes in collisions.items() if not all(shapes)]:
+        warnings.append(f"a <collision> of {listing(unreadable)} cannot be read, and is left out")
     if any(len(tag) for tag in children(document.root, "gazebo")):
         warnings.append("the sensors, plugins and settings in <gazebo> tags are left out")
 
@@ -60,31 +65,26 @@ def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[
         name = "gz_ros2_control::GazeboSimROS2ControlPlugin"
         plugin = add(sdf.model, "plugin", filename="gz_ros2_control-system", name=name)
         add(plugin, "parameters", str(controllers))
-        warnings += _faults_of_hardware(document)
+        warnings += _ros2_control_warnings(document)
     else:
         for pair in linkage.pairs:
-            if pair.joint and pair.name in robot.actuators:
+            if pair.source and pair.name in robot.actuators:
                 drive = add_system(sdf.model, "apply-joint-force", "ApplyJointForce")
                 add(drive, "joint_name", sdf.names[pair])
-                topic = valid_topic(_TOPIC.format(sdf.model.get("name"), sdf.names[pair]))
+                # Gazebo's plugins sanitize a topic's name in this way.
+                topic = _TOPIC.format(sdf.model.get("name"), sdf.names[pair])
+                topic = re.sub("@|~|//|:=", "", topic.replace(" ", "_"))
                 if topic != _TOPIC.format(robot.name, pair.name):
                     warnings.append(f"the effort of '{pair.name}' goes to the topic {topic}")
     return sdf.text, warnings
 
 
-def _add_surroundings(sdf: Sdf) -> None:
-    """There is no ground, since many a robot hangs below its root."""
-    add_system(sdf.world, "user-commands", "UserCommands")
-    add_system(sdf.world, "scene-broadcaster", "SceneBroadcaster")
-    name = "sun" if sdf.model.get("name") != "sun" else "light"
-    add(add(sdf.world, "light", name=name, type="directional"), "direction", "-0.5 0.3 -0.8")
-
-
-def _changes_to_joints(
+def _joint_warnings(
     robot: Robot, configuration: Configuration, linkage: SdfModel, sdf: Sdf
 ) -> Iterator[str]:
-    pairs = [pair for pair in linkage.pairs if pair.joint]
-    is_shifted = np.abs(configuration.positions / configuration.system.joint_scale) > AT_ZERO
+    pairs = [pair for pair in linkage.pairs if pair.source]
+    scale = configuration.system.joint_scale
+    is_shifted = np.abs(configuration.positions / scale) > _AT_ZERO
     shifted = [pair for pair in pairs if is_shifted[robot.mechanism.joint_index[pair.name]]]
     for pair in pairs:
         if sdf.names[pair] != pair.name:
@@ -92,15 +92,12 @@ def _changes_to_joints(
     for pair in shifted:
         if pair.name in robot.actuators:
             yield (
-                f"the actuator '{pair.name}' loses its zero, since the robot cannot start there: "
+                f"the actuator '{pair.name}' has an offset, since it cannot start at 0: "
                 f"add {pair.zero:.12g} to the position that Gazebo reports"
             )
-    away = (
-        np.abs((configuration.positions - robot.home) / configuration.system.joint_scale) > AT_ZERO
-    )
-    if homes := [
-        f"{robot.joints[i]}={robot.home[i]:.6g}" for i in robot.mechanism.actuated if away[i]
-    ]:
+    away = np.abs((configuration.positions - robot.home) / scale) > _AT_ZERO
+    moved = (index for index in robot.mechanism.actuated if away[index])
+    if homes := [f"{robot.joints[index]}={robot.home[index]:.6g}" for index in moved]:
         yield (
             "Gazebo starts every joint at 0, so to keep the actuators' zeros the robot starts "
             f"there and not at home; drive it to {listing(homes)}"
@@ -112,15 +109,8 @@ def _changes_to_joints(
         )
 
 
-def _collisions(document: Document) -> dict[str, list[Shape | None]]:
-    for link in children(document.root, "link"):
-        for visual in children(link, "visual"):
-            remove(visual)
-    return read_visuals(document)  # which turns to the collisions where there are no visuals
-
-
-def _faults_of_hardware(document: Document) -> Iterator[str]:
-    """The plugin reads <ros2_control> from the topic robot_description, and not from the SDF."""
+def _ros2_control_warnings(document: Document) -> Iterator[str]:
+    """Check <ros2_control>, which the plugin reads from robot_description and not from the SDF."""
     systems = children(document.root, "ros2_control")
     plugins = (plugin for system in systems for plugin in system.iterfind("{*}hardware/{*}plugin"))
     if not any((plugin.text or "").strip() == _HARDWARE for plugin in plugins):
@@ -135,3 +125,44 @@ def _faults_of_hardware(document: Document) -> Iterator[str]:
             "an initial_value in <ros2_control> moves its joint alone, which tears the loops open; "
             "remove it"
         )
+
+
+def _starting_configuration(robot: Robot) -> Configuration:
+    """Return the configuration to export: home, with as many actuators as possible moved to 0.
+
+    Gazebo starts every joint at 0, and a weld holds its links as they start. So the file must show
+    a closed configuration, and only the joints that are at 0 in it keep their zero positions.
+    """
+    if configuration := _with_zeros(robot, robot.actuators, robot.home_configuration):
+        return configuration
+    configuration, kept = robot.home_configuration, list[str]()
+    for actuator in robot.actuators:
+        if trial := _with_zeros(robot, [*kept, actuator], configuration):
+            configuration, kept = trial, [*kept, actuator]
+    return configuration
+
+
+def _with_zeros(robot: Robot, joints: Sequence[str], start: Configuration) -> Configuration | None:
+    """Move `joints` to 0. Return None if that is unreachable, beyond a limit or near singular."""
+    home = robot.home_configuration
+    coordinates = Coordinates(home, joints)
+    if np.abs(coordinates.at(start) / coordinates.scale).max(initial=0.0) < _AT_ZERO:
+        return start
+    try:
+        configuration = coordinates.reach(np.zeros(len(joints)), start)
+    except UnreachableError:
+        return None
+    lower, upper = stops_of(robot)
+    tolerance = _AT_ZERO * home.system.joint_scale
+    # Home itself may be slightly beyond a limit.
+    lower = np.minimum(lower, robot.home) - tolerance
+    upper = np.maximum(upper, robot.home) + tolerance
+    driven = np.eye(len(robot.joints))[robot.mechanism.actuated]
+    at_home, at_zero = (np.vstack([each.jacobian, driven]) for each in (home, configuration))
+    last = rank(at_home) - 1
+    is_valid = (
+        np.abs(coordinates.at(configuration) / coordinates.scale).max() < _AT_ZERO
+        and ((lower <= configuration.positions) & (configuration.positions <= upper)).all()
+        and singular_values(at_zero)[last] > _MARGIN * singular_values(at_home)[last]
+    )
+    return configuration if is_valid else None

@@ -1,4 +1,4 @@
-"""A mechanism in the only form whose loops Gazebo closes: a tree, and welds between its links."""
+"""Converts a mechanism to a tree with welds, the only form whose loops Gazebo closes."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -9,71 +9,72 @@ import numpy as np
 
 from mb_dynamics.compiler.structure.body_graph import connected
 from mb_dynamics.core.errors import listing
-from mb_dynamics.gazebo.couplings import add_couplings, still_joints
-from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
-from mb_dynamics.gazebo.rotors import add_rotors
-from mb_dynamics.gazebo.welds import close_loop
+from mb_dynamics.gazebo.gears import add_couplings, add_rotors, locked_joints
+from mb_dynamics.gazebo.model import SdfJoint, SdfLink, SdfModel, close_loop
 from mb_dynamics.model.mechanism import JointKind, Limits, LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import Inertia, Pose, frame_along
 from mb_dynamics.solver.system import Configuration
 
-#: Gazebo divides by inertias. This share of the heaviest body's stands for none.
-_TRACE = 1e-9
-#: A weld gives way the more, the lighter its links. Below this share, a body is not cut.
-_LIGHT = 1e-3
-#: For the same reason, a point mass that is cut gets this share of its mass times the size squared.
-_POINT = 1e-5
-#: So far beyond a stop a joint may start, in radians or longest links.
-_PASSED = 1e-4
+#: Gazebo divides by inertias, so a massless body gets this fraction of the greatest mass.
+_MIN_MASS = 1e-9
+#: A weld between light links is soft, so no body below this fraction of that mass is split.
+_MIN_SPLIT_MASS = 1e-3
+#: For the same reason, a point mass that is split gets this fraction of m · size² as its inertia.
+_MIN_SPLIT_INERTIA = 1e-5
+#: How far beyond a limit a joint may start, in radians or in lengths of the longest link.
+_LIMIT_TOLERANCE = 1e-4
 
 
-def linkage_at(configuration: Configuration, load: Inertia | None = None) -> SdfModel:
-    """Its joints are zero in this configuration. `load` is on the task link, in its frame."""
+def build_model(configuration: Configuration, load: Inertia | None = None) -> SdfModel:
+    """Return the model whose joints are 0 in `configuration`, with `load` on the task link.
+
+    `load` is in the frame of that link.
+    """
     mechanism, size = configuration.system.mechanism, configuration.system.size
-    still = still_joints(configuration)
-    body_of = _rigid_bodies(configuration, still)
+    locked = locked_joints(configuration)
+    body_of = _rigid_bodies(configuration, locked)
     linkage = SdfModel(list(dict.fromkeys(body_of.values())))
-    linkage.pairs += _joint_pairs(configuration, body_of, still)
+    linkage.pairs += _tree_joints(configuration, body_of, locked)
     for loop in mechanism.loops:
         ends = body_of[loop.predecessor.link], body_of[loop.successor.link]
         if ends[0] is not ends[1]:
-            linkage.pairs += _loop_pairs(linkage, loop, configuration, *ends)
+            linkage.pairs += _loop_joints(linkage, loop, configuration, *ends)
 
     root, *moving = linkage.bodies
     mass = max((body.inertia.mass for body in moving), default=0.0) or 1.0
-    # The root stands still, so any inertia is right for it, and its welds need some.
+    # The root is fixed, so its inertia is arbitrary, and its welds need some.
     root.inertia = Inertia(mass, np.zeros(3), mass * size**2 * np.eye(3))
-    _mend_inertias(linkage)
-    _cut_loops(linkage, _LIGHT * mass, size)
-    add_couplings(linkage, configuration, still)
+    _repair_inertias(linkage)
+    _cut_loops(linkage, _MIN_SPLIT_MASS * mass, size)
+    add_couplings(linkage, configuration, locked)
     if load and mechanism.task:
         link = mechanism.task.link
         body_of[link].inertia += load.moved(configuration.pose(LinkFrame(link)))
-        _mend_inertias(linkage)
+        _repair_inertias(linkage)
     for body in linkage.bodies:
-        if body.inertia.mass < _TRACE * mass:
-            body.inertia += Inertia(_TRACE * mass, body.pose.position)
-        if np.linalg.eigvalsh(body.inertia.rotational)[0] < _TRACE * mass * size**2:
-            body.inertia += Inertia(rotational=_TRACE * mass * size**2 * np.eye(3))
-    add_rotors(linkage, mechanism.reflected_inertias, size, _TRACE * mass)
+        if body.inertia.mass < _MIN_MASS * mass:
+            body.inertia += Inertia(_MIN_MASS * mass, body.pose.position)
+        if np.linalg.eigvalsh(body.inertia.rotational)[0] < _MIN_MASS * mass * size**2:
+            body.inertia += Inertia(rotational=_MIN_MASS * mass * size**2 * np.eye(3))
+    add_rotors(linkage, mechanism.reflected_inertias, size, _MIN_MASS * mass)
     return linkage
 
 
-def _rigid_bodies(configuration: Configuration, still: set[str]) -> dict[str, SdfLink]:
-    """The body of each link, the root's first. Links that cannot move apart share one."""
+def _rigid_bodies(configuration: Configuration, locked: set[str]) -> dict[str, SdfLink]:
+    """Map each link to its body, the root first. Links that cannot move apart share a body."""
     mechanism = configuration.system.mechanism
     index = {link: number for number, link in enumerate(mechanism.links)}
-    ties = [
+    rigid_pairs = [
         (joint.parent, joint.child)
         for joint in mechanism.joints
-        if joint.kind is JointKind.FIXED or joint.name in still
+        if joint.kind is JointKind.FIXED or joint.name in locked
     ]
-    ties += [
+    rigid_pairs += [
         (loop.predecessor.link, loop.successor.link)
         for loop in mechanism.loops
         if loop.kind is LoopKind.FIXED
     ]
-    labels = connected(len(index), ([index[link] for link in tie] for tie in ties))
+    labels = connected(len(index), ([index[link] for link in ends] for ends in rigid_pairs))
     bodies: dict[int, SdfLink] = {}
     body_of = {}
     for link in (mechanism.root, *(joint.child for joint in mechanism.outward_joints)):
@@ -84,31 +85,28 @@ def _rigid_bodies(configuration: Configuration, still: set[str]) -> dict[str, Sd
     return body_of
 
 
-def _joint_pairs(
-    configuration: Configuration, body_of: dict[str, SdfLink], still: set[str]
+def _tree_joints(
+    configuration: Configuration, body_of: dict[str, SdfLink], locked: set[str]
 ) -> Iterator[SdfJoint]:
     mechanism = configuration.system.mechanism
     for joint, zero in zip(mechanism.moving_joints, configuration.positions.tolist(), strict=True):
-        if joint.name not in still:
+        if joint.name not in locked:
             pose = configuration.pose(LinkFrame(joint.child))
-            ends, axes = (
-                (body_of[joint.parent], body_of[joint.child]),
-                (pose.rotation @ joint.axis,),
-            )
+            ends = body_of[joint.parent], body_of[joint.child]
+            axes = (pose.rotation @ joint.axis,)
             yield SdfJoint(joint.name, joint.kind.value, *ends, pose.position, axes, joint, zero)
 
 
-def _loop_pairs(
+def _loop_joints(
     linkage: SdfModel, loop: Loop, configuration: Configuration, parent: SdfLink, child: SdfLink
 ) -> Iterator[SdfJoint]:
     first, second = configuration.pose(loop.predecessor), configuration.pose(loop.successor)
     axis, point = first.rotation @ loop.axis, second.position
     if loop.kind is LoopKind.PLANAR:
-        slides = (
-            linkage.add(SdfLink(f"{loop.name}_{n}_slide", Pose(position=point))) for n in "xy"
-        )
+        origin = Pose(position=point)
+        carriages = (linkage.add(SdfLink(f"{loop.name}_{n}_slide", origin)) for n in "xy")
         steps = zip(("x", "y", "angle"), frame_along(axis).T, strict=True)
-        for (step, along), ends in zip(steps, pairwise([parent, *slides, child]), strict=True):
+        for (step, along), ends in zip(steps, pairwise([parent, *carriages, child]), strict=True):
             kind = "revolute" if step == "angle" else "prismatic"
             yield SdfJoint(f"{loop.name}_{step}", kind, *ends, point, (along,))
     elif loop.kind is LoopKind.SPHERICAL:
@@ -120,23 +118,23 @@ def _loop_pairs(
         yield SdfJoint(loop.name, loop.kind.value, parent, child, point, (axis,))
 
 
-def note_passed_stops(linkage: SdfModel, limits: Mapping[str, Limits], size: float) -> None:
-    """`Simulator` lets a joint come back from beyond a stop in its own time."""
-    passed = []
+def report_exceeded_limits(linkage: SdfModel, limits: Mapping[str, Limits], size: float) -> None:
+    """Report joints that start beyond a limit. Gazebo throws them back; `Simulator` does not."""
+    exceeded = []
     for pair in linkage.pairs:
-        if pair.joint:
+        if pair.source:
             own, scale = limits[pair.name], size if pair.kind == "prismatic" else 1.0
-            if max(own.lower - pair.zero, pair.zero - own.upper) > _PASSED * scale:
-                passed.append(pair.name)
-    if passed:
+            if max(own.lower - pair.zero, pair.zero - own.upper) > _LIMIT_TOLERANCE * scale:
+                exceeded.append(pair.name)
+    if exceeded:
         linkage.losses.append(
-            f"the robot starts beyond a limit of {listing(passed)}, and Gazebo would throw it "
+            f"the robot starts beyond a limit of {listing(exceeded)}, and Gazebo would throw it "
             "back. Give it a <home> within the limits"
         )
 
 
-def _mend_inertias(linkage: SdfModel) -> None:
-    """Gazebo refuses moments that no body can have. Raise the two smaller ones until one can."""
+def _repair_inertias(linkage: SdfModel) -> None:
+    """Raise the two smaller moments to meet the triangle inequality, which Gazebo requires."""
     changed = []
     for body in linkage.bodies:
         given, axes = np.linalg.eigh(body.inertia.rotational)
@@ -153,32 +151,32 @@ def _mend_inertias(linkage: SdfModel) -> None:
         )
 
 
-def _cut_loops(linkage: SdfModel, light: float, size: float) -> None:
-    """Leave a tree. Every other pair ends in a stub, which takes a share of a body's inertia."""
+def _cut_loops(linkage: SdfModel, min_mass: float, size: float) -> None:
+    """Cut the loops. Each cut joint ends in a stub, which takes part of a body's inertia."""
 
     def heavier_end(pair: SdfJoint) -> SdfLink:
         return max(pair.child, pair.parent, key=lambda body: body.inertia.mass)
 
-    # The description's own tree stays, unless it has a cut with no mass on either side.
-    ordered = sorted(linkage.pairs, key=lambda pair: heavier_end(pair).inertia.mass > light)
-    above = _grow_tree(ordered, linkage.bodies[0])
-    cuts = {pair: heavier_end(pair) for pair in ordered if pair not in above[pair.child]}
+    # Keep the description's own tree, unless it cuts a joint that has no mass on either side.
+    ordered = sorted(linkage.pairs, key=lambda pair: heavier_end(pair).inertia.mass > min_mass)
+    path_to = _spanning_tree(ordered, linkage.bodies[0])
+    cuts = {pair: heavier_end(pair) for pair in ordered if pair not in path_to[pair.child]}
     for body, count in Counter(cuts.values()).items():
         whole, parts = body.inertia, count + 1
-        least = _POINT * whole.mass * size**2 * np.eye(3)
-        rotational = whole.rotational + least * (np.trace(whole.rotational) < np.trace(least))
+        minimum = _MIN_SPLIT_INERTIA * whole.mass * size**2 * np.eye(3)
+        rotational = whole.rotational + minimum * (np.trace(whole.rotational) < np.trace(minimum))
         body.inertia = Inertia(whole.mass / parts, whole.center, rotational / parts)
     for pair, body in cuts.items():
         if body is not pair.child:
             pair.reverse()
-        close_loop(linkage, pair, above[pair.parent] ^ above[pair.child], size)
+        close_loop(linkage, pair, path_to[pair.parent] ^ path_to[pair.child], size)
 
 
-def _grow_tree(pairs: list[SdfJoint], root: SdfLink) -> dict[SdfLink, frozenset[SdfJoint]]:
-    """The pairs between the root and each body, turned outward. Earlier ones are preferred."""
-    above = {root: frozenset[SdfJoint]()}
-    while pair := next((p for p in pairs if (p.parent in above) != (p.child in above)), None):
-        if pair.child in above:
+def _spanning_tree(pairs: list[SdfJoint], root: SdfLink) -> dict[SdfLink, frozenset[SdfJoint]]:
+    """Orient a tree outward, and return the path to each body. Earlier joints have priority."""
+    path_to = {root: frozenset[SdfJoint]()}
+    while pair := next((p for p in pairs if (p.parent in path_to) != (p.child in path_to)), None):
+        if pair.child in path_to:
             pair.reverse()
-        above[pair.child] = above[pair.parent] | {pair}
-    return above
+        path_to[pair.child] = path_to[pair.parent] | {pair}
+    return path_to

@@ -1,4 +1,4 @@
-"""`GazeboPhysics`: real Gazebo in the place of `Simulator`."""
+"""`GazeboPhysics`, which has the interface of `Simulator` and runs Gazebo."""
 
 from math import inf, isclose
 from uuid import uuid4
@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, checked, frozen
 from mb_dynamics.core.errors import DescriptionError, SingularityError, unknown_name
-from mb_dynamics.gazebo.dampers import note_lost_forces, take_out_dampers
-from mb_dynamics.gazebo.linkage import linkage_at, note_passed_stops
+from mb_dynamics.gazebo.dampers import extract_dampers, report_lost_forces
+from mb_dynamics.gazebo.linkage import build_model, report_exceeded_limits
 from mb_dynamics.gazebo.sdf import Sdf
 from mb_dynamics.gazebo.server import Server, States
 from mb_dynamics.model.mechanism import Limits, LinkFrame
@@ -20,19 +20,19 @@ from mb_dynamics.solver.constraints import owners
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration
 
-#: A loop counts as open beyond this share of the longest link, or this many radians.
-_OPEN = 0.02
-#: In the same units, a joint that goes so far in one physics step has diverged.
-_WILD = 3.0
-#: Gazebo's brakes need a finite effort limit.
+#: A loop counts as open beyond this residual, in radians or in lengths of the longest link.
+_MAX_RESIDUAL = 0.02
+#: A joint that moves this far in one physics step, in the same units, has diverged.
+_MAX_TRAVEL = 3.0
+#: Gazebo can brake a joint only if its effort limit is finite.
 _NO_LIMIT = 1e15
 
 
 class GazeboPhysics:
     """Steps Gazebo by `physics_step` seconds at a time. It starts at rest at home.
 
-    A running Gazebo can change neither a link's inertia nor a driven joint into a braked one, so
-    for those a new server takes over the state.
+    A running Gazebo can neither change a link's inertia nor brake a joint that has had an effort.
+    For those changes, a new server takes over the state.
     """
 
     def __init__(self, robot: Robot, physics_step: float) -> None:
@@ -40,10 +40,10 @@ class GazeboPhysics:
             raise ValueError(f"physics_step is {physics_step}; it must lie between 1e-6 and 0.1 s")
         self.robot, self._physics_step = robot, physics_step
         self._payload, self._braked = Payload(0.0), False
-        #: By link, the wrench and whether it turns with the link.
-        self._pushes: dict[str, tuple[Floats, bool]] = {}
+        #: The external wrench on each link, and whether it turns with the link.
+        self._external: dict[str, tuple[Floats, bool]] = {}
         self._server: Server | None = None
-        # A trial, so that what Gazebo cannot do shows before the run.
+        # A trial step reveals before the run whether Gazebo can simulate this robot.
         self.reset()
         self.step(np.zeros(len(robot.actuators)), physics_step)
         self.reset()
@@ -52,10 +52,8 @@ class GazeboPhysics:
         """Start again at time 0, at rest at home. The payload, wrenches and brakes stay."""
         self._server, self._steps = None, 0
         self._states: States = {}
-        self._configuration, self._velocities = (
-            self.robot.home_configuration,
-            np.zeros_like(self.robot.home),
-        )
+        self._configuration = self.robot.home_configuration
+        self._velocities = np.zeros_like(self.robot.home)
 
     def step(self, effort: ArrayLike, dt: float) -> None:
         """Advance by `dt`, a whole number of physics steps. A step that fails changes nothing."""
@@ -71,28 +69,27 @@ class GazeboPhysics:
             self._names[actuator]: None if self._braked else value
             for actuator, value in zip(self.robot.actuators, efforts, strict=True)
         }
-        # A wrench is turned and moved with its link before each step.
-        configuration, singly = self._configuration, steps - 1 if self._pushes else 0
-        for _ in range(singly):
+        # A wrench moves with its link, so it must be updated before each physics step.
+        configuration, single_steps = self._configuration, steps - 1 if self._external else 0
+        for _ in range(single_steps):
             positions, _ = self._joint_state(server.run(1, commands, self._wrenches(configuration)))
             configuration = configuration.system.at(positions)
-        self._accept(server.run(steps - singly, commands, self._wrenches(configuration)), dt)
+        self._accept(server.run(steps - single_steps, commands, self._wrenches(configuration)), dt)
         self._server, self._steps = server, self._steps + steps
 
     def set_wrench(
         self, link: str, wrench: ArrayLike | None, *, turns_with_link: bool = False
     ) -> None:
-        """From now on, let a force and a moment act on a link, at its origin.
+        """Apply a force and a moment at a link's origin, in the root's axes or in the link's.
 
-        They are in the root's axes, or the link's. It replaces the link's last one, and None
-        removes that.
+        The wrench lasts until another replaces it, or until None removes it.
         """
         if link not in self.robot.mechanism.links:
             raise ValueError(unknown_name("link", link, self.robot.mechanism.links))
         if wrench is None:
-            self._pushes.pop(link, None)
+            self._external.pop(link, None)
         else:
-            self._pushes[link] = frozen(checked("wrench", wrench, (6,))), turns_with_link
+            self._external[link] = frozen(checked("wrench", wrench, (6,))), turns_with_link
 
     @property
     def time(self) -> float:
@@ -100,12 +97,12 @@ class GazeboPhysics:
 
     @property
     def positions(self) -> Floats:
-        """Of all joints, in the order of `robot.joints`."""
+        """The positions of all joints, in the order of `robot.joints`."""
         return self._configuration.positions.copy()
 
     @property
     def velocities(self) -> Floats:
-        """Of all joints, in the order of `robot.joints`."""
+        """The velocities of all joints, in the order of `robot.joints`."""
         return self._velocities.copy()
 
     @property
@@ -115,7 +112,7 @@ class GazeboPhysics:
 
     @property
     def payload(self) -> Payload:
-        """What the task link carries. It joins or leaves at the link's own velocity."""
+        """The task link's payload. Changing it leaves the velocities as they are."""
         return self._payload
 
     @payload.setter
@@ -137,20 +134,18 @@ class GazeboPhysics:
 
     def _start(self) -> Server:
         robot = self.robot
-        linkage = linkage_at(robot.home_configuration, self._payload.body)
-        dampers = take_out_dampers(linkage, self._physics_step)
-        note_lost_forces(linkage, self._physics_step)
+        linkage = build_model(robot.home_configuration, self._payload.body)
+        dampers = extract_dampers(linkage, self._physics_step)
+        report_lost_forces(linkage, self._physics_step)
         # As in `Simulator`, joints have stops, but neither efforts nor velocities are clipped.
         stops = zip(robot.joints, stops_of(robot).T.tolist(), strict=True)
         limits = {joint: Limits(lower, upper, effort=_NO_LIMIT) for joint, (lower, upper) in stops}
-        note_passed_stops(linkage, limits, robot.system.size)
-        if linkage.losses:
-            raise DescriptionError(
-                f"{linkage.losses[0]}. The builtin physics can simulate this robot"
-            )
+        report_exceeded_limits(linkage, limits, robot.system.size)
+        if losses := linkage.losses:
+            raise DescriptionError(f"{losses[0]}. The builtin physics can simulate this robot")
         sdf = Sdf(robot.mechanism, linkage, limits, self._physics_step, real_time_factor=0.0)
         sdf.world.set("name", f"world_{uuid4().hex}")
-        self._names = {pair.name: sdf.names[pair] for pair in linkage.pairs if pair.joint}
+        self._names = {pair.name: sdf.names[pair] for pair in linkage.pairs if pair.source}
         self._bodies = {
             link: (sdf.names[body], LinkFrame(body.name))
             for body in linkage.bodies
@@ -160,13 +155,13 @@ class GazeboPhysics:
         return Server(sdf.text, joints, self._states, {sdf.names[p]: d for p, d in dampers.items()})
 
     def _wrenches(self, configuration: Configuration) -> dict[str, Floats]:
-        """As the server takes them. Links that are fixed to each other are one link there."""
+        """Return the total wrench on each SDF link, about its origin and in the world's axes."""
         wrenches: dict[str, Floats] = {}
-        for link, (wrench, turns) in self._pushes.items():
+        for link, (wrench, is_local) in self._external.items():
             (name, body), pose = self._bodies[link], configuration.pose(LinkFrame(link))
-            force, moment = wrench.reshape(2, 3) @ (pose.rotation.T if turns else np.eye(3))
-            lever = pose.position - configuration.pose(body).position
-            moved = np.concatenate([force, moment + skew(lever) @ force])
+            force, moment = wrench.reshape(2, 3) @ (pose.rotation.T if is_local else np.eye(3))
+            offset = pose.position - configuration.pose(body).position
+            moved = np.concatenate([force, moment + skew(offset) @ force])
             wrenches[name] = wrenches.get(name, 0.0) + moved
         return wrenches
 
@@ -177,18 +172,18 @@ class GazeboPhysics:
         return self.robot.home + travel, velocities
 
     def _accept(self, states: States, dt: float) -> None:
-        """Gazebo runs on whatever happens, so its results are checked here."""
+        """Check and store a step's result, since Gazebo itself never reports a failure."""
         robot, time, system = self.robot, self.time + dt, self._configuration.system
         positions, velocities = self._joint_state(states)
-        # Having diverged, it may stop every joint, so look at how far they went too.
+        # After diverging, Gazebo may report velocities of 0, so check the distance travelled too.
         speeds = np.abs([velocities, (positions - self._configuration.positions) / dt]).max(axis=0)
-        if not (speeds * self._physics_step < _WILD * system.joint_scale).all():
+        if not (speeds * self._physics_step < _MAX_TRAVEL * system.joint_scale).all():
             fastest = robot.joints[np.argmax(speeds / system.joint_scale)]
             raise SingularityError(
                 f"at t={time:.6g} s the motion of '{fastest}' diverges in Gazebo"
             )
         configuration = system.at(positions)
-        if np.abs(configuration.residual).max(initial=0.0) > _OPEN:
+        if np.abs(configuration.residual).max(initial=0.0) > _MAX_RESIDUAL:
             owner = system.constraints.owner[np.abs(configuration.residual).argmax()]
             raise SingularityError(
                 f"at t={time:.6g} s Gazebo no longer holds {owners(robot.mechanism)[owner]}; "

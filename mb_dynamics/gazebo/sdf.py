@@ -1,17 +1,19 @@
-"""A linkage as an SDF world."""
+"""Writes a Gazebo model as an SDF world."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import chain, count
 from math import isfinite, pi
 
 import numpy as np
 from lxml import etree
 
 from mb_dynamics.description.document import Element
-from mb_dynamics.description.writing import words
-from mb_dynamics.gazebo.names import SdfNames, model_name
-from mb_dynamics.gazebo.parts import SdfJoint, SdfLink, SdfModel
+from mb_dynamics.description.meshes import sizes_of
+from mb_dynamics.description.writing import words, xml_text
+from mb_dynamics.gazebo.model import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.model.mechanism import Limits, Mechanism
-from mb_dynamics.model.shapes import Box, Cylinder, Shape, Sphere
+from mb_dynamics.model.shapes import Mesh, Shape
 from mb_dynamics.model.spatial import Pose, rpy_from_rotation
 
 _GREY = (0.7, 0.7, 0.7, 1.0)
@@ -26,13 +28,12 @@ def add(
 
 
 def add_system(parent: Element, library: str, name: str) -> Element:
-    return add(
-        parent, "plugin", filename=f"gz-sim-{library}-system", name=f"gz::sim::systems::{name}"
-    )
+    filename = f"gz-sim-{library}-system"
+    return add(parent, "plugin", filename=filename, name=f"gz::sim::systems::{name}")
 
 
 class Sdf:
-    """A world with the physics and the model, and nothing else until it is added."""
+    """A world that holds only the physics and the model. Callers add the rest."""
 
     def __init__(
         self,
@@ -52,7 +53,7 @@ class Sdf:
         engine = add(add_system(self.world, "physics", "Physics"), "engine")
         add(engine, "filename", "gz-physics-dartsim-plugin")
 
-        self.model = add(self.world, "model", name=model_name(mechanism.name))
+        self.model = add(self.world, "model", name=_model_name(mechanism.name))
         self._links = {body: self._add_link(body) for body in linkage.bodies}
         mount = add(self.model, "joint", name=self.names.claim("mount"), type="fixed")
         add(mount, "parent", "world")
@@ -67,19 +68,17 @@ class Sdf:
 
     @property
     def text(self) -> str:
-        etree.indent(self._root)
-        body = etree.tostring(self._root, encoding="unicode")
-        return f'<?xml version="1.0" encoding="utf-8"?>\n{body}\n'
+        return xml_text(self._root)
 
     def add_shapes(self, tag: str, shapes: Mapping[str, Sequence[Shape]]) -> None:
-        """Each link's shapes, as `visual` or as `collision`."""
+        """Add the shapes of each link under `tag`, which is `visual` or `collision`."""
         for body, element in self._links.items():
-            placed = [
+            posed = [
                 (shape, body.pose.inverse() @ pose @ shape.origin)
                 for link, pose in body.links.items()
                 for shape in shapes.get(link, ())
             ]
-            for number, (shape, pose) in enumerate(placed, 1):
+            for number, (shape, pose) in enumerate(posed, 1):
                 solid = add(element, tag, name=f"{tag}{number}")
                 _add_pose(solid, pose)
                 _add_geometry(add(solid, "geometry"), shape)
@@ -96,9 +95,8 @@ class Sdf:
         for row, column in zip(*np.triu_indices(3), strict=True):
             add(moments, f"i{'xyz'[row]}{'xyz'[column]}", inertia.rotational[row, column])
         for name, pose in list(body.links.items())[1:]:
-            frame = add(
-                self.model, "frame", name=self.names.links[name], attached_to=self.names[body]
-            )
+            frame = add(self.model, "frame", name=self.names.links[name])
+            frame.set("attached_to", self.names[body])
             _add_pose(frame, body.pose.inverse() @ pose)
         return link
 
@@ -113,16 +111,16 @@ class Sdf:
         for tag, direction in zip(("axis", "axis2"), pair.axes, strict=False):
             axis = add(joint, tag)
             add(axis, "xyz", words(in_child.rotation @ direction))
-        if own := pair.joint:
+        if described := pair.source:
             if offset := round(pair.zero, 10):
                 joint.insert(0, etree.Comment(f" add {offset} for the description's position "))
             dynamics, limit = add(axis, "dynamics"), add(axis, "limit")
-            add(dynamics, "damping", own.damping)
-            add(dynamics, "friction", own.friction)
-            if own.stiffness:
-                add(dynamics, "spring_reference", own.rest_position - pair.zero)
-                add(dynamics, "spring_stiffness", own.stiffness)
-            for tag, value in vars(limits[own.name]).items():
+            add(dynamics, "damping", described.damping)
+            add(dynamics, "friction", described.friction)
+            if described.stiffness:
+                add(dynamics, "spring_reference", described.rest_position - pair.zero)
+                add(dynamics, "spring_stiffness", described.stiffness)
+            for tag, value in vars(limits[described.name]).items():
                 if isfinite(value):
                     add(limit, tag, value - pair.zero if tag in ("lower", "upper") else value)
 
@@ -134,23 +132,58 @@ def _add_pose(parent: Element, pose: Pose) -> None:
 
 
 def _add_geometry(geometry: Element, shape: Shape) -> None:
-    if isinstance(shape, Box):
-        add(add(geometry, "box"), "size", words(shape.size))
-    elif isinstance(shape, Sphere):
-        add(add(geometry, "sphere"), "radius", shape.radius)
-    elif isinstance(shape, Cylinder):
-        cylinder = add(geometry, "cylinder")
-        add(cylinder, "radius", shape.radius)
-        add(cylinder, "length", shape.length)
-    else:
-        mesh = add(geometry, "mesh")
-        add(mesh, "uri", f"file://{shape.filename}")
-        add(mesh, "scale", words(shape.scale))
+    solid = add(geometry, type(shape).__name__.lower())
+    if isinstance(shape, Mesh):
+        add(solid, "uri", f"file://{shape.filename}")
+    for tag, values in sizes_of(shape).items():
+        add(solid, tag, words(values) if len(values) > 1 else values[0])
 
 
 def _add_material(visual: Element, shape: Shape) -> None:
-    # A mesh may bring colours of its own.
-    if shape.color is not None or isinstance(shape, Box | Cylinder | Sphere):
+    # A mesh file may have its own colours.
+    if shape.color is not None or not isinstance(shape, Mesh):
         material = add(visual, "material")
         for tag in ("ambient", "diffuse"):
             add(material, tag, words(_GREY if shape.color is None else shape.color))
+
+
+class SdfNames:
+    """Unique, legal names. Links, joints and frames share one namespace in SDF.
+
+    The description's joints have the first choice, then its links, and then the added parts.
+    """
+
+    def __init__(self, linkage: SdfModel) -> None:
+        self._taken = {"world"}
+        self._parts: dict[SdfLink | SdfJoint, str] = {}
+        for pair in sorted(linkage.pairs, key=lambda pair: _legal(pair.name) != pair.name):
+            if pair.source:
+                self._parts[pair] = self.claim(pair.name)
+        #: The name in SDF of each link of the description.
+        self.links = {link: self.claim(link) for body in linkage.bodies for link in body.links}
+        self._parts.update({body: self.links[body.name] for body in linkage.bodies if body.links})
+        parts: list[SdfLink | SdfJoint] = [*linkage.pairs, *linkage.bodies]
+        for part in parts:
+            if part not in self._parts:
+                self._parts[part] = self.claim(part.name)
+
+    def __getitem__(self, part: SdfLink | SdfJoint) -> str:
+        return self._parts[part]
+
+    def claim(self, wanted: str) -> str:
+        legal = _legal(wanted)
+        variants = chain([legal], (f"{legal}_{number}" for number in count(2)))
+        name = next(name for name in variants if name not in self._taken)
+        self._taken.add(name)
+        return name
+
+
+def _model_name(name: str) -> str:
+    """Return a name that is valid in a topic. A weld whose topics are not valid detaches."""
+    plain = _legal(re.sub(r"[^A-Za-z0-9_-]", "_", name))
+    return "robot" if plain == "world" else plain
+
+
+def _legal(name: str) -> str:
+    plain = re.sub(r"::+|\s\s+|[\t\r\n]", "_", name.strip().strip(":").strip())
+    return (plain.strip("_") if plain.startswith("__") and plain.endswith("__") else plain) or "x"

@@ -1,4 +1,4 @@
-"""Gazebo's server, run inside this process through its Python bindings."""
+"""Runs Gazebo's server inside this process, through its Python bindings."""
 
 import ctypes
 import os
@@ -13,7 +13,7 @@ from typing import Any
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.gazebo.dampers import Damper
 
-#: By joint name, the positions and the velocities of its freedoms.
+#: The positions and velocities of each joint's degrees of freedom, by the joint's name.
 States = dict[str, tuple[list[float], list[float]]]
 _NOT_SIMULATED = "Gazebo did not simulate the model; its own messages say why"
 #: Gazebo's modules in Jetty, Ionic and Harmonic. Before Jetty, their names hold their versions.
@@ -21,13 +21,13 @@ _MODULES = {"gz.sim": "gz.math", "gz.sim9": "gz.math8", "gz.sim8": "gz.math7"}
 
 
 def bindings() -> tuple[Any, Any]:
-    """The modules of gz-sim and of gz-math, in the newest Gazebo that this Python can import."""
+    """Return the modules gz-sim and gz-math of the newest Gazebo that this Python can import."""
     reason = f"it has none of {', '.join(_MODULES)}"
     for sim, math in _MODULES.items():
         try:
             return import_module(sim), import_module(math)
         except ImportError as error:
-            # One that is there but broken says more than one that is missing.
+            # A module that is installed but broken explains more than one that is missing.
             if not (isinstance(error, ModuleNotFoundError) and error.name in ("gz", sim)):
                 reason = str(error)
     raise ImportError(
@@ -36,8 +36,8 @@ def bindings() -> tuple[Any, Any]:
     )
 
 
-class _Model:
-    """Commands and reads a model, which can be done only while the server calls back."""
+class _Callbacks:
+    """Commands and reads the model, which Gazebo allows only during its callbacks."""
 
     def __init__(self, names: Sequence[str], states: States, dampers: Mapping[str, Damper]) -> None:
         self._sim, self._math = bindings()
@@ -51,7 +51,7 @@ class _Model:
 
     def before_step(self, _: Any, entities: Any) -> None:
         if self._model is None:
-            self._find(entities)
+            self._find_joints(entities)
         efforts = dict(self.efforts)
         for name, damper in self._dampers.items():
             if (effort := efforts.get(name, 0.0)) is not None:
@@ -74,7 +74,7 @@ class _Model:
             joint = self._handles[name]
             self.states[name] = joint.position(entities), joint.velocity(entities)
 
-    def _find(self, entities: Any) -> None:
+    def _find_joints(self, entities: Any) -> None:
         sim = self._sim
         if not (models := sim.World(sim.world_entity(entities)).models(entities)):
             raise RuntimeError(_NOT_SIMULATED)
@@ -101,8 +101,8 @@ class Server:
         # Gazebo's topics stay on this machine, and apart from those of any other Gazebo.
         os.environ.setdefault("GZ_IP", "127.0.0.1")
         os.environ.setdefault("GZ_PARTITION", f"mb_dynamics-{os.getpid()}")
-        self._model = _Model(joints, states, dampers)
-        with TemporaryDirectory(prefix="mb_dynamics-") as directory, _signals_kept():
+        self._model = _Callbacks(joints, states, dampers)
+        with TemporaryDirectory(prefix="mb_dynamics-") as directory, _preserve_signal_handlers():
             path = Path(directory, "world.sdf")
             path.write_text(sdf, encoding="utf-8")
             self._fixture = sim.TestFixture(str(path))
@@ -116,7 +116,7 @@ class Server:
         efforts: Mapping[str, float | None],
         wrenches: Mapping[str, Floats] | None = None,
     ) -> States:
-        """An effort of None brakes its joint, but only if that has never had an effort.
+        """Run `steps` steps. An effort of None brakes a joint that has never had an effort.
 
         The `wrenches`, by link name, are about the link's origin and in the world's axes.
         """
@@ -129,12 +129,10 @@ class Server:
 
 
 @contextmanager
-def _signals_kept() -> Iterator[None]:
-    """A new server takes over SIGINT and SIGTERM. The handlers may be C's, so `signal` won't do."""
+def _preserve_signal_handlers() -> Iterator[None]:
+    """Undo a new server's handlers for SIGINT and SIGTERM. `signal` cannot restore a C handler."""
     sigaction = ctypes.CDLL(None).sigaction
-    handlers = {
-        number: ctypes.create_string_buffer(256) for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    handlers = {n: ctypes.create_string_buffer(256) for n in (signal.SIGINT, signal.SIGTERM)}
     for number, handler in handlers.items():
         sigaction(number, None, handler)
     try:

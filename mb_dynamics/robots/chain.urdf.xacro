@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- Equal links in the x-z plane, held in an arc of 2 rad. The chain hangs from one end, or is
+<!-- Equal links in the x-z plane, which start in an arc of 2 rad. The chain hangs from one end, or is
      fixed at both. -->
 <robot name="chain" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="parts.xacro"/>
@@ -15,7 +15,7 @@
   <xacro:property name="bend" value="${2 / links}"/>
   <link name="link0"/>
 
-  <!-- By halves, so that a thousand links nest only ten deep. -->
+  <!-- The macro halves its range, so that a thousand links nest only ten calls deep. -->
   <xacro:macro name="stretch" params="first last">
     <xacro:if value="${first == last}">
       <xacro:beam name="link${first}" length="${length}" radius="${length / 6}" mass="${mass}"

@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <!--
   A Delta robot of the 1.1 m pick-and-place class, with revolute joints only: 3RR[2RR]R.
-  The dimensions and masses are representative, not any maker's.
+  The dimensions and masses are representative, and not those of any product.
 -->
 <robot name="delta" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="delta_frame.xacro"/>

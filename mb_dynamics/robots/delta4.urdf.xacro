@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <!--
-  The Delta that factories have: rods on ball joints, geared motors, and a fourth axis that turns
-  the tool through a telescopic shaft. The dimensions and masses are representative, not any maker's.
+  An industrial Delta robot: rods on ball joints, geared motors, and a fourth axis that turns
+  the tool through a telescopic shaft. The dimensions and masses are representative, and not those of any product.
 -->
 <robot name="delta4" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="delta_frame.xacro"/>
@@ -19,7 +19,7 @@
     </joint>
   </xacro:macro>
 
-  <!-- URDF has no ball joint, so the upper one is three hinges. The rod's spin is idle. -->
+  <!-- URDF has no ball joint, so the upper one is three hinges. The rod's rotation about its own axis is an idle degree of freedom. -->
   <xacro:macro name="rod" params="name n azimuth side">
     <link name="${name}_socket"/>
     <link name="${name}_ball"/>

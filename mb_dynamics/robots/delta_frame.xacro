@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- What the bundled Deltas share: dimensions, base, platform and arms. -->
+<!-- The dimensions, base, platform and arms that the bundled Deltas share. -->
 <robot xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="parts.xacro"/>
 

@@ -35,7 +35,7 @@
   <xacro:property name="rod_seen" value="${sqrt(rod**2 - (elbow_y - platform_y)**2)}"/>
   <xacro:property name="arm_angle" value="${atan2(depth, platform_x - base_x)
                                            - acos((arm**2 + span**2 - rod_seen**2) / (2 * arm * span))}"/>
-  <!-- A rod at home, along and across the outer axis of its joints, which lies level at 45 degrees. -->
+  <!-- A rod's components at home, along and across its outer joint axis, which is level and at 45 degrees to x. -->
   <xacro:property name="rod_x" value="${platform_x - base_x - arm * cos(arm_angle)}"/>
   <xacro:property name="rod_along" value="${(rod_x + platform_y - elbow_y) / sqrt(2)}"/>
   <xacro:property name="rod_across" value="${(platform_y - elbow_y - rod_x) / sqrt(2)}"/>

@@ -14,7 +14,7 @@
     </link>
   </xacro:macro>
 
-  <!-- The inertia and the looks of a solid cylinder along z of the given frame. -->
+  <!-- The inertial and the visual of a solid cylinder along z of the given frame. -->
   <xacro:macro name="cylinder" params="length radius mass material xyz:='0 0 0' rpy:='0 0 0'">
     <xacro:property name="across" value="${mass * (3 * radius**2 + length**2) / 12}"/>
     <inertial>
@@ -41,7 +41,7 @@
     </joint>
   </xacro:macro>
 
-  <!-- A hinge without stops, for mechanisms in the x-z plane. It turns x towards z. -->
+  <!-- A hinge without limits, for mechanisms in the x-z plane. A positive angle turns x towards z. -->
   <xacro:macro name="pin" params="name parent child at:=0 angle:=0 effort:=0 velocity:=0">
     <joint name="${name}" type="continuous">
       <parent link="${parent}"/>
@@ -52,7 +52,7 @@
     </joint>
   </xacro:macro>
 
-  <!-- The same, to close a loop. -->
+  <!-- A hinge like `pin` that closes a loop. -->
   <xacro:macro name="closing_pin" params="name first first_at second second_at">
     <loop name="${name}" type="revolute">
       <predecessor link="${first}"><origin xyz="${first_at} 0 0"/></predecessor>

@@ -1,5 +1,5 @@
 <?xml version="1.0"?>
-<!-- Three equal rods in the x-z plane, held out level. Their fall is chaotic. -->
+<!-- Three equal rods in the x-z plane, which start horizontal. Their motion is chaotic. -->
 <robot name="triple_pendulum" xmlns:xacro="http://www.ros.org/wiki/xacro">
   <xacro:include filename="parts.xacro"/>
   <xacro:arg name="length" default="1.0"/>

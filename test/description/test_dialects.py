@@ -251,12 +251,12 @@ def test_an_export_has_the_actuators_that_were_chosen(chosen):
 
 
 DAMPED = f"{POSE}<axis><xyz>1 0 0</xyz><dynamics><damping>2</damping></dynamics></axis>"
-DOUBTFUL = {
+SUSPICIOUS = {
     "a bushing is a spring": urdf(arm("a"), "<drake:linear_bushing_rpy/>"),
     "a ball joint has no limits, friction": four_bar(in_gazebo(DAMPED, "ball")),
     "ignored: unknown moving joint 'b'": urdf(arm("a"), sprung("b")),
     "1 joints are marked dependent": pendulum().replace("<joint ", '<joint independent="false" '),
-    "no joint carries base": urdf(arm("a", "world")),
+    "fixed at the world's origin: base": urdf(arm("a", "world")),
     "exceeds the sum": pendulum().replace('izz="0.1"', 'izz="0.5"'),
     "in kg mm²": pendulum().replace('"0.1"', '"1e5"'),
     "in millimetres": urdf(arm("a", xyz="350 0 0")),
@@ -276,9 +276,9 @@ DOUBTFUL = {
 }
 
 
-@pytest.mark.parametrize("message", DOUBTFUL)
-def test_a_doubtful_description_is_warned_of(message):
-    (warning,) = mb.load(DOUBTFUL[message]).warnings
+@pytest.mark.parametrize("message", SUSPICIOUS)
+def test_a_suspicious_description_is_warned_of(message):
+    (warning,) = mb.load(SUSPICIOUS[message]).warnings
     assert message in warning
 
 

@@ -104,8 +104,8 @@ BROKEN = {
     ),
     "unknown joint type 'hinge'": pendulum(kind="hinge"),
     'xyz="0 1zzz 0" must be 3 numbers': pendulum().replace("0 1 0", "0 1zzz 0"),
-    '"0.5 0 0" stands as text': pendulum().replace(' xyz="0.5 0 0"/>', ">0.5 0 0</origin>"),
-    '<predecessor> <origin>: "1 0 0" stands as text': loop().replace(
+    '"0.5 0 0" is given as text': pendulum().replace(' xyz="0.5 0 0"/>', ">0.5 0 0</origin>"),
+    '<predecessor> <origin>: "1 0 0" is given as text': loop().replace(
         '<predecessor link="base"/>',
         '<predecessor link="base"><origin>1 0 0</origin></predecessor>',
     ),
@@ -124,8 +124,8 @@ BROKEN = {
     "unknown moving joint 'other'": pendulum('<mimic joint="other"/>'),
     "mimics itself": pendulum('<mimic joint="hinge"/>'),
     "another link has this name": urdf(arm("a"), arm("a")),
-    "no joint carries any of: base, stray": urdf(arm("a"), '<link name="stray"/>'),
-    "hang from each other": urdf(arm("a", "b_link"), arm("b", "a_link")),
+    "have no parent joint: base, stray": urdf(arm("a"), '<link name="stray"/>'),
+    "form a cycle": urdf(arm("a", "b_link"), arm("b", "a_link")),
     'loop name="ring"> <successor>: unknown link .nowhere.': loop(link="nowhere"),
     "unknown loop type 'ball'": loop("ball"),
     "both ends are on the link 'base'": loop(link="base"),

@@ -84,8 +84,8 @@ RUNAWAY = {
 @pytest.mark.parametrize("message", RUNAWAY)
 def test_xacro_is_bounded(load_xacro, monkeypatch, message):
     if "1 s" in message:
-        monkeypatch.setattr(limits, "MOST_XACRO_SECONDS", 1)
-        monkeypatch.setattr("mb_dynamics.description.expansion._PATIENCE", 300)
+        monkeypatch.setattr(limits, "MAX_XACRO_SECONDS", 1)
+        monkeypatch.setattr("mb_dynamics.description.expansion._TIMEOUT_FACTOR", 300)
     with pytest.raises(mb.DescriptionError, match=message):
         load_xacro(RUNAWAY[message])
 

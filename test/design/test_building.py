@@ -20,7 +20,7 @@ TYPES = {
     "planar": {"axis": (1, 1, 0)},
     "fixed": {},
 }
-FREEDOMS = dict(zip(TYPES, (1, 1, 1, 2, 3, 3, 0), strict=True))
+DEGREES_OF_FREEDOM = dict(zip(TYPES, (1, 1, 1, 2, 3, 3, 0), strict=True))
 
 
 def rod(length, radius, mass):
@@ -102,7 +102,7 @@ def test_a_joint_means_the_same_whichever_end_is_nearer_the_base(kind):
         design.joint("it", links["a"].at(*here), links["b"].at(*there), kind, **TYPES[kind])
         design.joint("other", "a", design.link("c", BALL), axis="x")
         robot = design.build()
-        assert robot.mobility == FREEDOMS[kind] + 1
+        assert robot.mobility == DEGREES_OF_FREEDOM[kind] + 1
         values = dict(zip(sorted(robot.joints), (0.3, -0.8, 1.1, 0.5), strict=False))
         for positions in (robot.home, [values[joint] for joint in robot.joints]):
             a, b = (pose_of(robot, link, positions) for link in "ab")
@@ -121,7 +121,7 @@ def test_a_cut_joint_allows_just_the_motion_that_it_does_in_the_tree(kind):
     robot = design.build()
     (loop,) = robot.mechanism.loops
     assert (loop.name, loop.kind.value) == ("twin", kind.replace("continuous", "revolute"))
-    assert robot.mobility == FREEDOMS[kind] + 1
+    assert robot.mobility == DEGREES_OF_FREEDOM[kind] + 1
 
 
 NEEDS = {
@@ -218,8 +218,8 @@ MISTAKES = {
     "finite number": lambda it: it.home(motor1=0.1, motor2=math.nan),
     "unknown hinge or slider 'mount'": lambda it: it.actuator("mount"),
     "unknown coordinate 'w'": lambda it: it.task("tool", "x w"),
-    "takes a link": lambda it: it.task(it["tool"].at(1), "x y"),
-    "no Box": lambda it: it.link("extra", 1.5),
+    "needs a link, not a frame": lambda it: it.task(it["tool"].at(1), "x y"),
+    "not a Box": lambda it: it.link("extra", 1.5),
     "without spaces": lambda it: it.link("two words"),
     "give a prefix": lambda it: it.attach(it),
     "link of the part 'hand'": lambda it: it.attach(it, {"hand": "tool"}, suffix=2),

@@ -88,7 +88,7 @@ def test_an_impossible_value_is_refused_in_python_and_in_xacro(values, message, 
 
 def test_a_formula_that_has_no_value_is_named(five_bar):
     five_bar.home(motor1=-np.arccos(five_bar.dimensions().gap))
-    with pytest.raises(mb.DescriptionError, match=r"acos\(gap\) is acos\(2\), which is no real"):
+    with pytest.raises(mb.DescriptionError, match=r"acos\(gap\) is acos\(2\), which is not a"):
         five_bar.build(gap=2)
     five_bar.home(motor1=mb.Design().dimensions(angle=1).angle)
     with pytest.raises(mb.DescriptionError, match="unknown dimension 'angle'"):

@@ -81,7 +81,7 @@ def test_a_model_is_the_robot_assembled_with_its_actuators_at_zero(name):
 def test_an_actuator_that_cannot_start_at_zero_is_reported_with_its_offset():
     assert not any("its zero" in warning for warning in World(sample("geared")).warnings)
     world = World(sample("geared_off_zero"))
-    assert "'crank_pin' loses its zero" in world.warnings[0]
+    assert "'crank_pin' has an offset" in world.warnings[0]
     assert "add 0.7 " in world.warnings[0]
     tags = "limit/lower", "limit/upper", "limit/effort", "dynamics/spring_reference"
     found = [float(world.joints["crank_pin"].findtext(f"axis/{tag}")) for tag in tags]

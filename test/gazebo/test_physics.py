@@ -31,8 +31,8 @@ def follow(physics, efforts, dt=CYCLE):
     return np.array(positions), max(gaps)
 
 
-def share_missed(robot, effort, physics_step=1.25e-4):
-    """After 0.1 s under one effort: the difference from our simulator, by the distance moved."""
+def relative_error(robot, effort, physics_step=1.25e-4):
+    """Return the difference from our simulator after 0.1 s, divided by the distance moved."""
     ours, gazebo = mb.Simulator(robot, tolerance=1e-9), GazeboPhysics(robot, physics_step)
     for physics in (ours, gazebo):
         physics.step(np.full(len(robot.actuators), effort), 0.1)
@@ -64,17 +64,19 @@ def test_the_loops_stay_closed_and_the_motion_converges_to_ours(name):
 # From rest, Euler's method overshoots by the step over the duration, which is 1.25e-3 here.
 @pytest.mark.parametrize("name", sorted(set(SAMPLES) - {"remote_mimic"}))
 def test_each_special_mechanism_moves_as_ours(name):
-    assert share_missed(sample(name), 0.5) < 3e-3
+    assert relative_error(sample(name), 0.5) < 3e-3
 
 
 @pytest.mark.parametrize("name", ["delta4", "delta_ball_joints/", "delta_rounded/", "stewart/"])
-def test_balls_idle_spins_and_rounded_files_move_as_ours(name):
-    assert share_missed(robot_named(name), 0.0) < 3e-3
+def test_ball_joints_idle_rotations_and_rounded_files_move_as_ours(name):
+    assert relative_error(robot_named(name), 0.0) < 3e-3
 
 
 def test_a_motor_that_is_left_out_stays_at_home():
-    assert share_missed(held_gripper(), 0.5) < 3e-3
-    assert share_missed(mb.load(two_link_arm(), actuators=["shoulder"], task="tool:x"), 0.5) < 3e-3
+    assert relative_error(held_gripper(), 0.5) < 3e-3
+    assert (
+        relative_error(mb.load(two_link_arm(), actuators=["shoulder"], task="tool:x"), 0.5) < 3e-3
+    )
 
 
 def random_robot(family, seed):
@@ -85,7 +87,7 @@ def random_robot(family, seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_random_mechanisms_converge_to_ours(family, seed):
     robot = random_robot(family, seed)
-    coarse, fine = (share_missed(robot, 6.0, physics_step) for physics_step in (5e-4, 1.25e-4))
+    coarse, fine = (relative_error(robot, 6.0, physics_step) for physics_step in (5e-4, 1.25e-4))
     assert fine < min(coarse / 3, 5e-3)
 
 
@@ -114,11 +116,11 @@ def test_an_exported_world_keeps_names_signs_zeros_and_rotors(name, capfd):
 def test_an_exported_world_loses_as_much_effort_to_a_damper_as_it_warns_of():
     robot = mb.load(SAMPLES["damped_geared"]().replace('"0 1 0"', '"0 0 1"'))
     world, ours = World(robot), mb.Simulator(robot, tolerance=1e-9)
-    share = float(re.search(r"misses up to (\d+)%", world.warnings[0])[1]) / 100
+    fraction = float(re.search(r"misses up to (\d+)%", world.warnings[0])[1]) / 100
     ours.step([1.0], 2.5e-4)
     speed = Server(world.text, robot.joints, {}, {}).run(1, {"b": 1.0})["b"][1][0]
-    assert share > 0.5
-    assert speed / ours.velocities[1] == pytest.approx(1 - share, abs=0.02)
+    assert fraction > 0.5
+    assert speed / ours.velocities[1] == pytest.approx(1 - fraction, abs=0.02)
 
 
 def test_brakes_payloads_and_a_reset_act_as_ours():

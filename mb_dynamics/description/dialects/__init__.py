@@ -1,4 +1,4 @@
-"""Other tools' ways to close a loop.
+"""Reads the ways in which other tools close a loop.
 
-Each module's `loops` yields the model's loops, each with the element that it was read from.
+Each reader yields the loops that it finds, each with the element that it came from.
 """

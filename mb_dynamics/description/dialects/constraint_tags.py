@@ -1,18 +1,19 @@
-"""<constraint> as URDF+ exports it and as proposed to urdfdom, and Isaac Sim's <loop_joint>."""
+"""Reads <constraint> (URDF+ and urdfdom), Isaac Sim's <loop_joint> and Drake's constraints."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
+from mb_dynamics.description.constraints import AXIS_TAGS, loop_kind, read_axes, read_loop
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.description.loops import loop_kind, read_loop
 from mb_dynamics.description.writing import remove
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
-from mb_dynamics.model.spatial import X_AXIS, Pose, frame_along
+from mb_dynamics.model.spatial import Pose, frame_along
 
 _ENDS = ("parent", "child")
+_BALL = "drake:ball_constraint"
+_BUSHING = "drake:linear_bushing_rpy"
 
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
@@ -35,10 +36,8 @@ def _between_links(document: Document, element: Element, tree: Mechanism) -> Loo
         LinkFrame(document.choice(end, "link", "link", tree.links), document.pose(end, "link"))
         for end in (document.child(element, "link1"), document.child(element, "link2"))
     )
-    loop = Loop(document.attribute(element, "name"), loop_kind(document, element), first, second)
-    if loop.kind is LoopKind.UNIVERSAL:
-        loop = replace(loop, axis2=document.direction(document.child(element, "axis2")))
-    return replace(loop, axis=_axis(document, element, "axis", loop.kind))
+    name, kind = document.attribute(element, "name"), loop_kind(document, element)
+    return Loop(name, kind, first, second, *read_axes(document, element, kind))
 
 
 def _from_parent_to_child(document: Document, element: Element, tree: Mechanism) -> Loop:
@@ -52,27 +51,47 @@ def _from_parent_to_child(document: Document, element: Element, tree: Mechanism)
         )
         for end in _ENDS
     )
-    axis = _axis(document, element, "parent_axis", kind, _axis(document, element, "axis", kind))
+    name = document.attribute(element, "name")
+    if not AXIS_TAGS[kind]:
+        return Loop(name, kind, parent, child)
+    axis = document.axis(element, "parent_axis", document.axis(element))
     if kind is LoopKind.UNIVERSAL:
-        document.child(element, "child_axis")
-    axis2 = _axis(document, element, "child_axis", kind, axis)
-    if kind is not LoopKind.UNIVERSAL:
-        child = LinkFrame(child.link, child.origin @ Pose(least_turn(axis, axis2)))
-    return Loop(document.attribute(element, "name"), kind, parent, child, axis, axis2)
+        axis2 = document.direction(document.child(element, "child_axis"))
+    else:
+        axis2 = document.axis(element, "child_axis", axis)
+        child = LinkFrame(child.link, child.origin @ Pose(shortest_rotation(axis, axis2)))
+    return Loop(name, kind, parent, child, axis, axis2)
 
 
-def least_turn(start: Floats, end: Floats) -> Floats:
-    """The rotation that takes one unit vector to another."""
+def shortest_rotation(start: Floats, end: Floats) -> Floats:
+    """Return the rotation by the smallest angle that takes the unit vector `start` to `end`."""
     if np.array_equal(start, end):
         return np.eye(3)
     before = frame_along(start, np.cross(start, end))
     return frame_along(end, before[:, 0]) @ before.T
 
 
-def _axis(
-    document: Document, element: Element, tag: str, kind: LoopKind, default: Floats = X_AXIS
-) -> Floats:
-    axis = document.optional_child(element, tag)
-    if axis is None or kind in (LoopKind.SPHERICAL, LoopKind.FIXED):
-        return default
-    return document.direction(axis)
+def drake_loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
+    if bushings := children(document.root, _BUSHING):
+        document.warn(
+            bushings[0],
+            f"a bushing is a spring, not a loop, so all {len(bushings)} are ignored; "
+            "write a <loop> for each one that stands for a joint",
+        )
+    names: dict[str, int] = {}
+    for element in children(document.root, _BALL):
+        first = _drake_frame(document, element, tree, "body_A", "p_AP")
+        second = _drake_frame(document, element, tree, "body_B", "p_BQ")
+        name = element.get("name") or f"{first.link}-{second.link}"
+        names[name] = count = names.get(name, 0) + 1
+        name += f"-{count}" if count > 1 else ""
+        yield Loop(name, LoopKind.SPHERICAL, first, second), element
+        remove(element)
+
+
+def _drake_frame(
+    document: Document, element: Element, tree: Mechanism, body: str, point: str
+) -> LinkFrame:
+    link = document.choice(document.child(element, f"{_BALL}_{body}"), "name", "link", tree.links)
+    position = document.numbers(document.child(element, f"{_BALL}_{point}"), "value", 3)
+    return LinkFrame(link, Pose(position=position))

@@ -1,4 +1,7 @@
-"""Inside <gazebo>: springs, and SDF joints and DetachableJoint plugins, which are closed at 0."""
+"""Reads the springs, SDF joints and DetachableJoint plugins in <gazebo> tags.
+
+As in Gazebo, their loops are closed when every joint is at 0.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -7,88 +10,87 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import unknown_name
+from mb_dynamics.description.constraints import AXIS_TAGS, LOOP_KINDS
 from mb_dynamics.description.document import Document, Element, children, tag_of
-from mb_dynamics.description.writing import add, add_loop, add_origin, remove, settings_of, words
+from mb_dynamics.description.writing import (
+    add,
+    add_joint,
+    add_loop,
+    add_origin,
+    remove,
+    settings_of,
+    words,
+)
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Z_AXIS, Pose, rotation_from_rpy, unit
 
-_KINDS = {
-    "revolute": LoopKind.REVOLUTE,
-    "continuous": LoopKind.REVOLUTE,
-    "prismatic": LoopKind.PRISMATIC,
-    "universal": LoopKind.UNIVERSAL,
-    "revolute2": LoopKind.UNIVERSAL,
-    "ball": LoopKind.SPHERICAL,
-    "fixed": LoopKind.FIXED,
-}
-_AXES = {LoopKind.UNIVERSAL: ("axis", "axis2"), LoopKind.SPHERICAL: (), LoopKind.FIXED: ()}
-_GROUPS = ("limit", "dynamics")
+_KINDS = {name: LOOP_KINDS[name] for name in ("revolute", "continuous", "prismatic", "universal")}
+_KINDS |= {"revolute2": LoopKind.UNIVERSAL, "ball": LoopKind.SPHERICAL, "fixed": LoopKind.FIXED}
+_ENDS, _GROUPS = ("parent", "child"), ("limit", "dynamics")
 _SDF_FORM = (
     "<parent>A</parent> <child>B</child> <pose>x y z roll pitch yaw</pose> "
     "<axis><xyz>0 0 1</xyz><dynamics><damping>0.1</damping></dynamics></axis>"
 )
 _MODEL = "__model__"
-_LOSSES, _SPRING = ("damping", "friction"), ("spring_stiffness", "spring_reference")
+_FRICTION, _SPRING = ("damping", "friction"), ("spring_stiffness", "spring_reference")
 _NO_LIMITS = {"lower": -1e9, "upper": 1e9, "effort": 0.0, "velocity": 0.0}
 
 
 def move_into_tree(document: Document, tree: Mechanism) -> bool:
-    """Put each joint that needs a position on a massless link, which a loop welds to its child.
+    """Move each joint with limits, friction or a spring into the tree. Return whether any was.
 
-    Returns whether there was any.
+    A loop has no position of its own, so the joint carries a massless link welded to its child.
     """
     moved = False
     for joint in chain.from_iterable(map(_joints_in, children(document.root, "gazebo"))):
         _refuse_urdf_spelling(document, joint)
-        tags = _AXES.get(_KINDS[document.choice(joint, "type", "loop type", _KINDS)], ("axis",))
-        steps = [_properties(document, joint, tag) for tag in tags]
-        if any(map(_needs_position, steps)):
-            _add_tree_joints(document, joint, _joint(document, joint, tree), steps)
+        kind = _KINDS[document.choice(joint, "type", "loop type", _KINDS)]
+        axes = [_properties(document, joint, tag) for tag in AXIS_TAGS[kind]]
+        if any(map(_needs_position, axes)):
+            _add_tree_joints(document, joint, _read_loop(document, joint, tree), axes)
             remove(joint)
             moved = True
     return moved
 
 
 def add_springs(document: Document, tree: Mechanism) -> None:
-    """Write those of <gazebo reference="JOINT"> as <spring>, unless the joint has one."""
+    """Turn each spring in <gazebo reference="JOINT"> into a <spring>, unless the joint has one."""
     found: dict[str, dict[str, Element]] = {}
     for gazebo in children(document.root, "gazebo"):
         for name, tag in zip(_SPRING, ("springStiffness", "springReference"), strict=True):
             nested = gazebo.findall(f"{{*}}axis/{{*}}dynamics/{{*}}{name}")
             for element in (*nested, *children(gazebo, tag)):
                 found.setdefault(gazebo.get("reference", ""), {})[name] = element
-    sprung = {tag.get("joint") for tag in document.root.iterfind("{*}mb_dynamics/{*}spring")}
+    with_spring = {tag.get("joint") for tag in document.root.iterfind("{*}mb_dynamics/{*}spring")}
     for joint, elements in found.items():
         values = {
             name: document.number(element, "value" if element.get("value") else "")
             for name, element in elements.items()
         }
-        if values.get("spring_stiffness") and joint not in sprung:
-            cause = elements["spring_stiffness"]
+        if values.get("spring_stiffness") and joint not in with_spring:
+            source = elements["spring_stiffness"]
             if joint in tree.joint_index:
-                _add_spring(document, joint, values, cause)
+                _add_spring(document.root, joint, values, source)
             else:
                 reason = unknown_name("moving joint", joint, tree.joint_index)
-                document.warn(cause, f"ignored: {reason}")
+                document.warn(source, f"ignored: {reason}")
 
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
     for gazebo in children(document.root, "gazebo"):
-        for ours in (*children(gazebo, "loop"), *children(gazebo, "mb_dynamics")):
-            document.warn(ours, "ignored: it belongs directly under <robot>")
+        for misplaced in (*children(gazebo, "loop"), *children(gazebo, "mb_dynamics")):
+            document.warn(misplaced, "ignored: it belongs directly under <robot>")
         for joint in _joints_in(gazebo):
-            yield _joint(document, joint, tree), joint
+            yield _read_loop(document, joint, tree), joint
             remove(joint)
         for plugin in children(gazebo, "plugin"):
             if "detachablejoint" not in "".join(map(str, plugin.values())).replace("-", "").lower():
                 continue
-            if _text(document, plugin, "child_link") not in tree.links:
+            if (document.child(plugin, "child_link").text or "").strip() not in tree.links:
                 document.warn(plugin, "ignored: its child link is in another model")
                 continue
-            parent, child = (
-                _link(document, plugin, f"{e}_link", tree) for e in ("parent", "child")
-            )
-            ends = _as_at_zero(tree, parent, LinkFrame(child))
+            parent, child = (_link(document, plugin, f"{e}_link", tree) for e in _ENDS)
+            ends = _coincident_frames(tree, parent, LinkFrame(child))
             yield Loop(f"{parent}-{child}", LoopKind.FIXED, *ends), plugin
             remove(plugin)
 
@@ -98,21 +100,21 @@ def _joints_in(gazebo: Element) -> list[Element]:
 
 
 def _refuse_urdf_spelling(document: Document, joint: Element) -> None:
-    """Which would leave SDF's defaults in force."""
+    """Refuse URDF syntax in an SDF joint, where Gazebo would ignore it and use its defaults."""
     axes = [*children(joint, "axis"), *children(joint, "axis2")]
     groups = [group for axis in axes for group in children(axis) if tag_of(group) in _GROUPS]
     for element in (
         *(e for e in children(joint) if tag_of(e) in ("origin", *_GROUPS)),
-        *(e for e in children(joint) if tag_of(e) in ("parent", "child") and e.get("link")),
+        *(e for e in children(joint) if tag_of(e) in _ENDS and e.get("link")),
         *(e for e in (*axes, *groups) if e.attrib or (e.text or "").strip()),
     ):
         raise document.error(element, f"a joint in <gazebo> is SDF, not URDF: write {_SDF_FORM}")
 
 
 def _properties(document: Document, joint: Element, axis: str) -> dict[str, float]:
-    """The limits, losses and spring of one axis of a joint."""
-    values = _NO_LIMITS | dict.fromkeys(_LOSSES + _SPRING, 0.0)
-    for group, names in (("limit", _NO_LIMITS), ("dynamics", _LOSSES + _SPRING)):
+    """Return the limits, friction and spring of one axis of a joint."""
+    values = _NO_LIMITS | dict.fromkeys(_FRICTION + _SPRING, 0.0)
+    for group, names in (("limit", _NO_LIMITS), ("dynamics", _FRICTION + _SPRING)):
         for element in joint.iterfind(f"{{*}}{axis}/{{*}}{group}/{{*}}*"):
             if tag_of(element) in names:
                 value = document.numbers(element, "", 1, bounded=group != "limit")[0]
@@ -125,64 +127,59 @@ def _has_stops(values: Mapping[str, float]) -> bool:
 
 
 def _needs_position(values: Mapping[str, float]) -> bool:
-    return _has_stops(values) or any(values[name] for name in (*_LOSSES, "spring_stiffness"))
+    return _has_stops(values) or any(values[name] for name in (*_FRICTION, "spring_stiffness"))
 
 
 def _add_tree_joints(
-    document: Document, cause: Element, loop: Loop, steps: Sequence[Mapping[str, float]]
+    document: Document, source: Element, loop: Loop, axes: Sequence[Mapping[str, float]]
 ) -> None:
     frame = loop.predecessor
-    for number, (axis, values) in enumerate(zip((loop.axis, loop.axis2), steps, strict=False), 1):
-        name = f"{loop.name}_{number}" if len(steps) > 1 else loop.name
+    for number, (axis, values) in enumerate(zip((loop.axis, loop.axis2), axes, strict=False), 1):
+        name = f"{loop.name}_{number}" if len(axes) > 1 else loop.name
         link = f"{loop.successor.link}_at_{name}"
-        kind = "revolute" if _has_stops(values) and cause.get("type") != "continuous" else None
+        kind = "revolute" if _has_stops(values) and source.get("type") != "continuous" else None
         kind = "prismatic" if loop.kind is LoopKind.PRISMATIC else kind or "continuous"
         # Gazebo locks a joint whose limits are both 0. In URDF that would mean no limits.
         if kind != "continuous" and values["lower"] == values["upper"] == 0:
             kind = "fixed"
-        add(document.root, "link", cause, name=link)
-        joint = add(document.root, "joint", cause, name=name, type=kind)
-        add(joint, "parent", link=frame.link)
-        add(joint, "child", link=link)
+        add(document.root, "link", source, name=link)
+        joint = add_joint(document.root, name, kind, frame.link, link, source)
         add_origin(joint, frame.origin)
         add(joint, "axis", xyz=words(axis))
-        for tag, names in (("limit", _NO_LIMITS), ("dynamics", _LOSSES)):
+        for tag, names in (("limit", _NO_LIMITS), ("dynamics", _FRICTION)):
             add(joint, tag, **{name: repr(values[name]) for name in names})
         if values["spring_stiffness"] and kind != "fixed":
-            _add_spring(document, name, values, cause)
+            _add_spring(document.root, name, values, source)
         frame = LinkFrame(link)
-    add_loop(document, Loop(loop.name, LoopKind.FIXED, frame, loop.successor), cause)
+    add_loop(document, Loop(loop.name, LoopKind.FIXED, frame, loop.successor), source)
 
 
-def _add_spring(
-    document: Document, joint: str, values: Mapping[str, float], cause: Element
-) -> None:
+def _add_spring(root: Element, joint: str, values: Mapping[str, float], source: Element) -> None:
     stiffness, position = (repr(values.get(name, 0.0)) for name in _SPRING)
-    settings = settings_of(document.root)
-    add(settings, "spring", cause, joint=joint, stiffness=stiffness, position=position)
+    add(settings_of(root), "spring", source, joint=joint, stiffness=stiffness, position=position)
 
 
-def _joint(document: Document, joint: Element, tree: Mechanism) -> Loop:
+def _read_loop(document: Document, joint: Element, tree: Mechanism) -> Loop:
     kind = _KINDS[document.choice(joint, "type", "loop type", _KINDS)]
-    parent, child = (_link(document, joint, end, tree) for end in ("parent", "child"))
+    parent, child = (_link(document, joint, end, tree) for end in _ENDS)
     frame = LinkFrame(child, _pose(document, joint, child, tree))
-    axes = [_axis(document, joint, tag, frame, tree) for tag in _AXES.get(kind, ("axis",))]
+    axes = [_axis(document, joint, tag, frame, tree) for tag in AXIS_TAGS[kind]]
     if kind is LoopKind.SPHERICAL and _needs_position(_properties(document, joint, "axis")):
         document.warn(joint, "ignored: a ball joint has no limits, friction, damping or spring")
-    return Loop(document.attribute(joint, "name"), kind, *_as_at_zero(tree, parent, frame), *axes)
+    return Loop(
+        document.attribute(joint, "name"), kind, *_coincident_frames(tree, parent, frame), *axes
+    )
 
 
-def _as_at_zero(tree: Mechanism, link: str, frame: LinkFrame) -> tuple[LinkFrame, LinkFrame]:
-    """The frame of `link` that lies on `frame`, and `frame`."""
-    return LinkFrame(
-        link, tree.pose_at_zero(LinkFrame(link)).inverse() @ tree.pose_at_zero(frame)
-    ), frame
+def _coincident_frames(tree: Mechanism, link: str, frame: LinkFrame) -> tuple[LinkFrame, LinkFrame]:
+    """Return the frame of `link` that coincides with `frame` at 0, and `frame` itself."""
+    origin = tree.pose_at_zero(LinkFrame(link)).inverse() @ tree.pose_at_zero(frame)
+    return LinkFrame(link, origin), frame
 
 
 def _pose(document: Document, joint: Element, child: str, tree: Mechanism) -> Pose:
-    """The joint's frame in its child."""
-    element = document.optional_child(joint, "pose")
-    if element is None:
+    """Return the pose of the joint's frame in its child link."""
+    if (element := document.optional_child(joint, "pose")) is None:
         return Pose()
     document.allow_only(element, ("relative_to", "frame", "degrees"))
     numbers = document.numbers(element, "", 6) if (element.text or "").strip() else np.zeros(6)
@@ -191,17 +188,15 @@ def _pose(document: Document, joint: Element, child: str, tree: Mechanism) -> Po
     base = element.get("relative_to") or element.get("frame") or child
     if base == child:
         return pose
-    return _as_at_zero(tree, child, LinkFrame(_known(document, element, base, tree), pose))[
-        0
-    ].origin
+    frame = LinkFrame(_resolve_link(document, element, base, tree), pose)
+    return _coincident_frames(tree, child, frame)[0].origin
 
 
 def _axis(
     document: Document, joint: Element, tag: str, frame: LinkFrame, tree: Mechanism
 ) -> Floats:
-    """In the joint's frame."""
-    axis = document.optional_child(joint, tag)
-    if axis is None:
+    """Return the unit axis in the joint's frame."""
+    if (axis := document.optional_child(joint, tag)) is None:
         return unit(Z_AXIS)
     xyz = document.optional_child(axis, "xyz")
     vector = Z_AXIS if xyz is None else document.numbers(xyz, "", 3)
@@ -212,26 +207,24 @@ def _axis(
         base = _MODEL
     if not base:
         return unit(vector)
-    in_model = tree.pose_at_zero(LinkFrame(_known(document, axis, base, tree))).rotation @ vector
+    link = _resolve_link(document, axis, base, tree)
+    in_model = tree.pose_at_zero(LinkFrame(link)).rotation @ vector
     return unit(tree.pose_at_zero(frame).rotation.T @ in_model)
 
 
 def _link(document: Document, element: Element, tag: str, tree: Mechanism) -> str:
-    return _known(document, document.child(element, tag), _text(document, element, tag), tree)
+    child = document.child(element, tag)
+    return _resolve_link(document, child, (child.text or "").strip(), tree)
 
 
-def _known(document: Document, element: Element, name: str, tree: Mechanism) -> str:
-    """The link that an SDF name stands for. A joint's frame is its child's."""
+def _resolve_link(document: Document, element: Element, name: str, tree: Mechanism) -> str:
+    """Return the link that an SDF name refers to. A joint's name refers to its child."""
     for candidate in (name, name.rpartition("::")[2]):
         if link := tree.link_named(candidate):
             return link
     if name in (_MODEL, "world"):
         return tree.root
     raise document.error(element, unknown_name("link", name, tree.links))
-
-
-def _text(document: Document, element: Element, tag: str) -> str:
-    return (document.child(element, tag).text or "").strip()
 
 
 def _is_true(text: str | None) -> bool:

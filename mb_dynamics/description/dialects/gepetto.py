@@ -1,4 +1,4 @@
-"""Gepetto's `robot.yaml` beside `robot.urdf`: loops, motors and retyped joints."""
+"""Reads Gepetto's `robot.yaml` beside `robot.urdf`, which adds loops, motors and joint types."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -10,7 +10,7 @@ import numpy as np
 from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.description.tree_forms import split_joint
+from mb_dynamics.description.plain_tree import split_joint
 from mb_dynamics.description.writing import add, settings_of
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 
@@ -19,7 +19,7 @@ _HINGES = {"SPHERICAL": "XYZ"} | {f"UJOINT_{a}{b}": a + b for a in "XYZ" for b i
 
 
 class Sidecar:
-    """The YAML file of a document. Without one, it changes nothing."""
+    """The YAML file beside a document. If there is none, the methods do nothing."""
 
     def __init__(self, document: Document) -> None:
         self._document = document
@@ -32,7 +32,7 @@ class Sidecar:
         for name, kind in retyped:
             kind = self._choice("joint type", str(kind).upper(), ("FIXED", *_HINGES))
             axes = _HINGES.get(kind, "").lower()
-            if axes and f"{name}_{axes[0]}" in joints:  # in a file that we exported
+            if axes and f"{name}_{axes[0]}" in joints:  # An export has already split it.
                 continue
             joint = joints.pop(self._choice("joint", name, joints))
             if axes:
@@ -42,13 +42,13 @@ class Sidecar:
                 joint.set("type", "fixed")
 
     def loops(self, document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
-        written = document.named("loop")
+        existing = document.named("loop")
         for pair, kind in self._paired("closed_loop", "type"):
             if not isinstance(pair, list) or len(pair) != 2:
                 raise self._error("each entry of closed_loop must be two names, as in [A, B]")
             first, second = (LinkFrame(self._link(name, tree)) for name in pair)
             kind = _KINDS[self._choice("loop type", str(kind).lower(), _KINDS)]
-            if (name := f"{pair[0]}-{pair[1]}") not in written:
+            if (name := f"{pair[0]}-{pair[1]}") not in existing:
                 yield Loop(name, kind, first, second), document.root
 
     def add_motors(self, tree: Mechanism) -> None:
@@ -59,7 +59,7 @@ class Sidecar:
                 add(settings, "actuator", joint=joint)
 
     def _link(self, name: object, tree: Mechanism) -> str:
-        # A joint that was split into hinges lives on in the last of them.
+        # If the joint was split into hinges, the last of them carries its child.
         hinges = {f"{name}_{axis}" for axis in "xyz"}
         split = [joint.child for joint in tree.outward_joints if joint.name in hinges]
         known = tree.link_named(str(name)) or next(reversed(split), None)
@@ -87,19 +87,18 @@ class Sidecar:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    """Empty for a YAML file about something else, such as a controller's parameters."""
+    """Return the entries, or none if the file is about something else, such as a controller."""
     text = limits.read_file(path).decode(errors="replace")
     if not re.search(r"\b(closed_loop|name_mot)['\"]?\s*:", text):
         return {}
-    import yaml  # slow to import
+    import yaml  # It is slow to import.
 
     try:
-        # Aliases can make a small file stand for a huge one.
+        # Aliases can make a small file expand to a huge one.
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
             raise DescriptionError(f"{path}: YAML aliases are not read; write the names out")
         entries = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise DescriptionError(
-            f"{path} is not valid YAML: {' '.join(str(error).split())}"
-        ) from None
+        reason = " ".join(str(error).split())
+        raise DescriptionError(f"{path} is not valid YAML: {reason}") from None
     return entries if isinstance(entries, dict) else {}

@@ -1,32 +1,30 @@
-"""The dummy links of onshape-to-robot: `closing_X_1` and `closing_X_2`, and `_z` for a hinge."""
+"""Reads onshape-to-robot's dummy links: `closing_X_1` and `closing_X_2`, with `_z` for a hinge."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.description.dialects.constraint_tags import least_turn
-from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.description.dialects.constraint_tags import shortest_rotation
+from mb_dynamics.description.document import Document, Element
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Pose, unit
 
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
-    in_loops = {
-        end.get("link") for loop in children(document.root, "loop") for end in children(loop)
-    }
+    in_loops = {end.get("link") for end in document.root.iterfind("{*}loop/*")}
     for first, element in document.named("link").items():
         name = first.removesuffix("_1")
         second = f"{name}_2"
         is_pair = first.startswith("closing_") and name != first and second in tree.links
-        # Two copies of a part, with the suffixes _1 and _2, make pairs of their axis marks.
-        is_axis_mark = name.endswith(("_1_z", "_2_z"))
-        if not is_pair or is_axis_mark or {first, second} <= in_loops:
+        # Two copies of a part with the suffixes _1 and _2 make their axis markers look like a pair.
+        is_axis_marker = name.endswith(("_1_z", "_2_z"))
+        if not is_pair or is_axis_marker or {first, second} <= in_loops:
             continue
         if f"{first}_z" in tree.links and f"{second}_z" in tree.links:
             axis, axis2 = (_axis(document, element, link, tree) for link in (first, second))
-            turned = LinkFrame(second, Pose(least_turn(axis, axis2)))
-            loop = Loop(name, LoopKind.REVOLUTE, LinkFrame(first), turned, axis)
+            aligned = LinkFrame(second, Pose(shortest_rotation(axis, axis2)))
+            loop = Loop(name, LoopKind.REVOLUTE, LinkFrame(first), aligned, axis)
         else:
             loop = Loop(name, LoopKind.SPHERICAL, LinkFrame(first), LinkFrame(second))
         document.warn(
@@ -39,7 +37,7 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
 
 def _axis(document: Document, element: Element, link: str, tree: Mechanism) -> Floats:
     tip = tree.pose_at_zero(LinkFrame(f"{link}_z")).position
-    arrow = tree.pose_at_zero(LinkFrame(link)).inverse().apply(tip)
-    if np.linalg.norm(arrow) < 1e-9:
-        raise document.error(element, f"'{link}_z' lies on '{link}', so it shows no axis")
-    return unit(arrow)
+    vector = tree.pose_at_zero(LinkFrame(link)).inverse().apply(tip)
+    if np.linalg.norm(vector) < 1e-9:
+        raise document.error(element, f"'{link}_z' lies on '{link}', so it defines no axis")
+    return unit(vector)
