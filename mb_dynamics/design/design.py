@@ -184,7 +184,7 @@ class Design:
     def annotate(
         self, xml: str, *, link: Frame | str | None = None, joint: str | None = None
     ) -> None:
-        """Keep XML of your own in a link, in a joint, or else under <robot>."""
+        """Add your own XML to a link, to a joint, or else directly to <robot>."""
         with self._error_context("annotate"):
             if link is not None and joint is not None:
                 raise ValueError("give a link or a joint, not both")

@@ -46,7 +46,7 @@ def _write(name: str, parts: Parts, text: Notation, directory: Path | None) -> E
         if roles[joint.name] is Role.CUT:
             _add_loop(root, joint, text)
         else:
-            _add_tree(root, joint, roles[joint.name], parts, text)
+            _add_to_tree(root, joint, roles[joint.name], parts, text)
     # These come before any <transmission>, since actuators are ordered by their first mention.
     _add_settings(root, parts, text)
     parts.annotations.add_to(root)
@@ -87,7 +87,9 @@ def _add_link(root: Element, name: str, link: Link, text: Notation) -> None:
     link.annotations.add_to(element)
 
 
-def _add_tree(root: Element, joint: DesignJoint, role: Role, parts: Parts, text: Notation) -> None:
+def _add_to_tree(
+    root: Element, joint: DesignJoint, role: Role, parts: Parts, text: Notation
+) -> None:
     start, end, primitives = joint.parent, joint.child, joint.primitives
     if role is Role.BACKWARD:
         # Reversing each axis keeps the sign of its position.

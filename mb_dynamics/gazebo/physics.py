@@ -107,7 +107,7 @@ class GazeboPhysics:
 
     @property
     def loop_gap(self) -> float:
-        """The widest opening of a loop, in m."""
+        """The largest closure error of any loop, in m."""
         return self._configuration.loop_gap
 
     @property

@@ -98,7 +98,7 @@ class Server:
         self, sdf: str, joints: Sequence[str], states: States, dampers: Mapping[str, Damper]
     ) -> None:
         sim, _ = bindings()
-        # Gazebo's topics stay on this machine, and apart from those of any other Gazebo.
+        # Keep Gazebo's topics on this machine, and separate from those of any other Gazebo.
         os.environ.setdefault("GZ_IP", "127.0.0.1")
         os.environ.setdefault("GZ_PARTITION", f"mb_dynamics-{os.getpid()}")
         self._model = _Callbacks(joints, states, dampers)

@@ -53,6 +53,7 @@ class Table(AbstractContextManager["Table"]):
         self.path = path
         self._known = {"t": "s", **known}
         raw = open(path, "rb")  # noqa: SIM115
+        # chardet names no encoding for 8-bit text that has many control characters.
         encoding = chardet.detect(raw.peek(), include_encodings=_ENCODINGS)["encoding"]
         self._file = io.TextIOWrapper(raw, encoding or "cp1252", errors="replace")
         self._size = os.fstat(raw.fileno()).st_size
