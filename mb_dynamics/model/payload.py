@@ -27,7 +27,8 @@ class Payload:
         )
         if self.mass < 0:
             raise ValueError(f"the payload's mass is {self.mass:g}; it must not be negative")
-        self._parameters = frozen([self.mass, *self.center, *self.inertia[np.triu_indices(3)]])
+        #: The mass, the centre, then the inertia's xx, xy, xz, yy, yz and zz.
+        self.parameters = frozen([self.mass, *self.center, *self.inertia[np.triu_indices(3)]])
 
     def __repr__(self) -> str:
         return f"Payload({self.mass}, {self.center.tolist()}, {self.inertia.tolist()})"
@@ -44,19 +45,14 @@ class Payload:
     def inertia(self) -> Floats:
         return self.body.rotational
 
-    @property
-    def parameters(self) -> Floats:
-        """The mass, the centre, then the inertia's xx, xy, xz, yy, yz and zz."""
-        return self._parameters
-
 
 def as_payload(payload: Payload | float) -> Payload:
-    """A number stands for a point mass at the task frame's origin."""
+    """Convert a number to a point mass at the task frame's origin."""
     return payload if isinstance(payload, Payload) else Payload(payload)
 
 
 def carried_by(mechanism: Mechanism, payload: Payload | float) -> Payload:
-    """As `as_payload`, but it refuses a load that the mechanism has nowhere to carry."""
+    """Convert as `as_payload` does, but refuse a load if the mechanism has no task link."""
     payload = as_payload(payload)
     if mechanism.task is None and payload.parameters.any():
         raise ValueError("a payload needs a task link to carry it; add a <task>")

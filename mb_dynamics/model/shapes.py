@@ -1,4 +1,4 @@
-"""The solids that a link is made of, and drawn as."""
+"""The solids that give a link its mass and its appearance."""
 
 from __future__ import annotations
 
@@ -19,77 +19,71 @@ Vector: TypeAlias = Sequence[float] | Floats
 
 @dataclass(frozen=True, kw_only=True)
 class _Solid:
-    """In a design, any number but a colour's may be a formula of its dimensions."""
+    """The options of every shape. In a design, any number but a colour may be a formula."""
 
-    #: Of the shape's own frame, in the link's.
+    #: The pose of the shape's frame in the link's frame.
     xyz: Vector = (0.0, 0.0, 0.0)
     rpy: Vector = (0.0, 0.0, 0.0)
-    #: Either of these two gives it weight, which is spread evenly.
+    #: Either a density in kg/m³ or a mass in kg. The solid is homogeneous.
     density: float | None = None
     mass: float | None = None
     #: Red, green, blue and opacity, from 0 to 1.
     color: Vector | None = None
 
     def __post_init__(self) -> None:
-        self._keep("xyz", as_vector("xyz", self.xyz))
-        self._keep("rpy", as_vector("rpy", self.rpy))
+        self._set("xyz", as_vector("xyz", self.xyz))
+        self._set("rpy", as_vector("rpy", self.rpy))
         if self.density is not None and self.mass is not None:
             raise ValueError("a shape takes a density or a mass, not both")
         for name in ("density", "mass"):
             if getattr(self, name) is not None:
-                self._keep(name, as_size(name, getattr(self, name), may_be_zero=True))
+                self._set(name, as_size(name, getattr(self, name), may_be_zero=True))
         if self.color is not None:
-            self._keep("color", _as_color(self.color))
+            self._set("color", _as_color(self.color))
+        for name in ("radius", "length"):
+            if hasattr(self, name):
+                self._set(name, as_size(name, getattr(self, name)))
 
     @property
     def origin(self) -> Pose:
         return Pose(rotation_from_rpy(self.rpy), np.array(self.xyz))
 
-    def _keep(self, name: str, value: object) -> None:
+    def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
 
 
 @dataclass(frozen=True)
 class Box(_Solid):
-    """Centred on its frame, with edges of this `size` along x, y and z."""
+    """A box centred on its frame, with edges of this `size` along x, y and z."""
 
     size: Vector
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._keep("size", tuple(as_size("size", edge) for edge in as_vector("size", self.size)))
+        self._set("size", tuple(as_size("size", edge) for edge in as_vector("size", self.size)))
 
 
 @dataclass(frozen=True)
 class Cylinder(_Solid):
-    """Centred on its frame, along z."""
+    """A cylinder along z, centred on its frame."""
 
     radius: float
     length: float
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._keep("radius", as_size("radius", self.radius))
-        self._keep("length", as_size("length", self.length))
-
     @classmethod
     def between(cls, start: Vector, end: Vector, radius: float, **options: Any) -> Cylinder:
-        """A rod from one point of the link to another."""
+        """Return a rod from one point of the link to another."""
         ends = list(zip(as_vector("start", start), as_vector("end", end), strict=True))
         x, y, z = (last - first for first, last in ends)
-        across = np.hypot(x, y)
+        radial = np.hypot(x, y)
         middle = [(first + last) / 2 for first, last in ends]
-        rpy = (0.0, np.arctan2(across, z), np.arctan2(y, x))
-        return cls(radius, np.hypot(across, z), xyz=middle, rpy=rpy, **options)
+        rpy = (0.0, np.arctan2(radial, z), np.arctan2(y, x))
+        return cls(radius, np.hypot(radial, z), xyz=middle, rpy=rpy, **options)
 
 
 @dataclass(frozen=True)
 class Sphere(_Solid):
     radius: float
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._keep("radius", as_size("radius", self.radius))
 
 
 @dataclass(frozen=True, init=False)
@@ -103,8 +97,8 @@ class Mesh(_Solid):
         self, filename: str | os.PathLike[str], scale: float | Vector = 1.0, **options: Any
     ) -> None:
         super().__init__(**options)
-        self._keep("filename", os.fspath(filename))
-        self._keep("scale", as_vector("scale", scale if np.ndim(scale) else [scale] * 3))
+        self._set("filename", os.fspath(filename))
+        self._set("scale", as_vector("scale", scale if np.ndim(scale) else [scale] * 3))
         if any(isinstance(factor, float) and not factor for factor in self.scale):
             raise ValueError("scale must not be 0")
 
@@ -113,7 +107,7 @@ Shape: TypeAlias = Box | Cylinder | Sphere | Mesh
 
 
 def as_number(name: str, value: Any) -> float:
-    """A finite float. A design's formula, which is a Number but no Real, passes as it is."""
+    """Return a finite float. A design's formula (a Number, but not a Real) passes unchanged."""
     if isinstance(value, Real) and not isinstance(value, bool) and isfinite(value):
         return float(value)
     if isinstance(value, Number) and not isinstance(value, Real | complex):
@@ -138,8 +132,7 @@ def as_vector(name: str, values: Any, count: int = 3) -> tuple[float, ...]:
 def _as_color(color: Any) -> tuple[float, ...]:
     parts = list(color) if np.iterable(color) else []
     parts += [1.0] * (len(parts) == 3)
-    if len(parts) != 4 or not all(
-        isinstance(part, Real) and 0 <= float(part) <= 1 for part in parts
-    ):
+    in_range = all(isinstance(part, Real) and 0 <= float(part) <= 1 for part in parts)
+    if len(parts) != 4 or not in_range:
         raise ValueError(f"color must be red, green, blue and opacity from 0 to 1, not {color!r}")
     return tuple(map(float, parts))

@@ -13,7 +13,7 @@ X_AXIS, Y_AXIS, Z_AXIS = frozen(np.eye(3))
 
 
 def skew(vector: ArrayLike) -> Floats:
-    """The matrix that takes `other` to `vector × other`."""
+    """Return the matrix S for which S x = vector × x."""
     x, y, z = np.asarray(vector, dtype=np.float64)
     return np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
 
@@ -28,7 +28,7 @@ def rotation_about(axis: Floats, angle: float) -> Floats:
 
 
 def rotation_from_rpy(rpy: ArrayLike) -> Floats:
-    """URDF's angles: roll about x, then pitch about y, then yaw about z, all fixed axes."""
+    """Return Rz(yaw) Ry(pitch) Rx(roll), which is URDF's convention."""
     roll, pitch, yaw = np.asarray(rpy, dtype=np.float64)
     return (
         rotation_about(Z_AXIS, yaw) @ rotation_about(Y_AXIS, pitch) @ rotation_about(X_AXIS, roll)
@@ -36,18 +36,18 @@ def rotation_from_rpy(rpy: ArrayLike) -> Floats:
 
 
 def rpy_from_rotation(rotation: Floats) -> Floats:
-    """Roll and yaw in (-π, π], pitch in [-π/2, π/2]; at a pitch of ±π/2 the yaw is 0."""
-    upright = np.hypot(rotation[0, 0], rotation[1, 0])
-    yaw = np.arctan2(rotation[1, 0], rotation[0, 0]) if upright > 1e-12 else 0.0
-    unturned = rotation_about(Z_AXIS, -yaw) @ rotation
-    pitch = np.arctan2(-unturned[2, 0], unturned[0, 0])
-    angles = np.array([np.arctan2(-unturned[1, 2], unturned[1, 1]), pitch, yaw])
+    """Return roll and yaw in (-π, π] and pitch in [-π/2, π/2]. At ±π/2, the yaw is 0."""
+    cos_pitch = np.hypot(rotation[0, 0], rotation[1, 0])
+    yaw = np.arctan2(rotation[1, 0], rotation[0, 0]) if cos_pitch > 1e-12 else 0.0
+    without_yaw = rotation_about(Z_AXIS, -yaw) @ rotation
+    pitch = np.arctan2(-without_yaw[2, 0], without_yaw[0, 0])
+    angles = np.array([np.arctan2(-without_yaw[1, 2], without_yaw[1, 1]), pitch, yaw])
     # Rounding must not decide between -π and π for a tool that points down.
     return np.where(angles < 1e-9 - np.pi, angles + 2 * np.pi, angles)
 
 
 def frame_along(z_axis: Floats, *x_hints: Floats) -> Floats:
-    """A rotation with this z axis, and x towards the first hint that is not along z."""
+    """Return a rotation with this z axis, and x towards the first hint that is not along z."""
     for hint in (*x_hints, np.eye(3)[np.argmin(np.abs(z_axis))]):
         y_axis = skew(z_axis) @ hint
         if np.linalg.norm(y_axis) > 1e-3 * np.linalg.norm(hint) + 1e-9:
@@ -58,7 +58,7 @@ def frame_along(z_axis: Floats, *x_hints: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    """A frame within another: it takes a point `p` to `rotation @ p + position`."""
+    """A rigid transform, which takes a point `p` to `rotation @ p + position`."""
 
     rotation: Floats = field(default_factory=lambda: np.eye(3))
     position: Floats = field(default_factory=lambda: np.zeros(3))
@@ -88,12 +88,12 @@ class Inertia:
         return Inertia(mass, center, self.about(center) + other.about(center))
 
     def about(self, point: Floats) -> Floats:
-        """The rotational inertia about `point`."""
+        """Return the rotational inertia about `point`, by the parallel-axis theorem."""
         lever = skew(self.center - point)
         return self.rotational - self.mass * lever @ lever
 
     def moved(self, pose: Pose) -> Inertia:
-        """The same body, seen from the frame that `pose` is given in."""
+        """Return the same body, expressed in the frame that `pose` is given in."""
         rotational = pose.rotation @ self.rotational @ pose.rotation.T
         return Inertia(self.mass, pose.apply(self.center), rotational)
 

@@ -1,7 +1,7 @@
-"""Dry friction, joint stops and brakes: all that can hold a joint still.
+"""Coulomb friction, joint stops and brakes: everything that can hold a joint at rest.
 
-Each joint keeps its mode for a whole step, so that the step is smooth. A step that would carry a
-joint into another mode is cut short at that event.
+Each joint keeps its mode (sliding, or possibly held) for a whole step, so that the step is smooth.
+A step in which a mode would change is cut short at that event.
 """
 
 from math import inf
@@ -12,14 +12,14 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import add_scaled, fill
 from mb_dynamics.core.jit import inner
-from mb_dynamics.solver.bounded import BoxProblem, new_box_problem, solve_box
-from mb_dynamics.solver.response import ConstrainedSystem, respond
+from mb_dynamics.solver.active_set import BoxProblem, new_box_problem, solve_box
+from mb_dynamics.solver.constrained_dynamics import ConstrainedSystem, solve_constrained
 
-# How near counts as at a stop, and how slow as at rest.
+# The distance within which a joint is at a stop, and the speed below which it is at rest.
 TOUCHING = 1e-11
-# Impacts that follow within this time are one. Else rounding would set their order, and with it
-# the side to which a symmetric mechanism swerves.
-_AT_ONCE = 1e-6
+# Impacts within this time, in s, are simultaneous. Otherwise rounding would decide their order, and
+# with it the side to which a symmetric mechanism swerves.
+_SIMULTANEOUS = 1e-6
 
 
 class Contacts(NamedTuple):
@@ -34,7 +34,7 @@ class Contacts(NamedTuple):
 
 
 def new_contacts(joints: int) -> Contacts:
-    """Without stops, so far."""
+    """Allocate the contacts, with every stop at infinity."""
     lower, upper = np.full(joints, -inf), np.full(joints, inf)
     braked, holding = np.zeros((2, joints), dtype=np.int64)
     count, responses = np.zeros(1, dtype=np.int64), np.zeros((joints, joints))
@@ -43,19 +43,19 @@ def new_contacts(joints: int) -> Contacts:
 
 
 @inner
-def find_modes(plant: ConstrainedSystem, contacts: Contacts, state: Floats, impact: bool) -> None:
+def find_modes(system: ConstrainedSystem, contacts: Contacts, state: Floats, impact: bool) -> None:
     """List the joints that may be held, with the bounds of the effort that holds each.
 
-    In an `impact` the unknowns are impulses, of which friction exerts none.
+    In an `impact` the unknowns are impulses, and friction exerts none.
     """
-    count, blow = 0, _hardest_blow(contacts, state) if impact else 0.0
+    count, speed = 0, _impact_speed(contacts, state) if impact else 0.0
     for joint in range(len(contacts.sliding)):
         position, velocity = state[0, joint], state[1, joint]
         at_rest = abs(velocity) <= TOUCHING
-        friction = 0.0 if impact else plant.tree.friction[joint]
+        friction = 0.0 if impact else system.tree.friction[joint]
         contacts.sliding[joint] = np.sign(velocity) if friction and not at_rest else 0.0
         push = pull = inf if contacts.braked[joint] else friction if at_rest else 0.0
-        soon = position + _AT_ONCE * min(max(velocity, -blow), blow)
+        soon = position + _SIMULTANEOUS * min(max(velocity, -speed), speed)
         if min(position, soon) <= contacts.lower_stop[joint] + TOUCHING and (impact or at_rest):
             push = inf
         if max(position, soon) >= contacts.upper_stop[joint] - TOUCHING and (impact or at_rest):
@@ -68,8 +68,8 @@ def find_modes(plant: ConstrainedSystem, contacts: Contacts, state: Floats, impa
 
 
 @inner
-def _hardest_blow(contacts: Contacts, state: Floats) -> float:
-    """The highest speed at which a joint runs into a stop that it touches."""
+def _impact_speed(contacts: Contacts, state: Floats) -> float:
+    """Return the highest speed at which a joint moves into a stop that it touches."""
     speed = 0.0
     for joint in range(len(contacts.sliding)):
         if state[0, joint] <= contacts.lower_stop[joint] + TOUCHING:
@@ -80,22 +80,22 @@ def _hardest_blow(contacts: Contacts, state: Floats) -> float:
 
 
 @inner
-def hold(plant: ConstrainedSystem, contacts: Contacts, rates: Floats) -> None:
-    """Add to accelerations, or to velocities in an impact, what the holding efforts do."""
+def apply_contacts(system: ConstrainedSystem, contacts: Contacts, rates: Floats) -> None:
+    """Add the effect of the holding efforts to accelerations, or to velocities in an impact."""
     count, problem = contacts.used[0], contacts.problem
     if count == 0:
         return
-    fill(plant.rows.target, 0.0)
+    fill(system.rows.target, 0.0)
     for slot in range(count):
         response = contacts.responses[slot]
         fill(response, 0.0)
         response[contacts.holding[slot]] = 1.0
-        respond(plant, response)
+        solve_constrained(system, response)
         problem.offset[slot] = rates[contacts.holding[slot]]
         for other in range(count):
             problem.matrix[slot, other] = response[contacts.holding[other]]
-        # At a dead centre a joint does not yield at all, and rounding leaves either sign.
-        rounding = 1e-16 * plant.factor.inverse_root[contacts.holding[slot]] ** 2
+        # At a dead centre the diagonal entry is zero, and rounding may make it negative.
+        rounding = 1e-16 * system.factor.inverse_root[contacts.holding[slot]] ** 2
         problem.matrix[slot, slot] = max(abs(problem.matrix[slot, slot]), rounding)
     solve_box(problem, count)
     for slot in range(count):
@@ -106,46 +106,44 @@ def hold(plant: ConstrainedSystem, contacts: Contacts, rates: Floats) -> None:
 
 
 @inner
-def share_before_event(
-    contacts: Contacts, start: Floats, end: Floats, rates: Floats, step: float
-) -> float:
-    """About how much of a step passes before a joint halts or meets a stop; 1 if none does.
+def next_event(contacts: Contacts, start: Floats, end: Floats, rates: Floats, step: float) -> float:
+    """Estimate the fraction of a step before a joint halts or meets a stop; 1 if none does.
 
-    `rates` are those of its stages, of which the last is at its end.
+    `rates` holds the derivatives at the stages of the step. The last stage is at its end.
     """
-    share = 1.0
+    fraction = 1.0
     for joint in range(len(contacts.sliding)):
         lower, upper = contacts.lower_stop[joint], contacts.upper_stop[joint]
         position, velocity = start[0, joint], start[1, joint]
         reached, last_velocity = end[0, joint], end[1, joint]
         travel, last_travel = step * velocity, step * last_velocity
-        gain, last_gain = step * rates[0, 1, joint], step * rates[-1, 1, joint]
+        change, last_change = step * rates[0, 1, joint], step * rates[-1, 1, joint]
         sign = contacts.sliding[joint]
-        # A joint that leaves its stop too slowly to get clear must be caught as it turns back.
+        # Also detect a joint that leaves its stop, but turns back before it is clear of it.
         leaving = 1.0 * (position <= lower + TOUCHING) - (position >= upper - TOUCHING)
         for before, after, slope, last_slope in (
             (position - lower, reached - lower, travel, last_travel),
             (upper - position, upper - reached, -travel, -last_travel),
-            (sign * velocity, sign * last_velocity, sign * gain, sign * last_gain),
-            (leaving * velocity, leaving * last_velocity, leaving * gain, leaving * last_gain),
+            (sign * velocity, sign * last_velocity, sign * change, sign * last_change),
+            (leaving * velocity, leaving * last_velocity, leaving * change, leaving * last_change),
         ):
-            share = min(share, _share_above_zero(before, after, slope, last_slope))
-    # A joint that breaks away counts as held until the step ends, so it must not slow down in it.
+            fraction = min(fraction, _first_zero(before, after, slope, last_slope))
+    # A joint that breaks away keeps its mode for the step, so it must not slow down within it.
     for joint in contacts.holding[: contacts.used[0]]:
-        gain = step * rates[0, 1, joint]
-        if abs(gain) > TOUCHING and gain * rates[-1, 1, joint] <= 0.0:
-            share = min(share, 0.5)
-    return share
+        change = step * rates[0, 1, joint]
+        if abs(change) > TOUCHING and change * rates[-1, 1, joint] <= 0.0:
+            fraction = min(fraction, 0.5)
+    return fraction
 
 
 @inner
-def _share_above_zero(before: float, after: float, slope: float, last_slope: float) -> float:
-    """Of a curve from 0 to 1. If it may dip below zero and return, the share to its turn."""
+def _first_zero(before: float, after: float, slope: float, last_slope: float) -> float:
+    """Estimate the first zero of a curve on [0, 1], or its minimum if that may be negative."""
     if before > TOUCHING and after < -TOUCHING:
         return before / (before - after)
     if before > TOUCHING and slope < 0.0 < last_slope:
         turn = slope / (slope - last_slope)
-        # These go twice as deep as a parabola would.
+        # These tangents go twice as deep as a parabola would, which errs on the safe side.
         if max(before + turn * slope, after - (1.0 - turn) * last_slope) < -TOUCHING:
             return turn
     return 1.0

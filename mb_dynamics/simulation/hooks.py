@@ -1,4 +1,4 @@
-"""Calls from the compiled integrator back into Python, for what it cannot evaluate itself."""
+"""Callbacks from the compiled integrator into Python, for what it cannot evaluate itself."""
 
 import ctypes
 from collections.abc import Callable
@@ -23,12 +23,12 @@ Hook = Callable[[float, Floats], None]
 class Hooks(NamedTuple):
     addresses: Integers  # (3,) 0 where there is no hook
     failed: Integers  # (1,) set before each call, and cleared by a hook that returns
-    state: Floats  # (2, joints) what the hook is asked about
+    state: Floats  # (2, joints) the argument of the hook
     efforts: Floats  # (joints,)
 
 
-class Switchboard:
-    """Keeps the hooks alive, and what they raise, which cannot pass through compiled code."""
+class HookRegistry:
+    """Keeps the callbacks alive, and stores their exceptions, which compiled code cannot pass."""
 
     def __init__(self, joints: int) -> None:
         addresses, failed = np.zeros(3, dtype=np.int64), np.zeros(1, dtype=np.int64)
@@ -45,7 +45,7 @@ class Switchboard:
 
         def guarded(time: float) -> None:
             try:
-                # A trial step that has overflowed is rejected whatever the hook would say.
+                # A trial step that has overflowed will be rejected anyway, so skip the hook.
                 if np.isfinite(hooks.state).all():
                     hook(time, hooks.state)
                 hooks.failed[0] = 0
@@ -58,7 +58,7 @@ class Switchboard:
     def raise_failure(self) -> None:
         if self.hooks.failed[0]:
             self.hooks.failed[0] = 0
-            # Only an interrupt can strike a hook outside its guard.
+            # Only an interrupt can end a hook outside its `try` block.
             raise self._errors.pop() if self._errors else KeyboardInterrupt
 
 

@@ -1,8 +1,8 @@
-"""The joint ranges in which the generated steps meet no change point.
+"""The joint ranges in which the generated kernel's steps meet no change point.
 
-A kernel has no equation for an explicit joint, so it takes a parallelogram through its flat pose
-without noticing. Such poses are sought beforehand, along each coordinate from home, and left to
-the general solver, which reports them.
+A kernel has no equation for a joint that it solves explicitly, so it takes a parallelogram through
+its flat pose without noticing. Such poses are located in advance, along each coordinate from home,
+and left to the general solver, which reports them.
 """
 
 from collections.abc import Callable
@@ -10,52 +10,48 @@ from collections.abc import Callable
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.simulation.branch import is_singular, rank_of, ways_to_singularities
+from mb_dynamics.simulation.branch import is_singular, steps_to_singularities
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.robot import Robot
 
-#: From coordinates and their rates, the (2, joints) state; None if they are out of reach.
+#: Takes coordinates and their rates to the (2, joints) state, or to None if they are out of reach.
 Follower = Callable[[Floats, Floats], Floats | None]
 
-# In unit-free travel of the joints.
-_BERTH, _LONGEST_STRIDE = 0.12, 0.3
-_MOST_STRIDES = 100
+# The clearance from a singularity and the longest search step, in dimensionless joint travel.
+_CLEARANCE, _MAX_STEP = 0.12, 0.3
+_MAX_STEPS = 100
 
 
 def clear_ranges(robot: Robot, scales: Floats, new_follower: Callable[[], Follower]) -> Floats:
-    """(2, joints): the lower and the upper ends, within the stops."""
+    """Return the lower and upper ends of the ranges, (2, joints). They lie within the stops."""
     stops = stops_of(robot)
     ranges = stops.copy()
-    for heading in np.vstack([np.diag(scales), -np.diag(scales)]) if robot.mechanism.loops else ():
-        if met := _first_singularity(robot, stops, heading, new_follower()):
-            positions, way = met
-            leads = np.abs(way) > 0.1 * np.abs(way).max()
-            ranges[0] = np.where(leads & (way < 0), np.maximum(ranges[0], positions), ranges[0])
-            ranges[1] = np.where(leads & (way > 0), np.minimum(ranges[1], positions), ranges[1])
+    directions = np.vstack([np.diag(scales), -np.diag(scales)])
+    for direction in directions if robot.mechanism.loops else ():
+        if found := _first_singularity(robot, stops, direction, new_follower()):
+            positions, step = found
+            moves = np.abs(step) > 0.1 * np.abs(step).max()
+            ranges[0] = np.where(moves & (step < 0), np.maximum(ranges[0], positions), ranges[0])
+            ranges[1] = np.where(moves & (step > 0), np.minimum(ranges[1], positions), ranges[1])
     return ranges
 
 
 def _first_singularity(
-    robot: Robot, stops: Floats, heading: Floats, follow: Follower
+    robot: Robot, stops: Floats, direction: Floats, follow: Follower
 ) -> tuple[Floats, Floats] | None:
-    """The joint positions just short of it, and the way on to it."""
-    system, rank, home, gone = (
-        robot.system,
-        rank_of(robot),
-        robot.home_coordinates,
-        0.0,
-    )
-    for _ in range(_MOST_STRIDES):
-        if (state := follow(home + gone * heading, heading)) is None:
+    """Return the joint positions just before the first singularity, and the direction to it."""
+    system, rank, home, travel = robot.system, robot.freedoms.rank, robot.home_coordinates, 0.0
+    for _ in range(_MAX_STEPS):
+        if (state := follow(home + travel * direction, direction)) is None:
             return None
         configuration, rates = system.at(state[0]), state[1] / system.joint_scale
         if is_singular(configuration, rank):
             return state[0], rates
-        ahead = [way for way in ways_to_singularities(configuration, rank) if way @ rates > 0]
+        ahead = [step for step in steps_to_singularities(configuration, rank) if step @ rates > 0]
         distance = float(np.linalg.norm(ahead[0])) if ahead else np.inf
-        if distance < _BERTH:
+        if distance < _CLEARANCE:
             return state[0], ahead[0]
-        if gone > 2 * np.pi or (np.clip(state[0], *stops) != state[0]).any():
+        if travel > 2 * np.pi or (np.clip(state[0], *stops) != state[0]).any():
             return None
-        gone += min(distance / 2, _LONGEST_STRIDE) / float(np.linalg.norm(rates))
+        travel += min(distance / 2, _MAX_STEP) / float(np.linalg.norm(rates))
     return None

@@ -20,12 +20,12 @@ from mb_dynamics.simulation.clock import tick
 from mb_dynamics.simulation.fast_steps import FastSteps
 from mb_dynamics.simulation.formulations import lagrange, maximal
 from mb_dynamics.simulation.general_steps import GeneralSteps
-from mb_dynamics.simulation.initial import initial_state
-from mb_dynamics.simulation.wrenches import Law, Push
+from mb_dynamics.simulation.initial_state import initial_state
+from mb_dynamics.simulation.wrenches import AppliedWrench, LoadFunction
 from mb_dynamics.solver import kinematics, newton_euler
 from mb_dynamics.solver.robot import Robot
 
-#: The general solver's own equations are Newton's and Euler's.
+#: None stands for the general solver's own Newton-Euler equations.
 FORMULATIONS = {
     "newton_euler": None,
     "lagrange": lagrange.accelerations,
@@ -33,7 +33,7 @@ FORMULATIONS = {
 }
 
 _FINEST_TOLERANCE, _COARSEST_TOLERANCE = 1e-15, 1e-2
-# Once the fast steps have declined, asking them again costs as much as a few general steps.
+# After the fast path declines a step, trying it again costs as much as a few general steps.
 _STEPS_BETWEEN_TRIES = 25
 
 
@@ -42,7 +42,7 @@ class Simulator:
 
     Without a `tolerance`, a call of `step` is one fourth-order Runge-Kutta step. With one, an
     adaptive eighth-order method keeps the error of each of its own steps below it. Without a
-    `formulation`, the equations are the fastest that suit the robot.
+    `formulation`, the fastest equations that suit the robot are used.
     """
 
     def __init__(
@@ -60,13 +60,13 @@ class Simulator:
         self._effort_shape = (len(robot.actuators),)
         self._general = GeneralSteps(robot, tolerance)
         self._equations = FORMULATIONS[formulation or "newton_euler"]
-        self._formulate(robot.mechanism)
+        self._set_equations(robot.mechanism)
         self._payload = Payload(0.0)
-        self._pushes: dict[str, Push] = {}
+        self._wrenches: dict[str, AppliedWrench] = {}
         self._braked = False
-        is_free = tolerance is None and formulation is None
-        self._fast = FastSteps(robot) if is_free and FastSteps.suits(robot) else None
-        #: `_fast`, for as long as the state is its own.
+        may_be_fast = tolerance is None and formulation is None
+        self._fast = FastSteps(robot) if may_be_fast and FastSteps.suits(robot) else None
+        #: `_fast` while it is taking the steps, and None while the general solver is.
         self._running: FastSteps | None = None
         self._steps_to_wait = 0
         self._clock = self._fast.clock if self._fast else np.zeros(2)
@@ -80,7 +80,7 @@ class Simulator:
     ) -> None:
         """Start again at time 0: at rest at home, or with these joints or coordinates as given.
 
-        The other joints follow, as the loops demand. The payload, wrenches and brakes stay.
+        The loops determine the other joints. The payload, wrenches and brakes are kept.
         """
         if not all(isinstance(given, Mapping | None) for given in (positions, velocities)):
             raise TypeError("reset takes values by name, such as dict(zip(robot.joints, values))")
@@ -95,15 +95,15 @@ class Simulator:
             self._fast.forget()
 
     def step(
-        self, effort: ArrayLike | Law, dt: float, *, final_effort: ArrayLike | None = None
+        self, effort: ArrayLike | LoadFunction, dt: float, *, final_effort: ArrayLike | None = None
     ) -> None:
         """Advance by `dt` seconds under one effort per actuator.
 
-        The efforts are held, or go linearly to `final_effort`, or are a function of the time and
-        of all joints' positions and velocities. A step that fails changes nothing.
+        The efforts are constant, or ramp linearly to `final_effort`, or are a function
+        `effort(time, positions, velocities)` of all joints' state. A failed step changes nothing.
         """
         last = effort if final_effort is None else final_effort
-        # The usual call goes straight to compiled code, which declines what is not in order.
+        # The usual call goes straight to compiled code, which declines invalid arguments.
         if (fast := self._running) and type(effort) is type(last) is ndarray:
             try:
                 if fast.step(fast.memory, effort, last, dt):
@@ -121,7 +121,7 @@ class Simulator:
         first = last = np.array(checked("effort", effort, self._effort_shape))
         if final_effort is not None:
             last = np.array(checked("final_effort", final_effort, self._effort_shape))
-        is_plain = not (self._braked or self._pushes or self._general.is_near_change_point)
+        is_plain = not (self._braked or self._wrenches or self._general.is_near_change_point)
         if self._fast and is_plain and not (self._running or self._steps_to_wait):
             self._running = self._fast if self._fast.take_over() else None
         if not ((fast := self._running) and fast.step(fast.memory, first, last, dt)):
@@ -130,28 +130,27 @@ class Simulator:
     def set_wrench(
         self,
         link: str,
-        wrench: ArrayLike | Law | None,
+        wrench: ArrayLike | LoadFunction | None,
         *,
         point: ArrayLike = (0.0, 0.0, 0.0),
         turns_with_link: bool = False,
     ) -> None:
-        """From now on, let a force and a moment act on a link, at a `point` in its frame.
+        """Apply a force and a moment to a link from now on, at a `point` in its frame.
 
-        They are in the root's axes, or the link's. `wrench` may be a function, as an effort may.
-        It replaces the link's last one, and None removes that.
+        They are in the root's axes, or in the link's with `turns_with_link`. `wrench` may be a
+        function, as in `step`. It replaces the link's previous wrench, and None removes that.
         """
         if link not in self.robot.mechanism.links:
             raise ValueError(unknown_name("link", link, self.robot.mechanism.links))
-        pushes = {name: push for name, push in self._pushes.items() if name != link}
+        wrenches = {name: applied for name, applied in self._wrenches.items() if name != link}
         if wrench is not None:
-            site = self._system.sites.of(
-                LinkFrame(link, Pose(position=checked("point", point, (3,))))
-            )
+            offset = Pose(position=checked("point", point, (3,)))
+            site = self._system.sites.of(LinkFrame(link, offset))
             given = wrench if callable(wrench) else frozen(checked("wrench", wrench, (6,)))
-            pushes[link] = Push(site, given, bool(turns_with_link))
+            wrenches[link] = AppliedWrench(site, given, bool(turns_with_link))
         self._leave_fast_steps()
-        self._general.push(pushes)
-        self._pushes = pushes
+        self._general.set_wrenches(wrenches)
+        self._wrenches = wrenches
 
     @property
     def time(self) -> float:
@@ -159,34 +158,34 @@ class Simulator:
 
     @property
     def positions(self) -> Floats:
-        """Of all joints, in the order of `robot.joints`."""
+        """The joint positions, in the order of `robot.joints`."""
         return np.array(self._state[0])
 
     @property
     def velocities(self) -> Floats:
-        """Of all joints, in the order of `robot.joints`."""
+        """The joint velocities, in the order of `robot.joints`."""
         return np.array(self._state[1])
 
     @property
     def energy(self) -> float:
-        """Kinetic plus potential, in J, springs included. Gravity's is 0 at the root's origin."""
+        """The kinetic and potential energy in J, with springs. Height counts from the root."""
         tree, bodies = self._general.tree, self._system.at(self._state[0]).bodies
         kinematics.propagate_rates(tree, bodies, self._state[1], np.zeros_like(self._state[1]))
         return newton_euler.energy(tree, bodies, *self._state)
 
     @property
     def loop_gap(self) -> float:
-        """The widest opening of a loop, in m."""
+        """The largest position error of any loop, in m."""
         return self._system.at(self._state[0]).loop_gap
 
     @property
     def change_points(self) -> list[ChangePoint]:
-        """Those passed since the last reset."""
+        """The change points that the motion has passed since the last reset."""
         return list(self._change_points)
 
     @property
     def payload(self) -> Payload:
-        """What the task link carries. It joins or leaves at the link's own velocity."""
+        """The task link's load. Setting it leaves the joint velocities unchanged."""
         return self._payload
 
     @payload.setter
@@ -197,9 +196,8 @@ class Simulator:
             return
         link, load = mechanism.task.link, payload.body
         self._general.carry(link, load)
-        self._formulate(
-            replace(mechanism, links={**mechanism.links, link: mechanism.links[link] + load})
-        )
+        links = {**mechanism.links, link: mechanism.links[link] + load}
+        self._set_equations(replace(mechanism, links=links))
         self._payload = payload
         if self._fast:
             self._fast.carry(payload)
@@ -214,10 +212,10 @@ class Simulator:
         self._leave_fast_steps()
         self._braked, state = bool(braked), self._state.copy()
         self._general.brake(self._braked)
-        self._general.settle(state)
+        self._general.project_state(state)
         self._state[:], self._steps_to_wait = state, 0
 
-    def _formulate(self, mechanism: Mechanism) -> None:
+    def _set_equations(self, mechanism: Mechanism) -> None:
         if self._equations:
             self._general.equations = partial(self._equations, mechanism, self.robot.mobility)
 
@@ -226,7 +224,7 @@ class Simulator:
             self._general.start(self._state.copy())
             self._running = None
 
-    def _general_step(self, effort: Floats | Law, dt: float) -> None:
+    def _general_step(self, effort: Floats | LoadFunction, dt: float) -> None:
         state = self._state.copy()
         if self._running:
             self._general.start(state)

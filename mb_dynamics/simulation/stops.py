@@ -1,4 +1,4 @@
-"""Where a simulated joint stops."""
+"""The positions of the joint stops in a simulation."""
 
 import numpy as np
 
@@ -9,10 +9,10 @@ _FAR_OUTSIDE = 0.1
 
 
 def stops_of(robot: Robot) -> Floats:
-    """(2, joints): the lower and the upper limits.
+    """Return the lower and upper stops, (2, joints), which are the position limits.
 
-    A loop's joint that is far outside its limits at home has those of another assembly mode,
-    which would jam this one. It gets no stops.
+    A joint in a loop gets no stops if home is far outside its limits. Such limits belong to another
+    assembly mode, and would jam this one.
     """
     stops = np.array([(limits.lower, limits.upper) for limits in robot.limits.values()]).T
     excess = np.abs(np.clip(robot.home, *stops) - robot.home)

@@ -1,4 +1,4 @@
-"""Forces and moments that act on links from outside."""
+"""External forces and moments on links."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,19 +8,19 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import inner
-from mb_dynamics.solver.kinematics import Bodies, joint_effort
+from mb_dynamics.solver.kinematics import Bodies, add_wrench
 from mb_dynamics.solver.tree import Site, Tree
-from mb_dynamics.solver.vectors import add, apply, compose, cross, matrix_at, subtract, vector_at
+from mb_dynamics.solver.vectors import add, apply, compose, matrix_at, vector_at
 
-#: Numbers that follow from the time, and from the positions and velocities of all joints.
-Law = Callable[[float, Floats, Floats], ArrayLike]
+#: A load as a function of the time, and of the positions and velocities of all joints.
+LoadFunction = Callable[[float, Floats, Floats], ArrayLike]
 
 
-class Push(NamedTuple):
-    """A wrench about the origin of `site`: in its axes if it `turns`, and else in the root's."""
+class AppliedWrench(NamedTuple):
+    """A wrench about the origin of `site`, in the site's axes if it `turns`, else the root's."""
 
     site: Site
-    wrench: Floats | Law
+    wrench: Floats | LoadFunction
     turns: bool
 
 
@@ -32,14 +32,14 @@ class Wrenches(NamedTuple):
     parts: Floats  # (2, count, 3) the forces, then the moments
 
 
-def new_wrenches(pushes: Sequence[Push]) -> Wrenches:
-    """Those that follow a law are left at zero."""
-    values = [np.zeros(6) if callable(push.wrench) else push.wrench for push in pushes]
+def new_wrenches(wrenches: Sequence[AppliedWrench]) -> Wrenches:
+    """Pack the wrenches into arrays. Those given as functions start at zero."""
+    values = [np.zeros(6) if callable(applied.wrench) else applied.wrench for applied in wrenches]
     return Wrenches(
-        body=np.array([push.site.body for push in pushes], dtype=np.int64),
-        point=np.array([push.site.pose.position for push in pushes]).reshape(-1, 3),
-        axes=np.array([push.site.pose.rotation for push in pushes]).reshape(-1, 3, 3),
-        turns=np.array([push.turns for push in pushes], dtype=np.int64),
+        body=np.array([applied.site.body for applied in wrenches], dtype=np.int64),
+        point=np.array([applied.site.pose.position for applied in wrenches]).reshape(-1, 3),
+        axes=np.array([applied.site.pose.rotation for applied in wrenches]).reshape(-1, 3, 3),
+        turns=np.array([applied.turns for applied in wrenches], dtype=np.int64),
         parts=np.array(values).reshape(-1, 2, 3).swapaxes(0, 1).copy(),
     )
 
@@ -53,10 +53,5 @@ def add_wrench_efforts(tree: Tree, bodies: Bodies, wrenches: Wrenches, efforts: 
             axes = compose(rotation, matrix_at(wrenches.axes, index))
             force, moment = apply(axes, force), apply(axes, moment)
         lever = apply(rotation, vector_at(wrenches.point, index))
-        point, joint = add(vector_at(bodies.position, body), lever), body
-        while joint < len(efforts):
-            lever = subtract(point, vector_at(bodies.position, joint))
-            efforts[joint] += joint_effort(
-                tree, bodies, joint, force, add(moment, cross(lever, force))
-            )
-            joint = tree.parent[joint]
+        point = add(vector_at(bodies.position, body), lever)
+        add_wrench(tree, bodies, body, point, force, moment, efforts)

@@ -1,1 +1,1 @@
-"""The general solver: assembly, ranks and dynamics of any mechanism, over arrays."""
+"""The general solver: assembly, mobility analysis and dynamics of any mechanism, on arrays."""

@@ -1,4 +1,4 @@
-"""Poses, velocities and accelerations of the bodies, from those of the joints."""
+"""Forward kinematics: the poses, velocities and accelerations of the bodies."""
 
 from typing import NamedTuple
 
@@ -15,17 +15,17 @@ from mb_dynamics.solver.vectors import (
     cross,
     dot,
     matrix_at,
+    rotated_about_z,
     scale,
     set_matrix,
     set_vector,
     subtract,
-    turned_about_z,
     vector_at,
 )
 
 
 class Bodies(NamedTuple):
-    """The state of every body, in the root's axes. Linear terms are those of its origin."""
+    """The state of every body, in the root's axes. Linear quantities refer to its origin."""
 
     rotation: Floats  # (bodies, 3, 3) filled by `forward_kinematics`
     position: Floats  # (bodies, 3) filled by `forward_kinematics`
@@ -47,8 +47,14 @@ def axis_of(bodies: Bodies, joint: int) -> Vector:
 
 
 @inner
+def in_root(bodies: Bodies, body: int, vector: Vector) -> Vector:
+    """Rotate a vector from a body's axes to the root's."""
+    return apply(matrix_at(bodies.rotation, body), vector)
+
+
+@inner
 def lever_of(tree: Tree, bodies: Bodies, joint: int) -> Vector:
-    """From the parent's origin to the body's."""
+    """Return the vector from the parent's origin to the body's origin."""
     parent = tree.parent[joint]
     return subtract(vector_at(bodies.position, joint), vector_at(bodies.position, parent))
 
@@ -57,59 +63,69 @@ def lever_of(tree: Tree, bodies: Bodies, joint: int) -> Vector:
 def forward_kinematics(tree: Tree, bodies: Bodies, positions: Floats) -> None:
     for joint in tree.order:
         parent = tree.parent[joint]
-        carrier = matrix_at(bodies.rotation, parent)
-        rotation = compose(carrier, matrix_at(tree.mount_rotation, joint))
-        lever = apply(carrier, vector_at(tree.mount_position, joint))
+        parent_rotation = matrix_at(bodies.rotation, parent)
+        rotation = compose(parent_rotation, matrix_at(tree.mount_rotation, joint))
+        lever = apply(parent_rotation, vector_at(tree.mount_position, joint))
         if tree.slides[joint]:
             lever = add(lever, apply(rotation, (0.0, 0.0, positions[joint])))
         else:
-            rotation = turned_about_z(rotation, positions[joint])
+            rotation = rotated_about_z(rotation, positions[joint])
         set_matrix(bodies.rotation, joint, rotation)
         set_vector(bodies.position, joint, add(vector_at(bodies.position, parent), lever))
 
 
 @jit
 def propagate_rates(tree: Tree, bodies: Bodies, velocities: Floats, accelerations: Floats) -> None:
-    """Propagate joint rates outward, at the pose last placed."""
+    """Propagate velocities and accelerations from the root outward, after `forward_kinematics`."""
     for joint in tree.order:
         parent = tree.parent[joint]
         velocity, acceleration = point_motion(bodies, parent, lever_of(tree, bodies, joint))
-        spin = vector_at(bodies.angular_velocity, parent)
-        spin_rate = vector_at(bodies.angular_acceleration, parent)
+        omega = vector_at(bodies.angular_velocity, parent)
+        alpha = vector_at(bodies.angular_acceleration, parent)
         relative = scale(velocities[joint], axis_of(bodies, joint))
         relative_rate = scale(accelerations[joint], axis_of(bodies, joint))
-        swept = cross(spin, relative)
+        transport = cross(omega, relative)
         if tree.slides[joint]:
             velocity = add(velocity, relative)
-            acceleration = add(acceleration, add(relative_rate, scale(2.0, swept)))
+            acceleration = add(acceleration, add(relative_rate, scale(2.0, transport)))
         else:
-            spin = add(spin, relative)
-            spin_rate = add(spin_rate, add(relative_rate, swept))
-        set_vector(bodies.angular_velocity, joint, spin)
+            omega = add(omega, relative)
+            alpha = add(alpha, add(relative_rate, transport))
+        set_vector(bodies.angular_velocity, joint, omega)
         set_vector(bodies.velocity, joint, velocity)
-        set_vector(bodies.angular_acceleration, joint, spin_rate)
+        set_vector(bodies.angular_acceleration, joint, alpha)
         set_vector(bodies.acceleration, joint, acceleration)
 
 
 @inner
-def vector_rates(bodies: Bodies, body: int, arrow: Vector) -> tuple[Vector, Vector]:
-    """The first and second derivative of a vector that is fixed in a body."""
-    spin = vector_at(bodies.angular_velocity, body)
-    rate = cross(spin, arrow)
-    return rate, add(cross(vector_at(bodies.angular_acceleration, body), arrow), cross(spin, rate))
+def vector_rates(bodies: Bodies, body: int, vector: Vector) -> tuple[Vector, Vector]:
+    """Return the first and second time derivatives of a vector that is fixed in a body."""
+    omega = vector_at(bodies.angular_velocity, body)
+    alpha, rate = vector_at(bodies.angular_acceleration, body), cross(omega, vector)
+    return rate, add(cross(alpha, vector), cross(omega, rate))
 
 
 @inner
 def point_motion(bodies: Bodies, body: int, lever: Vector) -> tuple[Vector, Vector]:
-    """The velocity and acceleration of a body's point, at `lever` from its origin."""
+    """Return the velocity and acceleration of a body's point at `lever` from its origin."""
     velocity, acceleration = vector_rates(bodies, body, lever)
-    return (
-        add(vector_at(bodies.velocity, body), velocity),
-        add(vector_at(bodies.acceleration, body), acceleration),
-    )
+    velocity = add(vector_at(bodies.velocity, body), velocity)
+    return velocity, add(vector_at(bodies.acceleration, body), acceleration)
 
 
 @inner
 def joint_effort(tree: Tree, bodies: Bodies, joint: int, force: Vector, moment: Vector) -> float:
-    """The effort that a joint feels of a wrench about its origin."""
+    """Return the component along a joint's axis of a wrench about the joint's origin."""
     return dot(axis_of(bodies, joint), force if tree.slides[joint] else moment)
+
+
+@inner
+def add_wrench(
+    tree: Tree, bodies: Bodies, body: int, point: Vector, force: Vector, couple: Vector, out: Floats
+) -> None:
+    """Add to `out` the joint efforts Jᵀ w of a force and a couple at a `point` of a body."""
+    joint = body
+    while joint < len(out):
+        moment = add(couple, cross(subtract(point, vector_at(bodies.position, joint)), force))
+        out[joint] += joint_effort(tree, bodies, joint, force, moment)
+        joint = tree.parent[joint]

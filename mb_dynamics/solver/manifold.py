@@ -1,4 +1,4 @@
-"""Getting onto the closed configurations of a mechanism, and about on them."""
+"""Projection onto the constraint manifold g(q) = 0, and motion along it."""
 
 from collections.abc import Callable
 
@@ -8,97 +8,95 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
 from mb_dynamics.solver.system import CLOSED, Configuration, least_squares
 
-_ROUNDING_MISFIT = 1e-14
-_LONGEST_STEP = 0.5
-_ESCAPES = 20
+_CONVERGED = 1e-14
+_MAX_STEP = 0.5
+_ESCAPE_ATTEMPTS = 20
 
 
 def close(configuration: Configuration) -> Configuration:
-    """The least misfit near `configuration`, by Levenberg-Marquardt steps.
+    """Close the loops as far as possible, by the Levenberg-Marquardt method.
 
-    The damping follows the misfit, which keeps the convergence quadratic although redundant
-    constraints make the Jacobian rank-deficient.
+    The damping is proportional to the residual norm. That keeps the convergence quadratic even
+    though redundant constraints make the Jacobian rank-deficient.
     """
-    caution = 0.1
+    damping = 0.1
     for _ in range(200):
-        if configuration.residual_norm < _ROUNDING_MISFIT:
+        if configuration.residual_norm < _CONVERGED:
             break
         step_with = _damped_steps(configuration)
         for _ in range(12 if configuration.residual_norm > CLOSED else 1):
-            step = step_with(caution * configuration.residual_norm)
-            trial = configuration.stepped(step / max(1.0, np.abs(step).max() / _LONGEST_STEP))
+            step = step_with(damping * configuration.residual_norm)
+            trial = configuration.stepped(step / max(1.0, np.abs(step).max() / _MAX_STEP))
             if trial.residual_norm < configuration.residual_norm:
                 break
-            caution *= 4
-        if trial.residual_norm > configuration.residual_norm * (
-            1 - (1e-3 if configuration.is_closed else 1e-6)
-        ):
+            damping *= 4
+        least_progress = 1e-3 if configuration.is_closed else 1e-6
+        if trial.residual_norm > configuration.residual_norm * (1 - least_progress):
             break
-        configuration, caution = trial, max(caution / 4, 1e-6)
+        configuration, damping = trial, max(damping / 4, 1e-6)
     return configuration
 
 
 def _damped_steps(configuration: Configuration) -> Callable[[float], Floats]:
-    """The step towards closure for any damping. It hardly heeds negligible singular values."""
-    jacobian, residual, blind = (
-        configuration.jacobian,
-        configuration.residual,
-        0.3 * configuration.system.negligible,
-    )
+    """Return the step -(GᵀG + μ I)⁻¹ Gᵀ g as a function of μ, ignoring tiny singular values."""
+    jacobian, residual = configuration.jacobian, configuration.residual
+    cutoff = 0.3 * configuration.system.negligible
     if not is_sparse(jacobian):
         left, values, right = np.linalg.svd(jacobian, full_matrices=False)
-        descent = -values * (values > blind) * (residual @ left)
+        descent = -values * (values > cutoff) * (residual @ left)
         return lambda damping: descent / (values**2 + damping) @ right
     sparse = SparseMatrix(jacobian)
-    return lambda damping: sparse.damped_solution(-residual, max(damping**0.5, blind))
+    return lambda damping: sparse.damped_solution(-residual, max(damping**0.5, cutoff))
 
 
-def along_closure(configuration: Configuration, way: Floats) -> Floats:
-    """The part of a change of joint positions that keeps the loops closed, to first order."""
+def project_to_tangent(configuration: Configuration, displacement: Floats) -> Floats:
+    """Project a displacement of the joints onto the tangent space of the manifold."""
     jacobian, system = configuration.jacobian, configuration.system
     if len(jacobian) > system.joint_count / 2:
         tangents, _ = np.linalg.qr(configuration.tangents * system.joint_scale[:, None])
-        return np.asarray(tangents @ (way @ tangents))
-    # A long chain has far fewer normals than tangents.
+        return np.asarray(tangents @ (displacement @ tangents))
+    # For a long chain, the normal space is much smaller than the tangent space.
     _, values, right = np.linalg.svd(jacobian, full_matrices=False)
     normals, _ = np.linalg.qr((right[values > system.negligible] / system.joint_scale).T)
-    return np.asarray(way - normals @ (way @ normals))
+    return np.asarray(displacement - normals @ (displacement @ normals))
 
 
 def wander(
     configuration: Configuration, random: np.random.Generator, length: float
 ) -> Configuration:
-    """A closed configuration about `length` away in a random direction; nearer, if that fails."""
+    """Return a closed configuration about `length` away in a random direction, or else nearer."""
     direction = configuration.tangents @ random.normal(size=configuration.tangents.shape[1])
     if not direction.any():
         return configuration
     for halvings in range(8):
         step = direction * (length / 2**halvings / np.abs(direction).max())
-        aimed = configuration.stepped(step)
-        reached = close(aimed)
-        # A long way back to closure may end on another branch.
-        correction = np.abs(aimed.step_to(reached.positions)).max()
-        if reached.is_closed and correction < 0.25 * np.abs(step).max():
-            return reached
-    if not reached.is_closed:
+        predicted = configuration.stepped(step)
+        corrected = close(predicted)
+        # A large correction may have ended on another branch.
+        correction = np.abs(predicted.step_to(corrected.positions)).max()
+        if corrected.is_closed and correction < 0.25 * np.abs(step).max():
+            return corrected
+    if not corrected.is_closed:
         return configuration
-    # From a singular configuration most directions are on no branch, and closing leads back to it.
-    is_back = np.abs(configuration.step_to(reached.positions)).max() < 0.1 * np.abs(step).max()
-    for _ in range(_ESCAPES if is_back and not is_sparse(configuration.jacobian) else 0):
+    # At a singularity most tangents belong to no branch, and the projection undoes the step.
+    is_back = np.abs(configuration.step_to(corrected.positions)).max() < 0.1 * np.abs(step).max()
+    for _ in range(_ESCAPE_ATTEMPTS if is_back and not is_sparse(configuration.jacobian) else 0):
         direction = configuration.tangents @ random.normal(size=configuration.tangents.shape[1])
-        if escaped := _closed_across(configuration, direction, length):
+        if escaped := _predict_and_correct(configuration, direction, length):
             return escaped
-    return reached
+    return corrected
 
 
-def _closed_across(start: Configuration, direction: Floats, length: float) -> Configuration | None:
-    """Step `length` along `direction`, and close the loops by moving across it only."""
+def _predict_and_correct(
+    start: Configuration, direction: Floats, length: float
+) -> Configuration | None:
+    """Step by `length` along `direction`, and close the loops by Newton steps normal to it."""
     configuration = start.stepped(direction * (length / np.abs(direction).max()))
-    across = np.eye(len(direction)) - np.outer(direction, direction) / (direction @ direction)
+    projector = np.eye(len(direction)) - np.outer(direction, direction) / (direction @ direction)
     for _ in range(20):
-        step = least_squares(configuration.jacobian @ across, -configuration.residual)
+        step = least_squares(configuration.jacobian @ projector, -configuration.residual)
         configuration = configuration.stepped(step / max(1.0, np.abs(step).max() / length))
-        if configuration.residual_norm < _ROUNDING_MISFIT:
+        if configuration.residual_norm < _CONVERGED:
             break
     is_near = np.abs(start.step_to(configuration.positions)).max() < 10 * length
     return configuration if is_near and configuration.is_closed else None

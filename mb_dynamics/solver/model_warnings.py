@@ -1,7 +1,9 @@
 """Warnings about an assembled mechanism."""
 
 from collections.abc import Iterator
-from math import pi
+from itertools import compress
+
+import numpy as np
 
 from mb_dynamics.core.errors import listing
 from mb_dynamics.model.mechanism import LinkFrame
@@ -11,17 +13,17 @@ from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.spins import inexact_spins
 from mb_dynamics.solver.system import Configuration
 
-_UNNOTICEABLE = 1e-9
+_NEGLIGIBLE_REPAIR = 1e-9
 
-RIGID = "the mechanism is rigid: its loops leave it no freedom"
+RIGID = "the mechanism is rigid: its loops leave it no degree of freedom"
 SINGULAR_HOME = (
-    "home is a singular pose, from which the loops can fold in more than one way; "
+    "home is a singular pose, from which the loops can move along more than one branch; "
     "give <home> positions that are clear of it"
 )
 
 
 def assembly_warnings(assembly: Assembly) -> Iterator[str]:
-    if (repair := assembly.repair) and max(repair.shift, repair.turn) > _UNNOTICEABLE:
+    if (repair := assembly.repair) and max(repair.shift, repair.turn) > _NEGLIGIBLE_REPAIR:
         yield (
             f"the geometry looks rounded: as written, the loops close to {assembly.loop_gap:.1g} m "
             f"at home and bind as they move. Frames were moved by up to {repair.shift:.1g} m and "
@@ -45,7 +47,7 @@ def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
     if joints := inexact_spins(freedoms):
         yield (
             f"an idle spin is unbalanced, resisted or geared at {listing(joints)}, so "
-            "feedforward, which takes it as still, is only approximate"
+            "the feedforward, which assumes that it is at rest, is only approximate"
         )
     yield from _mirrored_pitch(home)
     if not home.system.tree.mass[:-1].any():
@@ -64,35 +66,32 @@ def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
 
 
 def what_moves_freely(freedoms: Freedoms) -> str:
-    """Say what the uncontrolled freedoms move."""
+    """Describe what the uncontrolled degrees of freedom move, for a message."""
     configuration, motions = freedoms.configuration, freedoms.uncontrolled
     mechanism, count = configuration.system.mechanism, motions.shape[1]
     moving = f"the joints {listing(joints_in(configuration, motions))}"
     if mechanism.task:
-        linear, angular = (
-            abs(j @ motions).max(axis=1) for j in configuration.link_twists(mechanism.task.link)
-        )
-        shares = [*linear / configuration.system.size, *angular]
-        names = [f"{way} {axis}" for way in ("along", "about") for axis in "xyz"]
-        if ways := [
-            n for n, share in zip(names, shares, strict=True) if share > 0.2 * max(shares) + 1e-6
-        ]:
-            moving = f"the link '{mechanism.task.link}' (mostly {', '.join(ways)}) and {moving}"
+        twists = configuration.link_twists(mechanism.task.link)
+        linear, angular = (abs(jacobian @ motions).max(axis=1) for jacobian in twists)
+        rates = np.r_[linear / configuration.system.size, angular]
+        names = [f"{kind} {axis}" for kind in ("along", "about") for axis in "xyz"]
+        if main := list(compress(names, rates > 0.2 * rates.max() + 1e-6)):
+            moving = f"the link '{mechanism.task.link}' (mostly {', '.join(main)}) and {moving}"
     actuators = listing(actuator.joint for actuator in mechanism.actuators)
     return (
-        f"with the actuators ({actuators}) locked, {count} of {freedoms.mobility} freedoms "
-        f"{'is' if count == 1 else 'are'} left: {moving} move freely"
+        f"with the actuators ({actuators}) locked, {count} of {freedoms.mobility} degrees of "
+        f"freedom {'is' if count == 1 else 'are'} left: {moving} move freely"
     )
 
 
 def _mirrored_pitch(home: Configuration) -> Iterator[str]:
-    """A turn about y beyond π/2 reads as a smaller pitch, with a roll and a yaw of π."""
+    """Warn if a rotation about y beyond π/2 reads as a smaller pitch with a roll and yaw of π."""
     task = home.system.mechanism.task
     if task and {"roll", "pitch", "yaw"}.intersection(task.coordinates) == {"pitch"}:
         roll, pitch, yaw = rpy_from_rotation(home.pose(LinkFrame(task.link)).rotation)
-        if min(abs(roll), abs(yaw)) > pi / 2:
+        if min(abs(roll), abs(yaw)) > np.pi / 2:
             yield (
                 f"the task's pitch is {pitch:.4g} at home, with a roll of {roll:.3g} and a yaw of "
-                f"{yaw:.3g}, so it falls as the link turns about y; if that is not meant, choose "
-                "a home or a task link that is pitched by less than π/2"
+                f"{yaw:.3g}, so it decreases as the link turns about y; if that is not intended, "
+                "choose a home or a task link that is pitched by less than π/2"
             )

@@ -1,4 +1,4 @@
-"""Linear algebra for the Jacobians of many loops, each of which has few of the joints.
+"""Linear algebra for the sparse constraint Jacobians of mechanisms with many loops.
 
 Nothing here forms JᵀJ, which would lose the small singular values that ranks depend on.
 """
@@ -9,29 +9,29 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 
-# Smaller or fuller matrices are quicker to decompose as they are.
-_FEWEST_ROWS_AND_COLUMNS, _MOST_FILLED = 120, 0.1
+# A dense decomposition is faster for matrices that are smaller or denser than this.
+_MIN_SIZE, _MAX_DENSITY = 120, 0.1
 _FIRST_WIDTH = 8
 
 
 def is_sparse(matrix: Floats) -> bool:
-    is_large = min(matrix.shape) >= _FEWEST_ROWS_AND_COLUMNS
-    return is_large and bool(np.count_nonzero(matrix) < _MOST_FILLED * matrix.size)
+    is_large = min(matrix.shape) >= _MIN_SIZE
+    return is_large and bool(np.count_nonzero(matrix) < _MAX_DENSITY * matrix.size)
 
 
 class SparseMatrix:
     def __init__(self, matrix: Floats) -> None:
         from scipy.sparse import coo_matrix  # slow to import, and most robots do without it
 
-        places = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
-        self._matrix = coo_matrix((matrix[places], places), matrix.shape)
+        indices = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
+        self._matrix = coo_matrix((matrix[indices], indices), matrix.shape)
 
     def damped_solution(self, target: Floats, damping: float) -> Floats:
-        """The x that minimizes |matrix @ x - target|² + |damping · x|²."""
+        """Return the x that minimizes |J x - target|² + |damping · x|²."""
         return self._solver(damping)(target, np.zeros(self._matrix.shape[1]))
 
     def null_space(self, negligible: float) -> Floats | None:
-        """By inverse iteration on ever more columns. None if it is too wide to gain by that."""
+        """Find the null space by block inverse iteration; None if it is too wide to gain by it."""
         (rows, columns), random = self._matrix.shape, np.random.default_rng(0)
         solve = self._solver(negligible)
         width = max(columns - rows, 0) + _FIRST_WIDTH
@@ -40,21 +40,21 @@ class SparseMatrix:
             for _ in range(4):
                 basis, _ = np.linalg.qr(solve(np.zeros((rows, width)), basis))
             _, values, directions = np.linalg.svd(self._matrix @ basis, full_matrices=False)
-            # What the basis lacks has shrunk, each time, by the square of this ratio or more.
+            # Each iteration has reduced the error of the basis by at least this ratio squared.
             if values[0] > 30 * negligible:
                 return np.asarray(basis @ directions[values <= negligible].T)
             width *= 3
         return None
 
     def _solver(self, damping: float) -> Callable[[Floats, Floats], Floats]:
-        """Takes b and c to the x with (JᵀJ + damping²) x = Jᵀb - damping · c."""
+        """Return a function of b and c that solves (JᵀJ + damping² I) x = Jᵀb - damping · c."""
         from scipy.sparse import csc_matrix
         from scipy.sparse.linalg import splu
 
         matrix, (rows, columns) = self._matrix, self._matrix.shape
-        # The blocks [[damping, J], [Jᵀ, -damping]].
-        diagonal, beside = np.arange(rows + columns), rows + matrix.col
+        # The augmented system [[damping I, J], [Jᵀ, -damping I]].
+        diagonal, shifted = np.arange(rows + columns), rows + matrix.col
         entries = np.r_[np.where(diagonal < rows, damping, -damping), matrix.data, matrix.data]
-        places = np.r_[diagonal, matrix.row, beside], np.r_[diagonal, beside, matrix.row]
-        factors = splu(csc_matrix((entries, places)))
+        indices = np.r_[diagonal, matrix.row, shifted], np.r_[diagonal, shifted, matrix.row]
+        factors = splu(csc_matrix((entries, indices)))
         return lambda upper, lower: factors.solve(np.concatenate([upper, lower]))[rows:]

@@ -1,8 +1,8 @@
-"""What an idle spin means for the efforts.
+"""The effect of idle (passive) degrees of freedom, such as a rod's spin, on the efforts.
 
-A balanced body that spins freely keeps the momentum it has about its axis: none, from rest. It
-then loads the mechanism exactly as would a body with no inertia about that axis, however that
-one is turned. So feedforward removes that inertia and may lock the spin.
+A balanced body that spins freely conserves its angular momentum about the spin axis, which is zero
+if it starts at rest. It then loads the mechanism exactly like a body with no inertia about that
+axis, whatever its spin angle. So the feedforward removes that inertia and may lock the spin.
 """
 
 import numpy as np
@@ -13,25 +13,26 @@ from mb_dynamics.model.spatial import Inertia, skew
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.system import null_space
 
-# An imbalance that is nothing, and one that is only named for want of a greater.
+# An imbalance below the first value is none. One below the second may be due to rounding, and is
+# reported only if nothing else is.
 _BALANCED, _ROUNDED = 1e-9, 1e-4
-_CHIEF_SHARE = 0.05
+# Joints that take a smaller part in an idle motion, relative to the largest, are not named.
+_MIN_PARTICIPATION = 0.05
 
 
 def spin_axes(freedoms: Freedoms) -> list[Floats]:
-    """For each moving body, the (3, count) axes about which it spins idly, in its own frame."""
+    """Return the (3, count) idle rotation axes of each moving body, in its own frame."""
     configuration = freedoms.configuration
-    bodies = list(range(configuration.system.joint_count))
     if not freedoms.idle.size:
-        return [np.zeros((3, 0)) for _ in bodies]
-    _, angular = configuration.twists(bodies, configuration.centers[:-1])
+        return [np.zeros((3, 0)) for _ in configuration.positions]
+    _, angular = configuration.center_twists
     spins = configuration.bodies.rotation[:-1].swapaxes(1, 2) @ angular @ freedoms.idle
     axes, rates, _ = np.linalg.svd(spins, full_matrices=False)
-    return [axes[body][:, rates[body] > 1e-6] for body in bodies]
+    return [own[:, rate > 1e-6] for own, rate in zip(axes, rates, strict=True)]
 
 
 def without_spin(inertia: Inertia, axes: Floats) -> Inertia:
-    """The body as it acts when it has no momentum about these axes."""
+    """Return the effective inertia I - I A (Aᵀ I A)⁺ Aᵀ I of a body that is free about axes A."""
     if not axes.size:
         return inertia
     momenta = inertia.rotational @ axes
@@ -40,51 +41,46 @@ def without_spin(inertia: Inertia, axes: Floats) -> Inertia:
 
 
 def inexact_spins(freedoms: Freedoms) -> list[str]:
-    """The joints whose idle motion bears on the efforts, through imbalance, friction or gearing.
-
-    Only the chief ones: not those that a spin merely carries or stirs.
-    """
+    """Return the main joints whose idle motion affects efforts by imbalance, losses or gearing."""
     if not freedoms.idle.size:
         return []
-    system, shares = freedoms.configuration.system, np.linalg.norm(freedoms.idle, axis=1)
+    system, norms = freedoms.configuration.system, np.linalg.norm(freedoms.idle, axis=1)
     tree, is_coupled = system.tree, system.constraints.weights.any(axis=0)
     resisted = (tree.damping + tree.friction + tree.stiffness + tree.rotor_inertia > 0) | is_coupled
     imbalance = _imbalance(freedoms)
-    inexact = (imbalance > _ROUNDED) | (resisted & (shares > 1e-6)) | _geared_spinners(freedoms)
+    inexact = (imbalance > _ROUNDED) | (resisted & (norms > 1e-6)) | _geared_bodies(freedoms)
     if not inexact.any():
         inexact = imbalance > _BALANCED
-    inexact &= shares >= _CHIEF_SHARE * shares[inexact].max(initial=0.0)
+    inexact &= norms >= _MIN_PARTICIPATION * norms[inexact].max(initial=0.0)
     return joints_in(freedoms.configuration, inexact[:, None].astype(float))
 
 
 def spinning_joints(freedoms: Freedoms) -> list[str]:
-    """Those that take part in idle spins, but for the slight sway that an imbalance adds."""
-    shares = np.linalg.norm(freedoms.idle, axis=1, keepdims=True)
-    return joints_in(freedoms.configuration, shares * (shares > _CHIEF_SHARE * shares.max()))
+    """Return the joints of the idle motions, except those that only an imbalance moves."""
+    norms = np.linalg.norm(freedoms.idle, axis=1, keepdims=True)
+    return joints_in(freedoms.configuration, norms * (norms > _MIN_PARTICIPATION * norms.max()))
 
 
 def _imbalance(freedoms: Freedoms) -> Floats:
-    """How far each body is from being symmetric about its spin, without units."""
+    """Return a dimensionless measure of each body's asymmetry about its idle axes."""
     configuration = freedoms.configuration
     system, tree = configuration.system, configuration.system.tree
-    linear, _ = configuration.twists(list(range(system.joint_count)), configuration.centers[:-1])
+    linear, _ = configuration.center_twists
     travel = np.linalg.norm(linear @ freedoms.idle, axis=(1, 2)) / system.size
     imbalance: Floats = travel * (tree.mass[:-1] > 0)
     for body, axes in enumerate(spin_axes(freedoms)):
         if (inertia := tree.inertia[body]).any():
-            unevenness = (np.abs(c @ inertia - inertia @ c).max() for c in map(skew, axes.T))
-            is_gimbal = axes.shape[1] == 2  # whose axes precess
-            worst = max(unevenness, default=0.0) / np.abs(inertia).max()
+            asymmetry = (np.abs(c @ inertia - inertia @ c).max() for c in map(skew, axes.T))
+            is_gimbal = axes.shape[1] == 2  # two idle axes precess
+            worst = max(asymmetry, default=0.0) / np.abs(inertia).max()
             imbalance[body] = max(imbalance[body], worst, float(is_gimbal))
     return imbalance
 
 
-def _geared_spinners(freedoms: Freedoms) -> NDArray[np.bool_]:
-    """The bodies that spin, unless idle motion can keep them all still whatever else moves."""
+def _geared_bodies(freedoms: Freedoms) -> NDArray[np.bool_]:
+    """Return a mask of the bodies whose spin the idle motions cannot always keep at zero."""
     configuration, tree = freedoms.configuration, freedoms.configuration.system.tree
-    _, angular = configuration.twists(
-        list(range(configuration.system.joint_count)), configuration.centers[:-1]
-    )
+    _, angular = configuration.center_twists
     rows = [
         (configuration.bodies.rotation[body] @ axes).T @ angular[body]
         if np.trace(axes.T @ tree.inertia[body] @ axes) > 1e-9 * tree.inertia[body].max()
@@ -92,7 +88,7 @@ def _geared_spinners(freedoms: Freedoms) -> NDArray[np.bool_]:
         for body, axes in enumerate(spin_axes(freedoms))
     ]
     spins = np.vstack(rows)
-    # Combinations of spins that no idle motion changes, and that other motions do.
+    # Find the combinations of spin rates that no idle motion changes, but other motions do.
     tied = null_space((spins @ freedoms.idle).T)
     is_geared = np.linalg.norm(tied @ (tied.T @ spins @ configuration.tangents), axis=1) > 1e-7
     owners = np.repeat(np.arange(len(rows)), [len(own) for own in rows])

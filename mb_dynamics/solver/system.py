@@ -1,4 +1,4 @@
-"""A mechanism made ready for the solver, and what can be asked of it at one configuration."""
+"""`System`, a mechanism as arrays, and `Configuration`, a system at given joint positions."""
 
 from __future__ import annotations
 
@@ -15,16 +15,16 @@ from mb_dynamics.solver.constraints import build_constraints
 from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
 from mb_dynamics.solver.tree import Sites, build_tree
 
-#: Of a unit-free Jacobian, smaller singular values count as zero.
+#: Smaller singular values of a dimensionless Jacobian count as zero.
 RANK_TOLERANCE = 1e-8
-#: The misfit below which loops count as closed. Files carry about 13 digits.
+#: The residual norm below which the loops count as closed. Files carry about 13 digits.
 CLOSED = 1e-10
 
 
 class System:
-    """A mechanism's arrays, and the scales that free its Jacobians of units."""
+    """A mechanism's arrays, and the scales that make its Jacobians dimensionless."""
 
-    #: The misfit that counts as closed, and the singular value that counts as zero.
+    #: The residual norm that counts as closed, and the singular value that counts as zero.
     closed, negligible = CLOSED, RANK_TOLERANCE
 
     def __init__(self, mechanism: Mechanism, oriented: bool = False) -> None:
@@ -34,30 +34,21 @@ class System:
         self.constraints = rows = build_constraints(mechanism, self.sites, oriented)
         self.joint_count = root = len(tree.parent)
 
-        # Offsets from the root are left out: where the mechanism stands must not matter.
-        levers = np.vstack(
-            [
-                tree.mount_position[tree.parent != root],
-                rows.anchor[rows.first != root],
-                rows.measured[(rows.second != root) & (rows.is_offset == 1)],
-            ]
-        )
-        longest = float(np.linalg.norm(levers, axis=1).max(initial=0.0))
-        #: The longest link: the length that weighs as much as a radian.
+        # Offsets from the root are left out, so that the size does not depend on the placement.
+        mounts, anchors = tree.mount_position[tree.parent != root], rows.anchor[rows.first != root]
+        points = rows.measured[(rows.second != root) & (rows.is_offset == 1)]
+        longest = float(np.linalg.norm(np.r_[mounts, anchors, points], axis=1).max(initial=0.0))
+        #: The characteristic length in m, which counts as much as one radian: the longest link.
         self.size = longest if longest > 1e-6 else 1.0
         self.joint_scale: Floats = np.where(tree.slides, self.size, 1.0)
-        self.row_scale: Floats = np.concatenate(
-            [
-                np.where(rows.is_offset, self.size, 1.0),
-                np.linalg.norm(rows.weights * self.joint_scale, axis=1),
-            ]
-        )
+        linear_scale = np.linalg.norm(rows.weights * self.joint_scale, axis=1)
+        self.row_scale: Floats = np.r_[np.where(rows.is_offset, self.size, 1.0), linear_scale]
 
-    def loosened(self, slack: float) -> System:
-        """The same system, blind to misfits and singular values below `slack`."""
-        loose = copy(self)
-        loose.closed = loose.negligible = slack
-        return loose
+    def with_tolerance(self, tolerance: float) -> System:
+        """Return a copy that ignores residual norms and singular values below `tolerance`."""
+        tolerant = copy(self)
+        tolerant.closed = tolerant.negligible = tolerance
+        return tolerant
 
     def at(self, positions: Floats) -> Configuration:
         return Configuration(self, positions)
@@ -74,7 +65,7 @@ class System:
 class Configuration:
     """The mechanism at given joint positions, which need not close its loops.
 
-    Residuals are unit-free, and Jacobians take joint rates in units of `System.joint_scale`.
+    Residuals are dimensionless. Steps and joint rates are in units of `System.joint_scale`.
     """
 
     def __init__(self, system: System, positions: Floats) -> None:
@@ -84,7 +75,7 @@ class Configuration:
         kinematics.forward_kinematics(system.tree, self.bodies, self.positions)
 
     def stepped(self, step: Floats) -> Configuration:
-        return Configuration(self.system, self.positions + step * self.system.joint_scale)
+        return self.system.at(self.positions + step * self.system.joint_scale)
 
     def step_to(self, positions: Floats) -> Floats:
         return (positions - self.positions) / self.system.joint_scale
@@ -105,13 +96,12 @@ class Configuration:
 
     @property
     def loop_gap(self) -> float:
-        """The widest opening of a loop, in metres."""
+        """The largest position error of any loop, in m."""
         rows = self.system.constraints
         geometric = len(rows.is_offset)
         squares = self.residual[:geometric] ** 2 * rows.is_offset
-        return self.system.size * float(
-            np.bincount(rows.owner[:geometric], squares, 1).max() ** 0.5
-        )
+        widest = np.bincount(rows.owner[:geometric], squares, 1).max() ** 0.5
+        return self.system.size * float(widest)
 
     @cached_property
     def jacobian(self) -> Floats:
@@ -124,15 +114,19 @@ class Configuration:
 
     @cached_property
     def tangents(self) -> Floats:
-        """Orthonormal columns that span the joint rates which keep the loops closed."""
+        """An orthonormal basis of the null space of G: the joint rates that keep loops closed."""
         return null_space(self.jacobian, self.system.negligible)
+
+    def least_singular_value(self, rank: int) -> float:
+        """Return the smallest of the `rank` singular values of G that are generically nonzero."""
+        return float(singular_values(self.jacobian)[:rank].min(initial=np.inf))
 
     def pose(self, frame: LinkFrame) -> Pose:
         body, pose = self.system.sites.of(frame)
         return Pose(self.bodies.rotation[body], self.bodies.position[body]) @ pose
 
     def twists(self, bodies: list[int], points: Floats) -> tuple[Floats, Floats]:
-        """Each body's linear and angular Jacobian at a point of its own: (bodies, 3, joints)."""
+        """Return the linear and angular Jacobians, (bodies, 3, joints), at one point per body."""
         system = self.system
         axes, origins = self.bodies.rotation[:-1, :, 2], self.bodies.position[:-1]
         slides = system.tree.slides[:, None] == 1
@@ -141,10 +135,15 @@ class Configuration:
         return linear.swapaxes(1, 2) * weights, np.where(slides, 0.0, axes).T * weights
 
     def link_twists(self, link: str) -> tuple[Floats, Floats]:
-        """The linear and the angular Jacobian of a link's frame: (3, joints) each."""
+        """Return the linear and angular Jacobians of a link's frame, (3, joints) each."""
         body, _ = self.system.sites.of(LinkFrame(link))
         linear, angular = self.twists([body], self.pose(LinkFrame(link)).position[None])
         return linear[0], angular[0]
+
+    @property
+    def center_twists(self) -> tuple[Floats, Floats]:
+        """The `twists` of all moving bodies at their centres of mass."""
+        return self.twists(list(range(self.system.joint_count)), self.centers[:-1])
 
     @property
     def centers(self) -> Floats:
@@ -173,7 +172,7 @@ def null_space(matrix: Floats, negligible: float = RANK_TOLERANCE) -> Floats:
 
 
 def least_squares(matrix: Floats, target: Floats) -> Floats:
-    """The shortest solution, blind to singular values below the rank tolerance."""
+    """Return the minimum-norm solution, ignoring singular values below `RANK_TOLERANCE`."""
     if not matrix.size:
         return np.zeros(matrix.shape[1:] + target.shape[1:])
     left, values, right = np.linalg.svd(matrix, full_matrices=False)

@@ -1,7 +1,7 @@
-"""The cut-open tree as arrays.
+"""The spanning tree of a mechanism, as arrays.
 
-Body `i` is what moving joint `i` carries, with every link that is fixed to it. Its frame sits at
-the joint, with z along the axis. The root is the last body.
+Body `i` is the child link of moving joint `i`, together with every link that is fixed to it. Its
+frame is at the joint, with z along the axis. The root is the last body.
 """
 
 from typing import NamedTuple
@@ -17,16 +17,16 @@ class Tree(NamedTuple):
     order: Integers  # (joints,) parents before their children
     parent: Integers  # (joints,) the body that carries each joint
     slides: Integers  # (joints,) 1 for a slider, 0 for a hinge
-    mount_rotation: Floats  # (joints, 3, 3) each body in its parent, at position 0
+    mount_rotation: Floats  # (joints, 3, 3) each body's frame in its parent's, at q = 0
     mount_position: Floats  # (joints, 3)
     mass: Floats  # (bodies,)
-    center: Floats  # (bodies, 3) of mass, in the body
+    center: Floats  # (bodies, 3) the centre of mass, in the body's frame
     inertia: Floats  # (bodies, 3, 3) about the centre of mass, in the body
-    rotor_inertia: Floats  # (joints,) as the joint feels it
+    rotor_inertia: Floats  # (joints,) reflected through the gear
     damping: Floats  # (joints,)
     friction: Floats  # (joints,)
     stiffness: Floats  # (joints,)
-    rest_position: Floats  # (joints,) where the spring is slack
+    rest_position: Floats  # (joints,) of the spring
     gravity: Floats  # (1, 3)
 
 
@@ -38,7 +38,7 @@ class Site(NamedTuple):
 
 
 class Sites:
-    """Where each link of a mechanism sits among the bodies."""
+    """Finds the body that a link belongs to, and its pose in that body."""
 
     def __init__(self, mechanism: Mechanism) -> None:
         self._links = {mechanism.root: Site(len(mechanism.moving_joints), Pose())}

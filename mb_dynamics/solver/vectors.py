@@ -7,7 +7,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.jit import inner
 
 Vector: TypeAlias = tuple[float, float, float]
-#: Three rows.
+#: A 3×3 matrix, as its rows.
 Matrix: TypeAlias = tuple[Vector, Vector, Vector]
 
 ZERO: Vector = (0.0, 0.0, 0.0)
@@ -24,11 +24,6 @@ def set_vector(array: Floats, index: int, vector: Vector) -> None:
 
 
 @inner
-def add_to_vector(array: Floats, index: int, vector: Vector) -> None:
-    set_vector(array, index, add(vector_at(array, index), vector))
-
-
-@inner
 def matrix_at(array: Floats, index: int) -> Matrix:
     rows = array[index]
     return vector_at(rows, 0), vector_at(rows, 1), vector_at(rows, 2)
@@ -36,10 +31,8 @@ def matrix_at(array: Floats, index: int) -> Matrix:
 
 @inner
 def set_matrix(array: Floats, index: int, matrix: Matrix) -> None:
-    rows = array[index]
-    set_vector(rows, 0, matrix[0])
-    set_vector(rows, 1, matrix[1])
-    set_vector(rows, 2, matrix[2])
+    for row in range(3):
+        set_vector(array[index], row, matrix[row])
 
 
 @inner
@@ -83,8 +76,8 @@ def compose(a: Matrix, b: Matrix) -> Matrix:
 
 
 @inner
-def turned_about_z(matrix: Matrix, angle: float) -> Matrix:
-    """`matrix` times the rotation about z by `angle`."""
+def rotated_about_z(matrix: Matrix, angle: float) -> Matrix:
+    """Return `matrix` times the rotation about z by `angle`."""
     c, s = cos(angle), sin(angle)
     x, y, z = matrix
     return (

@@ -1,4 +1,4 @@
-"""Four-bars whose links line up."""
+"""Change points (bifurcations) of four-bars whose links line up."""
 
 from functools import cache
 
@@ -21,7 +21,7 @@ def four_bar(**dimensions):
     return mb.load("four_bar", arguments=dimensions)
 
 
-def spun(robot, rate, **options):
+def started(robot, rate, **options):
     simulator = mb.Simulator(robot, **options)
     simulator.reset(velocities={"crank_pin": rate})
     return simulator
@@ -29,15 +29,15 @@ def spun(robot, rate, **options):
 
 @pytest.mark.parametrize("dimensions", [PARALLELOGRAM, CROSSED, UNEVEN])
 @pytest.mark.parametrize(("tolerance", "step", "loss"), [(1e-13, 0.1, 1e-9), (None, 1e-3, 1e-4)])
-def test_it_passes_with_its_energy_and_says_when(dimensions, tolerance, step, loss):
+def test_a_passage_conserves_energy_and_is_reported(dimensions, tolerance, step, loss):
     robot = four_bar(**dimensions)
-    simulator = spun(robot, 9.0, tolerance=tolerance)
+    simulator = started(robot, 9.0, tolerance=tolerance)
     start = simulator.energy
     assert run(simulator, 0.6, step).energy == pytest.approx(start, abs=loss)
     first = simulator.change_points[0]
     assert first.loops == ("closing_pin",)
 
-    again = run(spun(robot, 9.0, tolerance=1e-11), first.time)
+    again = run(started(robot, 9.0, tolerance=1e-11), first.time)
     np.testing.assert_allclose(np.sin(again.positions), 0, atol=1e-6)
     rates = again.velocities / np.abs(again.velocities).max()
     np.testing.assert_allclose(list(first.branch.values()), rates, atol=1e-6)
@@ -46,7 +46,7 @@ def test_it_passes_with_its_energy_and_says_when(dimensions, tolerance, step, lo
 
 
 def test_a_parallelogram_is_a_pendulum_and_could_have_crossed():
-    simulator = run(spun(four_bar(**PARALLELOGRAM), 9.0), 1.0, 1e-3)
+    simulator = run(started(four_bar(**PARALLELOGRAM), 9.0), 1.0, 1e-3)
     crank, coupler, rocker = simulator.positions
     assert (coupler, rocker) == pytest.approx((-crank, crank), abs=1e-9)
     assert len(simulator.change_points) == crank // np.pi > 2
@@ -60,7 +60,7 @@ def test_a_parallelogram_is_a_pendulum_and_could_have_crossed():
 
 
 @pytest.mark.parametrize(("rocker_rate", "is_parallel"), [(3.0, True), (-7.0, False)])
-def test_from_the_change_point_itself_the_velocities_choose(rocker_rate, is_parallel):
+def test_at_a_change_point_the_initial_velocities_select_the_branch(rocker_rate, is_parallel):
     simulator = mb.Simulator(four_bar(**PARALLELOGRAM, crank_angle=0.0), tolerance=1e-12)
     simulator.reset(velocities={"crank_pin": 3.0, "rocker_pin": rocker_rate})
     start = simulator.energy
@@ -86,7 +86,7 @@ def test_it_can_swing_about_its_change_point():
 
 @pytest.mark.parametrize("excess", [1e-3, 1e-6])
 def test_a_near_miss_keeps_its_assembly_mode(excess):
-    simulator = spun(four_bar(coupler=0.9 + excess, rocker=0.5), 9.0, tolerance=1e-11)
+    simulator = started(four_bar(coupler=0.9 + excess, rocker=0.5), 9.0, tolerance=1e-11)
     start = simulator.energy
     for _ in range(50):
         crank, coupler, rocker = run(simulator, 0.01).positions
@@ -95,7 +95,7 @@ def test_a_near_miss_keeps_its_assembly_mode(excess):
     assert (simulator.energy, simulator.change_points) == (pytest.approx(start, abs=1e-6), [])
 
 
-def test_a_parallelogram_with_further_freedoms_passes_too():
+def test_a_parallelogram_with_more_degrees_of_freedom_passes_too():
     """On a turntable, and with a pendulum on its coupler."""
     design, tip = Design(), 0.3 * (X + Z)
     corners = {"crank": (0 * X, tip), "coupler": (tip, tip + X), "rocker": (tip + X, X)}
@@ -156,10 +156,10 @@ def test_a_jump_to_the_other_branch_is_an_error(monkeypatch):
 
     monkeypatch.setattr("mb_dynamics.simulation.general_steps.branch_near", crossed_branch)
     with pytest.raises(mb.SingularityError, match="meets a singularity"):
-        run(spun(robot, 9.0, tolerance=1e-9), 0.6)
+        run(started(robot, 9.0, tolerance=1e-9), 0.6)
 
 
-def test_a_third_crank_leaves_no_choice():
+def test_a_third_crank_leaves_only_one_branch():
     simulator = mb.Simulator(mb.load(parallelogram(Design(), "a", 0 * Y, 0.8, cranks=3).urdf()))
     simulator.reset(velocities={"a_pin0": 9.0})
     (point,) = run(simulator, 0.1, 1e-3).change_points

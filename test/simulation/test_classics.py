@@ -16,7 +16,7 @@ def chain(links, both_ends):
 
 
 @pytest.mark.parametrize("name", ["triple_pendulum", "four_bar", "slider_crank"])
-def test_energy_is_kept_for_ten_seconds(name):
+def test_energy_is_conserved_for_ten_seconds(name):
     simulator = mb.Simulator(robot_named(name), tolerance=1e-13)
     start, energies, speeds = simulator.energy, [], []
     for _ in range(100):
@@ -28,7 +28,7 @@ def test_energy_is_kept_for_ten_seconds(name):
 
 
 @pytest.mark.parametrize(("links", "both_ends"), [(1, False), (12, False), (3, True), (50, True)])
-def test_a_chain_falls_with_its_energy_kept(links, both_ends):
+def test_a_falling_chain_conserves_energy(links, both_ends):
     robot = chain(links, both_ends)
     assert (robot.mobility, robot.warnings) == (links - 2 * both_ends, [])
     simulator = mb.Simulator(robot, tolerance=1e-12)

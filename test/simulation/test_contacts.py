@@ -16,7 +16,7 @@ def limit(lower, upper):
     return f'<limit lower="{lower}" upper="{upper}" effort="99" velocity="99"/>'
 
 
-def rubbing_hinge(tolerance):
+def hinge_with_friction(tolerance):
     robot = mb.load(pendulum('<dynamics friction="1"/>', WEIGHTLESS))
     return mb.Simulator(robot, tolerance=tolerance)
 
@@ -63,7 +63,7 @@ def test_a_stop_is_met_though_the_step_would_end_clear_of_it(tolerance):
 
 
 def test_a_joint_sticks_though_the_step_would_end_sliding():
-    simulator = rubbing_hinge(None)
+    simulator = hinge_with_friction(None)
     simulator.reset(velocities={"hinge": 0.75 / BOB_INERTIA})
     # The net effort is 2 t - 2. It halts at t = 0.5, and breaks away at t = 1.
     simulator.step([-1.0], 2.0, final_effort=[3.0])
@@ -71,7 +71,7 @@ def test_a_joint_sticks_though_the_step_would_end_sliding():
 
 
 def test_a_joint_that_breaks_away_slows_down_in_the_same_step():
-    simulator = rubbing_hinge(None)
+    simulator = hinge_with_friction(None)
     # The net effort is 1 - 2 t, until it halts at t = 1.
     simulator.step([2.0], 2.0, final_effort=[-2.0])
     back = 0.25 / BOB_INERTIA  # it breaks away again at t = 1.5
@@ -79,11 +79,11 @@ def test_a_joint_that_breaks_away_slows_down_in_the_same_step():
     assert simulator.positions == pytest.approx([(1 / 6 - 1 / 24) / BOB_INERTIA], rel=1e-2)
 
 
-def test_a_stuck_joint_feels_each_peak_of_a_function():
+def test_a_stuck_joint_breaks_away_at_each_peak_of_an_effort_function():
     def effort(time, positions, velocities):
         return [1.05 * np.sin(7 * time) ** 2]
 
-    one, three = (run(rubbing_hinge(1e-11), n * np.pi / 7, effort=effort) for n in (1, 3))
+    one, three = (run(hinge_with_friction(1e-11), n * np.pi / 7, effort=effort) for n in (1, 3))
     assert one.positions[0] > 1e-4
     assert three.positions == pytest.approx(3 * one.positions, rel=1e-5)
 
@@ -104,8 +104,8 @@ def test_a_symmetric_robot_falls_onto_its_stops_symmetrically(name, tolerance):
     assert np.ptp(simulator.positions[robot.mechanism.actuated]) < 1e-5
 
 
-def test_endless_chatter_is_given_up():
+def test_endless_chatter_raises_an_error():
     simulator = mb.Simulator(mb.load(pendulum()), tolerance=1e-9)
-    with pytest.raises(mb.SingularityError, match="too short to get on"):
+    with pytest.raises(mb.SingularityError, match="too short to continue"):
         simulator.step(lambda time, positions, velocities: -20 * np.sign(velocities), 0.01)
     assert simulator.time == 0

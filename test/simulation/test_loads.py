@@ -53,8 +53,8 @@ def test_forces_on_any_link_do_their_work():
     simulator.set_wrench("lower", [0, 0, 0, 5, -2, 0])
     start = simulator.energy
     first, second, third = np.cumsum(run(simulator, 0.7).positions)
-    run_, rise = (f(first) + 0.5 * f(second) for f in (np.cos, np.sin))
-    assert simulator.energy - start == pytest.approx(4 * (run_ - 1.5) + 7 * rise + 2 * third)
+    reach, rise = (f(first) + 0.5 * f(second) for f in (np.cos, np.sin))
+    assert simulator.energy - start == pytest.approx(4 * (reach - 1.5) + 7 * rise + 2 * third)
 
 
 def test_a_wrench_can_turn_with_its_link():
@@ -90,12 +90,12 @@ def raising(t, q, v):
         (lambda t, q, v: None, ValueError, "effort must have shape"),
     ],
 )
-def test_a_function_that_fails_changes_nothing(law, error, message):
+def test_a_function_that_fails_changes_nothing(function, error, message):
     simulator, untouched = (
         run(mb.Simulator(robot_named("delta"), tolerance=1e-12), 0.01) for _ in range(2)
     )
     with pytest.raises(error, match=message):
-        simulator.step(law, 0.05)
+        simulator.step(function, 0.05)
     np.testing.assert_array_equal(run(simulator, 0.01).positions, run(untouched, 0.01).positions)
 
 

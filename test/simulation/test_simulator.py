@@ -11,7 +11,7 @@ WEIGHTLESS = '<actuator joint="hinge"/><gravity xyz="0 0 0"/>'
 
 
 @pytest.mark.parametrize("case", ["four_bar", "triple_pendulum"])
-def test_the_reference_falls(case):
+def test_a_free_fall_matches_the_reference(case):
     robot, expected = robot_named(f"{case}/"), table(DATA / case / "fall.csv")
     simulator = mb.Simulator(robot, tolerance=1e-12)
     found = [run(simulator, 0.01, 0.01).positions for _ in expected[1:]]
@@ -118,7 +118,7 @@ def test_a_bad_step_is_refused_and_changes_nothing(effort, step, error, message)
     np.testing.assert_array_equal(simulator.positions, untouched.positions)
 
 
-def test_an_effort_on_nothing_is_refused():
+def test_an_effort_on_a_massless_joint_is_refused():
     robot = mb.load(
         urdf(arm("heavy"), arm("empty", inertial=""), settings='<actuator joint="empty"/>')
     )

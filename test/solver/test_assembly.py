@@ -28,7 +28,7 @@ def with_home(text, **guess):
         ("triple_pendulum/", 3, 0, 3, 0),
     ],
 )
-def test_freedoms_come_from_ranks(name, mobility, idle, uncontrolled, redundant):
+def test_degrees_of_freedom_come_from_ranks(name, mobility, idle, uncontrolled, redundant):
     found = robot_named(name).freedoms
     counts = found.idle.shape[1], found.uncontrolled.shape[1], found.redundant_constraints
     assert (found.mobility, *counts) == (mobility, idle, uncontrolled, redundant)
@@ -90,7 +90,7 @@ def test_a_triangle_is_rigid():
         mb.Feedforward(mb.load(design.urdf()))
 
 
-def test_poses_and_coordinates_undo_each_other():
+def test_positions_at_inverts_coordinates_at():
     robot, target = robot_named("delta"), [0.25, -0.1, -0.9]
     positions = robot.positions_at(robot.coordinates, target)
     np.testing.assert_allclose(robot.coordinates_at(positions), target, atol=1e-11)
@@ -126,7 +126,7 @@ def test_an_unbalanced_spin_is_named_without_those_that_are_only_rounded():
     assert any("geared at pair1_2, so" in warning for warning in warnings)
 
 
-def test_an_unbalanced_spin_is_named_without_the_joints_that_it_stirs():
+def test_an_unbalanced_spin_is_named_without_the_joints_that_it_disturbs():
     wheel = BOB.replace("0.5 0 0", "0.001 0 0")
     robot = mb.load(urdf(arm("arm"), arm("wheel", "arm_link", xyz="1 0 0", inertial=wheel)))
     assert abs(robot.freedoms.idle[0, 0]) > 1e-5
@@ -141,7 +141,7 @@ def test_geared_spins_are_named_without_a_free_one():
     assert "geared at a, b, so" in robot.warnings[0]
 
 
-def test_a_nearly_flat_loop_is_seen_to_fold_either_way():
+def test_both_assembly_modes_of_a_nearly_flat_loop_are_found():
     home = '<home joint="a" position="0.001"/>'
     robot = mb.load(pinned_arm(1.996, "pin", home))
     (other,) = robot.assembly.rivals
@@ -149,7 +149,7 @@ def test_a_nearly_flat_loop_is_seen_to_fold_either_way():
     assert other == pytest.approx(-robot.home)
 
 
-def test_each_of_many_loops_folds_as_its_guess_says():
+def test_the_guess_selects_the_mode_of_each_of_many_loops():
     """Ten pinned arms have 1,024 modes, and the guess for each is near a singular pose."""
     parts, guess, random = [], {}, np.random.default_rng(1)
     for n in range(10):
@@ -157,10 +157,9 @@ def test_each_of_many_loops_folds_as_its_guess_says():
         parts.append(re.sub(r'"([ab])(_link)?"', rf'"\g<1>{n}\2"', arms))
         guess |= {f"a{n}": random.uniform(-3, 3), f"b{n}": random.uniform(-0.3, 0.3)}
     robot = mb.load(with_home(urdf(*parts), **guess))
-    way = np.reshape(list(guess.values()), (10, 1, 2)) - np.arccos(0.3) * np.array(
-        [[1, -2], [-1, 2]]
-    )
-    least = np.linalg.norm((way + np.pi) % (2 * np.pi) - np.pi, axis=2).min(axis=1)
+    modes = np.arccos(0.3) * np.array([[1, -2], [-1, 2]])
+    offsets = np.reshape(list(guess.values()), (10, 1, 2)) - modes
+    least = np.linalg.norm((offsets + np.pi) % (2 * np.pi) - np.pi, axis=2).min(axis=1)
     assert np.linalg.norm(robot.home - list(guess.values())) == pytest.approx(np.linalg.norm(least))
 
 

@@ -25,7 +25,7 @@ def holding_efforts(robot):
 
 @pytest.mark.parametrize("decimals", [3, 5, 8, 10, 12])
 @pytest.mark.parametrize("name", EXACT)
-def test_a_rounded_mechanism_moves_and_weighs_as_it_was_meant_to(name, decimals):
+def test_a_rounded_mechanism_has_the_mobility_and_efforts_of_the_exact_one(name, decimals):
     exact, robot = mb.load(EXACT[name]()), mb.load(rounded(EXACT[name](), decimals))
     assert robot.mobility == exact.mobility
     far = wander(robot.home_configuration, np.random.default_rng(7), 0.4)
@@ -76,7 +76,7 @@ def test_what_binds_by_more_than_rounding_stays_rigid(lean, mobility):
 
 
 @pytest.mark.parametrize("frames", [2, 3])
-def test_coarse_rounding_is_no_excuse_for_a_crank_that_leans(frames):
+def test_a_leaning_crank_is_not_taken_for_coarse_rounding(frames):
     assert mb.load(rounded(three_cranks(0 * X, frames), 3)).mobility == 1
     assert mb.load(rounded(three_cranks(0.005 * X, frames), 3)).mobility == 0
 

@@ -1,4 +1,4 @@
-"""The equations of motion twice more, in plain numpy, to compare with the general solver's.
+"""Two more formulations of the equations of motion, in plain numpy, to check the general solver.
 
-They share no code with it. Derivatives are by complex steps, which are exact to rounding.
+They share no code with it. Derivatives use the complex-step method, which is exact to rounding.
 """

@@ -1,4 +1,4 @@
-"""Poses, and what each kind of joint holds. Arrays may be complex, and have leading axes."""
+"""Poses and joint constraints. Arrays may be complex, and may have leading axes."""
 
 from typing import Any, NamedTuple
 
@@ -11,11 +11,11 @@ from mb_dynamics.model.spatial import frame_along, skew
 
 Array = NDArray[Any]
 
-#: f(x + i h d) = f(x) + i h f'(x) d, for any h too small to square.
+#: The h of f(x + i h d) = f(x) + i h f'(x) d, which holds when h² is negligible.
 COMPLEX_STEP = 1e-30
 
 
-class Placed(NamedTuple):
+class ComplexPose(NamedTuple):
     rotation: Array
     position: Array
 
@@ -23,10 +23,13 @@ class Placed(NamedTuple):
         return np.asarray(self.position + self.rotation @ lever)
 
 
-def link_poses(mechanism: Mechanism, positions: Array) -> dict[str, Placed]:
+LinkPoses = dict[str, ComplexPose]
+
+
+def link_poses(mechanism: Mechanism, positions: Array) -> LinkPoses:
     leading = positions.shape[:-1]
-    upright = np.broadcast_to(np.eye(3, dtype=complex), (*leading, 3, 3))
-    poses = {mechanism.root: Placed(upright, np.zeros((*leading, 3), dtype=complex))}
+    identity = np.broadcast_to(np.eye(3, dtype=complex), (*leading, 3, 3))
+    poses = {mechanism.root: ComplexPose(identity, np.zeros((*leading, 3), dtype=complex))}
     for joint in mechanism.outward_joints:
         rotation, position = frame_pose(poses, LinkFrame(joint.parent, joint.origin))
         if joint.kind is not JointKind.FIXED:
@@ -37,17 +40,17 @@ def link_poses(mechanism: Mechanism, positions: Array) -> dict[str, Placed]:
                 turn, angle = skew(joint.axis), travel[..., None]
                 rodrigues = np.eye(3) + np.sin(angle) * turn + (1 - np.cos(angle)) * (turn @ turn)
                 rotation = rotation @ rodrigues
-        poses[joint.child] = Placed(rotation, position)
+        poses[joint.child] = ComplexPose(rotation, position)
     return poses
 
 
-def frame_pose(poses: dict[str, Placed], frame: LinkFrame) -> Placed:
+def frame_pose(poses: LinkPoses, frame: LinkFrame) -> ComplexPose:
     link = poses[frame.link]
-    return Placed(link.rotation @ frame.origin.rotation, link.point(frame.origin.position))
+    return ComplexPose(link.rotation @ frame.origin.rotation, link.point(frame.origin.position))
 
 
-def passed_wrenches(loop: Loop, poses: dict[str, Placed]) -> Array:
-    """(..., count, 6): the forces and moments that it can pass, about its successor's origin."""
+def constraint_wrenches(loop: Loop, poses: LinkPoses) -> Array:
+    """Return a basis (..., count, 6) of a joint's constraint wrenches, about its successor."""
     first, second = frame_pose(poses, loop.predecessor), frame_pose(poses, loop.successor)
     axes = (first.rotation @ frame_along(loop.axis)).swapaxes(-1, -2)
     across, along = axes[..., :2, :], axes[..., 2:, :]
@@ -55,23 +58,21 @@ def passed_wrenches(loop: Loop, poses: dict[str, Placed]) -> Array:
     if loop.kind is LoopKind.UNIVERSAL:
         moments = cross(along, (second.rotation @ loop.axis2)[..., None, :])
     else:
-        held = {LoopKind.REVOLUTE: 2, LoopKind.PLANAR: 2, LoopKind.SPHERICAL: 0}
-        moments = axes[..., : held.get(loop.kind, 3), :]
+        counts = {LoopKind.REVOLUTE: 2, LoopKind.PLANAR: 2, LoopKind.SPHERICAL: 0}
+        moments = axes[..., : counts.get(loop.kind, 3), :]
     rows = np.concatenate([forces, 0 * forces], -1), np.concatenate([0 * moments, moments], -1)
     return np.concatenate(rows, -2)
 
 
 def cross(a: Array, b: Array) -> Array:
-    """`np.cross`, at a fifth of its cost for small arrays."""
+    """Compute `np.cross`, at a fifth of its cost for small arrays."""
     first, second = [1, 2, 0], [2, 0, 1]
     return np.asarray(a[..., first] * b[..., second] - a[..., second] * b[..., first])
 
 
 def coupling_weights(mechanism: Mechanism) -> Floats:
     joints = mechanism.joint_index
-    rows = [
-        [coupling.weights.get(name, 0.0) for name in joints] for coupling in mechanism.couplings
-    ]
+    rows = [[each.weights.get(name, 0.0) for name in joints] for each in mechanism.couplings]
     return np.array(rows).reshape(-1, len(joints))
 
 
@@ -79,14 +80,14 @@ def rotor_inertias(mechanism: Mechanism) -> Floats:
     return np.array([mechanism.reflected_inertias.get(name, 0.0) for name in mechanism.joint_index])
 
 
-def constrained(mass: Floats, force: Floats, rows: Floats, target: Floats, mobility: int) -> Floats:
-    """The `a` of `mass a = force + rowsᵀ λ` and `rows a = target`, with constraint forces λ."""
-    # Between closed configurations, redundant rows look independent. So their number is given.
+def solve_kkt(mass: Floats, force: Floats, rows: Floats, target: Floats, mobility: int) -> Floats:
+    """Solve the KKT system `mass a = force + rowsᵀ λ`, `rows a = target`, and return `a`."""
+    # Off the constraint manifold redundant rows look independent, so the rank is prescribed.
     rank = len(force) - mobility
     independent = np.linalg.svd(rows, full_matrices=False)[0][:, :rank].T
     weight = np.abs(mass).max()
     rows, target = weight * independent @ rows, weight * independent @ target
     system = np.block([[mass, rows.T], [rows, np.zeros((rank, rank))]])
-    # Least squares, since an idle freedom may have no mass.
+    # Use least squares, since an idle degree of freedom may have no mass.
     solution = np.linalg.lstsq(system, np.concatenate([force, target]), rcond=1e-15)[0]
     return np.asarray(solution[: len(force)])

@@ -5,7 +5,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import JointKind, Mechanism
 from mb_dynamics.simulation.formulations import geometry
-from mb_dynamics.simulation.formulations.geometry import COMPLEX_STEP, Array, Placed
+from mb_dynamics.simulation.formulations.geometry import COMPLEX_STEP, Array, LinkPoses
 
 
 def accelerations(
@@ -15,17 +15,17 @@ def accelerations(
     poses = geometry.link_poses(mechanism, positions + 1j * COMPLEX_STEP * np.eye(len(positions)))
     mass, potential = _energies(mechanism, poses)
     rows = _constraint_rows(mechanism, poses)
-    mass_slopes, row_slopes = mass.imag / COMPLEX_STEP, rows.imag / COMPLEX_STEP
+    mass_partials, row_partials = mass.imag / COMPLEX_STEP, rows.imag / COMPLEX_STEP
 
-    by_position = 0.5 * mass_slopes @ velocities @ velocities - potential.imag / COMPLEX_STEP
-    momentum_change = velocities @ (mass_slopes @ velocities)
+    by_position = 0.5 * mass_partials @ velocities @ velocities - potential.imag / COMPLEX_STEP
+    momentum_change = velocities @ (mass_partials @ velocities)
     force = efforts + by_position - momentum_change
-    target = -velocities @ (row_slopes @ velocities)
-    return geometry.constrained(mass[0].real, force, rows[0].real, target, mobility)
+    target = -velocities @ (row_partials @ velocities)
+    return geometry.solve_kkt(mass[0].real, force, rows[0].real, target, mobility)
 
 
-def _energies(mechanism: Mechanism, poses: dict[str, Placed]) -> tuple[Array, Array]:
-    """M and V."""
+def _energies(mechanism: Mechanism, poses: LinkPoses) -> tuple[Array, Array]:
+    """Return the mass matrix M and the potential energy V."""
     mass: Array = np.diag(geometry.rotor_inertias(mechanism))
     potential: Array = np.zeros(1)
     for link, inertia in mechanism.links.items():
@@ -38,22 +38,20 @@ def _energies(mechanism: Mechanism, poses: dict[str, Placed]) -> tuple[Array, Ar
     return mass, potential
 
 
-def _constraint_rows(mechanism: Mechanism, poses: dict[str, Placed]) -> Array:
-    """G: a loop's wrenches do no work on the motion between its ends."""
+def _constraint_rows(mechanism: Mechanism, poses: LinkPoses) -> Array:
+    """Return G. A loop's constraint wrenches do no work on the relative motion of its ends."""
     weights = geometry.coupling_weights(mechanism)
     rows = [np.broadcast_to(weights + 0j, (weights.shape[1], *weights.shape))]
     for loop in mechanism.loops:
         point = geometry.frame_pose(poses, loop.successor).position
-        first, second = (
-            _jacobian(mechanism, poses, end.link, point)
-            for end in (loop.predecessor, loop.successor)
-        )
-        rows.append(geometry.passed_wrenches(loop, poses) @ (second - first))
+        first = _jacobian(mechanism, poses, loop.predecessor.link, point)
+        second = _jacobian(mechanism, poses, loop.successor.link, point)
+        rows.append(geometry.constraint_wrenches(loop, poses) @ (second - first))
     return np.concatenate(rows, axis=1)
 
 
-def _jacobian(mechanism: Mechanism, poses: dict[str, Placed], link: str, point: Array) -> Array:
-    """From joint rates to the velocity of a link's point, and its angular velocity."""
+def _jacobian(mechanism: Mechanism, poses: LinkPoses, link: str, point: Array) -> Array:
+    """Return the Jacobian of the velocity of a link's point, and of its angular velocity."""
     jacobian = np.zeros((len(point), 6, len(mechanism.joint_index)), dtype=complex)
     for joint in mechanism.joints_above(link):
         rotation, origin = poses[joint.child]

@@ -5,7 +5,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.simulation.formulations import geometry
-from mb_dynamics.simulation.formulations.geometry import COMPLEX_STEP, Array, Placed
+from mb_dynamics.simulation.formulations.geometry import COMPLEX_STEP, Array, LinkPoses
 
 
 def accelerations(
@@ -17,7 +17,7 @@ def accelerations(
     twists, mass, force = _free_bodies(mechanism, poses, links)
 
     def rows_of(pair: Loop, wrenches: Array) -> Array:
-        """From the links' twists to the power of wrenches that act between the pair's ends."""
+        """Return the map from link twists to the power of wrenches between a joint's two ends."""
         point = geometry.frame_pose(poses, pair.successor).position
         rows = np.zeros((len(wrenches), len(links), 6), dtype=complex)
         for end, sign in ((pair.predecessor.link, -1), (pair.successor.link, 1)):
@@ -27,32 +27,30 @@ def accelerations(
                 rows[:, links.index(end), 3:] += sign * geometry.cross(lever, wrenches[:, :3])
         return rows.reshape(len(wrenches), -1)
 
-    rates = np.vstack([rows_of(_as_loop(j), _drive(j, poses)) for j in mechanism.moving_joints])
-    pairs = [*map(_as_loop, mechanism.joints), *mechanism.loops]
-    rows = np.vstack(
-        [rows_of(pair, geometry.passed_wrenches(pair, poses)) for pair in pairs]
-        + [geometry.coupling_weights(mechanism) @ rates]
-    )
-    joint_drift, drift = (matrix.imag / COMPLEX_STEP @ twists for matrix in (rates, rows))
+    drives = [rows_of(_as_loop(j), _unit_wrench(j, poses)) for j in mechanism.moving_joints]
+    rates, pairs = np.vstack(drives), [*map(_as_loop, mechanism.joints), *mechanism.loops]
+    joint_rows = [rows_of(pair, geometry.constraint_wrenches(pair, poses)) for pair in pairs]
+    rows = np.vstack([*joint_rows, geometry.coupling_weights(mechanism) @ rates])
+    joint_bias, bias = (matrix.imag / COMPLEX_STEP @ twists for matrix in (rates, rows))
     rates, rotors = rates.real, geometry.rotor_inertias(mechanism)
     mass += rates.T * rotors @ rates
-    force += rates.T @ (efforts - rotors * joint_drift)
-    changes = geometry.constrained(mass, force, rows.real, -drift, mobility)
-    return np.asarray(rates @ changes + joint_drift)
+    force += rates.T @ (efforts - rotors * joint_bias)
+    twist_rates = geometry.solve_kkt(mass, force, rows.real, -bias, mobility)
+    return np.asarray(rates @ twist_rates + joint_bias)
 
 
 def _free_bodies(
-    mechanism: Mechanism, poses: dict[str, Placed], links: list[str]
+    mechanism: Mechanism, poses: LinkPoses, links: list[str]
 ) -> tuple[Floats, Floats, Floats]:
-    """The links' twists at their centres, and the two sides of Newton's and Euler's equations."""
+    """Return the twists at the centres of mass, the mass matrix, and gravity minus ω × I ω."""
     twists, forces = np.zeros((2, len(links), 6))
     mass = np.zeros((len(links), 6, len(links), 6))
     for index, link in enumerate(links):
         body, rotation = mechanism.links[link], poses[link].rotation
-        spin = (rotation.imag @ rotation.real.T)[[2, 0, 1], [1, 2, 0]] / COMPLEX_STEP
+        omega = (rotation.imag @ rotation.real.T)[[2, 0, 1], [1, 2, 0]] / COMPLEX_STEP
         inertia = rotation.real @ body.rotational @ rotation.real.T
-        twists[index] = *poses[link].point(body.center).imag / COMPLEX_STEP, *spin
-        forces[index] = *body.mass * mechanism.gravity, *-geometry.cross(spin, inertia @ spin)
+        twists[index] = *poses[link].point(body.center).imag / COMPLEX_STEP, *omega
+        forces[index] = *body.mass * mechanism.gravity, *-geometry.cross(omega, inertia @ omega)
         mass[index, :3, index, :3], mass[index, 3:, index, 3:] = body.mass * np.eye(3), inertia
     return twists.ravel(), mass.reshape(twists.size, -1), forces.ravel()
 
@@ -62,8 +60,8 @@ def _as_loop(joint: Joint) -> Loop:
     return Loop(joint.name, LoopKind(joint.kind.value), *ends, joint.axis)
 
 
-def _drive(joint: Joint, poses: dict[str, Placed]) -> Array:
-    """The wrench of a unit effort, whose power is the joint's rate."""
+def _unit_wrench(joint: Joint, poses: LinkPoses) -> Array:
+    """Return the wrench of a unit joint effort, whose power equals the joint's rate."""
     axis = poses[joint.child].rotation @ joint.axis
     parts = (axis, 0 * axis) if joint.kind is JointKind.SLIDER else (0 * axis, axis)
     return np.concatenate(parts)[None]

@@ -1,4 +1,4 @@
-"""A consistent state from a few given positions and velocities."""
+"""Completes a few given positions and velocities to a state that satisfies the constraints."""
 
 from collections.abc import Mapping
 
@@ -6,21 +6,21 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import UnreachableError
-from mb_dynamics.simulation.branch import branch_near, is_singular, rank_of
+from mb_dynamics.simulation.branch import branch_near, is_singular
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import SINGULAR
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, least_squares
 
-# Values that say the same thing twice must agree as well as six typed digits can.
-_DISAGREEMENT = 1e-5
+# Redundant values must agree to about six digits.
+_TOLERANCE = 1e-5
 
 
 def initial_state(
     robot: Robot, positions: Mapping[str, float], velocities: Mapping[str, float]
 ) -> Floats:
-    """Joint positions and velocities, (2, joints), that differ least from rest at home."""
+    """Return the (2, joints) state with the given values that is nearest to rest at home."""
     configuration = robot.home_configuration
     if positions:
         given = Coordinates(robot.home_configuration, list(positions))
@@ -41,28 +41,26 @@ def initial_state(
 def _nearest_rates(
     robot: Robot, configuration: Configuration, jacobian: Floats, values: Floats
 ) -> Floats:
-    def along(tangents: Floats) -> Floats:
+    def fit(tangents: Floats) -> Floats:
         return np.asarray(tangents @ least_squares(jacobian @ tangents, values))
 
-    rates = along(configuration.tangents)
-    if is_singular(configuration, rank_of(robot)):
-        # At a change point, the loops seem to allow rates that are on neither branch. Home's
-        # branch comes first, since the given rates may fit both.
-        free = configuration.system.loosened(SINGULAR).at(configuration.positions).tangents
-        for heading in (np.zeros_like(rates), along(free)):
+    rates = fit(configuration.tangents)
+    if is_singular(configuration, robot.freedoms.rank):
+        # At a change point, the null space of G includes rates that are on neither branch. Try
+        # home's branch first, since the given rates may fit both.
+        free = configuration.system.with_tolerance(SINGULAR).at(configuration.positions).tangents
+        for heading in (np.zeros_like(rates), fit(free)):
             branch = branch_near(robot, configuration, heading)
-            if branch and (
-                point := branch.at(configuration.positions / configuration.system.joint_scale)
-            ):
-                rates = along(point.tangents)
-                if np.allclose(jacobian @ rates, values, _DISAGREEMENT, _DISAGREEMENT):
+            if branch and (point := branch.at(configuration.positions / robot.system.joint_scale)):
+                rates = fit(point.tangents)
+                if np.allclose(jacobian @ rates, values, _TOLERANCE, _TOLERANCE):
                     break
     return rates
 
 
 def _require_within_stops(robot: Robot, positions: Floats) -> None:
-    """Or at least no farther outside than at home."""
-    stops, slack = stops_of(robot), _DISAGREEMENT * robot.system.joint_scale
+    """Refuse positions beyond a stop, unless home is at least as far beyond it."""
+    stops, slack = stops_of(robot), _TOLERANCE * robot.system.joint_scale
     lower, upper = np.minimum(stops[0], robot.home), np.maximum(stops[1], robot.home)
     for joint in np.flatnonzero((positions < lower - slack) | (positions > upper + slack)):
         raise UnreachableError(
@@ -72,7 +70,7 @@ def _require_within_stops(robot: Robot, positions: Floats) -> None:
 
 
 def _require_agreement(given: Coordinates, what: str, wanted: Floats, possible: Floats) -> None:
-    if (np.abs(wanted - possible) > _DISAGREEMENT * (given.scale + np.abs(wanted))).any():
+    if (np.abs(wanted - possible) > _TOLERANCE * (given.scale + np.abs(wanted))).any():
         raise UnreachableError(
             f"the loops do not allow the {what} {given.describe(wanted)}; "
             f"the nearest that they allow are {given.describe(possible)}"
