@@ -82,7 +82,7 @@ def raising(t, q, v):
 
 
 @pytest.mark.parametrize(
-    ("law", "error", "message"),
+    ("function", "error", "message"),
     [
         (raising, KeyError, "mine"),
         (lambda t, q, v: [0, 0], ValueError, "t=0.01 s, effort must have shape"),
