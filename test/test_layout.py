@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,18 @@ def test_imports_point_down():
             if library == "mb_dynamics":
                 assert part == own or LAYER_OF[part] < LAYER_OF[own], f"{path} imports {part}"
             assert ONLY_IN.get(library, own) == own, f"{path} imports {library}"
+
+
+def test_no_class_name_is_defined_twice():
+    texts = [path.read_text() for path in (ROOT / "mb_dynamics").rglob("*.py")]
+    counts = Counter(re.findall(r"^class _?(\w+)", "\n".join(texts), re.MULTILINE))
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+def test_numbas_internals_stand_in_one_file():
+    private = re.compile(r"numba\.core|_nrt\b|dispatcher\._|_rebuild|_final_module|magic_tuple")
+    paths = (ROOT / "mb_dynamics").rglob("*.py")
+    assert [path.name for path in paths if private.search(path.read_text())] == ["jit.py"]
 
 
 def test_the_library_and_the_commands_start_without_ros():

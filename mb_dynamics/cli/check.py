@@ -13,9 +13,9 @@ from mb_dynamics.cli.structure import limbs, tree_lines
 from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.core.errors import MechanismError, listing
 from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.idle import chief_idle_joints
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.spins import spinning_joints
 from mb_dynamics.solver.system import rank
 
 
@@ -33,7 +33,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 
 def findings(robot: Robot) -> dict[str, Any]:
     freedoms, mechanism = robot.freedoms, robot.mechanism
-    modes = [robot.home, *robot.assembly.rivals]
+    modes = [robot.home, *robot.assembly.other_modes]
     return {
         "name": robot.name,
         "joints": robot.joints,
@@ -45,7 +45,7 @@ def findings(robot: Robot) -> dict[str, Any]:
         "coordinates": robot.coordinates,
         "mobility": robot.mobility,
         "idle": freedoms.idle.shape[1],
-        "idle_joints": spinning_joints(freedoms),
+        "idle_joints": chief_idle_joints(freedoms),
         "uncontrolled": freedoms.uncontrolled.shape[1],
         "uncontrolled_joints": joints_in(freedoms.configuration, freedoms.uncontrolled),
         "redundant_constraints": freedoms.redundant_constraints,
@@ -110,7 +110,7 @@ def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
     yield from (f"  {label:<22} {value}" for label, value in rows.items())
     yield ""
     yield from (f"  {line}" for line in tree_lines(robot.mechanism))
-    if robot.assembly.rivals:
+    if robot.assembly.other_modes:
         yield from _mode_lines(found["assembly_modes"], robot)
     if found["warnings"]:
         yield ""

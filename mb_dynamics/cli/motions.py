@@ -11,7 +11,7 @@ from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.dynamics.set_points import ActuatorMotion
 from mb_dynamics.model.mechanism import POSE_COORDINATES
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.tables.agreement import Agreement
+from mb_dynamics.tables.agreement import RateCheck
 from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import Chunk, Table
 
@@ -27,7 +27,7 @@ class MotionReader:
         loads = (name for name in (*WRENCH, PAYLOAD) if name in table.header)
         self._wanted = ["t", *(name for name in given if name not in self._derived), *loads]
         self._agreements = [
-            Agreement({n + rate: n + source for n in names if n + rate not in self._derived})
+            RateCheck({n + rate: n + source for n in names if n + rate not in self._derived})
             for source, rate in pairwise(RATES)
         ]
 

@@ -62,7 +62,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
                 for each in robot.joint_limits.violations(passive.demand(x, v, motion)):
                     found = abs(each.value - each.limit), _describe(each, chunk.columns["t"])
                     worst[each[:2]] = max(worst.get(each[:2], found), found, key=itemgetter(0))
-                advance(table.share_read)
+                advance(table.fraction_read)
         for warning in reader.warnings():
             warn(warning)
     for _, message in worst.values():

@@ -16,6 +16,7 @@ from mb_dynamics.compiler.verification import verify
 from mb_dynamics.core import cache
 from mb_dynamics.core.progress import report_compiling
 from mb_dynamics.core.sources import Sources
+from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 
@@ -61,7 +62,9 @@ def build_kernel(
 
 
 def _exact(value: object) -> object:
-    """Plain data whose `repr` shows every bit of `value`."""
+    """Plain data whose `repr` shows every bit of `value`. Limits do not change a kernel."""
+    if isinstance(value, Limits):
+        return None
     if is_dataclass(value):
         return [_exact(getattr(value, field.name)) for field in fields(value)]
     if isinstance(value, Mapping):

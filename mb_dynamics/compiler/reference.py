@@ -1,7 +1,7 @@
 """What each port of a kernel must hold, by the general solver on the mechanism as described.
 
 None of the compiler's recutting, simplifying or tracing enters here. A new output needs one entry
-in `Reference.ports`.
+in `ReferenceModel.ports`.
 """
 
 from collections.abc import Mapping
@@ -16,10 +16,10 @@ from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.idle import idle_axes, without_idle_inertia
 from mb_dynamics.solver.independent import idle_joints, with_joints_locked
 from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.spins import spin_axes, without_spin
 from mb_dynamics.solver.system import Configuration
 
 
@@ -30,7 +30,7 @@ class Expected(NamedTuple):
     is_force: bool = False
 
 
-class Reference:
+class ReferenceModel:
     """The robot with its idle joints locked, and without the inertia that spins idly."""
 
     def __init__(
@@ -43,8 +43,10 @@ class Reference:
         )
         tree, task = system.tree, robot.mechanism.task
         self._task = LinkFrame(task.link if task else robot.mechanism.root)
-        axes = [*spin_axes(robot.freedoms), np.zeros((3, 0))]
-        bodies = [*map(without_spin, map(Inertia, tree.mass, tree.center, tree.inertia), axes)]
+        axes = [*idle_axes(robot.freedoms), np.zeros((3, 0))]
+        bodies = [
+            *map(without_idle_inertia, map(Inertia, tree.mass, tree.center, tree.inertia), axes)
+        ]
         carrier, pose = system.sites.of(self._task)
         bodies[carrier] += payload.body.moved(pose)
         system.tree = tree._replace(
@@ -119,7 +121,7 @@ class Reference:
         force, moment = inputs.get("wrench", np.zeros(6)).reshape(2, 3)
         if inputs.get("in_task_frame"):
             force, moment = [force, moment] @ configuration.pose(self._task).rotation.T
-        linear, angular = configuration.link_twists(self._task.link)
+        linear, angular = configuration.link_jacobians(self._task.link)
         return np.asarray((force @ linear + moment @ angular) / self.system.joint_scale)
 
 

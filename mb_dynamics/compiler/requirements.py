@@ -7,7 +7,7 @@ import numpy as np
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
 from mb_dynamics.solver.coordinates import Coordinates, as_names
 from mb_dynamics.solver.freedoms import SINGULAR, joints_in
-from mb_dynamics.solver.model_warnings import RIGID, SINGULAR_HOME, what_moves_freely
+from mb_dynamics.solver.model_warnings import RIGID, SINGULAR_HOME, describe_uncontrolled
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import null_space, rank, singular_values
 
@@ -25,8 +25,8 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
         )
     if freedoms.uncontrolled.size:
         raise DescriptionError(
-            f"{robot.name} has too few actuators: {what_moves_freely(freedoms)}. No efforts can "
-            "hold that; add an actuator, or check the joints' axes"
+            f"{robot.name} has too few actuators: {describe_uncontrolled(freedoms)}. No efforts "
+            "can hold that; add an actuator, or check the joints' axes"
         )
     if not freedoms.driven:
         raise DescriptionError(f"{RIGID} that the actuators could drive")

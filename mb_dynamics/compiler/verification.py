@@ -1,17 +1,17 @@
-"""Compares every port of a new kernel with its `Reference`, near home and under a random load."""
+"""Compares every port of a new kernel with the `ReferenceModel`, under a random load."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from mb_dynamics.compiler.kernel import Kernel
-from mb_dynamics.compiler.reference import Reference, random_rates
+from mb_dynamics.compiler.reference import ReferenceModel, random_rates
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import MechanismError
+from mb_dynamics.core.errors import MechanismError, SingularityError, listing
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.manifold import close_loops
 from mb_dynamics.solver.system import Configuration, singular_values
 
 # Relative, and far from a singularity. Near one, both answers are more sensitive.
@@ -27,7 +27,7 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
     """Raise MechanismError unless the kernel agrees with the general solver."""
     robot, random = kernel.robot, np.random.default_rng(0)
     payload, inputs = _random_load(kernel, random)
-    reference = Reference(robot, kernel.coordinates, payload, friction_velocity)
+    reference = ReferenceModel(robot, kernel.coordinates, payload, friction_velocity)
     imbalance, statuses = _IMBALANCE_GAIN * reference.idle_imbalance(random), set()
     for _ in range(_WALKS):
         state = kernel.new_state()
@@ -52,12 +52,14 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
                 size = max(1.0, np.abs(value / scale).max())
                 error = np.abs((found[name] - value) / scale).max() / size
                 if not error <= _TOLERANCE / found["margin"] ** 2 + is_force * imbalance:
-                    raise _defect(
-                        f"has {name} that differ from the general solver's by {error:.2g}"
-                    )
+                    raise _defect(name, error)
     # A mechanism with a massless motion is never held, and its kernel then gives no result at all.
     if statuses.isdisjoint({Status.SUCCESS, Status.NOT_HELD}):
-        raise _defect("finds no solution near home")
+        raise SingularityError(
+            f"the loops of {robot.name} cannot be solved for the coordinates "
+            f"({listing(kernel.coordinates.names)}) near home, which is singular or nearly so; "
+            "give <home> positions that are clear of it, or more digits for the geometry"
+        )
 
 
 def _random_load(kernel: Kernel, random: np.random.Generator) -> tuple[Payload, dict[str, Floats]]:
@@ -95,7 +97,7 @@ def _walk(
     for _ in range(_STEPS):
         direction = configuration.tangents @ (direction @ configuration.tangents)
         direction *= at_home / _STEPS / np.linalg.norm(direction)
-        configuration = close(configuration.stepped(direction))
+        configuration = close_loops(configuration.stepped(direction))
         if not configuration.is_closed or conditioning(configuration) < at_home / 2:
             return
         yield configuration
@@ -119,8 +121,8 @@ def _set_point(
     )
 
 
-def _defect(symptom: str) -> MechanismError:
+def _defect(port: str, error: float) -> MechanismError:
     return MechanismError(
-        f"the generated code {symptom}, so it is not used. "
-        "This is a defect of mb_dynamics: please report it, with the description"
+        f"the generated code's values of '{port}' differ from the general solver's by {error:.2g}, "
+        "so it is not used. This is a defect of mb_dynamics: please report it, with the description"
     )

@@ -11,8 +11,8 @@ from pathlib import Path
 from lxml import etree
 
 from mb_dynamics.description.document import Element, tag_of
-from mb_dynamics.description.meshes import find_mesh
 from mb_dynamics.description.packages import SCHEME
+from mb_dynamics.description.shapes import find_mesh
 
 # The attributes in which other tools name a link or a joint. An element's text may do so too.
 _REFERENCES = ("name", "link", "joint", "reference", "link1", "link2", "mimic")

@@ -8,7 +8,7 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.description.loading import document_of
-from mb_dynamics.description.meshes import read_shapes
+from mb_dynamics.description.shapes import read_shapes
 from mb_dynamics.model.mechanism import Joint, JointKind, LoopKind, Mechanism
 from mb_dynamics.model.shapes import Box, Cylinder, Shape, Sphere
 from mb_dynamics.model.spatial import frame_along, rpy_from_rotation
@@ -21,7 +21,7 @@ _ROD_COLORS = LINK_COLOR, _FIXED_COLOR
 _ROD_RADIUS = 0.018
 
 
-class _Site(NamedTuple):
+class _Attachment(NamedTuple):
     """A point of a link, in its frame, where a joint attaches. A `kind` draws the joint there."""
 
     point: Floats
@@ -55,7 +55,7 @@ def sketches_of(robot: Robot) -> dict[str, list[Shape]]:
     """Sketch each link as rods between its joints, with a pin, a ball or a block at each joint."""
     mechanism = robot.mechanism
     home = dict(zip(robot.joints, robot.home, strict=True))
-    sites: dict[str, list[_Site]] = {link: [] for link in mechanism.links}
+    sites: dict[str, list[_Attachment]] = {link: [] for link in mechanism.links}
     for link, site in _sites(mechanism, home):
         sites[link].append(site)
     moving = [link for link, body in _rigid_bodies(mechanism).items() if body != mechanism.root]
@@ -85,22 +85,29 @@ def _rigid_bodies(mechanism: Mechanism) -> dict[str, str]:
     return body_of
 
 
-def _sites(mechanism: Mechanism, home: dict[str, float]) -> Iterator[tuple[str, _Site]]:
+def _sites(mechanism: Mechanism, home: dict[str, float]) -> Iterator[tuple[str, _Attachment]]:
     driven = {actuator.joint for actuator in mechanism.actuators}
     for joint in mechanism.joints:
         kind = "" if joint.kind is JointKind.FIXED else joint.kind.value
-        yield joint.child, _Site(np.zeros(3), kind, joint.axis, joint.name in driven)
+        yield joint.child, _Attachment(np.zeros(3), kind, joint.axis, joint.name in driven)
         travel = home[joint.name] if joint.kind is JointKind.SLIDER else 0.0
-        yield joint.parent, _Site(joint.origin.apply(travel * joint.axis))
+        yield joint.parent, _Attachment(joint.origin.apply(travel * joint.axis))
     for loop in mechanism.loops:
         first, second = loop.predecessor, loop.successor
         kind = "" if loop.kind is LoopKind.FIXED else loop.kind.value
-        yield first.link, _Site(first.origin.position)
-        yield second.link, _Site(second.origin.position, kind, second.origin.rotation @ loop.axis)
+        yield first.link, _Attachment(first.origin.position)
+        yield (
+            second.link,
+            _Attachment(second.origin.position, kind, second.origin.rotation @ loop.axis),
+        )
 
 
 def _rods(
-    sites: list[_Site], mechanism: Mechanism, link: str, radius: float, color: tuple[float, ...]
+    sites: list[_Attachment],
+    mechanism: Mechanism,
+    link: str,
+    radius: float,
+    color: tuple[float, ...],
 ) -> Iterator[Shape]:
     points: list[Floats] = []
     for site in sites:
@@ -117,7 +124,7 @@ def _rods(
             yield Cylinder.between(hub, point, radius, color=color)
 
 
-def _joint_marker(site: _Site, radius: float) -> Shape:
+def _joint_marker(site: _Attachment, radius: float) -> Shape:
     color, width = (_MOTOR_COLOR, 2.2 * radius) if site.is_driven else (_JOINT_COLOR, 1.5 * radius)
     if site.axis is None or site.kind in ("spherical", "universal"):
         return Sphere(1.2 * width, xyz=site.point, color=color)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mb_dynamics.description.meshes import find_mesh, read_mesh
 from mb_dynamics.description.packages import SCHEME
+from mb_dynamics.description.shapes import find_mesh, read_mesh
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.formulas import Formula, apply, is_zero
 from mb_dynamics.design.frames import Origin, Symbolic, symbolic

@@ -12,9 +12,9 @@ from mb_dynamics.core.errors import DescriptionWarning, listing
 from mb_dynamics.core.files import replacing
 from mb_dynamics.description.constraints import AXIS_TAGS
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.description.meshes import sizes_of
 from mb_dynamics.description.precision import rounding_of
 from mb_dynamics.description.reader import read_mechanism
+from mb_dynamics.description.shapes import sizes_of
 from mb_dynamics.description.writing import add, add_joint, xml_text
 from mb_dynamics.design.annotations import record_path, rewrite_paths
 from mb_dynamics.design.appearance import shapes_of

@@ -15,7 +15,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import SingularityError, listing
 from mb_dynamics.dynamics.link_wrenches import about, cross, turned
 from mb_dynamics.model.mechanism import JointKind, LinkFrame, LoopKind, Mechanism
-from mb_dynamics.solver.constraints import owners
+from mb_dynamics.solver.constraints import constraint_names
 from mb_dynamics.solver.freedoms import SINGULAR
 from mb_dynamics.solver.kinematics import Bodies
 from mb_dynamics.solver.robot import Robot
@@ -115,7 +115,7 @@ class Equilibrium:
         left, values, right = np.linalg.svd(configuration.jacobian)
         rank = self._rank
         if rank and values[rank - 1] < SINGULAR:
-            names = owners(configuration.system.mechanism)
+            names = constraint_names(configuration.system.mechanism)
             folded = configuration.system.constraints.owner[np.abs(left[:, rank - 1]) > 0.01]
             raise SingularityError(
                 f"{listing(names[owner] for owner in np.unique(folded))} folds flat, or a gimbal "

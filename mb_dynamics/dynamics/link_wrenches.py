@@ -5,9 +5,9 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia
+from mb_dynamics.solver.idle import idle_axes
 from mb_dynamics.solver.kinematics import Bodies
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.spins import spin_axes
 
 # Where each entry of a payload's inertia matrix stands among its parameters.
 _INERTIA = [[4, 5, 6], [5, 7, 8], [6, 8, 9]]
@@ -35,7 +35,7 @@ class LinkWrenches:
     def __init__(self, robot: Robot) -> None:
         mechanism, system = robot.mechanism, robot.system
         sites = [system.sites.of(LinkFrame(link)) for link in mechanism.links]
-        spins = [*spin_axes(robot.freedoms), np.zeros((3, 0))]
+        spins = [*idle_axes(robot.freedoms), np.zeros((3, 0))]
         parts = []
         for inertia, (body, pose) in zip(mechanism.links.values(), sites, strict=True):
             whole = Inertia(0.0, system.tree.center[body], system.tree.inertia[body])

@@ -15,6 +15,7 @@ from scipy.linalg import solve_triangular
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.gazebo.model import SdfJoint, SdfLink, SdfModel
+from mb_dynamics.model.friction import friction_effort, spring_effort
 from mb_dynamics.model.spatial import skew
 
 #: Above the first lost fraction a damper is applied explicitly. Above the second, it is reported.
@@ -34,7 +35,8 @@ class Damper(NamedTuple):
     rest: float
 
     def effort(self, position: float, velocity: float) -> float:
-        return self.stiffness * (self.rest - position) - self.damping * velocity
+        spring = spring_effort(self.stiffness, self.rest, position)
+        return -float(spring + friction_effort(self.damping, 0.0, velocity, 0.0))
 
     def implicit_inertia(self, step: float) -> float:
         return step * (self.damping + step * self.stiffness)

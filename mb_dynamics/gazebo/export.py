@@ -10,7 +10,7 @@ import numpy as np
 from mb_dynamics.core.errors import UnreachableError, listing
 from mb_dynamics.description.document import Document, children
 from mb_dynamics.description.loading import document_of
-from mb_dynamics.description.meshes import read_shapes
+from mb_dynamics.description.shapes import read_shapes
 from mb_dynamics.design.appearance import shapes_of
 from mb_dynamics.gazebo.dampers import report_lost_forces
 from mb_dynamics.gazebo.linkage import build_model, report_exceeded_limits

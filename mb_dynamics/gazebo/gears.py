@@ -128,10 +128,10 @@ def _add_gear(
 def _subtree_inertia(side: _Side, configuration: Configuration) -> tuple[float, float]:
     """Return the mass of the subtree that the joint carries, and its inertia at the joint."""
     system, tree = configuration.system, configuration.system.tree
-    carried = np.flatnonzero(system.moves[:, side.column]).tolist()
+    carried = np.flatnonzero(system.supports[:, side.column]).tolist()
     linear, angular = (
         twists[:, :, side.column] / system.joint_scale[side.column]
-        for twists in configuration.twists(carried, configuration.centers[carried])
+        for twists in configuration.body_jacobians(carried, configuration.centers[carried])
     )
     in_body_axes = np.einsum("bji,bj->bi", configuration.bodies.rotation[carried], angular)
     inertia = np.einsum("b,bi,bi", tree.mass[carried], linear, linear)

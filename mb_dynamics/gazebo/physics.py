@@ -16,7 +16,7 @@ from mb_dynamics.model.mechanism import Limits, LinkFrame
 from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.model.spatial import skew
 from mb_dynamics.simulation.stops import stops_of
-from mb_dynamics.solver.constraints import owners
+from mb_dynamics.solver.constraints import constraint_names
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration
 
@@ -185,8 +185,9 @@ class GazeboPhysics:
         configuration = system.at(positions)
         if np.abs(configuration.residual).max(initial=0.0) > _MAX_RESIDUAL:
             owner = system.constraints.owner[np.abs(configuration.residual).argmax()]
+            constraint = constraint_names(robot.mechanism)[owner]
             raise SingularityError(
-                f"at t={time:.6g} s Gazebo no longer holds {owners(robot.mechanism)[owner]}; "
+                f"at t={time:.6g} s Gazebo no longer holds {constraint}; "
                 f"lower the efforts, or physics_step from {self._physics_step:g} s"
             )
         self._states, self._configuration, self._velocities = states, configuration, velocities

@@ -9,7 +9,7 @@ import numpy as np
 from lxml import etree
 
 from mb_dynamics.description.document import Element
-from mb_dynamics.description.meshes import sizes_of
+from mb_dynamics.description.shapes import sizes_of
 from mb_dynamics.description.writing import words, xml_text
 from mb_dynamics.gazebo.model import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.model.mechanism import Limits, Mechanism

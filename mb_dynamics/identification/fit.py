@@ -91,7 +91,7 @@ def fit(unknowns: Unknowns, evidence: Evidence) -> Fit:
             (misfit - noise) / _FACTS_IN_MISFIT + _FINEST**2 * evidence.efforts
         )
         weights = 1 / np.where(evidence.counts > 0, variance, np.inf)
-        problem = _Problem(unknowns, np.tensordot(weights, evidence.products, 1), doubts)
+        problem = _LeastSquares(unknowns, np.tensordot(weights, evidence.products, 1), doubts)
         point = problem.minimum(point)
         misfit = evidence.mean_squares(problem.column(point))
         doubts = widened(point)
@@ -99,7 +99,7 @@ def fit(unknowns: Unknowns, evidence: Evidence) -> Fit:
     return Fit(unknowns, point[1:], point[0] * _DELAY_DOUBT, covariance, misfit)
 
 
-class _Problem:
+class _LeastSquares:
     """Least squares over points, which are the delay and then the unknowns."""
 
     def __init__(self, unknowns: Unknowns, products: Floats, doubts: Floats) -> None:

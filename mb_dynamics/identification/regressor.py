@@ -13,9 +13,9 @@ from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.identification.linkage import JointMotion
 from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
 from mb_dynamics.model.spatial import Inertia
+from mb_dynamics.solver.idle import idle_axes, without_idle_inertia
 from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, new_bodies, propagate_rates
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.spins import spin_axes, without_spin
 from mb_dynamics.solver.tree import Tree
 from mb_dynamics.solver.vectors import (
     Vector,
@@ -45,8 +45,10 @@ class Regressor:
         inertias = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in joints]
         self.bodies = sorted({*also, *(j for j in joints if not inertias[j].is_zero)})
         #: For each body, the (3, count) axes about which it spins idly.
-        self.spin_axes = spin_axes(robot.freedoms)
-        acting = (without_spin(inertias[body], self.spin_axes[body]) for body in self.bodies)
+        self.spin_axes = idle_axes(robot.freedoms)
+        acting = (
+            without_idle_inertia(inertias[body], self.spin_axes[body]) for body in self.bodies
+        )
         #: The description's parameters.
         self.described: Floats = np.concatenate(
             [

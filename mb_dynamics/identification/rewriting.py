@@ -15,8 +15,8 @@ from mb_dynamics.identification.markup import Markup, Tag
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia, rotation_from_rpy
+from mb_dynamics.solver.idle import idle_axes
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.spins import spin_axes
 
 # A link that spins idly must stay balanced, in whichever frame it is written.
 _DIGITS, _DIGITS_OF_SPINNING = 6, 14
@@ -35,7 +35,7 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
     # Reading a dialect may split a joint, which the file then cannot name.
     if not all(markup.root.find("joint", {"name": value.name}) for value in values):
         markup = Markup(_laid_out(robot))
-    system, spins = robot.system, spin_axes(robot.freedoms)
+    system, spins = robot.system, idle_axes(robot.freedoms)
     for name, inertia in inertias.items():
         is_spinning = spins[system.sites.of(LinkFrame(name)).body].size
         digits = _DIGITS_OF_SPINNING if is_spinning else _DIGITS

@@ -33,7 +33,7 @@ def twins_among(links: Sequence[FittedLink], system: System) -> list[list[Fitted
 
 def _side_by_side(link: FittedLink, other: FittedLink, system: System) -> bool:
     """Parts in series belong to one limb."""
-    return not (system.moves[link.body, other.body] or system.moves[other.body, link.body])
+    return not (system.supports[link.body, other.body] or system.supports[other.body, link.body])
 
 
 def _as_twin_of(first: FittedLink, link: FittedLink, system: System) -> FittedLink | None:

@@ -30,7 +30,7 @@ class Angles:
         self.at_home = rpy_from_rotation(self._home.pose(self._frame).rotation)
         configuration = robot.freedoms.configuration
         self._regular = nearest_rpy(configuration.pose(self._frame).rotation, self.at_home)
-        spins = configuration.link_twists(link)[1] @ configuration.tangents
+        spins = configuration.link_jacobians(link)[1] @ configuration.tangents
         rates = np.linalg.norm(least_squares(rpy_axes(self._regular), spins), axis=1)
         #: The one that keeps its value in `_regular` wherever the robot goes, if any.
         self._still = next((angle for angle in (ROLL, YAW) if rates[angle] < _STILL), None)

@@ -65,10 +65,10 @@ class Configurations:
             spin_rate,
         )
 
-    def link_twists(self, link: str) -> tuple[Floats, Floats]:
+    def link_jacobians(self, link: str) -> tuple[Floats, Floats]:
         """The linear and the angular Jacobian of a link's frame, in SI units: (rows, 3, joints)."""
         body, _ = self.system.sites.of(LinkFrame(link))
-        axes = self.bodies.rotation[:, :-1, :, 2] * self.system.moves[body, :, None]
+        axes = self.bodies.rotation[:, :-1, :, 2] * self.system.supports[body, :, None]
         levers = self.of(LinkFrame(link)).position[:, None] - self.bodies.position[:, :-1]
         slides = self.system.tree.slides[:, None] == 1
         return np.where(slides, axes, np.cross(axes, levers)).swapaxes(1, 2), (

@@ -76,7 +76,7 @@ class Gradients:
     @cached_property
     def jacobian(self) -> Floats:
         """∂x/∂q on the cut tree: (rows, coordinates, joints)."""
-        return self.stacked(*self._configurations.link_twists(self._measure.frame.link))
+        return self.stacked(*self._configurations.link_jacobians(self._measure.frame.link))
 
     @property
     def origin(self) -> Floats:

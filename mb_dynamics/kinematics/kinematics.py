@@ -22,7 +22,7 @@ from mb_dynamics.kinematics.screws import Screws
 from mb_dynamics.kinematics.singularities import Singularities, SingularityMetric
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Pose
-from mb_dynamics.solver.constraints import owners
+from mb_dynamics.solver.constraints import constraint_names
 from mb_dynamics.solver.coordinates import as_names
 from mb_dynamics.solver.independent import idle_joints
 from mb_dynamics.solver.robot import Robot
@@ -230,6 +230,6 @@ class Kinematics:
     def _closed(self, positions: Floats) -> Configurations:
         configurations = Configurations(self._system, positions)
         for row, equation in np.argwhere(np.abs(configurations.residual) > _WIDEST_GAP)[:1]:
-            loop = owners(self.robot.mechanism)[self._system.constraints.owner[equation]]
+            loop = constraint_names(self.robot.mechanism)[self._system.constraints.owner[equation]]
             raise RowError(ValueError(f"these positions leave {loop} open"), int(row))
         return configurations

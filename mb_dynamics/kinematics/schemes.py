@@ -28,7 +28,7 @@ _LONGEST_STRIDE = 0.2
 _SAME_POSE = 1e-4
 
 
-class _Equations(NamedTuple):
+class _LimbEquations(NamedTuple):
     residual: Floats
     jacobian: Floats
 
@@ -125,7 +125,7 @@ class Scheme:
                 inner = self._closure(self._inner_loops, self._inner_rows)
         return False
 
-    def _by_dependent(self, inner: _Equations, target: Floats) -> Floats:
+    def _by_dependent(self, inner: _LimbEquations, target: Floats) -> Floats:
         return _solution(inner.jacobian[:, self._dependent], target)
 
     def _positions(self) -> Floats:
@@ -159,14 +159,14 @@ class Scheme:
         twists[[column for column, sign in steps if sign < 0]] *= -1
         return product, twists.T
 
-    def _closure(self, loops: list[list[tuple[int, int]]], rows: Floats) -> _Equations:
+    def _closure(self, loops: list[list[tuple[int, int]]], rows: Floats) -> _LimbEquations:
         residuals, jacobians = [rows @ self._travels], [rows]
         for product, twists in map(self._product, loops):
             residuals += [product[:3, 3], (product - product.T)[[2, 0, 1], [1, 2, 0]] / 2]
             jacobians.append(twists)
-        return _Equations(np.concatenate(residuals), np.vstack(jacobians))
+        return _LimbEquations(np.concatenate(residuals), np.vstack(jacobians))
 
-    def _outer(self, target: Floats) -> _Equations:
+    def _outer(self, target: Floats) -> _LimbEquations:
         product, twists = self._product(self._to_task)
         pose = Pose(product[:3, :3], product[:3, 3]) @ self._task
         linear, angular = twists[:3] - skew(pose.position) @ twists[3:], twists[3:]
@@ -177,7 +177,7 @@ class Scheme:
         values = np.concatenate([origin, self._angles, self._positions()])[self._measure.slots]
         gradients = np.vstack([linear, angular, np.eye(len(self._travels))])[self._measure.slots]
         loops = self._closure(self._outer_loops, self._outer_rows)
-        return _Equations(
+        return _LimbEquations(
             np.concatenate([(values - target) / self._units, loops.residual]),
             np.vstack([gradients, loops.jacobian]),
         )

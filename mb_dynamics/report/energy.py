@@ -76,7 +76,7 @@ def _energies(recording: JointHistory, rows: Integers) -> tuple[Floats, Floats]:
             )
             if recording.payload is not None and mechanism.task:
                 link = mechanism.task.link
-                speed = configuration.link_twists(link)[0] @ (rates / system.joint_scale)
+                speed = configuration.link_jacobians(link)[0] @ (rates / system.joint_scale)
                 fall = mechanism.gravity @ configuration.pose(LinkFrame(link)).position
                 total += recording.payload[row] * (speed @ speed / 2 - fall)
             found[index] = total

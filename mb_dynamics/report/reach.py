@@ -20,7 +20,7 @@ _MOST_ROWS = 400
 _POINTS, _FEW_JOINTS = {1: 200, 2: 56, 3: 17}, 18
 
 
-class _Measure(NamedTuple):
+class _MapQuantity(NamedTuple):
     #: The attribute of a `Workspace`.
     name: str
     title: str
@@ -84,22 +84,24 @@ def _has_limits(robot: Robot) -> bool:
     return any(np.isfinite(robot.limits[name].effort) for name in robot.actuators)
 
 
-def _measures(space: Workspace, payload: float | None) -> Iterator[_Measure]:
+def _measures(space: Workspace, payload: float | None) -> Iterator[_MapQuantity]:
     robot, names = space.robot, space.coordinates
     # With one freedom, or the actuators for coordinates, the conditioning is 1 everywhere.
     if len(names) > 1 and not set(names) <= set(robot.actuators):
         meaning = (
             "Conditioning is 1 where it moves alike in all directions, and 0 at a singularity."
         )
-        yield _Measure("conditioning", "Conditioning", "no unit", meaning)
+        yield _MapQuantity("conditioning", "Conditioning", "no unit", meaning)
     else:
         meaning = "The distance is from the nearest singularity of any kind."
-        yield _Measure("distance", "Singularity distance", "no unit", meaning)
+        yield _MapQuantity("distance", "Singularity distance", "no unit", meaning)
     if _has_limits(robot):
         is_linear = any(units_of(robot, name).position == "m" for name in names)
         meaning = "The acceleration is what the effort limits allow from rest in every direction"
         meaning += f", with {payload:g} kg." if payload else "."
-        yield _Measure("acceleration", "Acceleration", "m/s²" if is_linear else "rad/s²", meaning)
+        yield _MapQuantity(
+            "acceleration", "Acceleration", "m/s²" if is_linear else "rad/s²", meaning
+        )
 
 
 def _label(robot: Robot, name: str) -> str:
@@ -123,7 +125,7 @@ def _extent(whole: Workspace, slices: dict[str, Workspace]) -> Element:
 
 
 def _maps(
-    slices: dict[str, Workspace], measure: _Measure, times: Floats, path: Floats
+    slices: dict[str, Workspace], measure: _MapQuantity, times: Floats, path: Floats
 ) -> Iterator[Element]:
     """All share one scale, which ends below the few values that soar near a singularity."""
     maps = [getattr(space, measure.name) for space in slices.values()]
@@ -144,7 +146,7 @@ def _maps(
         )
 
 
-def _curve(space: Workspace, measure: _Measure) -> Element:
+def _curve(space: Workspace, measure: _MapQuantity) -> Element:
     ((name, values),) = space.axes.items()
     curve = Series(measure.name, color(0), None, getattr(space, measure.name), values)
     across = _label(space.robot, name)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.description.meshes import read_mesh
+from mb_dynamics.description.shapes import read_mesh
 from mb_dynamics.model.shapes import Box, Cylinder, Shape, Sphere
 from mb_dynamics.model.spatial import Pose, frame_along
 

@@ -18,7 +18,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.spatial import unit
 from mb_dynamics.solver.freedoms import SINGULAR
 from mb_dynamics.solver.inverse import constraint_biases
-from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.manifold import close_loops
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import CLOSED, Configuration, System
 
@@ -45,7 +45,7 @@ class BranchPoint(NamedTuple):
     bias: Floats
 
 
-class _Node(NamedTuple):
+class _BranchSample(NamedTuple):
     configuration: Configuration
     positions: Floats
     tangents: Floats
@@ -87,7 +87,7 @@ def branch_near(robot: Robot, configuration: Configuration, heading: Floats) -> 
     regular = robot.freedoms.configuration.positions
     for step in (heading, configuration.step_to(robot.home), configuration.step_to(regular)):
         if np.linalg.norm(free @ step) > 1e-9:
-            nearby = close(configuration.stepped(_SPACINGS[1] * unit(free.T @ (free @ step))))
+            nearby = close_loops(configuration.stepped(_SPACINGS[1] * unit(free.T @ (free @ step))))
             if nearby.is_closed and not is_singular(nearby, rank):
                 return Branch.through(nearby, rank)
     return None
@@ -119,7 +119,7 @@ class Branch:
         self.center = start.positions / self.system.joint_scale + to_all
         # Cross every nearby singularity: nodes that ran along one could slip to its other branch.
         self.across = _across_all(_within(steps, (_NEAR + _RANGE + 1) * spacing))
-        self._nodes: dict[int, _Node] = {}
+        self._nodes: dict[int, _BranchSample] = {}
 
     def offsets(self, positions: Floats) -> tuple[float, float]:
         """Return the distances from `center` across and along the singularity, in spacings."""
@@ -182,7 +182,7 @@ class Branch:
         points = (self.at(first + (s - offset) * self.spacing * self.across) for s in _CHECK_POINTS)
         return all(p and self.configuration(p.positions).residual_norm < CLOSED for p in points)
 
-    def _nodes_at(self, targets: Floats) -> dict[int, _Node]:
+    def _nodes_at(self, targets: Floats) -> dict[int, _BranchSample]:
         """Move the nodes to `targets`. Return none unless enough are found, all on one branch."""
         moved = {index: self._moved(node, targets[index]) for index, node in self._nodes.items()}
         nodes = {index: node for index, node in moved.items() if node}
@@ -199,13 +199,13 @@ class Branch:
             nodes |= {index: node} if (node := self._solve_node(guess)) else {}
         return _well_conditioned(nodes)
 
-    def _moved(self, node: _Node, target: Floats) -> _Node | None:
+    def _moved(self, node: _BranchSample, target: Floats) -> _BranchSample | None:
         step = self.tangent.T @ (target - node.positions)
         if np.abs(step).max() < 1e-15 * (4 + np.abs(target).max()):
             return node
         return self._solve_node(node.positions + node.tangents @ step)
 
-    def _solve_node(self, positions: Floats) -> _Node | None:
+    def _solve_node(self, positions: Floats) -> _BranchSample | None:
         """Solve a node by Newton's method at fixed coordinates, plus one step after convergence."""
         last = np.inf
         for _ in range(12):
@@ -213,7 +213,7 @@ class Branch:
             inverse = self.normal @ np.linalg.pinv(configuration.jacobian @ self.normal)
             if last < 1e-9:
                 tangents = self.tangent - inverse @ (configuration.jacobian @ self.tangent)
-                node = _Node(configuration, positions, tangents, inverse)
+                node = _BranchSample(configuration, positions, tangents, inverse)
                 return node if configuration.is_closed else None
             step = inverse @ configuration.residual
             positions, last = positions - step, np.abs(step).max()
@@ -234,7 +234,7 @@ def _across_all(steps: list[Floats]) -> Floats:
     return unit(total)
 
 
-def _well_conditioned(nodes: dict[int, _Node]) -> dict[int, _Node]:
+def _well_conditioned(nodes: dict[int, _BranchSample]) -> dict[int, _BranchSample]:
     """Drop the nodes that lie close to another singularity, such as a second loop's."""
     gains = {index: np.abs(node.inverse).max() for index, node in nodes.items()}
     limit = _MAX_GAIN * median(gains.values()) if gains else 0.0

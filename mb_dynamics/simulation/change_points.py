@@ -12,7 +12,7 @@ from mb_dynamics.simulation.branch import Branch, jacobian_derivative
 from mb_dynamics.simulation.dynamics import SimulationData
 from mb_dynamics.solver.constraints import Constraints
 from mb_dynamics.solver.freedoms import SINGULAR
-from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.manifold import close_loops
 from mb_dynamics.solver.system import Configuration
 
 # Change points that are closer than this, in dimensionless joint travel, count as one.
@@ -153,6 +153,6 @@ def _describe(nearby: Configuration, rank: int, time: float, taken: Floats) -> l
     other = unit((hessian_row @ null_vector) * taken - 2 * (hessian_row @ taken) * null_vector)
     other *= np.copysign(1, other @ taken)
     predicted = nearby.stepped(1e-3 * other)
-    corrected = close(predicted)
+    corrected = close_loops(predicted)
     exists = corrected.is_closed and np.abs(predicted.step_to(corrected.positions)).max() < 5e-5
     return [ChangePoint(time, loops, by_name(taken), by_name(other) if exists else {})]

@@ -5,7 +5,7 @@ from mb_dynamics.core.jit import inner
 
 
 @inner
-def tick(clock: Floats, dt: float) -> None:
+def advance_clock(clock: Floats, dt: float) -> None:
     """Add `dt` to `clock[0]` by Kahan summation, so that 1,000 steps of 1 ms make exactly 1.0."""
     increment = dt - clock[1]
     time = clock[0] + increment

@@ -16,7 +16,7 @@ from mb_dynamics.solver.active_set import BoxProblem, new_box_problem, solve_box
 from mb_dynamics.solver.constrained_dynamics import ConstrainedSystem, solve_constrained
 
 # The distance within which a joint is at a stop, and the speed below which it is at rest.
-TOUCHING = 1e-11
+CONTACT_TOLERANCE = 1e-11
 # Impacts within this time, in s, are simultaneous. Otherwise rounding would decide their order, and
 # with it the side to which a symmetric mechanism swerves.
 _SIMULTANEOUS = 1e-6
@@ -51,14 +51,18 @@ def find_modes(system: ConstrainedSystem, contacts: Contacts, state: Floats, imp
     count, speed = 0, _impact_speed(contacts, state) if impact else 0.0
     for joint in range(len(contacts.sliding)):
         position, velocity = state[0, joint], state[1, joint]
-        at_rest = abs(velocity) <= TOUCHING
+        at_rest = abs(velocity) <= CONTACT_TOLERANCE
         friction = 0.0 if impact else system.tree.friction[joint]
         contacts.sliding[joint] = np.sign(velocity) if friction and not at_rest else 0.0
         push = pull = inf if contacts.braked[joint] else friction if at_rest else 0.0
         soon = position + _SIMULTANEOUS * min(max(velocity, -speed), speed)
-        if min(position, soon) <= contacts.lower_stop[joint] + TOUCHING and (impact or at_rest):
+        if min(position, soon) <= contacts.lower_stop[joint] + CONTACT_TOLERANCE and (
+            impact or at_rest
+        ):
             push = inf
-        if max(position, soon) >= contacts.upper_stop[joint] - TOUCHING and (impact or at_rest):
+        if max(position, soon) >= contacts.upper_stop[joint] - CONTACT_TOLERANCE and (
+            impact or at_rest
+        ):
             pull = inf
         if push or pull:
             contacts.holding[count] = joint
@@ -72,9 +76,9 @@ def _impact_speed(contacts: Contacts, state: Floats) -> float:
     """Return the highest speed at which a joint moves into a stop that it touches."""
     speed = 0.0
     for joint in range(len(contacts.sliding)):
-        if state[0, joint] <= contacts.lower_stop[joint] + TOUCHING:
+        if state[0, joint] <= contacts.lower_stop[joint] + CONTACT_TOLERANCE:
             speed = max(speed, -state[1, joint])
-        if state[0, joint] >= contacts.upper_stop[joint] - TOUCHING:
+        if state[0, joint] >= contacts.upper_stop[joint] - CONTACT_TOLERANCE:
             speed = max(speed, state[1, joint])
     return speed
 
@@ -120,7 +124,9 @@ def next_event(contacts: Contacts, start: Floats, end: Floats, rates: Floats, st
         change, last_change = step * rates[0, 1, joint], step * rates[-1, 1, joint]
         sign = contacts.sliding[joint]
         # Also detect a joint that leaves its stop, but turns back before it is clear of it.
-        leaving = 1.0 * (position <= lower + TOUCHING) - (position >= upper - TOUCHING)
+        leaving = 1.0 * (position <= lower + CONTACT_TOLERANCE) - (
+            position >= upper - CONTACT_TOLERANCE
+        )
         for before, after, slope, last_slope in (
             (position - lower, reached - lower, travel, last_travel),
             (upper - position, upper - reached, -travel, -last_travel),
@@ -131,7 +137,7 @@ def next_event(contacts: Contacts, start: Floats, end: Floats, rates: Floats, st
     # A joint that breaks away keeps its mode for the step, so it must not slow down within it.
     for joint in contacts.holding[: contacts.used[0]]:
         change = step * rates[0, 1, joint]
-        if abs(change) > TOUCHING and change * rates[-1, 1, joint] <= 0.0:
+        if abs(change) > CONTACT_TOLERANCE and change * rates[-1, 1, joint] <= 0.0:
             fraction = min(fraction, 0.5)
     return fraction
 
@@ -139,11 +145,11 @@ def next_event(contacts: Contacts, start: Floats, end: Floats, rates: Floats, st
 @inner
 def _first_zero(before: float, after: float, slope: float, last_slope: float) -> float:
     """Estimate the first zero of a curve on [0, 1], or its minimum if that may be negative."""
-    if before > TOUCHING and after < -TOUCHING:
+    if before > CONTACT_TOLERANCE and after < -CONTACT_TOLERANCE:
         return before / (before - after)
-    if before > TOUCHING and slope < 0.0 < last_slope:
+    if before > CONTACT_TOLERANCE and slope < 0.0 < last_slope:
         turn = slope / (slope - last_slope)
         # These tangents go twice as deep as a parabola would, which errs on the safe side.
-        if max(before + turn * slope, after - (1.0 - turn) * last_slope) < -TOUCHING:
+        if max(before + turn * slope, after - (1.0 - turn) * last_slope) < -CONTACT_TOLERANCE:
             return turn
     return 1.0

@@ -7,8 +7,9 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.in_place import add_scaled, copy_into, fill, inner_product
 from mb_dynamics.core.jit import inner, jit
+from mb_dynamics.model.friction import friction_effort, spring_effort
 from mb_dynamics.simulation.contacts import (
-    TOUCHING,
+    CONTACT_TOLERANCE,
     Contacts,
     apply_contacts,
     find_modes,
@@ -92,13 +93,12 @@ def fill_rates(data: SimulationData, time: float, state: Floats, out: Floats) ->
 def _fill_applied(data: SimulationData, time: float, state: Floats, out: Floats) -> None:
     """Sum the efforts of actuators, springs, damping, sliding friction and external wrenches."""
     tree = data.system.tree
-    for joint in range(len(out)):
+    for joint, sliding in enumerate(data.contacts.sliding):
         out[joint] = (
             data.drive[0, joint]
             + time * data.drive[1, joint]
-            - tree.stiffness[joint] * (state[0, joint] - tree.rest_position[joint])
-            - tree.damping[joint] * state[1, joint]
-            - tree.friction[joint] * data.contacts.sliding[joint]
+            - spring_effort(tree.stiffness[joint], tree.rest_position[joint], state[0, joint])
+            - friction_effort(tree.damping[joint], tree.friction[joint], state[1, joint], sliding)
         )
     add_wrench_efforts(tree, data.system.bodies, data.wrenches, out)
 
@@ -122,7 +122,7 @@ def project_state(data: SimulationData, state: Floats) -> bool:
             apply_contacts(data.system, contacts, state[1])
             _project_velocities(data, state[1])
     for joint in range(len(contacts.sliding)):
-        if abs(state[1, joint]) <= TOUCHING and data.system.tree.friction[joint]:
+        if abs(state[1, joint]) <= CONTACT_TOLERANCE and data.system.tree.friction[joint]:
             state[1, joint] = 0.0
     return True
 

@@ -22,9 +22,9 @@ from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.core.in_place import add_scaled, copy_into, fill
 from mb_dynamics.core.jit import inner, jit, only_for
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.simulation.clock import tick
-from mb_dynamics.simulation.contacts import TOUCHING
-from mb_dynamics.simulation.regular_range import Follower, clear_ranges
+from mb_dynamics.simulation.clock import advance_clock
+from mb_dynamics.simulation.contacts import CONTACT_TOLERANCE
+from mb_dynamics.simulation.regular_range import JointStateFunction, singularity_free_ranges
 from mb_dynamics.simulation.runge_kutta import CLASSICAL_TOLERANCE
 from mb_dynamics.solver.robot import Robot
 
@@ -44,7 +44,7 @@ class _Rows(NamedTuple):
     """The rows of the memory, each cut to its length."""
 
     address: int
-    clock: Floats  # see `tick`
+    clock: Floats  # see `advance_clock`
     joints: Floats  # positions, then velocities
     stops: Floats  # lower, then upper
     scales: Floats  # of the coordinates
@@ -59,7 +59,7 @@ class _Rows(NamedTuple):
     outputs: Floats
 
 
-class _Ports(NamedTuple):
+class _PortViews(NamedTuple):
     """Views into the kernel's inputs and outputs."""
 
     efforts: Floats
@@ -86,12 +86,14 @@ class FastSteps:
         self._coordinates = drivable_coordinates(robot)
         self._kernel = kernel = kernel_for(trace_forward_dynamics, robot, self._coordinates)
         sizes = robot.mobility, len(robot.joints), len(kernel.code.home)
-        spans = kernel.inputs.spans("efforts"), kernel.outputs.spans(*_Ports._fields[1:])
+        spans = kernel.inputs.spans("efforts"), kernel.outputs.spans(*_PortViews._fields[1:])
         width = max(_HEADER, kernel.inputs.size, kernel.outputs.size, len(kernel.code.home))
         self.memory = np.zeros((len(_Rows._fields), width))
         self.memory[0, :_HEADER].view(np.int64)[:] = kernel.address, *sizes, *np.vstack(spans).flat
         self._rows: _Rows = _rows_of(self.memory)
-        self._rows.stops[:] = clear_ranges(robot, self._coordinates.scale, self._new_follower).flat
+        self._rows.stops[:] = singularity_free_ranges(
+            robot, self._coordinates.scale, self._new_follower
+        ).flat
         self._rows.scales[:] = self._coordinates.scale
         self.forget()
         #: The simulator's clock and its (2, joints) state, which live in `memory`.
@@ -128,7 +130,7 @@ class FastSteps:
         rows.motion[:], rows.state[:] = np.concatenate([x, v]), state[: len(rows.state)]
         return bool(np.allclose(joints, self.joints, rtol=1e-10, atol=1e-10))
 
-    def _new_follower(self) -> Follower:
+    def _new_follower(self) -> JointStateFunction:
         return partial(self._solve, self._kernel.new_state())
 
     def _solve(self, state: Floats, x: Floats, v: Floats) -> Floats | None:
@@ -163,9 +165,9 @@ def _rows_of(memory: Floats) -> _Rows:
 
 
 @inner
-def _ports_of(memory: Floats, rows: _Rows) -> _Ports:
+def _ports_of(memory: Floats, rows: _Rows) -> _PortViews:
     spans = memory[0][4:_HEADER].view(np.int64)
-    return _Ports(
+    return _PortViews(
         port(rows.inputs, spans),
         port(rows.outputs, spans[2:]),
         port(rows.outputs, spans[4:]),
@@ -205,12 +207,12 @@ def _step(memory: Floats, first: Floats, last: Floats, dt: float) -> bool:
     copy_into(rows.state, rows.trial_state)
     copy_into(rows.joints, ports.positions)
     copy_into(rows.joints[len(ports.positions) :], ports.velocities)
-    tick(rows.clock, dt)
+    advance_clock(rows.clock, dt)
     return True
 
 
 @inner
-def _evaluate(rows: _Rows, ports: _Ports, time: float, rates: Floats) -> bool:
+def _evaluate(rows: _Rows, ports: _PortViews, time: float, rates: Floats) -> bool:
     """Fill `stage` with the motion after this `time` at these `rates`, and `slope` with its own."""
     for index in range(len(rates)):
         rows.stage[index] = rows.motion[index] + time * rates[index]
@@ -239,7 +241,10 @@ def _is_clear(rows: _Rows, ends: Floats, dt: float) -> bool:
     """Of the stops: before the step, after it, and where a joint may have turned back in it."""
     joints, is_clear = len(rows.stops) // 2, True
     for joint in range(joints):
-        lower, upper = rows.stops[joint] + TOUCHING, rows.stops[joints + joint] - TOUCHING
+        lower, upper = (
+            rows.stops[joint] + CONTACT_TOLERANCE,
+            rows.stops[joints + joint] - CONTACT_TOLERANCE,
+        )
         start = rows.joints[joint]
         coasted = start + dt * rows.joints[joints + joint]
         for position in (start, coasted, ends[joint]):

@@ -13,7 +13,7 @@ from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.simulation import hooks, runge_kutta
 from mb_dynamics.simulation.branch import Branch, branch_near, steps_to_singularities
 from mb_dynamics.simulation.change_points import BranchConstraints, ChangePoint, passed_between
-from mb_dynamics.simulation.contacts import TOUCHING
+from mb_dynamics.simulation.contacts import CONTACT_TOLERANCE
 from mb_dynamics.simulation.dynamics import SimulationData, new_simulation_data, project_state
 from mb_dynamics.simulation.monitors import SAFE_PIVOT, PivotMonitor, StallDetector, new_monitor
 from mb_dynamics.simulation.stops import stops_of
@@ -52,7 +52,9 @@ class GeneralSteps:
         contacts, stops = self._data.contacts, stops_of(robot)
         # Widen a loop's stops slightly: one at the very end of a stroke must not halt the crank.
         in_loops = robot.mechanism.joints_in_loops
-        clearance = np.array([3 * TOUCHING * (joint in in_loops) for joint in robot.joints])
+        clearance = np.array(
+            [3 * CONTACT_TOLERANCE * (joint in in_loops) for joint in robot.joints]
+        )
         contacts.lower_stop[:], contacts.upper_stop[:] = stops[0] - clearance, stops[1] + clearance
         method = runge_kutta.dormand_prince(tolerance) if tolerance else runge_kutta.classical()
         self._stepper = runge_kutta.new_stepper(method, len(robot.joints))

@@ -15,14 +15,16 @@ from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.robot import Robot
 
 #: Takes coordinates and their rates to the (2, joints) state, or to None if they are out of reach.
-Follower = Callable[[Floats, Floats], Floats | None]
+JointStateFunction = Callable[[Floats, Floats], Floats | None]
 
 # The clearance from a singularity and the longest search step, in dimensionless joint travel.
 _CLEARANCE, _MAX_STEP = 0.12, 0.3
 _MAX_STEPS = 100
 
 
-def clear_ranges(robot: Robot, scales: Floats, new_follower: Callable[[], Follower]) -> Floats:
+def singularity_free_ranges(
+    robot: Robot, scales: Floats, new_follower: Callable[[], JointStateFunction]
+) -> Floats:
     """Return the lower and upper ends of the ranges, (2, joints). They lie within the stops."""
     stops = stops_of(robot)
     ranges = stops.copy()
@@ -37,7 +39,7 @@ def clear_ranges(robot: Robot, scales: Floats, new_follower: Callable[[], Follow
 
 
 def _first_singularity(
-    robot: Robot, stops: Floats, direction: Floats, follow: Follower
+    robot: Robot, stops: Floats, direction: Floats, follow: JointStateFunction
 ) -> tuple[Floats, Floats] | None:
     """Return the joint positions just before the first singularity, and the direction to it."""
     system, rank, home, travel = robot.system, robot.freedoms.rank, robot.home_coordinates, 0.0

@@ -16,7 +16,7 @@ from mb_dynamics.model.mechanism import LinkFrame, Mechanism
 from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.model.spatial import Pose
 from mb_dynamics.simulation.change_points import ChangePoint
-from mb_dynamics.simulation.clock import tick
+from mb_dynamics.simulation.clock import advance_clock
 from mb_dynamics.simulation.fast_steps import FastSteps
 from mb_dynamics.simulation.formulations import lagrange, maximal
 from mb_dynamics.simulation.general_steps import GeneralSteps
@@ -230,6 +230,6 @@ class Simulator:
             self._general.start(state)
         self._state[:], passed = self._general.step(state, effort, self.time, dt)
         self._change_points += passed
-        tick(self._clock, dt)
+        advance_clock(self._clock, dt)
         self._running = None
         self._steps_to_wait = (self._steps_to_wait or _STEPS_BETWEEN_TRIES) - 1

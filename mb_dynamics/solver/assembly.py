@@ -8,8 +8,8 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.model.rounding import Rounding
-from mb_dynamics.solver.constraints import owners
-from mb_dynamics.solver.manifold import close, project_to_tangent
+from mb_dynamics.solver.constraints import constraint_names
+from mb_dynamics.solver.manifold import close_loops, project_to_tangent
 from mb_dynamics.solver.repair import Repair, repair
 from mb_dynamics.solver.system import CLOSED, Configuration, System
 
@@ -32,7 +32,7 @@ class Assembly(NamedTuple):
     mechanism: Mechanism
     home: Floats
     #: The joint positions of other assembly modes that fit the description about as well as home.
-    rivals: list[Floats]
+    other_modes: list[Floats]
     repair: Repair | None
     #: The least-squares loop gap of the geometry as it was written, in m.
     loop_gap: float
@@ -46,13 +46,13 @@ def assemble(mechanism: Mechanism, rounding: Rounding) -> Assembly:
     rough = _assembly_modes(tolerant.at(guess))
     if repaired := repair(rough[0], rounding):
         exact = System(repaired.mechanism, oriented=True)
-    candidates = [close(exact.at(configuration.positions)) for configuration in rough]
+    candidates = [close_loops(exact.at(configuration.positions)) for configuration in rough]
     if not candidates[0].is_closed:
         candidates = _assembly_modes(exact.at(guess))
     home = candidates[0]
     if home.step_to(guess).any():
         home = _nearest_to(home, guess, 1e-12)
-    written = close(tolerant.at(home.positions)) if repaired else home
+    written = close_loops(tolerant.at(home.positions)) if repaired else home
     others = _other_modes(home, candidates, guess)
     return Assembly(exact.mechanism, home.positions, others, repaired, written.loop_gap)
 
@@ -62,15 +62,17 @@ def _assembly_modes(start: Configuration) -> list[Configuration]:
     guess = start.positions
     if start.residual_norm < 0.01 * CLOSED:
         return [start]
-    attempts = [close(start)]
+    attempts = [close_loops(start)]
     offset, random = attempts[0].step_to(guess), np.random.default_rng(0)
     is_far = not attempts[0].is_closed or np.abs(offset).max() > _UNAMBIGUOUS
     if is_far:
         loops = len(start.system.mechanism.loops)
         for spread in _RESTART_SPREADS[: max(2, _RESTART_BUDGET // (loops or 1))]:
-            attempts.append(close(start.stepped(random.normal(0.0, spread, len(guess)))))
+            attempts.append(close_loops(start.stepped(random.normal(0.0, spread, len(guess)))))
     elif np.abs(offset).max() > _PRECISE:
-        attempts.append(close(start.stepped(offset)))  # the mirror image of a nearly flat loop
+        attempts.append(
+            close_loops(start.stepped(offset))
+        )  # the mirror image of a nearly flat loop
     closed = [_nearest_to(found, guess, 1e-3) for found in attempts if found.is_closed]
     if not closed:
         raise _open_loop_error(min(attempts, key=lambda found: found.residual_norm))
@@ -92,7 +94,7 @@ def _restart_single_loops(
     """
     system, rows, found = best.system, best.system.constraints, []
     _, firsts = np.unique(rows.owner[: len(rows.first)], return_index=True)
-    loops = system.moves[rows.first[firsts]] != system.moves[rows.second[firsts]]
+    loops = system.supports[rows.first[firsts]] != system.supports[rows.second[firsts]]
     failures = np.zeros(len(loops))
     for _ in range(max(_MIN_LOOP_RESTARTS, _LOOP_RESTART_BUDGET // system.joint_count)):
         offset = best.step_to(guess)
@@ -104,7 +106,7 @@ def _restart_single_loops(
         loop = int(priority.argmax())
         spread = 0.4 * failures[loop]
         step = offset + random.normal(0.0, spread, len(offset)) if spread else 2 * offset
-        trial = close(best.stepped(step * loops[loop]))
+        trial = close_loops(best.stepped(step * loops[loop]))
         failures[loop] += 1
         if trial.is_closed:
             found.append(_nearest_to(trial, guess, 1e-3))
@@ -141,7 +143,7 @@ def _within_limits(home: Configuration) -> list[Configuration]:
     start = home.positions.copy()
     ranged = upper - lower < 2 * np.pi
     start[ranged] = (lower[ranged] + upper[ranged]) / 2
-    found = close(home.system.at(start))
+    found = close_loops(home.system.at(start))
     return [found] if ((lower <= found.positions) & (found.positions <= upper)).all() else []
 
 
@@ -156,7 +158,7 @@ def _nearest_to(configuration: Configuration, guess: Floats, tolerance: float) -
         if np.abs(descent).max() < tolerance or step_size < 1e-6:
             break
         step = step_size * descent / max(1.0, step_size * np.abs(descent).max() / 0.3)
-        trial = close(system.at(configuration.positions + step))
+        trial = close_loops(system.at(configuration.positions + step))
         farther = _distance(trial, guess) - _distance(configuration, guess)
         # After a step along an infinitesimal motion, closing the loops undoes the step.
         is_undone = step @ (trial.positions - configuration.positions) < 0.1 * step @ step
@@ -176,7 +178,7 @@ def _open_loop_error(best: Configuration) -> DescriptionError:
     residual, offsets = best.residual * (rows.owner == worst), np.flatnonzero(rows.is_offset)
     gap, angle = np.linalg.norm(residual[offsets]), np.linalg.norm(np.delete(residual, offsets))
     return DescriptionError(
-        f"{owners(system.mechanism)[worst]} cannot close: at best it stays open by "
+        f"{constraint_names(system.mechanism)[worst]} cannot close: at best it stays open by "
         f"{gap * system.size:.2g} m and {angle:.2g} rad. Check its frames, its axes and the "
         "lengths of its links, give more digits if they are rounded, or give <home> positions "
         "nearer the assembled pose"

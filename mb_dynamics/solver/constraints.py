@@ -25,7 +25,7 @@ class Constraints(NamedTuple):
     measured: Floats  # (geometric, 3) the point or the axis of the second body
     weights: Floats  # (linear, joints)
     target: Floats  # (rows,)
-    owner: Integers  # (rows,) an index into `owners`
+    owner: Integers  # (rows,) an index into `constraint_names`
 
 
 class _Row(NamedTuple):
@@ -36,7 +36,7 @@ class _Row(NamedTuple):
     target: float = 0.0
 
 
-def owners(mechanism: Mechanism) -> list[str]:
+def constraint_names(mechanism: Mechanism) -> list[str]:
     """Return the name of each loop and coupling, worded for use in a message."""
     return [
         *(f"the loop '{loop.name}'" for loop in mechanism.loops),

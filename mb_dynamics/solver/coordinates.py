@@ -8,7 +8,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, UnreachableError, unknown_name
 from mb_dynamics.model.mechanism import POSE_COORDINATES, LinkFrame
 from mb_dynamics.model.spatial import Y_AXIS, Z_AXIS, rotation_from_rpy, rpy_from_rotation
-from mb_dynamics.solver.manifold import close
+from mb_dynamics.solver.manifold import close_loops
 from mb_dynamics.solver.system import Configuration, System, least_squares, rank
 
 _LONGEST_STEP = 0.15
@@ -86,7 +86,7 @@ class Coordinates:
             length = np.abs(step).max()
             if length < 1e-11 or stride < 1e-11:
                 break
-            trial = close(configuration.stepped(step * min(1.0, stride / length)))
+            trial = close_loops(configuration.stepped(step * min(1.0, stride / length)))
             trial_rpy = self._rpy_near(trial, rpy)
             trial_error = (target - self._values(trial, trial_rpy)) / self.scale
             if trial.is_closed and np.linalg.norm(trial_error) < np.linalg.norm(error):
@@ -114,7 +114,7 @@ class Coordinates:
         return np.concatenate([position, rpy, configuration.positions])[self.slots]
 
     def _jacobian(self, configuration: Configuration, rpy: Floats) -> Floats:
-        linear, angular = configuration.link_twists(self._link)
+        linear, angular = configuration.link_jacobians(self._link)
         rates = least_squares(rpy_axes(rpy), angular)
         joints = np.eye(configuration.system.joint_count)
         return np.vstack([linear / configuration.system.size, rates, joints])[self.slots]

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.solver.manifold import wander
+from mb_dynamics.solver.manifold import random_neighbour
 from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
 from mb_dynamics.solver.system import Configuration, least_squares, null_space, rank
 
@@ -19,7 +19,7 @@ from mb_dynamics.solver.system import Configuration, least_squares, null_space, 
 _IDLE_ECCENTRICITY = 0.05
 #: A configuration is singular if its dimensionless Jacobian has a smaller singular value.
 SINGULAR = 1e-5
-# A displacement that counts as none. It is far below the shortest step of `wander`.
+# A displacement that counts as none. It is far below the shortest step of `random_neighbour`.
 _NO_DISPLACEMENT = 2e-5
 
 
@@ -48,7 +48,9 @@ class Freedoms:
 
 def find_freedoms(home: Configuration) -> Freedoms:
     random = np.random.default_rng(0)
-    neighbours = [wander(home, random, 0.1) for _ in range(3 if home.jacobian.size else 1)]
+    neighbours = [
+        random_neighbour(home, random, 0.1) for _ in range(3 if home.jacobian.size else 1)
+    ]
     if _is_isolated(home, neighbours):
         nothing = np.zeros((home.system.joint_count, 0))
         return Freedoms(home, 0, len(home.residual) - len(nothing), nothing, nothing, True)
@@ -122,7 +124,7 @@ def _split_idle(configuration: Configuration, motions: Floats) -> tuple[Floats, 
     if not candidates.size:
         return candidates, motions
     masses, centers, moments = _mass_distribution(configuration)
-    linear, angular = configuration.twists(list(range(len(masses))), centers)
+    linear, angular = configuration.body_jacobians(list(range(len(masses))), centers)
     travel, turn = (
         (np.sqrt(weights)[:, None, None] * jacobian).reshape(-1, len(candidates)) @ candidates
         for weights, jacobian in ((masses, linear), (moments, angular))
@@ -137,7 +139,7 @@ def _task_jacobian(configuration: Configuration) -> Floats:
     system, task = configuration.system, configuration.system.mechanism.task
     if task is None:
         return np.zeros((0, system.joint_count))
-    linear, angular = configuration.link_twists(task.link)
+    linear, angular = configuration.link_jacobians(task.link)
     named = [name in task.coordinates for name in system.mechanism.joint_index]
     return np.vstack([linear / system.size, angular, np.eye(system.joint_count)[named]])
 

@@ -13,7 +13,7 @@ _MAX_STEP = 0.5
 _ESCAPE_ATTEMPTS = 20
 
 
-def close(configuration: Configuration) -> Configuration:
+def close_loops(configuration: Configuration) -> Configuration:
     """Close the loops as far as possible, by the Levenberg-Marquardt method.
 
     The damping is proportional to the residual norm. That keeps the convergence quadratic even
@@ -61,7 +61,7 @@ def project_to_tangent(configuration: Configuration, displacement: Floats) -> Fl
     return np.asarray(displacement - normals @ (displacement @ normals))
 
 
-def wander(
+def random_neighbour(
     configuration: Configuration, random: np.random.Generator, length: float
 ) -> Configuration:
     """Return a closed configuration about `length` away in a random direction, or else nearer."""
@@ -71,7 +71,7 @@ def wander(
     for halvings in range(8):
         step = direction * (length / 2**halvings / np.abs(direction).max())
         predicted = configuration.stepped(step)
-        corrected = close(predicted)
+        corrected = close_loops(predicted)
         # A large correction may have ended on another branch.
         correction = np.abs(predicted.step_to(corrected.positions)).max()
         if corrected.is_closed and correction < 0.25 * np.abs(step).max():

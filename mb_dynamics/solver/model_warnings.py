@@ -6,11 +6,12 @@ from itertools import compress
 import numpy as np
 
 from mb_dynamics.core.errors import listing
+from mb_dynamics.model.limits import overshoot
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import rpy_from_rotation
 from mb_dynamics.solver.assembly import Assembly
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
-from mb_dynamics.solver.spins import inexact_spins
+from mb_dynamics.solver.idle import inexact_spins
 from mb_dynamics.solver.system import Configuration
 
 _NEGLIGIBLE_REPAIR = 1e-9
@@ -29,10 +30,11 @@ def assembly_warnings(assembly: Assembly) -> Iterator[str]:
             f"at home and bind as they move. Frames were moved by up to {repair.shift:.1g} m and "
             f"{repair.turn:.1g} rad to close them exactly; write more digits for exact efforts"
         )
-    if assembly.rivals:
+    if assembly.other_modes:
         yield (
-            f"the home guess leaves the assembly mode open: at least {len(assembly.rivals) + 1} "
-            "fit the description. `mb-dynamics check` prints the <home> lines that select each"
+            f"the home guess leaves the assembly mode open: at least "
+            f"{len(assembly.other_modes) + 1} fit the description. `mb-dynamics check` prints the "
+            "<home> lines that select each"
         )
 
 
@@ -43,7 +45,7 @@ def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
     elif freedoms.home_is_singular:
         yield SINGULAR_HOME
     if freedoms.uncontrolled.size and mechanism.actuators:
-        yield what_moves_freely(freedoms)
+        yield describe_uncontrolled(freedoms)
     if joints := inexact_spins(freedoms):
         yield (
             f"an idle spin is unbalanced, resisted or geared at {listing(joints)}, so "
@@ -55,7 +57,7 @@ def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
     outside = [
         (joint, position)
         for joint, position in zip(mechanism.moving_joints, home.positions, strict=True)
-        if not joint.limits.lower - 1e-9 <= position <= joint.limits.upper + 1e-9
+        if overshoot(position, joint.limits.lower, joint.limits.upper) > 0
     ]
     if outside:
         (joint, position), *others = outside
@@ -65,13 +67,13 @@ def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
         ) + (f", as are {listing(other.name for other, _ in others)}" if others else "")
 
 
-def what_moves_freely(freedoms: Freedoms) -> str:
+def describe_uncontrolled(freedoms: Freedoms) -> str:
     """Describe what the uncontrolled degrees of freedom move, for a message."""
     configuration, motions = freedoms.configuration, freedoms.uncontrolled
     mechanism, count = configuration.system.mechanism, motions.shape[1]
     moving = f"the joints {listing(joints_in(configuration, motions))}"
     if mechanism.task:
-        twists = configuration.link_twists(mechanism.task.link)
+        twists = configuration.link_jacobians(mechanism.task.link)
         linear, angular = (abs(jacobian @ motions).max(axis=1) for jacobian in twists)
         rates = np.r_[linear / configuration.system.size, angular]
         names = [f"{kind} {axis}" for kind in ("along", "about") for axis in "xyz"]

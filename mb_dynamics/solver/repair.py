@@ -15,7 +15,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import LinkFrame, Mechanism
 from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.model.spatial import Pose, rotation_about
-from mb_dynamics.solver.manifold import wander
+from mb_dynamics.solver.manifold import random_neighbour
 from mb_dynamics.solver.system import CLOSED, Configuration, System, singular_values
 
 # A residual norm or a singular value below this has no noticeable effect.
@@ -44,13 +44,13 @@ def repair(home: Configuration, rounding: Rounding) -> Repair | None:
         return None
     random = np.random.default_rng(0)
     tolerance = home.system.negligible
-    nearby = wander(home, random, _STEP)
+    nearby = random_neighbour(home, random, _STEP)
     # The tangents are singular vectors, so the norms of their images are singular values.
     values = np.linalg.norm(nearby.jacobian @ nearby.tangents, axis=0)
     if max(home.residual_norm, nearby.residual_norm, *values) < _EXACT * _noise_gain(home):
         return None
     # Home may be singular, so take the ranks at the best-conditioned configuration near it.
-    neighbours = [nearby, *(wander(home, random, 2 * _STEP) for _ in range(3))]
+    neighbours = [nearby, *(random_neighbour(home, random, 2 * _STEP) for _ in range(3))]
     start = max(neighbours, key=lambda near: _conditioning(near, tolerance))
     for rank in _plausible_ranks(singular_values(start.jacobian), tolerance):
         if (found := _fit(start, rank, rounding.units(home.system.size), random)) is not None:
@@ -206,7 +206,7 @@ class _FrameJacobian:
         self._origins = np.array([system.sites.of(frame).pose.position for frame in frames])
         in_loop = np.eye(len(system.mechanism.loops))[rows.owner[: len(rows.first)]]
         own_ends = np.kron(in_loop, [-1.0, 1.0])
-        sides = np.hstack([system.moves[rows.second] - system.moves[rows.first], own_ends])
+        sides = np.hstack([system.supports[rows.second] - system.supports[rows.first], own_ends])
         #: The pairs of a row and a frame in its loop, and the side of the loop (±1) of each.
         self._rows, self._frames = np.nonzero(sides)
         self._sides = sides[self._rows, self._frames]

@@ -54,7 +54,7 @@ class System:
         return Configuration(self, positions)
 
     @cached_property
-    def moves(self) -> Floats:
+    def supports(self) -> Floats:
         """(bodies, joints): 1 where the joint lies between the root and the body."""
         moves = np.eye(self.joint_count + 1, self.joint_count)
         for joint in self.tree.order:
@@ -125,25 +125,25 @@ class Configuration:
         body, pose = self.system.sites.of(frame)
         return Pose(self.bodies.rotation[body], self.bodies.position[body]) @ pose
 
-    def twists(self, bodies: list[int], points: Floats) -> tuple[Floats, Floats]:
+    def body_jacobians(self, bodies: list[int], points: Floats) -> tuple[Floats, Floats]:
         """Return the linear and angular Jacobians, (bodies, 3, joints), at one point per body."""
         system = self.system
         axes, origins = self.bodies.rotation[:-1, :, 2], self.bodies.position[:-1]
         slides = system.tree.slides[:, None] == 1
         linear = np.where(slides, axes, np.cross(axes, points[:, None] - origins))
-        weights = (system.moves[bodies] * system.joint_scale)[:, None]
+        weights = (system.supports[bodies] * system.joint_scale)[:, None]
         return linear.swapaxes(1, 2) * weights, np.where(slides, 0.0, axes).T * weights
 
-    def link_twists(self, link: str) -> tuple[Floats, Floats]:
+    def link_jacobians(self, link: str) -> tuple[Floats, Floats]:
         """Return the linear and angular Jacobians of a link's frame, (3, joints) each."""
         body, _ = self.system.sites.of(LinkFrame(link))
-        linear, angular = self.twists([body], self.pose(LinkFrame(link)).position[None])
+        linear, angular = self.body_jacobians([body], self.pose(LinkFrame(link)).position[None])
         return linear[0], angular[0]
 
     @property
-    def center_twists(self) -> tuple[Floats, Floats]:
+    def center_jacobians(self) -> tuple[Floats, Floats]:
         """The `twists` of all moving bodies at their centres of mass."""
-        return self.twists(list(range(self.system.joint_count)), self.centers[:-1])
+        return self.body_jacobians(list(range(self.system.joint_count)), self.centers[:-1])
 
     @property
     def centers(self) -> Floats:

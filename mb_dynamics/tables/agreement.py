@@ -13,7 +13,7 @@ _TOLERANCE = 0.05
 _AT_REST = 0.01
 
 
-class Agreement:
+class RateCheck:
     """Fits `Δx = slope · ∫ rate dt` to all steps, by the trapezoidal rule. The slope should be 1.
 
     The tolerance grows with the slope's standard error and with the integration error, so noise

@@ -67,7 +67,7 @@ class Table(AbstractContextManager["Table"]):
         self._file.close()
 
     @property
-    def share_read(self) -> float:
+    def fraction_read(self) -> float:
         """The fraction of the file that has been read, or 0 for a pipe, whose size is unknown."""
         return os.lseek(self._file.fileno(), 0, os.SEEK_CUR) / self._size if self._size else 0.0
 

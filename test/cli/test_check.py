@@ -63,7 +63,7 @@ def test_the_printed_lines_select_each_assembly_mode(command, tmp_path):
     assert "leaves the assembly mode open" in modes[-1]
     chosen = [mb.load(pinned_arm(1.2, "l", "".join(re.findall("<home .*/>", m)))) for m in modes]
     assert sorted(robot.home[0] for robot in chosen) == pytest.approx([-acos(0.6), acos(0.6)])
-    assert not any(robot.assembly.rivals for robot in chosen)
+    assert not any(robot.assembly.other_modes for robot in chosen)
 
 
 def test_xacro_arguments_apply(command):

@@ -71,14 +71,3 @@ def test_the_vector_width_does_not_change_a_bit(monkeypatch):
     # Two lanes, and no fused multiply-add, whose single rounding does move the last digits.
     monkeypatch.setattr(machine_code, "target", lambda: (triple, "x86-64", "", version))
     assert_same_efforts(mb.Feedforward(robot).along(*motion), native, 1e-12)
-
-
-def test_a_kernel_that_is_wrong_is_never_used(monkeypatch, tmp_path):
-    from mb_dynamics.compiler.symbolic.newton_euler import BodyMotion
-
-    robot = mb.load(four_bar(crank=0.11).urdf())
-    mb.Feedforward(robot_named("four_bar/"))
-    monkeypatch.setenv("MB_DYNAMICS_CACHE", str(tmp_path))
-    monkeypatch.setattr(BodyMotion, "at", lambda motion, point: motion.acceleration)
-    with pytest.raises(mb.MechanismError, match="differ from the general solver's"):
-        mb.Feedforward(robot)

@@ -111,7 +111,7 @@ def test_limits_of_another_assembly_mode_reveal_it_and_do_not_jam_this_one():
     design.pairs[2].extras = '<limit lower="1.5" upper="3"/>'
     text = design.urdf().replace('"rocker_pin" type="continuous"', '"rocker_pin" type="revolute"')
     robot = mb.load(text)
-    (other,) = robot.assembly.rivals
+    (other,) = robot.assembly.other_modes
     assert 1.5 < other[robot.joints.index("rocker_pin")] < 3
     for effort in (-5, 5):
         simulator = mb.Simulator(robot)
@@ -144,7 +144,7 @@ def test_geared_spins_are_named_without_a_free_one():
 def test_both_assembly_modes_of_a_nearly_flat_loop_are_found():
     home = '<home joint="a" position="0.001"/>'
     robot = mb.load(pinned_arm(1.996, "pin", home))
-    (other,) = robot.assembly.rivals
+    (other,) = robot.assembly.other_modes
     assert robot.home[0] == pytest.approx(np.arccos(0.998))
     assert other == pytest.approx(-robot.home)
 

@@ -3,7 +3,7 @@ import pytest
 
 import mb_dynamics as mb
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
-from mb_dynamics.solver.manifold import wander
+from mb_dynamics.solver.manifold import random_neighbour
 from support import DATA, assert_same_efforts, columns, robot_named, table
 from support.designs import Design, X, Y, Z
 from support.families import delta, four_bar, random_design
@@ -28,7 +28,7 @@ def holding_efforts(robot):
 def test_a_rounded_mechanism_has_the_mobility_and_efforts_of_the_exact_one(name, decimals):
     exact, robot = mb.load(EXACT[name]()), mb.load(rounded(EXACT[name](), decimals))
     assert robot.mobility == exact.mobility
-    far = wander(robot.home_configuration, np.random.default_rng(7), 0.4)
+    far = random_neighbour(robot.home_configuration, np.random.default_rng(7), 0.4)
     assert np.abs(far.positions - robot.home).max() > 0.04
     assert far.residual_norm < 1e-11
     assert_same_efforts(holding_efforts(robot), holding_efforts(exact), 100 * 10.0**-decimals)
@@ -38,7 +38,10 @@ def test_a_rounded_mechanism_has_the_mobility_and_efforts_of_the_exact_one(name,
 def test_rounded_oblique_axes_may_add_to_the_error_of_their_frames(frames):
     robot = mb.load(rounded(delta().urdf(frames=frames), 3))
     assert robot.mobility == 3
-    assert wander(robot.home_configuration, np.random.default_rng(7), 0.4).residual_norm < 1e-11
+    assert (
+        random_neighbour(robot.home_configuration, np.random.default_rng(7), 0.4).residual_norm
+        < 1e-11
+    )
 
 
 def test_the_rounded_delta_gives_the_reference_efforts_and_reports_its_gap():

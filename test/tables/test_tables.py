@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mb_dynamics.tables import reading
-from mb_dynamics.tables.agreement import Agreement
+from mb_dynamics.tables.agreement import RateCheck
 from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import Chunk, Table
 from mb_dynamics.tables.writing import write_header
@@ -129,7 +129,7 @@ def test_what_cannot_be_differentiated_is_refused(read, rows, message):
 def disagreements(t, x, rate):
     """Beside a column that is at rest but for noise, and in chunks of seven rows."""
     columns = {"t": t, "x": x, "x_vel": rate, "z": 1 + 0 * t, "z_vel": 1e-17 + 0 * t}
-    agreement = Agreement({"x_vel": "x", "z_vel": "z"})
+    agreement = RateCheck({"x_vel": "x", "z_vel": "z"})
     for start in range(0, len(t), 7):
         part = {name: column[start : start + 7] for name, column in columns.items()}
         agreement.watch(Chunk([0] * len(part["t"]), part))

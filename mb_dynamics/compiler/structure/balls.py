@@ -26,8 +26,8 @@ def ball_axes(graph: BodyGraph, edge: Edge) -> list[Floats]:
     """
     parent, child = (graph.bodies[end] for end in edge.ends)
     turning = np.atleast_2d(child.turning - parent.turning)
-    if child.spin_axes.size:
-        main = child.spin_axes[:, 0]
+    if child.idle_axes.size:
+        main = child.idle_axes[:, 0]
     elif np.abs(turning).max(initial=0.0) > 1e-6:
         main = np.linalg.svd(turning)[0][:, 0]
     else:

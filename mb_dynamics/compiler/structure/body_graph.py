@@ -13,8 +13,8 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import Z_AXIS, Inertia, Pose, frame_along
+from mb_dynamics.solver.idle import idle_axes, without_idle_inertia
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.spins import spin_axes, without_spin
 from mb_dynamics.solver.system import Configuration
 
 ROOT = 0
@@ -33,7 +33,7 @@ class Body:
     #: (3, mobility) its angular velocity in each freedom.
     turning: Floats | float = 0.0
     #: (3, count) the axes of its idle spins.
-    spin_axes: Floats = field(default_factory=lambda: np.zeros((3, 0)))
+    idle_axes: Floats = field(default_factory=lambda: np.zeros((3, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,15 +131,17 @@ def build_body_graph(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
 
 def _bodies(robot: Robot, body_of: list[int]) -> list[Body]:
     home, tree = robot.home_configuration, robot.system.tree
-    _, angular = home.twists(list(range(len(robot.joints))), home.centers[:-1])
+    _, angular = home.body_jacobians(list(range(len(robot.joints))), home.centers[:-1])
     bodies = [Body() for _ in body_of]
-    for index, axes in enumerate(spin_axes(robot.freedoms)):
+    for index, axes in enumerate(idle_axes(robot.freedoms)):
         pose = Pose(home.bodies.rotation[index], home.bodies.position[index])
         inertia = Inertia(tree.mass[index], tree.center[index], tree.inertia[index]).moved(pose)
         if (body := body_of[index + 1]) != ROOT:
             turning = angular[index] @ home.tangents
             bodies[body] = Body(bodies[body].inertia + inertia, turning, pose.rotation @ axes)
-    return [replace(body, inertia=without_spin(body.inertia, body.spin_axes)) for body in bodies]
+    return [
+        replace(body, inertia=without_idle_inertia(body.inertia, body.idle_axes)) for body in bodies
+    ]
 
 
 def _steps_of(loop: Loop, home: Configuration) -> Iterator[tuple[EdgeKind, Floats, Floats]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mb_dynamics.compiler.structure.recut import TRUNK
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.solver.manifold import wander
+from mb_dynamics.solver.manifold import random_neighbour
 from mb_dynamics.solver.system import Configuration, least_squares
 
 #: For each explicit joint, the weight of each joint that it follows.
@@ -27,7 +27,7 @@ def sample_configurations(home: Configuration) -> list[Configuration]:
     configurations: list[Configuration] = []
     for count in range(24 + 2 * home.tangents.shape[1] if home.jacobian.size else 6):
         start = configurations[-1] if count % _STRIDES_FROM_HOME else home
-        configurations.append(wander(start, random, _STRIDE * random.uniform(0.6, 1.0)))
+        configurations.append(random_neighbour(start, random, _STRIDE * random.uniform(0.6, 1.0)))
     return configurations
 
 

@@ -20,18 +20,18 @@ _BALANCED, _ROUNDED = 1e-9, 1e-4
 _MIN_PARTICIPATION = 0.05
 
 
-def spin_axes(freedoms: Freedoms) -> list[Floats]:
+def idle_axes(freedoms: Freedoms) -> list[Floats]:
     """Return the (3, count) idle rotation axes of each moving body, in its own frame."""
     configuration = freedoms.configuration
     if not freedoms.idle.size:
         return [np.zeros((3, 0)) for _ in configuration.positions]
-    _, angular = configuration.center_twists
+    _, angular = configuration.center_jacobians
     spins = configuration.bodies.rotation[:-1].swapaxes(1, 2) @ angular @ freedoms.idle
     axes, rates, _ = np.linalg.svd(spins, full_matrices=False)
     return [own[:, rate > 1e-6] for own, rate in zip(axes, rates, strict=True)]
 
 
-def without_spin(inertia: Inertia, axes: Floats) -> Inertia:
+def without_idle_inertia(inertia: Inertia, axes: Floats) -> Inertia:
     """Return the effective inertia I - I A (Aᵀ I A)⁺ Aᵀ I of a body that is free about axes A."""
     if not axes.size:
         return inertia
@@ -55,7 +55,7 @@ def inexact_spins(freedoms: Freedoms) -> list[str]:
     return joints_in(freedoms.configuration, inexact[:, None].astype(float))
 
 
-def spinning_joints(freedoms: Freedoms) -> list[str]:
+def chief_idle_joints(freedoms: Freedoms) -> list[str]:
     """Return the joints of the idle motions, except those that only an imbalance moves."""
     norms = np.linalg.norm(freedoms.idle, axis=1, keepdims=True)
     return joints_in(freedoms.configuration, norms * (norms > _MIN_PARTICIPATION * norms.max()))
@@ -65,10 +65,10 @@ def _imbalance(freedoms: Freedoms) -> Floats:
     """Return a dimensionless measure of each body's asymmetry about its idle axes."""
     configuration = freedoms.configuration
     system, tree = configuration.system, configuration.system.tree
-    linear, _ = configuration.center_twists
+    linear, _ = configuration.center_jacobians
     travel = np.linalg.norm(linear @ freedoms.idle, axis=(1, 2)) / system.size
     imbalance: Floats = travel * (tree.mass[:-1] > 0)
-    for body, axes in enumerate(spin_axes(freedoms)):
+    for body, axes in enumerate(idle_axes(freedoms)):
         if (inertia := tree.inertia[body]).any():
             asymmetry = (np.abs(c @ inertia - inertia @ c).max() for c in map(skew, axes.T))
             is_gimbal = axes.shape[1] == 2  # two idle axes precess
@@ -80,12 +80,12 @@ def _imbalance(freedoms: Freedoms) -> Floats:
 def _geared_bodies(freedoms: Freedoms) -> NDArray[np.bool_]:
     """Return a mask of the bodies whose spin the idle motions cannot always keep at zero."""
     configuration, tree = freedoms.configuration, freedoms.configuration.system.tree
-    _, angular = configuration.center_twists
+    _, angular = configuration.center_jacobians
     rows = [
         (configuration.bodies.rotation[body] @ axes).T @ angular[body]
         if np.trace(axes.T @ tree.inertia[body] @ axes) > 1e-9 * tree.inertia[body].max()
         else angular[body][:0]
-        for body, axes in enumerate(spin_axes(freedoms))
+        for body, axes in enumerate(idle_axes(freedoms))
     ]
     spins = np.vstack(rows)
     # Find the combinations of spin rates that no idle motion changes, but other motions do.

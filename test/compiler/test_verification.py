@@ -1,0 +1,140 @@
+"""A kernel that is wrong is never used, whichever kernel it is and whatever made it wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import mb_dynamics as mb
+from mb_dynamics.compiler.build import kernel_for
+from mb_dynamics.compiler.quantities.efforts import trace_efforts
+from mb_dynamics.compiler.quantities.forces import trace_forces
+from mb_dynamics.compiler.quantities.forward_dynamics import trace_forward_dynamics
+from mb_dynamics.compiler.quantities.joint_motion import trace_joint_motion
+from mb_dynamics.compiler.requirements import drivable_coordinates
+from mb_dynamics.compiler.structure import recut
+from mb_dynamics.compiler.symbolic import dynamics
+from mb_dynamics.compiler.symbolic.closure import Closure
+from mb_dynamics.compiler.symbolic.motion import Motion
+from mb_dynamics.compiler.symbolic.program import Program
+from mb_dynamics.core import cache
+from mb_dynamics.model.spatial import Pose
+from support import robot_named
+
+KERNELS = {
+    "efforts": (trace_efforts, {"friction_velocity": 0.0, "strict": True}),
+    "forces": (trace_forces, {"friction_velocity": 0.0}),
+    "forward": (trace_forward_dynamics, {}),
+    "joints": (trace_joint_motion, {"strict": True}),
+}
+SLIGHTLY = 1 + 1e-4
+
+
+def build(kind):
+    (trace, options), robot = KERNELS[kind], robot_named("five_bar/")
+    return kernel_for(trace, robot, drivable_coordinates(robot), **options)
+
+
+def spoil(monkeypatch, owner, name, change):
+    original = getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *arguments: change(original(*arguments)))
+
+
+def heavier_recut(monkeypatch):
+    def change(mechanism):
+        links = {n: replace(i, mass=i.mass * SLIGHTLY) for n, i in mechanism.links.items()}
+        return replace(mechanism, links=links)
+
+    spoil(monkeypatch, recut, "with_own_frames", change)
+
+
+def larger_recut(monkeypatch):
+    def scaled(part):
+        return replace(part, origin=Pose(part.origin.rotation, part.origin.position * SLIGHTLY))
+
+    def change(mechanism):
+        loops = (
+            replace(loop, predecessor=scaled(loop.predecessor), successor=scaled(loop.successor))
+            for loop in mechanism.loops
+        )
+        return replace(mechanism, joints=tuple(map(scaled, mechanism.joints)), loops=tuple(loops))
+
+    spoil(monkeypatch, recut, "with_own_frames", change)
+
+
+def wrong_bias(monkeypatch):
+    spoil(monkeypatch, Closure, "accelerations", lambda by: {s: by[s] * SLIGHTLY for s in by})
+
+
+def wrong_payload_inertia(monkeypatch):
+    monkeypatch.setattr(dynamics, "_INERTIA", np.roll(dynamics._INERTIA, 1, (0, 1)))
+
+
+def wrong_wrench(monkeypatch):
+    def change(wrenches):
+        return {s: w._replace(moment=w.moment * SLIGHTLY) for s, w in wrenches.items()}
+
+    spoil(monkeypatch, dynamics.Dynamics, "resisting_wrenches", change)
+
+
+def wrong_wrench_frame(monkeypatch):
+    original = Program.input
+
+    def ignoring_the_flag(program, name, scales):
+        symbols = original(program, name, scales)
+        return np.array(program.graph.zero) if name == "in_task_frame" else symbols
+
+    monkeypatch.setattr(Program, "input", ignoring_the_flag)
+
+
+@pytest.fixture
+def stored(monkeypatch):
+    """The keys that are written to a cache that starts empty."""
+    build("efforts")  # What all robots share is compiled by now.
+    keys = []
+    monkeypatch.setattr(cache, "read", lambda key: None)
+    monkeypatch.setattr(cache, "write", lambda key, content: keys.append(content[:1]))
+    return keys
+
+
+@pytest.mark.parametrize(
+    ("kind", "defect"),
+    [
+        *((kind, defect) for kind in KERNELS for defect in (larger_recut, wrong_bias)),
+        *(
+            (kind, defect)
+            for kind in ("efforts", "forces", "forward")
+            for defect in (heavier_recut, wrong_payload_inertia)
+        ),
+        *(
+            (kind, defect)
+            for kind in ("efforts", "forces")
+            for defect in (wrong_wrench, wrong_wrench_frame)
+        ),
+    ],
+)
+def test_a_wrong_kernel_is_refused_and_not_kept(kind, defect, stored, monkeypatch):
+    defect(monkeypatch)
+    with pytest.raises(mb.MechanismError, match="differ from the general solver's"):
+        build(kind)
+    assert b"\x80" not in stored  # which starts a pickle
+
+
+def test_a_new_quantity_is_one_traced_function_and_is_verified(stored):
+    def trace_speeds(robot, coordinates, gain):
+        motion = Motion(robot, coordinates)
+        speeds = motion.of_joints(robot.actuators, motion.velocities)
+        motion.program.output("actuator_velocities", [speed * gain for speed in speeds])
+        motion.program.output("margin", motion.margin)
+        return motion.program
+
+    robot = robot_named("delta")
+    coordinates, x, v = drivable_coordinates(robot), robot.home_coordinates[None], np.ones((1, 3))
+    kernel = kernel_for(trace_speeds, robot, coordinates, gain=1.0)
+    assert b"\x80" in stored
+    np.testing.assert_allclose(
+        kernel.along(kernel.new_state(), x, v, v).outputs["actuator_velocities"],
+        mb.Feedforward(robot).actuators_along(x, v, v).velocities,
+    )
+    with pytest.raises(mb.MechanismError, match="'actuator_velocities' differ"):
+        kernel_for(trace_speeds, robot, coordinates, gain=SLIGHTLY)
