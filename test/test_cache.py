@@ -14,6 +14,7 @@ import mb_dynamics as mb
 from mb_dynamics.cli import compile as compile_command
 from mb_dynamics.cli.main import main
 from mb_dynamics.compiler import build, machine_code
+from mb_dynamics.compiler.quantities import efforts
 from mb_dynamics.core import cache
 from mb_dynamics.core.sources import Sources
 from support.snippets import pendulum
@@ -114,12 +115,12 @@ def test_an_edit_to_imported_code_is_noticed_and_one_to_its_comments_is_not(dire
 
 
 def test_the_key_follows_every_import():
-    reached = set(Sources.of(build.__name__).texts)
+    reached = set(Sources.of(efforts.__name__).texts)
     assert {"mb_dynamics.compiler.symbolic.derivatives", "mb_dynamics.model.spatial"} <= reached
 
 
 def test_no_compiled_code_depends_on_a_file_reader():
-    package, compiled = Path(mb.__file__).parent, [build.__name__]
+    package, compiled = Path(mb.__file__).parent, [build.__name__, efforts.__name__]
     for path in package.rglob("*.py"):
         if re.search(r"^@(jit|inner)$", path.read_text(), re.MULTILINE):
             compiled.append(".".join(path.relative_to(package.parent).with_suffix("").parts))

@@ -79,13 +79,15 @@ class JointLimits:
         return velocities / self.velocity, efforts / self.effort
 
     def violations(self, demand: Floats) -> list[Violation]:
-        """The worst violation of each limit of each joint."""
-        lower = np.array([self.lower, -self.velocity, -self.effort])
-        upper = np.array([self.upper, self.velocity, self.effort])
-        overshoots, found = np.fmax(overshoot(demand, lower, upper), 0.0), []
-        for joint, kind in np.argwhere(overshoots.any(axis=0).T):
-            row = int(overshoots[:, kind, joint].argmax())
+        """For each joint, the worst violation of each end of its range and of each other limit."""
+        unbounded, found = np.full(len(self.joints), inf), []
+        kinds = [0, 0, 1, 2]
+        lower = np.array([self.lower, -unbounded, -self.velocity, -self.effort])
+        upper = np.array([unbounded, self.upper, self.velocity, self.effort])
+        overshoots = np.fmax(overshoot(demand[:, kinds], lower, upper), 0.0)
+        for joint, bound in np.argwhere(overshoots.any(axis=0).T):
+            row, kind = int(overshoots[:, bound, joint].argmax()), kinds[bound]
             value = float(demand[row, kind, joint])
-            limit = float(np.clip(value, lower[kind, joint], upper[kind, joint]))
+            limit = float(np.clip(value, lower[bound, joint], upper[bound, joint]))
             found.append(Violation(self.names[joint], KINDS[kind], row, value, limit))
         return found
