@@ -1,6 +1,12 @@
+import os
+import sys
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
+from subprocess import PIPE, Popen
 
 import pytest
+from ros import fork_server
 
 import mb_dynamics as mb
 
@@ -14,6 +20,38 @@ def pytest_report_collectionfinish():
     return (
         [] if find_spec("rclpy") else ["rclpy is missing, so the tests of the nodes are left out"]
     )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_finish(session):
+    """One worker compiles the node first, or with a cold cache two would later do so at once."""
+    is_needed = any(item.path.parent == Path(__file__).parent for item in session.items)
+    if is_needed and os.environ.get("PYTEST_XDIST_WORKER") == "gw0":
+        from mb_dynamics.ros.feedforward.precompiling import compile_node
+
+        with suppress(Exception):  # The tests will report it.
+            compile_node(mb.load("delta"), 0.0)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forked_nodes():
+    """Fork our own programs. A command with a prefix, such as `env`, starts a fresh interpreter."""
+    from mb_dynamics.ros.startup.session import spawn
+
+    def fork_or_spawn(command, log, environment):
+        words = command[2:] if command[:2] == ["env", "PYTHONUNBUFFERED=1"] else command
+        if words[:2] == [sys.executable, "-m"]:
+            return fork_server.Fork(server, words[2:], log, environment)
+        return spawn(command, log, environment)
+
+    command = [sys.executable, "-u", fork_server.__file__]
+    with (
+        Popen(command, stdin=PIPE, stdout=PIPE, text=True) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr("mb_dynamics.ros.startup.session.spawn", fork_or_spawn)
+        yield
+        server.kill()
 
 
 @pytest.fixture(scope="session")

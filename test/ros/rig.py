@@ -76,7 +76,7 @@ class Run(NamedTuple):
 
 
 class Rig:
-    def __init__(self, session, robot, namespace, **parameters):
+    def __init__(self, session, robot, namespace, prefix=(), **parameters):
         self.session, self.robot, self.namespace = session, robot, namespace
         self.feedforward = mb.Feedforward(robot)
         self.home = robot.home[robot.mechanism.actuated]
@@ -120,6 +120,7 @@ class Rig:
             "feedforward",
             {**defaults, **TUNING, **parameters},
             ["-r", f"__ns:={namespace}", "-r", f"/clock:={namespace}/clock"],
+            prefix,
         )
         if not parameters.get("use_sim_time", True):
             del self.publishers["clock"]

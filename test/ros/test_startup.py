@@ -185,5 +185,6 @@ def test_after_compile_the_node_has_nothing_left_to_compile(session, tmp_path, m
     (tmp_path / "robot.urdf").write_text(robot.urdf)
     assert main(["compile", str(tmp_path / "robot.urdf")]) == 0
     entries = set(own.iterdir())
-    Rig(session, robot, "/compiled_ahead").start_afresh()
+    # In a fresh interpreter, since a fork has compiled code loaded already.
+    Rig(session, robot, "/compiled_ahead", prefix=["env"]).start_afresh()
     assert set(own.iterdir()) == entries

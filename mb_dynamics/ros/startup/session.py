@@ -32,6 +32,23 @@ PATIENCE = 300.0
 _EXIT_PATIENCE = 20.0
 
 
+def spawn(
+    command: Sequence[str], log: Path, environment: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    """Start a process in its own group. It gets SIGTERM if its parent ends, even by SIGKILL."""
+    end_with_parent = partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+    with log.open("w") as output:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            start_new_session=True,
+            preexec_fn=end_with_parent,
+        )
+
+
 class NodeProcess:
     def __init__(
         self, name: str, command: Sequence[str], log: Path, environment: Mapping[str, str]
@@ -39,18 +56,7 @@ class NodeProcess:
         self.name, self._log, self._last_words = name, log, ""
         #: Whether even an orderly exit is a failure.
         self.is_needed = False
-        # Even a parent that is killed outright leaves no node behind.
-        end_with_parent = partial(ctypes.CDLL(None).prctl, _SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                env=environment,
-                start_new_session=True,
-                preexec_fn=end_with_parent,
-            )
+        self.process = spawn(command, log, environment)
 
     @property
     def log(self) -> str:
