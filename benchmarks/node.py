@@ -27,8 +27,8 @@ from mb_dynamics.core.records import record
 from mb_dynamics.ros.startup.session import private_session
 from mb_dynamics.ros.transport import rcl
 from mb_dynamics.ros.transport.cdr import Cursor, Stream, names_of
-from mb_dynamics.ros.transport.endpoints import STATUS_QOS, Inbox, cycle_input, cycle_output
-from mb_dynamics.ros.transport.key_values import values_of
+from mb_dynamics.ros.transport.conversions import values_of
+from mb_dynamics.ros.transport.endpoints import STATUS_QOS, cycle_input, cycle_output
 from mb_dynamics.ros.transport.messages import (
     read_stamp,
     write_joint_state,
@@ -36,6 +36,7 @@ from mb_dynamics.ros.transport.messages import (
     writer,
     written,
 )
+from mb_dynamics.ros.transport.rclpy_internals import Inbox, address_of
 from mb_dynamics.trajectory.pick_place import pick_and_place
 from mb_dynamics.trajectory.spline import SECOND
 
@@ -80,11 +81,7 @@ class Bench:
         publisher = node.create_publisher(JointState, "joint_states", cycle_output(False))
         inbox = Inbox(node, JointState, "feedforward/effort", cycle_input(False))
         self._ends, self._library, self._sent = (publisher, inbox), rcl.open_library(), 1
-        self._handles = (
-            inbox.wait_set.pointer,
-            inbox.subscription.handle.pointer,
-            publisher.handle.pointer,
-        )
+        self._handles = (*inbox.addresses, address_of(publisher))
         rows = np.zeros((3, len(robot.actuators)))
         rows[0] = robot.home[robot.mechanism.actuated]
         self._message = writer(robot.actuators), names_of(robot.actuators), rows, record(Cursor)

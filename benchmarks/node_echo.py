@@ -10,7 +10,8 @@ from mb_dynamics.core.jit import jit
 from mb_dynamics.core.records import record
 from mb_dynamics.ros.transport import rcl
 from mb_dynamics.ros.transport.cdr import Cursor, Stream
-from mb_dynamics.ros.transport.endpoints import Inbox, cycle_input, cycle_output
+from mb_dynamics.ros.transport.endpoints import cycle_input, cycle_output
+from mb_dynamics.ros.transport.rclpy_internals import Inbox, address_of
 
 
 @jit
@@ -33,12 +34,7 @@ def main(kind):
         rclpy.spin(node)
     else:
         inbox = Inbox(node, JointState, "joint_states", cycle_input(False))
-        handles = (
-            inbox.wait_set.pointer,
-            inbox.subscription.handle.pointer,
-            publisher.handle.pointer,
-        )
-        echo(rcl.open_library(), *handles, record(Cursor))
+        echo(rcl.open_library(), *inbox.addresses, address_of(publisher), record(Cursor))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The simulator node at 1 kHz beside the feedforward node and the sender, all on two cores.
 
-The robot repeats its shipped pick-and-place cycle, with and without flaws in its drives and
-sensors. The figures come from the nodes' own diagnostics, so nothing else listens at 1 kHz.
+The robot repeats its shipped pick-and-place cycle, with and without delay and sensor
+errors. The figures come from the nodes' own diagnostics, so nothing else listens at 1 kHz.
 """
 
 import os
@@ -17,7 +17,7 @@ from rich.table import Table
 
 from benchmarks.node import cpu_seconds
 from mb_dynamics.ros.startup.session import private_session
-from mb_dynamics.ros.transport.key_values import values_of
+from mb_dynamics.ros.transport.conversions import values_of
 from mb_dynamics.testing import Simulation
 
 CONFIG = Path(__file__).parent.parent / "config"
@@ -29,7 +29,7 @@ def shipped(robot, node):
 
 
 def in_real_time(robot, flaws, seconds):
-    """The real-time factor of each second, the share of states answered, and two CPU loads."""
+    """The real-time factor of each second, the fraction of states answered, and two CPU loads."""
     reports = {"/simulator": [], "/feedforward": []}
 
     def keep(array):
@@ -52,7 +52,7 @@ def in_real_time(robot, flaws, seconds):
         session.wait_for(lambda: controller and controller[-1]["state"] == "moving", "a motion")
         simulator.clear()
         before = sample()
-        session.wait_for(lambda: len(simulator) > seconds, "the end", patience=60 + 2 * seconds)
+        session.wait_for(lambda: len(simulator) > seconds, "the end", timeout=60 + 2 * seconds)
         wall, cycles, missed, *cpu = sample() - before
     factors = [float(report["real_time_factor"]) for report in simulator[1:]]
     return factors, cycles / (cycles + missed), np.array(cpu) / wall

@@ -7,8 +7,8 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
 from mb_dynamics import load
+from mb_dynamics.ros.startup.environment import udp_only
 from mb_dynamics.ros.startup.launching import Launch, is_true
-from mb_dynamics.ros.transport.middleware import udp_only
 
 CONFIG = Path(__file__).parent.parent / "config"
 

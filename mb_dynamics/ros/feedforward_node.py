@@ -16,10 +16,10 @@ from mb_dynamics.model.payload import Payload
 from mb_dynamics.ros.feedforward.control_loop import ControlLoop
 from mb_dynamics.ros.feedforward.display import Display
 from mb_dynamics.ros.feedforward.exchange import EFFORT_COMMAND
+from mb_dynamics.ros.feedforward.executor_waker import executor_waker
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 from mb_dynamics.ros.feedforward.requests import Requests
 from mb_dynamics.ros.feedforward.status import StatusPublisher
-from mb_dynamics.ros.feedforward.waker import lookout
 from mb_dynamics.ros.startup.parameters import Parameters
 from mb_dynamics.ros.startup.process import REFUSALS, run_node
 from mb_dynamics.ros.startup.robot_source import load_robot
@@ -30,12 +30,12 @@ NAME = "feedforward"
 
 # In seconds of wall time.
 _REPORT_PERIOD = 1 / 30
-_DESCRIPTION_PATIENCE = 5.0
+_DESCRIPTION_TIMEOUT = 5.0
 # In seconds of the node's time.
-_STOP_PATIENCE = 2.0
+_STOP_TIMEOUT = 2.0
 
 _STOPPING = "the robot is still stopping"
-_ELSEWHERE = (
+_FAR_FROM_COMMAND = (
     "the measurement is far from the drives' last position command. If it is right, deactivate "
     "and activate the node"
 )
@@ -53,11 +53,11 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         super().__init__(NAME, **options)
         leave_clock_topic(self)
         self._options = Parameters(self, FeedforwardParameters)
-        self._options.in_use, self._options.on_change = False, self._retune
+        self._options.in_use, self._options.on_change = False, self._apply_parameters
         self._status = StatusPublisher(self)
         self._parts: _Configured | None = None
         self._robot: Robot | None = None
-        self._news = self.create_guard_condition(self._report)
+        self._wakeup = self.create_guard_condition(self._report)
         self.create_service(Trigger, "~/reset_fault", self._on_reset_fault)
 
     def prepare(self) -> None:
@@ -67,13 +67,13 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
 
     def run(self, executor: Executor, stopping: Event) -> None:
         if self._parts:
-            # In lockstep the first state comes only once, so its answer must be heard.
+            # In lockstep the first state is sent only once, so its answer needs a subscriber.
             commands = self._parts.loop.topics.publishers[EFFORT_COMMAND]
             while self._options.values.lockstep and not commands.get_subscription_count():
                 if stopping.wait(_REPORT_PERIOD):
                     return
             _require_success(self.trigger_activate(), "activate")
-        with lookout(_REPORT_PERIOD, self._has_news, self._news.trigger):
+        with executor_waker(_REPORT_PERIOD, self._has_work, self._wakeup.trigger):
             while not stopping.is_set():
                 executor.spin_once()
 
@@ -96,7 +96,7 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
     on_shutdown = on_error = on_cleanup
 
     def _transition(self, step: Callable[[], None]) -> Any:
-        # rclpy would swallow the exception, and its reason with it.
+        # rclpy would swallow the exception and its message.
         try:
             step()
         except Exception as error:
@@ -106,13 +106,13 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
 
     def _configure(self) -> None:
         values = self._options.values
-        robot, self._robot = self._robot or load_robot(self, values, _DESCRIPTION_PATIENCE), None
-        _require_fit(values, robot)
+        robot, self._robot = self._robot or load_robot(self, values, _DESCRIPTION_TIMEOUT), None
+        _require_compatible(values, robot)
         self.get_logger().info(f"preparing {robot.name}; the first time, compiling takes a while")
         loop = ControlLoop(self, robot, values)
         self._parts = _Configured(loop, Requests(self, loop, self._status), Display(self, loop))
         try:
-            self._retune(replace(values, payload_mass=0.0), values)
+            self._apply_parameters(replace(values, payload_mass=0.0), values)
         except ValueError:
             self._clean_up()
             raise
@@ -134,7 +134,7 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         if self._parts:
             self._parts.loop.supervisor.fire(modes.Event.DEACTIVATE, Problem.DEACTIVATED)
             self._report()
-            self._parts.loop.let_go()
+            self._parts.loop.release()
             self._status.update()
 
     def _clean_up(self) -> None:
@@ -149,11 +149,11 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
             parts.loop.close()
             self._status.watch(None)
 
-    def _retune(self, old: FeedforwardParameters, new: FeedforwardParameters) -> None:
+    def _apply_parameters(self, old: FeedforwardParameters, new: FeedforwardParameters) -> None:
         if not self._parts:
             return
         loop = self._parts.loop
-        _require_fit(new, loop.robot)
+        _require_compatible(new, loop.robot)
         if new.payload_mass != old.payload_mass:
             try:
                 self._parts.requests.carry(Payload(new.payload_mass), 0)
@@ -166,9 +166,9 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         response.success, response.message = True, "there is no fault"
         loop = self._parts.loop if self._parts else None
         if loop and loop.supervisor.snapshot().has(modes.AT_FAULT):
-            loop.wait_while(lambda present: present.has(modes.STOPS), _STOP_PATIENCE)
+            loop.wait_while(lambda present: present.has(modes.STOPS), _STOP_TIMEOUT)
             self._status.update()
-            why = _STOPPING if loop.supervisor.snapshot().has(modes.STOPS) else _ELSEWHERE
+            why = _STOPPING if loop.supervisor.snapshot().has(modes.STOPS) else _FAR_FROM_COMMAND
             if loop.supervisor.fire(modes.Event.RESET):
                 why = "it has come back"
                 loop.wait_for_power()
@@ -180,12 +180,12 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
                 response.message = f"{why}; the fault is: {loop.supervisor.fault_in(present)}"
         return response
 
-    def _has_news(self) -> bool:
-        """Called on the lookout's thread."""
+    def _has_work(self) -> bool:
+        """The waker calls this on its own thread."""
         if not (parts := self._parts):
             return self._status.is_outdated()
         parts.loop.require_alive()
-        return self._status.is_outdated() or parts.display.is_watched
+        return self._status.is_outdated() or parts.display.has_subscriber
 
     def _report(self) -> None:
         if self._parts:
@@ -194,7 +194,7 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         self._status.update()
 
 
-def _require_fit(values: FeedforwardParameters, robot: Robot) -> None:
+def _require_compatible(values: FeedforwardParameters, robot: Robot) -> None:
     values.tunings_for(robot)
     if values.payload_mass and not robot.mechanism.task:
         raise ValueError("parameter payload_mass needs a task link to carry it; set task")

@@ -16,32 +16,28 @@ from mb_dynamics.core.parameters import parameter
 from mb_dynamics.ros.startup.parameters import Parameters
 from mb_dynamics.ros.startup.process import run_node
 from mb_dynamics.ros.startup.robot_source import RobotParameters, load_robot
+from mb_dynamics.ros.transport.conversions import trajectory_message, values_of
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS, leave_clock_topic
-from mb_dynamics.ros.transport.key_values import values_of
-from mb_dynamics.ros.transport.waypoints import trajectory_message
 from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
 
 NAME = "pick_place"
 
 # In seconds of wall time.
 _IDLE_WAIT = 0.1
-_SIGNAL_LAG = 0.5
+_SIGNAL_DELAY = 0.5
 
 
 @dataclass(frozen=True)
 class PickPlaceParameters(RobotParameters):
-    cycle_time: float = parameter(2.0, "Seconds there and back.", (0.01, 3600))
-    width: float = parameter(STANDARD_WIDTH, "Metres along x.", (0, inf))
-    height: float = parameter(STANDARD_HEIGHT, "Metres along z.", (0, inf))
+    cycle_time: float = parameter(2.0, "The seconds for one cycle, there and back.", (0.01, 3600))
+    width: float = parameter(STANDARD_WIDTH, "The travel along x, in metres.", (0, inf))
+    height: float = parameter(STANDARD_HEIGHT, "The lift along z, in metres.", (0, inf))
     center: tuple[float, ...] = parameter(
-        (),
-        "The middle of the path, in the task coordinates; home if empty.",
-        (-inf, inf),
-        items=float,
+        (), "The path's centre in the task coordinates; home if empty.", (-inf, inf), items=float
     )
-    approach_time: float = parameter(2.0, "Seconds to get to the start.", (0.01, 3600))
+    approach_time: float = parameter(2.0, "The seconds to reach the start.", (0.01, 3600))
     dwell_time: float = parameter(0.2, "Seconds at rest before each further cycle.", (0.01, 3600))
-    cycles: int = parameter(0, "How many to send before exiting; 0 for no end.", (0, inf))
+    cycles: int = parameter(0, "How many cycles to send before exiting; 0 for no limit.", (0, inf))
 
 
 class PickPlaceNode(Node):  # type: ignore[misc]
@@ -49,7 +45,7 @@ class PickPlaceNode(Node):  # type: ignore[misc]
         super().__init__(NAME, **options)
         leave_clock_topic(self)
         self._options = Parameters(self, PickPlaceParameters)
-        self._name, self._heard = f"{NAME}-{uuid4().hex[:8]}", False
+        self._name, self._got_status = f"{NAME}-{uuid4().hex[:8]}", False
         self._state = self._reason = self._failure = ""
         self._sent = self._finished = 0
 
@@ -68,17 +64,17 @@ class PickPlaceNode(Node):  # type: ignore[misc]
     def run(self, executor: Executor, stopping: Event) -> None:
         cycles = self._options.values.cycles or inf
         while self._finished < cycles and not stopping.is_set():
-            self._heard = False
+            self._got_status = False
             executor.spin_once(timeout_sec=_IDLE_WAIT)
-            # The status topic first repeats what happened earlier, so trust it once it is quiet.
-            if self._state == "fault" and not self._heard and not self._failure:
+            # The status topic first replays old messages, so trust it only once it is quiet.
+            if self._state == "fault" and not self._got_status and not self._failure:
                 self._failure = f"the feedforward node has a fault: {self._reason}"
             if self._failure:
                 # A Ctrl-C that ends both nodes may abort the cycle before it reaches this one.
-                if not stopping.wait(_SIGNAL_LAG):
+                if not stopping.wait(_SIGNAL_DELAY):
                     raise RuntimeError(self._failure)
                 return
-            may_start = not self._heard and self._publisher.get_subscription_count()
+            may_start = not self._got_status and self._publisher.get_subscription_count()
             if (
                 self._state == "holding"
                 and self._sent == self._finished < cycles
@@ -89,7 +85,7 @@ class PickPlaceNode(Node):  # type: ignore[misc]
 
     def _on_status(self, message: Any) -> None:
         values = values_of(message)
-        self._heard, self._state, self._reason = True, values["state"], values["reason"]
+        self._got_status, self._state, self._reason = True, values["state"], values["reason"]
         if values.get("request") == self._name:
             for outcome in ("refused", "aborted", "unverified"):
                 if outcome in values:

@@ -26,19 +26,18 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.core.parameters import values_from
 from mb_dynamics.identification.approach import approached
+from mb_dynamics.ros.startup.environment import udp_only
 from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.transport.conversions import trajectory_message, values_of
 from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS, STATUS_QOS
-from mb_dynamics.ros.transport.key_values import values_of
-from mb_dynamics.ros.transport.middleware import udp_only
-from mb_dynamics.ros.transport.waypoints import trajectory_message
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND
 
 # In seconds of wall time.
-_POLL, _GRACE, _BRAKING_PATIENCE = 0.05, 2.0, 5.0
+_POLL_PERIOD, _SHORT_TIMEOUT, _BRAKING_TIMEOUT = 0.05, 2.0, 5.0
 _QUIET_POLLS = 6
 _READY = ("holding", "waiting")
-_ENDINGS = ("aborted", "finished", "unverified")
+_FINAL = ("aborted", "finished", "unverified")
 _ADVICE = {
     "unconfigured": "configure and activate it with `ros2 lifecycle set`",
     "inactive": "activate it with `ros2 lifecycle set`",
@@ -49,7 +48,7 @@ _ADVICE = {
 
 @contextmanager
 def connected(name: str, timeout: float) -> Iterator["Player"]:
-    """Whatever ends the block early, a signal too, brakes the motion that it has sent."""
+    """Connect to a node. If the block ends early, even by a signal, the sent motion is braked."""
     os.environ.update(udp_only())
     context = rclpy.Context()
     # rclpy's own handlers would shut the context down before the robot is braked.
@@ -72,15 +71,14 @@ class Player:
         self._executor.add_node(node)
         self._status: Any = None
         self._statuses = 0
-        #: The name of our last request, and what the node has said of it, each with its reason.
+        #: The name of our last request, and the node's replies to it, each with its reason.
         self._request = ""
         self._outcomes: list[tuple[str, str]] = []
         self._is_running = False
+        topic = f"{name}/status"
         try:
-            node.create_subscription(
-                DiagnosticStatus, f"{name}/status", self._on_status, STATUS_QOS
-            )
-        except Exception:  # rclpy has a class for each way in which a name can be wrong
+            node.create_subscription(DiagnosticStatus, topic, self._on_status, STATUS_QOS)
+        except Exception:  # rclpy has several exception classes for a bad name.
             raise ValueError(f"'{name}' is no name of a node") from None
         self._publisher = node.create_publisher(JointTrajectory, f"{name}/trajectory", 10)
         self._await(
@@ -91,7 +89,7 @@ class Player:
         self.robot = self._robot()
 
     def send(self, names: Sequence[str], times: Floats, points: Floats) -> float:
-        """Returns once the node has accepted the motion, with the seconds until it starts."""
+        """Wait until the node has accepted the motion, and return the seconds until it starts."""
         waypoints, first = approached(self.robot, self._pose(), names, times, points)
         self._await_readiness()
         message = trajectory_message(waypoints, self._new_request())
@@ -107,13 +105,13 @@ class Player:
         return float(waypoints.times[first] / SECOND)
 
     def wait(self, advance: Callable[[float], None]) -> str:
-        """Until the motion has ended, and say how. `advance` is told the seconds of wall time."""
+        """Wait for the motion's outcome and return it. Call `advance` with the elapsed seconds."""
         began = time.monotonic()
-        while not (endings := [each for each in self._outcomes if each[0] in _ENDINGS]):
-            self._executor.spin_once(timeout_sec=_POLL)
+        while not (endings := [each for each in self._outcomes if each[0] in _FINAL]):
+            self._executor.spin_once(timeout_sec=_POLL_PERIOD)
             advance(time.monotonic() - began)
             if not self._publisher.get_subscription_count():
-                self._catch_up()  # for its last words
+                self._drain_statuses()  # It may have reported an outcome before it ended.
                 self._outcomes.append(("aborted", f"{self._name} has gone"))
         self._is_running = False
         outcome, reason = endings[0]
@@ -127,7 +125,7 @@ class Player:
             stop = JointTrajectory()
             stop.header.frame_id = f"#{self._new_request()}"
             self._publisher.publish(stop)
-            self._await(lambda: self._outcomes and self._state != "moving", "", _BRAKING_PATIENCE)
+            self._await(lambda: self._outcomes and self._state != "moving", "", _BRAKING_TIMEOUT)
 
     def _new_request(self) -> str:
         self._request, self._outcomes = f"play-{uuid4().hex[:8]}", []
@@ -141,63 +139,67 @@ class Player:
         values = values_of(message)
         self._status, self._statuses = message, self._statuses + 1
         if values.get("request") == self._request:
-            keys = ("accepted", "refused", *_ENDINGS)
+            keys = ("accepted", "refused", *_FINAL)
             self._outcomes += [(key, values["reason"]) for key in keys if key in values]
 
     def _await(self, is_done: Callable[[], object], failure: str, timeout: float = 0.0) -> None:
-        """Raises TimeoutError with `failure`, if there is one."""
+        """Spin until `is_done`. At the timeout, raise TimeoutError if `failure` is not empty."""
         end = time.monotonic() + (timeout or self._timeout)
         while not is_done() and time.monotonic() < end:
-            self._executor.spin_once(timeout_sec=_POLL)
+            self._executor.spin_once(timeout_sec=_POLL_PERIOD)
         if failure and not is_done():
             raise TimeoutError(f"after {self._timeout:g} s, {failure}")
 
-    def _catch_up(self) -> None:
-        """The status topic first repeats what happened earlier, so it is believed once quiet."""
+    def _drain_statuses(self) -> None:
+        """Spin until the status topic is quiet, since it first replays old messages."""
         end, quiet = time.monotonic() + self._timeout, 0
         while quiet < _QUIET_POLLS and time.monotonic() < end:
             before = self._statuses
-            self._executor.spin_once(timeout_sec=_POLL)
+            self._executor.spin_once(timeout_sec=_POLL_PERIOD)
             quiet = quiet + 1 if self._statuses == before else 0
 
     def _await_readiness(self) -> None:
-        self._catch_up()
+        self._drain_statuses()
         # A node that starts by itself is inactive for a moment.
-        self._await(lambda: self._state != "inactive", "", _GRACE)
+        self._await(lambda: self._state != "inactive", "", _SHORT_TIMEOUT)
         if self._state not in _READY:
             advice = _ADVICE.get(self._state, "wait for that to end, or stop its sender")
             raise RuntimeError(f"{self._name} is not ready ({self._status.message}); {advice}")
 
     def _robot(self) -> Robot:
-        """The node's own, if its file is on this machine; else that of the description's topic."""
+        """Load the robot from the node's parameters or, failing that, the description's topic."""
         client = self._node.create_client(GetParameters, f"{self._name}/get_parameters")
         request = GetParameters.Request(names=[field.name for field in fields(RobotParameters)])
         answers: list[Any] = []
 
-        # A request is lost if it outruns discovery, so it is repeated.
+        # A request is lost if discovery is not yet complete, so it is repeated.
         def is_answered() -> bool:
             if client.service_is_ready() and not any(answer.done() for answer in answers):
                 answers.append(client.call_async(request))
             return any(answer.done() for answer in answers)
 
-        self._await(is_answered, f"{self._name} did not tell its parameters")
+        self._await(is_answered, f"{self._name} did not report its parameters")
         response = next(answer for answer in answers if answer.done()).result()
         values = map(parameter_value_to_python, response.values)
-        told = values_from(RobotParameters, dict(zip(request.names, values, strict=True)))
+        parameters = values_from(RobotParameters, dict(zip(request.names, values, strict=True)))
         with suppress(DescriptionError):
-            if source := told.robot or told.robot_description:
-                return told.robot_from(source)
+            if source := parameters.robot or parameters.robot_description:
+                return parameters.robot_from(source)
         topic = f"{self._name.rpartition('/')[0]}/robot_description"
-        unread = f"the node's robot '{told.robot}' cannot be read here, and " * bool(source)
-        description = self._next(String, topic, DESCRIPTION_QOS, f"{unread}nothing came on {topic}")
-        return told.robot_from(description.data)
+        unreadable = f"the node's robot '{parameters.robot}' cannot be read here, and " * bool(
+            source
+        )
+        description = self._next(
+            String, topic, DESCRIPTION_QOS, f"{unreadable}nothing came on {topic}"
+        )
+        return parameters.robot_from(description.data)
 
     def _pose(self) -> Floats:
-        if self._state == "waiting":  # nothing is measured, and there may be no reference yet
-            state = self._next(JointState, f"{self._name}/joint_states", 1, "", _GRACE)
+        topic = f"{self._name}/joint_states"
+        if self._state == "waiting":  # Nothing is measured, and there may be no reference yet.
+            state = self._next(JointState, topic, 1, "", _SHORT_TIMEOUT)
         else:
-            failure = f"{self._name} did not tell where the robot is"
-            state = self._next(JointState, f"{self._name}/joint_states", 1, failure)
+            state = self._next(JointState, topic, 1, f"{self._name} did not report its pose")
         if state and list(state.name) != self.robot.joints:
             raise RuntimeError(f"{self._name} has other joints than the description that it names")
         return np.array(state.position) if state else self.robot.home

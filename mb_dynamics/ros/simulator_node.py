@@ -16,20 +16,19 @@ from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.ros.simulator.status import SimulatorStatus
 from mb_dynamics.ros.simulator.topics import PlantTopics
-from mb_dynamics.ros.simulator.wrenches import read_task_wrench
 from mb_dynamics.ros.startup.parameters import Parameters
 from mb_dynamics.ros.startup.process import REFUSALS, run_node
 from mb_dynamics.ros.startup.robot_source import load_robot
-from mb_dynamics.ros.transport.arrivals import arrivals
+from mb_dynamics.ros.transport.conversions import read_payload, read_task_wrench, stamp_of
 from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS, leave_clock_topic
-from mb_dynamics.ros.transport.payloads import read_payload, stamp_of
+from mb_dynamics.ros.transport.rclpy_internals import take_all
 
 NAME = "simulator"
 
 # In seconds of wall time.
 _SERVICE_PERIOD = 0.01
 _PAUSED_PERIOD = 0.1
-_MOST_MADE_UP = 0.1
+_MAX_CATCH_UP = 0.1
 
 
 class SimulatorNode(Node):  # type: ignore[misc]
@@ -47,17 +46,16 @@ class SimulatorNode(Node):  # type: ignore[misc]
         description = self.create_publisher(String, "robot_description", DESCRIPTION_QOS)
         urdf = self._robot.urdf
         if values.actuators or values.task:
-            # Else a controller that reads it would send its commands in the file's order.
+            # Otherwise a controller that reads it would send its commands in the file's order.
             # Some readers refuse text that declares an encoding.
             urdf = standalone_urdf(urdf, self._robot.mechanism).partition("?>\n")[2]
         description.publish(String(data=urdf))
-        self._world = PlantTopics(self, self._robot, values, self._refuse_command)
+        self._topics = PlantTopics(self, self._robot, values, self._refuse_command)
         state = "paused" if values.paused else "running"
         self._status = SimulatorStatus(self, self._robot.name, state)
-        self._loads = [
-            self.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100),
-            self.create_subscription(WrenchStamped, "~/wrench", self._on_wrench, 100),
-        ]
+        payloads = self.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100)
+        wrenches = self.create_subscription(WrenchStamped, "~/wrench", self._on_wrench, 100)
+        self._loads = (payloads, self._on_payload), (wrenches, self._on_wrench)
         self.create_service(Empty, "pause_physics", self._on_pause)
         self.create_service(Empty, "unpause_physics", self._on_unpause)
         self.create_service(Empty, "reset_world", self._on_reset)
@@ -78,33 +76,33 @@ class SimulatorNode(Node):  # type: ignore[misc]
         while not self._stopping.is_set():
             if time.monotonic() - served > _SERVICE_PERIOD:
                 executor.spin_once(timeout_sec=0)
-                self._status.diagnose_if_due(self._world.plant)
+                self._status.diagnose_if_due(self._topics.plant)
                 served = time.monotonic()
             values = self._options.values
-            if not self._world.is_ready(values.lockstep_timeout):
+            if not self._topics.is_ready(values.lockstep_timeout):
                 continue
             if self._status.state == "paused":
-                self._world.idle()
+                self._topics.idle()
                 executor.spin_once(timeout_sec=_PAUSED_PERIOD)
                 due = stepped = time.monotonic()
                 continue
             period = values.step / values.real_time_factor if values.real_time_factor else 0.0
             due = min(due, stepped + period)  # the factor may have been raised
-            # Lost time is made up at twice the pace, since a burst would outrun the controller.
+            # Lost time is made up at twice the rate, since a burst would outrun the controller.
             if (early := max(due, stepped + period / 2) - time.monotonic()) > 0:
                 time.sleep(min(early, _SERVICE_PERIOD))
                 if early > _SERVICE_PERIOD:
                     continue
             stepped = time.monotonic()
-            due = max(due + period, stepped - _MOST_MADE_UP)
+            due = max(due + period, stepped - _MAX_CATCH_UP)
             self._advance()
 
     def _advance(self) -> None:
-        # The executor would serve a load late: during a call of ~/step, not before its end.
-        for subscription in self._loads:
-            for message, _ in arrivals(subscription):
-                subscription.callback(message)
-        self._world.advance()
+        # The executor would not deliver a payload or wrench until a call of ~/step has ended.
+        for subscription, callback in self._loads:
+            for message, _ in take_all(subscription):
+                callback(message)
+        self._topics.advance()
 
     def _on_pause(self, request: Any, response: Any) -> Any:
         self._status.enter("paused")
@@ -115,11 +113,11 @@ class SimulatorNode(Node):  # type: ignore[misc]
         return response
 
     def _on_reset(self, request: Any, response: Any) -> Any:
-        self._world.reset()
+        self._topics.reset()
         return response
 
     def _on_set_drive_power(self, request: Any, response: Any) -> Any:
-        self._world.plant.drives.has_power = request.data
+        self._topics.plant.drives.has_power = request.data
         response.success = True
         return response
 
@@ -137,29 +135,29 @@ class SimulatorNode(Node):  # type: ignore[misc]
 
     def _wait_until_ready(self) -> bool:
         while not self._stopping.is_set():
-            if self._world.is_ready(self._options.values.lockstep_timeout):
+            if self._topics.is_ready(self._options.values.lockstep_timeout):
                 return True
         return False
 
     def _on_payload(self, message: Any) -> None:
-        with self._answering("payload", stamp := stamp_of(message)):
-            self._world.plant.carry(read_payload(message, self._robot), stamp)
+        with self._replying("payload", stamp := stamp_of(message)):
+            self._topics.plant.carry(read_payload(message, self._robot), stamp)
 
     def _on_wrench(self, message: Any) -> None:
-        with self._answering("wrench", stamp := stamp_of(message)):
-            self._world.plant.push(*read_task_wrench(message, self._robot), stamp)
+        with self._replying("wrench", stamp := stamp_of(message)):
+            self._topics.plant.push(*read_task_wrench(message, self._robot), stamp)
 
     @contextmanager
-    def _answering(self, what: str, stamp: int) -> Iterator[None]:
+    def _replying(self, what: str, stamp: int) -> Iterator[None]:
         try:
             yield
         except ValueError as error:
             self._status.refuse(what, stamp, str(error))
         else:
-            self._status.accept(what, stamp, self._world.plant.time)
+            self._status.accept(what, stamp, self._topics.plant.time)
 
     def _refuse_command(self, reason: str) -> None:
-        self._status.refuse("command", self._world.plant.time, reason)
+        self._status.refuse("command", self._topics.plant.time, reason)
 
 
 def main() -> int:

@@ -10,16 +10,16 @@ from std_msgs.msg import Bool
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.ros.simulator.plant import EFFORT
 from mb_dynamics.ros.startup.session import Session
-from mb_dynamics.ros.transport.arrivals import arrivals
-from mb_dynamics.ros.transport.endpoints import Inbox, cycle_output
-from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.ros.transport.conversions import stamp_of
+from mb_dynamics.ros.transport.endpoints import cycle_output
+from mb_dynamics.ros.transport.rclpy_internals import Inbox, take_all
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import POSITION, SECOND, VELOCITY
 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """A row for the end of each step."""
+    """The states of a simulation. Each array has a row for the end of each step."""
 
     robot: Robot
     #: In seconds.
@@ -29,11 +29,11 @@ class Recording:
     velocities: Floats
     #: What the actuators applied during the step, in the order of `robot.actuators`.
     efforts: Floats
-    #: What the controller was told of the actuators.
+    #: The actuators' measured state, which the controller received.
     measured_positions: Floats
     measured_velocities: Floats
     measured_efforts: Floats
-    #: Where the feedforward node wanted the actuators; None under another controller.
+    #: The feedforward node's reference positions; None under another controller.
     reference: Floats | None
 
     @cached_property
@@ -44,16 +44,16 @@ class Recording:
 
     @property
     def tracking_errors(self) -> Floats:
-        """The actuators' true positions less the reference."""
+        """The actuators' true positions minus the reference."""
         if self.reference is None:
             raise ValueError("only the feedforward node tells its reference")
         return self.positions[:, self.robot.mechanism.actuated] - self.reference
 
 
 class Recorder:
-    """It takes messages only when asked, and its queues hold those of `MOST_STEPS`."""
+    """Collects the states in `catch_up`, which must be called at least every `MAX_STEPS`."""
 
-    MOST_STEPS = cycle_output(lockstep=True).depth // 2
+    MAX_STEPS = cycle_output(lockstep=True).depth // 2
 
     def __init__(self, session: Session, robot: Robot, states: str) -> None:
         self._session, self._robot = session, robot
@@ -62,7 +62,7 @@ class Recorder:
         self._inboxes = [Inbox(session.node, JointState, topic, qos) for topic in topics]
         self._rows: list[dict[int, Floats]] = [{} for _ in topics]
         self._heartbeats = Inbox(session.node, Bool, "enable_drives", qos)
-        #: The controller's last word on `enable_drives`.
+        #: The controller's last message on `enable_drives`.
         self.is_enabled = True
         #: The `time.time_ns()` at which the simulator sent its last true state.
         self.last_sent = 0
@@ -72,14 +72,14 @@ class Recorder:
 
         def has_all() -> bool:
             for inbox, rows in zip(self._inboxes, self._rows, strict=True):
-                for state, sent in arrivals(inbox.subscription):
+                for state, sent in take_all(inbox.subscription):
                     rows[stamp_of(state)] = np.array([state.position, state.velocity, state.effort])
                     if inbox is self._inboxes[0]:
                         self.last_sent = sent
             return all(time in rows for rows in self._rows[: 2 + with_reference])
 
         self._session.wait_for(has_all, f"the states at {time / SECOND:g} s")
-        for heartbeat, _ in arrivals(self._heartbeats.subscription):
+        for heartbeat, _ in take_all(self._heartbeats.subscription):
             self.is_enabled = heartbeat.data
 
     def recording(self, times: range, with_reference: bool) -> Recording:

@@ -1,4 +1,4 @@
-"""`Simulation`: the simulator and a controller as processes, whose time runs only when told."""
+"""`Simulation`: the simulator and a controller as processes, whose time advances in `run`."""
 
 import os
 import shlex
@@ -20,21 +20,19 @@ from mb_dynamics.model.payload import Payload, as_payload
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.ros.simulator.topics import topics_for
-from mb_dynamics.ros.startup.session import PATIENCE, NodeProcess, private_session
+from mb_dynamics.ros.startup.session import WAIT_TIMEOUT, NodeProcess, private_session
+from mb_dynamics.ros.transport.conversions import payload_message, trajectory_message, values_of
 from mb_dynamics.ros.transport.endpoints import controllers_on
-from mb_dynamics.ros.transport.key_values import values_of
-from mb_dynamics.ros.transport.payloads import payload_message
-from mb_dynamics.ros.transport.waypoints import trajectory_message
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.testing.acknowledged_publisher import Courier
-from mb_dynamics.testing.configuration import OF_THE_ROBOT, node_parameters
+from mb_dynamics.testing.acknowledged_publisher import AcknowledgedPublisher
+from mb_dynamics.testing.configuration import ROBOT_PARAMETERS, node_parameters
 from mb_dynamics.testing.recording import Recorder, Recording
 from mb_dynamics.trajectory.spline import SECOND
 from mb_dynamics.trajectory.waypoints import Waypoints
 
 Command: TypeAlias = str | Sequence[str | os.PathLike[str]]
 
-#: Seconds of wall time for which a controller must stay silent while time stands.
+#: Seconds of wall time for which a controller must stay silent while time is paused.
 _SILENCE = 0.25
 
 
@@ -52,14 +50,14 @@ class Simulation:
         **simulator: Any,
     ) -> None:
         self.robot = robot if isinstance(robot, Robot) else load(robot)
-        for name in simulator.keys() & OF_THE_ROBOT:
+        for name in simulator.keys() & ROBOT_PARAMETERS:
             raise ValueError(f"{name} belongs to the robot; give it to mb_dynamics.load")
         step = float(checked("step", simulator.get("step", SimulatorParameters.step), ()))
         self._time, self._step = 0, round(step * SECOND)
         if self._step <= 0:
             raise ValueError(f"step is {step:g}; it must be a positive number of seconds")
         simulator = node_parameters(
-            SimulatorParameters, self.robot, {"lockstep_timeout": PATIENCE, **simulator}
+            SimulatorParameters, self.robot, {"lockstep_timeout": WAIT_TIMEOUT, **simulator}
         )
         if isinstance(controller, Mapping):
             if simulator.get("ros2_control"):
@@ -125,7 +123,9 @@ class Simulation:
         message = payload_message(as_payload(payload), self._time + _nanoseconds("after", after))
         topic = f"{self._controller}/payload"
         if tell_controller:
-            self._courier.connect(topic, type(message), "; without one, pass tell_controller=False")
+            self._publisher.connect(
+                topic, type(message), "; without one, pass tell_controller=False"
+            )
         self.publish("simulator/payload", message)
         if tell_controller:
             self.publish(topic, message)
@@ -152,13 +152,14 @@ class Simulation:
 
     def publish(self, topic: str, message: Any) -> None:
         """Publish any message, and wait until it has been dealt with."""
-        self._courier.deliver(topic, message)
+        self._publisher.deliver(topic, message)
 
     def start_sender(self, command: Command) -> NodeProcess:
         """Start a program, and wait until the feedforward node has accepted its trajectory."""
         self._require_feedforward("start_sender")
-        self._courier.await_answer(
-            "/feedforward/trajectory", lambda: self._session.run("the sender", _words(command))
+        self._publisher.await_answer(
+            "/feedforward/trajectory",
+            lambda: self._session.run("the sender", _command_line(command)),
         )
         return self._session.watched[-1]
 
@@ -166,11 +167,11 @@ class Simulation:
         """Advance by at least `duration` seconds, and return all that has happened since time 0."""
         steps = -(-_nanoseconds("duration", duration) // self._step)
         began, was_enabled = time.time_ns(), self._recorder.is_enabled
-        for done in range(0, steps, Recorder.MOST_STEPS):
-            self._take_steps(min(steps - done, Recorder.MOST_STEPS))
-        self._courier.require_undisturbed(began, self._recorder.last_sent)
-        has_let_go = self._is_feedforward and was_enabled and not self._recorder.is_enabled
-        if has_let_go and (node := self.diagnostics())["state"] == "fault":
+        for done in range(0, steps, Recorder.MAX_STEPS):
+            self._take_steps(min(steps - done, Recorder.MAX_STEPS))
+        self._publisher.require_repeatable(began, self._recorder.last_sent)
+        has_released = self._is_feedforward and was_enabled and not self._recorder.is_enabled
+        if has_released and (node := self.diagnostics())["state"] == "fault":
             raise RuntimeError(f"the feedforward node has let go: {node['last_fault']}")
         times = range(self._step, self._time + 1, self._step)
         return self._recorder.recording(times, self._is_feedforward)
@@ -178,30 +179,33 @@ class Simulation:
     def diagnostics(self) -> dict[str, str]:
         """What the feedforward node reports on `/diagnostics` about the present instant."""
         self._require_feedforward("diagnostics")
-        heard: list[dict[str, str]] = []
+        received: list[dict[str, str]] = []
 
         def keep(array: Any) -> None:
-            heard.extend(values_of(each) for each in array.status if each.name == "/feedforward")
+            received.extend(values_of(each) for each in array.status if each.name == "/feedforward")
 
         # A new subscription has nothing old in its queue.
         listener = self.node.create_subscription(DiagnosticArray, "/diagnostics", keep, 10)
-        self._session.wait_for(lambda: heard, "the diagnostics")
+        self._session.wait_for(lambda: received, "the diagnostics")
         self.node.destroy_subscription(listener)
-        return heard[-1]
+        return received[-1]
 
     def _start(
         self, simulator: Mapping[str, object], controller: Mapping[str, object] | Command
     ) -> None:
         session = self._session
         commands, states = topics_for(bool(simulator.get("ros2_control")))
-        self._recorder, self._courier = Recorder(session, self.robot, states), Courier(session)
+        self._recorder, self._publisher = (
+            Recorder(session, self.robot, states),
+            AcknowledgedPublisher(session),
+        )
         if isinstance(controller, Mapping):
             session.start("feedforward", controller).is_needed = True
         else:
-            session.run("the controller", _words(controller)).is_needed = True
-        # Started last and so ended first, which spares the controller a wait for its last command.
+            session.run("the controller", _command_line(controller)).is_needed = True
+        # Started last and so ended first, so the controller need not wait for its acknowledgement.
         session.start("simulator", simulator).is_needed = True
-        # No steps at all, which ends when the first state is answered.
+        # A call for zero steps returns when the first state is answered.
         self._take_steps(0)
         session.wait_for(lambda: controllers_on(self.node, commands, states), "the controller")
         self._controller, *_ = controllers_on(self.node, commands, states)
@@ -209,17 +213,17 @@ class Simulation:
             isinstance(controller, Mapping) or self.node.count_publishers("feedforward/status") > 0
         )
         if self._is_feedforward:
-            session.wait_for(lambda: self._courier.has_heard("feedforward"), "the node's status")
+            session.wait_for(lambda: self._publisher.has_status("feedforward"), "the node's status")
             # Discovery is in order, so an answer proves that the node knows of the recorder.
             session.set_parameters("feedforward")
         else:
-            # Once time ran, each tick of a timer would pass for an answer.
+            # Detect a controller on a timer now. Later, each tick would pass for an answer.
             time.sleep(_SILENCE)
             self._take_steps(0)
 
     def _take_steps(self, count: int) -> None:
         session = self._session
-        session.wait_for(lambda: self._courier.has_heard("simulator"), "the simulator")
+        session.wait_for(lambda: self._publisher.has_status("simulator"), "the simulator")
         session.set_parameters("simulator", steps_per_call=count)
         response = session.request(Trigger, "simulator/step")
         # The simulator has its own timeout, which is for each answer.
@@ -235,9 +239,9 @@ class Simulation:
             raise ValueError(f"{method} needs the feedforward node, not {self._controller}")
 
 
-def _words(command: Command) -> list[str]:
+def _command_line(command: Command) -> list[str]:
     words = shlex.split(command) if isinstance(command, str) else command
-    # Else what a Python program prints would reach the log only when it exits.
+    # Otherwise what a Python program prints would reach the log only when it exits.
     return ["env", "PYTHONUNBUFFERED=1", *(os.fspath(word) for word in words)]
 
 

@@ -16,9 +16,9 @@ from std_msgs.msg import Float64MultiArray, Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import mb_dynamics as mb
-from mb_dynamics.ros.transport.endpoints import STATUS_QOS, Inbox
-from mb_dynamics.ros.transport.key_values import values_of
-from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.ros.transport.conversions import stamp_of, values_of
+from mb_dynamics.ros.transport.endpoints import STATUS_QOS
+from mb_dynamics.ros.transport.rclpy_internals import Inbox
 
 SECOND, MILLISECOND = 10**9, 10**6
 KP, KD = 1000.0, 20.0

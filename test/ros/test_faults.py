@@ -9,9 +9,8 @@ from ros.rig import trajectory
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
+from mb_dynamics.ros.transport.conversions import stamp_of, values_of
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS
-from mb_dynamics.ros.transport.key_values import values_of
-from mb_dynamics.ros.transport.payloads import stamp_of
 
 GAINS, GOAL = {"kp": 1300, "kd": 28}, [0.2, 0.0, -0.8]
 

@@ -11,8 +11,9 @@ from sensor_msgs.msg import JointState
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
 from mb_dynamics.ros.player import connected
-from mb_dynamics.ros.transport.endpoints import Inbox, cycle_output
-from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.ros.transport.conversions import stamp_of
+from mb_dynamics.ros.transport.endpoints import cycle_output
+from mb_dynamics.ros.transport.rclpy_internals import Inbox
 from mb_dynamics.testing import Simulation
 from mb_dynamics.trajectory.pick_place import pick_and_place
 from mb_dynamics.trajectory.spline import SECOND

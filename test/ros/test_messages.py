@@ -14,8 +14,12 @@ from trajectory_msgs.msg import JointTrajectory
 from mb_dynamics.core.jit import jit
 from mb_dynamics.ros.transport import messages
 from mb_dynamics.ros.transport.cdr import names_of
-from mb_dynamics.ros.transport.payloads import stamp_of
-from mb_dynamics.ros.transport.waypoints import read_text, read_waypoints, trajectory_message
+from mb_dynamics.ros.transport.conversions import (
+    read_text,
+    read_waypoints,
+    stamp_of,
+    trajectory_message,
+)
 
 read_joint_state, write_joint_state = (
     jit(messages.read_joint_state),

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from mb_dynamics.ros.transport.middleware import udp_only
+from mb_dynamics.ros.startup.environment import udp_only
 
 VARIABLES = [
     "FASTDDS_BUILTIN_TRANSPORTS",

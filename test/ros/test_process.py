@@ -10,7 +10,7 @@ import rclpy
 from rclpy.node import Node
 
 from mb_dynamics.ros.startup import process
-from mb_dynamics.ros.startup.domains import private_domain
+from mb_dynamics.ros.startup.environment import private_domain
 from mb_dynamics.ros.startup.parameters import Parameters
 from mb_dynamics.ros.startup.robot_source import RobotParameters
 

@@ -16,9 +16,8 @@ from std_srvs.srv import Empty, SetBool, Trigger
 import mb_dynamics as mb
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.ros.simulator.plant import Plant
+from mb_dynamics.ros.transport.conversions import stamp_of, values_of
 from mb_dynamics.ros.transport.endpoints import CLOCK_QOS, DESCRIPTION_QOS, STATUS_QOS
-from mb_dynamics.ros.transport.key_values import values_of
-from mb_dynamics.ros.transport.payloads import stamp_of
 
 
 class Driver:

@@ -10,7 +10,7 @@ from ros.rig import KD, KP, MILLISECOND, SECOND, trajectory
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
-from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.ros.transport.conversions import stamp_of
 
 XYZ, MOTORS = ["x", "y", "z"], ["motor1", "motor2", "motor3"]
 HOME, REST = np.array([0, 0, -0.75]), np.zeros(3)

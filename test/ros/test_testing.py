@@ -15,7 +15,7 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 import mb_dynamics as mb
-from mb_dynamics.ros.startup.domains import private_domain
+from mb_dynamics.ros.startup.environment import private_domain
 from mb_dynamics.testing.configuration import description_of
 from support.sameness import numbers_of
 
@@ -182,9 +182,9 @@ def test_a_start_that_fails_says_why(mb_simulation, delta, controller, options, 
 def test_domains_differ_and_may_end_in_any_order(tmp_path, monkeypatch):
     # Numbers that no other run of this test is using.
     numbers = range(1000 + 3 * os.getpid(), 1003 + 3 * os.getpid())
-    monkeypatch.setattr("mb_dynamics.ros.startup.domains._DOMAINS", numbers)
-    monkeypatch.setattr("mb_dynamics.ros.startup.domains._SHARED_MEMORY", tmp_path)
-    monkeypatch.setattr("mb_dynamics.ros.startup.domains._layers", [])
+    monkeypatch.setattr("mb_dynamics.ros.startup.environment._DOMAINS", numbers)
+    monkeypatch.setattr("mb_dynamics.ros.startup.environment._SHARED_MEMORY", tmp_path)
+    monkeypatch.setattr("mb_dynamics.ros.startup.environment._layers", [])
     monkeypatch.setenv("ROS_DOMAIN_ID", str(numbers[1]))
     monkeypatch.setenv("ROS_STATIC_PEERS", "robot")
     before, first, second = dict(os.environ), private_domain(tmp_path), private_domain(tmp_path)

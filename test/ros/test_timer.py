@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from ros.rig import KD, KP, MILLISECOND, SECOND, Rig, trajectory
 
-from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.ros.transport.conversions import stamp_of
 
 XYZ, HOME, REST = ["x", "y", "z"], np.array([0, 0, -0.75]), np.zeros(3)
 AWAY = np.array([0.15, -0.05, 0.03])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from ros.rig import KD, KP, MILLISECOND, SECOND, trajectory
 
 import mb_dynamics as mb
-from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.ros.transport.conversions import stamp_of
 
 XYZ, MOTORS = ["x", "y", "z"], ["motor1", "motor2", "motor3"]
 HOME, REST = np.array([0, 0, -0.75]), np.zeros(3)

@@ -1,4 +1,4 @@
-"""All joints, passive ones too: at the measured pose, or at the reference if none is measured."""
+"""Publishes all joints for display: at the measured pose, or else at the reference."""
 
 from rclpy.node import Node
 from sensor_msgs.msg import JointState
@@ -14,11 +14,11 @@ class Display:
         self._publisher = node.create_publisher(JointState, "~/joint_states", 10)
 
     @property
-    def is_watched(self) -> bool:
+    def has_subscriber(self) -> bool:
         return bool(self._publisher.get_subscription_count())
 
     def publish(self) -> None:
-        if not self.is_watched:
+        if not self.has_subscriber:
             return
         robot, controller = self._loop.robot, self._loop.supervisor.controller
         present = self._loop.supervisor.snapshot()
@@ -31,7 +31,7 @@ class Display:
         try:
             self._pose = robot.positions_at(robot.actuators, positions, near=self._pose)
         except MechanismError:
-            # The straight way from the last pose shown may leave the workspace.
+            # The straight path from the last pose shown may leave the workspace.
             self._pose = robot.home
             return
         message = JointState(name=robot.joints, position=self._pose.tolist())

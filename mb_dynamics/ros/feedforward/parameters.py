@@ -11,11 +11,11 @@ from mb_dynamics.ros.startup.robot_source import RobotParameters
 class FeedforwardParameters(ControllerParameters, RobotParameters):
     autostart: bool = parameter(True, "Configure and activate without being asked.")
     lockstep: bool = parameter(
-        False, "For a simulator in lockstep: lose no state, and wait for one however long it takes."
+        False, "For a simulator in lockstep: receive every state, and wait for it with no timeout."
     )
     transport: str = parameter(
         "auto",
-        "The loop: `auto` is the compiled one where that passes its test at start-up.",
+        "Which loop to use. `auto` takes the compiled one if it passes a test at start-up.",
         choices=("auto", "compiled", "rclpy"),
     )
     realtime_priority: int = parameter(0, "The loop's SCHED_FIFO priority; 0 for none.", (0, 99))

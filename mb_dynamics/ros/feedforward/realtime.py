@@ -1,4 +1,4 @@
-"""Ask Linux to keep the loop on time. A user's request that is denied gives a warning."""
+"""Linux's scheduling and memory options for the control thread."""
 
 import ctypes
 import os
@@ -8,18 +8,18 @@ from collections.abc import Iterator
 
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 
-_LOCK_PRESENT_AND_FUTURE = 3
+_LOCK_ALL_PAGES = 3
 # The C library has no wrapper for sched_setattr on the systems that ROS runs on.
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}.get(platform.machine())
 _RESET_ON_FORK = 1
 _SHORTEST_SLICE, _LONGEST_SLICE = 100_000, 100_000_000
 
 
-def favour_over_this_thread(thread_id: int) -> None:
-    """Let the loop, and the middleware's threads, interrupt the calling one as soon as they wake.
+def shorten_time_slice(thread_id: int) -> None:
+    """Let the loop and the middleware's threads preempt the calling thread as soon as they wake.
 
-    From Linux 6.12, a thread with a shorter time slice goes first, though it gets no more time.
-    That needs no privilege, and older kernels ignore it.
+    From Linux 6.12, a thread with a shorter time slice runs first, though it gets no more time.
+    This needs no privilege, and older kernels ignore it.
     """
     for thread, nanoseconds in ((thread_id, _SHORTEST_SLICE), (0, _LONGEST_SLICE)):
         if _SCHED_SETATTR and os.sched_getscheduler(thread) == os.SCHED_OTHER:
@@ -32,6 +32,7 @@ def favour_over_this_thread(thread_id: int) -> None:
 
 
 def request_realtime(thread_id: int, parameters: FeedforwardParameters) -> Iterator[str]:
+    """Apply the user's real-time options, and yield a warning for each that is denied."""
     if parameters.cpu_affinity:
         try:
             os.sched_setaffinity(thread_id, parameters.cpu_affinity)
@@ -49,9 +50,7 @@ def request_realtime(thread_id: int, parameters: FeedforwardParameters) -> Itera
                 f"realtime_priority is not in effect: {error.strerror}; "
                 "raise this user's rtprio in /etc/security/limits.conf"
             )
-    if parameters.lock_memory and ctypes.CDLL(None, use_errno=True).mlockall(
-        _LOCK_PRESENT_AND_FUTURE
-    ):
+    if parameters.lock_memory and ctypes.CDLL(None, use_errno=True).mlockall(_LOCK_ALL_PAGES):
         yield (
             f"lock_memory is not in effect: {os.strerror(ctypes.get_errno())}; "
             "set this user's memlock to unlimited in /etc/security/limits.conf"

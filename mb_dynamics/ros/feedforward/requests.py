@@ -13,10 +13,14 @@ from mb_dynamics.controller.supervision.payloads import carry
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.ros.feedforward.control_loop import ControlLoop
 from mb_dynamics.ros.feedforward.status import StatusPublisher
-from mb_dynamics.ros.transport.key_values import frame_and_name
+from mb_dynamics.ros.transport.conversions import (
+    frame_and_name,
+    read_payload,
+    read_text,
+    read_waypoints,
+    stamp_of,
+)
 from mb_dynamics.ros.transport.messages import read_stamp, reader
-from mb_dynamics.ros.transport.payloads import read_payload, stamp_of
-from mb_dynamics.ros.transport.waypoints import read_text, read_waypoints
 
 
 class Requests:
@@ -30,7 +34,7 @@ class Requests:
         ]
 
     def carry(self, payload: Payload, stamp: int) -> None:
-        """A payload that can be held counts, even if the trajectory has to stop for it."""
+        """Set a payload that the robot can hold, and brake if the trajectory cannot go on."""
         carry(self._loop.supervisor, payload, stamp)
         try:
             self._loop.admission.recheck()

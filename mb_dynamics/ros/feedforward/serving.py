@@ -1,8 +1,10 @@
-"""One message into the controller, and the cycle that is then due."""
+"""Pass one message to the controller, run the cycle that is due, and serialize the outputs."""
 
+from mb_dynamics.controller.modes import COMMANDS, ENABLES, Mode, has_trait
 from mb_dynamics.controller.problems import Problem, note
 from mb_dynamics.controller.realtime.cycle import poll
 from mb_dynamics.controller.realtime.measurement import take_state
+from mb_dynamics.controller.realtime.preview import RENEWAL, write_preview
 from mb_dynamics.controller.realtime.requests import Mailbox
 from mb_dynamics.controller.realtime.scheduling import is_overdue, set_clocks
 from mb_dynamics.controller.realtime.streaming import take_reference
@@ -11,6 +13,7 @@ from mb_dynamics.controller.state import (
     BAD_REFERENCE,
     BAD_STATE,
     BAD_WRENCH,
+    OUTPUT_EFFORT,
     Controller,
 )
 from mb_dynamics.core.jit import inner
@@ -18,6 +21,9 @@ from mb_dynamics.core.records import fence
 from mb_dynamics.ros.feedforward.exchange import (
     CLOCK,
     DRIVES_ENABLED,
+    EFFORT_COMMAND,
+    EFFORT_REPORT,
+    HEARTBEAT,
     JOINT_STATES,
     NO_MESSAGE,
     POSITION_COMMAND,
@@ -26,29 +32,26 @@ from mb_dynamics.ros.feedforward.exchange import (
     VELOCITY_COMMAND,
     WRENCH,
     Exchange,
+    LastSent,
     LoopState,
+    output,
 )
-from mb_dynamics.ros.feedforward.outputs import write_outputs
+from mb_dynamics.ros.transport import messages
 from mb_dynamics.ros.transport.cdr import Bytes, Stream, read_count, read_name
-from mb_dynamics.ros.transport.messages import (
-    match_names,
-    read_flag,
-    read_joint_state,
-    read_point,
-    read_stamp,
-    read_wrench,
-)
 from mb_dynamics.trajectory.spline import (
     ACTUATOR_SPACE,
     NEVER,
+    POSITION,
     SECOND,
     TASK_SPACE,
     VELOCITY,
 )
 
-# A request waits no longer than this for a loop that has nothing else to do.
+# This bounds how long a request waits for an idle loop.
 _LONGEST_SLEEP = SECOND // 200
-#: In `Exchange.frames`.
+#: The period of the heartbeat, and the shortest period of the previews of a changing motion.
+_HEARTBEAT_PERIOD = SECOND // 250
+#: The index of the task link in `Exchange.frames`.
 _TASK_FRAME = 2
 
 
@@ -56,30 +59,29 @@ _TASK_FRAME = 2
 def serve(
     controller: Controller, mailbox: Mailbox, exchange: Exchange, topic: int, data: Bytes
 ) -> int:
-    """Deal with one message, or with NO_MESSAGE once all are taken, and fill the outputs.
+    """Handle one message, or NO_MESSAGE once all are taken, and fill the exchange's outputs.
 
-    Return how long the loop may wait for its trigger, or sleep.
+    Return the nanoseconds for which the loop may then wait for its trigger, or sleep.
     """
-    state, loop, heard = controller.state, exchange.loop, exchange.heard
-    state.sequence += 1
+    state, loop, subscribed = controller.state, exchange.loop, exchange.subscribed
+    state.sequence += 1  # While this is odd, other threads do not trust what they read.
     fence()
     stream = Stream(data, exchange.cursor)
     if topic == CLOCK:
-        stamp = read_stamp(stream)
+        stamp = messages.read_stamp(stream)
         loop.clock = loop.steady = loop.clock if stream.cursor.broken else stamp
     # In lockstep a measurement cannot go stale, however long the simulator takes.
     if not loop.lockstep:
         set_clocks(controller, loop.clock, loop.steady)
     if loop.detects_drives:
         controller.drives.close_the_loop = (
-            heard[POSITION_COMMAND] or heard[VELOCITY_COMMAND] or heard[PREVIEW]
+            subscribed[POSITION_COMMAND] or subscribed[VELOCITY_COMMAND] or subscribed[PREVIEW]
         )
 
     if topic == DRIVES_ENABLED:
-        has_power = read_flag(stream)
-        controller.drives.have_power = (
-            controller.drives.have_power if stream.cursor.broken else has_power
-        )
+        has_power = messages.read_flag(stream)
+        if not stream.cursor.broken:
+            controller.drives.have_power = has_power
     elif topic == WRENCH:
         _receive_wrench(controller, exchange, stream)
     elif topic == REFERENCE:
@@ -88,15 +90,15 @@ def serve(
         _receive_state(controller, exchange, stream)
     loop.cycled = poll(controller, mailbox, topic == NO_MESSAGE)
     loop.owes_answer = loop.owes_answer or (loop.cycled and topic == JOINT_STATES)
-    patience = _patience(controller, loop)
+    timeout = _timeout(controller, loop)
     fence()
     state.sequence += 1
-    write_outputs(controller, exchange, topic == NO_MESSAGE)
-    return patience
+    _write_outputs(controller, exchange, topic == NO_MESSAGE)
+    return timeout
 
 
 @inner
-def _patience(controller: Controller, loop: LoopState) -> int:
+def _timeout(controller: Controller, loop: LoopState) -> int:
     settings = controller.checker.settings
     if settings.on_measurement:
         return min(settings.period, _LONGEST_SLEEP) if is_overdue(controller) else _LONGEST_SLEEP
@@ -108,7 +110,7 @@ def _patience(controller: Controller, loop: LoopState) -> int:
 @inner
 def _receive_state(controller: Controller, exchange: Exchange, stream: Stream) -> None:
     columns, point = exchange.columns, exchange.point
-    stamp, given = read_joint_state(stream, exchange.names[ACTUATOR_SPACE], columns, point)
+    stamp, given = messages.read_joint_state(stream, exchange.names[ACTUATOR_SPACE], columns, point)
     if given > 0:
         take_state(controller, stamp, point, columns, given)
     elif given < 0:
@@ -120,12 +122,12 @@ def _receive_reference(controller: Controller, exchange: Exchange, stream: Strea
     problem = Problem.WRONG_NAMES
     for space in (ACTUATOR_SPACE, TASK_SPACE):
         names = exchange.names[space]
-        stamp = read_stamp(stream)
+        stamp = messages.read_stamp(stream)
         frame = read_name(stream, exchange.frames)
-        count, found = match_names(stream, names, exchange.columns)
+        count, found = messages.match_names(stream, names, exchange.columns)
         if count == found == len(names.lengths):
             points = read_count(stream)
-            after, given = read_point(stream, exchange.columns, count, exchange.point)
+            after, given = messages.read_point(stream, exchange.columns, count, exchange.point)
             problem = Problem.NOT_ONE_POINT if 0 <= frame < _TASK_FRAME else Problem.WRONG_FRAME
             if points == 1 and given > VELOCITY and problem != Problem.WRONG_FRAME:
                 time = min((stamp or controller.state.now) + after, NEVER)
@@ -136,7 +138,7 @@ def _receive_reference(controller: Controller, exchange: Exchange, stream: Strea
 
 @inner
 def _receive_wrench(controller: Controller, exchange: Exchange, stream: Stream) -> None:
-    stamp, frame = read_wrench(stream, exchange.frames, exchange.wrench)
+    stamp, frame = messages.read_wrench(stream, exchange.frames, exchange.wrench)
     if len(exchange.frames.lengths) <= _TASK_FRAME:
         _refuse(controller, BAD_WRENCH, Problem.NO_TASK)
     elif stream.cursor.broken:
@@ -150,3 +152,56 @@ def _receive_wrench(controller: Controller, exchange: Exchange, stream: Stream) 
 @inner
 def _refuse(controller: Controller, kind: int, problem: int) -> None:
     note(controller.reports[kind], problem, controller.state.now, 0, 0.0, 0.0)
+
+
+@inner
+def _write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) -> None:
+    """Serialize the outputs that are due."""
+    loop, sent, state = exchange.loop, exchange.sent, controller.state
+    fresh, command = controller.output.fresh, controller.output.command
+    for cursor in exchange.output_cursors:
+        cursor.offset = 0
+    enabled, efforts, motion = has_trait(state.mode, ENABLES), fresh.efforts, fresh.motion
+    is_due = enabled != sent.enabled or abs(state.now - sent.heartbeat_time) >= _HEARTBEAT_PERIOD
+    if loop.lockstep:
+        # The simulator waits for exactly one answer, even once the controller has let go.
+        efforts = motion = loop.owes_answer and fresh.ever
+        is_due, loop.owes_answer = is_due and efforts, loop.owes_answer and not efforts
+    elif is_idle:
+        is_due = is_due or loop.woke - sent.heartbeat_steady_time >= _HEARTBEAT_PERIOD
+
+    if is_due:
+        sent.enabled = enabled
+        sent.heartbeat_time, sent.heartbeat_steady_time = state.now, loop.woke
+        messages.write_flag(output(exchange, HEARTBEAT), enabled)
+    if motion:
+        messages.write_array(output(exchange, POSITION_COMMAND), command[POSITION])
+        messages.write_array(output(exchange, VELOCITY_COMMAND), command[VELOCITY])
+    if efforts:
+        messages.write_array(output(exchange, EFFORT_COMMAND), command[OUTPUT_EFFORT])
+    names = exchange.names[ACTUATOR_SPACE]
+    if fresh.reference:
+        report = output(exchange, EFFORT_REPORT)
+        messages.write_joint_state(report, state.now, names, controller.output.reference)
+    if exchange.subscribed[PREVIEW] and _is_preview_due(controller, sent, loop.cycled):
+        times, rows = exchange.preview.times, exchange.preview.rows
+        count = write_preview(controller, exchange.preview)
+        if count:
+            preview = output(exchange, PREVIEW)
+            messages.write_trajectory(preview, times[0], names, times[:count], rows[:count])
+
+
+@inner
+def _is_preview_due(controller: Controller, sent: LastSent, cycled: bool) -> bool:
+    """Return whether to send a preview now, and if so note it in `sent`."""
+    state, fresh = controller.state, controller.output.fresh
+    if not (fresh.motion or (cycled and fresh.ever and state.mode == Mode.FAULT_RELEASED)):
+        return False
+    generation = controller.reference.track.generation
+    may_send = abs(state.now - sent.changed_preview_time) >= _HEARTBEAT_PERIOD
+    if generation != sent.generation and (may_send or not has_trait(state.mode, COMMANDS)):
+        sent.changed_preview_time = state.now
+    elif abs(state.now - sent.preview_time) < RENEWAL:
+        return False
+    sent.generation, sent.preview_time = generation, state.now
+    return True

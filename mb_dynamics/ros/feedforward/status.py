@@ -1,4 +1,4 @@
-"""What the feedforward node tells: its status topic, diagnostics and log."""
+"""The feedforward node's status topic, diagnostics and log."""
 
 import time
 from collections import Counter
@@ -24,13 +24,13 @@ from mb_dynamics.controller.state import (
 )
 from mb_dynamics.controller.supervision.supervisor import Snapshot
 from mb_dynamics.ros.feedforward.control_loop import ControlLoop
-from mb_dynamics.ros.transport.endpoints import STATUS_QOS
-from mb_dynamics.ros.transport.key_values import (
+from mb_dynamics.ros.transport.conversions import (
     DIAGNOSTICS_PERIOD,
-    WARNING_LASTS,
-    pairs_of,
+    WARNING_DURATION,
+    key_values,
     seconds,
 )
+from mb_dynamics.ros.transport.endpoints import STATUS_QOS
 from mb_dynamics.trajectory.spline import SECOND
 
 #: For each kind of report: its counter in the diagnostics, and how its warning starts.
@@ -46,16 +46,17 @@ _REFUSALS = {
 }
 _COUNTERS = (*(name for _, name in _REFUSALS.values()), *(name for name, _ in _WARNINGS.values()))
 _FAILURES = ("refused", "payload_refused", "aborted", "unverified")
+_LOGGED_INTERRUPTIONS = (Problem.STALE_REFERENCE, Problem.CANNOT_STOP, Problem.NO_POWER)
 _UNMEASURED = "its reference has ended, but no joint state came to show that the robot arrived"
 
 
 class NamedRequest(NamedTuple):
     stamp: int
-    #: The sender's, or else a serial number.
+    #: The name that the sender gave it, or else a serial number.
     name: str
 
 
-class _Answer(NamedTuple):
+class _Reply(NamedTuple):
     key: str
     request: NamedRequest
     reason: str
@@ -71,11 +72,11 @@ class StatusPublisher:
 
     def watch(self, loop: ControlLoop | None) -> None:
         self._loop, self._mode = loop, Mode.INACTIVE
-        #: The accepted requests that have no outcome yet, by their goals.
+        #: The accepted requests that have no outcome yet, by the number of their goal.
         self._pending: dict[int, NamedRequest] = {}
         self._counts: Counter[str] = Counter()
-        #: How many reports of each kind have been told.
-        self._told = dict.fromkeys((FAULT, ESCALATION, INTERRUPTION, *_WARNINGS), 0)
+        #: How many reports of each kind have been published.
+        self._reported = dict.fromkeys((FAULT, ESCALATION, INTERRUPTION, *_WARNINGS), 0)
         self._fault = self._warning = self._refusal = ""
         self._warned: dict[object, float] = {}
         self._diagnosed = 0.0
@@ -85,113 +86,110 @@ class StatusPublisher:
         return NamedRequest(stamp, name or f"#{next(self._serial)}")
 
     def accept(self, request: NamedRequest, goal: int, remark: str = "") -> None:
-        """Without a goal, it is a stop with nothing left to brake."""
+        """Report an accepted trajectory. NO_GOAL is for a stop with nothing left to brake."""
         self._warned.pop("trajectory", None)
-        answers = [_Answer("accepted", request, remark)]
+        replies = [_Reply("accepted", request, remark)]
         if goal == NO_GOAL and self._loop:
             is_at_fault = self._loop.supervisor.snapshot().has(AT_FAULT)
-            ending = ("aborted", "the node is at fault") if is_at_fault else ("stopped", "")
-            answers.append(_Answer(ending[0], request, ending[1]))
-        self.update(*answers)
+            outcome = ("aborted", "the node is at fault") if is_at_fault else ("stopped", "")
+            replies.append(_Reply(outcome[0], request, outcome[1]))
+        self.update(*replies)
         if goal != NO_GOAL:
             self._pending[goal] = request
 
     def accept_payload(self, request: NamedRequest) -> None:
         self._warned.pop("payload", None)
-        self.update(_Answer("payload_accepted", request, ""))
+        self.update(_Reply("payload_accepted", request, ""))
 
     def refuse(self, what: str, request: NamedRequest, reason: str) -> None:
-        """`what` is "trajectory" or "payload"."""
+        """Count, log and report a refusal. `what` is "trajectory" or "payload"."""
         key, counter = _REFUSALS[what]
         self._counts[counter] += 1
         stamp = seconds(request.stamp)
         self._refusal = self._warning = f"refused the {what} stamped {stamp}: {reason}"
         self._warned[what] = time.monotonic()
         self._log.warning(self._refusal)
-        self.update(_Answer(key, request, reason))
+        self.update(_Reply(key, request, reason))
 
-    def update(self, *answers: _Answer) -> None:
-        """Tell what has ended, then these answers, and whatever else has changed."""
+    def update(self, *replies: _Reply) -> None:
+        """Publish the outcomes of goals, then these replies, then any other change."""
         present, reason, warned = None, "", False
         if self._loop:
-            # Read first, so that the state told with an ending is no older than that.
-            answers = (*self._endings(self._loop), *answers)
+            # The outcomes are read first, so that the state sent with one is not older than it.
+            replies = (*self._outcomes(self._loop), *replies)
             present = self._loop.supervisor.snapshot()
-            reason, warned = self._news(self._loop, present), self._warn(self._loop, present)
+            reason, warned = self._new_cause(self._loop, present), self._warn(self._loop, present)
         state, mode = (present.state, present.mode) if present else ("unconfigured", Mode.INACTIVE)
-        changed, has_moved_on = state != self._state or bool(reason), mode != self._mode
+        changed, mode_changed = state != self._state or bool(reason), mode != self._mode
         self._state, self._mode = state, mode
-        for key, request, why in answers:
+        for key, request, why in replies:
             values = {key: seconds(request.stamp), "request": request.name, "reason": why}
             self._status.publish(self._message(f"{key}: {why}" * (key in _FAILURES), values))
-        if changed and (reason or not answers):
+        if changed and (reason or not replies):
             reason = self._fault if state == "fault" else reason
             self._status.publish(self._message("", {"reason": reason}))
-        if changed or has_moved_on or warned or answers or self._diagnosis_is_due:
-            self._diagnose(present)
+        if changed or mode_changed or warned or replies or self._diagnostics_due:
+            self._publish_diagnostics(present)
 
     def is_outdated(self) -> bool:
-        """Whether `update` would have anything to tell. Any thread may ask."""
-        if self._diagnosis_is_due or not (loop := self._loop):
-            return self._diagnosis_is_due
+        """Return whether `update` would publish anything. Any thread may call this."""
+        if self._diagnostics_due or not (loop := self._loop):
+            return self._diagnostics_due
         present = loop.supervisor.snapshot()
         return (
             present.mode != self._mode
-            or any(present.reports[kind].count != told for kind, told in self._told.items())
+            or any(
+                present.reports[kind].count != reported for kind, reported in self._reported.items()
+            )
             or any(loop.supervisor.outcome(goal)[0] for goal in list(self._pending))
         )
 
     @property
-    def _diagnosis_is_due(self) -> bool:
+    def _diagnostics_due(self) -> bool:
         return time.monotonic() - self._diagnosed > DIAGNOSTICS_PERIOD
 
     def _is_new(self, present: Snapshot, kind: int) -> bool:
-        told, self._told[kind] = self._told[kind], int(present.reports[kind].count)
-        return told != self._told[kind]
+        reported, self._reported[kind] = self._reported[kind], int(present.reports[kind].count)
+        return reported != self._reported[kind]
 
-    def _news(self, loop: ControlLoop, present: Snapshot) -> str:
-        """Why the node has faulted or cut a motion short since the last update, if it has."""
-        fault, escalation, cut = (
-            self._is_new(present, k) for k in (FAULT, ESCALATION, INTERRUPTION)
-        )
+    def _new_cause(self, loop: ControlLoop, present: Snapshot) -> str:
+        """Log and return the cause of any fault or interruption since the last update."""
+        fault, escalation = self._is_new(present, FAULT), self._is_new(present, ESCALATION)
+        interrupted = self._is_new(present, INTERRUPTION)
         if fault or escalation:
             self._fault = loop.supervisor.fault_in(present)
             self._log.error(f"fault: {self._fault}. Call ~/reset_fault to clear it")
             return self._fault
         cause = present.reports[INTERRUPTION]
-        news = loop.supervisor.explain(cause) * cut
-        if cut and cause.problem in (
-            Problem.STALE_REFERENCE,
-            Problem.CANNOT_STOP,
-            Problem.NO_POWER,
-        ):
-            self._log.warning(f"stopping: {news}")
-        return news
+        explanation = loop.supervisor.explain(cause) * interrupted
+        if interrupted and cause.problem in _LOGGED_INTERRUPTIONS:
+            self._log.warning(f"stopping: {explanation}")
+        return explanation
 
     def _warn(self, loop: ControlLoop, present: Snapshot) -> bool:
-        """A warning that repeats is logged now and then, and counted."""
+        """Count new warnings, and return whether any was logged. Repeats are logged rarely."""
         warned = False
-        for kind, (counter, opening) in _WARNINGS.items():
+        for kind, (counter, prefix) in _WARNINGS.items():
             if self._is_new(present, kind):
                 report = present.reports[kind]
-                self._counts[counter] = self._told[kind]
-                self._warning = f"{opening}: {loop.supervisor.explain(report)}"
+                self._counts[counter] = self._reported[kind]
+                self._warning = f"{prefix}: {loop.supervisor.explain(report)}"
                 if not self._is_recent(topic := (kind, report.problem)):
                     self._warned[topic], warned = time.monotonic(), True
                     self._log.warning(f"{self._warning} ({report.count} so far)")
         return warned
 
     def _is_recent(self, topic: object) -> bool:
-        return topic in self._warned and time.monotonic() - self._warned[topic] < WARNING_LASTS
+        return topic in self._warned and time.monotonic() - self._warned[topic] < WARNING_DURATION
 
-    def _endings(self, loop: ControlLoop) -> list[_Answer]:
-        endings = []
+    def _outcomes(self, loop: ControlLoop) -> list[_Reply]:
+        outcomes = []
         for goal in list(self._pending):
             outcome, reason = loop.supervisor.outcome(goal)
             if outcome != Outcome.PENDING:
                 reason = _UNMEASURED if outcome == Outcome.UNVERIFIED else reason
-                endings.append(_Answer(outcome.name.lower(), self._pending.pop(goal), reason))
-        return endings
+                outcomes.append(_Reply(outcome.name.lower(), self._pending.pop(goal), reason))
+        return outcomes
 
     def _message(self, warning: str, values: dict[str, Any]) -> Any:
         level, message = DiagnosticStatus.OK, self._state
@@ -206,10 +204,10 @@ class StatusPublisher:
             name=self._node.get_fully_qualified_name(),
             message=message,
             hardware_id=self._loop.robot.name if self._loop else "",
-            values=pairs_of({"state": self._state, **values}),
+            values=key_values({"state": self._state, **values}),
         )
 
-    def _diagnose(self, present: Snapshot | None) -> None:
+    def _publish_diagnostics(self, present: Snapshot | None) -> None:
         self._diagnosed = time.monotonic()
         array, values = DiagnosticArray(), dict[str, object]()
         if (loop := self._loop) and present:
@@ -222,16 +220,13 @@ class StatusPublisher:
                 "transport": loop.transport.name,
                 "cycles": loop.exchange.loop.cycles,
                 "missed_cycles": controller.schedule.missed,
-                **{
-                    f"cycle_time_{name}": f"{each:.3g}" for name, each in loop.cycle_times().items()
-                },
+                **{f"cycle_time_{key}": f"{each:.3g}" for key, each in loop.cycle_times().items()},
                 "singularity_margin": f"{margin:.3g}",
                 **{counter: self._counts[counter] for counter in _COUNTERS},
                 "last_refusal": self._refusal,
                 "last_warning": self._warning,
                 "last_fault": self._fault,
             }
-        array.status = [
-            self._message(self._warning * any(map(self._is_recent, self._warned)), values)
-        ]
+        warning = self._warning if any(map(self._is_recent, self._warned)) else ""
+        array.status = [self._message(warning, values)]
         self._diagnostics.publish(array)

@@ -1,4 +1,4 @@
-"""The simulator's commands, from their messages. A bad one raises ValueError."""
+"""Reads the simulator's commands from their messages. A bad one raises ValueError."""
 
 from collections.abc import Callable, Sequence
 from math import isfinite, isnan
@@ -8,18 +8,9 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import listing
-from mb_dynamics.core.jit import jit
 from mb_dynamics.core.records import record
-from mb_dynamics.ros.transport.cdr import (
-    Bytes,
-    Cursor,
-    Stream,
-    claim,
-    read_count,
-    read_float,
-    skip_string,
-    start_reading,
-)
+from mb_dynamics.ros.transport.cdr import Cursor
+from mb_dynamics.ros.transport.messages import read_array
 
 _PLURALS = {"position": "positions", "velocity": "velocities", "effort": "efforts"}
 
@@ -30,11 +21,11 @@ class ArrayReader:
     def __init__(self, actuators: Sequence[str], quantity: str = "effort") -> None:
         self._actuators, self._quantity, self._cursor = actuators, quantity, record(Cursor)
         # So that nothing is left to compile once time runs.
-        _read_array(np.zeros(0, dtype=np.uint8), self._cursor, np.zeros(0))
+        read_array(np.zeros(0, dtype=np.uint8), self._cursor, np.zeros(0))
 
     def __call__(self, message: bytes) -> Floats:
         values = np.empty(len(self._actuators))
-        count = _read_array(np.frombuffer(bytearray(message), np.uint8), self._cursor, values)
+        count = read_array(np.frombuffer(bytearray(message), np.uint8), self._cursor, values)
         if count < 0:
             raise ValueError("the message is damaged, or not in plain CDR")
         if count != len(values):
@@ -44,39 +35,19 @@ class ArrayReader:
         return values if is_finite else checked(self._quantity, values, values.shape)
 
 
-@jit
-def _read_array(data: Bytes, cursor: Cursor, values: Floats) -> int:
-    """Return how many values it has, or -1. As in ros2_control, the layout does not count."""
-    stream = Stream(data, cursor)
-    start_reading(stream)
-    for _ in range(read_count(stream)):
-        skip_string(stream)
-        claim(stream, 4, 2)
-    claim(stream, 4, 1)
-    count = read_count(stream)
-    for index in range(min(count, len(values))):
-        values[index] = read_float(stream)
-    return -1 if cursor.broken else count
-
-
-def read_bool(message: bytes) -> bool:
-    """A serialized Bool, whose value follows a header of four bytes."""
-    return message[4:5] == b"\x01"
-
-
 def read_joint_command(
     message: Any, actuators: Sequence[str], followed: str, latest: Callable[[str], Floats]
 ) -> dict[str, Floats]:
-    """By quantity, a JointState's commands: what the drives follow, and any torque offset.
+    """Return a JointState's commands by quantity: the one `followed`, and any effort offset.
 
-    The actuators that it does not name keep their `latest`. ros2_control's topic-based hardware
+    Actuators that it does not name keep their `latest` command. ros2_control's topic-based hardware
     names all of its joints, but fills each array only for those with such a command interface.
     """
     names = list(message.name)
-    ours = [name for name in names if name in actuators]
-    if not ours or len(set(ours)) < len(ours):
+    named = [name for name in names if name in actuators]
+    if not named or len(set(named)) < len(named):
         raise ValueError(f"it names {listing(names)}; name each of {listing(actuators)} once")
-    commands, others = {}, len(names) - len(ours)
+    commands, others = {}, len(names) - len(named)
     for quantity, plural in _PLURALS.items():
         values = getattr(message, quantity)
         if quantity not in (followed, "effort"):
@@ -86,22 +57,22 @@ def read_joint_command(
                     f"it has {plural} for actuators, which take {taken}; "
                     "remove that command interface, or change drive_mode"
                 )
-        elif len(values) in (len(names), len(ours)):
-            given = dict(zip(names if len(values) == len(names) else ours, values, strict=True))
+        elif len(values) in (len(names), len(named)):
+            given = dict(zip(names if len(values) == len(names) else named, values, strict=True))
             # An interface that no controller has claimed holds NaN.
-            if quantity == followed or not all(isnan(given[name]) for name in ours):
+            if quantity == followed or not all(isnan(given[name]) for name in named):
                 held = zip(actuators, latest(quantity), strict=True)
                 merged = [given.get(name, value) for name, value in held]
                 commands[quantity] = checked(quantity, merged, (len(actuators),))
         elif quantity == followed or len(values) > others:
             raise ValueError(
                 f"it has {len(values)} {plural}; give one for each name, "
-                f"or for each of {listing(ours)}"
+                f"or for each of {listing(named)}"
             )
     return commands
 
 
 def is_idle(message: Any, followed: str) -> bool:
-    """Whether a JointState is what that hardware sends before any controller is active."""
+    """Return whether this is what that hardware sends before any controller is active."""
     values = getattr(message, followed)
     return bool(len(values)) and not np.nan_to_num(values).any()

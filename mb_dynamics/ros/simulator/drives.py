@@ -15,13 +15,13 @@ from mb_dynamics.trajectory.spline import SECOND
 
 _SERVOS = {"position": PositionServo, "velocity": VelocityServo}
 #: A heartbeat that comes with each state may be late by a step or two.
-_FEWEST_SILENT_STEPS = 3
+_MIN_TIMEOUT_STEPS = 3
 
 
 class Drives:
-    """Times are in nanoseconds. A drive's own loops are run at least once in each `period` seconds.
+    """Times are in nanoseconds. A drive's own loops run at least once every `period` seconds.
 
-    All that comes between two steps counts as simultaneous, since topics keep no common order.
+    All messages between two steps count as simultaneous, since topics have no common order.
     """
 
     def __init__(self, robot: Robot, parameters: SimulatorParameters, period: float) -> None:
@@ -31,7 +31,7 @@ class Drives:
         self._delay = round(parameters.command_delay * SECOND)
         self._timeout = max(
             round(parameters.enable_timeout * SECOND),
-            _FEWEST_SILENT_STEPS * round(parameters.step * SECOND),
+            _MIN_TIMEOUT_STEPS * round(parameters.step * SECOND),
         )
         described = [robot.limits[name].effort for name in robot.actuators]
         limits = for_each(robot.actuators, "effort_limit", parameters.effort_limit or described)
@@ -45,77 +45,80 @@ class Drives:
         """Forget the commands and the heartbeat. The power stays as it is."""
         self._is_permitted, self._was_stopped, self._deadline = True, False, inf
         #: By quantity, the commands that came since the last step began.
-        self._fresh: dict[str, Floats] = {}
-        self._forget()
+        self._incoming: dict[str, Floats] = {}
+        self._clear_commands()
 
     @property
     def enabled(self) -> bool:
-        """Whether they have power, and the heartbeat permits. They may still await a command."""
+        """Whether they have power and the heartbeat enables them, with or without a command."""
         return self.has_power and self._is_permitted
 
     @property
     def braked(self) -> bool:
-        return not (self.has_power and self._is_permitted and self.quantity in self._held)
+        return not (self.has_power and self._is_permitted and self.quantity in self._active)
 
     @property
     def saturated(self) -> int:
         """How many efforts were clipped: commanded ones, or those of the drives' own loops."""
         return self.servo.saturated if self.servo else self._clipped
 
-    def hear(self, enable: bool, now: int) -> None:
-        """Take a heartbeat."""
+    def take_heartbeat(self, enable: bool, now: int) -> None:
         if self._is_permitted and not enable:
-            self._forget()
+            self._clear_commands()
             self._was_stopped = True
         self._is_permitted, self._deadline = enable, now + self._timeout
 
-    def watch(self, now: int) -> None:
-        """Silence counts as a heartbeat that is false."""
+    def check_timeout(self, now: int) -> None:
+        """Treat a missing heartbeat as one that is false."""
         if now > self._deadline:
-            self.hear(False, now)
+            self.take_heartbeat(False, now)
 
     def command(self, values: Floats, quantity: str = "effort") -> None:
-        """Hold these from when the delay has passed. With a servo, efforts are its offset."""
+        """Apply these values after the delay. With a servo, efforts are added to its output."""
         if not self.servo and (np.abs(values) > self._limits).any():
             values = np.clip(values, -self._limits, self._limits)
             self._clipped += 1
-        self._fresh[quantity] = values
+        self._incoming[quantity] = values
 
     def latest(self, quantity: str) -> Floats | None:
-        """The last command, if it has not been forgotten. It need not act yet."""
-        known = (self._fresh, *(commands for _, commands in reversed(self._delayed)), self._held)
+        """Return the last command, which may still be delayed, or None after a stop."""
+        known = (
+            self._incoming,
+            *(commands for _, commands in reversed(self._delayed)),
+            self._active,
+        )
         return next((commands[quantity] for commands in known if quantity in commands), None)
 
     def begin_step(self, now: int) -> None:
-        # Commands that came along with a stop count only if it has been lifted again.
+        # Commands that arrived together with a stop count only if the stop has been lifted.
         if self._was_stopped and not self._is_permitted:
-            self._fresh = {}
+            self._incoming = {}
         self._was_stopped = False
-        if self._fresh:
-            self._delayed.append((now + self._delay, self._fresh))
-            self._fresh = {}
+        if self._incoming:
+            self._delayed.append((now + self._delay, self._incoming))
+            self._incoming = {}
 
     def take_due(self, now: int, until: int) -> int:
-        """Hold the commands that are due. Return when the next are, or `until` if that is first."""
+        """Activate the commands that are due. Return when the next are, but at most `until`."""
         delayed = self._delayed
         if delayed and delayed[0][0] == now:
             commands = delayed.popleft()[1]
-            self._held.update(commands)
+            self._active.update(commands)
             if self.servo and self.quantity in commands:
-                self.servo.aim(commands[self.quantity], now)
+                self.servo.set_target(commands[self.quantity], now)
         return min(until, delayed[0][0]) if delayed else until
 
     def effort(self, state: Callable[[], tuple[Floats, Floats]], now: int, until: int) -> Floats:
-        """What they apply in this span. `state` gives the actuators' positions and velocities."""
+        """Return the efforts for this interval. `state` gives the positions and velocities."""
         if self.braked:
             if self.servo:
                 self.servo.release()
             return self._zero
-        effort = self._held.get("effort", self._zero)
+        effort = self._active.get("effort", self._zero)
         return self.servo.effort(*state(), effort, now, until) if self.servo else effort
 
-    def _forget(self) -> None:
+    def _clear_commands(self) -> None:
         self._delayed: deque[tuple[int, dict[str, Floats]]] = deque()
-        self._held: dict[str, Floats] = {}
+        self._active: dict[str, Floats] = {}
         if self.servo:
-            self.servo.forget()
+            self.servo.reset()

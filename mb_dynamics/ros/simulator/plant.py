@@ -1,4 +1,4 @@
-"""The robot as its controller meets it: drives that lag and saturate, and sensors that err."""
+"""The simulated robot with its drives, command delay and sensor errors."""
 
 from collections.abc import Callable
 from heapq import heappop, heappush
@@ -23,12 +23,12 @@ EFFORT = 2
 # In seconds.
 _PHYSICS_STEPS = {"builtin": 0.001, "gazebo": 0.00025}
 _FINEST_STEP = 1e-6
-#: An actuator that goes so many radians or metres in one physics step has run away.
-_RUNAWAY = 1.0
+#: An actuator that travels this many radians or metres in one physics step has diverged.
+_DIVERGENT_TRAVEL = 1.0
 
 
 class Physics(Protocol):
-    """A step that diverges raises MechanismError."""
+    """A physics engine. A step that diverges raises MechanismError."""
 
     braked: bool
     payload: Payload
@@ -56,7 +56,7 @@ class Plant:
             return for_each(robot.actuators, name, getattr(parameters, name))
 
         self.time = 0
-        #: The positions, velocities and efforts of all joints: as they are, and as measured.
+        #: The positions, velocities and efforts of all joints, true and measured.
         self.truth, self.measured = np.zeros((2, 3, len(robot.joints)))
         self._actuators, self._task = robot.actuators, robot.mechanism.task
         self._actuated = np.array(robot.mechanism.actuated, dtype=np.int64)
@@ -66,18 +66,21 @@ class Plant:
         if physics_step < _FINEST_STEP:
             raise ValueError(f"parameter physics_step must be 0, or at least {_FINEST_STEP:g}")
         period = min(physics_step, parameters.step)
-        self._fastest = _RUNAWAY / period
+        self._max_speed = _DIVERGENT_TRAVEL / period
         self.drives = Drives(robot, parameters, period)
         # Gazebo divides a step itself, and can stop only at the end of one of its own.
         own_step, is_gazebo = round(physics_step * SECOND), parameters.physics == "gazebo"
-        self._longest = self._step if is_gazebo and not self.drives.servo else own_step
-        self._grain = own_step if is_gazebo else 1
+        self._max_substep = self._step if is_gazebo and not self.drives.servo else own_step
+        self._time_resolution = own_step if is_gazebo else 1
         self._noise = np.array([each(f"{row}_noise") for row in ("position", "velocity", "effort")])
         self._is_noisy = bool(self._noise.any())
         self._random = np.random.default_rng(parameters.seed)
         resolutions = each("encoder_resolution")
-        self._encoded, self._counts = self._actuated[resolutions > 0], resolutions[resolutions > 0]
-        #: The changes of load to come, by time and by kind, and a heap of those times.
+        self._encoded, self._resolutions = (
+            self._actuated[resolutions > 0],
+            resolutions[resolutions > 0],
+        )
+        #: The scheduled payloads and wrenches, by time and by kind, and a heap of those times.
         self._loads: dict[int, dict[str, Callable[[], None]]] = {}
         self._load_times: list[int] = []
         if parameters.payload_mass:
@@ -93,18 +96,18 @@ class Plant:
         return self.drives.saturated
 
     def reset(self) -> None:
-        """Back to home, braked. Time runs on, as it does after Gazebo's reset_world."""
+        """Return to home, braked. Time keeps running, as it does after Gazebo's reset_world."""
         self._physics.reset()
         self._physics.braked = True
         self.drives.reset()
         self._measure(self._no_effort)
 
     def command(self, values: Floats, quantity: str = "effort") -> None:
-        """Hold these from when the delay has passed."""
+        """Apply these values once the command delay has passed."""
         self.drives.command(values, quantity)
 
     def latest(self, quantity: str) -> Floats:
-        """The last command of this quantity. Without one, the present positions or else zeros."""
+        """Return the last command of this quantity, or else the present positions or zeros."""
         if (latest := self.drives.latest(quantity)) is not None:
             return latest
         positions: Floats = self.truth[POSITION, self._actuated]
@@ -112,23 +115,25 @@ class Plant:
 
     def hear(self, enable: bool) -> None:
         """Take a heartbeat."""
-        self.drives.hear(enable, self.time)
+        self.drives.take_heartbeat(enable, self.time)
 
     def carry(self, payload: Payload, stamp: int) -> None:
-        """From `stamp` on, or from now if that has passed."""
+        """Carry a payload from the time `stamp`, or from now if that has passed."""
         self._schedule("payload", stamp, lambda: setattr(self._physics, "payload", payload))
 
-    def push(self, wrench: Floats, turns: bool, stamp: int) -> None:
-        """As `carry`, for a wrench at the task frame's origin: in its axes, or the root's."""
+    def push(self, wrench: Floats, turns_with_link: bool, stamp: int) -> None:
+        """Like `carry`, for a wrench at the task frame's origin, in its axes or the root's."""
         assert self._task
         # Without a wrench, the physics is faster.
         link, given = self._task.link, wrench if wrench.any() else None
         self._schedule(
-            "wrench", stamp, lambda: self._physics.set_wrench(link, given, turns_with_link=turns)
+            "wrench",
+            stamp,
+            lambda: self._physics.set_wrench(link, given, turns_with_link=turns_with_link),
         )
 
     def advance(self) -> None:
-        """One step, in pieces if it is long, or if a command or a load takes over within it."""
+        """Take one step, split if it is long or if a command or a load changes within it."""
         drives, load_times = self.drives, self._load_times
         start, end = self.time, self.time + self._step
         drives.begin_step(start)
@@ -137,7 +142,9 @@ class Plant:
             if load_times and load_times[0] == self.time:
                 for change in self._loads.pop(heappop(load_times)).values():
                     change()
-            until = drives.take_due(self.time, min(end, self.time + self._longest, *load_times[:1]))
+            until = drives.take_due(
+                self.time, min(end, self.time + self._max_substep, *load_times[:1])
+            )
             if drives.braked != self._physics.braked:
                 self._physics.braked = drives.braked
             effort = drives.effort(self._actuator_state, self.time, until)
@@ -152,11 +159,11 @@ class Plant:
             except MechanismError as error:
                 raise type(error)(f"stopped at {self.time / SECOND:g} s: {error}") from None
             self.time = until
-        drives.watch(end)
+        drives.check_timeout(end)
         self._measure(mean)
         speeds = list(map(abs, self.truth[VELOCITY, self._actuated].tolist()))
-        # The physics would go on, ever less exactly.
-        if (speed := max(speeds, default=0.0)) > self._fastest:
+        # The physics would carry on, with a growing error.
+        if (speed := max(speeds, default=0.0)) > self._max_speed:
             raise SingularityError(
                 f"stopped at {self.time / SECOND:g} s: the motion diverges, with "
                 f"'{self._actuators[speeds.index(speed)]}' at {speed:.4g} per second. "
@@ -165,7 +172,7 @@ class Plant:
 
     def _schedule(self, kind: str, stamp: int, change: Callable[[], None]) -> None:
         require_near(stamp, self.time)
-        due = max(stamp + -stamp % self._grain, self.time)
+        due = max(stamp + -stamp % self._time_resolution, self.time)
         if due not in self._loads:
             heappush(self._load_times, due)
         self._loads.setdefault(due, {})[kind] = change
@@ -181,8 +188,8 @@ class Plant:
         if self._is_noisy:
             measured[:, self._actuated] += self._noise * self._random.normal(size=self._noise.shape)
         if len(self._encoded):
-            counts = np.rint(measured[POSITION, self._encoded] / self._counts)
-            measured[POSITION, self._encoded] = counts * self._counts
+            counts = np.rint(measured[POSITION, self._encoded] / self._resolutions)
+            measured[POSITION, self._encoded] = counts * self._resolutions
 
 
 def _gazebo(robot: Robot, parameters: SimulatorParameters, physics_step: float) -> Physics:

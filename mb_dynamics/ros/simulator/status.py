@@ -1,4 +1,4 @@
-"""What the simulator node tells: its status topic, diagnostics and log."""
+"""The simulator node's status topic, diagnostics and log."""
 
 import time
 from collections import Counter
@@ -9,13 +9,13 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 
 from mb_dynamics.ros.simulator.plant import Plant
-from mb_dynamics.ros.transport.endpoints import STATUS_QOS
-from mb_dynamics.ros.transport.key_values import (
+from mb_dynamics.ros.transport.conversions import (
     DIAGNOSTICS_PERIOD,
-    WARNING_LASTS,
-    pairs_of,
+    WARNING_DURATION,
+    key_values,
     seconds,
 )
+from mb_dynamics.ros.transport.endpoints import STATUS_QOS
 from mb_dynamics.trajectory.spline import SECOND
 
 
@@ -25,7 +25,7 @@ class SimulatorStatus:
         self._status = node.create_publisher(DiagnosticStatus, "~/status", STATUS_QOS)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._refused: Counter[str] = Counter()
-        self._last_refusal = self._untold = ""
+        self._last_refusal = self._unreported = ""
         self._warned = dict.fromkeys(("command", "payload", "wrench"), -inf)
         #: The wall time and the simulated time of the last diagnostics.
         self._diagnosed = time.monotonic(), 0
@@ -36,20 +36,20 @@ class SimulatorStatus:
         self._status.publish(self._message(reason=reason))
 
     def accept(self, what: str, stamp: int, now: int) -> None:
-        """`what` is "payload" or "wrench"."""
+        """Report that a "payload" or a "wrench" is accepted."""
         reason = f"it counts from {now / SECOND:g} s, when it came" if stamp < now else ""
         self._status.publish(self._message(**{f"{what}_accepted": seconds(stamp)}, reason=reason))
 
     def refuse(self, what: str, stamp: int, reason: str) -> None:
-        """`what` may also be "command".
+        """Report that a "payload", "wrench" or "command" is refused.
 
-        Commands and wrenches come too often to log each, and only a load's sender awaits an answer.
+        Commands and wrenches are too frequent to log each. Nobody awaits a reply to a command.
         """
         self._refused[what] += 1
         self._last_refusal = f"refused a {what} at {stamp / SECOND:g} s: {reason}"
         if what == "command":
-            self._untold = self._untold or self._last_refusal
-        is_logged = what == "payload" or time.monotonic() - self._warned[what] > WARNING_LASTS
+            self._unreported = self._unreported or self._last_refusal
+        is_logged = what == "payload" or time.monotonic() - self._warned[what] > WARNING_DURATION
         if is_logged:
             self._warned[what] = time.monotonic()
             self._node.get_logger().warning(f"{self._last_refusal} ({self._refused[what]} so far)")
@@ -58,8 +58,8 @@ class SimulatorStatus:
             self._status.publish(self._message(**outcome, reason=reason))
 
     def take_refusal(self) -> str:
-        """The first refusal of a command since the last call, if there was one."""
-        refusal, self._untold = self._untold, ""
+        """Return the first refusal of a command since the last call, if there was one."""
+        refusal, self._unreported = self._unreported, ""
         return refusal
 
     def diagnose_if_due(self, plant: Plant) -> None:
@@ -83,12 +83,12 @@ class SimulatorStatus:
         level, message = DiagnosticStatus.OK, self.state
         if self.state == "stopped":
             level = DiagnosticStatus.ERROR
-        elif time.monotonic() - max(self._warned.values()) < WARNING_LASTS:
+        elif time.monotonic() - max(self._warned.values()) < WARNING_DURATION:
             level, message = DiagnosticStatus.WARN, f"{self.state}; {self._last_refusal}"
         return DiagnosticStatus(
             level=level,
             name=self._node.get_fully_qualified_name(),
             message=message,
             hardware_id=self._robot_name,
-            values=pairs_of({"state": self.state, **values}),
+            values=key_values({"state": self.state, **values}),
         )

@@ -13,39 +13,34 @@ from std_msgs.msg import Bool, Float64MultiArray
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.jit import jit
-from mb_dynamics.ros.simulator.commands import ArrayReader, is_idle, read_bool, read_joint_command
+from mb_dynamics.ros.simulator.commands import ArrayReader, is_idle, read_joint_command
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.ros.simulator.plant import Plant
 from mb_dynamics.ros.transport.cdr import names_of
-from mb_dynamics.ros.transport.endpoints import (
-    CLOCK_QOS,
-    Inbox,
-    controllers_on,
-    cycle_input,
-    cycle_output,
-)
+from mb_dynamics.ros.transport.endpoints import CLOCK_QOS, controllers_on, cycle_input, cycle_output
 from mb_dynamics.ros.transport.messages import write_clock, write_joint_state, writer, written
+from mb_dynamics.ros.transport.rclpy_internals import Inbox
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND
 
 _LONGEST_WAIT = SECOND // 100
 #: How often `drives_enabled` is repeated, in simulated time.
 _ENABLED_PERIOD = SECOND // 100
-#: Seconds for a controller that we have discovered to discover us, lest its first answer be lost.
-_DISCOVERY_LAG = 0.25
+#: Seconds for a controller that we have discovered to discover us, or its answer is lost.
+_DISCOVERY_DELAY = 0.25
 
 _write_joint_state = jit(write_joint_state)
 
 
 def topics_for(ros2_control: bool) -> tuple[str, str]:
-    """The topics of the commands and of the states."""
+    """Return the topics of the commands and of the states."""
     if ros2_control:
         return "robot_joint_commands", "robot_joint_states"
     return "effort_controller/commands", "joint_states"
 
 
 class PlantTopics:
-    """It calls `refuse` with the reason for each bad command."""
+    """Connects a `Plant` to its topics. It calls `refuse` with the reason for each bad command."""
 
     def __init__(
         self,
@@ -68,40 +63,39 @@ class PlantTopics:
         # Discovery is in order, so a controller that has found the states has found these too.
         qos = cycle_input(self._lockstep)
         self._heartbeats = Inbox(node, Bool, "enable_drives", qos)
-        # A controller tells the kind of drive from which of these topics has a subscriber.
+        # A controller infers the drive mode from which of these topics has a subscriber.
         self._targets = (
             Inbox(node, Float64MultiArray, f"{followed}_controller/commands", qos)
             if followed != "effort" and not self._is_hardware
             else None
         )
-        self._enabled = node.create_publisher(Bool, "drives_enabled", cycle_output(self._lockstep))
+        output_qos = cycle_output(self._lockstep)
+        self._enabled = node.create_publisher(Bool, "drives_enabled", output_qos)
         #: What was last published there, and in which period.
-        self._told: tuple[bool, int] | None = None
+        self._last_enabled: tuple[bool, int] | None = None
 
         commands, states = topics_for(self._is_hardware)
         kind = JointState if self._is_hardware else Float64MultiArray
         self._commands = Inbox(node, kind, commands, qos)
-        self._states = node.create_publisher(JointState, states, cycle_output(self._lockstep))
-        self._truth = node.create_publisher(
-            JointState, "~/ground_truth", cycle_output(self._lockstep)
-        )
+        self._states = node.create_publisher(JointState, states, output_qos)
+        self._truth = node.create_publisher(JointState, "~/ground_truth", output_qos)
         self._clock = node.create_publisher(Clock, "/clock", CLOCK_QOS)
         self._started = self._answered = self._is_commanded = False
         #: Whether the answer that is due is to a state from before a reset.
-        self._is_outdated = False
+        self._predates_reset = False
         self._waiting_since = time.monotonic()
 
     def reset(self) -> None:
         self._take_commands()
         self.plant.reset()
-        self._is_commanded, self._is_outdated = False, self._lockstep
+        self._is_commanded, self._predates_reset = False, self._lockstep
 
     def is_ready(self, timeout: float) -> bool:
-        """Whether a step may follow. In lockstep, wait a moment for the controller."""
+        """Return whether a step may follow. In lockstep, wait briefly for the controller."""
         if not self._started and (not self._lockstep or self._has_controller()):
             if self._lockstep:
-                time.sleep(_DISCOVERY_LAG)
-                self._require_fit_commands()
+                time.sleep(_DISCOVERY_DELAY)
+                self._require_reliable_commands()
             self._take_commands()
             self._started = True
             self._publish()
@@ -124,24 +118,22 @@ class PlantTopics:
         self._publish()
 
     def idle(self) -> None:
-        """Repeat the state for whoever joins a pause. In lockstep it would be answered twice."""
+        """Repeat the state while paused, except in lockstep, where it would be answered twice."""
         self._take_commands()
         if not self._lockstep:
-            self._told = None
+            self._last_enabled = None
             self._publish()
 
     def _has_controller(self) -> bool:
-        """Whether a node both commands and listens, and everyone known is connected."""
+        """Return whether a controller is found, and all subscribers to the states are matched."""
         node, states = self._node, self._states.topic_name
         found = controllers_on(node, self._commands.subscription.topic_name, states)
-        return bool(found) and self._states.get_subscription_count() >= node.count_subscribers(
-            states
-        )
+        connected = self._states.get_subscription_count()
+        return bool(found) and connected >= node.count_subscribers(states)
 
-    def _require_fit_commands(self) -> None:
-        """The middleware never connects another kind of publisher, and the wait would be long."""
-        subscription = self._commands.subscription
-        topic, kind = subscription.topic_name, subscription.msg_type.__name__
+    def _require_reliable_commands(self) -> None:
+        """Fail now, since any other publisher would never connect and the timeout is long."""
+        topic, kind = self._commands.subscription.topic_name, self._commands.kind.__name__
         if all(
             end.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
             or not end.topic_type.endswith(f"/{kind}")
@@ -150,9 +142,9 @@ class PlantTopics:
             raise ValueError(f"lockstep: the publisher on {topic} must be reliable, and of {kind}")
 
     def _take_commands(self) -> None:
-        """A bad command answers a state too, and leaves the last good one in force.
+        """Take all commands. A bad one still answers a state, and leaves the last good one active.
 
-        The answer is sent last and taken first, so that all that belongs to it has come.
+        The answer is sent last and taken first, so the other messages of its cycle have arrived.
         """
         while (message := self._commands.take(raw=not self._is_hardware)) is not None:
             if self._lockstep and self._answered:
@@ -162,16 +154,16 @@ class PlantTopics:
                 )
             else:
                 self._answered = self._started
-                self._obey(message, "effort")
+                self._apply_command(message, "effort")
         while self._targets and (message := self._targets.take(raw=True)) is not None:
-            self._obey(message, self._followed)
-        while (message := self._heartbeats.take(raw=True)) is not None:
-            if not self._is_outdated:
-                self.plant.hear(read_bool(message))
+            self._apply_command(message, self._followed)
+        while (message := self._heartbeats.take()) is not None:
+            if not self._predates_reset:
+                self.plant.hear(message.data)
 
-    def _obey(self, message: Any, quantity: str) -> None:
-        """An array holds the `quantity` of its topic, and a JointState all that is commanded."""
-        if self._is_outdated:
+    def _apply_command(self, message: Any, quantity: str) -> None:
+        """Apply an array of `quantity`, or a JointState, which holds all commanded quantities."""
+        if self._predates_reset:
             return
         plant = self.plant
         try:
@@ -190,15 +182,15 @@ class PlantTopics:
         return written(self._stream)
 
     def _publish(self) -> None:
-        # In this order, the cycle that a state or the clock starts finds all that it needs.
+        # In this order, a cycle that the state or the clock triggers has all of its inputs.
         enabled = self.plant.drives.enabled
-        if (news := (enabled, self.plant.time // _ENABLED_PERIOD)) != self._told:
+        if (current := (enabled, self.plant.time // _ENABLED_PERIOD)) != self._last_enabled:
             self._enabled.publish(self._bools[enabled])
-            self._told = news
+            self._last_enabled = current
         self._states.publish(self._serialize(self.plant.measured))
         write_clock(self._stream, self.plant.time)
         self._clock.publish(written(self._stream))
         if self._truth.get_subscription_count():
             self._truth.publish(self._serialize(self.plant.truth))
-        self._answered = self._is_outdated = False
+        self._answered = self._predates_reset = False
         self._waiting_since = time.monotonic()

@@ -1,4 +1,4 @@
-"""What the launch files share."""
+"""The parameter handling that the launch files share."""
 
 import atexit
 import re
@@ -13,7 +13,7 @@ import yaml
 from mb_dynamics.ros.startup.parameter_text import write_parameters
 
 # ROS merges the sections of all files by their keys, and applies them in the order in which each
-# key first appeared, be it a wildcard or a name. A later file therefore loses if it shares a key
+# key first appeared, wildcard or not. A later file therefore loses if it shares a key
 # with an earlier one. These keys match every node, and are spelt as no user's file would.
 _DEFAULTS_KEY, _ARGUMENTS_KEY = "/*/**/**", "/**/**/*"
 
@@ -32,11 +32,11 @@ class Launch:
         self._file = _existing(given["params_file"]) if given["params_file"] else default_file
 
     def arguments(self, *names: str) -> dict[str, object]:
-        """Those of `names` that were given, as parameters."""
+        """Return those of the arguments `names` that were given, as parameters."""
         return {name: _parameter(name, self._given[name]) for name in names if self._given[name]}
 
     def files(self, defaults: Mapping[str, object], arguments: Mapping[str, object]) -> list[str]:
-        """A node's parameter files. Given dictionaries, launch_ros would leave text unquoted."""
+        """Write a node's parameter files. Given dictionaries, launch_ros would not quote text."""
         folder = Path(mkdtemp(prefix="mb_dynamics-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         files = [str(self._file)] if self._file else []
@@ -47,7 +47,7 @@ class Launch:
         return files
 
     def in_file(self, node: str) -> dict[str, Any]:
-        """What `params_file` gives to `node`, with each word as text."""
+        """Return the parameters that `params_file` gives to `node`, with all values as text."""
         if not self._file:
             return {}
         namespace = self._given["namespace"]
@@ -66,9 +66,9 @@ class Launch:
         return found
 
     def robot(self, *nodes: str) -> dict[str, object]:
-        """The parameter that names the robot: the argument, else the first of `nodes` in the file.
+        """Return the parameter that names the robot: the argument, or that of the first of `nodes`.
 
-        A default `robot` would hide a file's `robot_description`, so this is settled beforehand.
+        This is decided here, since a default `robot` would hide a file's `robot_description`.
         """
         for parameters in (self.arguments("robot"), *map(self.in_file, nodes)):
             for name in _ROBOT_SOURCES:
@@ -106,7 +106,7 @@ def _existing(params_file: str) -> Path:
 
 
 def _sections(tree: object, key: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each `ros__parameters` with its key, of which the namespaces may be nested."""
+    """Yield each `ros__parameters` section with its key, joining nested namespaces."""
     for name, branch in tree.items() if isinstance(tree, dict) else ():
         if name != "ros__parameters":
             yield from _sections(branch, f"{key}/{name.strip('/')}")

@@ -18,7 +18,7 @@ class _Quoting(yaml.SafeDumper):
         return self.represent_scalar("tag:yaml.org,2002:str", text, style='"')
 
     def ignore_aliases(self, data: object) -> bool:
-        """ROS refuses them."""
+        """ROS refuses YAML aliases."""
         return True
 
 
@@ -31,8 +31,8 @@ def write_parameters(file: Path, nodes: str, parameters: Mapping[str, object]) -
     return str(file)
 
 
-def keeping_text(arguments: Sequence[str], names: Collection[str]) -> list[str]:
-    """The command line, with quotes around the text that `-p` gives to one of `names`."""
+def quote_text_arguments(arguments: Sequence[str], names: Collection[str]) -> list[str]:
+    """Return the command line, with quotes around the text that `-p` gives to one of `names`."""
     kept = list(arguments)
     for index, flag in enumerate(arguments[:-1]):
         rule = re.fullmatch(r"((?:\w+:)?(\w+):=)(.*)", arguments[index + 1], re.DOTALL)
@@ -42,12 +42,12 @@ def keeping_text(arguments: Sequence[str], names: Collection[str]) -> list[str]:
 
 
 def _text_in(value: str) -> object:
-    """Quotes and lists keep their meaning. What is neither is taken as it is."""
+    """Parse a quoted string or a list of strings, and return anything else unchanged."""
     with suppress(yaml.YAMLError):
         parsed = yaml.load(value, yaml.BaseLoader)
         if isinstance(parsed, list) and all(isinstance(item, str) for item in parsed):
             return parsed
-        # Launch passes a word as a whole document, with a line that ends it.
+        # Launch passes a word as a whole YAML document, with its end marker.
         if isinstance(parsed, str) and (value.startswith(("'", '"', "!")) or "\n" in value):
             return parsed
     return value

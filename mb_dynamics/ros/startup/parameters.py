@@ -10,6 +10,7 @@ from rclpy.node import Node
 
 from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.core.parameters import rules_of
+from mb_dynamics.ros.transport.rclpy_internals import overridden_parameters
 
 Values = TypeVar("Values")
 
@@ -20,14 +21,14 @@ class Parameters(Generic[Values]):
     def __init__(self, node: Node, layout: type[Values]) -> None:
         #: While set, only live parameters may change.
         self.in_use = True
-        #: Told of each change before it counts. It refuses one by raising ValueError.
+        #: This is called before each change, and refuses it by raising ValueError.
         self.on_change: Callable[[Values, Values], None] = lambda old, new: None
         self._rules = rules_of(layout)
         fields = dataclasses.fields(cast(Any, layout))
         self.values = layout(**{field.name: self._declare(node, field) for field in fields})
         node.add_on_set_parameters_callback(self._on_set)
-        # rclpy drops a misspelt name without a word, and offers no public way to find one.
-        for name in getattr(node, "_parameter_overrides", ()):
+        # rclpy silently ignores a misspelt name.
+        for name in overridden_parameters(node):
             if not node.has_parameter(name) and not name.startswith("qos_overrides"):
                 node.get_logger().warning(f"ignored {unknown_name('parameter', name, self._rules)}")
 

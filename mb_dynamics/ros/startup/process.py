@@ -1,4 +1,4 @@
-"""A node as a process: it starts, ends in order on a signal, and fails with one clear message."""
+"""Runs a node as a process, which shuts down cleanly on a signal and fails with one message."""
 
 import gc
 import os
@@ -17,9 +17,9 @@ from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
 from mb_dynamics.core.errors import MechanismError
-from mb_dynamics.ros.startup.parameter_text import keeping_text
+from mb_dynamics.ros.startup.environment import udp_only
+from mb_dynamics.ros.startup.parameter_text import quote_text_arguments
 from mb_dynamics.ros.startup.robot_source import RobotParameters
-from mb_dynamics.ros.transport.middleware import udp_only
 
 #: What a node raises to refuse its input or to give up.
 REFUSALS = (MechanismError, ValueError, OSError, RuntimeError, ImportError)
@@ -45,11 +45,11 @@ class Runnable(Protocol):
 
 
 class _Stopping(Event):
-    """Safe to set in a signal handler, where Event would wait for a lock of its own thread."""
+    """An event that a signal handler can set. A plain Event could deadlock on its own lock."""
 
     def __init__(self) -> None:
         super().__init__()
-        #: Whether a signal also interrupts the work at hand.
+        #: Whether a signal also interrupts the current work.
         self.interrupts = False
         self._is_set = False
         self._wakes: SimpleQueue[None] = SimpleQueue()
@@ -64,18 +64,18 @@ class _Stopping(Event):
     def wait(self, timeout: float | None = None) -> bool:
         if not self._is_set:
             with suppress(Empty):
-                self._wakes.put(self._wakes.get(timeout=timeout))  # for the next that waits
+                self._wakes.put(self._wakes.get(timeout=timeout))  # for the next waiter
         return self._is_set
 
     def on_signal(self, *_: object) -> None:
-        # Set in any case, since the compiler swallows an exception that meets one of its callbacks.
+        # The flag is always set, since the compiler swallows exceptions in its callbacks.
         self.set()
         if self.interrupts:
             raise KeyboardInterrupt
 
 
 def run_node(name: str, make_node: Callable[[], Runnable]) -> int:
-    """Return the exit status. The process must then end, since it ignores further signals."""
+    """Run a node and return the exit status. The process must then end: it now ignores signals."""
     os.environ.update(udp_only())
     stopping, node = _Stopping(), None
     signal.signal(signal.SIGINT, stopping.on_signal)
@@ -83,7 +83,7 @@ def run_node(name: str, make_node: Callable[[], Runnable]) -> int:
         _start_ros()
         node = make_node()
         _prepare(node, stopping)
-        # Else a full collection, or the exit, would walk through all that the compiler has left.
+        # Otherwise a full collection, or the exit, would traverse the compiler's objects.
         gc.freeze()
         for number in _ENDING_SIGNALS:
             signal.signal(number, stopping.on_signal)
@@ -106,7 +106,7 @@ def run_node(name: str, make_node: Callable[[], Runnable]) -> int:
 
 
 def _start_ros() -> None:
-    arguments = keeping_text(sys.argv, _TEXT_PARAMETERS)
+    arguments = quote_text_arguments(sys.argv, _TEXT_PARAMETERS)
     try:
         # rclpy's own handlers would shut the context down before the last command is sent.
         rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
@@ -125,6 +125,6 @@ def _prepare(node: Runnable, stopping: _Stopping) -> None:
         finally:
             stopping.interrupts = False
     except BaseException:
-        # An interruption comes back as any error: from an import, a child process or the compiler.
+        # An import, a child process or the compiler may turn an interruption into any error.
         if not stopping.is_set():
             raise

@@ -1,4 +1,4 @@
-"""Our nodes as separate processes, on a ROS domain that nothing else shares."""
+"""Runs our nodes as separate processes, on a private ROS domain."""
 
 import ctypes
 import os
@@ -23,13 +23,13 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import ReliabilityPolicy
 
-from mb_dynamics.ros.startup.domains import private_domain
+from mb_dynamics.ros.startup.environment import private_domain
 from mb_dynamics.ros.startup.parameter_text import write_parameters
 
 _SET_PARENT_DEATH_SIGNAL = 1
 # In seconds. A node may have to compile, on a machine that is busy.
-PATIENCE = 300.0
-_EXIT_PATIENCE = 20.0
+WAIT_TIMEOUT = 300.0
+_EXIT_TIMEOUT = 20.0
 
 
 def spawn(
@@ -53,40 +53,40 @@ class NodeProcess:
     def __init__(
         self, name: str, command: Sequence[str], log: Path, environment: Mapping[str, str]
     ) -> None:
-        self.name, self._log, self._last_words = name, log, ""
+        self.name, self._log, self._saved_log = name, log, ""
         #: Whether even an orderly exit is a failure.
         self.is_needed = False
         self.process = spawn(command, log, environment)
 
     @property
     def log(self) -> str:
-        """All that it has printed, also once its session has ended."""
+        """Everything that the process has printed. It stays available after the session."""
         with suppress(FileNotFoundError):
-            self._last_words = self._log.read_text(errors="replace")
-        return self._last_words
+            self._saved_log = self._log.read_text(errors="replace")
+        return self._saved_log
 
-    def require_well(self) -> None:
+    def require_no_failure(self) -> None:
         status = self.process.poll()
         if status or (status == 0 and self.is_needed):
             raise RuntimeError(f"{self.name} ended with status {status}:\n{self.log.strip()}")
 
     def stop(self, number: int = signal.SIGTERM) -> int:
-        """End the process, in order if it will, and return its exit status."""
+        """Signal the process, kill it if it does not exit, and return its exit status."""
         self._signal(number)
         try:
-            return self.process.wait(_EXIT_PATIENCE)
+            return self.process.wait(_EXIT_TIMEOUT)
         except subprocess.TimeoutExpired:
             self._signal(signal.SIGKILL)
             return self.process.wait()
 
     def _signal(self, number: int) -> None:
-        """To its whole group, since a shell or `ros2 run` would leave its child behind."""
+        """Signal the whole group, since a shell or `ros2 run` would leave its child behind."""
         if self.process.poll() is None:
             os.killpg(self.process.pid, number)
 
 
 class Session:
-    """Made by `private_session`. Its own `node` is for talking to the others."""
+    """A set of processes, and a `node` to talk to them. `private_session` makes one."""
 
     def __init__(
         self, node: Node, directory: Path, variables: Mapping[str, str], cleanup: ExitStack
@@ -121,37 +121,37 @@ class Session:
         # A session that was opened since has put its own domain in this process's environment.
         process = NodeProcess(name, command, log, {**os.environ, **self._variables})
         self._started += 1
-        self._cleanup.callback(lambda: process.log)  # before the file goes
+        self._cleanup.callback(lambda: process.log)  # This saves it before its file is deleted.
         self._cleanup.callback(process.stop)
         self.watched.append(process)
         return process
 
     def wait_for(
-        self, condition: Callable[[], object], what: str, patience: float = PATIENCE
+        self, condition: Callable[[], object], what: str, timeout: float = WAIT_TIMEOUT
     ) -> None:
         """Serve the session's node until `condition` holds."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while not condition():
             for watched in self.watched:
-                watched.require_well()
+                watched.require_no_failure()
             if time.monotonic() > deadline:
-                raise TimeoutError(f"waited {patience:g} s for {what}. The nodes said:\n{self.log}")
+                raise TimeoutError(f"waited {timeout:g} s for {what}. The nodes said:\n{self.log}")
             self._executor.spin_once(timeout_sec=0.02)
 
     def is_reliable(self, topic: str) -> bool:
-        """Whether no subscriber is content to lose a message."""
+        """Return whether no subscriber to the topic is best effort."""
         ends = self.node.get_subscriptions_info_by_topic(topic)
         return all(end.qos_profile.reliability != ReliabilityPolicy.BEST_EFFORT for end in ends)
 
     def wait_until_received(self, publisher: Any) -> None:
-        """Until each reliable subscriber has all that was published."""
+        """Wait until each reliable subscriber has acknowledged all that was published."""
         self.wait_for(
             lambda: publisher.wait_for_all_acked(Duration(seconds=0.02)),
             f"the subscribers to {publisher.topic_name} to acknowledge",
         )
 
     def request(self, kind: Any, service: str, **request: object) -> Any:
-        """Return the future of the response."""
+        """Send a request, and return the future of its response."""
         clients = (client for client in self.node.clients if client.srv_name == service)
         client = next(clients, None) or self.node.create_client(kind, service)
         self.wait_for(client.service_is_ready, f"the service {service}")
@@ -163,7 +163,7 @@ class Session:
         return response.result()
 
     def set_parameters(self, node: str, **values: object) -> Any:
-        """Return the SetParametersResult."""
+        """Set a node's parameters atomically, and return the SetParametersResult."""
         changes = [
             Parameter(name, value=value).to_parameter_msg() for name, value in values.items()
         ]
@@ -172,8 +172,8 @@ class Session:
 
 
 def node_command(name: str, parameters: Mapping[str, object], file: Path) -> list[str]:
-    """The command that starts `name`_node with these parameters, which it writes to `file`."""
-    # By way of numpy, since ROS takes neither its types nor a list of both integers and floats.
+    """Write the parameters to `file`, and return the command that starts `name`_node with them."""
+    # ROS accepts neither numpy's types nor a list that mixes integers and floats.
     plain = {
         key: os.fspath(value) if isinstance(value, os.PathLike) else np.asarray(value).tolist()
         for key, value in parameters.items()
@@ -185,7 +185,7 @@ def node_command(name: str, parameters: Mapping[str, object], file: Path) -> lis
 
 @contextmanager
 def private_session() -> Iterator[Session]:
-    """Its traffic stays on this machine, and away from any robot there."""
+    """Yield a session whose traffic stays on this machine, and away from any robot on it."""
     with ExitStack() as cleanup:
         directory = Path(cleanup.enter_context(TemporaryDirectory(prefix="mb_dynamics-")))
         variables = cleanup.enter_context(private_domain(directory))
@@ -197,6 +197,6 @@ def private_session() -> Iterator[Session]:
         try:
             yield Session(node, directory, variables, cleanup)
         finally:
-            # Else a feedforward node would wait for us to acknowledge its last command.
+            # Otherwise a feedforward node would wait for us to acknowledge its last command.
             for subscription in list(node.subscriptions):
                 node.destroy_subscription(subscription)

@@ -14,7 +14,7 @@ from mb_dynamics.trajectory.spline import SECOND
 
 Bytes: TypeAlias = NDArray[np.uint8]
 
-# The first bytes name the encoding, and alignment counts from their end.
+# The first four bytes name the encoding, and alignment is counted from their end.
 _PREAMBLE = 4
 _LITTLE_ENDIAN = 1
 
@@ -31,7 +31,7 @@ class Stream(NamedTuple):
 
 
 class Names(NamedTuple):
-    """Strings in UTF-8, each padded to a row."""
+    """Strings in UTF-8, each in a row that is padded with zeros."""
 
     text: Bytes
     lengths: Integers
@@ -62,7 +62,7 @@ def start_writing(stream: Stream) -> None:
 
 @inner
 def claim(stream: Stream, size: int, count: int) -> int:
-    """Pass `count` aligned items of `size` bytes. Return where they start, or -1."""
+    """Advance past `count` aligned items of `size` bytes. Return where they start, or -1."""
     cursor = stream.cursor
     start = cursor.offset + ((_PREAMBLE - cursor.offset) % size if count else 0)
     if cursor.broken or start + size * count > len(stream.data):
@@ -73,7 +73,7 @@ def claim(stream: Stream, size: int, count: int) -> int:
 
 
 @inner
-def _read_bits(stream: Stream, size: int) -> int:
+def read_integer(stream: Stream, size: int) -> int:
     start, bits = claim(stream, size, 1), 0
     if start >= 0:
         for place in range(size):
@@ -83,7 +83,7 @@ def _read_bits(stream: Stream, size: int) -> int:
 
 
 @inner
-def _write_bits(stream: Stream, size: int, bits: int) -> None:
+def write_integer(stream: Stream, size: int, bits: int) -> None:
     start = claim(stream, size, 1)
     if start >= 0:
         for place in range(size):
@@ -91,14 +91,9 @@ def _write_bits(stream: Stream, size: int, bits: int) -> None:
 
 
 @inner
-def read_byte(stream: Stream) -> int:
-    return _read_bits(stream, 1)
-
-
-@inner
 def read_count(stream: Stream) -> int:
-    """The length of a sequence or string, which cannot exceed the bytes that are left."""
-    count = _read_bits(stream, 4)
+    """Read the length of a sequence or string. It may not exceed the bytes that are left."""
+    count = read_integer(stream, 4)
     if count > len(stream.data) - stream.cursor.offset:
         stream.cursor.broken = True
         return 0
@@ -107,19 +102,19 @@ def read_count(stream: Stream) -> int:
 
 @inner
 def read_time(stream: Stream) -> int:
-    """A Time or a Duration, in nanoseconds."""
-    seconds = _read_bits(stream, 4)
-    return (seconds - (seconds >> 31 << 32)) * SECOND + _read_bits(stream, 4)
+    """Read a Time or a Duration, in nanoseconds."""
+    seconds = read_integer(stream, 4)
+    return (seconds - (seconds >> 31 << 32)) * SECOND + read_integer(stream, 4)
 
 
 @inner
 def read_float(stream: Stream) -> float:
-    return float(np.int64(_read_bits(stream, 8)).view(np.float64))
+    return float(np.int64(read_integer(stream, 8)).view(np.float64))
 
 
 @inner
 def read_name(stream: Stream, names: Names) -> int:
-    """Read a string, and return which of `names` it is, or -1."""
+    """Read a string, and return its index in `names`, or -1."""
     size = read_count(stream)
     start, length = claim(stream, 1, size), max(size - 1, 0)
     for row in range(len(names.lengths) if start >= 0 else 0):
@@ -151,34 +146,29 @@ def read_columns(stream: Stream, columns: Integers, values: Floats) -> int:
 
 
 @inner
-def write_byte(stream: Stream, value: int) -> None:
-    _write_bits(stream, 1, value)
-
-
-@inner
 def write_count(stream: Stream, count: int) -> None:
-    _write_bits(stream, 4, count)
+    write_integer(stream, 4, count)
 
 
 @inner
 def write_time(stream: Stream, time: int) -> None:
-    _write_bits(stream, 4, time // SECOND)
-    _write_bits(stream, 4, time % SECOND)
+    write_integer(stream, 4, time // SECOND)
+    write_integer(stream, 4, time % SECOND)
 
 
 @inner
 def write_floats(stream: Stream, values: Floats) -> None:
     write_count(stream, len(values))
     for value in values:
-        _write_bits(stream, 8, int(np.float64(value).view(np.int64)))
+        write_integer(stream, 8, int(np.float64(value).view(np.int64)))
 
 
 @inner
 def write_header(stream: Stream, time: int) -> None:
-    """A header with an empty frame_id."""
+    """Write a header with an empty frame_id."""
     write_time(stream, time)
     write_count(stream, 1)
-    _write_bits(stream, 1, 0)
+    write_integer(stream, 1, 0)
 
 
 @inner
@@ -187,4 +177,4 @@ def write_names(stream: Stream, names: Names) -> None:
     for row, length in enumerate(names.lengths):
         write_count(stream, length + 1)
         for index in range(length + 1):
-            _write_bits(stream, 1, int(names.text[row, index]))
+            write_integer(stream, 1, int(names.text[row, index]))

@@ -1,7 +1,7 @@
 """Calls from compiled code into librcl, the C library under rclpy, and into libc.
 
-Their signatures are the same from Humble to Kilted. Addresses travel as integers, since numba
-cannot cache a function that refers to a ctypes pointer.
+Their signatures are the same from Humble to Kilted. Addresses are passed as integers, since
+numba cannot cache a function that refers to a ctypes pointer.
 """
 
 import ctypes
@@ -47,7 +47,7 @@ class Library(NamedTuple):
     functions: Functions
     #: A serialized message whose buffer belongs to rcutils, since a take may reallocate it.
     received: Integers
-    #: One that points into a buffer of ours.
+    #: A serialized message that points into a buffer of ours.
     sent: Integers
     scratch: Integers
 
@@ -56,29 +56,29 @@ class _Allocator(ctypes.Structure):
     _fields_ = (("words", ctypes.c_void_p * 5),)
 
 
+def blank_library() -> Library:
+    received, sent, scratch = np.zeros((3, _MESSAGE_WORDS), dtype=np.int64)
+    return Library(record(Functions), received, sent, scratch)
+
+
 def open_library() -> Library:
-    """Raises OSError or AttributeError where this process has no such librcl."""
+    """Look up the functions. Raise OSError or AttributeError without a suitable librcl."""
     if ctypes.sizeof(ctypes.c_void_p) != 8:
         raise OSError("the compiled loop needs a 64-bit system")
     rcl = _loaded_librcl()
-    # A library's handle finds the symbols of its dependencies too.
-    addresses = {
-        name: ctypes.cast(getattr(rcl, name), ctypes.c_void_p).value or 0
-        for name in Functions.__annotations__
-    }
-    received, sent, scratch = np.zeros((3, _MESSAGE_WORDS), dtype=np.int64)
+    functions, received, sent, _ = library = blank_library()
+    for name in Functions.__annotations__:
+        # A library's handle finds the symbols of its dependencies too.
+        setattr(functions, name, ctypes.cast(getattr(rcl, name), ctypes.c_void_p).value or 0)
     rcl.rcutils_get_default_allocator.restype = _Allocator
     allocator = rcl.rcutils_get_default_allocator()
     message, capacity = ctypes.c_void_p(received.ctypes.data), ctypes.c_size_t(_FIRST_CAPACITY)
     status = rcl.rcutils_uint8_array_init(message, capacity, ctypes.byref(allocator))
-    if status != OK or list(received[_LENGTH:]) != [
-        0,
-        _FIRST_CAPACITY,
-        *(word or 0 for word in allocator.words),
-    ]:
+    expected = [0, _FIRST_CAPACITY, *(word or 0 for word in allocator.words)]
+    if status != OK or list(received[_LENGTH:]) != expected:
         raise OSError("a serialized message is not laid out as expected")
     sent[:] = received
-    return Library(record(Functions, **addresses), received, sent, scratch)
+    return library
 
 
 def close_library(library: Library) -> None:
@@ -86,7 +86,7 @@ def close_library(library: Library) -> None:
 
 
 def _loaded_librcl() -> ctypes.CDLL:
-    """The very file that rclpy uses, whose name a wheel may have extended with a hash."""
+    """Open the same file that rclpy uses. A wheel may have added a hash to its name."""
     found = re.search(r"/.*/librcl(-\w+)?\.so[.\d]*$", Path("/proc/self/maps").read_text(), re.M)
     if not found:
         raise OSError("librcl is not loaded")
@@ -105,14 +105,14 @@ def wait(library: Library, wait_set: int, subscription: int, timeout: int) -> in
 
 @jit
 def take(library: Library, subscription: int) -> int:
-    # No message info, whose size differs between distributions.
+    # The message info is left out, since its size differs between distributions.
     arguments = (subscription, np.int64(library.received.ctypes.data), 0, 0)
     return int(_call(library.functions.rcl_take_serialized_message, arguments))
 
 
 @inlined
 def taken(library: Library) -> Bytes:
-    """The last message taken, until the next take."""
+    """Return the last message that was taken. It is valid until the next take."""
     message = library.received
     data: Bytes = _bytes_at(message[_BUFFER], message[_LENGTH])
     return data
@@ -128,7 +128,7 @@ def publish(library: Library, publisher: int, stream: Stream) -> int:
 
 
 @inner
-def is_heard(library: Library, publisher: int) -> bool:
+def has_subscriber(library: Library, publisher: int) -> bool:
     count = library.scratch
     arguments = (publisher, np.int64(count.ctypes.data))
     status = _call(library.functions.rcl_publisher_get_subscription_count, arguments)
@@ -158,16 +158,15 @@ def _call(typing_context: Any, address: Any, arguments: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(ir.IntType(32), [ir.IntType(64)] * words.count)
         function = builder.inttoptr(values[0], kind.as_pointer())
-        return builder.call(
-            function, [builder.extract_value(values[1], i) for i in range(words.count)]
-        )
+        unpacked = [builder.extract_value(values[1], i) for i in range(words.count)]
+        return builder.call(function, unpacked)
 
     return types.int32(types.int64, words), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _bytes_at(typing_context: Any, address: Any, length: Any) -> Any:
-    """`numba.carray`, which would need numba's runtime."""
+    """View memory as an array, like `numba.carray` but without numba's runtime."""
     kind = types.uint8[::1]
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:

@@ -1,5 +1,6 @@
-"""A ROS domain on this machine that no other run is using."""
+"""The environment variables of a ROS process: a private domain, and the DDS transport."""
 
+import ctypes
 import fcntl
 import os
 import random
@@ -8,19 +9,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from mb_dynamics.ros.transport.middleware import udp_only
-
-# High enough to be rarely chosen by hand, and low enough for DDS's ports to be free on Linux.
+# These are high enough to be rarely chosen by hand, and low enough for free ports on Linux.
 _DOMAINS = range(60, 101)
 _SHARED_MEMORY = Path("/dev/shm")
+_TRANSPORTS = "FASTDDS_BUILTIN_TRANSPORTS"
+_PROFILE, _PROFILE_UNTIL_JAZZY = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
 
-#: The values that the user's environment had, then those of each domain that is in use here.
+#: The user's original values of the variables, followed by those of each open domain.
 _layers: list[dict[str, str | None]] = []
 
 
 @contextmanager
 def private_domain(log_directory: Path) -> Iterator[dict[str, str]]:
-    """Yields its environment variables. This process has them too, since ROS looks there."""
+    """Reserve an unused domain on this machine. Set its variables here, and yield them."""
     with ExitStack() as cleanup:
         users = _layers[0] if _layers else os.environ
         domain = _claim(cleanup, users.get("ROS_DOMAIN_ID"))
@@ -42,15 +43,16 @@ def private_domain(log_directory: Path) -> Iterator[dict[str, str]]:
         try:
             yield variables
         finally:
-            # Domains may be given up in any order.
+            # Domains may be released in any order.
             _layers.remove(layer)
             _apply(_layers[-1] if len(_layers) > 1 else _layers.pop())
 
 
 def _claim(cleanup: ExitStack, users_domain: str | None) -> int:
-    """DDS meets its peers on the network and in shared memory, and a container may share either.
+    """Lock a free domain until `cleanup` closes, and return its number.
 
-    So there is a lock in each, of a kind that no crash can leave behind.
+    DDS finds peers through the network and through shared memory, and a container may share either.
+    So there is a lock in each, of a kind that a crash releases.
     """
     for domain in random.SystemRandom().sample(_DOMAINS, len(_DOMAINS)):
         if str(domain) == users_domain:
@@ -74,3 +76,25 @@ def _apply(layer: dict[str, str | None]) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+
+
+def udp_only() -> dict[str, str]:
+    """Return the variables that keep Fast DDS off shared memory, unless the user has set any.
+
+    Shared memory sometimes stalls a process for 333 ms. Before Fast DDS first uses a peer's port,
+    it waits for a sign of life, which an idle peer gives three times a second. Meanwhile it holds
+    locks that every other topic needs.
+    """
+    if any(os.environ.get(name) for name in (_TRANSPORTS, _PROFILE, _PROFILE_UNTIL_JAZZY)):
+        return {}
+    # With discovery limited to localhost, ROS ignores the first variable and needs the profile.
+    profile = Path(__file__).parents[1] / "fastdds.xml"
+    return {_TRANSPORTS: "UDPv4", _profile_variable(): str(profile)}
+
+
+def _profile_variable() -> str:
+    """Return the name that the installed Fast DDS expects. Newer ones warn of the old name."""
+    with suppress(OSError):
+        ctypes.CDLL("libfastrtps.so")
+        return _PROFILE_UNTIL_JAZZY
+    return _PROFILE

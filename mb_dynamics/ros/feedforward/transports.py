@@ -1,7 +1,7 @@
-"""The per-cycle topics, and the two loops that can serve them: compiled, or on plain rclpy."""
+"""The topics of the control cycle, and the two loops that can serve them."""
 
 import time
-from typing import Any, Protocol
+from collections.abc import Callable
 
 import numpy as np
 from geometry_msgs.msg import WrenchStamped
@@ -12,10 +12,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Bool, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
-from mb_dynamics.controller.realtime.requests import Mailbox
-from mb_dynamics.controller.state import Controller
-from mb_dynamics.core.jit import compiled_for
-from mb_dynamics.ros.feedforward.compiled_loop import Handles, run_compiled
+from mb_dynamics.ros.feedforward.compiled_loop import ALL_TOPICS, NO_DATA, WITHOUT_RCL, Handles
 from mb_dynamics.ros.feedforward.exchange import (
     CLOCK,
     DRIVES_ENABLED,
@@ -24,23 +21,23 @@ from mb_dynamics.ros.feedforward.exchange import (
     REFERENCE,
     WRENCH,
     Exchange,
-    most_takes,
+    max_takes,
     record_duration,
-    tell_clocks,
+    store_clocks,
 )
-from mb_dynamics.ros.feedforward.serving import serve
 from mb_dynamics.ros.transport import rcl
-from mb_dynamics.ros.transport.endpoints import Inbox, cycle_input, cycle_output
+from mb_dynamics.ros.transport.endpoints import cycle_input, cycle_output
+from mb_dynamics.ros.transport.rclpy_internals import Inbox, address_of
 from mb_dynamics.trajectory.spline import SECOND
 
 
 class Topics:
-    """In the order of the inputs and outputs of `exchange`."""
+    """The publishers and subscriptions, indexed by the constants of `exchange`."""
 
     def __init__(
         self, node: Node, on_measurement: bool, use_sim_time: bool, lockstep: bool
     ) -> None:
-        self._node = node
+        self._node, self.on_measurement = node, on_measurement
         self.publishers = [
             node.create_publisher(kind, topic, cycle_output(lockstep))
             for kind, topic in (
@@ -60,7 +57,7 @@ class Topics:
         self.inboxes[WRENCH] = Inbox(node, WrenchStamped, "~/wrench", cycle_input(lockstep))
         self.inboxes[REFERENCE] = Inbox(node, JointTrajectory, "~/reference", cycle_input(lockstep))
         self.inboxes[JOINT_STATES] = Inbox(node, JointState, "joint_states", cycle_input(lockstep))
-        #: What wakes the loop; None if it sleeps until its timer is due.
+        #: The input that wakes the loop, or None if the loop sleeps until its timer is due.
         self.trigger = self.inboxes.get(JOINT_STATES if on_measurement else CLOCK)
 
     def close(self) -> None:
@@ -70,62 +67,50 @@ class Topics:
             self._node.destroy_publisher(publisher)
 
 
-class Transport(Protocol):
-    name: str
-
-    def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
-        """Serve the topics until `exchange.loop.running` is cleared."""
-
-    def close(self) -> None: ...
-
-
 class PlainTransport:
-    """Needs the interpreter lock, so any other work in the node can delay a cycle."""
+    """The loop on rclpy. It needs the interpreter lock, so other work can delay a cycle."""
 
     name = "rclpy"
 
     def __init__(self, topics: Topics) -> None:
         self._topics = topics
 
-    def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
+    def run(self, serve: Callable[..., int], exchange: Exchange) -> None:
+        """Serve the topics until `exchange.loop.running` is cleared."""
         topics, loop = self._topics, exchange.loop
-        on_measurement, nothing = controller.checker.settings.on_measurement, np.zeros(0, np.uint8)
-        # This compiles, and does so before the loop counts as running.
-        serve_message = compiled_for(serve, controller, mailbox, exchange, NO_MESSAGE, nothing)
 
         def answer(topic: int, message: bytes) -> int:
-            while not loop.use_sim_time and not tell_clocks(
+            while not loop.use_sim_time and not store_clocks(
                 loop, time.monotonic_ns(), time.time_ns(), time.monotonic_ns()
             ):
                 pass
-            data = np.frombuffer(bytearray(message), np.uint8)
-            patience = serve_message(controller, mailbox, exchange, topic, data)
+            timeout = serve(*WITHOUT_RCL, topic, np.frombuffer(bytearray(message), np.uint8))
             for index, publisher in enumerate(topics.publishers):
-                if (size := exchange.output_cursors[index].offset) and exchange.heard[index]:
+                if (size := exchange.output_cursors[index].offset) and exchange.subscribed[index]:
                     publisher.publish(exchange.outputs[index, :size].tobytes())
             record_duration(loop, exchange.durations, time.monotonic_ns())
-            return patience
+            return timeout
 
-        patience = 0
+        timeout = 0
         while loop.running:
-            triggered = topics.trigger is not None and topics.trigger.wait(patience)
+            triggered = topics.trigger is not None and topics.trigger.wait(timeout)
             if not topics.trigger:
-                time.sleep(max(loop.steady + patience - time.monotonic_ns(), 0) / SECOND)
+                time.sleep(max(loop.steady + timeout - time.monotonic_ns(), 0) / SECOND)
             loop.woke = time.monotonic_ns()
-            exchange.heard[:] = [each.get_subscription_count() for each in topics.publishers]
+            exchange.subscribed[:] = [each.get_subscription_count() for each in topics.publishers]
             for topic, inbox in topics.inboxes.items():
-                for _ in range(most_takes(topic, on_measurement, triggered)):
+                for _ in range(max_takes(topic, topics.on_measurement, triggered)):
                     if (message := inbox.take(raw=True)) is None:
                         break
                     answer(topic, message)
-            patience = answer(NO_MESSAGE, b"")
+            timeout = answer(NO_MESSAGE, b"")
 
     def close(self) -> None:
         self._topics.close()
 
 
 class CompiledTransport:
-    """Raises OSError or AttributeError on a ROS whose librcl does not work as expected."""
+    """The loop on librcl. Raises OSError or AttributeError if that does not work as expected."""
 
     name = "compiled"
 
@@ -133,12 +118,12 @@ class CompiledTransport:
         self._topics = topics
         subscriptions = np.zeros(NO_MESSAGE, dtype=np.int64)
         for topic, inbox in topics.inboxes.items():
-            subscriptions[topic] = inbox.subscription.handle.pointer
-        publishers = np.array([publisher.handle.pointer for publisher in topics.publishers])
-        trigger = _waiting_on(topics.trigger) if topics.trigger else (0, 0)
+            subscriptions[topic] = address_of(inbox.subscription)
+        publishers = np.array([address_of(publisher) for publisher in topics.publishers])
+        trigger = topics.trigger.addresses if topics.trigger else (0, 0)
         self._handles = Handles(subscriptions, publishers, *trigger)
         self._library = rcl.open_library()
-        subscription, wait_set = _waiting_on(topics.inboxes[WRENCH])
+        wait_set, subscription = topics.inboxes[WRENCH].addresses
         status = rcl.wait(self._library, wait_set, subscription, 0)
         if status in (rcl.OK, rcl.TIMEOUT):
             status = rcl.take(self._library, subscription)
@@ -146,9 +131,8 @@ class CompiledTransport:
             rcl.close_library(self._library)
             raise OSError(f"a trial call of librcl returned {status}")
 
-    def run(self, controller: Controller, mailbox: Mailbox, exchange: Exchange) -> None:
-        status = run_compiled(controller, mailbox, exchange, self._library, self._handles)
-        if status != rcl.OK:
+    def run(self, serve: Callable[..., int], exchange: Exchange) -> None:
+        if (status := serve(self._library, self._handles, ALL_TOPICS, NO_DATA)) != rcl.OK:
             raise RuntimeError(f"librcl returned error {status}")
 
     def close(self) -> None:
@@ -156,5 +140,16 @@ class CompiledTransport:
         self._topics.close()
 
 
-def _waiting_on(inbox: Inbox) -> tuple[Any, Any]:
-    return inbox.subscription.handle.pointer, inbox.wait_set.pointer
+def open_transport(node: Node, topics: Topics, wanted: str) -> PlainTransport | CompiledTransport:
+    """Open the transport that the parameter asks for. If that fails, close the topics."""
+    if wanted == "rclpy":
+        return PlainTransport(topics)
+    try:
+        return CompiledTransport(topics)
+    except (OSError, AttributeError) as error:
+        problem = f"the compiled loop does not work on this ROS ({error})"
+        if wanted == "compiled":
+            topics.close()
+            raise OSError(problem) from None
+        node.get_logger().warning(f"{problem}; using rclpy, whose timing is worse")
+        return PlainTransport(topics)

@@ -1,7 +1,7 @@
 """Wakes a node's executor only when there is something to do.
 
-One pass of rclpy's executor costs as much as twenty control cycles. On a timer it would keep a core
-busy for long enough to show in the loop's answer times; a glance from this thread does not.
+One pass of rclpy's executor costs as much as twenty control cycles. On a timer it would occupy a
+core for long enough to raise the loop's latency. Polling from this thread does not.
 """
 
 import select
@@ -13,10 +13,10 @@ from threading import Event, Thread
 
 
 @contextmanager
-def lookout(
-    period: float, has_news: Callable[[], bool], wake: Callable[[], None]
+def executor_waker(
+    period: float, has_work: Callable[[], bool], wake: Callable[[], None]
 ) -> Iterator[None]:
-    """Calls `wake` on news, and on a signal, whose handler waits for the main thread to wake."""
+    """Call `wake` if `has_work`, and on a signal, whose handler needs the main thread awake."""
     done = Event()
 
     def watch() -> None:
@@ -24,16 +24,16 @@ def lookout(
             if signalled := select.select([signals], [], [], period)[0]:
                 signals.recv(64)
             try:
-                if signalled or has_news():
+                if signalled or has_work():
                     wake()
-            except Exception:  # the main thread will meet the cause, unless it was a passing one
+            except Exception:  # The main thread will raise it again, unless it was transient.
                 wake()
 
     signals, sender = socket.socketpair()
     with signals, sender:
         sender.setblocking(False)
         before = signal.set_wakeup_fd(sender.fileno())
-        thread = Thread(target=watch, name="lookout", daemon=True)
+        thread = Thread(target=watch, name="waker", daemon=True)
         thread.start()
         try:
             yield
