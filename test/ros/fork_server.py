@@ -7,6 +7,7 @@ environment and log, and it ends through the interpreter's normal exit.
 
 import ctypes
 import gc
+import inspect
 import json
 import os
 import runpy
@@ -39,12 +40,16 @@ class Fork(subprocess.Popen):
 def load_package():
     import mb_dynamics as mb
     from mb_dynamics.ros.feedforward.precompiling import compile_node
+    from mb_dynamics.ros.transport import conversions
 
-    for name in ("feedforward", "simulator", "pick_place"):
-        # What it imports stays loaded, and the module itself is to run as __main__.
-        del sys.modules[import_module(f"mb_dynamics.ros.{name}_node").__name__]
+    # Many tests wait for the next diagnostics, which otherwise come once a second.
+    conversions.DIAGNOSTICS_PERIOD = 0.1
+    for name in ("mb_dynamics.cli.main", "rcl_interfaces.srv", "sensor_msgs.msg", "std_srvs.srv"):
+        import_module(name)
+    inspect.stack()  # rclpy's logger indexes all modules in this way, for its first message.
     compile_node(robot := mb.load("delta"), 0.0)
     mb.Simulator(robot).step([0, 0, 0], 1e-3)
+    assert "rclpy" not in sys.modules, "it starts tracing threads, which a fork would lack"
 
 
 def serve():

@@ -105,12 +105,9 @@ class Rig:
         )
         node.create_subscription(DiagnosticStatus, f"{name}/status", self._on_status, STATUS_QOS)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, qos)
-        node.create_subscription(
-            JointTrajectory,
-            f"{name}/joint_trajectory",
-            lambda message: self.forwarded.append(message),
-            qos,
-        )
+        # They stay serialized, since they are long and only one test reads them.
+        topic = f"{name}/joint_trajectory"
+        node.create_subscription(JointTrajectory, topic, self._on_preview, qos, raw=True)
         defaults = {
             "robot_description": robot.urdf,
             "trigger": "joint_states",
@@ -143,6 +140,9 @@ class Rig:
 
     def _on_status(self, message):
         self.statuses.append({**values_of(message), "level": message.level})
+
+    def _on_preview(self, data):
+        self.forwarded.append(data)
 
     def _on_diagnostics(self, message):
         if message.status[0].name == f"{self.namespace}/feedforward":

@@ -25,10 +25,14 @@ def test_a_node_leaves_shared_memory_alone_unless_told(session):
     if "fastrtps" not in get_rmw_implementation_identifier():
         pytest.skip("the middleware is not Fast DDS")
     plain = ["env", *(f"--unset={name}" for name in VARIABLES)]
-    for name, choice in (("plain", []), ("told", ["FASTDDS_BUILTIN_TRANSPORTS=DEFAULT"])):
-        node = session.start("pick_place", {}, ["-r", f"__node:={name}"], plain + choice)
-        session.wait_for(lambda name=name: name in session.node.get_node_names(), name)
-        assert listens_on_shared_memory(node.process) == bool(choice)
+    choices = {"plain": [], "told": ["FASTDDS_BUILTIN_TRANSPORTS=DEFAULT"]}
+    nodes = {
+        name: session.start("pick_place", {}, ["-r", f"__node:={name}"], plain + choice)
+        for name, choice in choices.items()
+    }
+    session.wait_for(lambda: nodes.keys() <= set(session.node.get_node_names()), "the nodes")
+    for name, node in nodes.items():
+        assert listens_on_shared_memory(node.process) == bool(choices[name])
         assert "deprecated" not in node.log
 
 

@@ -5,10 +5,13 @@ import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Vector3
 from numpy.testing import assert_allclose
+from rclpy.serialization import deserialize_message
 from ros.rig import KD, KP, MILLISECOND, SECOND, trajectory
+from trajectory_msgs.msg import JointTrajectory
 
 import mb_dynamics as mb
 from mb_dynamics.ros.transport.conversions import stamp_of
+from mb_dynamics.ros.transport.messages import read_stamp, reader
 
 XYZ, MOTORS = ["x", "y", "z"], ["motor1", "motor2", "motor3"]
 HOME, REST = np.array([0, 0, -0.75]), np.zeros(3)
@@ -200,10 +203,12 @@ def test_a_trajectory_may_follow_a_stop_that_is_under_way(rig):
 
 def previews(rig):
     """Those sent so far, each as its points by their times."""
+    since = rig.time - 29 * MILLISECOND
     rig.session.wait_for(
-        lambda: rig.forwarded and stamp_of(rig.forwarded[-1]) >= rig.time - 29 * MILLISECOND, "one"
+        lambda: rig.forwarded and read_stamp(reader(rig.forwarded[-1])) >= since, "a preview"
     )
-    for message in rig.forwarded:
+    for data in rig.forwarded:
+        message = deserialize_message(data, JointTrajectory)
         after = [point.time_from_start for point in message.points]
         times = [stamp_of(message) + time.sec * SECOND + time.nanosec for time in after]
         assert message.joint_names == MOTORS

@@ -6,16 +6,16 @@ from mb_dynamics.controller.supervision.allocation import (
     new_controller,
     new_mailbox,
 )
+from mb_dynamics.controller.supervision.parameters import ControllerParameters
 from mb_dynamics.controller.supervision.supervisor import Supervisor
 from mb_dynamics.ros.feedforward.compiled_loop import compile_serving
 from mb_dynamics.ros.feedforward.exchange import new_exchange
-from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 from mb_dynamics.solver.robot import Robot
 
 
 def compile_node(robot: Robot, friction_velocity: float) -> None:
     kernels = compile_kernels(robot, friction_velocity)
-    controller = new_controller(robot, kernels, FeedforwardParameters())
+    controller = new_controller(robot, kernels, ControllerParameters())
     mailbox = new_mailbox(controller)
     Admission(Supervisor(controller, mailbox, kernels.joints, lambda: None), kernels).compile()
     compile_serving(controller, mailbox, new_exchange(robot, controller))
