@@ -25,17 +25,10 @@ import mb_dynamics as mb
 from mb_dynamics.core.jit import jit
 from mb_dynamics.core.records import record
 from mb_dynamics.ros.startup.session import private_session
-from mb_dynamics.ros.transport import rcl
+from mb_dynamics.ros.transport import messages, rcl
 from mb_dynamics.ros.transport.cdr import Cursor, Stream, names_of
 from mb_dynamics.ros.transport.conversions import values_of
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS, cycle_input, cycle_output
-from mb_dynamics.ros.transport.messages import (
-    read_stamp,
-    write_joint_state,
-    write_trajectory,
-    writer,
-    written,
-)
 from mb_dynamics.ros.transport.rclpy_internals import Inbox, address_of
 from mb_dynamics.trajectory.pick_place import pick_and_place
 from mb_dynamics.trajectory.spline import SECOND
@@ -59,7 +52,7 @@ def send_states(library, handles, message, first, period, sent, answered):
     stream, names, rows, cursor = message
     due = rcl.read_clock(library, rcl.STEADY_CLOCK)
     for index in range(len(sent)):
-        write_joint_state(stream, (first + index) * PERIOD, names, rows)
+        messages.write_joint_state(stream, (first + index) * PERIOD, names, rows)
         sent[index] = now = rcl.read_clock(library, rcl.STEADY_CLOCK)
         rcl.publish(library, publisher, stream)
         is_paced = period > 0 and index + 1 < len(sent)
@@ -67,7 +60,7 @@ def send_states(library, handles, message, first, period, sent, answered):
         while now < due and (is_paced or not answered[index]):
             rcl.wait(library, wait_set, subscription, due - now)
             while rcl.take(library, subscription) == rcl.OK:
-                answer = read_stamp(Stream(rcl.taken(library), cursor)) // PERIOD - first
+                answer = messages.read_stamp(Stream(rcl.taken(library), cursor)) // PERIOD - first
                 if 0 <= answer < len(sent):
                     answered[answer] = rcl.read_clock(library, rcl.STEADY_CLOCK)
             now = rcl.read_clock(library, rcl.STEADY_CLOCK)
@@ -84,7 +77,12 @@ class Bench:
         self._handles = (*inbox.addresses, address_of(publisher))
         rows = np.zeros((3, len(robot.actuators)))
         rows[0] = robot.home[robot.mechanism.actuated]
-        self._message = writer(robot.actuators), names_of(robot.actuators), rows, record(Cursor)
+        self._message = (
+            messages.writer(robot.actuators),
+            names_of(robot.actuators),
+            rows,
+            record(Cursor),
+        )
 
         options = {"robot": robot.name, "kp": 100, "kd": 1, "state_timeout": 60}
         is_node = subject == SUBJECTS[0]
@@ -162,11 +160,11 @@ def long_trajectory(robot):
     path = pick_and_place(robot.coordinates, robot.home_coordinates, cycle_time=10.0)
     times = path.times[0] + np.arange(1, 10_001) * PERIOD
     stream, rows = (
-        writer(robot.coordinates, len(times)),
+        messages.writer(robot.coordinates, len(times)),
         np.pad(path.at(times), [(0, 0), (0, 1), (0, 0)]),
     )
-    jit(write_trajectory)(stream, 0, names_of(robot.coordinates), times, rows)
-    return written(stream)
+    jit(messages.write_trajectory)(stream, 0, names_of(robot.coordinates), times, rows)
+    return messages.written(stream)
 
 
 def measure(robot, subject, loaded, cycles):

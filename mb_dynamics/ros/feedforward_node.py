@@ -14,15 +14,13 @@ from mb_dynamics.controller import modes
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.ros.feedforward.control_loop import ControlLoop
-from mb_dynamics.ros.feedforward.display import Display
 from mb_dynamics.ros.feedforward.exchange import EFFORT_COMMAND
-from mb_dynamics.ros.feedforward.executor_waker import executor_waker
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
-from mb_dynamics.ros.feedforward.requests import Requests
+from mb_dynamics.ros.feedforward.slow_topics import Display, Requests
 from mb_dynamics.ros.feedforward.status import StatusPublisher
-from mb_dynamics.ros.startup.parameters import Parameters
+from mb_dynamics.ros.feedforward.threads import executor_waker
+from mb_dynamics.ros.startup.parameters import Parameters, load_robot
 from mb_dynamics.ros.startup.process import REFUSALS, run_node
-from mb_dynamics.ros.startup.robot_source import load_robot
 from mb_dynamics.ros.transport.endpoints import leave_clock_topic
 from mb_dynamics.solver.robot import Robot
 

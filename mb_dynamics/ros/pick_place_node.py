@@ -13,9 +13,8 @@ from rclpy.node import Node
 from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.core.parameters import parameter
-from mb_dynamics.ros.startup.parameters import Parameters
+from mb_dynamics.ros.startup.parameters import Parameters, RobotParameters, load_robot
 from mb_dynamics.ros.startup.process import run_node
-from mb_dynamics.ros.startup.robot_source import RobotParameters, load_robot
 from mb_dynamics.ros.transport.conversions import trajectory_message, values_of
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS, leave_clock_topic
 from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place

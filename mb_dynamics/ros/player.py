@@ -27,7 +27,7 @@ from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.core.parameters import values_from
 from mb_dynamics.identification.approach import approached
 from mb_dynamics.ros.startup.environment import udp_only
-from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.startup.parameters import RobotParameters
 from mb_dynamics.ros.transport.conversions import trajectory_message, values_of
 from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS, STATUS_QOS
 from mb_dynamics.solver.robot import Robot
@@ -181,18 +181,14 @@ class Player:
         self._await(is_answered, f"{self._name} did not report its parameters")
         response = next(answer for answer in answers if answer.done()).result()
         values = map(parameter_value_to_python, response.values)
-        parameters = values_from(RobotParameters, dict(zip(request.names, values, strict=True)))
+        given = values_from(RobotParameters, dict(zip(request.names, values, strict=True)))
         with suppress(DescriptionError):
-            if source := parameters.robot or parameters.robot_description:
-                return parameters.robot_from(source)
+            if source := given.robot or given.robot_description:
+                return given.robot_from(source)
         topic = f"{self._name.rpartition('/')[0]}/robot_description"
-        unreadable = f"the node's robot '{parameters.robot}' cannot be read here, and " * bool(
-            source
-        )
-        description = self._next(
-            String, topic, DESCRIPTION_QOS, f"{unreadable}nothing came on {topic}"
-        )
-        return parameters.robot_from(description.data)
+        cause = f"the node's robot '{given.robot}' cannot be read here, and " if source else ""
+        description = self._next(String, topic, DESCRIPTION_QOS, f"{cause}nothing came on {topic}")
+        return given.robot_from(description.data)
 
     def _pose(self) -> Floats:
         topic = f"{self._name}/joint_states"

@@ -16,9 +16,8 @@ from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.ros.simulator.status import SimulatorStatus
 from mb_dynamics.ros.simulator.topics import PlantTopics
-from mb_dynamics.ros.startup.parameters import Parameters
+from mb_dynamics.ros.startup.parameters import Parameters, load_robot
 from mb_dynamics.ros.startup.process import REFUSALS, run_node
-from mb_dynamics.ros.startup.robot_source import load_robot
 from mb_dynamics.ros.transport.conversions import read_payload, read_task_wrench, stamp_of
 from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS, leave_clock_topic
 from mb_dynamics.ros.transport.rclpy_internals import take_all

@@ -21,6 +21,8 @@ _ANSWERS = {
 #: Seconds for an endpoint of a node that is already running to be discovered.
 _DISCOVERY_TIMEOUT = 20.0
 
+_Answers = dict[str, list[tuple[dict[str, str], int]]]
+
 
 class AcknowledgedPublisher:
     def __init__(self, session: Session) -> None:
@@ -32,9 +34,7 @@ class AcknowledgedPublisher:
         }
         self._with_status: set[str] = set()
         #: The answers on each topic that are not yet examined, each with the time it was sent.
-        self._answers: dict[str, list[tuple[dict[str, str], int]]] = {
-            topic: [] for topic in _ANSWERS
-        }
+        self._answers: _Answers = {topic: [] for topic in _ANSWERS}
 
     def has_status(self, name: str) -> bool:
         """Return whether a status has come from this node of ours."""
@@ -106,7 +106,7 @@ class AcknowledgedPublisher:
                         f"send it between two runs{advice}"
                     )
 
-    def _take_answers(self) -> dict[str, list[tuple[dict[str, str], int]]]:
+    def _take_answers(self) -> _Answers:
         for name, inbox in self._inboxes.items():
             for status, sent in take_all(inbox.subscription):
                 self._with_status.add(name)

@@ -7,7 +7,7 @@ from typing import Any
 from mb_dynamics.core.errors import listing, unknown_name
 from mb_dynamics.description.loading import load
 from mb_dynamics.description.writing import standalone_urdf
-from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.startup.parameters import RobotParameters
 from mb_dynamics.solver.robot import Robot
 
 #: These make a run repeatable, so the user cannot change them.

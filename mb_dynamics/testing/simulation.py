@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from math import inf
 from typing import Any, TypeAlias
 
@@ -123,9 +124,8 @@ class Simulation:
         message = payload_message(as_payload(payload), self._time + _nanoseconds("after", after))
         topic = f"{self._controller}/payload"
         if tell_controller:
-            self._publisher.connect(
-                topic, type(message), "; without one, pass tell_controller=False"
-            )
+            advice = "; without one, pass tell_controller=False"
+            self._publisher.connect(topic, type(message), advice)
         self.publish("simulator/payload", message)
         if tell_controller:
             self.publish(topic, message)
@@ -157,10 +157,8 @@ class Simulation:
     def start_sender(self, command: Command) -> NodeProcess:
         """Start a program, and wait until the feedforward node has accepted its trajectory."""
         self._require_feedforward("start_sender")
-        self._publisher.await_answer(
-            "/feedforward/trajectory",
-            lambda: self._session.run("the sender", _command_line(command)),
-        )
+        start = partial(self._session.run, "the sender", _command_line(command))
+        self._publisher.await_answer("/feedforward/trajectory", start)
         return self._session.watched[-1]
 
     def run(self, duration: float) -> Recording:
@@ -195,15 +193,13 @@ class Simulation:
     ) -> None:
         session = self._session
         commands, states = topics_for(bool(simulator.get("ros2_control")))
-        self._recorder, self._publisher = (
-            Recorder(session, self.robot, states),
-            AcknowledgedPublisher(session),
-        )
+        self._recorder = Recorder(session, self.robot, states)
+        self._publisher = AcknowledgedPublisher(session)
         if isinstance(controller, Mapping):
             session.start("feedforward", controller).is_needed = True
         else:
             session.run("the controller", _command_line(controller)).is_needed = True
-        # Started last and so ended first, so the controller need not wait for its acknowledgement.
+        # It starts last and ends first, so the controller need not wait for its acknowledgement.
         session.start("simulator", simulator).is_needed = True
         # A call for zero steps returns when the first state is answered.
         self._take_steps(0)

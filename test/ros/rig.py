@@ -21,6 +21,8 @@ from mb_dynamics.ros.transport.endpoints import STATUS_QOS
 from mb_dynamics.ros.transport.rclpy_internals import Inbox
 
 SECOND, MILLISECOND = 10**9, 10**6
+XYZ, MOTORS = ["x", "y", "z"], ["motor1", "motor2", "motor3"]
+HOME, REST, AWAY = np.array([0, 0, -0.75]), np.zeros(3), np.array([0.15, -0.05, 0.03])
 KP, KD = 1000.0, 20.0
 TUNING = {
     "kp": [KP],

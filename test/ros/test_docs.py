@@ -8,7 +8,7 @@ from mb_dynamics.core.parameters import parameter_table
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 from mb_dynamics.ros.pick_place_node import PickPlaceParameters
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
-from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.startup.parameters import RobotParameters
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = {

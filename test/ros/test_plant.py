@@ -94,7 +94,7 @@ def test_efforts_are_clipped(delta, limit, applied):
     twin.step(applied, 0.001)
     assert list(plant.measured[2, delta.mechanism.actuated]) == applied
     assert_allclose(plant.truth[1], twin.velocities, atol=1e-9)
-    assert plant.saturated == 1
+    assert plant.drives.saturated == 1
 
 
 def test_noise_is_seeded_and_of_its_size_and_leaves_the_motion_alone(delta):

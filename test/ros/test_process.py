@@ -11,8 +11,7 @@ from rclpy.node import Node
 
 from mb_dynamics.ros.startup import process
 from mb_dynamics.ros.startup.environment import private_domain
-from mb_dynamics.ros.startup.parameters import Parameters
-from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.startup.parameters import Parameters, RobotParameters
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 

@@ -135,7 +135,7 @@ def test_a_torque_offset_spares_a_servo_its_error_and_the_sum_is_clipped(delta, 
     clipped.command(np.full(3, 1e4))
     assert not history(clipped, 2)[0, :, 2].any(), "an offset alone opens no brake"
     assert_array_equal(stream(clipped, delta, rest[:5])[2], 160)
-    assert (helped.saturated, clipped.saturated) == (0, 5)
+    assert (helped.drives.saturated, clipped.drives.saturated) == (0, 5)
 
 
 @pytest.mark.parametrize("fault", ["power", "heartbeat"])

@@ -28,29 +28,12 @@ class Driver:
         is_hardware, qos = parameters.get("ros2_control"), QoSProfile(depth=1000)
         states = "robot_joint_states" if is_hardware else "joint_states"
         node.create_subscription(JointState, states, self._on_state, qos)
-        for kind, topic, keep, profile in (
-            (Bool, "drives_enabled", lambda flag: self.enabled.append(flag.data), qos),
-            (Clock, "/clock", lambda tick: self.clock.append(tick.clock), qos),
-            (
-                String,
-                "robot_description",
-                lambda text: self.descriptions.append(text.data),
-                DESCRIPTION_QOS,
-            ),
-            (
-                DiagnosticStatus,
-                "simulator/status",
-                lambda status: self.statuses.append(values_of(status)),
-                STATUS_QOS,
-            ),
-            (
-                DiagnosticArray,
-                "/diagnostics",
-                lambda array: self.diagnostics.update(values_of(array.status[0])),
-                qos,
-            ),
-        ):
-            node.create_subscription(kind, topic, keep, profile)
+        listen = node.create_subscription
+        listen(Bool, "drives_enabled", lambda flag: self.enabled.append(flag.data), qos)
+        listen(Clock, "/clock", lambda tick: self.clock.append(tick.clock), qos)
+        listen(String, "robot_description", self._on_description, DESCRIPTION_QOS)
+        listen(DiagnosticStatus, "simulator/status", self._on_status, STATUS_QOS)
+        listen(DiagnosticArray, "/diagnostics", self._on_diagnostics, qos)
         self.commands = (
             node.create_publisher(JointState, "robot_joint_commands", qos)
             if is_hardware
@@ -75,6 +58,15 @@ class Driver:
 
     def _on_state(self, message):
         self.states[stamp_of(message)] = message
+
+    def _on_description(self, text):
+        self.descriptions.append(text.data)
+
+    def _on_status(self, status):
+        self.statuses.append(values_of(status))
+
+    def _on_diagnostics(self, array):
+        self.diagnostics.update(values_of(array.status[0]))
 
     def command(self, *efforts):
         self.commands.publish(Float64MultiArray(data=efforts))

@@ -6,15 +6,11 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from numpy.testing import assert_allclose
-from ros.rig import KD, KP, MILLISECOND, SECOND, trajectory
+from ros.rig import AWAY, HOME, KD, KP, MILLISECOND, MOTORS, REST, SECOND, XYZ, trajectory
 from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
 
 from mb_dynamics.ros.transport.conversions import stamp_of
-
-XYZ, MOTORS = ["x", "y", "z"], ["motor1", "motor2", "motor3"]
-HOME, REST = np.array([0, 0, -0.75]), np.zeros(3)
-AWAY = np.array([0.15, -0.05, 0.03])
 
 
 def weight_at(rig, positions):

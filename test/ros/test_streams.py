@@ -3,10 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from ros.rig import MILLISECOND, SECOND, trajectory
+from ros.rig import HOME, MILLISECOND, MOTORS, REST, SECOND, XYZ, trajectory
 
-XYZ, MOTORS = ["x", "y", "z"], ["motor1", "motor2", "motor3"]
-HOME, REST = np.array([0, 0, -0.75]), np.zeros(3)
 BELT = np.array([0.2, 0.1, 0])
 
 

@@ -1,4 +1,4 @@
-"""The node with more actuators, or more coordinates, than freedoms."""
+"""The node with more actuators, or more coordinates, than degrees of freedom."""
 
 import numpy as np
 import pytest

@@ -7,12 +7,10 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from ros.rig import KD, KP, MILLISECOND, SECOND, Rig, trajectory
+from ros.rig import AWAY, HOME, KD, KP, MILLISECOND, REST, SECOND, XYZ, Rig, trajectory
 
 from mb_dynamics.ros.transport.conversions import stamp_of
 
-XYZ, HOME, REST = ["x", "y", "z"], np.array([0, 0, -0.75]), np.zeros(3)
-AWAY = np.array([0.15, -0.05, 0.03])
 RECEIVER = """
 import sys, rclpy
 from std_msgs.msg import Float64MultiArray

@@ -6,16 +6,12 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Vector3
 from numpy.testing import assert_allclose
 from rclpy.serialization import deserialize_message
-from ros.rig import KD, KP, MILLISECOND, SECOND, trajectory
+from ros.rig import AWAY, HOME, KD, KP, MILLISECOND, MOTORS, REST, SECOND, XYZ, trajectory
 from trajectory_msgs.msg import JointTrajectory
 
 import mb_dynamics as mb
 from mb_dynamics.ros.transport.conversions import stamp_of
 from mb_dynamics.ros.transport.messages import read_stamp, reader
-
-XYZ, MOTORS = ["x", "y", "z"], ["motor1", "motor2", "motor3"]
-HOME, REST = np.array([0, 0, -0.75]), np.zeros(3)
-AWAY = np.array([0.15, -0.05, 0.03])
 
 
 def least_jerk(start, travel, seconds, times):

@@ -11,17 +11,13 @@ from rclpy.node import Node
 
 from mb_dynamics.controller.modes import Event, Mode
 from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.supervision import allocation
 from mb_dynamics.controller.supervision.admission import Admission
-from mb_dynamics.controller.supervision.allocation import (
-    compile_kernels,
-    new_controller,
-    new_mailbox,
-)
 from mb_dynamics.controller.supervision.supervisor import Snapshot, Supervisor
 from mb_dynamics.ros.feedforward.compiled_loop import compile_serving
 from mb_dynamics.ros.feedforward.exchange import EFFORT_COMMAND, new_exchange
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
-from mb_dynamics.ros.feedforward.realtime import request_realtime, shorten_time_slice
+from mb_dynamics.ros.feedforward.threads import request_realtime, shorten_time_slice
 from mb_dynamics.ros.feedforward.transports import Topics, open_transport
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND, UNKNOWN
@@ -38,17 +34,14 @@ _LAST_COMMAND_TIMEOUT = Duration(seconds=4)
 class ControlLoop:
     def __init__(self, node: Node, robot: Robot, parameters: FeedforwardParameters) -> None:
         self.robot = robot
-        self._kernels = kernels = compile_kernels(robot, parameters.friction_velocity)
-        controller = new_controller(robot, kernels, parameters)
+        self._kernels = kernels = allocation.compile_kernels(robot, parameters.friction_velocity)
+        controller = allocation.new_controller(robot, kernels, parameters)
         use_sim_time = bool(node.get_parameter("use_sim_time").value)
+        lockstep, is_auto = parameters.lockstep, parameters.drive_mode == "auto"
         self.exchange = new_exchange(
-            robot,
-            controller,
-            use_sim_time=use_sim_time,
-            lockstep=parameters.lockstep,
-            detects_drives=parameters.drive_mode == "auto",
+            robot, controller, use_sim_time=use_sim_time, lockstep=lockstep, detects_drives=is_auto
         )
-        mailbox = new_mailbox(controller)
+        mailbox = allocation.new_mailbox(controller)
         self.supervisor = Supervisor(controller, mailbox, kernels.joints, self.pause)
         self.admission = Admission(self.supervisor, kernels)
         self.admission.compile()
@@ -56,7 +49,7 @@ class ControlLoop:
         self._serve = compile_serving(controller, mailbox, self.exchange)
 
         on_measurement = controller.checker.settings.on_measurement
-        self.topics = Topics(node, on_measurement, use_sim_time, parameters.lockstep)
+        self.topics = Topics(node, on_measurement, use_sim_time, lockstep)
         self.transport = open_transport(node, self.topics, parameters.transport)
         self.exchange.loop.running = True
         self._failure: Exception | None = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from mb_dynamics.controller.supervision.parameters import ControllerParameters
 from mb_dynamics.core.parameters import parameter
-from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.startup.parameters import RobotParameters
 
 
 @dataclass(frozen=True)

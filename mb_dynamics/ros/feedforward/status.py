@@ -27,8 +27,8 @@ from mb_dynamics.ros.feedforward.control_loop import ControlLoop
 from mb_dynamics.ros.transport.conversions import (
     DIAGNOSTICS_PERIOD,
     WARNING_DURATION,
-    key_values,
     seconds,
+    status_message,
 )
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS
 from mb_dynamics.trajectory.spline import SECOND
@@ -199,13 +199,8 @@ class StatusPublisher:
             level, message = DiagnosticStatus.WARN, f"{self._state}; {warning}"
         elif self._state == "unpowered":
             level = DiagnosticStatus.WARN
-        return DiagnosticStatus(
-            level=level,
-            name=self._node.get_fully_qualified_name(),
-            message=message,
-            hardware_id=self._loop.robot.name if self._loop else "",
-            values=key_values({"state": self._state, **values}),
-        )
+        robot = self._loop.robot.name if self._loop else ""
+        return status_message(self._node, robot, level, message, state=self._state, **values)
 
     def _publish_diagnostics(self, present: Snapshot | None) -> None:
         self._diagnosed = time.monotonic()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 
 from mb_dynamics.core.parameters import parameter
-from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.startup.parameters import RobotParameters
 
 
 def _per_actuator(description: str, *default: float) -> tuple[float, ...]:

@@ -1,6 +1,7 @@
 """The simulated robot with its drives, command delay and sensor errors."""
 
 from collections.abc import Callable
+from functools import partial
 from heapq import heappop, heappush
 from typing import Protocol
 
@@ -76,10 +77,8 @@ class Plant:
         self._is_noisy = bool(self._noise.any())
         self._random = np.random.default_rng(parameters.seed)
         resolutions = each("encoder_resolution")
-        self._encoded, self._resolutions = (
-            self._actuated[resolutions > 0],
-            resolutions[resolutions > 0],
-        )
+        self._encoded = self._actuated[resolutions > 0]
+        self._resolutions = resolutions[resolutions > 0]
         #: The scheduled payloads and wrenches, by time and by kind, and a heap of those times.
         self._loads: dict[int, dict[str, Callable[[], None]]] = {}
         self._load_times: list[int] = []
@@ -89,11 +88,6 @@ class Plant:
             self.carry(Payload(parameters.payload_mass), 0)
         self._physics = _gazebo(robot, parameters, physics_step) if is_gazebo else Simulator(robot)
         self.reset()
-
-    @property
-    def saturated(self) -> int:
-        """How many efforts were clipped."""
-        return self.drives.saturated
 
     def reset(self) -> None:
         """Return to home, braked. Time keeps running, as it does after Gazebo's reset_world."""
@@ -126,11 +120,8 @@ class Plant:
         assert self._task
         # Without a wrench, the physics is faster.
         link, given = self._task.link, wrench if wrench.any() else None
-        self._schedule(
-            "wrench",
-            stamp,
-            lambda: self._physics.set_wrench(link, given, turns_with_link=turns_with_link),
-        )
+        change = partial(self._physics.set_wrench, link, given, turns_with_link=turns_with_link)
+        self._schedule("wrench", stamp, change)
 
     def advance(self) -> None:
         """Take one step, split if it is long or if a command or a load changes within it."""
@@ -142,9 +133,8 @@ class Plant:
             if load_times and load_times[0] == self.time:
                 for change in self._loads.pop(heappop(load_times)).values():
                     change()
-            until = drives.take_due(
-                self.time, min(end, self.time + self._max_substep, *load_times[:1])
-            )
+            limit = min(end, self.time + self._max_substep, *load_times[:1])
+            until = drives.take_due(self.time, limit)
             if drives.braked != self._physics.braked:
                 self._physics.braked = drives.braked
             effort = drives.effort(self._actuator_state, self.time, until)

@@ -12,8 +12,8 @@ from mb_dynamics.ros.simulator.plant import Plant
 from mb_dynamics.ros.transport.conversions import (
     DIAGNOSTICS_PERIOD,
     WARNING_DURATION,
-    key_values,
     seconds,
+    status_message,
 )
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS
 from mb_dynamics.trajectory.spline import SECOND
@@ -21,7 +21,7 @@ from mb_dynamics.trajectory.spline import SECOND
 
 class SimulatorStatus:
     def __init__(self, node: Node, robot_name: str, state: str) -> None:
-        self._node, self._robot_name = node, robot_name
+        self._node, self._robot = node, robot_name
         self._status = node.create_publisher(DiagnosticStatus, "~/status", STATUS_QOS)
         self._diagnostics = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._refused: Counter[str] = Counter()
@@ -69,7 +69,7 @@ class SimulatorStatus:
         self._diagnosed = now, plant.time
         status = self._message(
             real_time_factor=f"{(plant.time - simulated) / SECOND / (now - before):.3f}",
-            saturated_commands=plant.saturated,
+            saturated_commands=plant.drives.saturated,
             refused_commands=self._refused["command"],
             refused_payloads=self._refused["payload"],
             refused_wrenches=self._refused["wrench"],
@@ -85,10 +85,4 @@ class SimulatorStatus:
             level = DiagnosticStatus.ERROR
         elif time.monotonic() - max(self._warned.values()) < WARNING_DURATION:
             level, message = DiagnosticStatus.WARN, f"{self.state}; {self._last_refusal}"
-        return DiagnosticStatus(
-            level=level,
-            name=self._node.get_fully_qualified_name(),
-            message=message,
-            hardware_id=self._robot_name,
-            values=key_values({"state": self.state, **values}),
-        )
+        return status_message(self._node, self._robot, level, message, state=self.state, **values)

@@ -19,7 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.ros.startup.environment import udp_only
 from mb_dynamics.ros.startup.parameter_text import quote_text_arguments
-from mb_dynamics.ros.startup.robot_source import RobotParameters
+from mb_dynamics.ros.startup.parameters import RobotParameters
 
 #: What a node raises to refuse its input or to give up.
 REFUSALS = (MechanismError, ValueError, OSError, RuntimeError, ImportError)

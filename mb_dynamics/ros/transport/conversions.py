@@ -1,11 +1,10 @@
 """Conversions between ROS messages and payloads, wrenches, waypoints and status values."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Duration
-from diagnostic_msgs.msg import KeyValue
+from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
 from geometry_msgs.msg import InertiaStamped
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
@@ -114,8 +113,10 @@ def trajectory_message(waypoints: Waypoints, name: str = "") -> JointTrajectory:
     return message
 
 
-def key_values(values: Mapping[str, object]) -> list[Any]:
-    return [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+def status_message(node: Any, robot: str, level: bytes, text: str, **values: object) -> Any:
+    pairs = [KeyValue(key=key, value=str(value)) for key, value in values.items()]
+    name = node.get_fully_qualified_name()
+    return DiagnosticStatus(level=level, name=name, message=text, hardware_id=robot, values=pairs)
 
 
 def values_of(status: Any) -> dict[str, str]:

@@ -1,10 +1,15 @@
-"""Linux's scheduling and memory options for the control thread."""
+"""Keeps the control thread on time: Linux's real-time options, and an executor that sleeps."""
 
 import ctypes
 import os
 import platform
+import select
+import signal
+import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
 
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 
@@ -55,3 +60,39 @@ def request_realtime(thread_id: int, parameters: FeedforwardParameters) -> Itera
             f"lock_memory is not in effect: {os.strerror(ctypes.get_errno())}; "
             "set this user's memlock to unlimited in /etc/security/limits.conf"
         )
+
+
+@contextmanager
+def executor_waker(
+    period: float, has_work: Callable[[], bool], wake: Callable[[], None]
+) -> Iterator[None]:
+    """Call `wake` if `has_work`, and on a signal, whose handler needs the main thread awake.
+
+    One pass of rclpy's executor costs as much as twenty control cycles. On a timer it would occupy
+    a core for long enough to raise the loop's latency. Polling from a thread does not.
+    """
+    done = Event()
+
+    def watch() -> None:
+        while not done.is_set():
+            if signalled := select.select([signals], [], [], period)[0]:
+                signals.recv(64)
+            try:
+                if signalled or has_work():
+                    wake()
+            except Exception:  # The main thread will raise it again, unless it was transient.
+                wake()
+
+    signals, sender = socket.socketpair()
+    with signals, sender:
+        sender.setblocking(False)
+        before = signal.set_wakeup_fd(sender.fileno())
+        thread = Thread(target=watch, name="waker", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(before)
+            done.set()
+            sender.send(b"\0")
+            thread.join()

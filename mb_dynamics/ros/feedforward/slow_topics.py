@@ -1,29 +1,28 @@
-"""The feedforward node's slow topics: trajectories and payloads."""
+"""The feedforward node's topics outside the control cycle, which its executor serves."""
 
 from typing import Any
 
 from geometry_msgs.msg import InertiaStamped
 from rclpy.node import Node
+from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.controller.modes import Event
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.realtime.goals import MOST_GOALS
 from mb_dynamics.controller.supervision.payloads import carry
+from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.ros.feedforward.control_loop import ControlLoop
 from mb_dynamics.ros.feedforward.status import StatusPublisher
-from mb_dynamics.ros.transport.conversions import (
-    frame_and_name,
-    read_payload,
-    read_text,
-    read_waypoints,
-    stamp_of,
-)
+from mb_dynamics.ros.transport import conversions
 from mb_dynamics.ros.transport.messages import read_stamp, reader
+from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, POSITION, SECOND, UNKNOWN
 
 
 class Requests:
+    """Receives trajectories and payloads."""
+
     def __init__(self, node: Node, loop: ControlLoop, status: StatusPublisher) -> None:
         self._node, self._loop, self._status = node, loop, status
         self._subscriptions = [
@@ -50,10 +49,10 @@ class Requests:
         self._status.update()
         stream, root = reader(message), self._loop.robot.mechanism.root
         stamp = read_stamp(stream)
-        frame, name = frame_and_name(read_text(stream))
+        frame, name = conversions.frame_and_name(conversions.read_text(stream))
         request = self._status.new_request(stamp, name)
         try:
-            if not (waypoints := read_waypoints(stream)):
+            if not (waypoints := conversions.read_waypoints(stream)):
                 self._status.accept(request, self._loop.supervisor.stop())
             elif frame in ("", root):
                 self._status.accept(request, *self._loop.admission.submit(waypoints, stamp))
@@ -66,11 +65,47 @@ class Requests:
             self._status.refuse("trajectory", request, str(error))
 
     def _on_payload(self, message: Any) -> None:
-        _, name = frame_and_name(message.header.frame_id)
-        request = self._status.new_request(stamp_of(message), name)
+        _, name = conversions.frame_and_name(message.header.frame_id)
+        request = self._status.new_request(conversions.stamp_of(message), name)
         try:
-            self.carry(read_payload(message, self._loop.robot), request.stamp)
+            self.carry(conversions.read_payload(message, self._loop.robot), request.stamp)
         except ValueError as error:
             self._status.refuse("payload", request, str(error))
         else:
             self._status.accept_payload(request)
+
+
+class Display:
+    """Publishes all joints for display: at the measured pose, or else at the reference."""
+
+    def __init__(self, node: Node, loop: ControlLoop) -> None:
+        self._node, self._loop, self._pose = node, loop, loop.robot.home
+        self._publisher = node.create_publisher(JointState, "~/joint_states", 10)
+
+    @property
+    def has_subscriber(self) -> bool:
+        return bool(self._publisher.get_subscription_count())
+
+    def publish(self) -> None:
+        if not self.has_subscriber:
+            return
+        robot, controller = self._loop.robot, self._loop.supervisor.controller
+        present = self._loop.supervisor.snapshot()
+        measured = all(state.time != UNKNOWN for state in controller.observer.accepted)
+        if not (measured or present.track.exists):
+            return
+        work = controller.observer.pose if measured else controller.reference.pose
+        space = ACTUATOR_SPACE if measured else present.track.space
+        positions = self._loop.supervisor.read(work.outcomes[space, POSITION].copy)
+        try:
+            self._pose = robot.positions_at(robot.actuators, positions, near=self._pose)
+        except MechanismError:
+            # The straight path from the last pose shown may leave the workspace.
+            self._pose = robot.home
+            return
+        message = JointState(name=robot.joints, position=self._pose.tolist())
+        message.header.stamp.sec, message.header.stamp.nanosec = divmod(max(present.now, 0), SECOND)
+        self._publisher.publish(message)
+
+    def close(self) -> None:
+        self._node.destroy_publisher(self._publisher)
