@@ -14,6 +14,8 @@ if find_spec("rclpy") is None:
     collect_ignore_glob = ["test_*.py"]
 
 TRANSPORTS = ["compiled", "rclpy"]
+ANNOUNCEMENTS = """<builtin><discovery_config><leaseAnnouncement>
+<sec>0</sec><nanosec>200000000</nanosec></leaseAnnouncement></discovery_config></builtin>"""
 
 
 def pytest_report_collectionfinish():
@@ -52,6 +54,20 @@ def _forked_nodes():
         patch.setattr("mb_dynamics.ros.startup.session.spawn", fork_or_spawn)
         yield
         server.kill()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_discovery(tmp_path_factory):
+    """Under our Fast DDS profile a late process is found at the next announcement, in up to 3 s."""
+    from mb_dynamics.ros.startup.environment import udp_only
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in udp_only().items():
+            if name.endswith("PROFILES_FILE"):
+                profile = Path(value).read_text().replace("</rtps>", f"{ANNOUNCEMENTS}</rtps>")
+                (value := tmp_path_factory.mktemp("dds") / "fastdds.xml").write_text(profile)
+            patch.setenv(name, str(value))
+        yield
 
 
 @pytest.fixture(scope="session")
