@@ -86,7 +86,7 @@ import rclpy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-rclpy.init()
+rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)  # SIGTERM then ends it at once.
 node, answers = rclpy.create_node("scripted"), iter([[0.0] * 3] * 2 + [[0.0], [1e30] * 3])
 commands = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
 answer = lambda state: commands.publish(Float64MultiArray(data=next(answers)))
@@ -126,7 +126,7 @@ def on_state(state):
         payloads.wait_for_all_acked()
     commands.publish(Float64MultiArray(data=[1.0, -2.0, 3.0]))
 
-rclpy.init()
+rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)  # SIGTERM then ends it at once.
 node = rclpy.create_node("gripper")
 payloads = node.create_publisher(InertiaStamped, "simulator/payload", 1)
 commands = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
