@@ -21,8 +21,9 @@ demo: $(VENV)/.has-base
 	$(BIN)/mb-dynamics demo
 
 # A sourced ROS brings pytest plugins that were written for an older pytest. Threads only slow
-# the small matrices down. The tests of a file share their robots and nodes.
-PYTEST_ENV := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OPENBLAS_NUM_THREADS=1
+# the small matrices down. The tests of a file share their robots and nodes, and the many processes
+# that they start share bytecode.
+PYTEST_ENV := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=
 PYTEST := -m pytest -p xdist.plugin -n 2 --dist loadfile
 
 test: $(VENV)/.has-test

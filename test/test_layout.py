@@ -55,7 +55,9 @@ def test_no_class_name_is_defined_twice():
 
 
 def test_numbas_internals_stand_in_one_file():
-    private = re.compile(r"numba\.core|_nrt\b|dispatcher\._|_rebuild|_final_module|magic_tuple")
+    private = re.compile(
+        r"numba\.core|_nrt\b|dispatcher\._|_rebuild|_final_module|_getvalue|magic_tuple"
+    )
     paths = (ROOT / "mb_dynamics").rglob("*.py")
     assert [path.name for path in paths if private.search(path.read_text())] == ["jit.py"]
 

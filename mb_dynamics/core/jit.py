@@ -29,12 +29,11 @@ except ImportError as error:
 if numba.version_info.short < _OLDEST_NUMBA:
     raise ImportError(f"Found numba {numba.__version__}. {_NUMBA_ADVICE}")
 
-from numba import types
+from numba import extending, types
 from numba.core import caching, cgutils, compiler, serialize
 from numba.core.registry import cpu_target
 from numba.core.typeconv import Conversion
 from numba.core.typing import templates
-from numba.extending import lower_builtin, lower_cast, lower_getattr_generic, models, register_model
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -89,7 +88,7 @@ def inner(function: Function) -> Function:
         def generic(self, arguments: Any, keywords: Any) -> Any:
             return None if keywords else compiled(tuple(map(_passed_as, arguments))).signature
 
-    @lower_builtin(function, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    @extending.lower_builtin(function, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         callee = compiled(signature.args)
         context.add_linking_libs([callee.library])
@@ -117,6 +116,22 @@ def by_reference(layout: Class) -> Class:
 def machine() -> tuple[str, str, str]:
     """The triple, the CPU and the CPU features that numba compiles for."""
     return cast(tuple[str, str, str], cpu_target.target_context.codegen().magic_tuple())
+
+
+@extending.intrinsic  # type: ignore[untyped-decorator]
+def bytes_at(typing_context: Any, address: Any, length: Any) -> Any:
+    """View memory as an array, like `numba.carray` but without numba's runtime."""
+    kind = types.uint8[::1]
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, one = context.make_array(kind)(context, builder), cgutils.intp_t(1)
+        data = builder.inttoptr(values[0], array.data.type)
+        context.populate_array(
+            array, data=data, shape=[values[1]], strides=[one], itemsize=one, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(types.int64, types.int64), generate
 
 
 @memoized
@@ -184,8 +199,8 @@ class _Address(types.Type):  # type: ignore[misc]
         return Conversion.safe if other == self.target else None
 
 
-@register_model(_Address)
-class _AddressModel(models.PrimitiveModel):  # type: ignore[misc]
+@extending.register_model(_Address)
+class _AddressModel(extending.models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _Address) -> None:
         super().__init__(manager, kind, manager.lookup(kind.target).get_value_type().as_pointer())
 
@@ -199,13 +214,13 @@ class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
         return _passed_as(kind.target[fields.index(name)]) if name in fields else None
 
 
-@lower_getattr_generic(_Address)  # type: ignore[untyped-decorator]
+@extending.lower_getattr_generic(_Address)  # type: ignore[untyped-decorator]
 def _field(context: Any, builder: Any, kind: _Address, address: Any, name: str) -> Any:
     index = kind.target.fields.index(name)
     field = cgutils.gep_inbounds(builder, address, 0, index)
     return field if isinstance(_passed_as(kind.target[index]), _Address) else builder.load(field)
 
 
-@lower_cast(types.BaseNamedTuple, _Address)  # type: ignore[untyped-decorator]
+@extending.lower_cast(types.BaseNamedTuple, _Address)  # type: ignore[untyped-decorator]
 def _address_of(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
     return cgutils.alloca_once_value(builder, value)

@@ -25,7 +25,7 @@ def test_servos_brakes_and_a_wrench_act_as_in_the_builtin_physics(mode):
         plant.push(np.array([50.0, 0, -80, 0, 0, 0]), False, 10**7)
         runs.append([])
         for step in range(150):
-            plant.hear(not 40 <= step < 50)
+            plant.take_heartbeat(not 40 <= step < 50)
             plant.drives.has_power = not 90 <= step < 100
             target = robot.home[actuated] + rates * step / 1000
             plant.command(target if mode == "position" else rates, mode)

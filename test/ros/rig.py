@@ -16,11 +16,13 @@ from std_msgs.msg import Float64MultiArray, Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import mb_dynamics as mb
-from mb_dynamics.ros.transport.endpoints import STATUS_QOS, Inbox
-from mb_dynamics.ros.transport.key_values import values_of
-from mb_dynamics.ros.transport.payloads import stamp_of
+from mb_dynamics.ros.transport.conversions import stamp_of, values_of
+from mb_dynamics.ros.transport.endpoints import STATUS_QOS
+from mb_dynamics.ros.transport.rclpy_internals import Inbox
 
 SECOND, MILLISECOND = 10**9, 10**6
+XYZ, MOTORS = ["x", "y", "z"], ["motor1", "motor2", "motor3"]
+HOME, REST, AWAY = np.array([0, 0, -0.75]), np.zeros(3), np.array([0.15, -0.05, 0.03])
 KP, KD = 1000.0, 20.0
 TUNING = {
     "kp": [KP],
@@ -76,7 +78,7 @@ class Run(NamedTuple):
 
 
 class Rig:
-    def __init__(self, session, robot, namespace, **parameters):
+    def __init__(self, session, robot, namespace, prefix=(), **parameters):
         self.session, self.robot, self.namespace = session, robot, namespace
         self.feedforward = mb.Feedforward(robot)
         self.home = robot.home[robot.mechanism.actuated]
@@ -105,12 +107,9 @@ class Rig:
         )
         node.create_subscription(DiagnosticStatus, f"{name}/status", self._on_status, STATUS_QOS)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, qos)
-        node.create_subscription(
-            JointTrajectory,
-            f"{name}/joint_trajectory",
-            lambda message: self.forwarded.append(message),
-            qos,
-        )
+        # They stay serialized, since they are long and only one test reads them.
+        topic = f"{name}/joint_trajectory"
+        node.create_subscription(JointTrajectory, topic, self._on_preview, qos, raw=True)
         defaults = {
             "robot_description": robot.urdf,
             "trigger": "joint_states",
@@ -120,6 +119,7 @@ class Rig:
             "feedforward",
             {**defaults, **TUNING, **parameters},
             ["-r", f"__ns:={namespace}", "-r", f"/clock:={namespace}/clock"],
+            prefix,
         )
         if not parameters.get("use_sim_time", True):
             del self.publishers["clock"]
@@ -142,6 +142,9 @@ class Rig:
 
     def _on_status(self, message):
         self.statuses.append({**values_of(message), "level": message.level})
+
+    def _on_preview(self, data):
+        self.forwarded.append(data)
 
     def _on_diagnostics(self, message):
         if message.status[0].name == f"{self.namespace}/feedforward":

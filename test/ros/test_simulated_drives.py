@@ -13,7 +13,7 @@ def moves(plant, robot, steps=1, heartbeat=None):
     moved, actuated = [], robot.mechanism.actuated
     for _ in range(steps):
         if heartbeat is not None:
-            plant.hear(heartbeat)
+            plant.take_heartbeat(heartbeat)
         before = plant.truth[0, actuated]
         plant.advance()
         moved.append(bool(np.abs(plant.truth[0, actuated] - before).max() > 1e-10))
@@ -27,7 +27,7 @@ def test_silence_closes_the_brakes_once_a_heartbeat_was_heard(delta, timeout, st
     assert plant.drives.enabled, "even before the first command"
     plant.command(EFFORT)
     assert all(moves(plant, delta, 60))
-    plant.hear(True)
+    plant.take_heartbeat(True)
     assert moves(plant, delta, steps + 2) == [True] * steps + [False] * 2
     assert not plant.drives.enabled
     plant.reset()
@@ -61,7 +61,7 @@ def test_the_brakes_open_with_a_heartbeat_and_a_command_since_they_closed(delta,
         elif event == "step":
             assert not any(moves(plant, delta, heartbeat=False))
         else:
-            plant.hear(event == "true")
+            plant.take_heartbeat(event == "true")
     assert all(moves(plant, delta))
     assert_array_equal(plant.truth[2, delta.mechanism.actuated], 2 * EFFORT)
 
@@ -72,7 +72,7 @@ def test_when_power_returns_the_last_command_acts_if_the_heartbeat_permits(delta
     for plant.drives.has_power in (True, False, True, False):
         assert moves(plant, delta, 3) == [plant.drives.has_power] * 3
         assert plant.drives.enabled == plant.drives.has_power
-    plant.hear(False)
+    plant.take_heartbeat(False)
     plant.drives.has_power = True
     plant.command(EFFORT)
     assert not any(moves(plant, delta, 3))
@@ -135,7 +135,7 @@ def test_a_torque_offset_spares_a_servo_its_error_and_the_sum_is_clipped(delta, 
     clipped.command(np.full(3, 1e4))
     assert not history(clipped, 2)[0, :, 2].any(), "an offset alone opens no brake"
     assert_array_equal(stream(clipped, delta, rest[:5])[2], 160)
-    assert (helped.saturated, clipped.saturated) == (0, 5)
+    assert (helped.drives.saturated, clipped.drives.saturated) == (0, 5)
 
 
 @pytest.mark.parametrize("fault", ["power", "heartbeat"])
@@ -147,7 +147,7 @@ def test_a_position_drive_jumps_to_its_command_only_after_a_loss_of_power(delta,
         if fault == "power":
             plant.drives.has_power = is_well
         else:
-            plant.hear(is_well)
+            plant.take_heartbeat(is_well)
         positions = history(plant, 500 if is_well else 20)[0, :, 0][:, actuated]
         expected = home + 0.3 * (is_well and fault == "power")
         assert_allclose(positions[-1], expected, rtol=0, atol=1e-3)

@@ -15,7 +15,7 @@ from std_msgs.msg import Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 import mb_dynamics as mb
-from mb_dynamics.ros.startup.domains import private_domain
+from mb_dynamics.ros.startup.environment import private_domain
 from mb_dynamics.testing.configuration import description_of
 from support.sameness import numbers_of
 
@@ -86,7 +86,7 @@ import rclpy
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float64MultiArray
 
-rclpy.init()
+rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)  # SIGTERM then ends it at once.
 node, answers = rclpy.create_node("scripted"), iter([[0.0] * 3] * 2 + [[0.0], [1e30] * 3])
 commands = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
 answer = lambda state: commands.publish(Float64MultiArray(data=next(answers)))
@@ -126,7 +126,7 @@ def on_state(state):
         payloads.wait_for_all_acked()
     commands.publish(Float64MultiArray(data=[1.0, -2.0, 3.0]))
 
-rclpy.init()
+rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)  # SIGTERM then ends it at once.
 node = rclpy.create_node("gripper")
 payloads = node.create_publisher(InertiaStamped, "simulator/payload", 1)
 commands = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
@@ -182,9 +182,9 @@ def test_a_start_that_fails_says_why(mb_simulation, delta, controller, options, 
 def test_domains_differ_and_may_end_in_any_order(tmp_path, monkeypatch):
     # Numbers that no other run of this test is using.
     numbers = range(1000 + 3 * os.getpid(), 1003 + 3 * os.getpid())
-    monkeypatch.setattr("mb_dynamics.ros.startup.domains._DOMAINS", numbers)
-    monkeypatch.setattr("mb_dynamics.ros.startup.domains._SHARED_MEMORY", tmp_path)
-    monkeypatch.setattr("mb_dynamics.ros.startup.domains._layers", [])
+    monkeypatch.setattr("mb_dynamics.ros.startup.environment._DOMAINS", numbers)
+    monkeypatch.setattr("mb_dynamics.ros.startup.environment._SHARED_MEMORY", tmp_path)
+    monkeypatch.setattr("mb_dynamics.ros.startup.environment._layers", [])
     monkeypatch.setenv("ROS_DOMAIN_ID", str(numbers[1]))
     monkeypatch.setenv("ROS_STATIC_PEERS", "robot")
     before, first, second = dict(os.environ), private_domain(tmp_path), private_domain(tmp_path)
