@@ -1,7 +1,7 @@
-"""A mechanism's limbs and its loops, from what is joined to what.
+"""Finds a mechanism's limbs and independent loops from its kinematic graph.
 
-The trunk is the root, the task link, and any further body on which driven limbs meet. A limb is
-what hangs together once the trunk is taken away. Tree joints and cut joints count alike.
+The trunk is the root, the task link, and any other body on which driven limbs meet. A limb is a
+connected component of the graph without the trunk. Tree joints and cut joints are treated alike.
 """
 
 from collections import Counter
@@ -12,12 +12,12 @@ from mb_dynamics.compiler.structure.body_graph import connected
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.solver.tree import Sites
 
-#: Pairs in a row, each with 1 if it is passed from its first end to its second, or else -1.
+#: A sequence of (pair, sign). The sign is 1 from the pair's first end to its second, else -1.
 Path: TypeAlias = list[tuple[int, int]]
 
 
 class Pair(NamedTuple):
-    """A joint between two bodies. The tree's come first, in the order of `robot.joints`."""
+    """A kinematic pair: a joint between two bodies. Tree joints come first, in their order."""
 
     name: str
     ends: tuple[int, int]
@@ -29,46 +29,43 @@ class Circuit(NamedTuple):
 
     name: str
     path: Path
-    #: The limb that it lies in, or None if it runs through several.
+    #: The limb that contains it, or None if it passes through several.
     limb: str | None
 
 
 class Topology:
-    """Bodies are numbered as the solver's are; those that are welded together share the lowest."""
+    """The kinematic graph. Bodies have the solver's numbers; welded bodies share the lowest."""
 
     def __init__(self, mechanism: Mechanism) -> None:
         self._sites = Sites(mechanism)
         self._count = len(mechanism.moving_joints) + 1
         welds = [loop for loop in mechanism.loops if loop.kind is LoopKind.FIXED]
-        self._welded = connected(
-            self._count,
-            ([self._sites.of(end).body for end in (w.predecessor, w.successor)] for w in welds),
-        )
+        welded = ([self._sites.of(end).body for end in (w.predecessor, w.successor)] for w in welds)
+        self._welded = connected(self._count, welded)
         self.pairs = [
             Pair(joint.name, (self.body(joint.parent), self.body(joint.child)))
             for joint in mechanism.moving_joints
-        ] + [
-            Pair(
-                loop.name, (self.body(loop.predecessor.link), self.body(loop.successor.link)), loop
-            )
-            for loop in mechanism.loops
-            if loop.kind is not LoopKind.FIXED
         ]
+        for loop in mechanism.loops:
+            if loop.kind is not LoopKind.FIXED:
+                ends = self.body(loop.predecessor.link), self.body(loop.successor.link)
+                self.pairs.append(Pair(loop.name, ends, loop))
         self.root = self.body(mechanism.root)
         self.task = self.body(mechanism.task.link) if mechanism.task else self.root
         self._degrees = Counter(end for pair in self.pairs for end in pair.ends)
         self.trunk = self._find_trunk(mechanism.actuated)
-        heavy = {self.body(link) for link, inertia in mechanism.links.items() if inertia.mass}
-        #: The massless bodies between two joints, as in a ball that is spelt as hinges.
-        self.carriers = {body for body, count in self._degrees.items() if count == 2}
-        self.carriers -= heavy | self.trunk
-        #: The pairs of each limb. It is named after its first actuator, or else its first joint.
+        with_mass = {self.body(link) for link, inertia in mechanism.links.items() if inertia.mass}
+        #: Massless bodies between two joints, as in a ball joint that is modelled as three hinges.
+        self.connectors = {body for body, count in self._degrees.items() if count == 2}
+        self.connectors -= with_mass | self.trunk
+        #: The pairs of each limb. A limb is named after its first actuator, or else its first
+        #: joint.
         self.limbs = {
             self.pairs[next((j for j in mechanism.actuated if j in pairs), pairs[0])].name: pairs
             for pairs in self._split(self.trunk)
         }
 
-        #: Independent of each other, with those inside limbs first.
+        #: A set of independent loops, with those inside limbs first.
         self.circuits: list[Circuit] = []
         chains = [self._span(pairs, name) for name, pairs in self.limbs.items()]
         spanning = self._span(sorted(pair for chain in chains for pair in chain), None)
@@ -98,7 +95,7 @@ class Topology:
         return list(limbs.values())
 
     def _span(self, pairs: Iterable[int], limb: str | None) -> list[int]:
-        """The pairs that close no path of earlier ones. Each of the others adds a circuit."""
+        """Return a spanning forest of `pairs`, and add a circuit for each pair that it omits."""
         spanning: list[int] = []
         for pair in pairs:
             name, (first, second), _ = self.pairs[pair]

@@ -1,4 +1,4 @@
-"""`Workspace`: where a robot can get to, and how well it moves there."""
+"""`Workspace`: the reachable workspace, with maps of conditioning and acceleration."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -11,28 +11,25 @@ from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.dynamics.task_space import terms_at_rest
-from mb_dynamics.kinematics.configurations import Configurations
-from mb_dynamics.kinematics.coordinate_rates import times
+from mb_dynamics.kinematics.batch import Configurations, Result, in_chunks, matvec
 from mb_dynamics.kinematics.joint_motion import JointSolver
 from mb_dynamics.kinematics.limbs import Topology
-from mb_dynamics.kinematics.rows import Answer, in_chunks
 from mb_dynamics.kinematics.screws import Screws
 from mb_dynamics.kinematics.singularities import SingularityMetric
 from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.solver.independent import independent_coordinates
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.workspace.flood_fill import HOME, Flood
-from mb_dynamics.workspace.grids import Grids
+from mb_dynamics.workspace.flood_fill import HOME, FloodFill, GridSearch
 
 
 class Workspace:
-    """A grid of coordinates, with what a robot reaches from home within its joints' limits.
+    """The grid points that a robot can reach from home within its joint limits.
 
-    The first three coordinates vary as far as the robot gets, and any others stay as at home.
-    `ranges` changes that for some: to a number at which one stays, to a pair between which it
-    varies, or to None for as far as the robot gets. Each that varies has `points` values.
+    The first three coordinates cover their reachable range, and any others keep their home values.
+    `ranges` overrides this by name: a number fixes a coordinate, a pair gives its interval, and
+    None asks for its reachable range. Each varying coordinate has `points` values.
 
-    Every map has one axis for each coordinate that varies, and is NaN where the robot cannot get.
+    Every map has one axis for each varying coordinate, and is NaN at unreachable points.
     """
 
     def __init__(
@@ -54,17 +51,17 @@ class Workspace:
         self.coordinates = _grid_coordinates(robot, coordinates)
         self._solver = JointSolver(robot, self.coordinates)
         self._screws = Screws(robot, Topology(robot.mechanism))
-        self._gauge = SingularityMetric(robot, self._screws, self._solver.measure)
+        self._metric = SingularityMetric(robot, self._screws, self._solver.coordinates)
         is_length = np.concatenate([[True] * 3, [False] * 3, self._screws.slides])
-        self._is_length = is_length[self._solver.measure.slots]
+        self._is_length = is_length[self._solver.coordinates.slots]
 
-        flood = Flood(robot, self._solver, self._gauge)
+        flood = FloodFill(robot, self._solver, self._metric)
         units = np.where(self._is_length, self._screws.length, 1.0)
-        grids = Grids(flood, self.coordinates, ranges or {}, units, self._is_length)
+        search = GridSearch(flood, self.coordinates, ranges or {}, units, self._is_length)
         #: The values of each coordinate that varies, and all coordinates at each point.
-        self.axes, self.x, self._flooded = grids.mapped(points)
-        #: Those of all joints, along a last axis.
-        self.positions = self._map(self._flooded.positions)
+        self.axes, self.x, self._reached = search.mapped(points)
+        #: The positions of all joints, along the last axis.
+        self.positions = self._map(self._reached.positions)
         self.reachable = ~np.isnan(self.positions[..., 0])
 
     def __repr__(self) -> str:
@@ -75,7 +72,7 @@ class Workspace:
 
     @property
     def volume(self) -> float:
-        """Of what is reachable, in the product of the units of the coordinates that vary."""
+        """The reachable volume, in the product of the units of the varying coordinates."""
         inside = self.reachable.astype(float)
         for values in self.axes.values():
             inside = np.tensordot(np.diff(values), inside[1:] + inside[:-1], 1) / 2
@@ -83,78 +80,80 @@ class Workspace:
 
     @cached_property
     def distance(self) -> Floats:
-        """From the nearest singularity of any kind."""
-        return self._map(self._at_each(self._gauge.at).distance)
+        """The distance from the nearest singularity of any kind."""
+        return self._map(self._at_each(self._metric.at).distance)
 
     @cached_property
     def conditioning(self) -> Floats:
-        """The least singular value of J_IK over the greatest: 1 if it moves alike in all ways."""
+        """The inverse condition number σ_min / σ_max of the dimensionless J_IK: 1 if isotropic."""
         actuated, length = self.robot.mechanism.actuated, self._screws.length
-        jacobians = self._gearing[:, actuated] / self._screws.scale[actuated, None]
-        unit_free = jacobians * np.where(self._is_length, length, 1.0)
-        values = np.linalg.svd(unit_free, compute_uv=False)
+        jacobians = self._loop_map[:, actuated] / self._screws.scale[actuated, None]
+        dimensionless = jacobians * np.where(self._is_length, length, 1.0)
+        values = np.linalg.svd(dimensionless, compute_uv=False)
         return self._map(values[:, -1] / np.maximum(values[:, 0], 1e-300))
 
     @cached_property
     def acceleration(self) -> Floats:
-        """What the effort limits allow from rest in every direction, in m/s².
+        """The acceleration from rest that the effort limits allow in every direction, in m/s².
 
-        Angles stay as they are meanwhile. If all coordinates are angles, it is theirs, in rad/s².
+        The angles do not accelerate. If all coordinates are angles, it is theirs, in rad/s².
         """
-        spare, inertias = self._efforts
+        margin, inertias = self._efforts
         moved = inertias[:, :, self._is_length] if self._is_length.any() else inertias
-        return self._map(_allowed(spare, np.linalg.norm(moved, axis=2)))
+        return self._map(_max_acceleration(margin, np.linalg.norm(moved, axis=2)))
 
     @cached_property
     def axis_accelerations(self) -> Floats:
-        """The same for each coordinate alone, forwards and backwards, along a last axis."""
-        spare, inertias = self._efforts
-        return self._map(_allowed(spare[:, :, None], np.abs(inertias)))
+        """The same for each coordinate alone, in both directions, along the last axis."""
+        margin, inertias = self._efforts
+        return self._map(_max_acceleration(margin[:, :, None], np.abs(inertias)))
 
     def _map(self, values: Floats) -> Floats:
-        """From one value for each point that was reached."""
+        """Scatter one value per reached point onto the grid."""
         flat = np.full((self.x[..., 0].size, *values.shape[1:]), np.nan)
-        flat[self._flooded.cells] = values
+        flat[self._reached.cells] = values
         return flat.reshape(self.x.shape[:-1] + values.shape[1:])
 
     @cached_property
-    def _gearing(self) -> Floats:
-        """The joints' rates by those of the coordinates; zero at a pole of the angles."""
+    def _loop_map(self) -> Floats:
+        """The loop map H = ∂q/∂x at each reached point; zero where it is singular."""
         return np.nan_to_num(self._at_each(self._solver.twist_map))
 
-    def _at_each(self, ask: Callable[[Configurations], Answer]) -> Answer:
+    def _at_each(self, compute: Callable[[Configurations], Result]) -> Result:
         system = self._screws.system
-        return in_chunks(system, lambda q: ask(Configurations(system, q)), self._flooded.positions)
+        return in_chunks(
+            system, lambda q: compute(Configurations(system, q)), self._reached.positions
+        )
 
     @cached_property
     def _efforts(self) -> tuple[Floats, Floats]:
-        """What each actuator has to spare at rest, and what each unit acceleration takes of it."""
-        robot, (cells, parents, _) = self.robot, self._flooded
+        """Each actuator's effort margin at rest, and its effort per unit acceleration."""
+        robot, (cells, parents, _) = self.robot, self._reached
         rows = np.full(self.reachable.size + 1, HOME)
         rows[cells] = np.arange(len(cells))
         x = self.x.reshape(-1, len(self.coordinates))[cells]
         terms = terms_at_rest(robot, self.coordinates, x, rows[parents], self._payload)
-        holding, inertias = times(terms.distribution, terms.bias), terms.distribution @ terms.mass
-        spare = robot.joint_limits.effort[: len(robot.actuators)] - np.abs(holding)
+        static, inertias = matvec(terms.distribution, terms.bias), terms.distribution @ terms.mass
+        margin = robot.joint_limits.effort[: len(robot.actuators)] - np.abs(static)
         if (friction := self._screws.system.tree.friction).any():
-            # As if every joint's dry friction opposed each actuator at once.
-            jacobians = self._gearing[:, robot.mechanism.actuated]
-            spare -= friction @ np.abs(self._gearing @ np.linalg.pinv(jacobians))
-            spare[~jacobians.any(axis=(1, 2))] = 0.0
-        return spare, inertias
+            # The worst case: the dry friction of all joints opposes each actuator at once.
+            jacobians = self._loop_map[:, robot.mechanism.actuated]
+            margin -= friction @ np.abs(self._loop_map @ np.linalg.pinv(jacobians))
+            margin[~jacobians.any(axis=(1, 2))] = 0.0
+        return margin, inertias
 
 
 def _grid_coordinates(robot: Robot, given: Sequence[str] | None) -> list[str]:
     names = drivable_coordinates(robot, given).names
     if given is not None and len(names) > robot.freedoms.driven:
         raise DescriptionError(
-            f"the coordinates ({listing(names)}) cannot vary each on its own: {robot.name} has "
-            f"only {robot.freedoms.driven} freedoms"
+            f"the coordinates ({listing(names)}) are not independent: {robot.name} has "
+            f"only {robot.freedoms.driven} degrees of freedom"
         )
     return independent_coordinates(robot, names)
 
 
-def _allowed(spare: Floats, costs: Floats) -> Floats:
-    """Over the actuators, on axis 1. It is 0 where one of them cannot even hold the robot."""
+def _max_acceleration(margin: Floats, costs: Floats) -> Floats:
+    """Return min(margin / cost) over the actuators (axis 1); 0 if one cannot hold the robot."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(np.where(spare > 0, spare / costs, 0.0).min(axis=1))
+        return np.asarray(np.where(margin > 0, margin / costs, 0.0).min(axis=1))

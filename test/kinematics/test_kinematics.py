@@ -20,7 +20,7 @@ from support.snippets import arm, pendulum, pinned_arm, two_link_arm, urdf
 
 SEEDS = range(int(os.environ.get("MB_DYNAMICS_SEEDS", 2)))
 STEP = 1e-5
-#: Three times around each of four.
+#: Four instants, each with its two neighbours for central differences.
 TIMES = (np.array([0.03, 0.11, 0.2, 0.31])[:, None] + [-STEP, 0.0, STEP]).ravel()
 
 
@@ -132,7 +132,7 @@ def test_any_point_of_any_link_moves_as_pinocchios():
             assert_allclose(ours, theirs, atol=1e-11)
 
 
-def test_a_pitch_goes_on_through_its_pole():
+def test_a_pitch_goes_on_through_gimbal_lock():
     robot = mb.load(pendulum(settings='<actuator joint="hinge"/>'), task="hinge_link:pitch")
     kinematics, pitches = mb.Kinematics(robot), np.array([[1.0], [np.pi / 2], [2.0], [7.0]])
     state = kinematics.inverse(pitches, 0 * pitches + 2, 0 * pitches + 3)
@@ -155,7 +155,7 @@ def gimbal(*names):
 
 
 @pytest.mark.parametrize("names", [("yaw", "pitch"), ("pitch", "roll")])
-def test_two_angles_have_their_rates_at_and_near_a_pole(names):
+def test_two_angles_have_their_rates_at_and_near_gimbal_lock(names):
     kinematics = gimbal(*names)
     pitches = np.pi / 2 + np.array([-0.1, -1e-7, 0.0, 1e-3, 0.5])
     x = np.column_stack([pitches if name == "pitch" else 0.8 + pitches for name in names])
@@ -168,11 +168,11 @@ def test_two_angles_have_their_rates_at_and_near_a_pole(names):
 
 @cache
 def wrist():
-    """Its hinges are about x, y and z, so it is regular at the pole of the angles."""
+    """Its hinges are about x, y and z, so it is regular when the task angles are in gimbal lock."""
     return gimbal("roll", "pitch", "yaw")
 
 
-def test_three_angles_give_the_joints_rates_at_a_pole_but_do_not_follow_from_them():
+def test_in_gimbal_lock_three_angle_rates_give_joint_rates_but_not_conversely():
     kinematics, v, a = wrist(), np.array([0.3, 1.0, -0.6]), np.array([2.0, -1.0, 1.0])
     steps = np.array([[-STEP], [0.0], [STEP]])
     x = [0.2, np.pi / 2, 1.2] + steps * v + steps**2 * a / 2
@@ -186,11 +186,11 @@ def test_three_angles_give_the_joints_rates_at_a_pole_but_do_not_follow_from_the
     assert_allclose(kinematics.forward(state.positions[1]).x[1], np.pi / 2)
 
 
-def test_angles_go_on_from_row_to_row_and_overturn_only_through_a_pole():
+def test_angles_go_on_from_row_to_row_and_overturn_only_through_gimbal_lock():
     kinematics, rng = wrist(), np.random.default_rng(0)
     corners = np.vstack([np.zeros(3), rng.uniform(-4, 4, (6, 3))])
-    way = np.vstack([np.linspace(*ends, 150) for ends in pairwise(corners)])
-    angles = kinematics.forward(way).x
+    path = np.vstack([np.linspace(*ends, 150) for ends in pairwise(corners)])
+    angles = kinematics.forward(path).x
     assert np.abs(angles[:, 1]).max() < np.pi / 2
     assert_allclose(kinematics.forward(corners[1:]).x, angles[149::150], atol=1e-9)
     assert_allclose(kinematics.forward([0.0, 2.0, 0.0]).x, [0.0, 2.0, 0.0], atol=1e-9)
@@ -207,8 +207,8 @@ def test_two_hinges_in_line_have_one_that_drives():
 def test_one_that_has_been_used_can_be_copied_and_pickled():
     kinematics, x = kinematics_of("delta"), [0.1, 0.0, -0.8]
     positions = kinematics.inverse(x).positions
-    for twin in (copy.deepcopy(kinematics), pickle.loads(pickle.dumps(kinematics))):
-        assert_allclose(twin.inverse(x).positions, positions)
+    for duplicate in (copy.deepcopy(kinematics), pickle.loads(pickle.dumps(kinematics))):
+        assert_allclose(duplicate.inverse(x).positions, positions)
 
 
 def test_a_parallelogram_stays_one_through_its_flat_pose():
@@ -219,7 +219,7 @@ def test_a_parallelogram_stays_one_through_its_flat_pose():
         assert_allclose(joints, crank * [1, -1, 1], atol=1e-9)
 
 
-def test_the_deltas_joints_have_their_roles():
+def test_the_deltas_joints_are_driving_explicit_or_implicit():
     kinematics = kinematics_of("delta")
     assert kinematics.driving == ["motor1", "motor2", "motor3"]
     assert kinematics.implicit == [name for n in "123" for name in (f"elbow{n}", f"rod{n}a_top")]
@@ -230,13 +230,13 @@ def test_the_deltas_joints_have_their_roles():
     assert kinematics.limbs["motor2"].driving == ["motor2", "elbow2", "rod2a_top", "wrist2"]
 
 
-def test_a_ball_jointed_delta_has_its_limbs_and_its_spins_stay_still():
+def test_a_ball_jointed_delta_has_its_limbs_and_its_idle_joints_stay_at_home():
     kinematics = kinematics_of("delta4")
     assert list(kinematics.limbs) == ["motor1", "motor2", "motor3", "motor4", "tool_bearing"]
     assert kinematics.idle == [f"rod{n}{side}_spin" for n in "123" for side in "ab"]
-    spins = [kinematics.robot.joints.index(name) for name in kinematics.idle]
+    idle = [kinematics.robot.joints.index(name) for name in kinematics.idle]
     assert_allclose(
-        np.array(kinematics.inverse(*swaying(kinematics))[:3])[..., spins], 0, atol=1e-12
+        np.array(kinematics.inverse(*swaying(kinematics))[:3])[..., idle], 0, atol=1e-12
     )
 
 
@@ -257,13 +257,13 @@ def test_a_coupled_joint_is_explicit():
     assert_is_consistent(kinematics, 0.5)
 
 
-def test_freedoms_that_the_robot_leaves_open_get_joints():
+def test_undetermined_dofs_get_joints_as_coordinates():
     assert kinematics_of("triple_pendulum/").coordinates == ["hinge1", "hinge2", "hinge3"]
     kinematics = mb.Kinematics(mb.load(two_link_arm(), task="tool:z"))
     assert kinematics.coordinates == ["z", "elbow"]
 
 
-def test_surplus_actuators_must_agree():
+def test_redundant_actuators_must_agree():
     kinematics = mb.Kinematics(mb.load(delta((0.35,) * 4).urdf()))
     state = assert_is_consistent(kinematics, 0.05)
     motors = state.positions[4, kinematics.robot.mechanism.actuated]
@@ -316,8 +316,8 @@ def test_no_jacobian_is_given_where_there_is_none():
     ("options", "message"),
     [
         ({"driving": ["motor1", "motor"]}, "unknown joint 'motor'"),
-        ({"driving": ["motor1", "rod1a_top", "rod1b_top"]}, "leave 1 of delta's freedoms open"),
-        ({"coordinates": ["x", "y", "yaw"]}, "leave 1 of delta's freedoms open"),
+        ({"driving": ["motor1", "rod1a_top", "rod1b_top"]}, "leave 1 of delta's degrees"),
+        ({"coordinates": ["x", "y", "yaw"]}, "leave 1 of delta's degrees"),
         ({"limb_driving": ["rod1a_top", "rod1b_top"]}, "rod1b_top cannot drive a limb"),
         ({"limb_driving": ["wrist4"]}, "unknown joint 'wrist4'"),
     ],

@@ -22,7 +22,7 @@ def by_name(distances):
 
 
 def vanishing(distances):
-    """The others must be well clear of theirs."""
+    """Return the distances that are zero, and check that all others are well above zero."""
     named = by_name(distances)
     assert all(distance < 1e-6 or 0.01 < distance <= 1 for distance in named.values())
     return {key for key, distance in named.items() if distance < 1e-6}
@@ -43,13 +43,13 @@ def resized(design, factor, shift):
 
 
 @pytest.mark.parametrize("limb", STRETCHED)
-def test_a_stretched_limb_of_a_five_bar_is_at_its_reach_alone(limb):
+def test_a_stretched_limb_of_a_five_bar_alone_has_a_type_1_singularity(limb):
     distances = mb.Kinematics(FIVE_BAR.robot).singularities(FIVE_BAR.positions(STRETCHED[limb]))
     assert vanishing(distances) == {("reach", limb)}
     assert distances.nearest[:2] == ("reach", limb)
 
 
-def test_a_five_bar_with_its_forearms_in_line_is_not_held():
+def test_a_five_bar_with_its_forearms_in_line_has_a_type_2_singularity():
     distances = mb.Kinematics(FIVE_BAR.robot).singularities(FIVE_BAR.positions(IN_LINE))
     assert vanishing(distances) == {("hold", "tool")}
 
@@ -57,17 +57,17 @@ def test_a_five_bar_with_its_forearms_in_line_is_not_held():
 def test_a_distance_grows_as_the_angle_that_is_left():
     kinematics, tips = mb.Kinematics(FIVE_BAR.robot), IN_LINE + 1j * np.array([1e-3, 1e-5, -1e-7])
     distances = kinematics.singularities(FIVE_BAR.positions(tips))
-    shares = distances.hold["tool"] / np.abs(FIVE_BAR.spread(tips))
-    assert_allclose(shares, shares[0], rtol=0.01)
+    ratios = distances.hold["tool"] / np.abs(FIVE_BAR.spread(tips))
+    assert_allclose(ratios, ratios[0], rtol=0.01)
     assert distances.nearest == ("hold", "tool", distances.distance[2], 2)
 
     gaps = np.array([1e-4, 1e-6, 1e-8])
     tips = STRETCHED["left"] - gaps * np.exp(1.0j)
-    shares = kinematics.singularities(FIVE_BAR.positions(tips)).reach["left"] / np.sqrt(gaps)
-    assert_allclose(shares, shares[0], rtol=0.01)
+    ratios = kinematics.singularities(FIVE_BAR.positions(tips)).reach["left"] / np.sqrt(gaps)
+    assert_allclose(ratios, ratios[0], rtol=0.01)
 
 
-def test_a_four_bar_folds_at_its_change_point_but_not_at_a_dead_point():
+def test_a_four_bar_has_a_loop_singularity_at_its_change_point_but_not_at_a_dead_point():
     robot = mb.load(four_bar(0.2, 0.4, 0.2, 0.4, angle=1.0).urdf())
     assert ("fold", "corner") in vanishing(mb.Kinematics(robot).singularities([-1.0, 1.0, -1.0]))
     # Crank and coupler are in line, and the rocker drives.
@@ -94,7 +94,7 @@ def test_a_deltas_stretched_limb_is_named():
     assert vanishing(mb.Kinematics(robot).singularities(positions)) == {("reach", "motor2")}
 
 
-def test_a_delta_with_parallel_rods_is_not_held():
+def test_a_delta_with_parallel_rods_has_a_type_2_singularity():
     robot = robot_named("delta")
     upright = np.arccos(-0.155 / 0.35)  # the elbows are right above the wrists
     angles = {"motor": upright, "elbow": np.pi / 2 - upright, "wrist": -np.pi / 2}
@@ -102,7 +102,7 @@ def test_a_delta_with_parallel_rods_is_not_held():
     assert vanishing(mb.Kinematics(robot).singularities(positions)) == {("hold", "platform")}
 
 
-def test_a_platform_that_gains_a_freedom_from_all_its_limbs_is_not_held():
+def test_a_platform_that_gains_a_dof_from_all_its_limbs_has_a_type_2_singularity():
     """Three equal, parallel cranks under a bar: one is driven, and flat they fix nothing."""
     design = Design(task=("bar", X, "z"))
     design.rod("bar", 0.3 * X, 2.3 * X)
@@ -115,7 +115,7 @@ def test_a_platform_that_gains_a_freedom_from_all_its_limbs_is_not_held():
     assert ("hold", "tool") in vanishing(mb.Kinematics(robot).singularities(0 * robot.home))
 
 
-def test_with_too_few_actuators_nothing_is_held():
+def test_too_few_actuators_give_a_type_2_singularity():
     robot = robot_named("irsbot2_underconstrained/")
     assert vanishing(mb.Kinematics(robot).singularities(robot.home)) == {("hold", "platform")}
 

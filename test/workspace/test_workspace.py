@@ -31,7 +31,7 @@ def around_home(allowed, workspace):
     return parts == parts.flat[np.abs(tips_of(workspace) - 0.5j).argmin()]
 
 
-def test_a_five_bar_stops_at_its_reach_and_where_its_assembly_mode_ends():
+def test_a_five_bar_stops_at_type_1_and_type_2_singularities():
     workspace = five_bar_map()
     spread = FIVE_BAR.spread(tips_of(workspace))
     assert (spread < 0).sum() > 20
@@ -60,7 +60,7 @@ def test_the_conditioning_and_the_distance_are_those_of_each_pose():
     assert_allclose(workspace.distance[inside], distances.distance)
 
 
-def test_a_wrists_conditioning_is_of_its_angular_velocity_even_at_a_pole_of_the_angles():
+def test_a_wrists_conditioning_is_of_its_angular_velocity_even_in_gimbal_lock():
     design = Design(task=("hand", 0 * X, "roll pitch yaw"))
     for parent, child, axis in (("base", "outer", X), ("outer", "inner", Y), ("inner", "hand", Z)):
         design.drive("revolute", parent, design.rod(child, 0 * X, 0.1 * axis), 0 * X, axis)
@@ -102,8 +102,8 @@ def test_a_pendulum_accelerates_with_what_gravity_spring_and_friction_leave():
     angles = workspace.axes["hinge"]
     assert_array_equal(workspace.reachable, (angles >= -1 - 1e-9) & (angles <= 2 + 1e-9))
     assert workspace.volume == pytest.approx(3.0, abs=0.03)
-    spare = 10 - 0.5 - np.abs(BOB_WEIGHT * np.cos(angles) + 2 * (angles - 0.3))
-    expected = np.maximum(spare, 0)[workspace.reachable] / BOB_INERTIA
+    margin = 10 - 0.5 - np.abs(BOB_WEIGHT * np.cos(angles) + 2 * (angles - 0.3))
+    expected = np.maximum(margin, 0)[workspace.reachable] / BOB_INERTIA
     assert (expected == 0).any()
     assert_allclose(workspace.acceleration[workspace.reachable], expected, atol=1e-9)
 
@@ -115,14 +115,14 @@ def test_an_arm_finds_its_own_extent_and_has_no_limit_to_its_acceleration():
     assert np.isinf(workspace.acceleration[workspace.reachable]).all()
 
 
-def test_a_parallelogram_ends_where_it_folds_and_a_crank_goes_round():
+def test_a_parallelogram_ends_at_its_loop_singularity_and_a_crank_goes_round():
     folding = mb.Workspace(mb.load(four_bar(0.2, 0.4, 0.2, 0.4, angle=1.0).urdf()))
     angles = 1.0 + folding.axes["crank_pin"]
     assert_array_equal(folding.reachable, (angles > 1e-9) & (angles < np.pi - 1e-9))
     assert mb.Workspace(robot_named("four_bar/"), points=21).volume == pytest.approx(2 * np.pi)
 
 
-def test_two_loops_that_fold_together_end_it_too():
+def test_two_loops_that_are_singular_together_end_it_too():
     design = four_bar(0.2, 0.4, 0.2, 0.4, angle=1.0)
     pin, foot = design.pairs[1].point, -0.5 * X
     design.rod("second_coupler", pin, pin + foot)
@@ -171,12 +171,12 @@ def test_a_slice_that_misses_and_a_single_point_are_maps_too():
     assert point.acceleration > 100
 
 
-def test_surplus_coordinates_give_way_to_independent_ones():
+def test_redundant_coordinates_give_way_to_independent_ones():
     design = delta((0.35,) * 4)
     design.task = None
     robot = mb.load(design.urdf())
     assert len(mb.Workspace(robot, dict.fromkeys(robot.actuators[:3], 0.0)).coordinates) == 3
-    with pytest.raises(mb.DescriptionError, match="only 3 freedoms"):
+    with pytest.raises(mb.DescriptionError, match="only 3 degrees of freedom"):
         mb.Workspace(robot, coordinates=robot.actuators)
 
 
@@ -200,7 +200,7 @@ def test_random_mechanisms_close_at_every_point_that_they_reach(family):
     ("options", "error", "message"),
     [
         ({"ranges": {"y": 0.0}}, mb.DescriptionError, "unknown coordinate 'y'"),
-        ({"ranges": {"x": (1.0, -1.0)}}, ValueError, "must go upwards"),
+        ({"ranges": {"x": (1.0, -1.0)}}, ValueError, "must be increasing"),
         ({"ranges": {"x": (0.0, 1.0, 2.0)}}, ValueError, "range of 'x' must have shape"),
         ({"ranges": {"x": np.inf}}, ValueError, "not finite"),
         ({"ranges": np.ones((2, 2))}, ValueError, "must be a dictionary"),
