@@ -1,1 +1,1 @@
-"""Pictures. No other package draws."""
+"""The HTML report, its animation and all other plots. No other package draws."""

@@ -1,4 +1,4 @@
-"""What `page/charts.js` is told to plot."""
+"""Builds the figures, whose data `page/charts.js` plots in the browser."""
 
 import json
 from collections.abc import Sequence
@@ -10,21 +10,31 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.report.markup import note, tag
 
-_MOST_POINTS = 1500
+_MAX_POINTS = 1500
+LIMIT_COLOR = "#c22f3d"
+_PALETTE = (
+    *("#0b6fb8", "#e07b1a", "#2a9158", "#8a56b5", "#17a2b0"),
+    *("#8c5a3c", "#d160a5", "#66717d", "#9a9a1f", "#243b6b"),
+)
+
+
+def color(index: int) -> str:
+    """Return a curve's colour. It is never red, which is reserved for limits."""
+    return _PALETTE[index % len(_PALETTE)]
 
 
 class Series(NamedTuple):
     name: str
     color: str
-    #: None for a curve that has nothing to do with time.
+    #: None for a curve that does not depend on time.
     times: Floats | None
     y: Floats
-    #: What `y` is plotted against, if not time.
+    #: The abscissa, if it is not time.
     x: Floats | None = None
 
 
 class Limit(NamedTuple):
-    """A level `y`, an upright line at `x` or, with both, the box of ±x and ±y."""
+    """A horizontal line at `y`, a vertical line at `x` or, with both, the box of ±x and ±y."""
 
     color: str
     y: float | None
@@ -32,15 +42,15 @@ class Limit(NamedTuple):
 
 
 class Field(NamedTuple):
-    """A value for each cell of an even grid, as (x, y). NaN leaves a cell blank."""
+    """A heat map on a uniform grid, with `values` indexed by (x, y). NaN leaves a cell blank."""
 
     label: str
     x: Floats
     y: Floats
     values: Floats
-    #: The value at the end of the colours' scale, which starts at 0.
+    #: The upper end of the colour scale, which starts at 0.
     top: float
-    #: Whether x and y have one unit.
+    #: Whether x and y have the same unit, and so are drawn to the same scale.
     to_scale: bool
 
 
@@ -55,7 +65,7 @@ def chart(
     from_zero: bool = False,
     remark: str = "",
 ) -> Element:
-    """A figure over time, unless it has an `x_label`."""
+    """Return a figure. It is plotted against time, unless it has an `x_label`."""
     plot = {
         "timed": not x_label,
         "x_label": x_label or "time (s)",
@@ -75,25 +85,25 @@ def side_by_side(figures: Sequence[Element], kind: str = "") -> Element:
 
 
 def evenly(count: int, most: int) -> Integers:
-    """At most so many of `count` rows, the first and the last among them."""
+    """Return at most `most` evenly spaced rows out of `count`, including the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
 def extremes(columns: Sequence[Floats], most: int) -> Integers:
-    """About so many rows: of each stretch, those where a column is least and greatest."""
+    """Return about `most` rows, keeping each column's minimum and maximum in each interval."""
     count = len(columns[0])
     if count <= most:
         return np.arange(count)
     rows = {0, count - 1}
-    for stretch in np.array_split(np.arange(count), most // (2 * len(columns))):
+    for interval in np.array_split(np.arange(count), most // (2 * len(columns))):
         for column in columns:
-            values = np.nan_to_num(column[stretch])
-            rows |= {stretch[values.argmin()], stretch[values.argmax()]}
+            values = np.nan_to_num(column[interval])
+            rows |= {interval[values.argmin()], interval[values.argmax()]}
     return np.array(sorted(rows))
 
 
 def _series(series: Series) -> dict[str, Any]:
-    rows = extremes([each for each in (series.y, series.x) if each is not None], _MOST_POINTS)
+    rows = extremes([each for each in (series.y, series.x) if each is not None], _MAX_POINTS)
     return {
         "name": series.name,
         "color": series.color,

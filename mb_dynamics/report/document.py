@@ -1,4 +1,4 @@
-"""The report as one HTML file, with its script, style and data inside."""
+"""Assembles the report as one HTML file that contains its script, style and data."""
 
 import json
 from base64 import b64encode
@@ -13,28 +13,22 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
-from mb_dynamics.report.bearings import reactions
-from mb_dynamics.report.clearance import singularities
 from mb_dynamics.report.energy import energy
-from mb_dynamics.report.markup import absent, caution, counted, html, note, tag
+from mb_dynamics.report.markup import Section, caution, html, not_shown, note, tag
 from mb_dynamics.report.motors import motors
 from mb_dynamics.report.movement import positions, violations
-from mb_dynamics.report.reach import workspace
+from mb_dynamics.report.reactions import reactions
 from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.scene import AMBIENT, LIGHT, Scene
-from mb_dynamics.report.section import Section
+from mb_dynamics.report.singularities import singularities
 from mb_dynamics.report.structure import structure
+from mb_dynamics.report.units import counted
+from mb_dynamics.report.workspace import workspace
 
 _SCRIPTS = ("clock.js", "raster.js", "viewer.js", "charts.js", "start.js")
-_MOST_CAUTIONS = 8
-_VIEWS = {
-    "front": "Front",
-    "side": "Side",
-    "top": "Top",
-    "reset": "Reset",
-    "nearer": "+",
-    "farther": "−",
-}
+_MAX_CAUTIONS = 8
+#: The viewer's buttons, by the labels of their actions in `page/viewer.js`.
+_BUTTONS = ("Front", "Side", "Top", "Reset", "+", "−")
 
 
 def document(recording: JointHistory, scene: Scene) -> str:
@@ -42,7 +36,7 @@ def document(recording: JointHistory, scene: Scene) -> str:
         "Motion": lambda _: Section([tag("div", "stage", _viewer(scene), positions(recording))]),
         "Motors": motors,
         "Energy": energy,
-        "Reactions": reactions,
+        "Joint reactions": reactions,
         "Singularities": singularities,
         "Workspace": workspace,
         "Structure": lambda _: structure(recording.robot),
@@ -52,9 +46,9 @@ def document(recording: JointHistory, scene: Scene) -> str:
         try:
             sections[title] = make(recording)
         except MechanismError as error:
-            sections[title] = Section([absent(error)])
+            sections[title] = Section([not_shown(error)])
     parts = (
-        tag("section", "", tag("h2", "", title), *section.contents, id=title.lower())
+        tag("section", "", tag("h2", "", title), *section.contents, id=_anchor(title))
         for title, section in sections.items()
     )
     script = '"use strict";\n' + "\n".join(map(_source, _SCRIPTS))
@@ -69,6 +63,10 @@ def document(recording: JointHistory, scene: Scene) -> str:
     )
 
 
+def _anchor(title: str) -> str:
+    return title.split()[-1].lower()
+
+
 def _source(name: str) -> str:
     return (files("mb_dynamics.report") / "page" / name).read_text(encoding="utf-8")
 
@@ -79,38 +77,39 @@ def _header(recording: JointHistory, sections: dict[str, Section]) -> Element:
         counted(len(robot.joints), "joint"),
         counted(len(robot.mechanism.loops), "loop"),
         counted(len(robot.actuators), "actuator"),
+        counted(robot.mobility, "degree") + " of freedom",
     )
     beyond = list(map(caution, violations(recording)))
-    if len(beyond) > _MOST_CAUTIONS:
-        more = tag("summary", "", counted(len(beyond) - _MOST_CAUTIONS, "more limit") + " passed")
-        beyond[_MOST_CAUTIONS:] = [tag("details", "", more, *beyond[_MOST_CAUTIONS:])]
+    if len(beyond) > _MAX_CAUTIONS:
+        more = tag("summary", "", counted(len(beyond) - _MAX_CAUTIONS, "more limit violation"))
+        beyond[_MAX_CAUTIONS:] = [tag("details", "", more, *beyond[_MAX_CAUTIONS:])]
     return tag(
         "header",
         "",
         tag("h1", "", robot.name),
-        note(f"{', '.join(counts)}, mobility {robot.mobility}. Computed by mb_dynamics."),
+        note(f"{', '.join(counts)}. Computed by mb_dynamics."),
         tag("p", "", recording.origin, id="origin"),
         tag("div", "tiles", *(tile for section in sections.values() for tile in section.tiles)),
         *map(caution, (*recording.cautions, *robot.warnings)),
         *beyond,
-        tag("nav", "", *(tag("a", "", title, href=f"#{title.lower()}") for title in sections)),
+        tag("nav", "", *(tag("a", "", title, href=f"#{_anchor(title)}") for title in sections)),
     )
 
 
 def _viewer(scene: Scene) -> Element:
-    buttons = (tag("button", "", text, name=name, type="button") for name, text in _VIEWS.items())
+    buttons = (tag("button", "", text, type="button") for text in _BUTTONS)
     canvas = tag("canvas", role="img", aria_label="the moving mechanism")
     controls = tag("div", "", *buttons, id="views")
     hint = (
-        "Drag to turn, with Shift to move; Ctrl and the wheel zoom. "
-        "Scrub with the bar below, or on any plot over time."
+        "Drag to rotate, Shift+drag to pan, Ctrl+wheel to zoom. "
+        "Drag the bar below, or any time plot, to move through the motion."
     )
     viewer = tag("div", "", canvas, controls, tag("span", id="angles"), id="viewer")
     return tag("div", "", viewer, note(hint), *map(caution, scene.cautions))
 
 
 def _scene_data(scene: Scene) -> dict[str, Any]:
-    """Numbers only, so that nothing in it can end its script element."""
+    """Return the viewer's data. It holds no names, so nothing can close its script element."""
 
     def matrix(rotation: Floats, position: Floats) -> list[float]:
         return [float(entry) for entry in np.column_stack([rotation, position]).flat]
@@ -139,5 +138,5 @@ def _scene_data(scene: Scene) -> dict[str, Any]:
         "extent": scene.extent.tolist(),
         "light": LIGHT.tolist(),
         "ambient": AMBIENT,
-        **{name: getattr(scene, name) for name in ("pace", "view", "floor", "pitch")},
+        **{name: getattr(scene, name) for name in ("speed", "view", "floor", "grid_step")},
     }

@@ -1,27 +1,16 @@
-"""The pieces that a page is made of. They are trees, so a name can never turn into markup."""
+"""The elements of the page. They are built as trees, so names never become markup."""
 
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 from xml.etree.ElementTree import Element, tostring
-
-import numpy as np
 
 Content: TypeAlias = Element | str
 
-LIMIT_COLOR = "#c22f3d"
-_PALETTE = (
-    *("#0b6fb8", "#e07b1a", "#2a9158", "#8a56b5", "#17a2b0"),
-    *("#8c5a3c", "#d160a5", "#66717d", "#9a9a1f", "#243b6b"),
-)
-
-
-def color(index: int) -> str:
-    """None is red, which is kept for limits."""
-    return _PALETTE[index % len(_PALETTE)]
+NO_EFFORTS = "the efforts are not known; see the warning at the top of the page"
 
 
 def tag(name: str, kind: str = "", /, *contents: Content, **attributes: object) -> Element:
-    """An element of the CSS class `kind`. Underscores in attributes become hyphens."""
+    """Return an element of the CSS class `kind`. Underscores in attribute names become hyphens."""
     named = {key.replace("_", "-"): str(value) for key, value in attributes.items()}
     element = Element(name, named | ({"class": kind} if kind else {}))
     for content in contents:
@@ -43,17 +32,13 @@ def note(text: str) -> Element:
 
 
 def caution(text: str) -> Element:
-    return tag("p", "caution", sentence(text))
+    """Return a warning. It is not capitalized, since it may begin with a name."""
+    return tag("p", "caution", text.rstrip(".") + ".")
 
 
-def absent(reason: object) -> Element:
-    """What stands in the place of something that cannot be computed."""
+def not_shown(reason: object) -> Element:
+    """Return a placeholder that says why something could not be computed."""
     return tag("p", "absent", f"Not shown: {str(reason).rstrip('.')}.")
-
-
-def sentence(text: str) -> str:
-    """The first letter stays as it is, since it may be a name's."""
-    return text.rstrip(".") + "."
 
 
 def tile(label: str, value: str, detail: str = "", is_over: bool = False) -> Element:
@@ -63,7 +48,7 @@ def tile(label: str, value: str, detail: str = "", is_over: bool = False) -> Ele
 def table(
     caption: str, headings: Sequence[str], rows: Iterable[Sequence[Content]], kind: str = ""
 ) -> Element:
-    """A cell is text, or a `td`. Each row's first names it."""
+    """Return a table. Each cell is text or a `td`, and the first of each row is its heading."""
     head = tag("thead", "", tag("tr", "", *(tag("th", "", text) for text in headings)))
     body = tag("tbody")
     for name, *cells in rows:
@@ -72,12 +57,7 @@ def table(
     return tag("div", "scroll", tag("table", kind, tag("caption", "", caption), head, body))
 
 
-def quantity(value: float, unit: str = "", digits: int = 4) -> str:
-    if not np.isfinite(value):
-        return "–"
-    digits = max(digits, len(f"{abs(value):.0f}")) if abs(value) < 1e7 else digits
-    return f"{value + 0.0:.{digits}g} {unit}".strip().replace("-", "−")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" + "s" * (count != 1)
+class Section(NamedTuple):
+    contents: Sequence[Element]
+    #: The section's key figures, which are shown at the top of the page.
+    tiles: Sequence[Element] = ()

@@ -1,101 +1,87 @@
-"""The motors' sizing figures, and their efforts, speeds and power against their limits."""
+"""The Motors section: sizing figures, and effort, speed and power against their limits."""
 
 from collections.abc import Iterator, Sequence
 from math import inf, pi
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError, listing
-from mb_dynamics.model.mechanism import Actuator, Limits
-from mb_dynamics.report.charts import Limit, Series, chart, side_by_side
-from mb_dynamics.report.markup import (
-    LIMIT_COLOR,
-    Content,
-    absent,
-    color,
-    counted,
-    note,
-    quantity,
-    table,
-    tag,
-    tile,
-)
+from mb_dynamics.model.mechanism import Actuator
+from mb_dynamics.report.charts import LIMIT_COLOR, Limit, Series, chart, color, side_by_side
+from mb_dynamics.report.markup import NO_EFFORTS, Section, not_shown, note, table, tag, tile
 from mb_dynamics.report.recording import CommandedMotion, JointHistory, rms, without_noise
-from mb_dynamics.report.section import NO_EFFORTS, SLIDING, TURNING, Section, Units, units_of
+from mb_dynamics.report.units import ANGULAR, LINEAR, Units, counted, quantity, units_of
 from mb_dynamics.trajectory.duration import shortest_duration
 
-#: A limit this many times the peak would flatten the curves, so it is named and not drawn.
+#: A limit above this multiple of the peak would flatten the curves, so it is listed, not drawn.
 _OFF_SCALE = 8
-#: As a share of the largest of all motors.
+#: Profiles below this fraction of the largest of all motors are rounding errors.
 _NOISE = 1e-12
 
 
+class _Profile(NamedTuple):
+    """One quantity of a motor over time, with its limit."""
+
+    values: Floats
+    limit: float
+    unit: str
+
+    @property
+    def peak(self) -> float:
+        return _peak(self.values)
+
+
 class _Motor(NamedTuple):
+    name: str
     actuator: Actuator
-    limits: Limits
     units: Units
     color: str
-    #: At the joint, as are the rest.
-    speed: Floats
-    effort: Floats
+    #: These are at the joint, after the gearbox.
+    speed: _Profile
+    effort: _Profile
+    power: _Profile
     acceleration: Floats
-
-    @property
-    def name(self) -> str:
-        return self.actuator.joint
-
-    @property
-    def power(self) -> Floats:
-        return self.effort * self.speed
 
 
 def motors(recording: JointHistory) -> Section:
     robot = recording.robot
     if not robot.actuators:
-        return Section([absent(f"{robot.name} has no actuators")])
+        return Section([not_shown(f"{robot.name} has no actuators")])
     every = list(_motors(recording))
-    groups = [
-        group for units in (TURNING, SLIDING) if (group := [m for m in every if m.units == units])
-    ]
-    speeds = [_speed_chart(recording, group) for group in groups]
-    fastest = _fullest("speed", [(m, m.speed, m.limits.velocity, m.units.speed) for m in every])
+    groups = [[motor for motor in every if motor.units == units] for units in (ANGULAR, LINEAR)]
+    groups, times = list(filter(None, groups)), recording.times
+    speeds = [_time_chart("Speeds", "speed", times, group) for group in groups]
     if recording.actuators is None:
         reason = f"efforts, power and sizing figures, since {NO_EFFORTS}"
-        return Section([absent(reason), side_by_side(speeds)], [fastest])
+        return Section([not_shown(reason), side_by_side(speeds)], [_peak_tile("speed", every)])
     figures = [
-        *(_effort_chart(recording, group) for group in groups),
+        *(_time_chart("Efforts", "effort", times, group) for group in groups),
         *speeds,
-        _power_chart(recording, every),
-        *(_operating_chart(recording, group) for group in groups),
+        _time_chart("Mechanical power", "power", times, every),
+        *(_operating_chart(times, group) for group in groups),
     ]
-    tiles = [
-        _fullest("effort", [(m, m.effort, m.limits.effort, m.units.effort) for m in every]),
-        fastest,
-        _peak_power(every),
-    ]
+    tiles = [_peak_tile("effort", every), _peak_tile("speed", every), _peak_power(every)]
     contents = list(_tables(recording, every))
     if recording.set_points and recording.duration:
-        contents.append(_shortest(recording, recording.set_points))
+        contents.append(_shortest_duration(recording, recording.set_points))
     return Section([*contents, side_by_side(figures)], tiles)
 
 
-def _shortest(recording: JointHistory, asked: CommandedMotion) -> Element:
-    motion = recording.robot, asked.x, asked.v, asked.a, recording.times
+def _shortest_duration(recording: JointHistory, command: CommandedMotion) -> Element:
+    motion = recording.robot, command.x, command.v, command.a, recording.times
+    loads: dict[str, Any] = {"wrench": command.wrench, "payload": recording.payload}
     try:
-        timing = shortest_duration(
-            *motion, wrench=asked.wrench, payload=recording.payload, coordinates=asked.coordinates
-        )
+        timing = shortest_duration(*motion, **loads, coordinates=command.coordinates)
     except (MechanismError, ValueError) as error:
-        return absent(f"the shortest duration, since {getattr(error, 'reason', error)}")
-    binding = dict.fromkeys(f"the {b.limit} limit of {b.actuator}" for b in timing.bottlenecks)
-    change = "Sped up" if timing.duration < recording.duration else "Slowed down"
-    text = f"{change} as a whole to {quantity(timing.duration, 's', 3)}, the motion just meets "
-    text += listing(binding)
-    if asked.friction_velocity and recording.robot.system.tree.friction.any():
-        text += ", if dry friction is not smoothed as it is in the other figures"
+        return not_shown(f"the shortest duration, since {getattr(error, 'reason', error)}")
+    active = dict.fromkeys(f"the {b.limit} limit of {b.actuator}" for b in timing.bottlenecks)
+    duration, binding = quantity(timing.duration, "s", 3), listing(active)
+    text = f"The shortest duration under uniform time scaling is {duration}, set by {binding}"
+    if command.friction_velocity and recording.robot.system.tree.friction.any():
+        text += ". Unlike the other figures, it assumes unsmoothed dry friction"
     return tag("p", "", f"{text}.")
 
 
@@ -107,8 +93,14 @@ def _motors(recording: JointHistory) -> Iterator[_Motor]:
         tables = [without_noise(x, _NOISE * _peak(x)) for x in (motion.velocities, motion.efforts)]
         tables.append(motion.accelerations)
     for index, actuator in enumerate(robot.mechanism.actuators):
-        name, columns = actuator.joint, (each[:, index] for each in tables)
-        yield _Motor(actuator, robot.limits[name], units_of(robot, name), color(index), *columns)
+        name, (speed, effort, acceleration) = actuator.joint, (each[:, index] for each in tables)
+        limits, units = robot.limits[name], units_of(robot, name)
+        profiles = (
+            _Profile(speed, limits.velocity, units.speed),
+            _Profile(effort, limits.effort, units.effort),
+            _Profile(effort * speed, limits.effort * limits.velocity, "W"),
+        )
+        yield _Motor(name, actuator, units, color(index), *profiles, acceleration)
 
 
 def _peak(values: Floats) -> float:
@@ -116,45 +108,34 @@ def _peak(values: Floats) -> float:
 
 
 def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
-    def peak_and_rms(values: Floats, unit: str) -> list[Content]:
+    def peak_and_rms(values: Floats, unit: str) -> list[Element | str]:
         return [quantity(_peak(values), unit), quantity(rms(recording.times, values), unit)]
 
-    def share(values: Floats, limit: float, unit: str) -> Content:
-        if limit == inf:
-            return "none"
-        text = f"{quantity(limit, unit)} ({100 * _peak(values) / limit:.0f} %)"
-        return tag("td", "over" * (_peak(values) > limit), text)
+    def with_limit(profile: _Profile) -> list[Element | str]:
+        values, limit, unit = profile
+        text = f"{quantity(limit, unit)} ({100 * profile.peak / limit:.0f} %)"
+        cell = tag("td", "over" * (profile.peak > limit), text)
+        return [*peak_and_rms(values, unit), cell if limit < inf else "none"]
 
-    def joint_side(motor: _Motor) -> list[Content]:
-        effort, speed = (motor.effort, motor.units.effort), (motor.speed, motor.units.speed)
+    def motor_side(motor: _Motor) -> list[Element | str]:
+        ratio, speed = motor.actuator.gear_ratio, motor.speed.values
+        # A slider's gear ratio is in rad/m. With a ratio of 1, its motor is linear.
+        is_linear = motor.units == LINEAR and abs(ratio) == 1
         return [
             motor.name,
-            *peak_and_rms(*effort),
-            share(motor.effort, motor.limits.effort, motor.units.effort),
-            *peak_and_rms(*speed),
-            share(motor.speed, motor.limits.velocity, motor.units.speed),
+            quantity(ratio, "rad/m" if motor.units == LINEAR and not is_linear else ""),
+            *peak_and_rms(motor.effort.values / ratio, "N" if is_linear else "N m"),
+            *peak_and_rms(*((speed, "m/s") if is_linear else (speed * ratio * 30 / pi, "rpm"))),
+            *peak_and_rms(motor.power.values, "W"),
         ]
 
-    def motor_side(motor: _Motor) -> list[Content]:
-        ratio = motor.actuator.gear_ratio
-        # A slider's ratio is in radians per metre. Without one, its motor is linear.
-        is_linear = motor.units == SLIDING and abs(ratio) == 1
-        speed = (motor.speed, "m/s") if is_linear else (motor.speed * ratio * 30 / pi, "rpm")
-        return [
-            motor.name,
-            quantity(ratio, "rad/m" if motor.units == SLIDING and not is_linear else ""),
-            *peak_and_rms(motor.effort / ratio, "N" if is_linear else "N m"),
-            *peak_and_rms(*speed),
-            *peak_and_rms(motor.power, "W"),
-        ]
-
-    def gearbox(motor: _Motor) -> list[Content]:
-        passed_on = motor.effort - motor.actuator.reflected_inertia * motor.acceleration
-        return peak_and_rms(passed_on, motor.units.effort)
+    def gearbox(motor: _Motor) -> list[Element | str]:
+        output = motor.effort.values - motor.actuator.reflected_inertia * motor.acceleration
+        return peak_and_rms(output, motor.units.effort)
 
     effort, speed = ("peak effort", "RMS effort"), ("peak speed", "RMS speed")
-    headings = ["actuator", *effort, "limit (used)", *speed, "limit (used)"]
-    rows = [joint_side(motor) for motor in every]
+    headings = ["actuator", *effort, "limit (% used)", *speed, "limit (% used)"]
+    rows = [[m.name, *with_limit(m.effort), *with_limit(m.speed)] for m in every]
     has_rotors = any(motor.actuator.rotor_inertia for motor in every)
     if has_rotors:
         headings += ["peak without rotor", "RMS without rotor"]
@@ -162,36 +143,34 @@ def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
     yield table("At the joint, after the gearbox", headings, rows)
     headings = ["actuator", "gear ratio", *effort, *speed, "peak power", "RMS power"]
     yield table("At the motor, before the gearbox", headings, map(motor_side, every))
-    remarks = [
-        f"From {counted(len(recording.times), 'row')}; RMS is over {recording.duration:g} s, with "
-        "no pause added. The gearbox has no losses but the joint's friction."
-    ]
+    text = (
+        f"Computed from {counted(len(recording.times), 'sample')}. RMS values are over "
+        f"{recording.duration:g} s, with no dwell time added. The only loss is joint friction."
+    )
     if has_rotors:
-        remarks.append(
-            "An effort includes what accelerates the rotor; without that, it is what the gearbox's "
-            "output has to bear."
-        )
+        text += " Efforts include rotor inertia; the effort without rotor loads the gearbox output."
     if all(motor.actuator.gear_ratio == 1 for motor in every):
-        remarks.append("The description gives no gear_ratio, so both sides are the same.")
-    yield note(" ".join(remarks))
+        text += " The description gives no gear_ratio, so both tables have the same efforts."
+    yield note(text)
 
 
-def _fullest(what: str, needs: Sequence[tuple[_Motor, Floats, float, str]]) -> Element:
-    """The motor that comes nearest its limit or, with no limits, has the highest peak."""
-    motor, values, limit, unit = max(needs, key=lambda n: (_peak(n[1]) / n[2], _peak(n[1])))
-    peak = _peak(values)
+def _peak_tile(what: str, every: list[_Motor]) -> Element:
+    """Show the motor that comes nearest its limit or, with no limits, has the highest peak."""
+    profiles: dict[str, _Profile] = {motor.name: getattr(motor, what) for motor in every}
+    name, profile = max(profiles.items(), key=lambda s: (s[1].peak / s[1].limit, s[1].peak))
+    peak, limit = profile.peak, profile.limit
     used = f"{100 * peak / limit:.0f} % of its limit" if limit < inf else "no limit given"
-    return tile(f"Peak {what}", quantity(peak, unit, 3), f"{motor.name}: {used}", peak > limit)
+    return tile(f"Peak {what}", quantity(peak, profile.unit, 3), f"{name}: {used}", peak > limit)
 
 
 def _peak_power(every: list[_Motor]) -> Element:
-    power = np.sum([motor.power for motor in every], axis=0)
+    power = np.sum([motor.power.values for motor in every], axis=0)
     driving, braking = (quantity(each.max(initial=0.0), "W", 3) for each in (power, -power))
     return tile("Peak power", driving, f"all motors; braking {braking}")
 
 
 def _limit_color(limit: object, limits: Sequence[object], curves: list[Series]) -> str:
-    """That of its curve, if no other curve has this limit."""
+    """Return the colour of the only curve that has this limit, or else red."""
     is_own = len(curves) > 1 and limits.count(limit) == 1
     return curves[limits.index(limit)].color if is_own else LIMIT_COLOR
 
@@ -199,62 +178,41 @@ def _limit_color(limit: object, limits: Sequence[object], curves: list[Series]) 
 def _key(lines: list[Limit]) -> str:
     if {line.color for line in lines} <= {LIMIT_COLOR}:
         return "Dashed: the limits." * bool(lines)
-    return "Dashed: the limits. A motor with one in its own colour is not bound by the red ones."
+    return "Dashed: the limits. Red ones apply to motors without a limit in their own colour."
 
 
-def _against_limits(
-    title: str, label: str, unit: str, curves: list[Series], limits: list[float], remark: str = ""
-) -> Element:
-    peak = max(_peak(curve.y) for curve in curves)
+def _time_chart(title: str, what: str, times: Floats, group: list[_Motor]) -> Element:
+    """Plot the profile `what` of each motor against time, with its limits."""
+    profiles: list[_Profile] = [getattr(motor, what) for motor in group]
+    curves = [Series(m.name, m.color, times, getattr(m, what).values) for m in group]
+    limits, unit = [profile.limit for profile in profiles], profiles[0].unit
+    peak = max(profile.peak for profile in profiles)
     lines, far = [], []
     for limit in sorted(set(limits) - {inf}):
-        paint = _limit_color(limit, limits, curves)
+        stroke = _limit_color(limit, limits, curves)
         if limit <= _OFF_SCALE * peak or not peak:
-            lines += [Limit(paint, limit), Limit(paint, -limit)]
+            lines += [Limit(stroke, limit), Limit(stroke, -limit)]
         else:
             far.append(f"±{quantity(limit, unit)}")
+    remark = "The power limit is the effort limit times the speed limit." * (what == "power")
     remarks = [_key(lines), remark * bool(lines or far)]
     remarks += [f"Limits off the scale: {', '.join(far)}." * bool(far)]
     text = " ".join(filter(None, remarks)) or "The description gives no limit."
-    return chart(title, f"{label} ({unit})", curves, limits=lines, remark=text)
+    return chart(title, f"{what} ({unit})", curves, limits=lines, remark=text)
 
 
-def _effort_chart(recording: JointHistory, group: list[_Motor]) -> Element:
-    curves = [Series(m.name, m.color, recording.times, m.effort) for m in group]
-    limits = [motor.limits.effort for motor in group]
-    return _against_limits("Efforts", "effort", group[0].units.effort, curves, limits)
-
-
-def _speed_chart(recording: JointHistory, group: list[_Motor]) -> Element:
-    curves = [Series(m.name, m.color, recording.times, m.speed) for m in group]
-    limits = [motor.limits.velocity for motor in group]
-    return _against_limits("Speeds", "speed", group[0].units.speed, curves, limits)
-
-
-def _power_chart(recording: JointHistory, every: list[_Motor]) -> Element:
-    curves = [Series(m.name, m.color, recording.times, m.power) for m in every]
-    limits = [motor.limits.effort * motor.limits.velocity for motor in every]
-    remark = "A power limit is the effort limit times the speed limit."
-    return _against_limits("Mechanical power", "power", "W", curves, limits, remark)
-
-
-def _operating_chart(recording: JointHistory, group: list[_Motor]) -> Element:
-    speed, effort = (max(_peak(getattr(m, name)) for m in group) for name in ("speed", "effort"))
-    curves = [Series(m.name, m.color, recording.times, m.effort, m.speed) for m in group]
-    limits, lines = [(m.limits.effort, m.limits.velocity) for m in group], []
+def _operating_chart(times: Floats, group: list[_Motor]) -> Element:
+    speed, effort = max(m.speed.peak for m in group), max(m.effort.peak for m in group)
+    curves = [Series(m.name, m.color, times, m.effort.values, m.speed.values) for m in group]
+    limits, lines = [(m.effort.limit, m.speed.limit) for m in group], []
     for y, x in sorted(set(limits)):
-        paint = _limit_color((y, x), limits, curves)
+        stroke = _limit_color((y, x), limits, curves)
         if y <= _OFF_SCALE * effort and x <= _OFF_SCALE * speed:
-            lines += [Limit(paint, y, x)]
+            lines += [Limit(stroke, y, x)]
         elif y <= _OFF_SCALE * effort:
-            lines += [Limit(paint, y), Limit(paint, -y)]
+            lines += [Limit(stroke, y), Limit(stroke, -y)]
         elif x <= _OFF_SCALE * speed:
-            lines += [Limit(paint, None, x), Limit(paint, None, -x)]
-    return chart(
-        "Effort against speed",
-        f"effort ({group[0].units.effort})",
-        curves,
-        x_label=f"speed ({group[0].units.speed})",
-        limits=lines,
-        remark=f"{_key(lines)} At the joint, after the gearbox.".strip(),
-    )
+            lines += [Limit(stroke, None, x), Limit(stroke, None, -x)]
+    y_label, x_label = f"effort ({group[0].effort.unit})", f"speed ({group[0].speed.unit})"
+    key = f"{_key(lines)} At the joint, after the gearbox.".strip()
+    return chart("Effort against speed", y_label, curves, x_label=x_label, limits=lines, remark=key)

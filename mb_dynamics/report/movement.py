@@ -1,4 +1,4 @@
-"""The positions over time, and the limits that joints pass."""
+"""The plots of positions over time, and the messages about violated joint limits."""
 
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
@@ -6,36 +6,39 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.report.charts import Series, chart, side_by_side
-from mb_dynamics.report.markup import color, quantity
+from mb_dynamics.report.charts import Series, chart, color, side_by_side
 from mb_dynamics.report.recording import JointHistory
-from mb_dynamics.report.section import SLIDING, TURNING, units_of
+from mb_dynamics.report.units import ANGULAR, LINEAR, quantity, units_of
 
-_MOST_CURVES = 8
+_MAX_CURVES = 8
 
 
 def positions(recording: JointHistory) -> Element:
-    robot, asked = recording.robot, recording.set_points
-    figures = list(_charts(recording, "Coordinates", asked.coordinates, asked.x)) if asked else []
-    if asked is None:
-        figures += _charts(recording, "Joints", robot.joints, recording.positions)
-    elif recording.actuators and asked.coordinates != robot.actuators:
-        figures += _charts(recording, "Actuators", robot.actuators, recording.actuators.positions)
+    robot, command = recording.robot, recording.set_points
+    figures = (
+        list(_charts(recording, "Coordinates", command.coordinates, command.x)) if command else []
+    )
+    if command is None:
+        figures += _charts(recording, "Joint positions", robot.joints, recording.positions)
+    elif recording.actuators and command.coordinates != robot.actuators:
+        figures += _charts(
+            recording, "Actuator positions", robot.actuators, recording.actuators.positions
+        )
     return side_by_side(figures)
 
 
 def _charts(
     recording: JointHistory, title: str, names: list[str], table: Floats
 ) -> Iterator[Element]:
-    for units in (SLIDING, TURNING):
+    for units in (LINEAR, ANGULAR):
         own = [i for i, name in enumerate(names) if units_of(recording.robot, name) == units]
-        shown = sorted(sorted(own, key=lambda i: -np.ptp(table[:, i]))[:_MOST_CURVES])
-        paints = map(color, shown if len(names) <= _MOST_CURVES else range(len(shown)))
+        shown = sorted(sorted(own, key=lambda i: -np.ptp(table[:, i]))[:_MAX_CURVES])
+        colors = map(color, shown if len(names) <= _MAX_CURVES else range(len(shown)))
         curves = [
-            Series(names[i], paint, recording.times, table[:, i])
-            for i, paint in zip(shown, paints, strict=True)
+            Series(names[i], stroke, recording.times, table[:, i])
+            for i, stroke in zip(shown, colors, strict=True)
         ]
-        remark = f"The {len(shown)} of {len(own)} that move the most." * (shown != own)
+        remark = f"The {len(shown)} of {len(own)} with the largest travel." * (shown != own)
         if curves:
             yield chart(title, f"position ({units.position})", curves, remark=remark)
 

@@ -1,4 +1,4 @@
-"""What a report is about: a robot's joints over time, from a motion or from a simulation."""
+"""The data of a report: a robot's joints over time, from a motion or from a simulation."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,11 +12,11 @@ from mb_dynamics.kinematics.kinematics import Kinematics
 from mb_dynamics.report.charts import evenly
 from mb_dynamics.solver.robot import Robot
 
-_MOST_RETRIES = 10
+_MAX_RETRIES = 10
 
 
 class CommandedMotion(NamedTuple):
-    """A motion as it was asked for. Each array has a row for each instant."""
+    """The set-points and loads of a motion. Each array has one row for each instant."""
 
     coordinates: list[str]
     x: Floats
@@ -30,22 +30,22 @@ class CommandedMotion(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class JointHistory:
     robot: Robot
-    #: A sentence that says where it comes from.
+    #: A sentence that says where the data come from.
     origin: str
     times: Floats
-    #: (rows, joints), as are the velocities. NaN where the description's joints are singular.
+    #: (rows, joints), as are the velocities. NaN where the tree's joint positions are singular.
     positions: Floats
     velocities: Floats
-    #: Both are None if the efforts are not known; then a caution says why.
+    #: Both are None if the efforts are not known, and a caution then gives the reason.
     actuators: ActuatorMotion | None = None
     accelerations: Floats | None = None
-    #: In kg at the task frame's origin, for each row; None for none.
+    #: The mass at the task frame's origin in each row, in kg; None if there is none.
     payload: Floats | None = None
-    #: (rows, 6) by the link at whose origin each acts.
+    #: External wrenches, (rows, 6), keyed by the link at whose origin they act.
     wrenches: dict[str, Floats] = field(default_factory=dict)
-    #: Of a motion only.
+    #: Only for a motion.
     set_points: CommandedMotion | None = None
-    #: Of a simulation only, as it gave them.
+    #: Only for a simulation, as it recorded them.
     energy: Floats | None = None
     loop_gap: Floats | None = None
     cautions: list[str] = field(default_factory=list)
@@ -56,17 +56,17 @@ class JointHistory:
 
     @property
     def demand(self) -> Floats:
-        """For `JointLimits`. The actuators are known even where the passive joints are not."""
+        """The input of `JointLimits`. The actuators are known even where passive joints are not."""
         return self.robot.joint_limits.demand(self.positions, self.velocities, self.actuators)
 
     def known_rows(self, most: int) -> Integers:
-        """At most so many, evenly spaced, of the rows in which all joints are known."""
+        """Return at most `most` evenly spaced rows among those in which all joints are known."""
         known = np.flatnonzero(np.isfinite(self.positions).all(axis=1))
         return known[evenly(len(known), most)]
 
 
 def rms(times: Floats, values: Floats) -> float:
-    """Over time, however uneven the rows. The time around a NaN does not count."""
+    """Return the RMS over time, by the trapezoidal rule. Intervals next to a NaN are omitted."""
     squares = (values[1:] ** 2 + values[:-1] ** 2) / 2
     steps = np.diff(times) * np.isfinite(squares)
     mean = steps @ np.nan_to_num(squares) / steps.sum() if steps.any() else np.nanmean(values**2)
@@ -74,14 +74,14 @@ def rms(times: Floats, values: Floats) -> float:
 
 
 def without_noise(table: Floats, floor: float | Floats) -> Floats:
-    """A column that never rises above the floor is zero but for rounding. Others stay whole."""
+    """Set to zero each column that stays below `floor`, and leave the others unchanged."""
     return np.where(np.nanmax(np.abs(table), axis=0) < floor, 0.0 * table, table) + 0.0
 
 
 def of_motion(
     robot: Robot, times: Floats, set_points: CommandedMotion, actuators: ActuatorMotion
 ) -> JointHistory:
-    """Without its origin. The efforts can exist where the joints of the description do not."""
+    """Solve for all joints, leaving `origin` empty. Rows where that fails keep their efforts."""
     kinematics = Kinematics(robot, coordinates=set_points.coordinates)
     joints = np.full((3, len(times), len(robot.joints)), np.nan)
     rows, failures = np.arange(len(times)), list[str]()
@@ -94,15 +94,15 @@ def of_motion(
                 raise
             row, reason = vars(error)["row"], vars(error)["reason"]
             failures.append(f"at {times[rows[row]]:g} s, {reason}")
-            gives_up = len(failures) > _MOST_RETRIES and row
+            gives_up = len(failures) > _MAX_RETRIES and row
             rows = rows[:row] if gives_up else np.delete(rows, row)
     joints[:, rows] = state.positions, state.velocities, state.accelerations
     cautions = [
-        f"The passive joints are unknown in {len(times) - len(rows)} of {len(times)} rows, which "
-        f"only the motors' figures include: {failure}"
+        f"The passive joints are unknown in {len(times) - len(rows)} of {len(times)} samples, "
+        f"which count only in the motor figures: {failure}"
         for failure in failures[:1]
     ]
-    task, is_pushed = robot.mechanism.task, set_points.wrench.any()
+    task, has_wrench = robot.mechanism.task, set_points.wrench.any()
     return JointHistory(
         robot,
         "",
@@ -112,7 +112,7 @@ def of_motion(
         actuators=actuators,
         accelerations=joints[2],
         payload=set_points.payload if set_points.payload.any() else None,
-        wrenches={task.link: set_points.wrench} if task and is_pushed else {},
+        wrenches={task.link: set_points.wrench} if task and has_wrench else {},
         set_points=set_points,
         cautions=cautions,
     )

@@ -1,4 +1,4 @@
-"""A simulation's result holds no efforts. Simulating from its rows again shows which acted."""
+"""Recovers a simulation's efforts, which its file lacks, by repeating it from each row."""
 
 from dataclasses import replace
 from typing import Protocol
@@ -13,14 +13,14 @@ from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.simulation.simulator import Simulator
 
 STEP = 1e-3
-_INSTANT = 1e-7
-_MOST_CHECKS = 2000
-#: As a share of the largest change of velocity between two rows.
-_TOLERATED_MISS = 1e-3
+_DIFFERENCE_STEP = 1e-7
+_MAX_CHECKS = 2000
+#: The velocity tolerance, as a fraction of the largest change of velocity between two rows.
+_TOLERANCE = 1e-3
 
 
 class Loads(Protocol):
-    """What acts on a simulation over time."""
+    """The efforts, wrenches and payload that act on a simulation over time."""
 
     def at(self, time: float) -> Floats: ...
 
@@ -30,13 +30,13 @@ class Loads(Protocol):
 
 
 def first_departure(recording: JointHistory, loads: Loads) -> float | None:
-    """The time of the first row from which these loads do not lead to the next."""
+    """Return the time of the first row from which these loads do not reproduce the next row."""
     robot, times, velocities = recording.robot, recording.times, recording.velocities
     scale = robot.system.joint_scale
     changes = np.abs(np.diff(velocities, axis=0) / scale)
-    tolerance = scale * (_TOLERATED_MISS * changes.max(initial=0.0) + 1e-9)
+    tolerance = scale * (_TOLERANCE * changes.max(initial=0.0) + 1e-9)
 
-    def arrives(row: int, simulator: Simulator, longest: float) -> bool:
+    def reproduces(row: int, simulator: Simulator, longest: float) -> bool:
         try:
             _restart(simulator, recording, row, loads)
             loads.advance(simulator, times[row], times[row + 1], longest)
@@ -44,16 +44,16 @@ def first_departure(recording: JointHistory, loads: Loads) -> float | None:
             return False
         return bool((abs(simulator.velocities - velocities[row + 1]) <= tolerance).all())
 
-    # The file does not say in which of the two ways it was integrated.
-    ways = (Simulator(robot), STEP), (Simulator(robot, tolerance=1e-10), np.inf)
-    for row in evenly(len(changes), _MOST_CHECKS):
-        if not any(arrives(row, *way) for way in ways):
+    # The file does not say whether it was integrated with fixed or with adaptive steps.
+    integrators = (Simulator(robot), STEP), (Simulator(robot, tolerance=1e-10), np.inf)
+    for row in evenly(len(changes), _MAX_CHECKS):
+        if not any(reproduces(row, *integrator) for integrator in integrators):
             return float(times[row])
     return None
 
 
 def with_efforts(recording: JointHistory, loads: Loads) -> JointHistory:
-    """And with the accelerations that they give, which are NaN at a singularity."""
+    """Add the efforts, and the accelerations that they cause, which are NaN at a singularity."""
     simulator = Simulator(recording.robot)
     efforts = np.array([loads.at(time) for time in recording.times])
     accelerations = np.full_like(recording.velocities, np.nan)
@@ -62,12 +62,12 @@ def with_efforts(recording: JointHistory, loads: Loads) -> JointHistory:
             _restart(simulator, recording, row, loads)
             velocities = [simulator.velocities]
             for _ in range(2):
-                simulator.step(effort, _INSTANT)
+                simulator.step(effort, _DIFFERENCE_STEP)
                 velocities.append(simulator.velocities)
         except MechanismError:
             continue
-        # Of second order: the error of a single step would show as moments in free hinges.
-        first, second = np.diff(velocities, axis=0) / _INSTANT
+        # A second-order difference: a first-order error would appear as moments in free hinges.
+        first, second = np.diff(velocities, axis=0) / _DIFFERENCE_STEP
         accelerations[row] = 1.5 * first - 0.5 * second
     actuated = recording.robot.mechanism.actuated
     joints = recording.positions, recording.velocities, accelerations
@@ -77,6 +77,6 @@ def with_efforts(recording: JointHistory, loads: Loads) -> JointHistory:
 
 def _restart(simulator: Simulator, recording: JointHistory, row: int, loads: Loads) -> None:
     time = float(recording.times[row])
-    # `reset` would go there from home, and might arrive in another assembly mode.
+    # `reset` would move there from home, and might arrive in another assembly mode.
     simulator._start(np.array([recording.positions[row], recording.velocities[row]]), time)
     loads.attach(simulator, time)

@@ -1,4 +1,4 @@
-"""A moving robot, made ready to be drawn: by the page's viewer, or into a GIF."""
+"""Prepares a moving robot for drawing, by the page's viewer or as a GIF."""
 
 from collections import defaultdict
 from itertools import product
@@ -13,19 +13,19 @@ from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import X_AXIS, Z_AXIS, Pose, frame_along, unit
 from mb_dynamics.report.charts import evenly
 from mb_dynamics.report.recording import JointHistory
-from mb_dynamics.report.solids import coarsened, moved, triangles_of, tube
+from mb_dynamics.report.solids import coarsened, transformed, triangles_of, tube
 from mb_dynamics.solver.robot import Robot
 
-#: Towards the light, as the eye sees it: to the right, down, and nearer.
+#: The direction towards the light in camera axes: right, down and towards the viewer.
 LIGHT = unit(np.array([-0.35, -0.55, 0.75]))
 #: The brightness of a face that is turned away from the light.
 AMBIENT = 0.45
 
 _PATH_COLOR = (11, 111, 184)
-_MOST_TRIANGLES = 60_000
-_MOST_FRAMES, _MOST_POSITIONS = 5000, 300_000
-#: A shorter motion is played more slowly, so that it lasts about this many seconds.
-_SHORTEST_SHOW = 2.5
+_MAX_TRIANGLES = 60_000
+_MAX_FRAMES, _MAX_POSITIONS = 5000, 300_000
+#: A shorter motion is played in slow motion, so that it lasts about this many seconds.
+_MIN_PLAYBACK_TIME = 2.5
 #: Azimuth and elevation, in degrees.
 View = tuple[float, float]
 
@@ -38,15 +38,15 @@ class ColoredMesh(NamedTuple):
 
 
 class Scene:
-    """Its own frame has z against gravity, and the middle of all that is drawn at its origin."""
+    """The scene's frame has z opposite to gravity, and its origin at the centre of the picture."""
 
     def __init__(self, recording: JointHistory, view: View | None = None) -> None:
         robot = recording.robot
         self.system = robot.system
-        rows = recording.known_rows(min(_MOST_FRAMES, _MOST_POSITIONS // len(robot.joints)))
+        rows = recording.known_rows(min(_MAX_FRAMES, _MAX_POSITIONS // len(robot.joints)))
         self.times, self.positions = recording.times[rows], recording.positions[rows]
-        #: Simulated seconds for each second of the animation.
-        self.pace = min(1.0, float(self.times[-1] - self.times[0]) / _SHORTEST_SHOW) or 1.0
+        #: The playback speed: simulated seconds per second of animation.
+        self.speed = min(1.0, float(self.times[-1] - self.times[0]) / _MIN_PLAYBACK_TIME) or 1.0
         self.parts, self.cautions = _parts(robot)
 
         gravity = robot.mechanism.gravity
@@ -57,10 +57,10 @@ class Scene:
         low, high = points.min(axis=0), points.max(axis=0)
         size = float((high - low).max()) or 1.0
         self.floor = float(low[2]) - 0.05 * size
-        self.pitch = _round_step(size / 10)
-        grid = _grid(low[:2] - 0.1 * size, high[:2] + 0.1 * size, self.pitch, self.floor)
+        self.grid_step = _round_step(size / 10)
+        grid = _grid(low[:2] - 0.1 * size, high[:2] + 0.1 * size, self.grid_step, self.floor)
 
-        self.view = view or self._natural_view()
+        self.view = view or self._default_view()
         axes = camera_axes(self.view)
         shadows = np.column_stack([points[:, :2], np.full(len(points), self.floor)])
         seen = np.vstack([points, shadows]) @ axes.T
@@ -68,39 +68,32 @@ class Scene:
         #: The width and the height of the picture, in metres, from `view`.
         self.extent: Floats = np.maximum(np.ptp(seen, axis=0)[:2], 0.3 * size)
         self.root, self.floor = Pose(upright, -middle), self.floor - float(middle[2])
-        #: (lines, 2 ends, 3) on the floor.
+        #: The floor's grid, as (lines, 2 ends, 3).
         self.grid: Floats = grid - middle
         if task := robot.mechanism.task:
             configurations = map(self.system.at, self.positions[evenly(len(rows), 600)])
-            path = np.array(
-                [
-                    configuration.pose(LinkFrame(task.link)).position
-                    for configuration in configurations
-                ]
-            )
-            self.parts.append(
-                ColoredMesh(self.system.joint_count, _PATH_COLOR, tube(path, size / 500))
-            )
+            path = np.array([each.pose(LinkFrame(task.link)).position for each in configurations])
+            triangles = tube(path, size / 500)
+            self.parts.append(ColoredMesh(self.system.joint_count, _PATH_COLOR, triangles))
 
     def poses(self, positions: Floats) -> list[Pose]:
-        """Of each body, in the scene."""
+        """Return each body's pose in the scene."""
         bodies = self.system.at(positions).bodies
-        poses = map(Pose, bodies.rotation, bodies.position)
-        return [self.root @ pose for pose in poses]
+        return [self.root @ pose for pose in map(Pose, bodies.rotation, bodies.position)]
 
     def _outline(self) -> Floats:
-        """The points of each part that lie farthest out, all along the motion."""
+        """Return the extreme points of all parts over the whole motion."""
         directions = np.array(list(product((-1, 0, 1), repeat=3))).T
         tips = []
         for part in self.parts:
             points = part.triangles.reshape(-1, 3)
             tips.append((part.body, points[np.unique((points @ directions).argmax(axis=0))]))
         frames = map(self.poses, self.positions[evenly(len(self.times), 60)])
-        found = [moved(poses[body], points) for poses in frames for body, points in tips]
+        found = [transformed(poses[body], points) for poses in frames for body, points in tips]
         return np.vstack(found or [np.zeros(3)])
 
-    def _natural_view(self) -> View:
-        """From a little above and aside; a planar mechanism, nearly from the front of its plane."""
+    def _default_view(self) -> View:
+        """Return an oblique view from above or, for a planar mechanism, one nearly facing it."""
         axes = np.array([pose.rotation[:, 2] for pose in self.poses(self.positions[0])[:-1]])
         hinges = axes[self.system.tree.slides == 0]
         if not len(hinges) or np.abs(hinges @ hinges[0]).min() < 0.999:
@@ -110,14 +103,14 @@ class Scene:
 
 
 def camera_axes(view: View) -> Floats:
-    """Rows that point to the right, down, and towards the eye."""
+    """Return rows that point to the right, down, and towards the viewer."""
     (cos, level), (sin, rise) = np.cos(np.radians(view)), np.sin(np.radians(view))
     right, near = np.array([-sin, cos, 0.0]), np.array([level * cos, level * sin, rise])
     return np.array([right, np.cross(right, near), near])
 
 
 def _parts(robot: Robot) -> tuple[list[ColoredMesh], list[str]]:
-    """One for each body and colour, and what went wrong with meshes."""
+    """Return one mesh for each body and colour, and warnings about unreadable mesh files."""
     groups: dict[tuple[int, tuple[int, ...]], list[Floats]] = defaultdict(list)
     cautions = []
     for link, shapes in shapes_of(robot).items():
@@ -130,11 +123,13 @@ def _parts(robot: Robot) -> tuple[list[ColoredMesh], list[str]]:
         for shape, triangles in solids:
             *rgb, opacity = LINK_COLOR if shape.color is None else shape.color
             if opacity:
-                groups[body, tuple(round(255 * x) for x in rgb)].append(moved(pose, triangles))
+                groups[body, tuple(round(255 * x) for x in rgb)].append(
+                    transformed(pose, triangles)
+                )
     parts = [ColoredMesh(*key, np.concatenate(group)) for key, group in groups.items()]
-    share = _MOST_TRIANGLES / max(sum(len(part.triangles) for part in parts), 1)
+    fraction = _MAX_TRIANGLES / max(sum(len(part.triangles) for part in parts), 1)
     parts = [
-        ColoredMesh(body, color, coarsened(triangles, max(int(share * len(triangles)), 1000)))
+        ColoredMesh(body, color, coarsened(triangles, max(int(fraction * len(triangles)), 1000)))
         for body, color, triangles in parts
     ]
     return [part for part in parts if len(part.triangles)], cautions
@@ -145,9 +140,9 @@ def _round_step(least: float) -> float:
     return float(f"{next(k for k in (1, 2, 5, 10) if k * power >= 0.7 * least) * power:.1g}")
 
 
-def _grid(low: Floats, high: Floats, pitch: float, floor: float) -> Floats:
+def _grid(low: Floats, high: Floats, grid_step: float, floor: float) -> Floats:
     xs, ys = (
-        pitch * np.arange(np.floor(start / pitch), np.ceil(end / pitch) + 1)
+        grid_step * np.arange(np.floor(start / grid_step), np.ceil(end / grid_step) + 1)
         for start, end in zip(low, high, strict=True)
     )
     along_y = [[(x, y, floor) for y in ys[[0, -1]]] for x in xs]

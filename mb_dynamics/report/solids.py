@@ -1,4 +1,4 @@
-"""Shapes as triangles: arrays of (triangles, 3 corners, 3)."""
+"""Tessellates shapes into arrays of (triangles, 3 corners, 3)."""
 
 import numpy as np
 
@@ -11,37 +11,37 @@ _SIDES = 20
 
 
 def triangles_of(shape: Shape) -> Floats:
-    """In the link's frame. Raises DescriptionError for a mesh that cannot be read."""
+    """Return the triangles in the link's frame. An unreadable mesh raises `DescriptionError`."""
     if isinstance(shape, Box):
-        own = _turned(_can(np.sqrt(0.5), 1.0), 4) * shape.size
+        own = _revolved(_cylinder_profile(np.sqrt(0.5), 1.0), 4) * shape.size
     elif isinstance(shape, Cylinder):
-        own = _turned(_can(shape.radius, shape.length), _SIDES)
+        own = _revolved(_cylinder_profile(shape.radius, shape.length), _SIDES)
     elif isinstance(shape, Sphere):
         angles = np.linspace(0, np.pi, _SIDES // 2 + 1)
-        own = shape.radius * _turned(np.column_stack([np.sin(angles), np.cos(angles)]), _SIDES)
+        own = shape.radius * _revolved(np.column_stack([np.sin(angles), np.cos(angles)]), _SIDES)
     else:
         vertices, corners = read_mesh(shape.filename)
         own = vertices[corners] * shape.scale
-    return moved(shape.origin, own)
+    return transformed(shape.origin, own)
 
 
-def moved(pose: Pose, points: Floats) -> Floats:
+def transformed(pose: Pose, points: Floats) -> Floats:
     return points @ pose.rotation.T + pose.position
 
 
 def tube(path: Floats, radius: float) -> Floats:
-    """Along these points, but for those that are too near the last to show."""
+    """Return a tube along a path, skipping points that are too close together to be seen."""
     pieces, start = [np.zeros((0, 3, 3))], path[0]
     for end in path[1:]:
         if (length := float(np.linalg.norm(end - start))) > 3 * radius:
-            wall = _turned(np.array([[radius, -radius / 2], [radius, length + radius / 2]]), 5)
-            pieces.append(moved(Pose(frame_along((end - start) / length), start), wall))
+            wall = _revolved(np.array([[radius, -radius / 2], [radius, length + radius / 2]]), 5)
+            pieces.append(transformed(Pose(frame_along((end - start) / length), start), wall))
             start = end
     return np.concatenate(pieces)
 
 
 def coarsened(triangles: Floats, most: int) -> Floats:
-    """At most so many triangles, by merging the corners in each cell of a fine enough grid."""
+    """Reduce a mesh to at most `most` triangles, by vertex clustering on a grid."""
     points, result = triangles.reshape(-1, 3), triangles
     cells = 2 * np.sqrt(most)
     while len(result) > most:
@@ -55,17 +55,17 @@ def coarsened(triangles: Floats, most: int) -> Floats:
     return result
 
 
-def _can(radius: float, length: float) -> Floats:
+def _cylinder_profile(radius: float, length: float) -> Floats:
     low, high = -length / 2, length / 2
     return np.array([[0.0, low], [radius, low], [radius, high], [0.0, high]])
 
 
-def _turned(profile: Floats, sides: int) -> Floats:
-    """The surface that a line of points (radius, z) sweeps about z."""
+def _revolved(profile: Floats, sides: int) -> Floats:
+    """Return the surface of revolution about z of a profile of (radius, z) points."""
     angles = (np.arange(sides + 1) + 0.5) * (2 * np.pi / sides)
     radii, heights = profile.T[:, :, None]
     grid = np.stack([radii * np.cos(angles), radii * np.sin(angles), heights + 0 * angles], axis=2)
     a, b, c, d = grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]
-    # On the axis, half of each quadrangle has no area.
+    # On the axis, one triangle of each quadrilateral is degenerate.
     halves = np.stack([a, b, c], axis=2)[profile[:-1, 0] > 1e-12], np.stack([a, c, d], axis=2)
     return np.concatenate([halves[0], halves[1][profile[1:, 0] > 1e-12]]).reshape(-1, 3, 3)

@@ -1,4 +1,4 @@
-"""A picture of how well a path was followed, with and without feedforward."""
+"""Plots the tracking of a path with and without feedforward."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -13,12 +13,12 @@ _WITH, _WITHOUT = "#0b6fb8", "#d1495b"
 
 
 class Tracking(NamedTuple):
-    """A row for each instant. Paths have the columns x and z, in metres."""
+    """One run, with a row for each instant. Paths have the columns x and z, in metres."""
 
     times: Floats
     reference: Floats
     path: Floats
-    #: The distance from the reference, in all of x, y and z.
+    #: The distance from the reference in three dimensions.
     error: Floats
     efforts: Floats
 
@@ -30,10 +30,8 @@ def draw_tracking(
 
     figure = Figure(figsize=(11, 7), layout="constrained")
     figure.suptitle(title)
-    panels = figure.subplot_mosaic(
-        [["path", "path"], ["error", "efforts"]], gridspec_kw={"height_ratios": [2, 3]}
-    )
-    path, error, efforts = panels["path"], panels["error"], panels["efforts"]
+    panels = figure.subplot_mosaic("PP;EU", gridspec_kw={"height_ratios": [2, 3]})
+    path, error, efforts = panels["P"], panels["E"], panels["U"]
 
     path.plot(*1e3 * with_feedforward.reference.T, color="0.8", linewidth=6, label="reference")
     for run, color, label in (
@@ -42,7 +40,7 @@ def draw_tracking(
     ):
         path.plot(*1e3 * run.path.T, color=color, label=label)
         error.semilogy(run.times, 1e3 * np.maximum(run.error, 1e-9), color=color)
-    # The efforts of limbs that mirror each other coincide.
+    # Symmetric limbs have equal efforts, so the line styles differ.
     for name, effort, style in zip(actuators, with_feedforward.efforts.T, cycle(["-", "-", "--"])):
         efforts.plot(with_feedforward.times, effort, style, label=name)
 

@@ -9,7 +9,7 @@ from mb_dynamics.core.jit import jit
 
 
 def visible_triangles(triangles: Floats, width: int, height: int) -> Integers:
-    """The triangle that each pixel shows, or -1."""
+    """Return the index of the nearest triangle at each pixel, or -1 if there is none."""
     from_the_top = np.take_along_axis(triangles, triangles[:, :, 1:2].argsort(axis=1), axis=1)
     nearest = np.full((height, width), -1)
     _fill(np.ascontiguousarray(from_the_top), np.full((height, width), -np.inf), nearest)

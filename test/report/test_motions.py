@@ -9,11 +9,19 @@ from pytest import approx  # noqa: PT013
 import mb_dynamics as mb
 from mb_dynamics.kinematics.limbs import Topology
 from mb_dynamics.report.default_motion import default_recording
-from mb_dynamics.report.graph import graph
 from mb_dynamics.report.recording import rms
+from mb_dynamics.report.structure import graph
 
 DATA = Path(__file__).parent.parent / "data"
-SECTIONS = ["Motion", "Motors", "Energy", "Reactions", "Singularities", "Workspace", "Structure"]
+SECTIONS = [
+    "Motion",
+    "Motors",
+    "Energy",
+    "Joint reactions",
+    "Singularities",
+    "Workspace",
+    "Structure",
+]
 WEIGHT = 2 * 9.81
 
 
@@ -41,7 +49,7 @@ def test_both_sides_of_the_gearbox_are_sized_over_time_and_not_over_rows(report,
     assert sorted(limit["y"] for limit in page.chart("Efforts")["limits"]) == [-20, 20]
     assert sorted(limit["y"] for limit in page.chart("Mechanical power")["limits"]) == [-200, 200]
     assert "The effort of 'hinge' reaches 20.45 N m" in page.cautions
-    assert "Slowed down as a whole to 1.02 s" in page.text("motors")
+    assert "uniform time scaling is 1.02 s" in page.text("motors")
 
 
 def test_a_slider_has_a_motor_that_turns(report, geared_arm, csv, tmp_path):
@@ -107,7 +115,9 @@ def test_a_long_motion_keeps_a_peak_of_one_row(report, geared_arm, csv):
     shown, efforts = page.curve("Efforts", "hinge")
     assert len(shown) < 2000
     assert (shown[efforts.argmax()], efforts.max()) == approx((12.345, WEIGHT / 2 + 6))
-    assert page.numbers("In each joint", "hinge")[0] == approx(WEIGHT + 2 * 0.5 * 10, rel=1e-3)
+    assert page.numbers("Reaction in each joint", "hinge")[0] == approx(
+        WEIGHT + 2 * 0.5 * 10, rel=1e-3
+    )
 
 
 def test_the_rows_of_the_peaks_do_not_raise_a_reactions_rms(report, geared_arm, csv):
@@ -115,12 +125,12 @@ def test_the_rows_of_the_peaks_do_not_raise_a_reactions_rms(report, geared_arm, 
     acceleration = 200 * np.sin(2 * np.pi * times) ** 9
     page = report(geared_arm, csv(t=times, hinge=0, hinge_vel=0, hinge_acc=acceleration))
     expected = peak_and_rms(WEIGHT + acceleration)
-    assert page.numbers("In each joint", "hinge")[:2] == approx(expected, rel=0.01)
+    assert page.numbers("Reaction in each joint", "hinge")[:2] == approx(expected, rel=0.01)
 
 
 def test_a_single_pose_is_reported_too(report, geared_arm, csv):
     page = report(geared_arm, csv(t=[0], hinge=0, hinge_vel=0, hinge_acc=0))
-    assert page.numbers("In each joint", "hinge") == approx([WEIGHT, WEIGHT, 9.81, 9.81])
+    assert page.numbers("Reaction in each joint", "hinge") == approx([WEIGHT, WEIGHT, 9.81, 9.81])
     assert page.curve("Force on the base", "z")[1] == approx([-WEIGHT])
 
 
@@ -137,7 +147,7 @@ def test_a_closed_loop_has_the_efforts_that_were_computed_independently(report):
     for motor in ("motor0", "motor1"):
         assert page.curve("Efforts", motor)[1] == approx(expected[f"{motor}_effort"], rel=1e-5)
     assert "Limits off the scale: ±5000 N m" in page.text("motors")
-    assert "has no loop that could fold" not in page.text("singularities")
+    assert "has no loop that can become singular" not in page.text("singularities")
     field = page.chart("Conditioning")["field"]
     assert 0.1 < np.isfinite(np.array(field["values"], dtype=float)).mean() < 0.9
 
@@ -154,7 +164,7 @@ def test_the_reactions_under_loads_are_those_of_the_library(report, csv):
     loads = reactions.along(x, v, a, payload=1.5, wrench=[20, 0, 0, 0, 3, 0])
     for name, wrenches in zip(reactions.joints, loads.wrenches.swapaxes(0, 1), strict=True):
         peaks = np.linalg.norm(wrenches.reshape(-1, 2, 3), axis=2).max(axis=0)
-        shown = page.numbers("In each joint", name + " (cut)" * (name == "tip1"))
+        shown = page.numbers("Reaction in each joint", name + " (cut)" * (name == "tip1"))
         assert shown[::2] == approx(peaks, rel=1e-3, abs=1e-6)
     assert page.curve("Moment on the base", "y")[1] == approx(loads.base[:, 4], rel=1e-5)
 
@@ -173,9 +183,9 @@ def test_the_distances_are_those_of_the_library(delta_page):
     x = np.column_stack([delta_page.curve("Coordinates", name)[1] for name in "xyz"])
     found = kinematics.singularities(kinematics.inverse(x).positions)
     for title, name, distances in (
-        ("From a limb's reach", "motor2", found.reach),
-        ("From a loop's fold", "rod2b_bottom", found.fold),
-        ("From losing hold", "platform", found.hold),
+        ("Distance from type I singularity", "motor2", found.reach),
+        ("Distance from loop singularity", "rod2b_bottom", found.fold),
+        ("Distance from type II singularity", "platform", found.hold),
     ):
         assert delta_page.curve(title, name)[1] == approx(distances[name], rel=1e-4)
 
@@ -200,11 +210,11 @@ def test_the_graph_tells_limbs_actuators_and_cut_joints(delta_page):
         found = delta_page.root.xpath(f"//g[@class = 'joint {role}']")
         return {each.find_class("name")[0].text: each.get("stroke") for each in found}
 
-    assert list(joints("driven")) == robot.actuators
+    assert list(joints("actuated")) == robot.actuators
     assert set(joints("cut")) == {loop.name for loop in robot.mechanism.loops}
-    assert set(joints("driven") | joints("passive")) == set(robot.joints)
-    assert len(set(joints("driven").values())) == 3
-    assert joints("cut")["wrist2"] == joints("passive")["elbow2"] == joints("driven")["motor2"]
+    assert set(joints("actuated") | joints("passive")) == set(robot.joints)
+    assert len(set(joints("actuated").values())) == 3
+    assert joints("cut")["wrist2"] == joints("passive")["elbow2"] == joints("actuated")["motor2"]
     places = {(each.get("cx"), each.get("cy")) for each in delta_page.root.iter("circle")}
     assert len(places) == len(robot.joints) + len(robot.mechanism.loops)
 
@@ -220,7 +230,7 @@ def test_a_body_is_named_for_its_heaviest_link(geared_arm):
 
 def test_the_default_cycle_turns_a_fourth_axis():
     recording = default_recording(mb.load("delta4"))
-    assert "with a turn of 90°" in recording.origin
+    assert "with a rotation of 90°" in recording.origin
     yaw, speed = recording.set_points.x[:, 3], recording.set_points.v[:, 3]
     assert np.ptp(yaw) == approx(np.pi / 2)
     assert np.gradient(yaw, recording.times) == approx(speed, abs=0.02)

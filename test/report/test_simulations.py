@@ -25,7 +25,7 @@ def test_a_fall_has_the_energy_and_the_reactions_of_a_pendulum(
     report, simulate, geared_arm, options
 ):
     page = report(geared_arm, simulate(geared_arm, "--duration", "0.4", *options))
-    _, angle = page.curve("Joints", "hinge")
+    _, angle = page.curve("Joint positions", "hinge")
     height = 0.5 * np.sin(angle)
     assert page.curve("Energy", "potential")[1] == approx(2 * 9.81 * height, abs=1e-4)
     assert page.curve("Energy", "kinetic")[1] == approx(-2 * 9.81 * height, abs=1e-4)
@@ -41,13 +41,13 @@ def test_free_hinges_bear_no_moment_however_fast_they_turn(report, simulate):
     options = "--duration", "0.05", "--tolerance", "1e-11"
     page = report("triple_pendulum", simulate("triple_pendulum", *options, *start))
     for hinge in ("hinge1", "hinge2", "hinge3"):
-        assert page.numbers("In each joint", hinge)[2:] == [0, 0]
+        assert page.numbers("Reaction in each joint", hinge)[2:] == [0, 0]
 
 
 def test_a_stop_takes_the_effort(report, simulate, geared_arm, csv):
     options = "--efforts", csv(t=[0], hinge_effort=20)
     page = report(geared_arm, simulate(geared_arm, "--duration", "1", *options), *options)
-    assert page.curve("Joints", "hinge")[1][-1] == 2
+    assert page.curve("Joint positions", "hinge")[1][-1] == 2
     assert page.curve("Joint moments", "hinge")[1][-1] == approx(-9.81 * np.cos(2), rel=1e-4)
 
 
@@ -89,7 +89,7 @@ def test_a_simulated_payload_and_wrench_count(report, simulate, geared_arm, csv,
 
     options = "--task", "tip", "--efforts", csv(t=[0], hinge_effort=0, payload_mass=3)
     page = report(robot, simulate(robot, "--duration", "0.3", *options), *options)
-    fall = -np.sin(page.curve("Joints", "hinge")[1])
+    fall = -np.sin(page.curve("Joint positions", "hinge")[1])
     assert page.curve("Energy", "kinetic")[1] == approx(4 * 9.81 * fall, abs=1e-3)
 
 
@@ -113,23 +113,23 @@ def test_without_actuators_each_section_is_there_or_says_why(report):
     assert "Not shown" in page.text("singularities")
     assert page.curve("Energy", "kinetic")[1].max() > 30
     assert abs(page.curve("Energy", "total")[1]).max() < 1e-2
-    assert page.numbers("In each joint", "hinge1")[0] > 3 * 9.81
+    assert page.numbers("Reaction in each joint", "hinge1")[0] > 3 * 9.81
 
 
-def test_uncontrolled_freedoms_are_named_in_place_of_the_workspace(report):
+def test_uncontrolled_dofs_are_named_in_place_of_the_workspace(report):
     page = report(DATA / "five_bar/robot.urdf", "--actuators", "motor0", "--task", "tool:x,z")
     assert "simulation" in page.text("origin")
     assert "too few actuators" in page.text("workspace")
-    assert "no actuator holds" in page.text("singularities")
-    assert page.curve("Loop gap", "widest opening of a loop")[1].max() < 1e-9
+    assert "is underactuated" in page.text("singularities")
+    assert page.curve("Loop gap", "largest loop closure error")[1].max() < 1e-9
 
 
-def test_a_mechanism_at_an_equilibrium_gets_a_push(report, geared_arm, tmp_path):
+def test_a_mechanism_at_an_equilibrium_gets_an_initial_velocity(report, geared_arm, tmp_path):
     hanging = geared_arm.read_text().replace("0.5 0 0", "0 0 -0.5")
     (robot := tmp_path / "hanging.urdf").write_text(hanging[: hanging.index("<mb_")] + "</robot>")
     page = report(robot)
-    assert "with a push on hinge" in page.text("origin")
-    assert np.ptp(page.curve("Joints", "hinge")[1]) > 0.4
+    assert "with an initial velocity at hinge" in page.text("origin")
+    assert np.ptp(page.curve("Joint positions", "hinge")[1]) > 0.4
 
 
 def test_positions_from_another_program_are_played_back(report):
@@ -142,6 +142,6 @@ def test_positions_from_another_program_are_played_back(report):
 
 def test_a_joint_that_has_sunk_into_its_stop_is_held(report, simulate):
     page = report("delta", simulate("delta", "--duration", "1"))
-    assert page.curve("Joints", "elbow2")[1][-1] == approx(0.15, abs=1e-3)
+    assert page.curve("Joint positions", "elbow2")[1][-1] == approx(0.15, abs=1e-3)
     assert np.isnan(page.curve("Force on the base", "z")[1][-1])
     assert "beyond its limit" not in page.cautions

@@ -1,10 +1,10 @@
-// Plots, drawn as SVG at the width that they are given, so that their text keeps its size.
+// Draws the plots as SVG at their actual width, so that their text keeps its size.
 
 const MARGIN = { left: 62, right: 12, top: 8, bottom: 40 };
 const RAMP = ["#3b2a6b", "#33598c", "#26838e", "#2aab80", "#7ccd58", "#ecdf3c"];
 const RAMP_STEPS = 30;
 
-function added(parent, tag, attributes = {}, text = "") {
+function append(parent, tag, attributes = {}, text = "") {
   const space = tag === "svg" ? "http://www.w3.org/2000/svg" : parent.namespaceURI;
   const element = parent.appendChild(document.createElementNS(space, tag));
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -12,7 +12,7 @@ function added(parent, tag, attributes = {}, text = "") {
   return element;
 }
 
-function written(value, digits) {
+function formatted(value, digits) {
   if (value === null) return "–";
   const rounded = Number(value.toPrecision(digits)), size = Math.abs(rounded);
   const text = size && (size < 1e-3 || size >= 1e6) ? rounded.toExponential() : `${rounded}`;
@@ -32,8 +32,8 @@ function rangeOf(values, margin) {
   const low = known.reduce((a, b) => Math.min(a, b), known[0] ?? 0);
   const high = known.reduce((a, b) => Math.max(a, b), low);
   const isFlat = high - low <= 1e-4 * Math.abs(high);
-  const room = isFlat ? 0.05 * Math.abs(high) || 1 : margin * (high - low);
-  return [low - room, high + room];
+  const padding = isFlat ? 0.05 * Math.abs(high) || 1 : margin * (high - low);
+  return [low - padding, high + padding];
 }
 
 function rampColor(step) {
@@ -49,15 +49,15 @@ class Chart {
     Object.assign(this, { chart, clock, hidden: new Set(), svg: figure.querySelector("svg") });
     const legend = figure.querySelector(".legend");
     this.noise = 1e-9 * chart.series.flatMap(({ y }) => y).reduce((most, y) => Math.max(most, Math.abs(y)), 0);
-    this.isStill = chart.series.some(({ t }) => !t);
-    this.readouts = chart.field || this.isStill ? [] : chart.series.map((series) => this.addKey(legend, series));
+    this.isStatic = chart.series.some(({ t }) => !t);
+    this.readouts = chart.field || this.isStatic ? [] : chart.series.map((series) => this.addKey(legend, series));
     if (chart.timed) {
       figure.classList.add("timed");
       this.svg.onclick = this.svg.onpointermove = (event) => {
         if (event.type !== "click" && !event.buttons) return;
         const along = event.clientX - this.svg.getBoundingClientRect().left;
-        const share = (along - this.x(clock.start)) / (this.x(clock.end) - this.x(clock.start));
-        clock.scrub(clock.start + (share * (clock.end - clock.start) || 0));
+        const fraction = (along - this.x(clock.start)) / (this.x(clock.end) - this.x(clock.start));
+        clock.scrub(clock.start + (fraction * (clock.end - clock.start) || 0));
       };
     }
     this.draw();
@@ -72,15 +72,15 @@ class Chart {
   }
 
   addKey(legend, series) {
-    const key = added(legend, "button", { type: "button", title: "show or hide" });
-    added(key, "i").style.background = series.color;
-    added(key, "span", {}, series.name);
+    const key = append(legend, "button", { type: "button", title: "show or hide" });
+    append(key, "i").style.background = series.color;
+    append(key, "span", {}, series.name);
     key.onclick = () => {
       if (!this.hidden.delete(series)) this.hidden.add(series);
       key.setAttribute("aria-pressed", !this.hidden.has(series));
       this.draw();
     };
-    return added(key, "output", { "aria-live": "off" });
+    return append(key, "output", { "aria-live": "off" });
   }
 
   draw() {
@@ -90,27 +90,27 @@ class Chart {
     this.drawAxes();
     if (chart.field) this.drawField();
     for (const limit of chart.limits) {
-      added(svg, "path", { class: "limit", stroke: limit.color, d: this.line(this.corners(limit)) });
+      append(svg, "path", { class: "limit", stroke: limit.color, d: this.line(this.corners(limit)) });
     }
     const drawn = [];
     for (const { x, t, y, color } of this.shown) {
       const d = this.line(y.map((value, row) => [(x ?? t)[row], value]));
-      if (chart.field) added(svg, "path", { d, class: "series", stroke: "#fff", style: "stroke-width:4" });
-      // Limbs that mirror each other have one curve, which then shows both their colours.
+      if (chart.field) append(svg, "path", { d, class: "series", stroke: "#fff", style: "stroke-width:4" });
+      // Symmetric limbs give identical curves, so dashes let all their colours show.
       const points = y.map((value, row) => [this.x((x ?? t)[row]), this.y(value)]);
       const isNear = ([u, v], row) => Math.hypot(u - points[row][0], v - points[row][1]) < 1;
       const covered = drawn.filter((other) => other.length === points.length && other.every(isNear)).length;
       drawn.push(points);
       const dashes = covered ? `5 ${5 * covered}` : "none";
-      added(svg, "path", { d, class: "series", stroke: color, "stroke-dasharray": dashes });
+      append(svg, "path", { d, class: "series", stroke: color, "stroke-dasharray": dashes });
     }
-    if (this.isStill) return;
-    this.cursor = chart.timed && added(svg, "line", { class: "cursor", y1: MARGIN.top, y2: this.bottom });
-    this.dots = this.shown.map(({ color }) => added(svg, "circle", { r: 3.5, fill: color, stroke: "#fff" }));
+    if (this.isStatic) return;
+    this.cursor = chart.timed && append(svg, "line", { class: "cursor", y1: MARGIN.top, y2: this.bottom });
+    this.dots = this.shown.map(({ color }) => append(svg, "circle", { r: 3.5, fill: color, stroke: "#fff" }));
     this.follow();
   }
 
-  /** A limit is a level `y`, an upright line at `x`, or with both the box of ±x and ±y. */
+  /** A limit is a horizontal line at `y`, a vertical one at `x`, or the box of ±x and ±y. */
   corners({ x, y }) {
     if (x === null) return this.xRange.map((end) => [end, y]);
     if (y === null) return this.yRange.map((end) => [x, end]);
@@ -131,20 +131,20 @@ class Chart {
     const { svg, chart, shown } = this;
     const { left, top } = MARGIN;
     this.width = svg.clientWidth;
-    const across = Math.max(this.width - left - MARGIN.right, 50);
-    let upright = 190;
+    const plotWidth = Math.max(this.width - left - MARGIN.right, 50);
+    let plotHeight = 190;
     if (chart.field) {
       // One scale for both axes, if their units agree.
       const [xEnds, yEnds] = ["x", "y"].map((k) => rangeOf([...chart.field[k], ...shown[0][k]], 0.02));
       const [wide, tall] = [xEnds, yEnds].map(([low, high]) => high - low);
       const aspect = chart.field.to_scale ? tall / wide : 0.8;
-      upright = across * Math.min(Math.max(aspect, 0.6), 1.1);
+      plotHeight = plotWidth * Math.min(Math.max(aspect, 0.6), 1.1);
       const grown = ([low, high], factor) => {
-        const room = chart.field.to_scale ? ((Math.max(factor, 1) - 1) * (high - low)) / 2 : 0;
-        return [low - room, high + room];
+        const padding = chart.field.to_scale ? ((Math.max(factor, 1) - 1) * (high - low)) / 2 : 0;
+        return [low - padding, high + padding];
       };
-      this.xRange = grown(xEnds, (aspect * across) / upright);
-      this.yRange = grown(yEnds, upright / (aspect * across));
+      this.xRange = grown(xEnds, (aspect * plotWidth) / plotHeight);
+      this.yRange = grown(yEnds, plotHeight / (aspect * plotWidth));
     } else {
       const bounds = (k) => chart.limits.flatMap((limit) => (limit[k] === null ? [] : [-limit[k], limit[k]]));
       const xs = [...shown.flatMap(({ x, t }) => x ?? t), ...bounds("x")];
@@ -153,28 +153,28 @@ class Chart {
       this.yRange = rangeOf([...ys, ...(chart.from_zero ? [0] : [])], 0.06);
       if (chart.from_zero) this.yRange = [0, 1.05 * this.yRange[1]];
     }
-    const bottom = (this.bottom = top + upright), right = (this.right = left + across);
+    const bottom = (this.bottom = top + plotHeight), right = (this.right = left + plotWidth);
     const scale = ([low, high], start, length) => (value) => start + (length * (value - low)) / (high - low);
-    this.x = scale(this.xRange, left, across);
-    this.y = scale(this.yRange, bottom, -upright);
+    this.x = scale(this.xRange, left, plotWidth);
+    this.y = scale(this.yRange, bottom, -plotHeight);
     svg.setAttribute("height", bottom + MARGIN.bottom + (chart.field ? 52 : 0));
-    for (const tick of ticks(this.xRange, Math.max(across / 70, 3))) {
+    for (const tick of ticks(this.xRange, Math.max(plotWidth / 70, 3))) {
       const x = this.x(tick);
-      added(svg, "line", { class: "gridline", x1: x, x2: x, y1: top, y2: bottom });
-      added(svg, "text", { x, y: bottom + 15, "text-anchor": "middle" }, written(tick, 6));
+      append(svg, "line", { class: "gridline", x1: x, x2: x, y1: top, y2: bottom });
+      append(svg, "text", { x, y: bottom + 15, "text-anchor": "middle" }, formatted(tick, 6));
     }
     for (const tick of ticks(this.yRange, 5)) {
       const y = this.y(tick);
-      added(svg, "line", { class: "gridline", x1: left, x2: right, y1: y, y2: y });
-      added(svg, "text", { x: left - 5, y: y + 4, "text-anchor": "end" }, written(tick, 6));
+      append(svg, "line", { class: "gridline", x1: left, x2: right, y1: y, y2: y });
+      append(svg, "text", { x: left - 5, y: y + 4, "text-anchor": "end" }, formatted(tick, 6));
     }
-    added(svg, "rect", { class: "frame", x: left, y: top, width: across, height: upright });
+    append(svg, "rect", { class: "frame", x: left, y: top, width: plotWidth, height: plotHeight });
     const label = { class: "axis", "text-anchor": "middle" };
-    added(svg, "text", { ...label, x: left + across / 2, y: bottom + 32 }, chart.x_label);
-    added(svg, "text", { ...label, transform: `translate(11 ${top + upright / 2}) rotate(-90)` }, chart.y_label);
+    append(svg, "text", { ...label, x: left + plotWidth / 2, y: bottom + 32 }, chart.x_label);
+    append(svg, "text", { ...label, transform: `translate(11 ${top + plotHeight / 2}) rotate(-90)` }, chart.y_label);
   }
 
-  /** A coloured cell for each value, and the colours' scale below the plot. */
+  /** A coloured cell for each value, and the colour scale below the plot. */
   drawField() {
     const { svg } = this;
     const { x, y, values, top, label } = this.chart.field;
@@ -191,19 +191,19 @@ class Chart {
     const length = this.right - MARGIN.left, width = length / cells.length, bar = this.bottom + 44;
     cells.forEach((d, step) => {
       const paint = { fill: rampColor(step), "shape-rendering": "crispEdges" };
-      if (d) added(svg, "path", { ...paint, d, class: "cells" });
-      added(svg, "rect", { ...paint, x: MARGIN.left + step * width, y: bar, width, height: 9 });
+      if (d) append(svg, "path", { ...paint, d, class: "cells" });
+      append(svg, "rect", { ...paint, x: MARGIN.left + step * width, y: bar, width, height: 9 });
     });
     for (const tick of ticks([0, top], 4)) {
       const at = { x: MARGIN.left + (length * tick) / top, y: bar + 23, "text-anchor": "middle" };
-      added(svg, "text", at, written(tick, 6));
+      append(svg, "text", at, formatted(tick, 6));
     }
-    added(svg, "text", { x: MARGIN.left + length / 2, y: bar + 40, "text-anchor": "middle" }, label);
+    append(svg, "text", { x: MARGIN.left + length / 2, y: bar + 40, "text-anchor": "middle" }, label);
   }
 
   /** Moves the cursor, the dots and the legend's numbers to the clock's instant. */
   follow() {
-    if (this.isStill) return;
+    if (this.isStatic) return;
     const { time } = this.clock;
     const nearest = ({ t }) => {
       const row = indexBefore(t, time);
@@ -219,7 +219,7 @@ class Chart {
     this.readouts.forEach((readout, index) => {
       const series = this.chart.series[index];
       const value = series.y[nearest(series)];
-      readout.value = written(value && (Math.abs(value) < this.noise ? 0 : value), 3);
+      readout.value = formatted(value && (Math.abs(value) < this.noise ? 0 : value), 3);
     });
   }
 }

@@ -1,8 +1,8 @@
-// The instant that the whole page shows, and the bar that plays and scrubs it.
+// The time that the whole page shows, and the playback bar that controls it.
 
-const PACES = [0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 5, 20];
+const SPEEDS = [0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 5, 20];
 
-/** The last index at which the rising `values` do not exceed `value`, or 0. */
+/** The last index at which the ascending `values` do not exceed `value`, or 0. */
 function indexBefore(values, value) {
   let low = 0;
   for (let high = values.length; high - low > 1; ) {
@@ -14,13 +14,13 @@ function indexBefore(values, value) {
 }
 
 class Clock {
-  constructor(start, end, pace) {
+  constructor(start, end, speed) {
     Object.assign(this, { start, end, time: start, playing: false, listeners: [] });
-    for (const id of ["play", "time", "now", "pace"]) {
+    for (const id of ["play", "time", "now", "speed"]) {
       this[`${id}Control`] = document.getElementById(id);
     }
-    for (const each of PACES) this.paceControl.add(new Option(`${each}×`, each));
-    this.paceControl.value = PACES[indexBefore(PACES, 1.4 * pace)];
+    for (const each of SPEEDS) this.speedControl.add(new Option(`${each}×`, each));
+    this.speedControl.value = SPEEDS[indexBefore(SPEEDS, 1.4 * speed)];
     this.playControl.onclick = () => this.play(!this.playing);
     this.timeControl.oninput = () => this.scrub(start + this.timeControl.value * (end - start));
     this.playControl.disabled = this.timeControl.disabled = end === start;
@@ -49,7 +49,7 @@ class Clock {
     cancelAnimationFrame(this.request);
     let before;
     const tick = (now) => {
-      const elapsed = (Math.min(now - (before ?? now), 200) / 1000) * this.paceControl.value;
+      const elapsed = (Math.min(now - (before ?? now), 200) / 1000) * this.speedControl.value;
       before = now;
       this.show(this.start + ((this.time - this.start + elapsed) % (this.end - this.start)));
       this.request = requestAnimationFrame(tick);

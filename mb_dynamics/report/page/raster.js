@@ -1,5 +1,5 @@
-// Fills triangles into an image, nearest on top. It needs no WebGL, which remote desktops and
-// locked-down browsers often lack.
+// A z-buffer rasterizer. It needs no WebGL, which remote desktops and restricted browsers often
+// lack.
 
 class Raster {
   constructor(width, height) {

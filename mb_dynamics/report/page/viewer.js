@@ -1,11 +1,11 @@
 // The 3D animation. A pose is a 3×4 matrix, row after row; the scene's z axis points up.
 
 const SHADOW = 0x16302418;
-// Between frames that differ by more radians, or sizes, a blend would tear the loops open.
+// Frames further apart (in rad or robot sizes) are not interpolated, as loops would open.
 const LONGEST_BLEND = 0.2;
 
-function decoded(text, Type) {
-  return new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+function decoded(text) {
+  return new Float32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
 }
 
 function composed(outer, inner) {
@@ -19,7 +19,7 @@ function composed(outer, inner) {
   return pose;
 }
 
-/** Writes the `count` points that start at `points[first]`, as `pose` places them, to `result`. */
+/** Transforms `count` points, starting at `points[first]`, by `pose` into `result`. */
 function place(pose, points, first = 0, count = 1, result = []) {
   for (let at = 0; at < 3 * count; at += 3) {
     const x = points[first + at], y = points[first + at + 1], z = points[first + at + 2];
@@ -33,11 +33,9 @@ function place(pose, points, first = 0, count = 1, result = []) {
 class Viewer {
   constructor(element, scene, clock) {
     Object.assign(this, { scene, clock, canvas: element.querySelector("canvas") });
-    this.positions = decoded(scene.positions, Float32Array);
-    this.parts = scene.parts.map((part) => ({
-      ...part,
-      triangles: decoded(part.triangles, Float32Array),
-    }));
+    this.positions = decoded(scene.positions);
+    const unpacked = (part) => ({ ...part, triangles: decoded(part.triangles) });
+    this.parts = scene.parts.map(unpacked);
     this.look(scene.view);
     this.listen(element);
     clock.watch(() => this.isVisible && this.redraw());
@@ -55,16 +53,16 @@ class Viewer {
   listen(element) {
     const { canvas } = this;
     const actions = {
-      front: () => this.look([-90, 0]),
-      side: () => this.look([0, 0]),
-      top: () => this.look([-90, 90]),
-      reset: () => this.look(this.scene.view),
-      nearer: () => (this.zoom *= 1.25),
-      farther: () => (this.zoom /= 1.25),
+      Front: () => this.look([-90, 0]),
+      Side: () => this.look([0, 0]),
+      Top: () => this.look([-90, 90]),
+      Reset: () => this.look(this.scene.view),
+      "+": () => (this.zoom *= 1.25),
+      "−": () => (this.zoom /= 1.25),
     };
     for (const button of element.querySelectorAll("button")) {
       button.onclick = () => {
-        actions[button.name]();
+        actions[button.textContent]();
         this.redraw();
       };
     }
@@ -106,9 +104,9 @@ class Viewer {
     const frame = (row) => this.positions.subarray(row * joints.length, (row + 1) * joints.length);
     const row = indexBefore(times, time), next = Math.min(row + 1, times.length - 1);
     const before = frame(row), after = frame(next);
-    const share = (time - times[row]) / (times[next] - times[row] || Infinity);
+    const fraction = (time - times[row]) / (times[next] - times[row] || Infinity);
     const isFar = joints.some((joint, j) => Math.abs(after[j] - before[j]) > LONGEST_BLEND * joint.scale);
-    const blend = isFar ? Math.round(share) : share;
+    const blend = isFar ? Math.round(fraction) : fraction;
     return before.map((position, j) => position + blend * (after[j] - position));
   }
 
@@ -126,10 +124,10 @@ class Viewer {
     return poses;
   }
 
-  /** From the scene to pixels to the right, down, and towards the eye. */
+  /** The transform from the scene to pixels: right, down, and towards the viewer. */
   camera(width, height, density) {
-    const [across, upright] = this.scene.extent;
-    const scale = 0.86 * this.zoom * Math.min(width / across, height / upright);
+    const [wide, tall] = this.scene.extent;
+    const scale = 0.86 * this.zoom * Math.min(width / wide, height / tall);
     const [turn, tilt] = [this.azimuth, this.elevation].map((angle) => (angle * Math.PI) / 180);
     const right = [-Math.sin(turn), Math.cos(turn), 0];
     const down = [Math.sin(tilt) * right[1], -Math.sin(tilt) * right[0], -Math.cos(tilt)];
@@ -140,7 +138,7 @@ class Viewer {
 
   draw() {
     const { canvas } = this;
-    // Finer than the screen, which smooths the edges.
+    // Supersampling, for anti-aliasing.
     const density = Math.max(devicePixelRatio, 2);
     const width = Math.round(density * canvas.clientWidth);
     const height = Math.round(density * canvas.clientHeight);
@@ -158,7 +156,7 @@ class Viewer {
     pen.globalCompositeOperation = "source-over";
     this.drawAxes(pen, camera, density);
     document.getElementById("angles").textContent =
-      `grid ${this.scene.pitch} m · view ${Math.round(this.azimuth)},${Math.round(this.elevation)}`;
+      `grid ${this.scene.grid_step} m · view ${Math.round(this.azimuth)},${Math.round(this.elevation)}`;
   }
 
   drawBodies(camera) {
@@ -202,7 +200,7 @@ class Viewer {
     Object.assign(pen, { font: `${12 * density}px sans-serif`, lineWidth: 1.5 * density });
     Object.assign(pen, { textAlign: "center", textBaseline: "middle" });
     ["#c22f3d", "#2a8a4a", "#0b6fb8"].forEach((color, axis) => {
-      const at = (share) => origin.map((start, k) => start + share * length * seen[4 * k + axis]);
+      const at = (fraction) => origin.map((start, k) => start + fraction * length * seen[4 * k + axis]);
       pen.strokeStyle = pen.fillStyle = color;
       pen.beginPath();
       pen.moveTo(...origin);
