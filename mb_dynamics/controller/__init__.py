@@ -1,5 +1,5 @@
-"""The controller inside the feedforward node, free of ROS.
+"""The feedforward node's controller, without ROS.
 
-`modes` has the table of transitions, and `cycle.step` is one control cycle. All that `step` reaches
-is compiled. `supervisor`, `admission` and `payloads` are the Python side, which may take its time.
+`modes` defines the state machine, and `realtime.cycle.step` is one control cycle. Everything that
+`step` calls is compiled. `supervision` is the Python side, which has no deadlines.
 """

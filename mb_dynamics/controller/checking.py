@@ -1,4 +1,7 @@
-"""Whether the robot can follow a motion, and how soon it can stop on it."""
+"""Checks of a motion against the robot's limits, and the planning of stops along its path.
+
+The utilization of a set-point is the largest ratio of a velocity or an effort to its limit.
+"""
 
 from math import inf
 from typing import NamedTuple
@@ -7,89 +10,84 @@ from mb_dynamics.compiler.signature import SUCCESS, port
 from mb_dynamics.controller.model import (
     EFFORT,
     MARGIN,
-    Bounds,
+    JointBounds,
     KernelMemory,
     Model,
-    follow,
-    fork,
+    copy_memory,
     solve,
+    solve_at,
     solve_joints,
-    translate,
 )
-from mb_dynamics.controller.problems import Problem, Report, note, pass_on
+from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic, note
 from mb_dynamics.controller.settings import Settings
+from mb_dynamics.controller.spaces import convert_space
 from mb_dynamics.core.arrays import Integers
 from mb_dynamics.core.in_place import fill
 from mb_dynamics.core.jit import by_reference, inner
 from mb_dynamics.model.limits import overshoot
-from mb_dynamics.trajectory.spline import (
-    ACCELERATION,
-    ACTUATOR_SPACE,
-    NEVER,
-    POSITION,
-    VELOCITY,
-    Spline,
-    knot_before,
-    progress_at,
-)
+from mb_dynamics.trajectory import spline
+from mb_dynamics.trajectory.spline import ACCELERATION, ACTUATOR_SPACE, POSITION, VELOCITY, Spline
 
-# Samples between two knots: one each period, within these bounds.
-_FEWEST_SAMPLES, _MOST_SAMPLES = 5, 2000
+# A spline segment is sampled once per period, within these bounds on the number of samples.
+_MIN_SAMPLES, _MAX_SAMPLES = 5, 2000
 _STOP_SAMPLES = 20
-_STOP_ATTEMPTS, _GENTLER = 16, 1.4
-#: The share of each effort limit that a stop may use: first leaving room for feedback, then all,
-#: and where even that will not do, as little more as possible.
-_STOP_EFFORTS = (0.8, 1.0, 1.5, 3.0, 1e300)
-_CONSISTENT = 1e-3
-_AT_REST = 1e-9
+_STOP_ATTEMPTS, _STOP_TIME_FACTOR = 16, 1.4
+#: The fractions of the effort limits that a stop may use, tried in turn. The first leaves a reserve
+#: for feedback. Those above 1 exceed the limits as little as possible.
+_STOP_UTILIZATIONS = (0.8, 1.0, 1.5, 3.0, 1e300)
+_CONSISTENCY_TOLERANCE = 1e-3
+_ZERO_VELOCITY = 1e-9
+
+#: A joint's position, velocity and effort.
+Demand = tuple[float, float, float]
 
 
 @by_reference
 class Checker(NamedTuple):
     model: Model
     settings: Settings
-    #: Where the checks move the robot to.
+    #: The configuration that the checks move. The reference itself stays where it is.
     trial: KernelMemory
-    #: Why the last check failed, and scratch for that.
-    violation: Report
-    worst: Report
+    #: Why the last check failed, and scratch for the worst violation so far.
+    violation: Diagnostic
+    worst: Diagnostic
 
 
 @inner
 def can_follow(checker: Checker, motion: Spline, start: int, end: int, both_spaces: bool) -> bool:
-    """Walk the trial pose along a motion, between its knots too, and say if it is within limits.
+    """Move `checker.trial` along a motion, between knots too. Return whether it is within limits.
 
-    Of the velocities and efforts that are not, the violation is the largest for its limit.
-    A motion that changes space on the way needs `both_spaces` kept up.
+    If velocities or efforts exceed their limits, the violation is the one of highest utilization.
+    Set `both_spaces` for a motion that changes space on the way, to keep both up to date.
     """
     time, peak, violation = start, 0.0, checker.violation
     while time <= end:
-        knot = knot_before(motion, time)
+        knot = spline.knot_before(motion, time)
         last = end
         if knot + 1 < motion.timing.count:
-            # A nanosecond short, since the acceleration may jump at the knot.
+            # Stop a nanosecond early, since the acceleration may jump at the knot.
             last = min(end, motion.times[knot + 1] - 1)
         samples = (last - time) // checker.settings.period + 1
-        samples = min(max(samples, _FEWEST_SAMPLES), _MOST_SAMPLES)
+        samples = min(max(samples, _MIN_SAMPLES), _MAX_SAMPLES)
         for index in range(samples + 1):
             instant = last - (last - time) // samples * (samples - index) if index else time
-            space, share = _visit(checker, motion, instant)
-            if share == inf:
+            space, utilization = _check_instant(checker, motion, instant)
+            if utilization == inf:
                 return False
-            if share > peak and overshoot(share, 0.0, 1.0) > 0:
-                peak = share
-                pass_on(checker.worst, violation)
+            if utilization > peak and overshoot(utilization, 0.0, 1.0) > 0:
+                peak = utilization
+                copy_diagnostic(checker.worst, violation)
             if both_spaces:
-                translate(checker.model, checker.trial, space, 1)
+                convert_space(checker.model, checker.trial, space, 1)
         time = last + 1
     if peak:
-        pass_on(violation, checker.worst)
+        copy_diagnostic(violation, checker.worst)
     return not peak
 
 
 @inner
 def can_hold(checker: Checker, space: int) -> bool:
-    """Whether the actuators can bear the model's load, at rest at the trial pose."""
+    """Return whether the actuators can hold the model's load at rest, at `checker.trial`."""
     model, trial = checker.model, checker.trial
     fill(trial.points[space, VELOCITY], 0.0)
     fill(trial.points[space, ACCELERATION], 0.0)
@@ -103,13 +101,13 @@ def can_hold(checker: Checker, space: int) -> bool:
 
 
 @inner
-def visit_all(checker: Checker, motion: Spline, times: Integers) -> bool:
-    """Walk the trial pose through `times` in both spaces, whatever the limits."""
+def visit_times(checker: Checker, motion: Spline, times: Integers) -> bool:
+    """Move `checker.trial` through `times` in both spaces, ignoring the limits."""
     for time in times:
-        space, status = follow(checker.model, checker.trial, motion, time)
+        space, status = solve_at(checker.model, checker.trial, motion, time)
         if status != SUCCESS:
             return False
-        translate(checker.model, checker.trial, space, 1)
+        convert_space(checker.model, checker.trial, space, 1)
         for each in range(2):
             solve_joints(checker.model, checker.trial, each)
     return True
@@ -117,125 +115,115 @@ def visit_all(checker: Checker, motion: Spline, times: Integers) -> bool:
 
 @inner
 def can_stop(checker: Checker, start: KernelMemory, motion: Spline, time: int) -> bool:
-    """Whether an ordinary stop along the motion's path from `time` is within the limits."""
-    return _find_stop(checker, start, motion, time, 1.0, _GENTLER) > 0
+    """Return whether a stop along the motion's path, starting at `time`, is within the limits."""
+    return _find_stop(checker, start, motion, time, 1.0, _STOP_TIME_FACTOR) > 0
 
 
 @inner
 def plan_stop(checker: Checker, start: KernelMemory, motion: Spline, time: int) -> None:
-    """Make the motion stop on its own path, from `time` on, as soon as the limits allow."""
+    """Make the motion stop along its path, starting at `time`, as quickly as the limits allow."""
     duration = 0
-    for effort_share in _STOP_EFFORTS:
-        # A stop in less than the usual time may end before the path gets demanding.
-        for factor in (1 / _GENTLER, _GENTLER):
-            duration = duration or _find_stop(checker, start, motion, time, effort_share, factor)
+    for allowed in _STOP_UTILIZATIONS:
+        # A stop shorter than `min_stop_time` may end before the path becomes demanding.
+        for factor in (1 / _STOP_TIME_FACTOR, _STOP_TIME_FACTOR):
+            duration = duration or _find_stop(checker, start, motion, time, allowed, factor)
     motion.timing.stop_start = time - motion.timing.delay
     motion.timing.stop_duration = duration or checker.settings.period
 
 
 @inner
 def _find_stop(
-    checker: Checker,
-    start: KernelMemory,
-    motion: Spline,
-    time: int,
-    effort_share: float,
-    factor: float,
+    checker: Checker, start: KernelMemory, motion: Spline, time: int, allowed: float, factor: float
 ) -> int:
-    """Scale the usual duration by `factor` until a stop is within limits; 0 if it never is."""
+    """Scale `min_stop_time` by `factor` until a stop is within limits. Return that time, or 0."""
     timing = motion.timing
     timing.stop_start = time - timing.delay
     timing.stop_duration = checker.settings.min_stop_time
     found = 0
     for _ in range(_STOP_ATTEMPTS):
-        fork(checker.trial, start)
+        copy_memory(checker.trial, start)
         instant, end = time, time + timing.stop_duration
-        while not found and _is_within(checker, motion, instant, effort_share):
+        while not found and _is_stop_within_limits(checker, motion, instant, allowed):
             found = timing.stop_duration if instant == end else 0
             instant = min(instant + _stop_step(motion, instant, checker.settings.period), end)
-        # A gentler stop runs further along the same path, which helps only with effort.
+        # A longer stop runs further along the same path, which helps only with an effort limit.
         helps = factor < 1 or checker.violation.problem == Problem.EFFORT_LIMIT
         if found or instant == time or not helps:
             break
         timing.stop_duration = max(int(timing.stop_duration * factor), checker.settings.period)
-    timing.stop_start, timing.stop_duration = NEVER, 0
+    timing.stop_start, timing.stop_duration = spline.NEVER, 0
     return found
 
 
 @inner
-def _is_within(checker: Checker, motion: Spline, time: int, effort_share: float) -> bool:
-    """A stop that may take more than the effort limits may also start too fast."""
-    _, share = _visit(checker, motion, time)
+def _is_stop_within_limits(checker: Checker, motion: Spline, time: int, allowed: float) -> bool:
+    """Check one instant of a stop. If it may exceed effort limits, it may also start too fast."""
+    _, utilization = _check_instant(checker, motion, time)
     is_speed = checker.violation.problem == Problem.VELOCITY_LIMIT
-    return share <= (max(effort_share, 1.0) if is_speed else effort_share)
+    return utilization <= (max(allowed, 1.0) if is_speed else allowed)
 
 
 @inner
 def _stop_step(motion: Spline, time: int, period: int) -> int:
-    """A step that misses no peak: neither of the stop, nor of the piece of path under it."""
+    """Return a time step that resolves both the stop and the spline segment under it."""
     step = motion.timing.stop_duration // _STOP_SAMPLES + 1
-    along, _, _ = progress_at(motion.timing, time)
-    knot = knot_before(motion, along)
+    path_time, _, _ = spline.progress_at(motion.timing, time)
+    knot = spline.knot_before(motion, path_time)
     if knot + 1 < motion.timing.count:
         start, end = motion.times[knot], motion.times[knot + 1]
-        step = min(step, max(period, min((end - start) // _STOP_SAMPLES, end - along)))
+        step = min(step, max(period, min((end - start) // _STOP_SAMPLES, end - path_time)))
     return step
 
 
 @inner
-def _visit(checker: Checker, motion: Spline, time: int) -> tuple[int, float]:
-    """Move the trial pose to the motion's point. Return its space, and its share of the limits.
+def _check_instant(checker: Checker, motion: Spline, time: int) -> tuple[int, float]:
+    """Move `checker.trial` to the set-point at `time`, and return its space and utilization.
 
-    That is the largest velocity or effort over its limit, or infinite for a pose that will not do.
-    The violation says which.
+    An infeasible configuration has infinite utilization. `checker.violation` gives the reason.
     """
     model, trial, violation = checker.model, checker.trial, checker.violation
-    space, status = follow(model, trial, motion, time)
+    space, status = solve_at(model, trial, motion, time)
     if status != SUCCESS:
         note(violation, Problem.UNSOLVED, time, 0, float(status), 0.0)
         return space, inf
-    margin, least = trial.outcomes[space, MARGIN, 0], checker.settings.min_singularity_margin
-    if margin < least:
-        note(violation, Problem.NEAR_SINGULARITY, time, 0, margin, least)
+    margin, min_margin = trial.outcomes[space, MARGIN, 0], checker.settings.min_singularity_margin
+    if margin < min_margin:
+        note(violation, Problem.NEAR_SINGULARITY, time, 0, margin, min_margin)
         return space, inf
 
-    share, outcome = 0.0, trial.outcomes[space]
+    peak, outcome = 0.0, trial.outcomes[space]
     for joint, bounds in enumerate(model.bounds):
-        needs = outcome[POSITION, joint], outcome[VELOCITY, joint], outcome[EFFORT, joint]
-        share = _larger_share(violation, share, time, joint, bounds, needs)
+        demand = outcome[POSITION, joint], outcome[VELOCITY, joint], outcome[EFFORT, joint]
+        peak = _raise_peak(violation, peak, time, joint, bounds, demand)
         offset = trial.points[space, POSITION, joint] - outcome[POSITION, joint]
-        if space == ACTUATOR_SPACE and abs(offset) > _CONSISTENT:
-            note(violation, Problem.INCONSISTENT, time, joint, offset, _CONSISTENT)
+        if space == ACTUATOR_SPACE and abs(offset) > _CONSISTENCY_TOLERANCE:
+            note(violation, Problem.INCONSISTENT, time, joint, offset, _CONSISTENCY_TOLERANCE)
             return space, inf
     if solve_joints(model, trial, space):
         positions = port(model.joint_outputs, model.joint_ports[POSITION])
         velocities = port(model.joint_outputs, model.joint_ports[VELOCITY])
         for index, bounds in enumerate(model.passive_bounds):
-            needs = positions[bounds.joint], velocities[bounds.joint], 0.0
-            share = _larger_share(violation, share, time, len(model.bounds) + index, bounds, needs)
-    return space, share
+            demand = positions[bounds.joint], velocities[bounds.joint], 0.0
+            peak = _raise_peak(violation, peak, time, len(model.bounds) + index, bounds, demand)
+    return space, peak
 
 
 @inner
-def _larger_share(
-    violation: Report,
-    share: float,
-    time: int,
-    joint: int,
-    bounds: Bounds,
-    needs: tuple[float, float, float],
+def _raise_peak(
+    violation: Diagnostic, peak: float, time: int, joint: int, bounds: JointBounds, demand: Demand
 ) -> float:
-    position, velocity, effort = needs
-    # A joint that is found past a limit may stay there, or come back.
+    """Return the larger of `peak` and this joint's utilization. Report a new peak."""
+    position, velocity, effort = demand
+    # A joint that is already past a position limit may stay there or move back.
     limit = bounds.upper if position > bounds.upper else bounds.lower
-    is_leaving = abs(velocity) > _AT_REST and (velocity > 0) == (position > bounds.upper)
-    if share < inf and is_leaving and overshoot(position, bounds.lower, bounds.upper) > 0:
+    is_leaving = abs(velocity) > _ZERO_VELOCITY and (velocity > 0) == (position > bounds.upper)
+    if peak < inf and is_leaving and overshoot(position, bounds.lower, bounds.upper) > 0:
         note(violation, Problem.POSITION_LIMIT, time, joint, position, limit)
         return inf
-    if abs(velocity) > share * bounds.velocity:
-        share = abs(velocity) / bounds.velocity
+    if abs(velocity) > peak * bounds.velocity:
+        peak = abs(velocity) / bounds.velocity
         note(violation, Problem.VELOCITY_LIMIT, time, joint, velocity, bounds.velocity)
-    if abs(effort) > share * bounds.effort:
-        share = abs(effort) / bounds.effort
+    if abs(effort) > peak * bounds.effort:
+        peak = abs(effort) / bounds.effort
         note(violation, Problem.EFFORT_LIMIT, time, joint, effort, bounds.effort)
-    return share
+    return peak

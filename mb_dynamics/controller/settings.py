@@ -1,10 +1,10 @@
-"""The numbers that tune the controller, as compiled code reads them. See `parameters`."""
+"""The controller's parameters as compiled code reads them. `supervision.parameters` sets them."""
 
 
 class Settings:
     """Durations are in nanoseconds."""
 
-    #: One cycle for each measurement, at its stamp, instead of one each period.
+    #: Whether a cycle runs for each measurement, at its stamp, instead of once per period.
     on_measurement: bool
     period: int
     lead: int
@@ -23,7 +23,7 @@ class Settings:
 
 
 class Tuning:
-    """Of one actuator."""
+    """The gains and thresholds of one actuator."""
 
     kp: float
     kd: float
@@ -32,5 +32,5 @@ class Tuning:
     max_position_jump: float
     goal_tolerance: float
     stiction: float
-    #: How far it may give way to a contact after a fault, or go unseen by its encoder.
+    #: How far it may yield to a contact after a fault, or move undetected by its encoder.
     max_drift: float

@@ -1,6 +1,6 @@
-"""Everything that the control cycle remembers, allocated once.
+"""The controller's data, all allocated once. Times are in nanoseconds.
 
-One thread, the loop, changes it. Another reads it and makes requests: see `supervisor`.
+Only the control thread writes it. The supervisor's thread reads it and makes requests.
 """
 
 from collections.abc import Sequence
@@ -8,36 +8,38 @@ from typing import NamedTuple
 
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.model import KernelMemory
-from mb_dynamics.controller.problems import Report
+from mb_dynamics.controller.problems import Diagnostic
 from mb_dynamics.controller.settings import Tuning
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import by_reference, inlined
 from mb_dynamics.trajectory.spline import Spline, SplineTiming
 
-#: The supervisor writes the first two motions and the loop the other two, each in turns.
-PLANNED_SLOTS, OWN_SLOTS = (0, 1), (2, 3)
-OWN_KNOTS = 2
+#: Two double buffers of motions. The supervisor writes the first, and the loop the second.
+SUPERVISOR_SLOTS, LOOP_SLOTS = (0, 1), (2, 3)
+LOOP_KNOTS = 2
 
-#: What each of `Controller.reports` is about. CAUSE is that of the event in hand, and ESCALATION
-#: that of a further fault while one is latched.
+#: The indices of `Controller.reports`. CAUSE is the cause of the event being handled, and
+#: ESCALATION that of a further fault while one is latched.
 CAUSE, FAULT, ESCALATION, INTERRUPTION, BAD_STATE, BAD_REFERENCE, BAD_WRENCH, CLIPPED = range(8)
 REPORT_KINDS = 8
 
 
 class ControllerState:
-    #: Odd while the loop is changing something.
+    #: The counter of a sequence lock. It is odd while the loop writes.
     sequence: int
     mode: int
-    #: The instant of the last cycle, and that at which the mode was entered.
+    #: The time of the last cycle, and the time at which the mode was entered.
     now: int
     since: int
-    #: The time from the cycle before to the last, and the same one cycle earlier.
+    #: The last interval between two cycles, and the interval before that.
     elapsed: int
     elapsed_before: int
+    #: The stamp of the external wrench in force, or UNKNOWN.
+    wrench_time: int
 
 
 class DriveStatus:
-    """What the controller is told of them."""
+    """What the controller has been told about the drives."""
 
     have_power: bool
     #: Whether they follow the position or velocity commands, with feedback of their own.
@@ -45,34 +47,34 @@ class DriveStatus:
 
 
 class CycleSchedule:
-    """When cycles run. `steady` is a clock that nobody sets, where there is one."""
+    """When cycles run. `clock` is the node's time, and `steady` a monotonic clock, if any."""
 
     clock: int
     steady: int
-    #: The lead of the cycles' time over the steady time, when last they were on time.
+    #: The cycle time minus the steady time, at the last cycle that was on time.
     offset: int
-    #: On a timer: the steady time of the next cycle.
+    #: With a timer: the steady time of the next cycle.
     due: int
-    #: On measurements: by how much they have become late; the time of the cycle that is asked for;
-    #: and the time and the steady time of the last that a state asked for.
+    #: With cycles on measurements: how late the measurements have become, the time of the requested
+    #: cycle, and the time and steady time of the last cycle that a measurement triggered.
     lag: int
     requested: int
     stamp: int
     arrival: int
-    #: By how much time has been found to jump, and the loop to stall, since the last cycle.
+    #: The time jump and the loop's stall that were detected since the last cycle.
     jump: int
     stall: int
     missed: int
 
 
-class Track:
+class ActiveMotion:
     """Which motion the reference follows."""
 
     exists: bool
     slot: int
-    #: A count of the changes to the motion.
+    #: Incremented whenever the motion changes.
     generation: int
-    #: The space of the last point, and whether the other one could follow.
+    #: The space of the last set-point, and whether it could be converted to the other space.
     space: int
     in_both_spaces: bool
 
@@ -89,77 +91,72 @@ class Motions(NamedTuple):
 
 @by_reference
 class Reference(NamedTuple):
-    track: Track
+    track: ActiveMotion
     motions: Motions
     pose: KernelMemory
 
 
-class StreamTimes:
-    #: For when the last accepted point is valid, and when the last point of any kind came.
-    valid: int
-    heard: int
-    #: Whether it was stopped, and has not fallen silent since.
+class StreamState:
+    #: The time at which the last accepted set-point is valid, and when any set-point last arrived.
+    valid_at: int
+    received_at: int
+    #: Whether the stream was stopped and has not paused since.
     stopped: bool
 
 
-class SetPointStream(NamedTuple):
-    times: StreamTimes
-    point: Floats
-
-
 class Sample:
-    """An actuator's last measurement whose stamp is believed. The velocity may be NaN."""
+    """An actuator's last measurement with a plausible stamp. The velocity may be NaN."""
 
     time: int
     position: float
     velocity: float
-    #: Since the one before.
+    #: The time since the previous sample.
     interval: int
-    #: The steady time at which it came, and whether no cycle has used it yet.
+    #: The steady time at which it arrived, and whether it has yet to be used by a cycle.
     arrival: int
     unused: bool
-    #: The last stamp that did not follow on, and how many such have followed on each other.
-    odd_stamp: int
-    odd_stamps: int
+    #: The last discontinuous stamp, and how many such stamps in a row were consistent.
+    jump_stamp: int
+    jump_count: int
 
 
-class Signal:
-    """How an actuator's accepted position, or velocity, has behaved."""
+class SignalStatistics:
+    """Statistics of an actuator's accepted positions or velocities, to detect a stuck sensor."""
 
     value: float
-    #: Its last change, and the stamp of that.
+    #: The last change of the value, and its stamp.
     step: float
-    changed: int
-    #: The smallest change that it has shown, or 0.
+    changed_at: int
+    #: The smallest change seen so far, or 0.
     resolution: float
-    #: The share of its changes at rest that were noise.
+    #: The fraction of the recent changes at rest that were noise.
     noise: float
 
 
 class StateEstimate:
-    """An actuator's state at some time."""
+    """An actuator's estimated state at one instant."""
 
     time: int
     position: float
     velocity: float
-    #: The acceleration that the model leaves out.
+    #: The acceleration that the model does not explain.
     disturbance: float
 
 
-class Axis:
-    """What the observer and the monitors keep of one actuator."""
+class ActuatorMonitor:
+    """The observer's and the monitors' data for one actuator."""
 
     #: Its diagonal entry of the mass matrix.
     inertia: float
     #: The reference's position when the measured one last changed.
     reference_at_change: float
-    #: The recent travel that its measured velocities do not account for. Once that has been too
-    #: much it is NaN, and they are no longer used.
-    unaccounted: float
-    #: Measurements in a row that were impossible, and that were too fast.
+    #: The leaky integral of the travel that the measured velocities do not explain. Once it has
+    #: exceeded its threshold it is NaN, and the velocities are no longer used.
+    travel_residual: float
+    #: The numbers of consecutive outliers and of consecutive measurements of overspeed.
     outliers: int
     overspeeds: int
-    #: For how long its samples have come too late for its gains, and its command been clipped.
+    #: How long its samples have been too old for its gains, and its command has been saturated.
     late_for: int
     saturated_for: int
     #: The position up to which it may yield.
@@ -172,30 +169,30 @@ class HistoryHeader:
 
 @by_reference
 class History(NamedTuple):
-    """A ring, with a row for each command."""
+    """A ring buffer with a row for each command."""
 
     header: HistoryHeader
-    #: From when it acts.
+    #: The time from which the command acts.
     times: Integers
-    #: What it causes by the model, and the integral of that up to its time.
+    #: The acceleration that the model predicts for it, and the integral of that up to its time.
     accelerations: Floats
     commanded_velocities: Floats
-    #: The robot's and the reference's, when it was given.
+    #: The robot's and the reference's velocities when the command was given.
     measured_velocities: Floats
     reference_velocities: Floats
 
 
-class Beliefs:
-    """What has been found out about the measurements."""
+class SensorFaults:
+    """The sensor faults that have been identified."""
 
-    #: How much later than their stamps say the robot answers.
+    #: The estimated loop delay that the stamps do not show.
     delay: int
-    #: Since when an unsafe delay has explained them in every cycle, or NEVER.
+    #: Since when an unsafe delay has fitted the measurements in every cycle, or NEVER.
     delay_fits_since: int
-    #: The actuator whose measurement froze, where, and the sign of the way it should have gone.
-    frozen: int
-    frozen_at: float
-    direction: float
+    #: The actuator whose sensor is stuck, its reading, and the sign of its predicted travel.
+    stuck: int
+    stuck_position: float
+    stuck_direction: float
 
 
 NO_ACTUATOR = -1
@@ -203,28 +200,24 @@ NO_ACTUATOR = -1
 
 @by_reference
 class Observer(NamedTuple):
-    beliefs: Beliefs
+    faults: SensorFaults
     samples: Sequence[Sample]
-    #: The last sample that the model found possible.
+    #: The estimate at the last sample that passed the innovation gate.
     accepted: Sequence[StateEstimate]
-    #: Dead reckoning, from the last accepted sample that a change of position has followed.
-    reckoned: Sequence[StateEstimate]
-    #: The state now, on which feedback acts.
+    #: Dead reckoning from the last accepted sample that was followed by a change of position.
+    dead_reckoned: Sequence[StateEstimate]
+    #: The estimate for the cycle's time, on which feedback acts.
     estimates: Sequence[StateEstimate]
-    positions: Sequence[Signal]
-    velocities: Sequence[Signal]
-    axes: Sequence[Axis]
+    positions: Sequence[SignalStatistics]
+    velocities: Sequence[SignalStatistics]
+    axes: Sequence[ActuatorMonitor]
     history: History
     #: The estimated positions, solved at rest.
     pose: KernelMemory
 
 
-class WrenchHeader:
-    time: int
-
-
 class Goal:
-    """A request that has been accepted, and what became of it."""
+    """An accepted trajectory or stop, and its outcome."""
 
     end: int
     deadline: int
@@ -234,7 +227,7 @@ class Goal:
 
 class GoalCounts:
     opened: int
-    #: All before this one have an outcome.
+    #: All goals before this one have an outcome.
     settled: int
     #: Since when the tracking error has been within the goal tolerance, or NEVER.
     on_target_since: int
@@ -242,31 +235,31 @@ class GoalCounts:
 
 @by_reference
 class Goals(NamedTuple):
-    """A ring, with the cause of each goal that is aborted."""
+    """A ring buffer of goals, with the cause of each one that was aborted."""
 
     counts: GoalCounts
     goals: Sequence[Goal]
-    causes: Sequence[Report]
+    causes: Sequence[Diagnostic]
 
 
-class Fresh:
-    """Which outputs are new, and so are to be sent."""
+class OutputFlags:
+    """Which outputs are new and must be published."""
 
     reference: bool
     efforts: bool
     #: The positions and the velocities.
     motion: bool
-    #: Whether there has been any command, so that the last one can be repeated or amended.
+    #: Whether any command has been sent, so that the last one can be repeated or amended.
     ever: bool
 
 
 @by_reference
 class Output(NamedTuple):
-    fresh: Fresh
+    fresh: OutputFlags
     #: Each has the rows POSITION, VELOCITY and OUTPUT_EFFORT.
     reference: Floats
     command: Floats
-    #: The accelerations that the command's feedforward is for.
+    #: The accelerations for which the feedforward was computed.
     planned: Floats
 
 
@@ -281,11 +274,12 @@ class Controller(NamedTuple):
     tunings: Sequence[Tuning]
     checker: Checker
     reference: Reference
-    stream: SetPointStream
-    wrench: WrenchHeader
+    stream: StreamState
+    #: The last accepted set-point of the stream.
+    set_point: Floats
     observer: Observer
     goals: Goals
-    reports: Sequence[Report]
+    reports: Sequence[Diagnostic]
     output: Output
 
 

@@ -1,1 +1,1 @@
-"""What runs on the control thread. It is compiled, and neither allocates nor waits."""
+"""The code of the control thread. It is compiled, and neither allocates nor blocks."""

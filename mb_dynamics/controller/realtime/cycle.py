@@ -1,39 +1,48 @@
-"""One control cycle."""
+"""One control cycle: advance the reference, estimate the state, check for faults, and command."""
 
 from mb_dynamics.controller.model import EFFORT
-from mb_dynamics.controller.modes import COMMANDS, LAST_STOPS, Event, Mode, has_trait
+from mb_dynamics.controller.modes import COMMANDS, RELEASING_STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.problems import Problem
-from mb_dynamics.controller.realtime.goals import judge_goals
-from mb_dynamics.controller.realtime.law import command, follow_measurement, is_floating
+from mb_dynamics.controller.realtime.goals import update_goals
+from mb_dynamics.controller.realtime.law import command, is_floating
 from mb_dynamics.controller.realtime.monitors import monitor
-from mb_dynamics.controller.realtime.observer import observe, solve_pose, tracking_error
+from mb_dynamics.controller.realtime.observer import (
+    are_fresh,
+    observe,
+    solve_estimate,
+    tracking_error,
+)
+from mb_dynamics.controller.realtime.position_command import follow_measurement
 from mb_dynamics.controller.realtime.reference import (
     advance,
     at_rest_from,
-    is_braking,
+    hold_position,
     is_streamed,
-    stand,
+    runs_trajectory,
 )
 from mb_dynamics.controller.realtime.requests import Mailbox, handle
 from mb_dynamics.controller.realtime.scheduling import next_cycle
 from mb_dynamics.controller.realtime.streaming import guard_stream
 from mb_dynamics.controller.realtime.time_jumps import advance_time
-from mb_dynamics.controller.realtime.transitions import anchor, fire
+from mb_dynamics.controller.realtime.transitions import fire, reset_reference
 from mb_dynamics.controller.realtime.wrench import drop_stale_wrench, drop_wrench
 from mb_dynamics.controller.state import OUTPUT_EFFORT, Controller
 from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import inner
 from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, POSITION, SECOND, UNKNOWN, VELOCITY
 
-# How long a contact is given to relax, and a robot to come to rest after its reference has.
+# The time allowed for a contact to relax, and for the robot to settle after its reference stops.
 _YIELDING_TIME, _SETTLING_TIME = 3 * SECOND // 10, SECOND // 10
-# The share of a velocity limit under which the brakes may close.
-_AT_REST = 0.001
+# The fraction of a velocity limit below which the brakes may close.
+_STANDSTILL_FRACTION = 0.001
 
 
 @inner
 def poll(controller: Controller, mailbox: Mailbox, is_idle: bool) -> bool:
-    """Run the cycle that is due, if any. Call it after each message, and when none is left."""
+    """Run the cycle that is due, and return whether there was one.
+
+    Call it after each message, and with `is_idle` when no message is waiting.
+    """
     fresh = controller.output.fresh
     fresh.reference = fresh.efforts = fresh.motion = False
     if is_idle:
@@ -46,7 +55,7 @@ def poll(controller: Controller, mailbox: Mailbox, is_idle: bool) -> bool:
 
 @inner
 def step(controller: Controller, time: int) -> None:
-    """Run the cycle for the instant `time`, and mark in the output what there is to send."""
+    """Run the cycle for the instant `time`, and mark the outputs that must be published."""
     state, track = controller.state, controller.reference.track
     advance_time(controller, time)
     drop_stale_wrench(controller)
@@ -54,13 +63,13 @@ def step(controller: Controller, time: int) -> None:
     generation = track.generation
 
     observe(controller)
-    if _is_measured(controller):
+    if are_fresh(controller, controller.observer.samples):
         _react_to_measurement(controller)
     if has_trait(state.mode, COMMANDS):
         monitor(controller)
     if track.generation != generation:
         _advance_reference(controller)
-    judge_goals(controller)
+    update_goals(controller)
     if _is_done(controller) and fire(controller, Event.DONE, Problem.NONE):
         _advance_reference(controller)
 
@@ -79,8 +88,8 @@ def _advance_reference(controller: Controller) -> None:
         return
     if not advance(reference, controller.checker, now):
         # There is no path left to brake along.
-        stand(reference)
-        drop_wrench(controller.wrench, controller.checker.model)
+        hold_position(reference)
+        drop_wrench(controller)
         fire(controller, Event.LOSS_OF_CONTROL, Problem.UNSOLVED)
         advance(reference, controller.checker, now)
     outcome = reference.pose.outcomes[reference.track.space]
@@ -91,37 +100,29 @@ def _advance_reference(controller: Controller) -> None:
 
 
 @inner
-def _is_measured(controller: Controller) -> bool:
-    for sample in controller.observer.samples:
-        if abs(controller.state.now - sample.time) > controller.checker.settings.state_timeout:
-            return False
-    return True
-
-
-@inner
 def _react_to_measurement(controller: Controller) -> None:
-    """Take hold of the robot, or let the reference go with it, as the mode and the power ask."""
-    state = controller.state
-    if not solve_pose(controller):
+    """Take control of the robot, or reset the reference to it, depending on the mode and power."""
+    state, reference = controller.state, controller.reference
+    if not solve_estimate(controller):
         fire(controller, Event.BAD_FEEDBACK, Problem.MEASUREMENT_UNSOLVED)
         return
-    is_on_path = _displacement(controller) <= controller.checker.settings.start_tolerance
+    is_on_path = _max_tracking_error(controller) <= controller.checker.settings.start_tolerance
     if not controller.drives.have_power:
         fire(controller, Event.NO_POWER, Problem.NO_POWER)
-    elif state.mode == Mode.WAITING and is_on_path and _follows_trajectory(controller):
+    elif state.mode == Mode.WAITING and is_on_path and runs_trajectory(reference, state.now):
         fire(controller, Event.READY_ON_PATH, Problem.NONE)
     else:
         fire(controller, Event.READY, Problem.MEASURED_ELSEWHERE)
 
     if state.mode == Mode.UNPOWERED or (is_floating(controller) and not is_on_path):
-        anchor(controller)
+        reset_reference(controller)
     elif state.mode == Mode.FAULT_YIELDING:
-        _give_way(controller)
+        _yield_to_contact(controller)
 
 
 @inner
-def _give_way(controller: Controller) -> None:
-    """Move the held position with the measured one, but only towards the end of its range."""
+def _yield_to_contact(controller: Controller) -> None:
+    """Move the held position with the measured one, but only towards `yield_end`."""
     track, observer = controller.reference.track, controller.observer
     held = controller.reference.motions.knots[track.slot, 0, POSITION]
     for actuator, axis in enumerate(observer.axes):
@@ -132,19 +133,12 @@ def _give_way(controller: Controller) -> None:
 
 
 @inner
-def _follows_trajectory(controller: Controller) -> bool:
-    reference, now = controller.reference, controller.state.now
-    is_under_way = now < at_rest_from(reference) and not is_braking(reference, now)
-    return is_under_way and not is_streamed(reference)
-
-
-@inner
-def _displacement(controller: Controller) -> float:
-    """How far the actuator that is furthest from the reference is."""
-    furthest = 0.0
+def _max_tracking_error(controller: Controller) -> float:
+    """Return the largest magnitude of any actuator's tracking error."""
+    largest = 0.0
     for actuator in range(len(controller.tunings)):
-        furthest = max(furthest, abs(tracking_error(controller, actuator)))
-    return furthest
+        largest = max(largest, abs(tracking_error(controller, actuator)))
+    return largest
 
 
 @inner
@@ -155,9 +149,9 @@ def _is_done(controller: Controller) -> bool:
     rest = at_rest_from(controller.reference)
     if state.now < rest or counts.settled < counts.opened:
         return False
-    if state.mode in LAST_STOPS:
+    if state.mode in RELEASING_STOPS:
         for actuator, estimate in enumerate(controller.observer.estimates):
-            fastest = controller.checker.model.bounds[actuator].velocity
-            if abs(estimate.velocity) > _AT_REST * fastest:
+            limit = controller.checker.model.bounds[actuator].velocity
+            if abs(estimate.velocity) > _STANDSTILL_FRACTION * limit:
                 return state.now - max(rest, state.since) >= _SETTLING_TIME
     return True

@@ -1,4 +1,4 @@
-"""The recent commands, as the accelerations that the model expects of them."""
+"""The recent commands as predicted accelerations, and the observer's prediction step."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ LENGTH = 8192
 
 @inner
 def oldest(history: History) -> int:
-    """Half the ring is spare, so that dropping the newest rows uncovers none that is spoilt."""
+    """Return the oldest usable row. Half the ring is spare, since new rows may be dropped."""
     return max(history.header.count - LENGTH // 2, 0)
 
 
@@ -21,10 +21,10 @@ def append(
     history: History,
     time: int,
     accelerations: Floats,
-    estimates: Sequence[StateEstimate],
+    states: Sequence[StateEstimate],
     reference: Floats,
 ) -> None:
-    """It replaces those that would act no earlier."""
+    """Add a command that acts from `time`. It replaces any that would act at or after that time."""
     header = history.header
     first = oldest(history)
     while header.count > first and history.times[(header.count - 1) % LENGTH] >= time:
@@ -32,11 +32,11 @@ def append(
     if header.count == first:
         header.count = 0
     row, before = header.count % LENGTH, (header.count - 1) % LENGTH
-    for actuator, estimate in enumerate(estimates):
+    for actuator, estimate in enumerate(states):
         velocity = 0.0
         if header.count:
-            gain = history.accelerations[before, actuator] * (time - history.times[before]) / SECOND
-            velocity = history.commanded_velocities[before, actuator] + gain
+            step = history.accelerations[before, actuator] * (time - history.times[before]) / SECOND
+            velocity = history.commanded_velocities[before, actuator] + step
         history.accelerations[row, actuator] = accelerations[actuator]
         history.commanded_velocities[row, actuator] = velocity
         history.measured_velocities[row, actuator] = estimate.velocity
@@ -49,7 +49,7 @@ def append(
 def predict(
     history: History, actuator: int, start: StateEstimate, since: int, until: int
 ) -> tuple[float, float]:
-    """The position and the velocity at `until`, of an actuator that was at `start` at `since`."""
+    """Integrate from the state `start` at `since`. Return the position and velocity at `until`."""
     position, velocity = start.position, start.velocity
     newest, first = history.header.count - 1, oldest(history)
     row = newest

@@ -1,4 +1,4 @@
-"""Joint states as they come: which ones have stamps and numbers that can be believed."""
+"""Incoming joint states, and the validation of their stamps and values."""
 
 from math import isfinite, isinf, nan
 
@@ -10,18 +10,18 @@ from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import inner
 from mb_dynamics.trajectory.spline import POSITION, SECOND, UNKNOWN, VELOCITY
 
-# So many stamps that follow on each other prove a step of the clock. Two old ones may just be
-# reordered.
-_PROOF_AHEAD, _PROOF_BEHIND = 2, 3
+# This many consistent stamps confirm a step of the clock, forward or backward. Two old stamps may
+# merely have been reordered.
+_CONFIRM_AHEAD, _CONFIRM_BEHIND = 2, 3
 
 
 @inner
 def take_state(
     controller: Controller, stamp: int, point: Floats, columns: Integers, given: int
 ) -> None:
-    """Keep a message's values for the actuators whose entry in `columns` is not negative.
+    """Store a joint state for the actuators whose entry in `columns` is not negative.
 
-    Where `given` is 1, there are no velocities.
+    `given` is the number of valid rows of `point`: 1 for positions, or 2 with velocities.
     """
     settings, schedule = controller.checker.settings, controller.schedule
     samples = controller.observer.samples
@@ -46,11 +46,11 @@ def take_state(
         skip_state(controller, last.interval, problem != Problem.OUT_OF_ORDER)
         return
 
-    # Without a clock, a leap ahead is taken for states that were lost.
+    # Without a steady clock, a jump ahead is attributed to lost joint states.
     is_step = stamp < last.time - JITTER or (stamp > last.time and last.arrival != UNKNOWN)
-    if settings.on_measurement and is_step and _leaps(schedule, last, stamp):
+    if settings.on_measurement and is_step and _jumps(schedule, last, stamp):
         schedule.jump = stamp - last.time
-    before = last.odd_stamp if last.odd_stamps and stamp > last.odd_stamp else last.time
+    before = last.jump_stamp if last.jump_count and stamp > last.jump_stamp else last.time
     interval = stamp - before if 0 < stamp - before <= settings.state_timeout else settings.period
     is_complete, newest = True, stamp
     for actuator, sample in enumerate(samples):
@@ -58,7 +58,7 @@ def take_state(
             sample.time, sample.position = stamp, point[POSITION, actuator]
             sample.velocity = point[VELOCITY, actuator] if given > VELOCITY else nan
             sample.interval, sample.arrival = interval, schedule.steady
-            sample.unused, sample.odd_stamps = True, 0
+            sample.unused, sample.jump_count = True, 0
         is_complete, newest = is_complete and sample.unused, max(newest, sample.time)
     if is_complete:
         request_cycle(controller, newest)
@@ -70,19 +70,19 @@ def _stamp_problem(controller: Controller, last: Sample, stamp: int) -> tuple[Pr
     if not settings.on_measurement and abs(stamp - schedule.clock) > settings.state_timeout:
         problem = Problem.LATE if stamp < schedule.clock else Problem.EARLY
         return problem, abs(stamp - schedule.clock) / SECOND
-    if not (has_trait(controller.state.mode, COMMANDS) and _leaps(schedule, last, stamp)):
+    if not (has_trait(controller.state.mode, COMMANDS) and _jumps(schedule, last, stamp)):
         return Problem.NONE, 0.0
-    follows_on = 0 < stamp - last.odd_stamp <= settings.state_timeout
-    last.odd_stamp, last.odd_stamps = stamp, last.odd_stamps + 1 if follows_on else 1
-    if last.odd_stamps >= (_PROOF_AHEAD if stamp > last.time else _PROOF_BEHIND):
+    is_consistent = 0 < stamp - last.jump_stamp <= settings.state_timeout
+    last.jump_stamp, last.jump_count = stamp, last.jump_count + 1 if is_consistent else 1
+    if last.jump_count >= (_CONFIRM_AHEAD if stamp > last.time else _CONFIRM_BEHIND):
         return Problem.NONE, 0.0
     problem = Problem.STAMP_JUMP if stamp > last.time else Problem.OUT_OF_ORDER
     return problem, abs(stamp - last.time) / SECOND
 
 
 @inner
-def _leaps(schedule: CycleSchedule, last: Sample, stamp: int) -> bool:
-    """Whether a stamp goes back, or further ahead than the usual interval or the clock explains."""
+def _jumps(schedule: CycleSchedule, last: Sample, stamp: int) -> bool:
+    """Return whether a stamp goes back, or further ahead than the interval or clock explains."""
     if last.time == UNKNOWN:
         return False
     waited = schedule.steady - last.arrival if last.arrival != UNKNOWN else 0

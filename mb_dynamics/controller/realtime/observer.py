@@ -1,24 +1,26 @@
-"""The actuators' state now, from their measurements and from the commands given since.
+"""The state observer, which estimates each actuator's position, velocity and disturbance.
 
-The model is the witness: it predicts each measurement from the last, and one that is further from
-the prediction than the motors or a collision could put it is an outlier.
+It predicts each sample from the last accepted one and the commands since. The innovation is the
+sample minus its prediction. A sample is gated out as an outlier if its innovation is larger than
+the actuators or a collision could cause.
 """
 
+from collections.abc import Sequence
 from math import isnan, nan
 
 from mb_dynamics.compiler.signature import SUCCESS
-from mb_dynamics.controller.model import carry_payload, fork, forward_dynamics, solve
+from mb_dynamics.controller.model import copy_memory, forward_dynamics, select_payload, solve
 from mb_dynamics.controller.modes import COMMANDS, Mode, has_trait
 from mb_dynamics.controller.problems import Problem, note
-from mb_dynamics.controller.realtime.delay import longest_age
-from mb_dynamics.controller.realtime.freezing import is_suspect, should_be_still, watch
+from mb_dynamics.controller.realtime.delay import max_sample_age
 from mb_dynamics.controller.realtime.history import append, predict
+from mb_dynamics.controller.realtime.stuck_sensor import may_be_stuck, update_statistics
 from mb_dynamics.controller.state import (
     BAD_STATE,
     NO_ACTUATOR,
     Controller,
-    ControllerState,
     Observer,
+    Sample,
     StateEstimate,
 )
 from mb_dynamics.core.arrays import Floats
@@ -33,183 +35,185 @@ from mb_dynamics.trajectory.spline import (
     VELOCITY,
 )
 
-#: Under this share of its limit, a measured velocity may be noise.
+#: A measured velocity below this fraction of its limit may be noise.
 AT_REST = 0.05
+_ZERO_VELOCITY = 1e-9
 
-# Time constants in seconds: of a velocity that is found from positions, of the disturbance, and of
-# the comparison of velocities with positions.
-_VELOCITY_LAG, _DISTURBANCE_LAG, _MEMORY = 0.002, 0.2, 0.1
-# Seconds by which a stamp may miss the instant of its measurement, and a velocity lag behind it.
+# Time constants in seconds: of the velocity estimate from positions, of the disturbance estimate,
+# and of the comparison of velocities with positions.
+_VELOCITY_LAG, _DISTURBANCE_LAG, _COMPARISON_LAG = 0.002, 0.2, 0.1
+# Seconds by which a stamp may be off, and by which a measured velocity may lag.
 _STAMP_JITTER, _FILTER_LAG = 0.002, 0.005
 
 
 @inner
 def observe(controller: Controller) -> None:
-    """Take in the new samples, and bring the estimates to the present."""
+    """Correct the estimates with the new samples, and predict them to the cycle's time."""
     for actuator, sample in enumerate(controller.observer.samples):
         if sample.unused:
-            _take_sample(controller, actuator)
+            _correct(controller, actuator)
             sample.unused = False
-    estimate(controller.observer, controller.state)
+    update_estimates(controller)
 
 
 @inner
-def estimate(observer: Observer, state: ControllerState) -> None:
-    history, now = observer.history, state.now
+def update_estimates(controller: Controller) -> None:
+    """Predict from the accepted samples, or use dead reckoning during a model-based stop."""
+    observer, history, now = controller.observer, controller.observer.history, controller.state.now
     for actuator, accepted in enumerate(observer.accepted):
         if accepted.time == UNKNOWN:
             continue
-        reckoned = observer.reckoned[actuator]
-        position, velocity = predict(history, actuator, reckoned, reckoned.time, now)
-        _set(reckoned, now, position, velocity, reckoned.disturbance)
-        if state.mode != Mode.FAULT_MODEL_STOP:
-            since = accepted.time - observer.beliefs.delay
+        dead_reckoned = observer.dead_reckoned[actuator]
+        position, velocity = predict(history, actuator, dead_reckoned, dead_reckoned.time, now)
+        _set(dead_reckoned, now, position, velocity, dead_reckoned.disturbance)
+        if controller.state.mode != Mode.FAULT_MODEL_STOP:
+            since = accepted.time - observer.faults.delay
             position, velocity = predict(history, actuator, accepted, since, now)
         _set(observer.estimates[actuator], now, position, velocity, 0.0)
 
 
 @inner
-def tracking_error(controller: Controller, actuator: int) -> float:
-    """The reference's position less the estimated one."""
-    wanted: float = controller.output.reference[POSITION, actuator]
-    return wanted - controller.observer.estimates[actuator].position
+def are_fresh(controller: Controller, states: Sequence[Sample] | Sequence[StateEstimate]) -> bool:
+    for state in states:
+        if abs(controller.state.now - state.time) > controller.checker.settings.state_timeout:
+            return False
+    return True
 
 
 @inner
-def expect(controller: Controller, planned: Floats, efforts: Floats) -> None:
-    """Record the accelerations that a command will cause. Its feedforward is for the `planned`."""
-    observer, checker, settings = (
-        controller.observer,
-        controller.checker,
-        controller.checker.settings,
-    )
-    fork(checker.trial, observer.pose)
+def tracking_error(controller: Controller, actuator: int) -> float:
+    """Return the reference position minus the estimated position."""
+    target: float = controller.output.reference[POSITION, actuator]
+    return target - controller.observer.estimates[actuator].position
+
+
+@inner
+def record_command(controller: Controller, planned: Floats, efforts: Floats) -> None:
+    """Record the accelerations that `efforts` will cause. The feedforward was for `planned`."""
+    observer, checker = controller.observer, controller.checker
+    settings, reference = checker.settings, controller.output.reference
+    copy_memory(checker.trial, observer.pose)
     point, lead = checker.trial.points[ACTUATOR_SPACE], settings.lead / SECOND
-    for actuator, reckoned in enumerate(observer.reckoned):
-        point[POSITION, actuator] = reckoned.position + lead * reckoned.velocity
-        point[VELOCITY, actuator] = reckoned.velocity + lead * planned[actuator]
+    for actuator, dead_reckoned in enumerate(observer.dead_reckoned):
+        point[POSITION, actuator] = dead_reckoned.position + lead * dead_reckoned.velocity
+        point[VELOCITY, actuator] = dead_reckoned.velocity + lead * planned[actuator]
         point[ACCELERATION, actuator] = planned[actuator]
     is_solved = forward_dynamics(checker.model, checker.trial, efforts)
     for actuator, axis in enumerate(observer.axes):
         if is_solved:
             axis.inertia = checker.model.inertia[actuator, actuator]
-        # Without gains, a drive may be closing the loop, and making up any difference.
+        # Without gains here, the drive may be closing the loop and tracking the plan.
         if not (controller.tunings[actuator].kp or controller.tunings[actuator].kd):
             point[ACCELERATION, actuator] = planned[actuator]
     acts_from = controller.state.now + max(settings.lead - settings.period // 2, 0)
-    measured = observer.accepted if observer.beliefs.delay else observer.estimates
-    append(
-        observer.history,
-        acts_from,
-        point[ACCELERATION],
-        measured,
-        controller.output.reference[VELOCITY],
-    )
+    measured = observer.accepted if observer.faults.delay else observer.estimates
+    append(observer.history, acts_from, point[ACCELERATION], measured, reference[VELOCITY])
 
 
 @inner
-def forget(observer: Observer) -> None:
-    """Start without a past: the commands so far say nothing of what the robot does next."""
-    observer.history.header.count = observer.beliefs.delay = 0
-    observer.beliefs.frozen, observer.beliefs.delay_fits_since = NO_ACTUATOR, NEVER
+def reset_observer(observer: Observer) -> None:
+    """Discard the history and the fault counters, when past commands no longer predict anything."""
+    observer.history.header.count = observer.faults.delay = 0
+    observer.faults.stuck, observer.faults.delay_fits_since = NO_ACTUATOR, NEVER
     for actuator, axis in enumerate(observer.axes):
         observer.accepted[actuator].disturbance = 0.0
         axis.outliers = axis.overspeeds = axis.late_for = axis.saturated_for = 0
-        axis.unaccounted = 0.0
-        _reckon_from_accepted(observer, actuator)
+        axis.travel_residual = 0.0
+        _restart_dead_reckoning(observer, actuator)
 
 
 @inner
 def resynchronize(observer: Observer, now: int) -> None:
-    """After a jump in time, take the last samples for the present state, whatever their stamps."""
+    """After a time jump, take the last samples as the present state, whatever their stamps."""
     for actuator, sample in enumerate(observer.samples):
         if observer.axes[actuator].outliers:
             observer.accepted[actuator].time = now
         elif sample.time != UNKNOWN:
             _restart(observer, actuator, now, observer.accepted[actuator].velocity)
         sample.unused = False
-    forget(observer)
+    reset_observer(observer)
 
 
 @inner
 def assume_delay(observer: Observer, delay: int) -> None:
-    """From now on, take each measurement to be that much older than its stamp."""
-    observer.beliefs.delay = delay
+    """From now on, treat each measurement as `delay` older than its stamp."""
+    observer.faults.delay = delay
     for actuator, accepted in enumerate(observer.accepted):
         accepted.disturbance = 0.0
-        _reckon_from_accepted(observer, actuator)
+        _restart_dead_reckoning(observer, actuator)
 
 
 @inner
-def solve_pose(controller: Controller) -> bool:
-    """Solve the estimated positions at rest; False if there is no such pose.
+def solve_estimate(controller: Controller) -> bool:
+    """Solve the configuration at the estimated positions, at rest. Return whether there is one.
 
-    Solving every one keeps track of the assembly mode, however the robot is moved.
+    Doing this in every cycle tracks the assembly mode, however the robot is moved.
     """
     model, observer = controller.checker.model, controller.observer
     point = observer.pose.points[ACTUATOR_SPACE]
-    for actuator, present in enumerate(observer.estimates):
-        point[POSITION, actuator] = present.position
+    for actuator, estimate in enumerate(observer.estimates):
+        point[POSITION, actuator] = estimate.position
         point[VELOCITY, actuator] = point[ACCELERATION, actuator] = 0.0
-    carry_payload(model, controller.state.now)
+    select_payload(model, controller.state.now)
     return solve(model, observer.pose, ACTUATOR_SPACE) == SUCCESS
 
 
 @inner
-def _take_sample(controller: Controller, actuator: int) -> None:
+def _correct(controller: Controller, actuator: int) -> None:
+    """Gate an actuator's new sample, and correct its accepted state with the innovation."""
     observer, axis = controller.observer, controller.observer.axes[actuator]
+    settings, reference = controller.checker.settings, controller.output.reference
     sample, accepted = observer.samples[actuator], observer.accepted[actuator]
-    is_watched, elapsed = has_trait(controller.state.mode, COMMANDS), sample.time - accepted.time
-    is_doubted = is_watched and (axis.outliers > 0 or observer.beliefs.frozen != NO_ACTUATOR)
-    if abs(elapsed) > controller.checker.settings.state_timeout and not is_doubted:
+    is_gated, elapsed = has_trait(controller.state.mode, COMMANDS), sample.time - accepted.time
+    is_unreliable = is_gated and (axis.outliers > 0 or observer.faults.stuck != NO_ACTUATOR)
+    if abs(elapsed) > settings.state_timeout and not is_unreliable:
         _restart(observer, actuator, sample.time, 0.0)
-        axis.reference_at_change = controller.output.reference[POSITION, actuator]
+        axis.reference_at_change = reference[POSITION, actuator]
         return
-    since = accepted.time - observer.beliefs.delay
+    since = accepted.time - observer.faults.delay
     position, velocity = predict(observer.history, actuator, accepted, since, since + elapsed)
-    if is_watched and not _is_possible(controller, actuator, position, velocity):
+    if is_gated and not _passes_gate(controller, actuator, position, velocity):
         axis.outliers += 1
         return
 
-    axis.outliers, at_rest = 0, should_be_still(controller, actuator)
+    axis.outliers, at_rest = 0, abs(reference[VELOCITY, actuator]) < _ZERO_VELOCITY
     age = (controller.state.now - sample.time) / SECOND
-    is_late = is_watched and age > longest_age(controller.tunings[actuator], axis.inertia)
-    axis.late_for = (
-        axis.late_for + min(elapsed, controller.checker.settings.period) if is_late else 0
-    )
-    has_changed = watch(observer.positions[actuator], sample.position, sample.time, at_rest)
-    watch(observer.velocities[actuator], sample.velocity, sample.time, at_rest)
-    if has_changed or not is_watched:
-        axis.reference_at_change = controller.output.reference[POSITION, actuator]
+    is_late = is_gated and age > max_sample_age(controller.tunings[actuator], axis.inertia)
+    axis.late_for = axis.late_for + min(elapsed, settings.period) if is_late else 0
+    positions, velocities = observer.positions[actuator], observer.velocities[actuator]
+    has_changed = update_statistics(positions, sample.position, sample.time, at_rest)
+    update_statistics(velocities, sample.velocity, sample.time, at_rest)
+    if has_changed or not is_gated:
+        axis.reference_at_change = reference[POSITION, actuator]
     is_stopping = controller.state.mode == Mode.FAULT_MODEL_STOP
-    may_stand = at_rest and not (is_stopping or is_suspect(controller, actuator))
-    # The sample in which an encoder sticks is partly wrong, so a change vouches only for the one
-    # before. What follows a freeze may be the same data, only late.
-    if observer.beliefs.frozen == NO_ACTUATOR and (has_changed or may_stand or not is_watched):
-        _reckon_from_accepted(observer, actuator)
+    may_be_still = at_rest and not (is_stopping or may_be_stuck(controller, actuator))
+    # The sample in which an encoder sticks is partly wrong, so a change validates only the sample
+    # before it. Samples after a freeze may be the same data, only delayed.
+    if observer.faults.stuck == NO_ACTUATOR and (has_changed or may_be_still or not is_gated):
+        _restart_dead_reckoning(observer, actuator)
 
     correction = (sample.position - position) / (abs(elapsed) / SECOND + _VELOCITY_LAG)
     if not isnan(sample.velocity):
         correction = sample.velocity - velocity
-    disturbance = accepted.disturbance + correction / _DISTURBANCE_LAG if is_watched else 0.0
+    disturbance = accepted.disturbance + correction / _DISTURBANCE_LAG if is_gated else 0.0
     _set(accepted, sample.time, sample.position, velocity + correction, disturbance)
 
 
 @inner
 def _restart(observer: Observer, actuator: int, time: int, velocity: float) -> None:
-    """Take the sample as it is, for that time, and with this velocity if it has none."""
+    """Accept the sample unchecked, as the state at `time`. Use `velocity` if it has none."""
     sample = observer.samples[actuator]
     velocity = velocity if isnan(sample.velocity) else sample.velocity
     _set(observer.accepted[actuator], time, sample.position, velocity, 0.0)
-    _reckon_from_accepted(observer, actuator)
-    observer.positions[actuator].changed = observer.velocities[actuator].changed = time
+    _restart_dead_reckoning(observer, actuator)
+    observer.positions[actuator].changed_at = observer.velocities[actuator].changed_at = time
 
 
 @inner
-def _is_possible(controller: Controller, actuator: int, position: float, velocity: float) -> bool:
-    """Judge a sample by its prediction. A velocity that is not to be used becomes NaN."""
+def _passes_gate(controller: Controller, actuator: int, position: float, velocity: float) -> bool:
+    """Return whether a sample passes the gate. Replace an unusable velocity by NaN."""
     sample = controller.observer.samples[actuator]
-    if isnan(controller.observer.axes[actuator].unaccounted):
+    if isnan(controller.observer.axes[actuator].travel_residual):
         sample.velocity = nan
     if _is_outlier(controller, actuator, position, velocity):
         return False
@@ -220,53 +224,48 @@ def _is_possible(controller: Controller, actuator: int, position: float, velocit
 
 @inner
 def _check_velocity(controller: Controller, actuator: int) -> None:
-    """A driver that leaves the velocities at 0, or gives them the wrong sign, damps nothing."""
-    observer = controller.observer
-    sample, last, axis = (
-        observer.samples[actuator],
-        observer.accepted[actuator],
-        observer.axes[actuator],
-    )
+    """Stop using velocities that contradict the positions, since they would give no damping."""
+    observer, axis = controller.observer, controller.observer.axes[actuator]
+    sample, last = observer.samples[actuator], observer.accepted[actuator]
     elapsed = (sample.time - last.time) / SECOND
     if 0 < elapsed <= 2 * controller.checker.settings.period:
         travel = sample.position - last.position - elapsed * (sample.velocity + last.velocity) / 2
-        axis.unaccounted += travel - axis.unaccounted * min(elapsed / _MEMORY, 1.0)
+        axis.travel_residual += travel - axis.travel_residual * min(elapsed / _COMPARISON_LAG, 1.0)
     allowed = controller.tunings[actuator].max_position_jump + abs(sample.velocity) * _FILTER_LAG
-    if abs(axis.unaccounted) > allowed:
-        axis.unaccounted = sample.velocity = nan
+    if abs(axis.travel_residual) > allowed:
+        axis.travel_residual = sample.velocity = nan
         note(controller.reports[BAD_STATE], Problem.WRONG_VELOCITY, sample.time, actuator, 0.0, 0.0)
 
 
 @inner
 def _is_outlier(controller: Controller, actuator: int, position: float, velocity: float) -> bool:
-    sample, bounds = (
-        controller.observer.samples[actuator],
-        controller.checker.model.bounds[actuator],
-    )
-    # Much may happen during a gap, but it takes a second sample to confirm that.
+    """Return whether the innovation against this predicted state is too large, and report it."""
+    observer, axis = controller.observer, controller.observer.axes[actuator]
+    sample, bounds = observer.samples[actuator], controller.checker.model.bounds[actuator]
+    # A larger change is possible after a gap, but a second sample must confirm it.
     interval = controller.checker.settings.period / SECOND
-    if controller.observer.axes[actuator].outliers == 1:
-        interval = abs(sample.time - controller.observer.accepted[actuator].time) / SECOND
-    # A collision may take all of the velocity, and the whole effort may be reversed.
-    acceleration = 2 * bounds.effort / controller.observer.axes[actuator].inertia
+    if axis.outliers == 1:
+        interval = abs(sample.time - observer.accepted[actuator].time) / SECOND
+    # A collision may remove all velocity, and the full effort may reverse.
+    acceleration = 2 * bounds.effort / axis.inertia
     speed = abs(velocity) + min(acceleration * interval, bounds.velocity)
     allowed = controller.tunings[actuator].max_position_jump
     allowed += speed * interval + abs(velocity) * _STAMP_JITTER
-    problem, jump = Problem.POSITION_JUMP, sample.position - position
-    if abs(jump) <= allowed:
-        problem, jump = Problem.VELOCITY_JUMP, sample.velocity - velocity
+    problem, innovation = Problem.POSITION_JUMP, sample.position - position
+    if abs(innovation) <= allowed:
+        problem, innovation = Problem.VELOCITY_JUMP, sample.velocity - velocity
         allowed = speed + bounds.velocity / 2
-    if abs(jump) > allowed:
-        note(controller.reports[BAD_STATE], problem, sample.time, actuator, jump, allowed)
+    if abs(innovation) > allowed:
+        note(controller.reports[BAD_STATE], problem, sample.time, actuator, innovation, allowed)
         return True
     return False
 
 
 @inner
-def _reckon_from_accepted(observer: Observer, actuator: int) -> None:
+def _restart_dead_reckoning(observer: Observer, actuator: int) -> None:
     start = observer.accepted[actuator]
-    time = start.time - observer.beliefs.delay
-    _set(observer.reckoned[actuator], time, start.position, start.velocity, start.disturbance)
+    time = start.time - observer.faults.delay
+    _set(observer.dead_reckoned[actuator], time, start.position, start.velocity, start.disturbance)
 
 
 @inner

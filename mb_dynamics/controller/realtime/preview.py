@@ -1,6 +1,6 @@
-"""The near future of the commands, for a controller that follows trajectories.
+"""A preview of the coming commands, for a downstream controller that follows trajectories.
 
-A preview ends in a stop on the path, so whoever gets no further one brings the robot to rest.
+Every preview ends in a stop along the path, so the robot comes to rest if no other follows.
 """
 
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from mb_dynamics.compiler.signature import SUCCESS
 from mb_dynamics.controller.checking import can_follow, can_stop, plan_stop
-from mb_dynamics.controller.model import EFFORT, KernelMemory, follow, fork
+from mb_dynamics.controller.model import EFFORT, KernelMemory, copy_memory, saturate, solve_at
 from mb_dynamics.controller.modes import COMMANDS, has_trait
 from mb_dynamics.controller.realtime.reference import is_streamed
 from mb_dynamics.controller.state import OUTPUT_EFFORT, Controller
@@ -17,21 +17,13 @@ from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, fill
 from mb_dynamics.core.jit import by_reference, inner
 from mb_dynamics.core.records import duplicate, record
-from mb_dynamics.trajectory.spline import (
-    ACCELERATION,
-    NEVER,
-    POSITION,
-    SECOND,
-    Spline,
-    SplineTiming,
-    extrapolate,
-    rest_time,
-)
+from mb_dynamics.trajectory import spline
+from mb_dynamics.trajectory.spline import ACCELERATION, NEVER, POSITION, SECOND, Spline
 
 #: A preview is renewed this often, and whenever the motion changes.
 RENEWAL = SECOND // 50
 
-# The stop starts this long after the renewal is due, so that several in a row may be lost.
+# The stop starts this long after the next preview is due, so that several in a row may be lost.
 _RESERVE = SECOND // 10
 # The first point lies this far back, for a receiver whose clock is a little behind.
 _LEAD_IN = SECOND // 100
@@ -45,22 +37,22 @@ class Preview(NamedTuple):
     #: For each time, the actuators' positions, velocities, accelerations and efforts.
     rows: Floats
     #: Scratch.
-    timing: SplineTiming
-    pose: KernelMemory
+    timing: spline.SplineTiming
+    memory: KernelMemory
 
 
 def new_preview(controller: Controller) -> Preview:
     return Preview(
         np.zeros(MOST_ROWS, dtype=np.int64),
         np.zeros((MOST_ROWS, EFFORT + 1, len(controller.tunings))),
-        record(SplineTiming),
+        record(spline.SplineTiming),
         duplicate(controller.reference.pose),
     )
 
 
 @inner
 def write_preview(controller: Controller, preview: Preview) -> int:
-    """Return how many rows it has, or 0 if there is none."""
+    """Fill the preview, and return its number of rows, or 0 if there is none."""
     now, checker, reference = controller.state.now, controller.checker, controller.reference
     # A stamp of 0 would mean "on arrival".
     if now <= 1:
@@ -68,68 +60,66 @@ def write_preview(controller: Controller, preview: Preview) -> int:
     if not has_trait(controller.state.mode, COMMANDS):
         return _write_standstill(controller, preview)
     motions, slot, timing = reference.motions, reference.track.slot, preview.timing
-    own = motions.timings[slot]
-    timing.count, timing.delay = own.count, own.delay
-    timing.stop_start, timing.stop_duration = own.stop_start, own.stop_duration
+    original = motions.timings[slot]
+    timing.count, timing.delay = original.count, original.delay
+    timing.stop_start, timing.stop_duration = original.stop_start, original.stop_duration
     motion = Spline(motions.times[slot], motions.spaces[slot], motions.knots[slot], timing)
 
     step = max(checker.settings.period, (RENEWAL + _RESERVE) // _PATH_ROWS)
     count = max((RENEWAL + _RESERVE) // step, 2)
     # Beyond its last point, a stream has not been checked.
     while count > 1 and is_streamed(reference):
-        if _can_go_on(controller, preview, motion, now + (count - 1) * step):
+        if _can_continue(controller, preview, motion, now + (count - 1) * step):
             break
         count //= 2
-    fork(preview.pose, reference.pose)
+    copy_memory(preview.memory, reference.pose)
     for row in range(count):
         if not _write_row(controller, preview, motion, row + 1, now + row * step):
             return 0
 
     start = preview.times[count]
-    if start < rest_time(motion) and timing.stop_start == NEVER:
-        plan_stop(checker, preview.pose, motion, start)
-    duration = max(rest_time(motion) - start, _STOP_ROWS * step)
+    if start < spline.rest_time(motion) and timing.stop_start == NEVER:
+        plan_stop(checker, preview.memory, motion, start)
+    duration = max(spline.rest_time(motion) - start, _STOP_ROWS * step)
     for row in range(1, _STOP_ROWS + 1):
         time = start + duration * row // _STOP_ROWS
         if not _write_row(controller, preview, motion, count + row, time):
             return 0
 
     preview.times[0] = max(now - _LEAD_IN, 1)
-    extrapolate(preview.rows[1], (preview.times[0] - now) / SECOND, preview.rows[0])
+    spline.extrapolate(preview.rows[1], (preview.times[0] - now) / SECOND, preview.rows[0])
     copy_into(preview.rows[0, EFFORT], preview.rows[1, EFFORT])
     return 1 + count + _STOP_ROWS
 
 
 @inner
-def _can_go_on(controller: Controller, preview: Preview, motion: Spline, time: int) -> bool:
+def _can_continue(controller: Controller, preview: Preview, motion: Spline, time: int) -> bool:
+    """Return whether the motion is within the limits until `time`, and can stop from there."""
     checker = controller.checker
-    fork(checker.trial, controller.reference.pose)
+    copy_memory(checker.trial, controller.reference.pose)
     if not can_follow(checker, motion, controller.state.now, time, False):
         return False
-    fork(preview.pose, checker.trial)
-    return can_stop(checker, preview.pose, motion, time)
+    copy_memory(preview.memory, checker.trial)
+    return can_stop(checker, preview.memory, motion, time)
 
 
 @inner
 def _write_row(
     controller: Controller, preview: Preview, motion: Spline, row: int, time: int
 ) -> bool:
-    model, settings, trial = (
-        controller.checker.model,
-        controller.checker.settings,
-        controller.checker.trial,
-    )
-    space, status = follow(model, preview.pose, motion, time)
+    checker = controller.checker
+    model, settings, trial = checker.model, checker.settings, checker.trial
+    space, status = solve_at(model, preview.memory, motion, time)
     if status != SUCCESS:
         return False
     preview.times[row] = time
     for order in range(ACCELERATION + 1):
-        copy_into(preview.rows[row, order], preview.pose.outcomes[space, order])
-    fork(trial, preview.pose)
-    space, status = follow(model, trial, motion, time + settings.lead)
+        copy_into(preview.rows[row, order], preview.memory.outcomes[space, order])
+    copy_memory(trial, preview.memory)
+    space, status = solve_at(model, trial, motion, time + settings.lead)
     for actuator, bounds in enumerate(model.bounds):
         effort = settings.feedforward_scale * trial.outcomes[space, EFFORT, actuator]
-        preview.rows[row, EFFORT, actuator] = min(max(effort, -bounds.effort), bounds.effort)
+        preview.rows[row, EFFORT, actuator] = saturate(effort, bounds)
     return status == SUCCESS
 
 

@@ -1,4 +1,4 @@
-"""What the supervisor asks of the loop. The loop handles it between cycles, and never waits."""
+"""The supervisor's requests, which the loop handles between cycles without ever waiting."""
 
 from collections.abc import Sequence
 from enum import IntEnum, auto
@@ -7,10 +7,11 @@ from typing import NamedTuple
 from mb_dynamics.controller.modes import Event, Mode
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.realtime.goals import open_goal
-from mb_dynamics.controller.realtime.law import is_floating, would_leap
+from mb_dynamics.controller.realtime.law import is_floating
+from mb_dynamics.controller.realtime.position_command import would_jump
 from mb_dynamics.controller.realtime.reference import at_rest_from, use_slot
 from mb_dynamics.controller.realtime.scheduling import repeat_cycle
-from mb_dynamics.controller.realtime.transitions import anchor, fire, stop_stream
+from mb_dynamics.controller.realtime.transitions import fire, reset_reference, stop_stream
 from mb_dynamics.controller.settings import Tuning
 from mb_dynamics.controller.state import Controller
 from mb_dynamics.core.arrays import Floats, Integers
@@ -21,7 +22,7 @@ from mb_dynamics.core.records import fence
 NO_GOAL = -1
 
 
-class Kind(IntEnum):
+class RequestKind(IntEnum):
     EVENT = 0
     FOLLOW = auto()
     SET_TUNINGS = auto()
@@ -30,18 +31,18 @@ class Kind(IntEnum):
 
 class Request:
     kind: int
-    #: The request stands from when `issued` is raised until `handled` catches up.
+    #: The request is pending from when `issued` is incremented until `handled` equals it.
     issued: int
     handled: int
-    #: EVENT: which, and why.
+    #: For EVENT: the event, and the problem that causes it.
     event: int
     cause: int
-    #: FOLLOW: the new motion, the one that it was planned from, and when it starts and ends.
+    #: For FOLLOW: the new motion's slot, the generation it was planned from, and its start and end.
     slot: int
     generation: int
     start: int
     end: int
-    #: The answer, and the goal of a trajectory or of a requested stop that is under way.
+    #: The reply, and the goal of the trajectory or of a requested stop that is in progress.
     granted: bool
     goal: int
 
@@ -60,14 +61,14 @@ def handle(controller: Controller, mailbox: Mailbox) -> None:
         return
     fence()
     request.granted, request.goal = True, NO_GOAL
-    if request.kind == Kind.EVENT:
+    if request.kind == RequestKind.EVENT:
         _handle_event(controller, request)
-    elif request.kind == Kind.FOLLOW:
+    elif request.kind == RequestKind.FOLLOW:
         _follow(controller, request)
-    elif request.kind == Kind.SET_TUNINGS:
-        # Gains that are switched on hold the robot where it is.
+    elif request.kind == RequestKind.SET_TUNINGS:
+        # Gains that are switched on must hold the robot where it is now.
         if is_floating(controller):
-            anchor(controller)
+            reset_reference(controller)
         copy_into(controller.tunings, mailbox.tunings)
     else:
         model = controller.checker.model
@@ -80,7 +81,7 @@ def handle(controller: Controller, mailbox: Mailbox) -> None:
 @inner
 def _handle_event(controller: Controller, request: Request) -> None:
     state = controller.state
-    if request.event == Event.RESET and would_leap(controller):
+    if request.event == Event.RESET and would_jump(controller):
         request.granted = False
         return
     request.granted = fire(controller, request.event, request.cause)

@@ -1,20 +1,20 @@
-"""When a cycle runs, for which instant, and whether time has run on properly since the last."""
+"""When a cycle runs and for which instant, and the detection of clock jumps and stalls."""
 
 from mb_dynamics.controller.modes import COMMANDS, has_trait
 from mb_dynamics.controller.state import Controller, CycleSchedule
 from mb_dynamics.core.jit import inner
 from mb_dynamics.trajectory.spline import SECOND, UNKNOWN
 
-#: Stamps and clocks may be off by this much without having been set.
+#: Stamps and clocks may be off by this much without counting as a jump.
 JITTER = SECOND // 200
 
-# States are overdue after this share of their timeout.
+# Joint states are overdue after this fraction of state_timeout.
 _OVERDUE = 0.1
 
 
 @inner
 def set_clocks(controller: Controller, clock: int, steady: int) -> None:
-    """Tell the node's time, and that of a clock that is never set. Either may be UNKNOWN."""
+    """Set the node's time and the monotonic time. Either may be UNKNOWN."""
     schedule, settings = controller.schedule, controller.checker.settings
     waited = steady - schedule.steady if schedule.steady != UNKNOWN else 0
     if settings.on_measurement and waited > settings.state_timeout:
@@ -24,10 +24,10 @@ def set_clocks(controller: Controller, clock: int, steady: int) -> None:
 
 @inner
 def request_cycle(controller: Controller, stamp: int) -> None:
-    """With cycles on measurements: a state is complete.
+    """Request a cycle for a complete joint state, if measurements trigger the cycles.
 
-    If the clock has run cycles past its stamp, time does not go back. States then count as that
-    much late, until they catch up.
+    Time never goes back. If the watchdog has run cycles past the stamp, joint states count as that
+    much late until they catch up.
     """
     schedule, settings, state = controller.schedule, controller.checker.settings, controller.state
     if not settings.on_measurement:
@@ -47,16 +47,16 @@ def request_cycle(controller: Controller, stamp: int) -> None:
 
 
 @inner
-def skip_state(controller: Controller, interval: int, takes_a_turn: bool) -> None:
-    """A state was ignored, and the model answers in its place."""
+def skip_state(controller: Controller, interval: int, advances_time: bool) -> None:
+    """Request a cycle on the prediction alone, in place of a joint state that was ignored."""
     state = controller.state
     if controller.checker.settings.on_measurement and has_trait(state.mode, COMMANDS):
-        controller.schedule.requested = state.now + (interval if takes_a_turn else 0)
+        controller.schedule.requested = state.now + (interval if advances_time else 0)
 
 
 @inner
 def repeat_cycle(controller: Controller) -> None:
-    """Answer the last state again, since the next may wait for that."""
+    """Answer the last joint state again, since a sender in lockstep may be waiting for that."""
     schedule, settings = controller.schedule, controller.checker.settings
     is_fresh = schedule.arrival == UNKNOWN or (
         schedule.steady - schedule.arrival <= settings.state_timeout
@@ -67,22 +67,22 @@ def repeat_cycle(controller: Controller) -> None:
 
 @inner
 def is_overdue(controller: Controller) -> bool:
-    """Whether the states that should trigger the cycles have ceased, so the clock must."""
+    """The watchdog: return whether joint states have ceased, so the clock must trigger cycles."""
     schedule, settings = controller.schedule, controller.checker.settings
     if not has_trait(controller.state.mode, COMMANDS) or schedule.steady == UNKNOWN:
         return False
     if schedule.arrival == UNKNOWN:
         schedule.arrival, schedule.offset = schedule.steady, schedule.stamp - schedule.steady
     interval = max(controller.observer.samples[0].interval, settings.period)
-    patience = min(max(_OVERDUE * settings.state_timeout, 2.5 * interval), settings.state_timeout)
-    return schedule.steady - schedule.arrival > patience
+    timeout = min(max(_OVERDUE * settings.state_timeout, 2.5 * interval), settings.state_timeout)
+    return schedule.steady - schedule.arrival > timeout
 
 
 @inner
 def next_cycle(controller: Controller, is_idle: bool) -> int:
-    """The instant of the cycle that is to run now, or UNKNOWN.
+    """Return the instant of the cycle that is to run now, or UNKNOWN.
 
-    The clock starts one only if the loop `is_idle`, with no message waiting.
+    The clock triggers a cycle only if the loop `is_idle`, with no message waiting.
     """
     schedule, settings = controller.schedule, controller.checker.settings
     time, schedule.requested = schedule.requested, UNKNOWN
@@ -99,7 +99,7 @@ def next_cycle(controller: Controller, is_idle: bool) -> int:
 
 @inner
 def _timer(schedule: CycleSchedule, period: int) -> int:
-    """Cycles that are missed are not made up."""
+    """Return the node's time if a periodic cycle is due, or UNKNOWN. Missed cycles are skipped."""
     steady, is_first = schedule.steady, schedule.due == UNKNOWN
     if steady == UNKNOWN or schedule.due - period <= steady < schedule.due:
         return UNKNOWN

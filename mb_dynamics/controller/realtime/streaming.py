@@ -1,61 +1,54 @@
-"""Streamed set-points. Each one redirects the reference onto its own extrapolation, smoothly."""
+"""Streamed set-points. The reference blends smoothly into the extrapolation of each one."""
 
 from math import isfinite
 
 from mb_dynamics.controller.checking import can_follow, can_stop
-from mb_dynamics.controller.model import fork, translate
+from mb_dynamics.controller.model import copy_memory
 from mb_dynamics.controller.modes import REFUSED, Event, next_mode
-from mb_dynamics.controller.problems import Problem, note, pass_on
+from mb_dynamics.controller.problems import Problem, copy_diagnostic, note
 from mb_dynamics.controller.realtime.goals import abort_goals
 from mb_dynamics.controller.realtime.reference import is_braking, is_streamed, spare_slot, use_slot
-from mb_dynamics.controller.realtime.transitions import STREAM_SILENCE, fire
+from mb_dynamics.controller.realtime.transitions import STREAM_PAUSE, fire
+from mb_dynamics.controller.spaces import convert_space
 from mb_dynamics.controller.state import BAD_REFERENCE, CAUSE, Controller, motion_in
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.in_place import copy_rows
 from mb_dynamics.core.jit import inner
-from mb_dynamics.trajectory.spline import (
-    ACCELERATION,
-    POSITION,
-    SECOND,
-    UNKNOWN,
-    VELOCITY,
-    Spline,
-    extrapolate,
-    restart,
-)
+from mb_dynamics.trajectory import spline
+from mb_dynamics.trajectory.spline import ACCELERATION, POSITION, SECOND, UNKNOWN, VELOCITY, Spline
 
-_LONGEST_PREVIEW = SECOND
+_MAX_LEAD = SECOND
 
 
 @inner
 def take_reference(
     controller: Controller, space: int, time: int, point: Floats, given: int
 ) -> None:
-    """Follow a set-point that is valid at `time`, or report why not."""
+    """Follow a set-point that is valid at `time` and has `given` rows, or report why not."""
     reference, stream, now = controller.reference, controller.stream, controller.state.now
-    stream.times.stopped = stream.times.stopped and now - stream.times.heard < STREAM_SILENCE
-    stream.times.heard = now
+    stream.stopped = stream.stopped and now - stream.received_at < STREAM_PAUSE
+    stream.received_at = now
     if _is_admissible(controller, time, point):
         if given <= ACCELERATION:
             _estimate_acceleration(controller, space, time, point)
         slot = spare_slot(reference.track)
-        if _aim(controller, motion_in(reference.motions, slot), space, time, point):
+        if _plan_blend(controller, motion_in(reference.motions, slot), space, time, point):
             note(controller.reports[CAUSE], Problem.STREAM_TOOK_OVER, now, 0, 0.0, 0.0)
             abort_goals(controller.goals, controller.reports[CAUSE])
             fire(controller, Event.STREAM, Problem.NONE)
             use_slot(reference.track, slot)
-            stream.times.valid = time
-            copy_rows(stream.point, point)
+            stream.valid_at = time
+            copy_rows(controller.set_point, point)
             return
-    pass_on(controller.reports[BAD_REFERENCE], controller.checker.violation)
+    copy_diagnostic(controller.reports[BAD_REFERENCE], controller.checker.violation)
 
 
 @inner
 def guard_stream(controller: Controller) -> None:
-    """Brake when the stream stalls, or in the last cycle from which a stop is within limits."""
+    """Stop when the stream stalls, or in the last cycle from which a stop is within the limits."""
     reference, checker, now = controller.reference, controller.checker, controller.state.now
     motion = motion_in(reference.motions, reference.track.slot)
-    if now - controller.stream.times.valid > checker.settings.reference_timeout:
+    if now - controller.stream.valid_at > checker.settings.reference_timeout:
         fire(controller, Event.STOP, Problem.STALE_REFERENCE)
     elif not can_stop(checker, reference.pose, motion, now + checker.settings.period):
         fire(controller, Event.STOP, Problem.CANNOT_STOP)
@@ -63,9 +56,9 @@ def guard_stream(controller: Controller) -> None:
 
 @inner
 def _is_admissible(controller: Controller, time: int, point: Floats) -> bool:
-    state, checker, times = controller.state, controller.checker, controller.stream.times
+    state, checker, stream = controller.state, controller.checker, controller.stream
     problem, value = Problem.NONE, abs(time - state.now) / SECOND
-    if times.stopped:
+    if stream.stopped:
         problem = Problem.STREAM_STOPPED
     elif (
         next_mode(state.mode, Event.STREAM) == REFUSED
@@ -73,40 +66,41 @@ def _is_admissible(controller: Controller, time: int, point: Floats) -> bool:
         or is_braking(controller.reference, state.now)
     ):
         problem = Problem.NOT_ACCEPTING
-    elif not -checker.settings.reference_timeout <= time - state.now <= _LONGEST_PREVIEW:
+    elif not -checker.settings.reference_timeout <= time - state.now <= _MAX_LEAD:
         problem = Problem.LATE if time < state.now else Problem.EARLY
-    elif is_streamed(controller.reference) and time < times.valid:
-        problem, value = Problem.OUT_OF_ORDER, (times.valid - time) / SECOND
+    elif is_streamed(controller.reference) and time < stream.valid_at:
+        problem, value = Problem.OUT_OF_ORDER, (stream.valid_at - time) / SECOND
     for row in point:
         for number in row:
             if not isfinite(number):
                 problem = Problem.NOT_FINITE
-    note(checker.violation, problem, state.now, 0, value, STREAM_SILENCE / SECOND)
+    note(checker.violation, problem, state.now, 0, value, STREAM_PAUSE / SECOND)
     return problem == Problem.NONE
 
 
 @inner
 def _estimate_acceleration(controller: Controller, space: int, time: int, point: Floats) -> None:
-    reference, previous = controller.reference, controller.stream.point
+    reference, previous = controller.reference, controller.set_point
     if is_streamed(reference) and space == reference.motions.spaces[reference.track.slot, 0]:
-        elapsed = (time - controller.stream.times.valid) / SECOND
+        elapsed = (time - controller.stream.valid_at) / SECOND
         for axis in range(point.shape[1]):
             change = point[VELOCITY, axis] - previous[VELOCITY, axis]
-            point[ACCELERATION, axis] = (
-                change / elapsed if elapsed else previous[ACCELERATION, axis]
-            )
+            acceleration = change / elapsed if elapsed else previous[ACCELERATION, axis]
+            point[ACCELERATION, axis] = acceleration
 
 
 @inner
-def _aim(controller: Controller, motion: Spline, space: int, time: int, point: Floats) -> bool:
-    """Write the quintic from the present reference onto the set-point's path, and check it."""
+def _plan_blend(
+    controller: Controller, motion: Spline, space: int, time: int, point: Floats
+) -> bool:
+    """Write a quintic from the reference to the set-point's path, and check its feasibility."""
     track, checker = controller.reference.track, controller.checker
     now, start, end = controller.state.now, motion.knots[0], motion.knots[1]
-    fork(checker.trial, controller.reference.pose)
-    if space != track.space and not translate(checker.model, checker.trial, track.space, 3):
+    copy_memory(checker.trial, controller.reference.pose)
+    if space != track.space and not convert_space(checker.model, checker.trial, track.space, 3):
         note(checker.violation, Problem.UNSOLVED, now, 0, 0.0, 0.0)
         return False
-    extrapolate(point, (now - time) / SECOND, end)
+    spline.extrapolate(point, (now - time) / SECOND, end)
     copy_rows(start, checker.trial.points[space] if track.exists else end)
     for axis in range(checker.model.spaces[space].width):
         jump = abs(end[POSITION, axis] - start[POSITION, axis])
@@ -115,10 +109,9 @@ def _aim(controller: Controller, motion: Spline, space: int, time: int, point: F
             return False
 
     horizon = max(now + checker.settings.reference_smoothing, time)
-    extrapolate(point, (horizon - time) / SECOND, end)
+    spline.extrapolate(point, (horizon - time) / SECOND, end)
     motion.times[0], motion.times[1] = now, horizon
     motion.spaces[0] = motion.spaces[1] = space
-    restart(motion, 2)
-    return can_follow(checker, motion, now, horizon, False) and can_stop(
-        checker, controller.reference.pose, motion, now
-    )
+    spline.restart(motion, 2)
+    is_feasible = can_follow(checker, motion, now, horizon, False)
+    return is_feasible and can_stop(checker, controller.reference.pose, motion, now)

@@ -1,4 +1,4 @@
-"""The controller's time, and what becomes of a motion when that jumps."""
+"""The controller's time, and the response to a jump of the clock or a stall of the loop."""
 
 from mb_dynamics.controller.modes import COMMANDS, Event, has_trait
 from mb_dynamics.controller.problems import Problem
@@ -13,7 +13,7 @@ from mb_dynamics.trajectory.spline import NEVER, SECOND, UNKNOWN
 
 @inner
 def advance_time(controller: Controller, time: int) -> None:
-    """After a jump, all goes on from where it was."""
+    """Set the cycle's time. After a jump, shift the motion so that it continues where it was."""
     state, schedule, checker = controller.state, controller.schedule, controller.checker
     gap = 0 if state.now == UNKNOWN else time - state.now
     timeout = checker.settings.state_timeout
@@ -26,17 +26,17 @@ def advance_time(controller: Controller, time: int) -> None:
 
     controller.reference.motions.timings[controller.reference.track.slot].delay += gap
     controller.reference.track.generation += 1
-    controller.stream.times.heard += gap
+    controller.stream.received_at += gap
     state.since += gap
     if gap < 0:
-        drop_wrench(controller.wrench, checker.model)
+        drop_wrench(controller)
         for row in range(1, len(checker.model.payload_times)):
             if checker.model.payload_times[row] != NEVER:
                 checker.model.payload_times[row] += gap
     resynchronize(controller.observer, time)
-    # A standing robot is no worse off for a cycle that comes late or a clock that is nudged.
+    # A late cycle or a small step of the clock does no harm to a robot at rest.
     is_lost = jump < -timeout or (checker.settings.on_measurement and max(jump, stall) > timeout)
-    is_awaited = controller.goals.counts.settled < controller.goals.counts.opened
-    if is_moving or is_awaited or (is_lost and has_trait(state.mode, COMMANDS)):
+    has_goal = controller.goals.counts.settled < controller.goals.counts.opened
+    if is_moving or has_goal or (is_lost and has_trait(state.mode, COMMANDS)):
         problem, seconds = Problem.TIME_JUMP if jump else Problem.STALL, (jump or stall) / SECOND
         fire_for(controller, Event.LOSS_OF_CONTROL, problem, 0, seconds, 0.0)

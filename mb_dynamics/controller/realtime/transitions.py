@@ -1,4 +1,4 @@
-"""Changes of mode, and what is done on each. Nothing else sets the mode."""
+"""The state machine's transitions and their entry actions. No other module sets the mode."""
 
 from mb_dynamics.controller.modes import (
     AT_FAULT,
@@ -9,18 +9,23 @@ from mb_dynamics.controller.modes import (
     has_trait,
     next_mode,
 )
-from mb_dynamics.controller.problems import Problem, note, pass_on
+from mb_dynamics.controller.problems import Problem, copy_diagnostic, note
 from mb_dynamics.controller.realtime.goals import abort_goals
 from mb_dynamics.controller.realtime.law import last_command
-from mb_dynamics.controller.realtime.observer import AT_REST, estimate, forget, solve_pose
-from mb_dynamics.controller.realtime.reference import at_rest_from, brake, restart_at, set_velocity
+from mb_dynamics.controller.realtime.observer import (
+    AT_REST,
+    reset_observer,
+    solve_estimate,
+    update_estimates,
+)
+from mb_dynamics.controller.realtime.reference import at_rest_from, brake, restart_at
 from mb_dynamics.controller.state import CAUSE, ESCALATION, FAULT, INTERRUPTION, Controller
 from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import inner
-from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, POSITION, SECOND
+from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, POSITION, SECOND, VELOCITY
 
-#: A stream that has been stopped must be silent this long before another may start.
-STREAM_SILENCE = SECOND // 2
+#: After a stream has been stopped, no set-point may arrive for this long before another starts.
+STREAM_PAUSE = SECOND // 2
 
 
 @inner
@@ -32,7 +37,7 @@ def fire(controller: Controller, event: int, problem: int) -> bool:
 def fire_for(
     controller: Controller, event: int, problem: int, joint: int, value: float, limit: float
 ) -> bool:
-    """Take the event's transition, if the mode has one. A problem ends the motion under way."""
+    """Take the event's transition, and return whether there is one. A problem stops the motion."""
     state, reports = controller.state, controller.reports
     old, new = state.mode, next_mode(state.mode, event)
     if new == REFUSED:
@@ -41,7 +46,9 @@ def fire_for(
         note(reports[CAUSE], problem, state.now, joint, value, limit)
         if has_trait(new, AT_FAULT) and event != Event.NO_POWER:
             reports[ESCALATION].problem = Problem.NONE.value
-            pass_on(reports[ESCALATION if has_trait(old, AT_FAULT) else FAULT], reports[CAUSE])
+            copy_diagnostic(
+                reports[ESCALATION if has_trait(old, AT_FAULT) else FAULT], reports[CAUSE]
+            )
         _interrupt(controller, event)
     if new != old:
         state.mode, state.since = new, state.now
@@ -53,15 +60,15 @@ def fire_for(
 
 @inner
 def stop_stream(controller: Controller) -> None:
-    """Else a sender that knows nothing of the stop would start the robot again."""
-    times = controller.stream.times
-    times.stopped = controller.state.now - times.heard < STREAM_SILENCE
+    """Refuse a running stream until it pauses, or its sender would restart the robot."""
+    stream = controller.stream
+    stream.stopped = controller.state.now - stream.received_at < STREAM_PAUSE
 
 
 @inner
-def anchor(controller: Controller) -> None:
-    """Make the measured pose the reference."""
-    if solve_pose(controller):
+def reset_reference(controller: Controller) -> None:
+    """Reset the reference to the estimated positions, at rest."""
+    if solve_estimate(controller):
         restart_at(controller.reference, controller.checker, controller.observer.pose)
         positions = controller.observer.pose.outcomes[ACTUATOR_SPACE, POSITION]
         for actuator, axis in enumerate(controller.observer.axes):
@@ -74,7 +81,7 @@ def _interrupt(controller: Controller, event: int) -> None:
     cause = controller.reports[CAUSE]
     abort_goals(controller.goals, cause)
     if cause.time < at_rest_from(controller.reference):
-        pass_on(controller.reports[INTERRUPTION], cause)
+        copy_diagnostic(controller.reports[INTERRUPTION], cause)
     if event not in (Event.STOP, Event.READY):
         stop_stream(controller)
 
@@ -86,39 +93,42 @@ def _enter(controller: Controller, old: int, event: int) -> None:
     if has_trait(mode, AT_FAULT):
         for axis in observer.axes:
             axis.saturated_for = 0
-    if not has_trait(old, COMMANDS) or not has_trait(mode, COMMANDS) or old == Mode.UNPOWERED:
-        forget(observer)
-    estimate(observer, controller.state)
-    if has_trait(old, COMMANDS) and not has_trait(mode, COMMANDS):
+    commanded, commands = has_trait(old, COMMANDS), has_trait(mode, COMMANDS)
+    if not commanded or not commands or old == Mode.UNPOWERED:
+        reset_observer(observer)
+    update_estimates(controller)
+    if commanded and not commands:
         last_command(controller)
     if mode == Mode.FAULT_YIELDING:
         _bound_yielding(controller)
     if event == Event.READY or mode == Mode.FAULT_EMERGENCY_STOP:
-        _take_over_at_speed(controller)
+        _restart_in_motion(controller)
     elif mode in (Mode.UNPOWERED, Mode.FAULT_YIELDING) or (
         mode == Mode.FAULT_HOLDING and old == Mode.HOLDING
     ):
-        anchor(controller)
-    if has_trait(mode, COMMANDS) and not has_trait(old, COMMANDS):
+        reset_reference(controller)
+    if commands and not commanded:
         copy_into(controller.output.command[POSITION], controller.output.reference[POSITION])
 
 
 @inner
-def _take_over_at_speed(controller: Controller) -> None:
-    """Start the reference from the measured state. The brake that follows brings it to rest."""
-    anchor(controller)
-    speed = 0.0
-    for actuator, present in enumerate(controller.observer.estimates):
+def _restart_in_motion(controller: Controller) -> None:
+    """Restart the reference at the estimated state. The stop that follows brings it to rest."""
+    reset_reference(controller)
+    speed_ratio = 0.0
+    for actuator, estimate in enumerate(controller.observer.estimates):
         limit = controller.checker.model.bounds[actuator].velocity
-        speed = max(speed, abs(present.velocity) / limit)
-    if speed > AT_REST and solve_pose(controller):
-        for actuator, present in enumerate(controller.observer.estimates):
-            set_velocity(controller.reference, controller.state.now, actuator, present.velocity)
+        speed_ratio = max(speed_ratio, abs(estimate.velocity) / limit)
+    if speed_ratio > AT_REST and solve_estimate(controller):
+        motions, slot = controller.reference.motions, controller.reference.track.slot
+        motions.times[slot, 0] = controller.state.now
+        for actuator, estimate in enumerate(controller.observer.estimates):
+            motions.knots[slot, 0, VELOCITY, actuator] = estimate.velocity
 
 
 @inner
 def _bound_yielding(controller: Controller) -> None:
-    """An actuator that is being held back may give way, in that direction alone."""
+    """Set how far each blocked actuator may yield, in the direction in which it is pushed."""
     for actuator, axis in enumerate(controller.observer.axes):
         tuning = controller.tunings[actuator]
         position = controller.observer.accepted[actuator].position

@@ -1,1 +1,1 @@
-"""What runs beside the control thread, in Python: set-up, admission and requests."""
+"""The Python side of the controller: allocation, admission of motions, and requests."""

@@ -1,4 +1,4 @@
-"""Allocate a controller for a robot."""
+"""Compilation of a robot's kernels, and allocation of its controller."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,8 +9,14 @@ from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.signature import LOAD, PAYLOAD_SIZE, Ports
 from mb_dynamics.controller import state
 from mb_dynamics.controller.checking import Checker
-from mb_dynamics.controller.model import OUTCOME_PORTS, Bounds, KernelMemory, Model, Space
-from mb_dynamics.controller.problems import Report
+from mb_dynamics.controller.model import (
+    OUTCOME_PORTS,
+    JointBounds,
+    KernelMemory,
+    Model,
+    SpaceKernel,
+)
+from mb_dynamics.controller.problems import Diagnostic
 from mb_dynamics.controller.realtime import history
 from mb_dynamics.controller.realtime.goals import MOST_GOALS
 from mb_dynamics.controller.realtime.requests import Mailbox, Request
@@ -22,28 +28,19 @@ from mb_dynamics.core.records import duplicate, record, records
 from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.trajectory.spline import (
-    ACTUATOR_SPACE,
-    NEVER,
-    POSITION,
-    TASK_SPACE,
-    UNKNOWN,
-    SplineTiming,
-)
+from mb_dynamics.trajectory import spline
+from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, NEVER, POSITION, TASK_SPACE, UNKNOWN
 
-MOST_PAYLOADS = 64
+MAX_PAYLOADS = 64
 
 
 class Kernels(NamedTuple):
-    """One of each for each space. They hold the machine code, so keep them while it may run."""
+    """The kernels for each space. They own the machine code, so keep them while it may run."""
 
-    cycles: Sequence[Kernel]
+    efforts: Sequence[Kernel]
     passive: Sequence[PassiveJoints]
-
-    @property
-    def joints(self) -> list[str]:
-        """Those that have limits, in the order in which a `Report` counts them."""
-        return self.cycles[ACTUATOR_SPACE].robot.joint_limits.names
+    #: The names of the joints that have limits, in the order of `Diagnostic.joint`.
+    joints: list[str]
 
 
 def compile_kernels(robot: Robot, friction_velocity: float) -> Kernels:
@@ -51,45 +48,48 @@ def compile_kernels(robot: Robot, friction_velocity: float) -> Kernels:
     if robot.coordinates != robot.actuators and len(robot.coordinates) > robot.freedoms.driven:
         raise DescriptionError(
             f"the task has the coordinates {listing(robot.coordinates)}, but {robot.name} has only "
-            f"{robot.freedoms.driven} driven freedoms. The node needs one coordinate for each; "
-            "leave the others out of <task>, or of the parameter task"
+            f"{robot.freedoms.driven} driven degrees of freedom. The node needs one coordinate "
+            "for each; leave the others out of <task>, or of the parameter task"
         )
-    cycles = efforts_kernel(robot, robot.actuators, friction_velocity, strict=False), task
-    return Kernels(cycles, [PassiveJoints(robot, cycle.coordinates.names) for cycle in cycles])
+    efforts = efforts_kernel(robot, robot.actuators, friction_velocity, strict=False), task
+    passive = [PassiveJoints(robot, kernel.coordinates.names) for kernel in efforts]
+    return Kernels(efforts, passive, robot.joint_limits.names)
 
 
 def new_controller(
     robot: Robot, kernels: Kernels, parameters: ControllerParameters
 ) -> state.Controller:
-    """An inactive controller with no reference yet, and no payload."""
+    """Return an inactive controller without a reference or a payload."""
     count, settings = len(robot.actuators), record(Settings)
     parameters.write_to(settings)
     home = _at_home(robot, kernels)
     times = ("clock", "steady", "due", "requested", "stamp", "arrival")
     return state.Controller(
-        state=record(state.ControllerState, now=UNKNOWN),
+        state=record(state.ControllerState, now=UNKNOWN, wrench_time=UNKNOWN),
         drives=record(
-            state.DriveStatus, have_power=True, close_the_loop=parameters.names_a_servo_drive
+            state.DriveStatus, have_power=True, close_the_loop=parameters.has_servo_drives
         ),
         schedule=record(state.CycleSchedule, **dict.fromkeys(times, UNKNOWN)),
         tunings=parameters.tunings_for(robot),
         checker=Checker(
-            _model(robot, kernels), settings, duplicate(home), record(Report), record(Report)
+            _model(robot, kernels),
+            settings,
+            duplicate(home),
+            record(Diagnostic),
+            record(Diagnostic),
         ),
         reference=_reference(home, parameters.max_points),
-        stream=state.SetPointStream(
-            record(state.StreamTimes, heard=UNKNOWN), np.zeros_like(home.points[0])
-        ),
-        wrench=record(state.WrenchHeader, time=UNKNOWN),
+        stream=record(state.StreamState, received_at=UNKNOWN),
+        set_point=np.zeros_like(home.points[0]),
         observer=_observer(home, count, settings.period),
         goals=state.Goals(
             record(state.GoalCounts, on_target_since=NEVER),
             records(state.Goal, MOST_GOALS),
-            records(Report, MOST_GOALS),
+            records(Diagnostic, MOST_GOALS),
         ),
-        reports=records(Report, state.REPORT_KINDS),
+        reports=records(Diagnostic, state.REPORT_KINDS),
         output=state.Output(
-            record(state.Fresh), np.zeros((3, count)), np.zeros((3, count)), np.zeros(count)
+            record(state.OutputFlags), np.zeros((3, count)), np.zeros((3, count)), np.zeros(count)
         ),
     )
 
@@ -99,67 +99,64 @@ def new_mailbox(controller: state.Controller) -> Mailbox:
     return Mailbox(record(Request), tunings, model.payload_times.copy(), model.payloads.copy())
 
 
-def _reference(home: KernelMemory, most_knots: int) -> state.Reference:
-    slots, first = len(state.PLANNED_SLOTS + state.OWN_SLOTS), state.OWN_SLOTS[0]
+def _reference(home: KernelMemory, max_knots: int) -> state.Reference:
+    slots, first = len(state.SUPERVISOR_SLOTS + state.LOOP_SLOTS), state.LOOP_SLOTS[0]
     motions = state.Motions(
-        np.zeros((slots, most_knots), dtype=np.int64),
-        np.zeros((slots, most_knots), dtype=np.int64),
-        np.zeros((slots, most_knots, *home.points.shape[1:])),
-        records(SplineTiming, slots, count=1, stop_start=NEVER),
+        np.zeros((slots, max_knots), dtype=np.int64),
+        np.zeros((slots, max_knots), dtype=np.int64),
+        np.zeros((slots, max_knots, *home.points.shape[1:])),
+        records(spline.SplineTiming, slots, count=1, stop_start=NEVER),
     )
-    # The first write to a page can take milliseconds, so the loop must not be the one to make it.
+    # The first write to a page can take milliseconds, so make it here and not in the loop.
     for array in motions[:3]:
-        np.asarray(array)[list(state.OWN_SLOTS), : state.OWN_KNOTS] = 0
+        np.asarray(array)[list(state.LOOP_SLOTS), : state.LOOP_KNOTS] = 0
     motions.knots[first, 0] = home.points[ACTUATOR_SPACE]
-    track = record(state.Track, slot=first, in_both_spaces=True)
+    track = record(state.ActiveMotion, slot=first, in_both_spaces=True)
     return state.Reference(track, motions, duplicate(home))
 
 
 def _observer(home: KernelMemory, count: int, period: int) -> state.Observer:
-    accepted, reckoned, estimates = (
-        records(state.StateEstimate, count, time=UNKNOWN) for _ in range(3)
-    )
     commands = state.History(
         record(state.HistoryHeader),
         np.zeros(history.LENGTH, dtype=np.int64),
         *np.zeros((4, history.LENGTH, count)),
     )
-    samples = records(state.Sample, count, time=UNKNOWN, arrival=UNKNOWN, interval=period)
     return state.Observer(
-        record(state.Beliefs, frozen=state.NO_ACTUATOR),
-        samples,
-        accepted,
-        reckoned,
-        estimates,
-        records(state.Signal, count, value=np.nan),
-        records(state.Signal, count, value=np.nan),
-        records(state.Axis, count),
-        commands,
-        duplicate(home),
+        faults=record(state.SensorFaults, stuck=state.NO_ACTUATOR),
+        samples=records(state.Sample, count, time=UNKNOWN, arrival=UNKNOWN, interval=period),
+        accepted=records(state.StateEstimate, count, time=UNKNOWN),
+        dead_reckoned=records(state.StateEstimate, count, time=UNKNOWN),
+        estimates=records(state.StateEstimate, count, time=UNKNOWN),
+        positions=records(state.SignalStatistics, count, value=np.nan),
+        velocities=records(state.SignalStatistics, count, value=np.nan),
+        axes=records(state.ActuatorMonitor, count),
+        history=commands,
+        pose=duplicate(home),
     )
 
 
 def _model(robot: Robot, kernels: Kernels) -> Model:
-    spaces, joint_spaces = records(Space, 2), records(Space, 2)
+    spaces, joint_spaces = records(SpaceKernel, 2), records(SpaceKernel, 2)
     joint_outputs = Ports(positions=(), velocities=())
-    for space, joint_space, cycle, passive in zip(spaces, joint_spaces, *kernels, strict=True):
-        space.address, space.state_size = cycle.address, len(cycle.new_state())
-        space.width = joint_space.width = len(cycle.coordinates.names)
-        space.is_actuators = list(cycle.coordinates.names) == robot.actuators
+    rows = zip(spaces, joint_spaces, kernels.efforts, kernels.passive, strict=True)
+    for space, joint_space, kernel, passive in rows:
+        space.address, space.state_size = kernel.address, len(kernel.new_state())
+        space.width = joint_space.width = len(kernel.coordinates.names)
+        space.is_actuators = list(kernel.coordinates.names) == robot.actuators
         if passive.kernel:
             joint_space.address, joint_space.state_size = passive.kernel.address, len(passive.state)
             joint_outputs = passive.kernel.outputs
-    width, count, outputs = len(robot.coordinates), len(robot.actuators), cycle.outputs
+    width, count, outputs = len(robot.coordinates), len(robot.actuators), kernel.outputs
     limits = robot.joint_limits
     columns = {name: getattr(limits, name) for name in ("lower", "upper", "velocity", "effort")}
-    bounds = records(Bounds, len(limits.joints), joint=limits.joints, **columns)
+    bounds = records(JointBounds, len(limits.joints), joint=limits.joints, **columns)
     return Model(
         spaces,
         bounds[:count],
         joint_spaces,
         bounds[count:],
-        payload_times=np.array([-NEVER] + [NEVER] * (MOST_PAYLOADS - 1), dtype=np.int64),
-        payloads=np.zeros((MOST_PAYLOADS, PAYLOAD_SIZE)),
+        payload_times=np.array([-NEVER] + [NEVER] * (MAX_PAYLOADS - 1), dtype=np.int64),
+        payloads=np.zeros((MAX_PAYLOADS, PAYLOAD_SIZE)),
         ports=outputs.spans(*OUTCOME_PORTS),
         joint_ports=joint_outputs.spans("positions", "velocities"),
         load=LOAD.pack(),
@@ -178,7 +175,7 @@ def _at_home(robot: Robot, kernels: Kernels) -> KernelMemory:
     points[ACTUATOR_SPACE, POSITION, : len(robot.actuators)] = robot.home[robot.mechanism.actuated]
     points[TASK_SPACE, POSITION, : len(robot.coordinates)] = robot.home_coordinates
     return KernelMemory(
-        _padded([cycle.new_state() for cycle in kernels.cycles]),
+        _padded([kernel.new_state() for kernel in kernels.efforts]),
         points,
         np.zeros((2, len(OUTCOME_PORTS), len(robot.actuators))),
         _padded([passive.state for passive in kernels.passive]),

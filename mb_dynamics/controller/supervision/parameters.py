@@ -1,4 +1,4 @@
-"""The controller's parameters, and the defaults that follow from the robot."""
+"""The controller's parameters, and the defaults that depend on the robot."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -12,11 +12,17 @@ from mb_dynamics.core.records import records
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND
 
-_TIMEOUT = (1e-4, 60)
+
+def _live(default: float, description: str, high: float = inf, low: float = 0) -> float:
+    return parameter(default, description, (low, high), live=True)
 
 
-def _for_each_actuator(description: str) -> tuple[float, ...]:
-    return parameter((-1.0,), description, (-1, inf), items=float, live=True)
+def _timeout(description: str) -> float:
+    return _live(0.1, description, low=1e-4, high=60)
+
+
+def _per_actuator(description: str, default: float = -1.0) -> tuple[float, ...]:
+    return parameter((default,), description, (default, inf), items=float, live=True)
 
 
 @dataclass(frozen=True)
@@ -35,127 +41,88 @@ class ControllerParameters:
         "`~/joint_trajectory` have a subscriber.",
         choices=("auto", "torque", "position", "velocity"),
     )
-    kp: tuple[float, ...] = parameter(
-        (0.0,),
-        "Position gain: one for each actuator, or one for all.",
-        (0, inf),
-        items=float,
-        live=True,
-    )
-    kd: tuple[float, ...] = parameter(
-        (0.0,),
-        "Velocity gain: one for each actuator, or one for all.",
-        (0, inf),
-        items=float,
-        live=True,
-    )
-    lead: float = parameter(
+    kp: tuple[float, ...] = _per_actuator("Position gain: one per actuator, or one for all.", 0.0)
+    kd: tuple[float, ...] = _per_actuator("Velocity gain: one per actuator, or one for all.", 0.0)
+    lead: float = _live(
         -1.0,
-        "Seconds by which the command's feedforward term alone is advanced: half a period plus "
-        "the transport's delay. Negative for half a period.",
-        (-1, 0.1),
-        live=True,
+        "Seconds by which only the feedforward term is advanced: half a period plus the transport "
+        "delay. Negative for half a period.",
+        low=-1,
+        high=0.1,
     )
-    feedforward_scale: float = parameter(
-        1.0,
-        "The share of the feedforward term that goes into each command, the last too.",
-        (0, 1),
-        live=True,
+    feedforward_scale: float = _live(
+        1.0, "Factor on the feedforward term of every command, including the last.", high=1
     )
-    payload_mass: float = parameter(
-        0.0,
-        "Kilograms at the task frame's origin, until `~/payload` says otherwise.",
-        (0, inf),
-        live=True,
+    payload_mass: float = _live(
+        0.0, "Kilograms at the task frame's origin, until `~/payload` replaces it."
     )
     friction_velocity: float = parameter(
         0.0,
         "Friction is `tanh(v / friction_velocity)` of its full value; at 0, `sign(v)`.",
         (0, inf),
     )
-    state_timeout: float = parameter(
-        0.1, "Seconds after which a measurement is stale.", _TIMEOUT, live=True
-    )
-    reference_timeout: float = parameter(
-        0.1, "Seconds for which a streamed point is extrapolated.", _TIMEOUT, live=True
-    )
-    wrench_timeout: float = parameter(
-        0.1, "Seconds after which a wrench counts as zero.", _TIMEOUT, live=True
-    )
-    reference_smoothing: float = parameter(
+    state_timeout: float = _timeout("Seconds after which a measurement is stale.")
+    reference_timeout: float = _timeout("Seconds for which a streamed point is extrapolated.")
+    wrench_timeout: float = _timeout("Seconds after which a wrench counts as zero.")
+    reference_smoothing: float = _live(
         0.05,
-        "Seconds in which the reference joins a streamed point's path; a few stream periods.",
-        (0.001, 1),
-        live=True,
+        "Seconds to blend into a streamed point's path; a few stream periods.",
+        low=0.001,
+        high=1,
     )
-    max_reference_jump: float = parameter(
-        0.01,
-        "How far a streamed point may be from the reference, in metres or radians.",
-        (0, inf),
-        live=True,
+    max_reference_jump: float = _live(
+        0.01, "Largest distance of a streamed point from the reference, in metres or radians."
     )
-    start_tolerance: float = parameter(
+    start_tolerance: float = _live(
         0.005,
-        "How far a trajectory may start from the reference, in metres or radians; its velocity "
-        "may differ by ten times that per second.",
-        (0, inf),
-        live=True,
+        "Largest distance of a trajectory's start from the reference, in metres or radians; its "
+        "velocity may differ by ten times that per second.",
     )
-    max_tracking_error: float = parameter(
+    max_tracking_error: float = _live(
         -1.0,
-        "An actuator's error that is a fault, in radians or metres. Negative for 0.1 units; 0 for "
+        "Tracking error that causes a fault, in radians or metres. Negative for 0.1 units; 0 for "
         "no limit.",
-        (-1, inf),
-        live=True,
+        low=-1,
     )
-    goal_tolerance: tuple[float, ...] = _for_each_actuator(
-        "How near its goal an actuator must be measured for `finished`. Negative for 0.01 units."
+    goal_tolerance: tuple[float, ...] = _per_actuator(
+        "Largest measured distance from the goal for `finished`. Negative for 0.01 units."
     )
-    goal_timeout: float = parameter(
-        0.5, "Seconds after a trajectory's end in which the robot must arrive.", (0, 60), live=True
+    goal_timeout: float = _live(
+        0.5, "Seconds after a trajectory's end in which the robot must arrive.", high=60
     )
-    max_feedback: tuple[float, ...] = _for_each_actuator(
+    max_feedback: tuple[float, ...] = _per_actuator(
         "How far a command may lie outside the range from 0 to the model's effort. Negative for a "
         "third of the effort limit."
     )
-    saturation_timeout: float = parameter(
-        0.1, "Seconds for which a command may be clipped.", _TIMEOUT, live=True
+    saturation_timeout: float = _timeout("Seconds of saturation that cause a fault.")
+    max_position_jump: tuple[float, ...] = _per_actuator(
+        "Largest position error from quantization and noise. Negative for 0.025 units."
     )
-    max_position_jump: tuple[float, ...] = _for_each_actuator(
-        "What counts and noise may add to a measured position. Negative for 0.025 units."
+    stiction: tuple[float, ...] = _per_actuator(
+        "Feedback below which an actuator may stick. Negative for twice the joint's friction."
     )
-    stiction: tuple[float, ...] = _for_each_actuator(
-        "The feedback under which an actuator may stay still. Negative for twice the joint's "
-        "friction."
+    min_singularity_margin: float = _live(
+        0.01, "Least margin of a reference: 0 at a singularity, and about 1 at best.", high=1
     )
-    min_singularity_margin: float = parameter(
-        0.01,
-        "How near to a singularity a reference may go. The margin is 0 at one and about 1 at best.",
-        (0, 1),
-        live=True,
-    )
-    min_stop_time: float = parameter(
-        0.05,
-        "Seconds that a stop takes, unless the effort limits need more.",
-        (0.001, 10),
-        live=True,
+    min_stop_time: float = _live(
+        0.05, "Seconds that a stop takes, unless the effort limits need more.", low=0.001, high=10
     )
     exit_effort: str = parameter(
         "gravity",
-        "The last command before the node falls silent.",
+        "The last effort before the node stops commanding.",
         choices=("gravity", "zero"),
         live=True,
     )
     max_points: int = parameter(
-        100_000, "Room for a trajectory and what runs before it.", (16, 10_000_000)
+        100_000, "Point limit for a trajectory and the motion before it.", (16, 10_000_000)
     )
 
     @property
-    def names_a_servo_drive(self) -> bool:
+    def has_servo_drives(self) -> bool:
         return self.drive_mode in ("position", "velocity")
 
     def write_to(self, settings: Settings) -> None:
-        """Each setting is one word that stands alone, so the loop may be running."""
+        """Update the settings. Each is one independent machine word, so the loop may be running."""
         settings.on_measurement = self.trigger == "joint_states"
         settings.exit_with_gravity = self.exit_effort == "gravity"
         settings.period = round(SECOND / self.rate)
@@ -166,12 +133,12 @@ class ControllerParameters:
                 setattr(settings, name, round(value * SECOND) if kind is int else value)
 
     def tunings_for(self, robot: Robot) -> Sequence[Tuning]:
-        """Raises ValueError for a list that does not fit the actuators."""
+        """Return each actuator's tuning. Raises ValueError if a list has the wrong length."""
         system, actuated = robot.system, robot.mechanism.actuated
         limits = [robot.limits[name] for name in robot.actuators]
-        efforts = np.array([own.effort for own in limits])
-        # A radian, or for a slider the robot's size; but at most half of the actuator's range.
-        halves = np.array([(own.upper - own.lower) / 2 or inf for own in limits])
+        efforts = np.array([limit.effort for limit in limits])
+        # A unit is a radian, or the robot's size for a prismatic joint, but at most half the range.
+        halves = np.array([(limit.upper - limit.lower) / 2 or inf for limit in limits])
         unit = np.minimum(system.joint_scale[actuated], halves)
         defaults = {
             "max_feedback": efforts / 3,

@@ -1,8 +1,8 @@
-"""Check a payload, and put it into the loop's schedule."""
+"""Admission of a payload into the loop's schedule of payloads."""
 
 import numpy as np
 
-from mb_dynamics.controller.supervision.admission import holds, walk
+from mb_dynamics.controller.supervision.admission import can_hold_load, traverse
 from mb_dynamics.controller.supervision.supervisor import Supervisor
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.trajectory.spline import NEVER, UNKNOWN, require_near
@@ -10,9 +10,9 @@ from mb_dynamics.trajectory.waypoints import sampled
 
 
 def carry(supervisor: Supervisor, payload: Payload, stamp: int) -> None:
-    """From `stamp` on, or at once if that is 0, until one that is later.
+    """Apply a payload from `stamp`, or at once if that is 0, until a later payload applies.
 
-    Raises ValueError if the motors could not hold it where it is picked up.
+    Raises ValueError if the actuators could not hold it at the place where it is picked up.
     """
     present, checker = supervisor.checkpoint()
     now, model = present.now, checker.model
@@ -32,9 +32,9 @@ def carry(supervisor: Supervisor, payload: Payload, stamp: int) -> None:
 
     now = 0 if now == UNKNOWN else now
     due = max(stamp, now)
-    walk(checker, present.motion, now, due)
+    traverse(checker, present.motion, now, due)
     space = int(sampled(present.motion, [due]).spaces[0])
-    if not holds(checker, space) and payload.mass:
+    if not can_hold_load(checker, space) and payload.mass:
         raise ValueError(
             f"its mass is {payload.mass:g} kg, and {supervisor.explain(checker.violation)}"
         )
