@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from lxml import etree
+from scipy.spatial import KDTree
 
 import mb_dynamics as mb
 from mb_dynamics.controller import modes
@@ -31,7 +32,7 @@ WATCHDOG = 50 * MS
 
 
 class State(NamedTuple):
-    """A joint state on its way."""
+    """A joint state in transit."""
 
     stamp: int
     positions: np.ndarray
@@ -58,6 +59,22 @@ def scaled(name, factor):
     return mb.load(etree.tostring(tree).decode())
 
 
+@cache
+def simulator_of(body):
+    """Building a simulator takes longer than many tests, so each cell resets the body's one."""
+    return mb.Simulator(body)
+
+
+def without_attributes(shared):
+    """The same memory with `np.void` for each `np.record`, which is far slower to pass to numba."""
+    if isinstance(shared, tuple):
+        return type(shared)(*map(without_attributes, shared))
+    if isinstance(shared, np.record):
+        (plain,) = shared.base.view(np.dtype(dict(shared.dtype.fields), align=True))
+        return plain
+    return shared
+
+
 _compiled = {}
 
 
@@ -68,17 +85,22 @@ def call(function, *arguments):
 
 
 class Cell:
-    """A robot, its drives and its controller, which holds it at home.
+    """A robot, its drives and its controller, which starts by holding it at home.
 
-    `link` turns each true `State` into those that the controller gets. `body` is what is
-    simulated, if it differs from the model. Without `brakes`, nothing heeds the heartbeat.
+    `link` turns each true `State` into those that the controller receives. `body` is the simulated
+    robot, if it differs from the model. Without `brakes`, the heartbeat is ignored. A new cell
+    takes over the simulator of any earlier cell with the same body.
     """
 
     def __init__(self, robot, body=None, brakes=True, servo=False, delay=0, link=None, **tuning):
         self.robot = robot = robot_named(robot) if isinstance(robot, str) else robot
         self.actuated, self.has_brakes, self.delay = robot.mechanism.actuated, brakes, delay
         self.limits = [robot.limits[name] for name in robot.actuators]
-        self.simulator, self.link = mb.Simulator(body or robot), link or (lambda state: [state])
+        self._max_efforts = np.array([limits.effort for limits in self.limits])
+        self.simulator, self.link = simulator_of(body or robot), link or (lambda state: [state])
+        self.simulator.braked = False
+        self.simulator.reset()
+        self._measure()
         kp, kd = gains_of(robot)
         self.servo_gains = np.array([kp, kd]) if servo else None
         gains = {"drive_mode": "position"} if servo else {"kp": kp, "kd": kd}
@@ -87,12 +109,14 @@ class Cell:
         kernels = kernels_of(robot)
         self.controller = allocation.new_controller(robot, kernels, self.parameters)
         self.mailbox = allocation.new_mailbox(self.controller)
+        self._shared = without_attributes(self.controller)
+        self._shared_mailbox = without_attributes(self.mailbox)
         self.supervisor = Supervisor(self.controller, self.mailbox, kernels.joints, self._idle)
         self.admission = Admission(self.supervisor, kernels)
 
         self.time, self.clock_offset, self.steady = 10 * SECOND, 0, True
         self.is_running = self.has_power = True
-        self.brakes_without_power, self.tells_power = True, False
+        self.brakes_without_power, self.reports_power = True, False
         self.disturbance = lambda positions, velocities: 0.0
         self.enabled_at, self.rows = None, []
         self._on_the_way, self._acting = deque(), None
@@ -111,14 +135,6 @@ class Cell:
     @property
     def fault(self):
         return self.supervisor.fault_in(self.supervisor.snapshot())
-
-    @property
-    def positions(self):
-        return self.simulator.positions[self.actuated]
-
-    @property
-    def velocities(self):
-        return self.simulator.velocities[self.actuated]
 
     def recorded(self, since=0):
         """The true positions and velocities, the efforts, and the commanded positions."""
@@ -144,13 +160,13 @@ class Cell:
         return self.send(self.robot.actuators, (seconds, goal), stamp=stamp)
 
     def stream(self, names, position, velocity):
-        point = np.zeros_like(self.controller.stream.point)
+        point = np.zeros_like(self.controller.set_point)
         point[:2, : len(names)] = position, velocity
         space = ACTUATOR_SPACE if names == self.robot.actuators else TASK_SPACE
-        call(take_reference, self.controller, space, self.now, point, 2)
+        call(take_reference, self._shared, space, self.now, point, 2)
 
-    def announce(self, wrench):
-        call(take_wrench, self.controller, 0, np.array(wrench, dtype=float), False)
+    def send_wrench(self, wrench):
+        call(take_wrench, self._shared, 0, np.array(wrench, dtype=float), False)
 
     @property
     def now(self):
@@ -165,14 +181,18 @@ class Cell:
                 self._serve(arrivals)
             self._drive()
 
+    def _measure(self):
+        self.positions = self.simulator.positions[self.actuated]
+        self.velocities = self.simulator.velocities[self.actuated]
+
     def _serve(self, arrivals):
         clock = self.time + self.clock_offset
-        call(set_clocks, self.controller, clock, self.time if self.steady else clock)
-        if self.tells_power:
+        call(set_clocks, self._shared, clock, self.time if self.steady else clock)
+        if self.reports_power:
             self.controller.drives.have_power = self.has_power
         for stamp, positions, velocities in arrivals:
             point = np.array([positions, velocities])
-            call(take_state, self.controller, int(stamp), point, self._columns, 2)
+            call(take_state, self._shared, int(stamp), point, self._columns, 2)
             self._poll(False)
         self._idle()
 
@@ -180,7 +200,7 @@ class Cell:
         self._poll(True)
 
     def _poll(self, is_idle):
-        call(poll, self.controller, self.mailbox, is_idle)
+        call(poll, self._shared, self._shared_mailbox, is_idle)
         output = self.controller.output
         if output.fresh.efforts or output.fresh.motion:
             self._on_the_way.append((self.time + self.delay * MS, output.command.copy()))
@@ -194,7 +214,7 @@ class Cell:
         is_off = self._acting is None or (self.has_brakes and not is_enabled)
         is_braked = is_off or (self.brakes_without_power and not self.has_power)
         positions, velocities = self.positions, self.velocities
-        efforts, commanded = np.zeros_like(positions), positions
+        efforts, commanded = np.zeros(len(positions)), positions
         if self._acting is not None:
             commanded = self._acting[0]
         if self.has_power and not is_off:
@@ -202,17 +222,17 @@ class Cell:
             if self.servo_gains is not None:
                 errors = self._acting[:2] - [positions, velocities]
                 efforts = efforts + (self.servo_gains * errors).sum(axis=0)
-            most = np.array([limits.effort for limits in self.limits])
-            efforts = np.clip(efforts, -most, most)
+            efforts = np.minimum(np.maximum(efforts, -self._max_efforts), self._max_efforts)
         if is_braked != self.simulator.braked:
             self.simulator.braked = is_braked
         # A braked robot stands, and stepping that is slow.
         if not is_braked:
             self.simulator.step(efforts + self.disturbance(positions, velocities), 1e-3)
+        self._measure()
         self.time += MS
         self.rows.append((self.positions, self.velocities, efforts, commanded))
 
 
 def off_path(positions, path):
-    """The furthest that any actuator is from the nearest point of a path."""
-    return np.abs(positions[:, None] - path[None]).max(axis=2).min(axis=1).max()
+    """The largest distance of any position from a path, in the maximum norm."""
+    return KDTree(path).query(positions, p=np.inf)[0].max()

@@ -1,4 +1,4 @@
-"""What may happen to joint states on their way. Each function makes a `Cell.link`."""
+"""Faults and imperfections of joint states in transit. Each function makes a `Cell.link`."""
 
 from collections import deque
 

@@ -14,26 +14,26 @@ XYZ, HOME = ["x", "y", "z"], np.array([0, 0, -0.75])
 TRAVEL = np.array([0.6, -0.3, 0.2])
 
 
-@pytest.mark.parametrize("tells_power", [True, False])
+@pytest.mark.parametrize("reports_power", [True, False])
 @pytest.mark.parametrize("heeds_heartbeat", [True, False])
 @pytest.mark.parametrize("servo", [False, True])
 def test_a_guard_door_aborts_the_move_and_the_robot_starts_again_without_a_jump(
-    servo, heeds_heartbeat, tells_power
+    servo, heeds_heartbeat, reports_power
 ):
     cell = Cell("delta", servo=servo, brakes=heeds_heartbeat)
-    cell.tells_power, goal = tells_power, cell.move(TRAVEL, 0.7)
+    cell.reports_power, goal = reports_power, cell.move(TRAVEL, 0.7)
     cell.run(0.35)
     cell.has_power = False
     cell.run(0.6)
     assert cell.outcome(goal).startswith("aborted")
     assert "no power" in cell.outcome(goal)
-    assert cell.state == ("unpowered" if tells_power else "fault")
+    assert cell.state == ("unpowered" if reports_power else "fault")
     with pytest.raises(ValueError, match=r"no power|at fault"):
         cell.move(0.0, 0.5)
 
     cell.has_power, start, since = True, cell.positions, len(cell.rows)
     cell.run(0.1)
-    assert cell.supervisor.fire(Event.RESET) != tells_power
+    assert cell.supervisor.fire(Event.RESET) != reports_power
     cell.run(0.1)
     positions, velocities, _, _ = cell.recorded(since)
     assert np.abs(positions - start).max() < 0.003
@@ -46,7 +46,7 @@ def test_a_guard_door_aborts_the_move_and_the_robot_starts_again_without_a_jump(
 @pytest.mark.parametrize("servo", [False, True])
 def test_a_robot_that_falls_without_power_is_caught_where_it_is(servo):
     cell = Cell("delta", servo=servo)
-    cell.tells_power, cell.brakes_without_power, cell.has_power = True, False, False
+    cell.reports_power, cell.brakes_without_power, cell.has_power = True, False, False
     cell.run(0.12)
     cell.has_power, fallen, speed = True, cell.positions, cell.velocities.max()
     cell.run(0.2)
@@ -57,7 +57,7 @@ def test_a_robot_that_falls_without_power_is_caught_where_it_is(servo):
     assert cell.state == "holding"
 
 
-def test_one_that_falls_untold_ends_in_the_brakes():
+def test_an_unreported_power_loss_closes_the_brakes():
     cell = Cell("delta")
     cell.brakes_without_power = cell.has_power = False
     start = cell.positions
@@ -68,7 +68,7 @@ def test_one_that_falls_untold_ends_in_the_brakes():
 
 
 def table_under(cell, depth, stiffness):
-    """A surface that far below the tool's home. Returns a function that gives its force."""
+    """A surface that far below the tool's home. Returns the list that records its force."""
     feedforward, rest = mb.Feedforward(cell.robot), np.zeros(3)
     forces = [0.0]
 
@@ -103,7 +103,7 @@ def test_a_robot_stops_pressing_on_an_obstacle_and_is_retracted(stiffness, servo
     assert cell.outcome(goal) == "finished"
 
 
-def test_a_robot_that_is_blocked_dead_does_not_rebound_far():
+def test_a_robot_that_is_suddenly_blocked_does_not_rebound_far():
     cell = Cell("delta", brakes=False)
     cell.move(TRAVEL, 0.7)
     cell.run(0.35)
@@ -117,7 +117,7 @@ def test_a_robot_that_is_blocked_dead_does_not_rebound_far():
     assert "blocked" in cell.fault
 
 
-def test_the_tracking_guard_is_on_at_rest_and_the_robot_is_still_held():
+def test_tracking_is_monitored_at_rest_and_the_robot_is_still_held():
     cell = Cell("delta", kp=(100.0,), kd=(10.0,))
     cell.disturbance, start = lambda positions, velocities: np.array([12.0, 0, 0]), cell.positions
     cell.run(1.0)
@@ -146,7 +146,7 @@ def test_overspeed_closes_the_brakes():
     assert "overspeed: crank_pin" in cell.fault
 
 
-def test_gains_that_are_too_high_end_in_the_brakes():
+def test_gains_that_are_too_high_close_the_brakes():
     cell = Cell("delta", body=scaled("delta", 0.8), kp=(2e4,), kd=(900.0,))
     start = cell.positions
     cell.run(1.0)
@@ -160,7 +160,7 @@ def test_a_payload_that_cannot_be_held_is_refused_and_nothing_moves():
     for stamp in (0, cell.now + 10**7):
         with pytest.raises(ValueError, match=r"250 kg.*motor1 needs an effort of -3\d\d.*of 160"):
             carry(cell.supervisor, mb.Payload(250.0), stamp)
-    cell.announce([0, 0, -2500, 0, 0, 0])
+    cell.send_wrench([0, 0, -2500, 0, 0, 0])
     assert "to hold it at rest, motor1 needs" in cell.report(BAD_WRENCH)
     cell.run(0.1)
     assert np.abs(cell.recorded()[1]).max() < 1e-9

@@ -37,8 +37,8 @@ def stall(cell):
 #: What happens, and the words of the fault that names it.
 FAULTS = {
     "an encoder sticks": (states(frozen, 0), "frozen"),
-    "and its velocity is 0": (states(frozen, 0, "zero"), "frozen"),
-    "and its velocity is live": (states(frozen, 0, "live"), "frozen"),
+    "an encoder sticks, with velocity 0": (states(frozen, 0, "zero"), "frozen"),
+    "an encoder sticks, with a live velocity": (states(frozen, 0, "live"), "frozen"),
     "the driver repeats itself": (states(frozen), "frozen"),
     "states 30 ms late": (states(late, 30), "late"),
     "states 30 ms late, with fresh stamps": (states(late, 30, restamped=True), "late"),
@@ -49,7 +49,7 @@ FAULTS = {
     "a position jumps a little": (states(changed, position=-0.06), "jumped by -0.0"),
     "positions are NaN": (states(changed, position=np.nan), "stale"),
     "states cease": (states(lost), "stale"),
-    "the clock leaps ahead": (clock_set(5), "time jumped by +5"),
+    "the clock jumps ahead": (clock_set(5), "time jumped by +5"),
     "the clock steps ahead": (clock_set(0.05), "time jumped by +0.05"),
     "the clock is set back": (clock_set(-0.5), "time jumped by -0."),
     "the node stalls": (stall, "stalled"),
@@ -72,14 +72,14 @@ def imperfect(name, factor=0.8, **options):
     return Cell(name, body=scaled(name, factor), link=coarse(), delay=2, **options)
 
 
-def in_mid_move(cell, mishap, speed=1.6):
+def in_mid_move(cell, inject, speed=1.6):
     """Return the goal, and how far the robot strayed. It must have kept within its limits."""
     travel, seconds = TRAVEL[: len(cell.limits)], 1.875 * TRAVEL[0] / speed
     path = cell.positions + np.linspace(0, 1, 600)[:, None] * travel
     goal = cell.move(travel, seconds)
     cell.run(seconds / 2)
     assert abs(cell.velocities[0]) > 0.7 * speed
-    mishap(cell)
+    inject(cell)
     cell.run(0.55)
     positions, velocities, _, _ = cell.recorded()
     for actuator, limits in enumerate(cell.limits):
@@ -90,9 +90,9 @@ def in_mid_move(cell, mishap, speed=1.6):
 
 
 def assert_stopped_safely(cell, name, speed=1.6):
-    mishap, cause = FAULTS[name]
-    goal, strayed = in_mid_move(cell, mishap, speed)
-    assert strayed < 0.3
+    inject, cause = FAULTS[name]
+    goal, deviation = in_mid_move(cell, inject, speed)
+    assert deviation < 0.3
     assert np.abs(cell.velocities).max() < 1e-9
     assert cause in cell.fault
     assert cell.outcome(goal).startswith("aborted")
@@ -106,7 +106,7 @@ def test_an_imperfect_robot_ends_at_rest_near_its_path(robot, name):
 
 @pytest.mark.parametrize("name", FAULTS)
 @pytest.mark.parametrize("speed", [0.3, 1.6, 6.0])
-def test_so_does_the_delta_with_its_shipped_gains(name, speed):
+def test_the_delta_with_its_shipped_gains_stops_safely(name, speed):
     cell = Cell("delta", kp=(1300.0,), kd=(28.0,))
     if (speed == 6.0 and "fresh stamps" in name) or (speed == 0.3 and "10 ms" in name):
         # The first looks like a freeze or a jump, and the second takes long to grow.
@@ -116,40 +116,40 @@ def test_so_does_the_delta_with_its_shipped_gains(name, speed):
 
 
 @pytest.mark.parametrize("name", [name for name in FAULTS if "10 ms" not in name])
-def test_and_on_a_timer(name):
+def test_an_imperfect_robot_stops_safely_with_cycles_on_a_timer(name):
     assert_stopped_safely(imperfect("delta", 1.25, trigger="timer"), name)
 
 
 @pytest.mark.parametrize("trigger", ["joint_states", "timer"])
 @pytest.mark.parametrize("robot", DRIVEN)
-def test_states_10_ms_late_are_made_up_for_or_end_in_a_stop(robot, trigger):
+def test_states_10_ms_late_are_compensated_or_end_in_a_stop(robot, trigger):
     cell = imperfect(robot, trigger=trigger)
-    goal, strayed = in_mid_move(cell, states(late, 10))
-    assert strayed < 0.05
+    goal, deviation = in_mid_move(cell, states(late, 10))
+    assert deviation < 0.05
     assert np.abs(cell.recorded(-100)[1]).max() < 0.3
     assert (cell.outcome(goal) == "finished") if not cell.fault else ("late" in cell.fault)
 
 
-def at_10_g(cell, seconds, mishap):
+def at_10_g(cell, seconds, inject):
     """Return the goal, and how far the robot strayed from the pick-and-place cycle."""
-    robot, most = cell.robot, cell.limits[0].velocity
+    robot, limit = cell.robot, cell.limits[0].velocity
     cycle = pick_and_place(robot.coordinates, robot.home_coordinates, 0.38, approach_time=0.2)
     path = mb.Feedforward(robot).actuators_along(*cycle.evenly(600).swapaxes(0, 1)).positions
     goal = cell.admission.submit(cycle, 0).goal
     cell.run(0.2 + seconds)
-    mishap(cell)
+    inject(cell)
     cell.run(0.5)
     positions, velocities, _, _ = cell.recorded(220)
-    assert np.abs(velocities).max() < most
+    assert np.abs(velocities).max() < limit
     return goal, off_path(positions, path)
 
 
 @pytest.mark.parametrize("seconds", [0.02, 0.05, 0.08, 0.13, 0.25, 0.375])
 @pytest.mark.parametrize("name", ["states 30 ms late", "the driver repeats itself"])
-def test_at_10_g(name, seconds):
+def test_a_fault_at_10_g_stops_the_robot_near_its_path(name, seconds):
     cell = Cell("delta", kp=(1300.0,), kd=(28.0,))
-    goal, strayed = at_10_g(cell, seconds, FAULTS[name][0])
-    assert strayed < 0.3
+    goal, deviation = at_10_g(cell, seconds, FAULTS[name][0])
+    assert deviation < 0.3
     assert not cell.velocities.round(9).any()
     assert FAULTS[name][1] in cell.fault
     assert cell.outcome(goal).startswith("aborted") or name == "states 30 ms late"
@@ -169,7 +169,7 @@ def test_a_noisy_measurement_that_freezes_at_rest_is_found(flaw):
 
 
 @pytest.mark.parametrize("tuning", [{"lead": 0.0025}, {"min_stop_time": 0.12}], ids=str)
-def test_a_position_that_jumped_is_not_believed_however_long_the_stop_takes(tuning):
+def test_a_position_that_jumped_is_rejected_however_long_the_stop_takes(tuning):
     cell = imperfect("delta", **tuning)
     assert in_mid_move(cell, states(changed, position=0.5))[1] < 0.05
     assert np.abs(cell.recorded()[1]).max() < 2
@@ -177,8 +177,8 @@ def test_a_position_that_jumped_is_not_believed_however_long_the_stop_takes(tuni
 
 def test_one_bad_message_after_a_gap_is_ignored():
     cell = Cell("delta")
-    goal, strayed = in_mid_move(cell, states(chained, lost(60), changed(1, position=0.5)))
-    assert (cell.outcome(goal), strayed < 1e-3) == ("finished", True)
+    goal, deviation = in_mid_move(cell, states(chained, lost(60), changed(1, position=0.5)))
+    assert (cell.outcome(goal), deviation < 1e-3) == ("finished", True)
 
 
 def short_stall(cell):
@@ -187,10 +187,10 @@ def short_stall(cell):
     cell.is_running = True
 
 
-@pytest.mark.parametrize("mishap", [short_stall, states(lost, 60), states(late, 30)])
-def test_a_gap_does_not_step_the_position_command(mishap):
+@pytest.mark.parametrize("inject", [short_stall, states(lost, 60), states(late, 30)])
+def test_a_gap_does_not_step_the_position_command(inject):
     cell = Cell("delta", servo=True)
-    in_mid_move(cell, mishap)
+    in_mid_move(cell, inject)
     assert np.abs(np.diff(cell.recorded()[3], axis=0)).max() < 0.007
 
 
@@ -223,7 +223,7 @@ def test_redundant_actuators_whose_encoders_disagree_track(velocity):
 def test_without_brakes_the_model_stops_the_robot(name):
     cell = Cell("delta", brakes=False)
     assert in_mid_move(cell, FAULTS[name][0])[1] < 0.3
-    # Nothing holds it once the controller has let go, so look at that instant.
+    # Nothing holds it once the controller has released it, so look at that instant.
     _, velocities, efforts, _ = cell.recorded()
     last_command = np.flatnonzero(np.diff(efforts, axis=0).any(axis=1))[-1]
     assert np.abs(velocities[last_command]).max() < 0.1
@@ -234,8 +234,8 @@ def test_without_brakes_the_model_stops_the_robot(name):
 @pytest.mark.parametrize("trigger", ["joint_states", "timer"])
 def test_the_robot_goes_on_tracking(name, trigger):
     cell = Cell("delta", trigger=trigger)
-    goal, strayed = in_mid_move(cell, HARMLESS[name])
-    assert strayed < 1e-3
+    goal, deviation = in_mid_move(cell, HARMLESS[name])
+    assert deviation < 1e-3
     assert np.abs(np.diff(cell.recorded(25)[3], axis=0)).max() < 0.02, "the position command"
     assert (cell.outcome(goal), cell.state) == ("finished", "holding")
 
@@ -243,8 +243,8 @@ def test_the_robot_goes_on_tracking(name, trigger):
 @pytest.mark.parametrize("factor", [0.0, -1.0])
 def test_velocities_that_contradict_the_positions_are_not_used(factor):
     cell = Cell("delta")
-    goal, strayed = in_mid_move(cell, states(scaled_velocity, factor))
-    assert strayed < 0.05
+    goal, deviation = in_mid_move(cell, states(scaled_velocity, factor))
+    assert deviation < 0.05
     assert np.abs(cell.velocities).max() < 1e-3
     assert cell.outcome(goal) == "finished"
     assert "contradict its positions" in cell.report(BAD_STATE)
@@ -304,7 +304,7 @@ SENSORS = [
 @pytest.mark.parametrize("sensors", SENSORS, ids=str)
 @pytest.mark.parametrize(("factor", "trigger"), [(0.8, "timer"), (1.25, "joint_states")])
 @pytest.mark.parametrize("name", DRIVEN)
-def test_no_guard_trips_on_a_healthy_robot(name, factor, trigger, sensors):
+def test_no_monitor_trips_on_a_healthy_robot(name, factor, trigger, sensors):
     link = coarse(position_noise=2e-4, **sensors)
     cell = Cell(name, body=scaled(name, factor), link=link, delay=2, trigger=trigger)
     robot, direction, goals = cell.robot, np.array([1, -0.5, 0.3, 3])[: len(cell.limits)], []
@@ -319,7 +319,7 @@ def test_no_guard_trips_on_a_healthy_robot(name, factor, trigger, sensors):
     assert (cell.state, cell.report(BAD_STATE)) == ("holding", "")
 
 
-def test_nor_does_friction_that_the_model_lacks():
+def test_unmodelled_friction_is_no_fault():
     robot = robot_named("delta")
     text = re.sub(r'<limit [^>]*effort="160"', r'<dynamics friction="2"/>\g<0>', robot.urdf)
     body = mb.load(text)

@@ -140,10 +140,10 @@ def test_a_late_stamp_is_called_late():
 
 def test_the_check_counts_the_wrench():
     cell = Cell("delta")
-    cell.announce([0, 0, -1050, 0, 0, 0])
+    cell.send_wrench([0, 0, -1050, 0, 0, 0])
     with pytest.raises(ValueError, match="past its effort limit"):
         cell.send(XYZ, (0.2, HOME + AWAY))
-    cell.announce(np.zeros(6))
+    cell.send_wrench(np.zeros(6))
     cell.send(XYZ, (0.2, HOME + AWAY))
 
 
@@ -171,7 +171,7 @@ def test_dense_points_give_the_smooth_motion(count, given):
     assert np.abs(efforts[0] - efforts[1]).max() < 0.15
 
 
-def test_a_dense_point_that_is_off_the_way_is_refused():
+def test_a_dense_point_that_is_off_the_path_is_refused():
     points = dense(15_007, 3)
     points[7001][1] = points[7001][1] + 0.001
     with pytest.raises(ValueError, match=r"point 7001: it is 0\.001 off"):
@@ -194,7 +194,7 @@ def interrupt_by_stop(cell, send):
 
 
 def interrupt_by_door(cell, send):
-    cell.tells_power, cell.has_power = True, False
+    cell.reports_power, cell.has_power = True, False
     cell.run(0.02, send)
     cell.has_power = True
 
