@@ -13,7 +13,7 @@ from mb_dynamics.cli.columns import known_columns
 from mb_dynamics.cli.output import add_output_argument, say, warn, whole_or_nothing
 from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.description.expansion import expand
-from mb_dynamics.identification.explanation import Estimate
+from mb_dynamics.identification.estimates import Estimate
 from mb_dynamics.identification.procedure import TOPIC, Identification, identify
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
 from mb_dynamics.report.fit import draw_fit

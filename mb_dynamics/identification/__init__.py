@@ -1,1 +1,1 @@
-"""From a recording of the real robot to its masses and friction."""
+"""Identifies a robot's inertias and friction from a recording of its actuators."""

@@ -1,4 +1,4 @@
-"""Reads the actuators' joint states from a ROS 2 bag, with no need of ROS."""
+"""Reads the actuators' joint states from a ROS 2 bag, without needing ROS."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -13,8 +13,7 @@ from mb_dynamics.core.errors import listing, unknown_name
 
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 _SECOND = 10**9
-# The share of the messages that must have a stamp of their own.
-_STAMPED = 0.01
+_STAMPED = 0.01  # the fraction of the messages that must have distinct stamps
 
 
 def is_bag(path: Path) -> bool:
@@ -22,7 +21,7 @@ def is_bag(path: Path) -> bool:
 
 
 def read_bag(path: Path, topic: str, actuators: Sequence[str]) -> list[Floats]:
-    """For each actuator, rows of a time, a position and an effort. A missing stamp is NaN."""
+    """Return rows of (time, position, effort) for each actuator. A missing stamp is NaN."""
     series = {name: array("d") for name in actuators}
     named: dict[str, None] = {}
     first_stamp = first_received = 0
@@ -34,9 +33,8 @@ def read_bag(path: Path, topic: str, actuators: Sequence[str]) -> list[Floats]:
             if name in series and isfinite(position + effort):
                 first_stamp, first_received = first_stamp or stamp, first_received or received
                 stamped = (stamp - first_stamp) / _SECOND if stamp else nan
-                series[name].extend(
-                    (stamped, (received - first_received) / _SECOND, position, effort)
-                )
+                arrival = (received - first_received) / _SECOND
+                series[name].extend((stamped, arrival, position, effort))
     if missing := [name for name in actuators if name not in named]:
         raise ValueError(f"{path}: {topic} lacks {listing(missing)}; it has {listing(named)}")
     if empty := [name for name in actuators if not series[name]]:
@@ -45,7 +43,7 @@ def read_bag(path: Path, topic: str, actuators: Sequence[str]) -> list[Floats]:
             "give the joints an effort state interface"
         )
     tables = [np.frombuffer(values).reshape(-1, 4) for values in series.values()]
-    # A driver that stamps little or nothing is timed by the recorder.
+    # If the driver leaves its messages unstamped, use the times at which they were recorded.
     is_stamped = all(len(np.unique(t[np.isfinite(t[:, 0]), 0])) > _STAMPED * len(t) for t in tables)
     return [table[:, [0 if is_stamped else 1, 2, 3]] for table in tables]
 
@@ -64,7 +62,7 @@ def _messages(path: Path, topic: str) -> Iterator[tuple[int, Any]]:
             if chosen := [each for each in states if each.topic.strip("/") == topic.strip("/")]:
                 for _, received, data in reader.messages(chosen):
                     yield received, types.deserialize_cdr(data, _JOINT_STATE)
-    except Exception as error:  # each storage and compression library has its own
+    except Exception as error:  # each storage and compression library raises its own type
         raise ValueError(
             f"{path} cannot be read as a ROS 2 bag: {str(error) or type(error).__name__}. If the "
             "recorder was killed, try `ros2 bag reindex`"

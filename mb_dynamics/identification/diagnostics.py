@@ -1,7 +1,7 @@
-"""Faults of a recording that a fit takes into the masses, so that it still looks good.
+"""Residual diagnostics: finds sensor faults that a fit absorbs into the masses.
 
-Each leaves a small trace in the misfit. It is suspected if, were it fitted along with the
-unknowns, it would explain most of what noise does not.
+Such a fault leaves only a small residual. It is reported if adding it to the linearized fit
+explains most of the residual above the noise.
 """
 
 from collections.abc import Iterator
@@ -11,44 +11,41 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.errors import UnreachableError
-from mb_dynamics.identification.equations import EFFORT_RATE, ROWS_PER_FACT, WEIGHT, Equations
-from mb_dynamics.identification.fit import Evidence, Fit, misfit_column, widened
+from mb_dynamics.identification.equations import EFFORT_RATE, GRAVITY, OVERLAP, Equations
+from mb_dynamics.identification.fit import Fit, residual_column, robust_stds
 
-# So many stretches of so many rows are looked at, however long the recording is.
-_STRETCHES, _ROWS = 12, 24
-# What a fault must explain: in variances of the noise, and as a share of what exceeds the noise.
-_BEYOND_CHANCE, _OF_EXCESS = 20.0, 0.6
-# The misfit's power, as a multiple of the noise's.
-_NOTICEABLE = 1.3
-# As shares of the efforts: the misfit that is not looked into, and the fault that is not told.
+_SEGMENTS, _ROWS = 12, 24  # the sample that is examined, however long the recording is
+# A fault must lower the cost by this many noise variances, and by this fraction of its excess.
+_SIGNIFICANT, _OF_EXCESS = 20.0, 0.6
+_NOTICEABLE = 1.3  # the residual's variance over the noise's
+# Relative to the efforts: residuals below the first, and faults below the second, are ignored.
 _NEGLIGIBLE, _HARMLESS = 0.001, 0.015
-_NUDGE = 1e-4
+_STEP = 1e-4  # of the finite differences
 
 
 class _Fault(NamedTuple):
     text: str
     advice: str
-    #: (rows, actuators, actuators): what a unit of it in each actuator adds to the efforts.
-    effects: Floats
-    #: The amount that would be no surprise.
-    doubts: Floats | float
-    #: What all actuators have in common is no fault, or cannot be told.
-    is_relative: bool = False
+    effects: Floats  # (rows, actuators, actuators): ∂τ/∂(the fault in each actuator)
+    prior_std: Floats | float
+    is_relative: bool = False  # only differences between the actuators count as a fault
 
 
-def suspicions(equations: Equations, evidence: Evidence, fit: Fit, delay: float) -> Iterator[str]:
-    noise = evidence.noise + _NEGLIGIBLE**2 * evidence.efforts
-    stretches = np.array_split(np.arange(len(equations.times)), _STRETCHES)
-    rows = np.concatenate([stretch[:_ROWS] for stretch in stretches])
+def diagnose(equations: Equations, fit: Fit, delay: float) -> Iterator[str]:
+    """Yield a warning about the most likely fault, if it is significant and harmful."""
+    mean_squares = fit.data.efforts
+    noise = equations.noise + _NEGLIGIBLE**2 * mean_squares
+    segments = np.array_split(np.arange(len(equations.times)), _SEGMENTS)
+    rows = np.concatenate([segment[:_ROWS] for segment in segments])
     block = equations.rows(rows, delay)
-    weights = np.sqrt(equations.weights[rows] / (ROWS_PER_FACT * noise))
-    slopes = block[..., :WEIGHT] @ fit.unknowns.jacobian(fit.values)
-    # To first order about the fit, but from the description, to which the doubts belong.
-    errors = slopes @ fit.values - block @ misfit_column(fit.parameters, fit.delay)
-    errors, slopes = (errors * weights).ravel(), slopes * widened(fit.values)
+    weights = np.sqrt(equations.weights[rows] / (OVERLAP * noise))
+    slopes = block[..., :GRAVITY] @ fit.model.jacobian(fit.z)
+    # Linearize about the estimate, but measure z from 0, where the prior is centred.
+    errors = slopes @ fit.z - block @ residual_column(fit.parameters, fit.delay)
+    errors, slopes = (errors * weights).ravel(), slopes * robust_stds(fit.z)
 
     def refit(*further: Floats) -> tuple[float, Floats]:
-        """The cost that is left, and the last columns' factors, one for each actuator."""
+        """Return the minimum cost with `further` columns, and each actuator's coefficient."""
         columns = np.concatenate([slopes, *further], axis=2) * weights[..., None]
         left, sizes, right = np.linalg.svd(columns.reshape(len(errors), -1), full_matrices=False)
         parts = left.T @ errors * sizes / np.sqrt(1 + sizes**2)
@@ -56,37 +53,37 @@ def suspicions(equations: Equations, evidence: Evidence, fit: Fit, delay: float)
         return float(errors @ errors - parts @ parts), factors[-len(noise) :]
 
     before, _ = refit()
-    faults = list(_of_efforts(block, evidence, fit))
-    # These take longer, and masses mimic them less well.
-    if np.mean(fit.misfit / noise) > _NOTICEABLE:
-        faults += _of_positions(equations, rows, delay, fit)
-    trials = [(*refit(fault.effects * fault.doubts), fault) for fault in faults]
+    faults = list(_effort_faults(block, mean_squares, fit))
+    # Position faults are slower to test, and masses absorb less of them.
+    if np.mean(fit.residual / noise) > _NOTICEABLE:
+        faults += _position_faults(equations, rows, fit, delay)
+    trials = [(*refit(fault.effects * fault.prior_std), fault) for fault in faults]
     after, amounts, fault = min(trials, key=lambda trial: trial[0])
     excess = before - (weights**2 * noise).sum()
-    if before - after < max(_BEYOND_CHANCE + 2 * len(noise), _OF_EXCESS * excess):
+    if before - after < max(_SIGNIFICANT + 2 * len(noise), _OF_EXCESS * excess):
         return
-    amounts = amounts * fault.doubts
+    amounts = amounts * fault.prior_std
     amounts -= fault.is_relative * np.median(amounts)
-    harm = np.sqrt(np.mean((fault.effects * amounts) ** 2, axis=0).T / evidence.efforts).max(axis=1)
-    blamed = np.flatnonzero(harm > max(_HARMLESS, harm.max() / 4))
-    if len(blamed):
+    harm = np.sqrt(np.mean((fault.effects * amounts) ** 2, axis=0).T / mean_squares).max(axis=1)
+    faulty = np.flatnonzero(harm > max(_HARMLESS, harm.max() / 4))
+    if len(faulty):
         names = equations.regressor.robot.actuators
-        found = ", ".join(f"{amounts[index]:+.2g} for '{names[index]}'" for index in blamed)
-        yield f"{fault.text.format(found)}, which falsifies the fit. {fault.advice}, and fit again"
+        found = ", ".join(f"{amounts[index]:+.2g} for '{names[index]}'" for index in faulty)
+        yield f"{fault.text.format(found)}, which biases the fit. {fault.advice}, and fit again"
 
 
-def _of_efforts(block: Floats, evidence: Evidence, fit: Fit) -> Iterator[_Fault]:
+def _effort_faults(block: Floats, mean_squares: Floats, fit: Fit) -> Iterator[_Fault]:
     each = np.eye(block.shape[1])
     yield _Fault(
         "the efforts likely have an offset, of about {}",
         "Subtract it from the log, or describe the spring or the cable that causes it",
         np.tile(each, (len(block), 1, 1)),
-        0.3 * np.sqrt(evidence.efforts),
+        0.3 * np.sqrt(mean_squares),
     )
     yield _Fault(
-        "the efforts' scales likely differ from one another, by a share of about {}",
+        "the efforts' scales likely differ from one another, by a fraction of about {}",
         "Check the gear ratios and the torque constants",
-        (block[..., :WEIGHT] @ fit.parameters)[..., None] * each,
+        (block[..., :GRAVITY] @ fit.parameters)[..., None] * each,
         0.3,
         is_relative=True,
     )
@@ -99,28 +96,23 @@ def _of_efforts(block: Floats, evidence: Evidence, fit: Fit) -> Iterator[_Fault]
     )
 
 
-def _of_positions(equations: Equations, rows: Integers, delay: float, fit: Fit) -> Iterator[_Fault]:
-    scale = equations.linkage.coordinates.scale
-    nudges = _NUDGE * np.eye(len(scale))
+def _position_faults(equations: Equations, rows: Integers, fit: Fit, delay: float) -> list[_Fault]:
+    scale = equations.solver.coordinates.scale
+    steps = _STEP * np.eye(len(scale))
 
     def efforts(gain: Floats | float = 1.0, zero: Floats | float = 0.0) -> Floats:
-        return equations.rows(rows, delay, gain, zero)[..., :WEIGHT] @ fit.parameters
+        return equations.rows(rows, delay, gain, zero)[..., :GRAVITY] @ fit.parameters
 
     try:
         plain = efforts()
-        zeros = np.stack([efforts(zero=-nudge * scale) - plain for nudge in nudges], axis=2)
-        gains = np.stack([efforts(gain=1 - nudge) - plain for nudge in nudges], axis=2)
-    except UnreachableError:  # it went to the very edge of the workspace
-        return
-    yield _Fault(
-        "the positions likely have an offset, of about {}",
-        "Check the encoders' zeros and the lengths",
-        zeros / (_NUDGE * scale),
-        0.2 * scale,
-    )
-    yield _Fault(
-        "the positions' scale is likely wrong, by a share of about {}",
-        "Check the gear ratios and the lengths",
-        gains / _NUDGE,
-        0.2,
-    )
+        zeros = np.stack([efforts(zero=-step * scale) - plain for step in steps], axis=2)
+        gains = np.stack([efforts(gain=1 - step) - plain for step in steps], axis=2)
+    except UnreachableError:  # the recording touches the boundary of the workspace
+        return []
+    offset = "the positions likely have an offset, of about {}"
+    gain = "the positions' scale is likely wrong, by a fraction of about {}"
+    per_offset = zeros / (_STEP * scale)
+    return [
+        _Fault(offset, "Check the encoders' zeros and the lengths", per_offset, 0.2 * scale),
+        _Fault(gain, "Check the gear ratios and the lengths", gains / _STEP, 0.2),
+    ]

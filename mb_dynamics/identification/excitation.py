@@ -1,4 +1,4 @@
-"""`excite`: a motion from whose recording a fit learns much."""
+"""Searches for a D-optimal excitation: the motion that best determines the parameters."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,39 +9,36 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import UnreachableError
-from mb_dynamics.identification.feasible_region import Room
-from mb_dynamics.identification.fit import sizes_of
-from mb_dynamics.identification.fourier import HIGHEST_FREQUENCY, Wave, Waves
-from mb_dynamics.identification.linkage import Linkage, leading_actuators
+from mb_dynamics.identification.feasible_region import FeasibleRegion
+from mb_dynamics.identification.fit import scales_of
+from mb_dynamics.identification.force_distribution import MotionSolver, independent_actuators
+from mb_dynamics.identification.fourier import HIGHEST_FREQUENCY, FourierSeries, PeriodicMotion
 from mb_dynamics.identification.links import described_links
+from mb_dynamics.identification.parametrization import Parametrization, joint_parameters
 from mb_dynamics.identification.regressor import Regressor
-from mb_dynamics.identification.unknowns import Unknowns, joint_values
 from mb_dynamics.solver.robot import Robot
 
 DURATION, EVERY, SHARE = 30.0, 0.01, 0.5
 
 _LONGEST_PERIOD, _SHORTEST_DURATION = 10.0, 2.0
 _MOST_ROWS = 10**7
-# The powers of the frequency by which the candidates fall. A small room wants a low one.
+# Amplitudes fall as frequency^-slope. A small feasible region needs a low slope.
 _SLOPES = np.linspace(-0.75, 1.5, 12)
-_REFINEMENTS, _CHANGE = 32, 0.3
-# Of the efforts, for a row of the search.
-_NOISE = 0.01
-# The winner is checked this many times as densely, with so much to spare for what lies between.
-_DENSER, _SPARE = 8, 0.01
+_REFINEMENTS, _PERTURBATION = 32, 0.3
+_NOISE = 0.01  # assumed in each sample, relative to the efforts
+# The result is checked at this many times more samples, with a margin for the gaps between them.
+_DENSER, _MARGIN = 8, 0.01
 _SEARCHES, _ATTEMPTS = 2, 30
 
 
 @dataclass(frozen=True, eq=False)
 class Excitation:
-    #: The names of the columns: the robot's coordinates, or else its actuators.
-    coordinates: list[str]
+    coordinates: list[str]  # the robot's coordinates, or else its actuators
     times: Floats
     x: Floats  # (rows, coordinates), as are the next two
     v: Floats
     a: Floats
-    #: After each, the robot is at rest where it started.
-    period: float
+    period: float  # after each period, the robot is at rest at its start
 
 
 def excite(
@@ -53,87 +50,82 @@ def excite(
     bounds: Mapping[str, tuple[float, float]] | None = None,
     seed: int = 0,
 ) -> Excitation:
-    """A smooth periodic motion for `identify`, of `duration` seconds with a row `every` so many.
+    """Return a periodic motion for `identify`, `duration` s long and sampled each `every` s.
 
-    It uses `share` of the velocity limits, and of what gravity leaves of the effort limits.
+    It uses the fraction `share` of the velocity limits, and of the effort limits less gravity.
     `bounds` keeps coordinates or joints within (lower, upper). Another `seed` gives another motion.
     """
     _check(duration, every, share)
     period = duration / ceil(duration / _LONGEST_PERIOD)
     are_independent = len(robot.coordinates) == robot.freedoms.driven
     regressor = Regressor(robot)
-    names = robot.coordinates if are_independent else leading_actuators(robot)
-    waves = Waves(Room(Linkage(robot, names), bounds or {}), regressor, period, share)
-    random, dense = np.random.default_rng(seed), _DENSER * waves.samples
+    names = robot.coordinates if are_independent else independent_actuators(robot)
+    solver = MotionSolver(robot, names)
+    series = FourierSeries(FeasibleRegion(solver, bounds or {}), regressor, period, share)
+    random, dense = np.random.default_rng(seed), _DENSER * series.samples
     for attempt in range(_ATTEMPTS):
-        # Once the room has walls, another search does better than shrinking the first winner.
+        # After the first cuts into the region, a new search beats scaling the old result down.
         if attempt < _SEARCHES:
-            best = _most_informative(waves, regressor, random)
-        wave = waves.largest(best, dense, _SPARE)
-        if wave and not waves.wall_off_singularities(best := wave.coefficients, dense // 2):
+            best = _d_optimal(series, regressor, random)
+        motion = series.largest(best, dense, _MARGIN)
+        if motion and not series.cut_off_singularities(best := motion.coefficients, dense // 2):
             break
     else:
         raise _no_motion(robot)
 
     times = np.linspace(0.0, duration, ceil(duration / every - 1e-9) + 1)
-    x, v, a = waves.at((1 - _SPARE) * best, times)
+    x, v, a = series.at((1 - _MARGIN) * best, times)
     x[-1], v[-1], a[-1] = x[0], 0.0, 0.0
     if names != robot.coordinates:
-        x, v, a = (part[:, robot.mechanism.actuated] for part in waves.joints(x, v, a)[:3])
+        x, v, a = (part[:, robot.mechanism.actuated] for part in solver.from_home(x, v, a)[:3])
         names = robot.actuators
     return Excitation(names, times, x, v, a, period)
 
 
-def typical_motion(linkage: Linkage, regressor: Regressor) -> Wave:
-    """One like `excite`'s, but without its search."""
-    waves = Waves(Room(linkage, {}), regressor, _LONGEST_PERIOD, SHARE)
-    if not (wave := waves.largest(waves.random(np.random.default_rng(0), 0.0), waves.samples)):
+def typical_motion(solver: MotionSolver, regressor: Regressor) -> PeriodicMotion:
+    """Return a motion like that of `excite`, without the optimization."""
+    series = FourierSeries(FeasibleRegion(solver, {}), regressor, _LONGEST_PERIOD, SHARE)
+    if not (motion := series.largest(series.random(np.random.default_rng(0), 0.0), series.samples)):
         raise _no_motion(regressor.robot)
-    return wave
+    return motion
 
 
 def _check(duration: float, every: float, share: float) -> None:
-    if not _SHORTEST_DURATION <= duration < inf:
-        raise ValueError(
-            f"the duration is {duration:g}; it must be {_SHORTEST_DURATION:g} s or more"
-        )
-    if not duration / _MOST_ROWS <= every <= (longest := 0.15 / HIGHEST_FREQUENCY):
-        raise ValueError(
-            f"a row every {every:g} s will not do; choose from {duration / _MOST_ROWS:g} to "
-            f"{longest:g} s"
-        )
+    if not (shortest := _SHORTEST_DURATION) <= duration < inf:
+        raise ValueError(f"the duration is {duration:g}; it must be {shortest:g} s or more")
+    if not (low := duration / _MOST_ROWS) <= every <= (high := 0.15 / HIGHEST_FREQUENCY):
+        raise ValueError(f"a row every {every:g} s is out of range; choose {low:g} to {high:g} s")
     if not 0 < share <= 1:
-        raise ValueError(f"the share of the limits is {share:g}; it must be above 0, and at most 1")
+        raise ValueError(f"the share of the limits is {share:g}; it must be above 0 and at most 1")
 
 
-def _most_informative(waves: Waves, regressor: Regressor, random: np.random.Generator) -> Floats:
-    """Of random motions, the one that most shrinks the volume of doubt about the unknowns; and
-    then the same among random changes to it."""
-    drafts = (waves.largest(waves.random(random, slope), waves.samples) for slope in _SLOPES)
-    if not (first := next(filter(None, drafts), None)):
+def _d_optimal(series: FourierSeries, regressor: Regressor, random: np.random.Generator) -> Floats:
+    """Maximize `log det(I + JᵀJ)`, where J = ∂τ/∂z in units of the noise, by random search."""
+    candidates = (series.largest(series.random(random, slope), series.samples) for slope in _SLOPES)
+    if not (first := next(filter(None, candidates), None)):
         raise _no_motion(regressor.robot)
     efforts = np.sqrt(np.mean(first.efforts**2, axis=0))[:, None]
     efforts = np.maximum(efforts, 1e-3 * efforts.max())
-    sizes = sizes_of(np.mean((first.matrix / efforts) ** 2, axis=0))
-    values = joint_values(regressor, sizes, regressor.robot.actuators)
+    sizes = scales_of(np.mean((first.matrix / efforts) ** 2, axis=0))
+    values = joint_parameters(regressor, sizes, regressor.robot.actuators)
     links = described_links(regressor)
-    unknowns = Unknowns(regressor, [[link] for link in links], [[value] for value in values])
-    jacobian = unknowns.jacobian(unknowns.start())
+    model = Parametrization(regressor, [[link] for link in links], [[value] for value in values])
+    jacobian = model.jacobian(model.start())
 
-    def refined(wave: Wave) -> Wave | None:
-        change = waves.random(random, random.choice(_SLOPES))
-        own, other = (np.linalg.norm(each, axis=(0, 1)) for each in (wave.coefficients, change))
-        change *= _CHANGE * own / other
-        return waves.largest(wave.coefficients + change, waves.samples)
+    def perturbed(motion: PeriodicMotion) -> PeriodicMotion | None:
+        change = series.random(random, random.choice(_SLOPES))
+        own, other = (np.linalg.norm(each, axis=(0, 1)) for each in (motion.coefficients, change))
+        change *= _PERTURBATION * own / other
+        return series.largest(motion.coefficients + change, series.samples)
 
-    def information(wave: Wave) -> float:
-        rows = (wave.matrix / (_NOISE * efforts)).reshape(-1, len(jacobian)) @ jacobian
-        return float(np.linalg.slogdet(np.eye(unknowns.count) + rows.T @ rows)[1])
+    def information(motion: PeriodicMotion) -> float:
+        rows = (motion.matrix / (_NOISE * efforts)).reshape(-1, len(jacobian)) @ jacobian
+        return float(np.linalg.slogdet(np.eye(model.count) + rows.T @ rows)[1])
 
     best, most = first, information(first)
-    for draft in chain(drafts, (refined(best) for _ in range(_REFINEMENTS))):
-        if draft and (gained := information(draft)) > most:
-            best, most = draft, gained
+    for candidate in chain(candidates, (perturbed(best) for _ in range(_REFINEMENTS))):
+        if candidate and (gained := information(candidate)) > most:
+            best, most = candidate, gained
     return best.coefficients
 
 

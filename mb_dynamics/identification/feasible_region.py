@@ -1,4 +1,4 @@
-"""The room that a robot has to move in: within its limits, and clear of singularities."""
+"""The feasible region of an excitation: within the joint limits and clear of singularities."""
 
 from collections.abc import Mapping
 from math import inf
@@ -8,7 +8,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import UnreachableError, unknown_name
 from mb_dynamics.core.jit import jit
-from mb_dynamics.identification.linkage import JointMotion, Linkage
+from mb_dynamics.identification.force_distribution import JointMotion, MotionSolver
 from mb_dynamics.kinematics.kinematics import Kinematics
 from mb_dynamics.solver.closure import fill_jacobian
 from mb_dynamics.solver.constraints import Constraints
@@ -16,86 +16,83 @@ from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, new_bodies
 from mb_dynamics.solver.tree import Tree
 
-# What is kept clear at each end of a joint's range, as a share of it, and at most, in radians.
+# The clearance at each end of a joint's range: a fraction of the range, up to so many radians.
 _CLEARANCE, _MOST_CLEARANCE = 0.05, 0.1
-# Of the margins from a singularity at home.
-_LEAST_MARGIN = 0.5
-# Of the way from the centre to a pose that was too near one.
-_WALL = 0.95
-# How far a coordinate goes from home if nothing stops it, in radians or the robot's size.
-_FARTHEST = 1.5
+_LEAST_MARGIN = 0.5  # relative to the singularity margins at home
+_CUT = 0.95  # a cutting plane's distance from the centre, relative to the nearly singular point
+_FARTHEST = 1.5  # the range of an unbounded coordinate about home, in radians or robot sizes
 _RAYS_PER_COORDINATE, _STEPS = 10, 30
-_MARGINS = 2
+_MARGINS = 2  # the kernel's, and the one from type II singularities
 
 
-class Room:
+class FeasibleRegion:
     """`bounds` narrows the ranges of coordinates and joints."""
 
-    def __init__(self, linkage: Linkage, bounds: Mapping[str, tuple[float, float]]) -> None:
-        self.linkage = linkage
-        robot, names = linkage.robot, linkage.coordinates.names
+    def __init__(self, solver: MotionSolver, bounds: Mapping[str, tuple[float, float]]) -> None:
+        self.solver = solver
+        robot, names = solver.robot, solver.coordinates.names
         idle = joints_in(robot.freedoms.configuration, robot.freedoms.idle)
         moving = joints_in(robot.freedoms.configuration, robot.freedoms.configuration.tangents)
         joints = [name for name in moving if name not in idle]
-        #: The joints whose motion is certain, unlike an idle spin's.
+        #: The joints that move and have no part in an idle degree of freedom.
         self.joints = [robot.joints.index(name) for name in joints]
         for name, (lower, upper) in bounds.items():
             if name not in (*names, *joints):
                 raise ValueError(unknown_name("coordinate", name, dict.fromkeys([*names, *joints])))
             if not lower < upper:
-                raise ValueError(f"the bounds of {name} are {lower:g} to {upper:g}; they must rise")
+                raise ValueError(f"the lower bound of {name}, {lower:g}, is not below {upper:g}")
 
-        # What is watched: the coordinates, the joints and the margins, each between two edges.
-        edges = [self._range_of(name, bounds) for name in (*names, *joints)]
-        margins = self._watched(linkage.home[None], self._still(linkage.home[None]))[0, -_MARGINS:]
-        self._edges = np.transpose([*edges, *((_LEAST_MARGIN * margin, inf) for margin in margins)])
-        box, reach = self._edges[:, : len(names)], _FARTHEST * linkage.coordinates.scale
-        nearest = np.clip(linkage.home, *box)
+        # The constrained values are the coordinates, the joint positions and the margins.
+        ranges = [
+            self._range_of(name, *bounds.get(name, (-inf, inf))) for name in (*names, *joints)
+        ]
+        margins = self._constrained(solver.home[None], self._at_rest(solver.home[None]))[
+            0, -_MARGINS:
+        ]
+        self._limits = np.transpose(
+            [*ranges, *((_LEAST_MARGIN * margin, inf) for margin in margins)]
+        )
+        box, reach = self._limits[:, : len(names)], _FARTHEST * solver.coordinates.scale
+        nearest = np.clip(solver.home, *box)
         box[:] = np.clip([nearest - reach, nearest + reach], *box)
 
-        if len(points := self._explored(box)) < _STEPS:
+        if len(points := self._sample(box)) < _STEPS:
             raise UnreachableError(
-                f"{robot.name} has no room to move near home within its joints' limits"
+                f"{robot.name} cannot move near home within its joints' limits"
                 + (" and these bounds" if bounds else "")
             )
-        #: Half of the range of each coordinate.
-        self.spread: Floats = np.ptp(points, axis=0) / 2
-        #: A pose in the midst of the room: home, if that is one.
+        self.half_range: Floats = np.ptp(points, axis=0) / 2
         self.center = self._center(points)
-        self._at_center = self._watched(self.center[None], self._still(self.center[None]))[0]
-        # Each row times the way from the centre is at most 1.
-        self._walls = np.zeros((0, len(names)))
+        self._at_center = self._constrained(self.center[None], self._at_rest(self.center[None]))[0]
+        self._planes = np.zeros((0, len(names)))  # A in the constraints A (x - center) ≤ 1
 
-    def share_used(self, x: Floats, joints: JointMotion) -> float:
-        """The most that a motion uses of the way from the centre to any edge."""
+    def usage(self, x: Floats, joints: JointMotion) -> float:
+        """Return the largest fraction that a motion uses of the distance from centre to limit."""
         if len(joints.positions) < len(x):
             return inf
-        way = self._watched(x, joints) - self._at_center
-        shares = way / (np.where(way > 0, *self._edges[::-1]) - self._at_center)
-        return float(max(shares.max(), ((x - self.center) @ self._walls.T).max(initial=0.0)))
+        offset = self._constrained(x, joints) - self._at_center
+        fractions = offset / (np.where(offset > 0, *self._limits[::-1]) - self._at_center)
+        return float(max(fractions.max(), ((x - self.center) @ self._planes.T).max(initial=0.0)))
 
-    def wall_off_singularities(self, x: Floats, joints: JointMotion) -> bool:
-        """Whether a motion from the centre nears any singularity that `Kinematics` knows.
+    def cut_off_singularities(self, x: Floats, joints: JointMotion) -> bool:
+        """Cut off the nearly singular points of a motion, and return whether there were any.
 
-        That is too slow to ask throughout a search, so the room gets a wall wherever it does.
+        The full test of `Kinematics` is too slow for a search, so cutting planes stand in for it.
         """
-        robot = self.linkage.robot
-        kinematics = Kinematics(robot, coordinates=self.linkage.coordinates.names)
+        robot = self.solver.robot
+        kinematics = Kinematics(robot, coordinates=self.solver.coordinates.names)
         distances = kinematics.singularities(np.vstack([robot.home, joints.positions])).distance
         is_near = distances[1:] < _LEAST_MARGIN * distances[:2].min()
-        ways = (x[is_near] - self.center) / self.spread
-        while len(ways):
-            nearest = _WALL * ways[np.linalg.norm(ways, axis=1).argmin()]
+        offsets = (x[is_near] - self.center) / self.half_range
+        while len(offsets):
+            nearest = _CUT * offsets[np.linalg.norm(offsets, axis=1).argmin()]
             normal = nearest / (nearest @ nearest)
-            self._walls = np.vstack([self._walls, normal / self.spread])
-            ways = ways[ways @ normal <= 1]
+            self._planes = np.vstack([self._planes, normal / self.half_range])
+            offsets = offsets[offsets @ normal <= 1]
         return bool(is_near.any())
 
-    def _range_of(
-        self, name: str, bounds: Mapping[str, tuple[float, float]]
-    ) -> tuple[float, float]:
-        robot, (lower, upper) = self.linkage.robot, bounds.get(name, (-inf, inf))
-        limits = robot.joint_limits
+    def _range_of(self, name: str, lower: float, upper: float) -> tuple[float, float]:
+        robot, limits = self.solver.robot, self.solver.robot.joint_limits
         if name not in limits.names:
             return lower, upper
         index = limits.names.index(name)
@@ -104,17 +101,17 @@ class Room:
         clearance = min(_CLEARANCE * (most - least), _MOST_CLEARANCE * scale)
         return max(lower, least + clearance), min(upper, most - clearance)
 
-    def _watched(self, x: Floats, joints: JointMotion) -> Floats:
+    def _constrained(self, x: Floats, joints: JointMotion) -> Floats:
         positions = joints.positions
-        margins = joints.margins, self._hold(positions)
+        margins = joints.margins, self._type_ii_margin(positions)
         return np.column_stack([x[: len(positions)], positions[:, self.joints], *margins])
 
-    def _hold(self, positions: Floats) -> Floats:
-        """How firmly the locked actuators hold all other joints.
+    def _type_ii_margin(self, positions: Floats) -> Floats:
+        """Return the least singular value, idle DOFs apart, of the passive joints' loop Jacobian.
 
-        The kernel's margin cannot tell where a platform that only translates would come loose.
+        The kernel's margin misses the singularities at which a translating platform can rotate.
         """
-        robot = self.linkage.robot
+        robot = self.solver.robot
         passive = np.delete(range(len(robot.joints)), robot.mechanism.actuated)
         if len(passive) == (idle := robot.freedoms.idle.shape[1]):
             return np.ones(len(positions))
@@ -126,30 +123,29 @@ class Room:
         squares = np.linalg.eigvalsh(locked.swapaxes(1, 2) @ locked)
         return np.asarray(np.sqrt(np.abs(squares[:, idle])))
 
-    def _still(self, x: Floats) -> JointMotion:
-        self.linkage.go_home()
-        return self.linkage.along(x, np.zeros_like(x), np.zeros_like(x))
+    def _at_rest(self, x: Floats) -> JointMotion:
+        return self.solver.from_home(x, np.zeros_like(x), np.zeros_like(x))
 
-    def _allowed(self, end: Floats, shares: Floats) -> Floats:
-        """The poses in the room at these shares of the way from home, until a singularity."""
-        x = self.linkage.home + shares[:, None] * (end - self.linkage.home)
-        watched = self._watched(x, self._still(x))
-        inside = (self._edges[0] < watched) & (watched < self._edges[1])
+    def _along_ray(self, end: Floats, fractions: Floats) -> Floats:
+        """Return the feasible points at these fractions from home to `end`, up to a singularity."""
+        x = self.solver.home + fractions[:, None] * (end - self.solver.home)
+        values = self._constrained(x, self._at_rest(x))
+        inside = (self._limits[0] < values) & (values < self._limits[1])
         is_clear = np.logical_and.accumulate(inside[:, -_MARGINS:].all(axis=1))
         return np.asarray(x[: len(inside)][is_clear & inside.all(axis=1)])
 
-    def _explored(self, box: Floats) -> Floats:
-        """Poses in the room, on straight ways from home.
+    def _sample(self, box: Floats) -> Floats:
+        """Sample the region along random rays from home.
 
-        It may be a small part of the box, so a second search aims where the first one found some.
+        The region may be a small part of the box, so a second pass aims at what the first found.
         """
         random, count = np.random.default_rng(0), box.shape[1]
-        shares, points = np.arange(1, _STEPS + 1) / _STEPS, np.zeros((0, count))
-        for spacing in (shares**2, shares):
-            # Where few ways lead into the room, as from the ends of many ranges, more are tried.
+        fractions, points = np.arange(1, _STEPS + 1) / _STEPS, np.zeros((0, count))
+        for spacing in (fractions**2, fractions):
+            # Few rays are feasible if home is at the ends of many ranges, so keep trying.
             for _ in range(20):
                 ends = random.uniform(box[0], box[1], (_RAYS_PER_COORDINATE * count, count))
-                points = np.vstack([points, *(self._allowed(end, spacing) for end in ends)])
+                points = np.vstack([points, *(self._along_ray(end, spacing) for end in ends)])
                 if len(points) >= 2 * _STEPS:
                     break
             else:
@@ -159,12 +155,15 @@ class Room:
         return points
 
     def _center(self, points: Floats) -> Floats:
-        home, whole = self.linkage.home, np.ones(1)
-        steps = np.vstack([np.diag(self.spread), -np.diag(self.spread)])
-        if all(len(self._allowed(pose, whole)) for pose in (home, *(home + 0.3 * steps))):
+        """Return home if it is well inside the region, or else the sample nearest the middle."""
+        home, whole = self.solver.home, np.ones(1)
+        steps = np.vstack([np.diag(self.half_range), -np.diag(self.half_range)])
+        if all(len(self._along_ray(pose, whole)) for pose in (home, *(home + 0.3 * steps))):
             return home
-        middle = points.min(axis=0) + self.spread
-        return np.asarray(points[np.linalg.norm((points - middle) / self.spread, axis=1).argmin()])
+        middle = points.min(axis=0) + self.half_range
+        return np.asarray(
+            points[np.linalg.norm((points - middle) / self.half_range, axis=1).argmin()]
+        )
 
 
 @jit

@@ -1,4 +1,4 @@
-"""Edits XML as text, so that all else stays as it is: comments, quotes, spacing and line ends."""
+"""Edits XML as text, which preserves comments, quotes, spacing and line ends."""
 
 import re
 from collections.abc import Mapping
@@ -16,12 +16,10 @@ _ATTRIBUTE = re.compile(r"""([^\s=]+)\s*=\s*(["'])(.*?)\2""", re.DOTALL)
 @dataclass
 class Tag:
     name: str
-    #: Its start tag in the text; None for a new one.
-    token: re.Match[str] | None = None
+    token: re.Match[str] | None = None  # its start tag in the text; None for a new tag
     attributes: dict[str, str] = field(default_factory=dict)
     children: list["Tag"] = field(default_factory=list)
-    #: Where its end tag starts, if it has one.
-    end: int | None = None
+    end: int | None = None  # where its end tag starts, if it has one
     changes: dict[str, str] = field(default_factory=dict)
 
     def all(self, name: str) -> list["Tag"]:
@@ -32,14 +30,14 @@ class Tag:
         return next(alike, None)
 
     def child(self, name: str, attributes: Mapping[str, str] = {}) -> "Tag":
-        """The first such child, which is added if there is none."""
+        """Return the first matching child, adding it if there is none."""
         if (found := self.find(name, attributes)) is None:
             self.children.append(found := Tag(name, attributes=dict(attributes)))
         return found
 
 
 class Markup:
-    """Of a well-formed text. Add children to `root`'s tags, and new values to their `changes`."""
+    """A well-formed XML text. To edit it, add children to its tags or set their `changes`."""
 
     def __init__(self, text: str) -> None:
         self._text, self._newline = text, "\r\n" if "\r\n" in text else "\n"
@@ -70,28 +68,28 @@ class Markup:
             if found[1] in tag.changes
         ]
         added = {key: value for key, value in tag.changes.items() if key not in tag.attributes}
-        edits.append((token.end(3), token.end(3), _spelt(added)))
-        if new := [_whole(child) for child in tag.children if not child.token]:
+        edits.append((token.end(3), token.end(3), _attribute_text(added)))
+        if new := [_element_text(child) for child in tag.children if not child.token]:
             if tag.end is None:
                 edits.append((token.end(3), token.end(), f">{''.join(new)}</{tag.name}>"))
             else:
                 place = len(self._text[: tag.end].rstrip())
-                edits.append((place, place, "".join(self._lead_in(tag) + each for each in new)))
+                edits.append((place, place, "".join(self._indentation(tag) + each for each in new)))
         return edits + [edit for child in tag.children for edit in self._edits(child)]
 
-    def _lead_in(self, tag: Tag) -> str:
-        """What sets a new child apart as the last one is: a line of its own, or nothing."""
+    def _indentation(self, tag: Tag) -> str:
+        """Return the line break and indentation before the last child, if it starts a line."""
         for token in [child.token for child in tag.children if child.token][-1:]:
             _, newline, indent = self._text[: token.start()].rpartition("\n")
             return self._newline + indent if newline and not indent.strip() else ""
         return ""
 
 
-def _spelt(attributes: Mapping[str, str]) -> str:
+def _attribute_text(attributes: Mapping[str, str]) -> str:
     return "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
 
 
-def _whole(tag: Tag) -> str:
-    start = tag.name + _spelt(tag.attributes | tag.changes)
-    inner = "".join(map(_whole, tag.children))
+def _element_text(tag: Tag) -> str:
+    start = tag.name + _attribute_text(tag.attributes | tag.changes)
+    inner = "".join(map(_element_text, tag.children))
     return f"<{start}>{inner}</{tag.name}>" if inner else f"<{start}/>"

@@ -1,4 +1,4 @@
-"""A recording of the actuators, from a CSV file, a ROS 2 bag or arrays."""
+"""Reads and cleans a recording of the actuators, from a CSV file, a ROS 2 bag or arrays."""
 
 import os
 from pathlib import Path
@@ -16,17 +16,14 @@ from mb_dynamics.tables.reading import ELAPSED, Table
 Log: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike, ArrayLike]
 
 _FEWEST_SAMPLES = 100
-# In seconds: the range of the usual time between samples.
-_STEPS = (1e-5, 0.15)
-# In seconds. Messages overtake each other by less; more is another clock, or another run.
-_MOST_DISORDER = 0.25
-_NEIGHBOURS = 7
+_STEPS = (1e-5, 0.15)  # seconds; the accepted range of the median time between samples
+_MOST_DISORDER = 0.25  # seconds; a larger step back in time means another clock or another run
+_NEIGHBOURS = 7  # the width of the median filter that finds spikes
 
 
 class ActuatorLog(NamedTuple):
     label: str
-    #: From 0, and increasing.
-    times: Floats
+    times: Floats  # increasing from 0
     positions: Floats  # (samples, actuators), as are the efforts
     efforts: Floats
 
@@ -73,10 +70,7 @@ def read_recording(robot: Robot, log: Log, topic: str) -> ActuatorLog:
 
 
 def _merged(tables: list[Floats]) -> tuple[Floats, Floats, Floats]:
-    """Actuators that are published apart are brought to the stamps of the one with fewest.
-
-    Each has rows of a time, a position and an effort.
-    """
+    """Interpolate the actuators' (time, position, effort) rows at the sparsest one's stamps."""
     times = min(tables, key=len)[:, 0]
     known, columns = np.ones(len(times), dtype=bool), []
     for table in tables:
@@ -85,20 +79,19 @@ def _merged(tables: list[Floats]) -> tuple[Floats, Floats, Floats]:
         if len(stamps) > 1:
             after = np.clip(np.searchsorted(stamps, times), 1, len(stamps) - 1)
             is_dense = stamps[after] - stamps[after - 1] < 2.5 * np.median(np.diff(stamps))
-            known &= np.isin(times, stamps) | (
-                is_dense & (stamps[0] < times) & (times < stamps[-1])
-            )
+            is_inside = (stamps[0] < times) & (times < stamps[-1])
+            known &= np.isin(times, stamps) | (is_dense & is_inside)
     positions, efforts = np.transpose(columns, (1, 2, 0))
     return times[known], positions[known], efforts[known]
 
 
 def _are_fresh(values: Floats) -> NDArray[np.bool_]:
-    """A driver that publishes faster than it reads repeats its last sample with a new stamp."""
+    """Mark new samples. A driver that publishes faster than it reads repeats old ones."""
     return np.append(True, np.diff(values, axis=0).any(axis=1))
 
 
 def _are_spikes(efforts: Floats) -> NDArray[np.bool_]:
-    """Further from their neighbours than the efforts otherwise range."""
+    """Mark samples that differ from their local median by more than the efforts' whole range."""
     from scipy.ndimage import median_filter  # slow to import
 
     usual = median_filter(efforts, (_NEIGHBOURS, 1), mode="mirror")
@@ -122,11 +115,9 @@ def _read_csv(robot: Robot, path: Path) -> list[Floats]:
     actuators = list(zip(robot.actuators, slides, strict=True))
     positions = {name: "m" if is_slider else "rad" for name, is_slider in actuators}
     efforts = {f"{name}_effort": "N" if is_slider else "N m" for name, is_slider in actuators}
-    with Table(str(path), positions | efforts) as table:
+    with Table(str(path), units := positions | efforts) as table:
+        chunks = table.chunks(["t", *units], sparse=units)
         rows = np.vstack(
-            [
-                chunk.stack([ELAPSED if ELAPSED in chunk.columns else "t", *positions, *efforts])
-                for chunk in table.chunks(["t", *positions, *efforts], sparse=positions | efforts)
-            ]
+            [c.stack([ELAPSED if ELAPSED in c.columns else "t", *units]) for c in chunks]
         )
     return [rows[:, [0, 1 + own, 1 + len(actuators) + own]] for own in range(len(actuators))]

@@ -1,7 +1,7 @@
-"""The closed-loop regressor: the matrix that takes a robot's parameters to its efforts.
+"""The closed-loop regressor Y, for which `Y(q, q̇, q̈) θ = τ` are the actuators' efforts.
 
-Its columns are ten for each body (mass, first moment, and inertia about the body's origin, in its
-axes), then each joint's rotor inertia, damping and dry friction, and last one for all springs.
+θ holds ten parameters per body (mass, first moment, and inertia about its origin, in its axes),
+then the joints' rotor inertias, damping and dry friction, and last a 1 that scales all springs.
 """
 
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import inner, jit
-from mb_dynamics.identification.linkage import JointMotion
+from mb_dynamics.identification.force_distribution import JointMotion
 from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.solver.idle import idle_axes, without_idle_inertia
@@ -29,8 +29,7 @@ from mb_dynamics.solver.vectors import (
 )
 
 BODY_SIZE = 10
-#: In the order of their columns.
-JOINT_QUANTITIES = ("rotor_inertia", "damping", "friction")
+JOINT_QUANTITIES = ("rotor_inertia", "damping", "friction")  # in the order of their columns
 
 
 class Regressor:
@@ -44,15 +43,15 @@ class Regressor:
         tree, joints = self._system.tree, range(len(robot.joints))
         inertias = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in joints]
         self.bodies = sorted({*also, *(j for j in joints if not inertias[j].is_zero)})
-        #: For each body, the (3, count) axes about which it spins idly.
-        self.spin_axes = idle_axes(robot.freedoms)
-        acting = (
-            without_idle_inertia(inertias[body], self.spin_axes[body]) for body in self.bodies
+        #: For each body, the (3, count) axes of its idle rotations.
+        self.idle_axes = idle_axes(robot.freedoms)
+        effective = (
+            without_idle_inertia(inertias[body], self.idle_axes[body]) for body in self.bodies
         )
-        #: The description's parameters.
+        #: θ of the description.
         self.described: Floats = np.concatenate(
             [
-                *(body_parameters(b.mass, b.center, b.rotational) for b in acting),
+                *(body_parameters(b.mass, b.center, b.rotational) for b in effective),
                 *(getattr(tree, quantity) for quantity in JOINT_QUANTITIES),
                 [1.0],
             ]
@@ -66,10 +65,10 @@ class Regressor:
         return BODY_SIZE * len(self.bodies) + before + joint
 
     def __call__(self, motion: JointMotion) -> tuple[Floats, Floats]:
-        """(rows, actuators, columns); and the part of the described efforts that is weight."""
-        tree, (positions, velocities, accelerations, shares, _) = self._system.tree, motion
-        matrix = np.empty((*shares.shape[:2], len(self.described)))
-        weight = np.zeros(shares.shape[:2])
+        """Return Y as (rows, actuators, columns), and the description's gravity efforts."""
+        tree, (positions, velocities, accelerations, distribution, _) = self._system.tree, motion
+        matrix = np.empty((*distribution.shape[:2], len(self.described)))
+        weight = np.zeros(distribution.shape[:2])
         actual = new_bodies(tree)
         virtual = new_bodies(tree)._replace(rotation=actual.rotation, position=actual.position)
         arrays = (np.ascontiguousarray(array) for array in motion)
@@ -81,22 +80,24 @@ class Regressor:
         factors = accelerations, *(friction_effort(d, f, velocities, sliding) for d, f in np.eye(2))
         for quantity, factor in zip(JOINT_QUANTITIES, factors, strict=True):
             first = self.joint_column(quantity, 0)
-            np.multiply(shares, factor[:, None], out=matrix[:, :, first : first + len(tree.parent)])
+            np.multiply(
+                distribution, factor[:, None], out=matrix[:, :, first : first + len(tree.parent)]
+            )
         springs = spring_effort(tree.stiffness, tree.rest_position, positions)
-        matrix[:, :, -1] = np.einsum("raj,rj->ra", shares, springs)
+        matrix[:, :, -1] = np.einsum("raj,rj->ra", distribution, springs)
         return matrix, weight
 
 
 def body_parameters(mass: Floats | float, center: Floats, rotational: Floats) -> Floats:
-    """Of one body, or of many along leading axes. `rotational` is about the centre."""
+    """Return the ten parameters of one body or many. `rotational` is about the centre of mass."""
     mass = np.asarray(mass)[..., None]
-    spread = mass[..., None] * center[..., :, None] * center[..., None, :]
-    about_origin = rotational + inertia_of(spread)
+    second_moment = mass[..., None] * center[..., :, None] * center[..., None, :]
+    about_origin = rotational + inertia_of(second_moment)
     return np.concatenate([mass, mass * center, about_origin[(..., *np.triu_indices(3))]], axis=-1)
 
 
 def inertia_of(second_moment: Floats) -> Floats:
-    """The rotational inertia of a body with this ∫ r rᵀ dm."""
+    """Return the rotational inertia `tr(Σ) I - Σ` for the second moment `Σ = ∫ r rᵀ dm`."""
     trace = np.trace(second_moment, axis1=-2, axis2=-1)
     return np.asarray(trace[..., None, None] * np.eye(3) - second_moment)
 
@@ -111,14 +112,13 @@ def _fill_bodies(
     matrix: Floats,
     weight: Floats,
 ) -> None:
-    """An actuator's row is the work that the bodies' wrenches do in its virtual motion."""
+    """An actuator's row is the virtual work of the bodies' wrenches in its unit motion."""
     for row in range(len(matrix)):
         forward_kinematics(tree, actual, motion.positions[row])
         propagate_rates(tree, actual, motion.velocities[row], motion.accelerations[row])
         for actuator in range(matrix.shape[1]):
-            propagate_rates(
-                tree, virtual, motion.shares[row, actuator], motion.shares[row, actuator]
-            )
+            rates = motion.distribution[row, actuator]
+            propagate_rates(tree, virtual, rates, rates)
             for slot, body in enumerate(bodies):
                 columns = matrix[row, actuator, BODY_SIZE * slot :]
                 weight[row, actuator] += _fill_body(tree, actual, virtual, body, columns)
@@ -126,33 +126,30 @@ def _fill_bodies(
 
 @inner
 def _fill_body(tree: Tree, actual: Bodies, virtual: Bodies, body: int, out: Floats) -> float:
-    """Returns the work against the described body's weight."""
+    """Fill one body's ten columns, and return the virtual work against its described weight."""
     axes = matrix_at(actual.rotation, body)
     gravity = apply_transpose(axes, vector_at(tree.gravity, 0))
     linear = subtract(apply_transpose(axes, vector_at(actual.acceleration, body)), gravity)
-    spin = apply_transpose(axes, vector_at(actual.angular_velocity, body))
-    spin_rate = apply_transpose(axes, vector_at(actual.angular_acceleration, body))
-    shift = apply_transpose(axes, vector_at(virtual.velocity, body))
-    turn = apply_transpose(axes, vector_at(virtual.angular_velocity, body))
+    omega = apply_transpose(axes, vector_at(actual.angular_velocity, body))
+    alpha = apply_transpose(axes, vector_at(actual.angular_acceleration, body))
+    virtual_v = apply_transpose(axes, vector_at(virtual.velocity, body))
+    virtual_omega = apply_transpose(axes, vector_at(virtual.angular_velocity, body))
 
-    out[0] = dot(shift, linear)
-    swing = add(cross(shift, spin_rate), cross(spin, cross(spin, shift)))
-    out[1], out[2], out[3] = add(swing, cross(linear, turn))
-    euler, gyroscopic = _bilinear(turn, spin_rate), _bilinear(cross(turn, spin), spin)
+    out[0] = dot(virtual_v, linear)
+    moment_terms = add(cross(virtual_v, alpha), cross(omega, cross(omega, virtual_v)))
+    out[1], out[2], out[3] = add(moment_terms, cross(linear, virtual_omega))
+    euler, gyroscopic = (
+        _bilinear(virtual_omega, alpha),
+        _bilinear(cross(virtual_omega, omega), omega),
+    )
     for entry in range(6):
         out[4 + entry] = euler[entry] + gyroscopic[entry]
-    rise = add(shift, cross(turn, vector_at(tree.center, body)))
-    return float(-tree.mass[body] * dot(gravity, rise))
+    center_velocity = add(virtual_v, cross(virtual_omega, vector_at(tree.center, body)))
+    return float(-tree.mass[body] * dot(gravity, center_velocity))
 
 
 @inner
 def _bilinear(a: Vector, b: Vector) -> tuple[float, float, float, float, float, float]:
-    """What multiplies xx, xy, xz, yy, yz and zz of a symmetric matrix in aᵀ I b."""
-    return (
-        a[0] * b[0],
-        a[0] * b[1] + a[1] * b[0],
-        a[0] * b[2] + a[2] * b[0],
-        a[1] * b[1],
-        a[1] * b[2] + a[2] * b[1],
-        a[2] * b[2],
-    )
+    """Return the coefficients of xx, xy, xz, yy, yz and zz in aᵀ I b, for a symmetric I."""
+    xy, xz, yz = a[0] * b[1] + a[1] * b[0], a[0] * b[2] + a[2] * b[0], a[1] * b[2] + a[2] * b[1]
+    return a[0] * b[0], xy, xz, a[1] * b[1], yz, a[2] * b[2]

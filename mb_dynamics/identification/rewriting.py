@@ -10,7 +10,7 @@ from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.actuators import read_actuators
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
-from mb_dynamics.identification.explanation import Estimate
+from mb_dynamics.identification.estimates import Estimate
 from mb_dynamics.identification.markup import Markup, Tag
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
 from mb_dynamics.model.mechanism import LinkFrame
@@ -18,27 +18,26 @@ from mb_dynamics.model.spatial import Inertia, rotation_from_rpy
 from mb_dynamics.solver.idle import idle_axes
 from mb_dynamics.solver.robot import Robot
 
-# A link that spins idly must stay balanced, in whichever frame it is written.
-_DIGITS, _DIGITS_OF_SPINNING = 6, 14
+# A link with an idle rotation needs more digits, to stay balanced about that axis.
+_DIGITS, _DIGITS_IF_IDLE = 6, 14
 
 
 def declared_actuators(robot: Robot) -> list[str]:
-    """Those of the description itself, which alone can be given a rotor without changing it."""
+    """Return the actuators that the file declares. A rotor on another would add an actuator."""
     return [each.joint for each in read_actuators(open_document(robot.urdf, {}), robot.joints)]
 
 
 def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable[Estimate]) -> str:
-    """The robot's file with these links' inertias and these joints' values, if that file is plain
-    URDF and stands on its own; else `robot.urdf` with them."""
+    """Return the robot's file with the fitted numbers, or `robot.urdf` if that is not possible."""
     values = [e for e in estimates if e.quantity in JOINT_QUANTITIES and e.fitted != e.described]
-    markup = Markup(_own_file(robot) or _laid_out(robot))
-    # Reading a dialect may split a joint, which the file then cannot name.
+    markup = Markup(_own_file(robot) or _indented(robot))
+    # Loading may have split a joint into several, which the file does not name.
     if not all(markup.root.find("joint", {"name": value.name}) for value in values):
-        markup = Markup(_laid_out(robot))
-    system, spins = robot.system, idle_axes(robot.freedoms)
+        markup = Markup(_indented(robot))
+    system, axes = robot.system, idle_axes(robot.freedoms)
     for name, inertia in inertias.items():
-        is_spinning = spins[system.sites.of(LinkFrame(name)).body].size
-        digits = _DIGITS_OF_SPINNING if is_spinning else _DIGITS
+        is_idle = axes[system.sites.of(LinkFrame(name)).body].size
+        digits = _DIGITS_IF_IDLE if is_idle else _DIGITS
         link = markup.root.child("link", {"name": name})
         _write_inertia(link.child("inertial"), inertia, system.size, digits)
     actuators = declared_actuators(robot)
@@ -52,7 +51,7 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
 
 
 def _own_file(robot: Robot) -> str | None:
-    """Not if it needs xacro or a file beside it, is not in UTF-8, or has since changed."""
+    """Return the file's text, unless it needs xacro or another file, is not UTF-8 or changed."""
     if robot.path is None:
         return None
     try:
@@ -63,8 +62,8 @@ def _own_file(robot: Robot) -> str | None:
     return text if document.text == robot.urdf else None
 
 
-def _laid_out(robot: Robot) -> str:
-    """Xacro leaves a file on one line."""
+def _indented(robot: Robot) -> str:
+    """Return `robot.urdf`, indented, since xacro puts it all on one line."""
     if robot.path is None:
         return robot.urdf
     etree.indent(root := open_document(robot.urdf, {}).root)
@@ -72,13 +71,13 @@ def _laid_out(robot: Robot) -> str:
 
 
 def _write_inertia(inertial: Tag, inertia: Inertia, size: float, digits: int) -> None:
-    """In the axes that its <origin> has."""
+    """Write the inertia in the axes of the existing <origin>."""
     origin = inertial.find("origin")
     rpy = origin.attributes.get("rpy", "0 0 0") if origin else "0 0 0"
     axes = rotation_from_rpy([float(angle) for angle in rpy.split()])
     rotational = axes.T @ inertia.rotational @ axes
     least, middle, greatest = np.linalg.eigvalsh(rotational)
-    # Rounding must not take a flat or thin body past what is possible.
+    # Rounding must not make a flat or thin body violate the triangle inequality.
     rotational += max(greatest * 10.0 ** (2 - digits) - (least + middle - greatest), 0) * np.eye(3)
     if origin or np.abs(inertia.center).max() > size * 10.0**-digits:
         _write(inertial.child("origin"), "xyz", inertia.center.tolist(), size, digits)
@@ -89,7 +88,7 @@ def _write_inertia(inertial: Tag, inertia: Inertia, size: float, digits: int) ->
 
 
 def _write_rotor(root: Tag, joint: str, inertia: float, actuators: Sequence[str]) -> None:
-    """Where it is read from: an <actuator>, else Drake's tag; or else in a new <actuator>."""
+    """Update the <actuator>'s value, or else Drake's tag, or else add an <actuator>."""
     settings = root.find("mb_dynamics")
     own = settings and settings.find("actuator", {"joint": joint})
     if not (own and "rotor_inertia" in own.attributes):
@@ -98,17 +97,15 @@ def _write_rotor(root: Tag, joint: str, inertia: float, actuators: Sequence[str]
             if drake := motor.find("drake:rotor_inertia"):
                 _write(drake, "value", [inertia])
                 return
-    # Each gets a tag, in turn, or the first to be named would become the first actuator.
-    tags = {
-        name: root.child("mb_dynamics").child("actuator", {"joint": name}) for name in actuators
-    }
-    _write(tags[joint], "rotor_inertia", [inertia])
+    # Add a tag for every actuator, since the order of the tags defines the actuators' order.
+    tags = [root.child("mb_dynamics").child("actuator", {"joint": name}) for name in actuators]
+    _write(tags[actuators.index(joint)], "rotor_inertia", [inertia])
 
 
 def _write(
     tag: Tag, name: str, values: Sequence[float], scale: float = 0.0, digits: int = _DIGITS
 ) -> None:
-    """To so many digits of `scale`, or of the value. What they would not change keeps its text."""
+    """Write `digits` digits of `scale`, or of the value. An unchanged number keeps its text."""
     places = digits - 1 - floor(log10(scale or abs(values[0]) or 1.0))
     old = tag.attributes.get(name, "").split() or [""] * len(values)
     words = [

@@ -1,8 +1,7 @@
-"""Velocities and accelerations from recorded positions.
+"""Estimates velocities and accelerations from recorded positions.
 
-A quintic spline is fitted to them at their own stamps, so uneven steps and short dropouts need no
-care. Its knots are as far apart as they can be before it misses the positions by more than their
-noise, which is also when it has the least noise of its own.
+A quintic spline is fitted at the samples' own stamps, which handles uneven steps and short
+dropouts. It takes the widest knot spacing whose residual stays within the noise.
 """
 
 from typing import Any
@@ -15,16 +14,13 @@ from mb_dynamics.identification.recording import ActuatorLog
 
 _DEGREE = 5
 _SAMPLES_PER_KNOT = (3, 5, 8, 13, 20, 32, 50)
-# Of the variance of the noise.
-_TOLERATED_MISFIT = 1.15
-# These only decide what happens where there are no samples.
-_JERK_PENALTY, _SIZE_PENALTY = 1e-4, 1e-11
-# A step that is so many times faster than nearly all others is a glitch, not a motion.
-_GLITCH = 10.0
+_TOLERATED_RESIDUAL = 1.15  # relative to the variance of the noise
+_JERK_PENALTY, _SIZE_PENALTY = 1e-4, 1e-11  # these matter only where there are no samples
+_GLITCH = 10.0  # a step this many times faster than nearly all others is not real motion
 
 
 class SmoothMotion:
-    """Its own `times` have long gaps shortened, and one inserted wherever the positions jump."""
+    """In its `times`, long gaps are shortened, and a gap is inserted where the positions jump."""
 
     def __init__(self, recording: ActuatorLog, is_angle: NDArray[np.bool_]) -> None:
         steps = np.diff(recording.times)
@@ -36,31 +32,31 @@ class SmoothMotion:
         steps = np.where(jumps, apart, np.minimum(steps, apart))
         self.times: Floats = np.concatenate([[0.0], np.cumsum(steps)])
 
-        # Slow motion dwells on each step of an encoder, which a fine spline would follow.
+        # A fine spline would follow an encoder's steps, so count quantization as noise.
         resolution = np.array([own[own > 0].min() if own.any() else 0.0 for own in changes.T])
         fits = {count: self._fit(positions, count) for count in _SAMPLES_PER_KNOT}
-        variance = np.maximum(np.min([misfit for _, misfit in fits.values()], axis=0), 1e-24)
+        variance = np.maximum(np.min([residual for _, residual in fits.values()], axis=0), 1e-24)
         variance = np.maximum(variance, resolution**2 / 12)
-        excess = {n: (misfit / variance).max() for n, (_, misfit) in fits.items()}
-        count = max(n for n in fits if excess[n] <= max(_TOLERATED_MISFIT, min(excess.values())))
+        excess = {n: (residual / variance).max() for n, (_, residual) in fits.items()}
+        count = max(n for n in fits if excess[n] <= max(_TOLERATED_RESIDUAL, min(excess.values())))
         self._spline = fits[count][0]
         self.knot_spacing = count * self.period
-        #: Of each actuator's velocity, as a standard deviation.
+        #: The standard deviation of each actuator's velocity.
         self.velocity_noise: Floats = np.sqrt(variance * np.pi**2 / 3 / count) / self.knot_spacing
 
         spans = np.minimum(steps, 2 * self.period)
-        #: The time that each sample stands for; 0 near the ends and gaps, where rates are unsure.
+        #: The duration that each sample covers; 0 near ends and gaps, where rates are unreliable.
         self.weights: Floats = (np.append(spans, 0.0) + np.append(0.0, spans)) / 2
         gaps = np.flatnonzero(steps > 1.5 * self.knot_spacing)
         edges = self.times[np.sort([0, *gaps, *(gaps + 1), len(steps)])]
         self.weights[distance_to(edges, self.times) < 2 * self.knot_spacing] = 0.0
 
     def at(self, times: Floats, order: int) -> Floats:
-        """Positions, velocities or accelerations."""
+        """Return the positions' derivative of this order."""
         return np.asarray(self._spline(times, order))
 
     def _fit(self, positions: Floats, samples_per_knot: int) -> tuple[Any, Floats]:
-        """The spline, and the variance by which it would miss a further sample."""
+        """Return the spline, and the residual variance corrected for its degrees of freedom."""
         from scipy import sparse  # slow to import
         from scipy.interpolate import BSpline
         from scipy.linalg import solveh_banded
@@ -73,24 +69,24 @@ class SmoothMotion:
         bands = np.array([np.pad(normal.diagonal(k), (0, k)) for k in range(_DEGREE + 1)])
         bands[0] += _SIZE_PENALTY
         coefficients = solveh_banded(bands, basis.T @ (positions - middle), lower=True) + middle
-        misfit = np.mean((basis @ coefficients - positions) ** 2, axis=0)
-        return BSpline(knots, coefficients, _DEGREE), misfit / (1 - 1 / samples_per_knot)
+        residual = np.mean((basis @ coefficients - positions) ** 2, axis=0)
+        return BSpline(knots, coefficients, _DEGREE), residual / (1 - 1 / samples_per_knot)
 
 
 def even_knots(end: float, spacing: float, degree: int) -> Floats:
-    """For a spline that covers the time from 0 to `end`."""
+    """Return uniform knots for a spline from time 0 to `end`."""
     return spacing * np.arange(-degree, int(end / spacing) + degree + 2, dtype=np.float64)
 
 
 def distance_to(marks: Floats, times: Floats) -> Floats:
-    """From each time to the nearest of the sorted marks."""
+    """Return the distance from each time to the nearest of the sorted marks."""
     marks = np.concatenate([[-np.inf], marks, [np.inf]])
     after = np.searchsorted(marks, times)
     return np.asarray(np.minimum(marks[after] - times, times - marks[after - 1]))
 
 
 def _unwrapped(positions: Floats, is_angle: NDArray[np.bool_], close: NDArray[np.bool_]) -> Floats:
-    """Whole turns between samples that are close in time are taken out."""
+    """Remove jumps of whole turns between samples that are close in time."""
     turns = np.diff(positions, axis=0) / (2 * np.pi)
     wraps = np.round(turns) * (np.abs(turns - np.round(turns)) < 0.05) * is_angle * close[:, None]
     return np.asarray(positions - 2 * np.pi * np.pad(np.cumsum(wraps, axis=0), ((1, 0), (0, 0))))

@@ -8,7 +8,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 import mb_dynamics as mb
-from mb_dynamics.identification.linkage import Linkage
+from mb_dynamics.identification.force_distribution import MotionSolver
 from mb_dynamics.identification.regressor import Regressor
 from support import robot_named, sway
 from support.snippets import pendulum
@@ -90,21 +90,21 @@ def another_motion(robot, amplitude=0.15):
     return sway(robot.home_coordinates, amplitude, np.linspace(0.001, 3.0, 600), seed=1)
 
 
-def worst_share(found, expected):
+def worst_relative_error(found, expected):
     """The RMS error of the worst actuator, as a share of its efforts."""
     return np.sqrt(np.mean((found - expected) ** 2, axis=0) / np.mean(expected**2, axis=0)).max()
 
 
 def feedforward_error(urdf, truth):
     efforts = (mb.Feedforward(r).along(*another_motion(truth)) for r in (mb.load(urdf), truth))
-    return worst_share(*efforts)
+    return worst_relative_error(*efforts)
 
 
 def prediction_error(urdf, truth, amplitude=0.15):
     """The same through the regressor, which spares compiling each fitted robot."""
     motion, regressor = another_motion(truth, amplitude), Regressor(mb.load(urdf))
-    matrix, _ = regressor(Linkage(truth, truth.coordinates).along(*motion))
-    return worst_share(matrix @ regressor.described, mb.Feedforward(truth).along(*motion))
+    matrix, _ = regressor(MotionSolver(truth, truth.coordinates).along(*motion))
+    return worst_relative_error(matrix @ regressor.described, mb.Feedforward(truth).along(*motion))
 
 
 def write_csv(path, names, log):

@@ -116,8 +116,8 @@ def test_the_command_keeps_to_bounds_that_exclude_home(command, tmp_path):
         (["--share", "1.5"], "at most 1"),
         (["--bounds", "z"], "not NAME=LOW:HIGH"),
         (["--bounds", "zz=0:1"], "did you mean 'z'"),
-        (["--bounds", "z=1:0"], "must rise"),
-        (["--bounds", "z=-3:-2"], "no room to move"),
+        (["--bounds", "z=1:0"], "is not below"),
+        (["--bounds", "z=-3:-2"], "cannot move near home"),
     ],
 )
 def test_the_command_refuses(command, options, message):

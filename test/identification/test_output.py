@@ -9,7 +9,7 @@ import pytest
 from identification.recordings import exact_log, good_log, swinging, write_bag, write_csv
 
 import mb_dynamics as mb
-from mb_dynamics.identification.explanation import Estimate
+from mb_dynamics.identification.estimates import Estimate
 from mb_dynamics.identification.rewriting import rewritten
 from support import robot_named
 from support.snippets import pendulum

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mb_dynamics as mb
-from mb_dynamics.identification.linkage import Linkage
+from mb_dynamics.identification.force_distribution import MotionSolver
 from mb_dynamics.identification.regressor import Regressor
 from support import assert_same_efforts, robot_named, sway
 from support.families import FAMILIES, random_design
@@ -18,7 +18,7 @@ def assert_agrees(robot, names, amplitude, friction_velocity=0.0):
     x, v, a = sway(robot.coordinates_at(robot.home, names), amplitude, TIMES)
     *motion, efforts = feedforward.actuators_along(x, v, a)
     regressor = Regressor(robot, friction_velocity)
-    matrix, weight = regressor(Linkage(robot, robot.actuators).along(*motion))
+    matrix, weight = regressor(MotionSolver(robot, robot.actuators).along(*motion))
     assert_same_efforts(matrix @ regressor.described, efforts, 1e-7)
     assert_same_efforts(weight + matrix[:, :, -1], feedforward.along(x, 0 * v, 0 * a), 1e-7)
 

@@ -1,4 +1,4 @@
-"""The motion of every joint, and its share in each actuator's, along a motion of coordinates."""
+"""Solves for the joints' motion, and for the distribution of joint efforts onto the actuators."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,16 +15,15 @@ class JointMotion(NamedTuple):
     positions: Floats  # (rows, joints), as are the next two
     velocities: Floats
     accelerations: Floats
-    #: (rows, actuators, joints): the actuators' efforts, of least norm, for a unit one at a joint.
-    shares: Floats
-    #: (rows,): how far the coordinates are from a singularity, where it is 0.
-    margins: Floats
+    #: (rows, actuators, joints): the actuator efforts of least norm for a unit effort at a joint.
+    distribution: Floats
+    margins: Floats  # (rows,): the distance from a singularity
 
 
-class Linkage:
-    """Each row is reached continuously from the last, which may be that of an earlier call.
+class MotionSolver:
+    """Reaches each row continuously from the previous one, even across calls.
 
-    Results end before the first row that cannot be reached. Surplus coordinates need not agree.
+    Results end before the first unreachable row. Redundant coordinates need not be consistent.
     """
 
     def __init__(self, robot: Robot, names: Sequence[str]) -> None:
@@ -36,6 +35,10 @@ class Linkage:
 
     def go_home(self) -> None:
         self._state = self._kernel.new_state()
+
+    def from_home(self, x: Floats, v: Floats, a: Floats) -> JointMotion:
+        self.go_home()
+        return self.along(x, v, a)
 
     def along(self, x: Floats, v: Floats, a: Floats) -> JointMotion:
         # Each row is followed by one for a unit rate of each coordinate, which gives ∂q/∂x.
@@ -49,10 +52,10 @@ class Linkage:
             for each in outputs.values()
         )
         own = (np.ascontiguousarray(each[:, 0]) for each in (positions, velocities, accelerations))
-        return JointMotion._make([*own, self._shares(velocities[:, 1:]), margins[:, 0]])
+        return JointMotion._make([*own, self._distribution(velocities[:, 1:]), margins[:, 0]])
 
-    def _shares(self, influence: Floats) -> Floats:
-        """By virtual work, from the joints' rates for a unit rate of each coordinate."""
+    def _distribution(self, influence: Floats) -> Floats:
+        """By virtual work, `u = (∂q_actuated/∂x)⁺ᵀ (∂q/∂x)ᵀ τ`. `influence` is (∂q/∂x)ᵀ."""
         robot, driven = self.robot, self.robot.freedoms.driven
         if list(self.coordinates.names) == robot.actuators and len(robot.actuators) == driven:
             return influence
@@ -64,8 +67,8 @@ class Linkage:
         return np.asarray(actuated.swapaxes(1, 2) @ inverse @ influence)
 
 
-def leading_actuators(robot: Robot) -> list[str]:
-    """One for each freedom: of surplus ones, those that hold the robot best at home."""
+def independent_actuators(robot: Robot) -> list[str]:
+    """Return one actuator per driven DOF, choosing the best conditioned set at home."""
     from scipy.linalg import qr  # slow to import
 
     if not 0 < robot.freedoms.driven < len(robot.actuators):
