@@ -23,7 +23,7 @@ def run() -> None:
 
 
 def _accuracy_rows() -> Iterator[list[str]]:
-    """The worst actuator of the worst of several robots, along another motion."""
+    """Yield the largest error of any actuator and seed, on a motion that was not fitted."""
     for name in ROBOTS:
         robot, motion = robot_named(name), recordings.excitation(name, 30.0)
         truths = [recordings.real(name, seed=seed) for seed in SEEDS]
@@ -39,7 +39,7 @@ def _accuracy_rows() -> Iterator[list[str]]:
 
 
 def _cost_rows() -> Iterator[list[str]]:
-    """Of the whole command, with its plot, once the cache is warm."""
+    """Yield the time and memory of the whole command, plot included, with a warm cache."""
     for name in ROBOTS:
         robot = robot_named(name)
         _, *period = recordings.exact_log(recordings.real(name), recordings.excitation(name))

@@ -1,4 +1,4 @@
-"""Explain the mechanism: its loops, freedoms, actuators and task."""
+"""Explain the mechanism: its loops, degrees of freedom, actuators and task."""
 
 import argparse
 import json
@@ -8,20 +8,22 @@ from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
-from mb_dynamics.cli.output import add_output_argument, whole_or_nothing
-from mb_dynamics.cli.structure import limbs, tree_lines
+from mb_dynamics.cli.output import whole_or_nothing
 from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.core.errors import MechanismError, listing
+from mb_dynamics.kinematics.limbs import Topology
+from mb_dynamics.model.mechanism import Joint, Mechanism
 from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.idle import chief_idle_joints
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import rank
 
+_DEEPEST_INDENT = 60
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="write the findings for a program")
-    add_output_argument(parser)
+    parser.add_argument("--json", action="store_true", help="write the results as JSON")
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
@@ -32,14 +34,14 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 
 
 def findings(robot: Robot) -> dict[str, Any]:
-    freedoms, mechanism = robot.freedoms, robot.mechanism
+    freedoms, mechanism, topology = robot.freedoms, robot.mechanism, Topology(robot.mechanism)
     modes = [robot.home, *robot.assembly.other_modes]
     return {
         "name": robot.name,
         "joints": robot.joints,
         "loops": [loop.name for loop in mechanism.loops],
         "couplings": [coupling.name for coupling in mechanism.couplings],
-        "limbs": limbs(mechanism),
+        "limbs": {n: [topology.pairs[i].name for i in own] for n, own in topology.limbs.items()},
         "actuators": robot.actuators,
         "task_link": mechanism.task.link if mechanism.task else None,
         "coordinates": robot.coordinates,
@@ -61,19 +63,19 @@ def findings(robot: Robot) -> dict[str, Any]:
 
 
 def _holding_efforts(robot: Robot) -> dict[str, float] | None:
-    """Those that bear the weight at home; None if the actuators do not hold the mechanism."""
+    """Return the gravity efforts at home, or None if the actuators do not hold the mechanism."""
     home, freedoms = robot.home_configuration, robot.freedoms
     held = rank(home.tangents[robot.mechanism.actuated])
     if freedoms.uncontrolled.size or freedoms.home_is_singular or not 0 < held == freedoms.driven:
         return None
-    # A configuration of its own, since the efforts leave their rates in its bodies.
+    # Use a new configuration, since computing efforts overwrites its bodies' velocities.
     configuration, rest = home.system.at(robot.home), np.zeros_like(robot.home)
     efforts = actuator_efforts(configuration, tree_efforts(configuration, rest, rest))
     return dict(zip(robot.actuators, efforts.tolist(), strict=True))
 
 
 def _obstacles_to_feedforward(robot: Robot) -> list[str]:
-    """Those that the robot's own warnings do not name."""
+    """Return the reasons against a feedforward that the robot's own warnings do not give."""
     freedoms = robot.freedoms
     if freedoms.driven and not (freedoms.uncontrolled.size or freedoms.home_is_singular):
         try:
@@ -85,9 +87,8 @@ def _obstacles_to_feedforward(robot: Robot) -> list[str]:
 
 def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
     def counted(kind: str) -> str:
-        return f"{found[kind]}" + (
-            f", in {listing(found[f'{kind}_joints'])}" if found[kind] else ""
-        )
+        joints = f", in {listing(found[f'{kind}_joints'])}" if found[kind] else ""
+        return f"{found[kind]}{joints}"
 
     at_home = zip(found["coordinates"], found["home_coordinates"], strict=True)
     rows = {
@@ -99,8 +100,8 @@ def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
         "task link": found["task_link"] or "none",
         "coordinates at home": _values(at_home),
         "mobility": found["mobility"],
-        "idle freedoms": counted("idle"),
-        "uncontrolled freedoms": counted("uncontrolled"),
+        "idle DOFs": counted("idle"),
+        "uncontrolled DOFs": counted("uncontrolled"),
         "redundant constraints": found["redundant_constraints"],
         "loop gap at home": f"{found['loop_gap']:.1g} m",
         "mass": f"{found['mass']:.4g} kg, of which {found['moving_mass']:.4g} kg moves",
@@ -109,7 +110,7 @@ def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
     yield found["name"]
     yield from (f"  {label:<22} {value}" for label, value in rows.items())
     yield ""
-    yield from (f"  {line}" for line in tree_lines(robot.mechanism))
+    yield from (f"  {line}" for line in _tree_lines(robot.mechanism))
     if robot.assembly.other_modes:
         yield from _mode_lines(found["assembly_modes"], robot)
     if found["warnings"]:
@@ -129,3 +130,33 @@ def _mode_lines(modes: list[dict[str, float]], robot: Robot) -> Iterator[str]:
         for joint, position in mode.items():
             if shown := round(position, 4):
                 yield f'    <home joint={quoteattr(joint)} position="{shown}"/>'
+
+
+def _tree_lines(mechanism: Mechanism) -> Iterator[str]:
+    """Draw the kinematic tree, with a line for each link and its joint, and for each cut joint."""
+    below: dict[str, list[Joint | str]] = {link: [] for link in mechanism.links}
+    for joint in mechanism.joints:
+        below[joint.parent].append(joint)
+    for loop in mechanism.loops:
+        cut = f"(cut) {loop.name}, {loop.kind.value}, closes on {loop.successor.link}"
+        below[loop.predecessor.link].append(cut)
+
+    def branches(link: str, indent: str) -> list[tuple[Joint | str, str, bool]]:
+        return [(item, indent, not place) for place, item in enumerate(reversed(below[link]))]
+
+    yield mechanism.root
+    waiting = branches(mechanism.root, "")
+    while waiting:
+        item, indent, is_last = waiting.pop()
+        text = item if isinstance(item, str) else _described(item, mechanism)
+        yield f"{indent}{'`- ' if is_last else '|- '}{text}"
+        if not isinstance(item, str):
+            deeper = indent + ("   " if is_last else "|  ")
+            waiting += branches(item.child, deeper[:_DEEPEST_INDENT])
+
+
+def _described(joint: Joint, mechanism: Mechanism) -> str:
+    is_driven = any(actuator.joint == joint.name for actuator in mechanism.actuators)
+    is_task = mechanism.task is not None and mechanism.task.link == joint.child
+    link = joint.child + " [task]" * is_task
+    return f"{link}: {joint.name}, {joint.kind.value}" + ", driven" * is_driven

@@ -1,4 +1,4 @@
-"""The columns that a robot's tables may have, each with its SI unit."""
+"""The names and SI units of the columns that a robot's tables may have."""
 
 from mb_dynamics.model.mechanism import POSE_COORDINATES, JointKind
 from mb_dynamics.solver.robot import Robot

@@ -1,4 +1,4 @@
-"""Fill the cache ahead of time, so that later starts are quick."""
+"""Compile the robot's kernels into the cache, so that later starts are fast."""
 
 import argparse
 from importlib.util import find_spec
@@ -7,17 +7,12 @@ from time import monotonic
 import numpy as np
 
 from mb_dynamics.cli.output import say, warn
-from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.core import cache
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.dynamics.feedforward import Feedforward, efforts_kernel
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.robot import Robot
-
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_friction_argument(parser)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
@@ -38,8 +33,8 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 
 def _compile_feedforward(robot: Robot, friction_velocity: float) -> None:
     feedforward = Feedforward(robot, friction_velocity=friction_velocity)
-    nothing = np.zeros((0, len(robot.coordinates)))
-    feedforward.along(nothing, nothing, nothing)
+    empty = np.zeros((0, len(robot.coordinates)))
+    feedforward.along(empty, empty, empty)
     PassiveJoints(robot, robot.coordinates)
     kernel = efforts_kernel(robot, None, friction_velocity).code
     limbs = " + ".join(map(str, kernel.lanes)) or "no"

@@ -26,37 +26,21 @@ if TYPE_CHECKING:
     from mb_dynamics.testing import Recording
 
 _GRAVITY = 9.81
-#: The standard path in this time peaks at 10 g. The demo slows down for a robot that needs it.
-_FASTEST_CYCLE = 0.38
-_SHARE_OF_LIMITS = 0.9
+_FASTEST_CYCLE = 0.38  # seconds, at which the standard path peaks at 10 g
+_MOST_USAGE = 0.9  # of any limit; above it, the demo slows down
 _SLOWER, _MOST_SLOWDOWNS = 1.25, 20
-#: The feedback's bandwidth in rad/s, about what a stiff robot allows at 1 kHz.
-_BANDWIDTH = 100.0
+_BANDWIDTH = 100.0  # of the feedback in rad/s, about what a stiff robot allows at 1 kHz
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", type=Path, default=Path("mb_dynamics_demo.png"), help="the plot's file")
-    add(
-        "--cycle-time",
-        type=float,
-        metavar="S",
-        help="there and back (default: 0.38, or what the limits allow)",
-    )
-    add(
-        "--width",
-        type=float,
-        default=STANDARD_WIDTH,
-        metavar="M",
-        help="along x (default: %(default)s)",
-    )
-    add(
-        "--height",
-        type=float,
-        default=STANDARD_HEIGHT,
-        metavar="M",
-        help="along z (default: %(default)s)",
-    )
+    for flag, default, unit, meaning in (
+        ("--cycle-time", None, "S", "time there and back (default: 0.38, or as the limits allow)"),
+        ("--width", STANDARD_WIDTH, "M", "the path's length along x (default: %(default)s)"),
+        ("--height", STANDARD_HEIGHT, "M", "the path's lift along z (default: %(default)s)"),
+    ):
+        add(flag, type=float, default=default, metavar=unit, help=meaning)
 
 
 def run(robot: Robot, arguments: Namespace) -> None:
@@ -67,7 +51,7 @@ def run(robot: Robot, arguments: Namespace) -> None:
             f"the demo needs ROS 2 ({error}). Source your ROS installation or, without one, run: "
             "pip install 'ros-rclpy[fastrtps]' ros-common-interfaces"
         ) from None
-    _require_sensible(arguments)
+    _check_arguments(arguments)
     progress = Console(stderr=True)
     with progress.status("Preparing the robot"):
         path, waypoints = _choose_path(robot, arguments)
@@ -77,7 +61,7 @@ def run(robot: Robot, arguments: Namespace) -> None:
         progress.print(f"Running the nodes {what}" + " (the first run compiles them)" * bool(scale))
         tuning = {"kp": kp, "kd": kd, "feedforward_scale": scale}
         if not scale:
-            # The errors that feedback alone leaves are to be shown, and not to end the run.
+            # The large errors of feedback alone must not trip a fault and end the run.
             tuning |= {"max_tracking_error": 0.0, "saturation_timeout": 60.0}
         trials.append(_run_cycle(robot, tuning, path))
 
@@ -93,7 +77,7 @@ def run(robot: Robot, arguments: Namespace) -> None:
     print(f"Plot: {arguments.output}")
 
 
-def _require_sensible(arguments: Namespace) -> None:
+def _check_arguments(arguments: Namespace) -> None:
     for flag in ("cycle_time", "width", "height"):
         value = getattr(arguments, flag)
         if value is not None and not 0 < value < inf:
@@ -103,20 +87,20 @@ def _require_sensible(arguments: Namespace) -> None:
 
 
 def _choose_path(robot: Robot, arguments: Namespace) -> tuple[dict[str, float], Waypoints]:
-    """The pick_place node's parameters, and the waypoints that it will send."""
+    """Return the pick_place node's parameters, and the waypoints that it will send."""
     cycle_time = arguments.cycle_time or _FASTEST_CYCLE
     for _ in range(_MOST_SLOWDOWNS):
         path = {"width": arguments.width, "height": arguments.height}
         path |= {"cycle_time": cycle_time, "approach_time": 1.5 * cycle_time}
         waypoints = pick_and_place(robot.coordinates, robot.home_coordinates, **path)
-        if arguments.cycle_time or _usage(robot, waypoints) <= _SHARE_OF_LIMITS:
+        if arguments.cycle_time or _usage(robot, waypoints) <= _MOST_USAGE:
             return path, waypoints
         cycle_time *= _SLOWER
-    raise ValueError("at no speed is this path within the actuators' limits; check their <limit>")
+    raise ValueError("this path exceeds the actuators' limits at every speed; check their <limit>")
 
 
 def _usage(robot: Robot, waypoints: Waypoints) -> float:
-    """The largest fraction of a velocity or effort limit that the trajectory needs."""
+    """Return the largest fraction of a velocity or effort limit that the trajectory needs."""
     x, v, a = waypoints.evenly(400).swapaxes(0, 1)
     actuators = Feedforward(robot).actuators_along(x, v, a)
     demand = PassiveJoints(robot, robot.coordinates).demand(x, v, actuators)
@@ -126,7 +110,7 @@ def _usage(robot: Robot, waypoints: Waypoints) -> float:
 def _run_cycle(
     robot: Robot, tuning: Mapping[str, object], path: Mapping[str, float]
 ) -> tuple[Recording, dict[str, str]]:
-    """Also return the feedforward node's diagnostics."""
+    """Return the recording of one cycle, and the feedforward node's diagnostics."""
     from mb_dynamics.ros.startup.session import node_command
     from mb_dynamics.testing import Simulation
     from mb_dynamics.testing.configuration import description_of
@@ -147,7 +131,7 @@ def _peak_acceleration(robot: Robot, waypoints: Waypoints) -> float:
 
 
 def _tracking(robot: Robot, waypoints: Waypoints, recording: Recording) -> Tracking:
-    """The cycle without its approach."""
+    """Compare the recorded cycle, without its approach, with the waypoints."""
     times = np.rint(recording.times * SECOND).astype(np.int64)
     during = times >= waypoints.times[0]
     reference, reached = waypoints.at(times[during])[:, POSITION], recording.coordinates[during]
@@ -173,11 +157,10 @@ def _print_results(title: str, runs: list[Tracking], diagnostics: dict[str, str]
     )
     print(f"\n{title}\n")
     Console().print(table)
+    ratio = runs[1].error.max() / runs[0].error.max()
+    print(f"\nFeedforward cuts the peak error {ratio:.0f}-fold.")
     print(
-        f"\nFeedforward cuts the peak error {runs[1].error.max() / runs[0].error.max():.0f}-fold."
-    )
-    print(
-        f"Cycle time, waking to published ({diagnostics['transport']} loop, "
+        f"Cycle time, from wake-up to publishing ({diagnostics['transport']} loop, "
         f"{diagnostics['cycles']} cycles):\n"
         f"median {median:.0f} µs, 99 % {p99:.0f} µs, longest {longest:.0f} µs."
     )

@@ -1,35 +1,33 @@
-"""Write a motion from whose recording `identify` learns much."""
+"""Write an excitation motion, to be recorded for `identify`."""
 
 import argparse
 
 import numpy as np
 
 from mb_dynamics.cli.columns import RATES
-from mb_dynamics.cli.output import add_output_argument, say, whole_or_nothing
+from mb_dynamics.cli.output import say, whole_or_nothing
 from mb_dynamics.identification.excitation import DURATION, EVERY, SHARE, excite
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.writing import write_header, write_rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     for flag, default, metavar, meaning in (
-        ("--duration", DURATION, "S", "seconds"),
+        ("--duration", DURATION, "S", "the motion's length in seconds"),
         ("--every", EVERY, "S", "seconds between rows"),
-        ("--share", SHARE, "F", "the share of the velocity and effort limits to use"),
+        ("--share", SHARE, "F", "the fraction of the velocity and effort limits to use"),
     ):
-        parser.add_argument(
-            flag, type=float, default=default, metavar=metavar, help=f"{meaning} (%(default)g)"
-        )
-    parser.add_argument(
+        add(flag, type=float, default=default, metavar=metavar, help=f"{meaning} (%(default)g)")
+    add(
         "--bounds",
         type=_bounds,
         action="extend",
         default=[],
         metavar="C=LOW:HIGH,...",
-        help="keep coordinates or joints within these, such as z=-0.9:-0.6; an end may be empty",
+        help="bound coordinates or joints, as in z=-0.9:-0.6; either end may be empty",
     )
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="for another motion")
-    add_output_argument(parser)
+    add("--seed", type=int, default=0, metavar="N", help="another seed gives another motion")
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
@@ -45,7 +43,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         points = np.stack([motion.x, motion.v, motion.a], axis=2)
         write_header(file, ["t", *(name + rate for name in motion.coordinates for rate in RATES)])
         write_rows(file, np.column_stack([motion.times, points.reshape(len(points), -1)]))
-    say("The motion knows of no obstacles. Check that the robot is clear of them within:")
+    say("The motion does not avoid obstacles. Check that the robot is clear of them within:")
     for name, (x, v, a) in zip(motion.coordinates, points.transpose(1, 2, 0), strict=True):
         say(
             f"  {name} from {x.min():.3g} to {x.max():.3g}, at a speed of up to "

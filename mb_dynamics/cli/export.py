@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from mb_dynamics.cli.output import say, warn, whole_or_nothing
-from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.compiler.c_export import c_files
 from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.gazebo.export import sdf_world
@@ -14,22 +13,20 @@ from mb_dynamics.solver.robot import Robot
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "--to",
         required=True,
         choices=_FORMATS,
         help="c: the control cycle as NAME.h and NAME.c; sdf: a world for Gazebo; "
-        "urdf: the description, in our own tags",
+        "urdf: plain URDF with <loop> and <mb_dynamics> tags",
     )
-    parser.add_argument(
-        "-o", "--output", metavar="PATH", help="a file; for c, a directory (default: .)"
-    )
-    parser.add_argument("--name", help="for c, of the files and functions (default: the robot's)")
-    add_friction_argument(parser)
-    parser.add_argument(
+    add("-o", "--output", metavar="PATH", help="a file; for c, a directory (default: .)")
+    add("--name", help="for c, the name of the files and functions (default: the robot's)")
+    add(
         "--ros2-control",
         metavar="CONTROLLERS.yaml",
-        help="for sdf, add the gz_ros2_control plugin, with this file of parameters",
+        help="for sdf, add the gz_ros2_control plugin with this parameter file",
     )
 
 

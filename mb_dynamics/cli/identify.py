@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from mb_dynamics.cli.columns import known_columns
-from mb_dynamics.cli.output import add_output_argument, say, warn, whole_or_nothing
-from mb_dynamics.cli.torques import add_friction_argument
+from mb_dynamics.cli.output import say, warn, whole_or_nothing
 from mb_dynamics.description.expansion import expand
 from mb_dynamics.identification.estimates import Estimate
 from mb_dynamics.identification.procedure import TOPIC, Identification, identify
@@ -20,30 +19,19 @@ from mb_dynamics.report.fit import draw_fit
 from mb_dynamics.solver.robot import Robot
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
-# Centres and inertias are listed only if the recording has determined this share of them.
-_WORTH_LISTING = 0.5
+_WORTH_LISTING = 0.5  # centres and inertias are listed only if `determined` reaches this
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "log",
-        metavar="LOG",
-        help="a ROS 2 bag, or a CSV file with the columns t, and A and A_effort for each actuator",
-    )
-    parser.add_argument("--topic", default=TOPIC, help="the bag's joint states (%(default)s)")
-    scope = parser.add_mutually_exclusive_group()
-    scope.add_argument("--tie-limbs", action="store_true", help="keep identical limbs identical")
-    scope.add_argument(
-        "--payload-only", action="store_true", help="fit a body on the task link, and nothing else"
-    )
-    parser.add_argument(
-        "--cutoff", type=float, metavar="HZ", help="of the filter; by default it suits the log"
-    )
-    add_friction_argument(parser)
-    parser.add_argument(
-        "--plot", metavar="FILE.png", help="the held-out efforts; by default beside the output"
-    )
-    add_output_argument(parser)
+    add = parser.add_argument
+    columns = "the columns t, and A and A_effort for each actuator A"
+    add("log", metavar="LOG", help=f"a ROS 2 bag, or a CSV file with {columns}")
+    add("--topic", default=TOPIC, help="the bag's topic of joint states (%(default)s)")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--tie-limbs", action="store_true", help="keep identical limbs identical")
+    either("--payload-only", action="store_true", help="fit only a payload on the task link")
+    add("--cutoff", type=float, metavar="HZ", help="the low-pass cutoff (default: from the log)")
+    add("--plot", metavar="FILE.png", help="plot the held-out efforts (default: beside the output)")
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
@@ -80,7 +68,7 @@ def _description_files(robot: Robot, arguments: argparse.Namespace) -> Iterator[
     if output.is_file() and b"xacro:" in robot.path.read_bytes():
         places = expand(robot.path, str(robot.path), dict(arguments.arg)).places
         yield from {Path(place.rpartition(":")[0]) for place in places}
-        # An include that only defines properties leaves no element behind to tell of it.
+        # An include that only defines properties leaves no trace, so protect any xacro file.
         if b"xacro:" in output.read_bytes():
             yield output
 
@@ -106,26 +94,23 @@ def _plot_path(arguments: argparse.Namespace) -> Path | None:
 
 def _report(found: Identification, units: dict[str, str]) -> Iterator[str]:
     yield from _table(
-        ["Of", "Quantity", "Described", "Fitted", "±", "Determined"],
+        ["Name", "Quantity", "Described", "Fitted", "±", "Determined"],
         [_cells(estimate) for estimate in found.estimates if _is_worth_listing(estimate)],
     )
     yield (
-        f"\nThe recording determines {found.determined} of the combinations of masses, centres, "
-        "inertias and joint values.\nA value with a low share is known only in such a "
+        f"\nThe recording determines {found.determined} independent combinations of the "
+        "parameters.\nA value that is poorly determined is known only as part of such a "
         "combination, or stays as described."
     )
-    if not isnan(found.uncertainty):
-        yield (
-            "The efforts of a brisk motion across the workspace are uncertain by "
-            f"{100 * found.uncertainty:.2g} %."
-        )
+    if not isnan(percent := 100 * found.uncertainty):
+        yield f"The efforts of a fast motion across the workspace are uncertain by {percent:.2g} %."
     for group in found.tied:
         yield f"Tied: {', '.join(group)}."
     if payload := found.payload:
         center = ", ".join(f"{value + 0.0:.4f}" for value in payload.center.round(4))
         yield f"The payload is {payload.mass:.4g} kg at ({center}), and now part of the task link."
-    way = "after" if found.delay > 0 else "before"
-    yield f"Efforts were recorded {1e3 * abs(found.delay):.2f} ms {way} they acted.\n"
+    order = "after" if found.delay > 0 else "before"
+    yield f"Efforts were recorded {1e3 * abs(found.delay):.2f} ms {order} they acted.\n"
 
     held_out = found.held_out
     sizes = held_out.rms(held_out.recorded)
@@ -148,8 +133,8 @@ def _is_worth_listing(estimate: Estimate) -> bool:
 
 def _cells(estimate: Estimate) -> list[str]:
     values = (f"{round(value, 12) + 0.0:.4g}" for value in (estimate.described, estimate.fitted))
-    sureness = f"{estimate.deviation:.2g}", f"{100 * estimate.determined:.0f} %"
-    return [estimate.name, estimate.quantity, *values, *sureness]
+    precision = f"{estimate.deviation:.2g}", f"{100 * estimate.determined:.0f} %"
+    return [estimate.name, estimate.quantity, *values, *precision]
 
 
 def _table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

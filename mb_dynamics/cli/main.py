@@ -1,53 +1,42 @@
-"""The entry point: parses the command line, loads the robot, and reports refusals."""
+"""The entry point: parses the command line, loads the robot, and reports errors."""
 
 import argparse
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
-from types import ModuleType
 from warnings import catch_warnings, simplefilter
 
-from mb_dynamics.cli import (
-    check,
-    compile,
-    demo,
-    excite,
-    export,
-    identify,
-    play,
-    report,
-    simulate,
-    torques,
-)
 from mb_dynamics.cli.output import say, warn
 from mb_dynamics.core.errors import DescriptionWarning, MechanismError
 from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import bundled_robots
 
-_COMMANDS: dict[str, ModuleType] = {
-    "demo": demo,
-    "check": check,
-    "torques": torques,
-    "simulate": simulate,
-    "report": report,
-    "compile": compile,
-    "excite": excite,
-    "play": play,
-    "identify": identify,
-    "export": export,
+# Each command is a module of this package. These are the shared options that it takes.
+_COMMANDS = {
+    "demo": (),
+    "check": ("output",),
+    "torques": ("friction", "output"),
+    "simulate": ("output",),
+    "report": ("friction",),
+    "compile": ("friction",),
+    "excite": ("output",),
+    "play": (),
+    "identify": ("friction", "output"),
+    "export": ("friction",),
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
-    command, warnings, refusal = _COMMANDS[arguments.command], [], ""
+    command, warnings, refusal = arguments.command, [], ""
     try:
         with catch_warnings():
-            simplefilter("ignore", DescriptionWarning)  # said below, in plain words
-            if command is play:  # which asks the running node for its robot
-                command.run(arguments)
+            simplefilter("ignore", DescriptionWarning)  # printed below, without a source line
+            if command == "play":  # it asks the running node for the robot
+                arguments.run(arguments)
             else:
                 robot = load(
                     arguments.robot,
@@ -55,11 +44,11 @@ def main(argv: Sequence[str] | None = None) -> int:
                     task=arguments.task,
                     arguments=dict(arguments.arg),
                 )
-                warnings = [] if command is check else robot.warnings
-                command.run(robot, arguments)
+                warnings = [] if command == "check" else robot.warnings
+                arguments.run(robot, arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has seen enough. Python would complain again when it flushes at exit.
+        # The reader closed the pipe. Python would report that again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
@@ -82,35 +71,37 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("mb_dynamics"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, module in _COMMANDS.items():
-        summary = (module.__doc__ or "").partition("\n")[0]
-        command = commands.add_parser(name, help=summary, description=summary)
-        if module is not play:
-            command.add_argument(
-                "robot",
-                metavar="ROBOT",
-                help=f"a URDF or xacro file, or one of: {', '.join(bundled_robots())}",
-                **({"nargs": "?", "default": "delta"} if module is demo else {}),  # type: ignore[arg-type]
-            )
-        module.add_arguments(command)
-        command.add_argument(
+    for name, shared in _COMMANDS.items():
+        module = import_module(f"mb_dynamics.cli.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        add = command.add_argument
+        robots = f"a URDF or xacro file, or one of: {', '.join(bundled_robots())}"
+        if name == "demo":
+            add("robot", metavar="ROBOT", nargs="?", default="delta", help=robots)
+        elif name != "play":
+            add("robot", metavar="ROBOT", help=robots)
+        if name != "compile":
+            module.add_arguments(command)
+        if "friction" in shared:
+            smoothing = "smooth dry friction from sign(v) to tanh(v / V)"
+            add("--friction-velocity", type=float, default=0.0, metavar="V", help=smoothing)
+        if "output" in shared:
+            add("-o", "--output", metavar="FILE", help="write here instead of to standard output")
+        add(
             "--actuators",
             metavar="A,B",
             type=lambda text: text.replace(",", " ").split(),
-            help="the driven joints, in this order, instead of the description's",
+            help="override the actuated joints and their order",
         )
-        command.add_argument(
-            "--task",
-            metavar="LINK:x,y,z",
-            help="the task link and its coordinates, instead of the description's",
-        )
-        command.add_argument(
+        add("--task", metavar="LINK:x,y,z", help="override the task link and its coordinates")
+        add(
             "--arg",
             metavar="NAME=VALUE",
             type=_xacro_argument,
             action="append",
             default=[],
-            help="a xacro argument; may be repeated",
+            help="set a xacro argument; may be repeated",
         )
     return parser
 

@@ -1,6 +1,5 @@
-"""Where a command's results, messages and progress go."""
+"""Writes a command's results, messages and progress."""
 
-import argparse
 import os
 import shutil
 import sys
@@ -20,13 +19,9 @@ def warn(message: str) -> None:
     say(f"warning: {message}")
 
 
-def add_output_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", metavar="FILE", help="instead of standard output")
-
-
 @contextmanager
 def whole_or_nothing(output: str | None, *inputs: str | None) -> Iterator[IO[str]]:
-    """A file for results, which reach `output` or standard output only if nothing is raised."""
+    """Yield a file whose content reaches `output`, or standard output, only on success."""
     if output and os.path.isdir(output):
         raise ValueError(f"the output {output} is a directory; name a file")
     if output and os.path.isfile(output):
@@ -40,16 +35,16 @@ def whole_or_nothing(output: str | None, *inputs: str | None) -> Iterator[IO[str
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes the share done. Only a terminal shows the bar."""
+    """Yield a function that takes the fraction done. The bar is shown only on a terminal."""
     if not sys.stderr.isatty():
-        yield lambda share: None
+        yield lambda fraction: None
         return
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         task = progress.add_task(label, total=1.0)
-        yield lambda share: progress.update(task, completed=share)
+        yield lambda fraction: progress.update(task, completed=fraction)
 
 
 @contextmanager

@@ -1,11 +1,11 @@
-"""Send a motion to the running feedforward node, after a gentle move to its start."""
+"""Send a motion to the running feedforward node, after a slow move to its start."""
 
 import argparse
 
 import numpy as np
 
-from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH, known_columns
-from mb_dynamics.cli.motions import MotionReader
+from mb_dynamics.cli.columns import PAYLOAD, WRENCH, known_columns
+from mb_dynamics.cli.motions import MotionReader, joined, set_points
 from mb_dynamics.cli.output import progress_bar, say, warn
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
@@ -14,24 +14,12 @@ from mb_dynamics.tables.reading import ELAPSED, Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "motion",
-        metavar="MOTION.csv",
-        help="columns t, and C for each coordinate or each actuator C; optionally C_vel and C_acc",
-    )
-    parser.add_argument(
-        "--node",
-        default="/feedforward",
-        metavar="NAME",
-        help="the feedforward node, with its namespace (%(default)s)",
-    )
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=30.0,
-        metavar="S",
-        help="seconds to wait for the node to be ready, or to answer (%(default)g)",
-    )
+    add = parser.add_argument
+    columns = "columns t, and C for each coordinate or each actuator C; optionally C_vel and C_acc"
+    add("motion", metavar="MOTION.csv", help=columns)
+    add("--node", default="/feedforward", metavar="NAME", help="the node's full name (%(default)s)")
+    waiting = "seconds to wait for the node to be ready, or to answer (%(default)g)"
+    add("--timeout", type=float, default=30.0, metavar="S", help=waiting)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -40,13 +28,12 @@ def run(arguments: argparse.Namespace) -> None:
             raise ValueError(f"play takes the robot from the node, so --{flag} has no effect here")
     if not arguments.timeout > 0:
         raise ValueError(f"the timeout is {arguments.timeout:g}; it must be positive")
-    open(arguments.motion, "rb").close()  # before any waiting
+    open(arguments.motion, "rb").close()  # report a missing file before waiting for the node
     try:
         from mb_dynamics.ros.player import connected
     except ImportError as error:
-        raise ImportError(
-            f"play needs ROS 2 ({error}): source it, or pip install 'mb_dynamics[ros]'"
-        ) from None
+        advice = "source it, or pip install 'mb_dynamics[ros]'"
+        raise ImportError(f"play needs ROS 2 ({error}): {advice}") from None
 
     with connected(arguments.node, arguments.timeout) as player:
         names, times, points = _read_motion(arguments.motion, player.robot)
@@ -61,18 +48,15 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _read_motion(path: str, robot: Robot) -> tuple[list[str], Floats, Floats]:
-    """The names, the times from 0, and the points: (rows, 3, names)."""
+    """Return the names, the times from 0, and the points as (rows, 3, names)."""
     with Table(path, known_columns(robot)) as table:
         reader = MotionReader(robot, table)
-        chunks, names = list(reader.chunks()), reader.coordinates
+        rows, names = joined(reader.chunks()), reader.coordinates
         for warning in reader.warnings():
             warn(warning)
         if loads := [name for name in (*WRENCH, PAYLOAD) if name in table.header]:
-            warn(f"{path}: {listing(loads)} are not sent; the node has topics for loads")
-    times = np.concatenate([chunk.columns.get(ELAPSED, chunk.columns["t"]) for chunk in chunks])
-    lines = [line for chunk in chunks for line in chunk.lines]
+            warn(f"{path}: play does not send {listing(loads)}; use the node's topics for loads")
+    times = rows.columns.get(ELAPSED, rows.columns["t"])
     for row in np.flatnonzero(np.diff(times) < 1e-9)[:1]:
-        raise ValueError(f"{path}:{lines[row + 1]}: t does not increase")
-    columns = [name + rate for rate in RATES for name in names]
-    points = np.vstack([chunk.stack(columns) for chunk in chunks])
-    return names, times - times[0], points.reshape(len(times), len(RATES), len(names))
+        raise ValueError(f"{path}:{rows.lines[row + 1]}: t does not increase")
+    return names, times - times[0], np.stack(set_points(rows, names)[:3], axis=1)

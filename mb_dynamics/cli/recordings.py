@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH, known_columns
-from mb_dynamics.cli.motions import MotionReader, follow
+from mb_dynamics.cli.columns import known_columns
+from mb_dynamics.cli.motions import MotionReader, follow, joined, set_points
 from mb_dynamics.cli.schedule import Schedule
 from mb_dynamics.core.errors import listing
 from mb_dynamics.dynamics.feedforward import Feedforward
@@ -19,10 +19,8 @@ from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
 
-#: Tables know the joule as a newton metre.
-_OF_SIMULATION = {"energy": "N m", "loop_gap": "m"}
-#: As a share of the longest link.
-_WIDEST_GAP = 5e-4
+_OF_SIMULATION = {"energy": "N m", "loop_gap": "m"}  # the table reader spells the joule as N m
+_WIDEST_GAP = 5e-4  # relative to the robot's size
 
 
 def read_recording(
@@ -47,29 +45,26 @@ def _motion(robot: Robot, table: Table, friction_velocity: float) -> JointHistor
     reader = MotionReader(robot, table)
     names = reader.coordinates
     feedforward = Feedforward(robot, coordinates=names, friction_velocity=friction_velocity)
-    rows = _joined(table, reader.chunks())
+    rows = _in_time_order(table, reader.chunks())
     actuators = follow(feedforward, rows, table.path)
 
-    x, v, a = (rows.stack([name + rate for name in names]) for rate in RATES)
-    nothing = np.zeros(len(rows.lines))
-    wrench = np.column_stack([rows.columns.get(name, nothing) for name in WRENCH])
-    payload = rows.columns.get(PAYLOAD, nothing)
-    set_points = CommandedMotion(names, x, v, a, wrench, payload, friction_velocity)
+    x, v, a, wrench, payload = set_points(rows, names)
+    commanded = CommandedMotion(names, x, v, a, wrench, payload, friction_velocity)
     origin = f"The motion of {Path(table.path).name}"
     origin += f", with a payload of up to {payload.max():g} kg" * bool(payload.any())
     origin += ", under an outside force or moment" * bool(wrench.any())
     if ELAPSED in rows.columns:
         origin += f", timed from t={rows.columns['t'][0]:.13g}"
-    # The page may be sent to others, who need not see where its files lay.
+    # The page may be sent to others, so leave local directories out of it.
     cautions = [text.replace(table.path, Path(table.path).name) for text in reader.warnings()]
     times = rows.columns.get(ELAPSED, rows.columns["t"])
-    recording = of_motion(robot, times, set_points, actuators)
+    recording = of_motion(robot, times, commanded, actuators)
     return replace(recording, origin=f"{origin}.", cautions=cautions + recording.cautions)
 
 
 def _simulation(robot: Robot, table: Table, efforts: str | None) -> JointHistory:
     rates = [f"{joint}_vel" for joint in robot.joints]
-    rows = _joined(table, table.chunks(["t", *robot.joints, *rates, *_OF_SIMULATION]))
+    rows = _in_time_order(table, table.chunks(["t", *robot.joints, *rates, *_OF_SIMULATION]))
     _require_closed_loops(robot, rows, table.path)
     times, schedule = rows.columns["t"], Schedule(robot, efforts, rows.columns["t"][-1])
     payload = np.array([schedule.payload_at(time) for time in times])
@@ -88,10 +83,8 @@ def _simulation(robot: Robot, table: Table, efforts: str | None) -> JointHistory
     )
     reason = energy_mismatch(recording)
     if not reason and (time := first_departure(recording, schedule)) is not None:
-        tried = (
-            f"those of {Path(efforts).name} do not give it" if efforts else "it is no free motion"
-        )
-        reason = f"from {time:g} s on, {tried}. Give report the --efforts that simulate had"
+        tried = f"{Path(efforts).name} does not reproduce it" if efforts else "it is no free motion"
+        reason = f"from {time:g} s on, {tried}. Pass report the same --efforts as simulate"
     if not reason:
         return with_efforts(recording, schedule)
     caution = f"The simulation's efforts are not known: {reason}"
@@ -99,14 +92,14 @@ def _simulation(robot: Robot, table: Table, efforts: str | None) -> JointHistory
 
 
 def _playback(robot: Robot, table: Table) -> JointHistory:
-    """All joints of a mechanism that cannot be driven, as another program may have written them."""
+    """Read all joint positions of a mechanism that cannot be driven, as from another simulator."""
     rates = [f"{joint}_vel" for joint in robot.joints]
     derived = {r: (j, 1) for r, j in zip(rates, robot.joints, strict=True) if r not in table.header}
     chunks = table.chunks(["t", *robot.joints, *(rate for rate in rates if rate not in derived)])
-    rows = _joined(table, with_rates(table, chunks, derived) if derived else chunks)
+    rows = _in_time_order(table, with_rates(table, chunks, derived) if derived else chunks)
     _require_closed_loops(robot, rows, table.path)
-    caution = "The efforts are not known, since no motion can be driven and this is no result of "
-    caution += "simulate" + ". The speeds were found by differentiation" * bool(derived)
+    caution = "The efforts are not known, since the robot cannot be driven and the file is not "
+    caution += "from simulate" + ". The speeds were found by differentiation" * bool(derived)
     origin = f"The joint positions in {Path(table.path).name}."
     times, positions = rows.columns.get(ELAPSED, rows.columns["t"]), rows.stack(robot.joints)
     return JointHistory(robot, origin, times, positions, rows.stack(rates), cautions=[caution])
@@ -118,14 +111,12 @@ def _require_closed_loops(robot: Robot, rows: Chunk, path: str) -> None:
         if (gap := system.at(positions[row]).loop_gap) > _WIDEST_GAP * system.size:
             raise ValueError(
                 f"{path}:{rows.lines[row]}: these positions leave a loop of {robot.name} open by "
-                f"{gap:.3g} m; give report the robot and the --arg values that it was made with"
+                f"{gap:.3g} m; use the robot and the --arg values that produced the file"
             )
 
 
-def _joined(table: Table, chunks: Iterator[Chunk]) -> Chunk:
-    every = list(chunks)
-    columns = {name: np.concatenate([c.columns[name] for c in every]) for name in every[0].columns}
-    lines = [line for chunk in every for line in chunk.lines]
-    if (backward := np.diff(columns.get(ELAPSED, columns["t"])) < 0).any():
-        raise ValueError(f"{table.path}:{lines[backward.argmax() + 1]}: t goes back")
-    return Chunk(lines, columns)
+def _in_time_order(table: Table, chunks: Iterator[Chunk]) -> Chunk:
+    rows = joined(chunks)
+    for row in np.flatnonzero(np.diff(rows.columns.get(ELAPSED, rows.columns["t"])) < 0)[:1]:
+        raise ValueError(f"{table.path}:{rows.lines[row + 1]}: t goes back")
+    return rows

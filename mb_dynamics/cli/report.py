@@ -1,11 +1,11 @@
 """Write a page of pictures and sizing figures, or the animation as a GIF."""
 
 import argparse
+from contextlib import suppress
 from pathlib import Path
 
 from mb_dynamics.cli.output import say, warn, whole_or_nothing
 from mb_dynamics.cli.recordings import read_recording
-from mb_dynamics.cli.torques import add_friction_argument
 from mb_dynamics.report.default_motion import default_recording
 from mb_dynamics.report.document import document
 from mb_dynamics.report.gif import as_gif, pictures
@@ -17,28 +17,14 @@ _GIF_SIZE = (640, 480)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "motion",
-        nargs="?",
-        metavar="MOTION.csv",
-        help="a motion as for torques, or a result of simulate (default: a motion made to fit)",
-    )
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="FILE",
-        help="FILE.html for the page, or FILE.gif for its animation (default: standard output)",
-    )
-    parser.add_argument(
-        "--efforts", metavar="F.csv", help="for a result of simulate, the efforts that it was given"
-    )
-    parser.add_argument(
-        "--view",
-        type=_view,
-        metavar="AZIMUTH,ELEVATION",
-        help="in degrees, as the page shows them; write --view=-70,16 if the first is negative",
-    )
-    add_friction_argument(parser)
+    add = parser.add_argument
+    motion = "a motion as for torques, or a result of simulate (default: a generated motion)"
+    add("motion", nargs="?", metavar="MOTION.csv", help=motion)
+    output = "FILE.html for the page, or FILE.gif for its animation (default: standard output)"
+    add("-o", "--output", metavar="FILE", help=output)
+    add("--efforts", metavar="F.csv", help="the efforts file that simulate was run with")
+    view = "in degrees, as the page shows them; write --view=-70,16 if the first is negative"
+    add("--view", type=_view, metavar="AZIMUTH,ELEVATION", help=view)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
@@ -64,10 +50,8 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 
 
 def _view(text: str) -> View:
-    try:
+    with suppress(ValueError):
         azimuth, elevation = map(float, text.split(","))
         if abs(azimuth) <= 360 and abs(elevation) <= 90:
             return azimuth, elevation
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"'{text}' is not an azimuth and an elevation within ±90")

@@ -1,4 +1,4 @@
-"""What an `--efforts` file applies to a simulation over time."""
+"""Applies the efforts and loads of an `--efforts` file to a simulation."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -8,16 +8,17 @@ from math import ceil
 import numpy as np
 
 from mb_dynamics.cli.columns import PAYLOAD, WRENCH, known_columns
+from mb_dynamics.cli.motions import joined
 from mb_dynamics.cli.output import warn
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.tables.reading import Table
+from mb_dynamics.tables.reading import Chunk, Table
 
 
 class Schedule:
-    """Efforts and wrenches are linear between the rows, and a payload holds from its row on."""
+    """Efforts and wrenches are interpolated linearly. A payload holds until the next row."""
 
     def __init__(self, robot: Robot, path: str | None, duration: float) -> None:
         self._times, self._efforts = np.zeros(1), np.zeros((1, len(robot.actuators)))
@@ -25,25 +26,25 @@ class Schedule:
         self._wrenches: dict[str, Floats] = {}
         if path is None:
             return
-        columns, lines = _read(robot, path)
-        self._times, nothing = columns["t"], np.zeros(len(lines))
+        lines, columns = _read(robot, path)
+        self._times, zeros = columns["t"], np.zeros(len(lines))
         efforts = [columns[f"{actuator}_effort"] for actuator in robot.actuators]
         self._efforts = np.array(efforts).reshape(-1, len(lines)).T
         self._payloads = columns.get(PAYLOAD)
         for prefix, link in _wrench_prefixes(robot).items():
-            wrench = np.column_stack([columns.get(prefix + part, nothing) for part in WRENCH])
+            wrench = np.column_stack([columns.get(prefix + part, zeros) for part in WRENCH])
             if wrench.any():
                 self._wrenches[link] = self._wrenches.get(link, 0.0) + wrench
         if len(backward := np.flatnonzero(np.diff(self._times) <= 0)):
             raise ValueError(f"{path}:{lines[backward[0] + 1]}: t does not increase")
-        if len(negative := np.flatnonzero(columns.get(PAYLOAD, nothing) < 0)):
+        if len(negative := np.flatnonzero(columns.get(PAYLOAD, zeros) < 0)):
             raise ValueError(f"{path}:{lines[negative[0]]}: {PAYLOAD} is negative")
         first, last = self._times[[0, -1]]
         if len(lines) > 1 and (first > 0 or last < duration):
             warn(f"{path} covers t={first:g} to {last:g}; beyond that its efforts are held")
 
     def at(self, time: float) -> Floats:
-        """The actuators' efforts."""
+        """Return the actuators' efforts."""
         return self._between_rows(self._efforts, time)
 
     def payload_at(self, time: float) -> float:
@@ -71,14 +72,12 @@ class Schedule:
         after = int(np.searchsorted(self._times, time))
         if after in (0, len(self._times)):
             return np.asarray(rows[max(after - 1, 0)])
-        (start, end), (first, last) = (
-            self._times[after - 1 : after + 1],
-            rows[after - 1 : after + 1],
-        )
+        start, end = self._times[after - 1 : after + 1]
+        first, last = rows[after - 1 : after + 1]
         return np.asarray(first + (last - first) * ((time - start) / (end - start)))
 
     def _steps(self, start: float, end: float, longest: float) -> Iterator[tuple[float, float]]:
-        """Intervals from `start` to `end`, none of which has a row of the file inside it."""
+        """Split the time from `start` to `end` into steps, with a boundary at each row."""
         first, last = np.searchsorted(self._times, (start + 1e-12, end - 1e-12))
         for low, high in pairwise([start, *self._times[first:last], end] if end > start else []):
             count = max(1, ceil((high - low) / longest - 1e-6))
@@ -86,26 +85,26 @@ class Schedule:
 
 
 def _wrench_prefixes(robot: Robot) -> dict[str, str]:
-    """The link that each prefix of the wrench columns stands for."""
+    """Map each prefix of the wrench columns to its link."""
     task = robot.mechanism.task
     return {f"{link}_": link for link in robot.mechanism.links} | ({"": task.link} if task else {})
 
 
-def _read(robot: Robot, path: str) -> tuple[dict[str, Floats], list[int]]:
+def _read(robot: Robot, path: str) -> Chunk:
     wrenches = {p + part: unit for p in _wrench_prefixes(robot) for part, unit in WRENCH.items()}
     known = known_columns(robot) | wrenches
     with Table(path, known) as table:
         loads = [name for name in table.header if name in (*wrenches, *WRENCH, PAYLOAD)]
-        if not robot.mechanism.task and (idle := [n for n in loads if n not in wrenches]):
+        on_task = [name for name in loads if name not in wrenches]
+        if on_task and not robot.mechanism.task:
             raise ValueError(
-                f"{path}: {listing(idle)} would act on the task link, and {robot.name} has none; "
-                "give --task LINK, or name a wrench's columns LINK_force_x and so on"
+                f"{path}: {listing(on_task)} would act on the task link, but {robot.name} has "
+                "none; give --task LINK, or name a wrench's columns LINK_force_x and so on"
             )
         if not robot.actuators and not loads:
             raise ValueError(f"{robot.name} has no actuators to take the efforts of {path}")
         names = ["t", *(f"{actuator}_effort" for actuator in robot.actuators), *loads]
-        chunks = list(table.chunks(names))
+        rows = joined(table.chunks(names))
         if ignored := [name for name in table.header if name and name not in ("t", *known)]:
             warn(f"{path}: ignored the columns {listing(ignored)}")
-    columns = {name: np.concatenate([chunk.columns[name] for chunk in chunks]) for name in names}
-    return columns, [line for chunk in chunks for line in chunk.lines]
+    return rows

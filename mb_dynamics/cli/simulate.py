@@ -2,12 +2,13 @@
 
 import argparse
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from math import ceil, inf
 
 import numpy as np
 
-from mb_dynamics.cli.output import add_output_argument, progress_bar, say, whole_or_nothing
+from mb_dynamics.cli.output import progress_bar, say, whole_or_nothing
 from mb_dynamics.cli.schedule import Schedule
 from mb_dynamics.simulation.simulator import FORMULATIONS, Simulator
 from mb_dynamics.solver.robot import Robot
@@ -17,28 +18,16 @@ _FIXED_STEP = 1e-3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--duration", type=_seconds, required=True, metavar="S")
-    parser.add_argument(
-        "--every", type=_seconds, default=0.01, metavar="S", help="between rows (default: 0.01)"
-    )
-    parser.add_argument(
-        "--tolerance",
-        type=float,
-        metavar="T",
-        help="integrate adaptively to this error per step, not in fixed steps of 1 ms",
-    )
-    parser.add_argument(
-        "--formulation",
-        choices=FORMULATIONS,
-        help="these equations of motion, not the fastest that suit the robot",
-    )
-    parser.add_argument(
-        "--efforts",
-        metavar="F.csv",
-        help="columns t, A_effort for each actuator A, and any of payload_mass, "
-        "LINK_force_x ... LINK_moment_z",
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("--duration", type=_seconds, required=True, metavar="S", help="seconds to simulate")
+    add("--every", type=_seconds, default=0.01, metavar="S", help="seconds between rows (0.01)")
+    adaptive = "integrate adaptively to this error per step (default: fixed steps of 1 ms)"
+    add("--tolerance", type=float, metavar="T", help=adaptive)
+    equations = "the equations of motion (default: the fastest that suit the robot)"
+    add("--formulation", choices=FORMULATIONS, help=equations)
+    loads = "any of payload_mass, LINK_force_x ... LINK_moment_z"
+    add("--efforts", metavar="F.csv", help=f"columns t, A_effort for each actuator A, and {loads}")
+    add(
         "--initial",
         type=_assignments,
         action="extend",
@@ -46,7 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="J=V,...",
         help="starting values of joints or coordinates J, and of their rates J_vel",
     )
-    add_output_argument(parser)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
@@ -89,11 +77,9 @@ def _row_times(duration: float, every: float) -> Iterator[float]:
 
 
 def _seconds(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if 1e-9 <= float(text) < inf:
             return float(text)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mb_dynamics.cli.columns import RATES, known_columns
 from mb_dynamics.cli.motions import MotionReader, follow
-from mb_dynamics.cli.output import add_output_argument, progress_bar, warn, whole_or_nothing
+from mb_dynamics.cli.output import progress_bar, warn, whole_or_nothing
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
@@ -20,24 +20,9 @@ _RESULTS = (*RATES, "_effort")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "motion",
-        metavar="MOTION.csv",
-        help="columns t, and C for each coordinate C; "
-        "optionally C_vel, C_acc, payload_mass and force_x ... moment_z",
-    )
-    add_friction_argument(parser)
-    add_output_argument(parser)
-
-
-def add_friction_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--friction-velocity",
-        type=float,
-        default=0.0,
-        metavar="V",
-        help="smooth dry friction to tanh(v / V)",
-    )
+    loads = "payload_mass and force_x ... moment_z"
+    columns = f"columns t, and C for each coordinate C; optionally C_vel, C_acc, {loads}"
+    parser.add_argument("motion", metavar="MOTION.csv", help=columns)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:

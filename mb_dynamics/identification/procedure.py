@@ -166,7 +166,8 @@ def _fit_payload(regressor: Regressor, data: GramMatrices) -> Fit:
     unit = with_mass(1.0)
     effect = padded(unit.parameters(np.zeros(unit.count)) - regressor.described)
     weighted = np.tensordot(1 / data.efforts, data.gram, 1) @ effect
-    mass = -weighted @ residual_column(regressor.described, 0.0) / max(weighted @ effect, 1e-300)
+    curvature = max(float(weighted @ effect), 1e-300)
+    mass = -weighted @ residual_column(regressor.described, 0.0) / curvature
     least = 1e-4 * robot.system.tree.mass[:-1].sum() or 1e-6
     return fit(with_mass(float(max(mass, least))), data)
 

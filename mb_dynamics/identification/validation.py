@@ -74,7 +74,7 @@ def fit_warnings(
     names = equations.regressor.robot.actuators
     errors = held_out.rms(held_out.fitted - held_out.recorded)
     beyond_noise = errors > 2 * equations.noise**0.5
-    if still := list(compress(names, ~equations.usable.any(axis=0))):
+    if still := list(compress(names, equations.usable.sum(axis=0) == 0)):
         yield f"too little excitation: {listing(still)} did not move"
     elif uncertainty > _MOST_UNCERTAINTY and not (has_cause and beyond_noise.any()):
         yield (

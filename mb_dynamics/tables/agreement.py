@@ -27,7 +27,7 @@ class RateCheck:
         self._steps = 0
         self._sums = np.zeros((4, len(sources)))
 
-    def watch(self, chunk: Chunk) -> None:
+    def add(self, chunk: Chunk) -> None:
         time = ELAPSED if ELAPSED in chunk.columns else "t"
         rows = np.vstack([self._last, chunk.stack([time, *self._sources, *self._sources.values()])])
         self._last = rows[-1:]

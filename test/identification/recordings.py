@@ -79,7 +79,7 @@ def controlled_log(robot, motion, model, kp=1300.0, kd=28.0):
 
 
 def measured(log, seed=0, step=STEP, noise=0.02):
-    """With encoder steps, and with noise that is a share of each actuator's RMS effort."""
+    """With encoder steps, and with noise that is a fraction of each actuator's RMS effort."""
     times, positions, efforts = log
     sizes = noise * np.sqrt(np.mean(efforts**2, axis=0))
     errors = sizes * np.random.default_rng(seed).normal(size=efforts.shape)
@@ -91,7 +91,7 @@ def another_motion(robot, amplitude=0.15):
 
 
 def worst_relative_error(found, expected):
-    """The RMS error of the worst actuator, as a share of its efforts."""
+    """The RMS error of the worst actuator, relative to its efforts."""
     return np.sqrt(np.mean((found - expected) ** 2, axis=0) / np.mean(expected**2, axis=0)).max()
 
 

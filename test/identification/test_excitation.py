@@ -1,4 +1,4 @@
-"""The motion that `excite` makes, and the way into a motion that `play` takes."""
+"""The motion that `excite` makes, and the approach that `play` adds."""
 
 import numpy as np
 import pytest
@@ -47,7 +47,7 @@ def test_it_is_smooth_and_periodic_from_rest_to_rest():
     assert not np.allclose(x, mb.excite(robot, duration=12, every=0.001, seed=1).x)
 
 
-def test_it_tells_more_than_a_pick_and_place_cycle():
+def test_it_determines_more_than_a_pick_and_place_cycle():
     robot = robot_named("delta")
     cycle = pick_and_place(robot.coordinates, robot.home_coordinates, 0.6, 0.305, 0.025, 0.1)
     times = np.arange(10_000) * 0.001
@@ -71,7 +71,7 @@ def without_task():
     return mb.load(design.urdf())
 
 
-def test_surplus_actuators_agree_along_it_and_on_the_way_to_it():
+def test_redundant_actuators_agree_along_it_and_on_the_way_to_it():
     robot = without_task()
     motion = mb.excite(robot, duration=2)
     assert motion.coordinates == robot.actuators
@@ -82,7 +82,7 @@ def test_surplus_actuators_agree_along_it_and_on_the_way_to_it():
     np.testing.assert_allclose(waypoints.points[0, 0], far[robot.mechanism.actuated], atol=1e-4)
 
 
-def test_the_way_in_is_gentle_and_has_a_run_up():
+def test_the_approach_is_slow_and_has_a_ramp():
     robot, times = robot_named("delta"), np.arange(100) * 0.01
     points = np.stack(sway(np.array([0.2, 0, -0.75]), 0.05, times + 0.1), axis=1)
     waypoints, first = approached(robot, robot.home, robot.coordinates, times, points)

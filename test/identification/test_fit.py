@@ -24,7 +24,7 @@ from support.families import delta, random_design
 from support.snippets import BOB_INERTIA, pendulum, two_link_arm
 
 
-def assert_possible(robot):
+def assert_physically_consistent(robot):
     for inertia in robot.mechanism.links.values():
         least, middle, greatest = np.linalg.eigvalsh(inertia.rotational)
         assert inertia.mass > 0 or inertia.is_zero
@@ -43,7 +43,7 @@ def test_a_robot_under_feedback_is_predicted_within_one_percent(name):
     # A command that is held for a step acts half a step after it was recorded.
     assert found.delay == pytest.approx(-0.0005, abs=1e-4)
     assert not found.warnings
-    assert_possible(mb.load(found.urdf))
+    assert_physically_consistent(mb.load(found.urdf))
 
 
 def test_the_deviations_tell_how_wrong_the_values_are():
@@ -69,7 +69,9 @@ def test_what_the_recording_cannot_tell_stays_as_described():
 
 def test_efforts_that_no_body_needs_still_give_a_possible_one():
     times, positions, efforts = (part[::5] for part in good_log("delta"))
-    assert_possible(mb.load(mb.identify(robot_named("delta"), (times, positions, -efforts)).urdf))
+    assert_physically_consistent(
+        mb.load(mb.identify(robot_named("delta"), (times, positions, -efforts)).urdf)
+    )
 
 
 def test_a_tool_that_the_description_forgot():
@@ -80,7 +82,7 @@ def test_a_tool_that_the_description_forgot():
     assert fitted(found, "arm1", "mass").fitted == pytest.approx(1.4, rel=0.2)
 
 
-def test_idle_spins_stay_exact():
+def test_idle_degrees_of_freedom_stay_exact():
     robot = mb.load(delta(ball_joints=True).urdf(frames=3))
     truth = mb.load(real_urdf(robot))
     found = mb.identify(robot, measured(exact_log(truth, excitation("delta"))))
@@ -89,7 +91,7 @@ def test_idle_spins_stay_exact():
     assert mb.load(found.urdf).warnings == robot.warnings == []
 
 
-def test_surplus_actuators_may_strain_against_each_other():
+def test_redundant_actuators_may_have_internal_forces():
     robot = mb.load(delta((0.35,) * 4).urdf())
     truth, motion = mb.load(real_urdf(robot)), excitation("delta")
     times, positions, efforts = exact_log(truth, motion)
@@ -97,9 +99,9 @@ def test_surplus_actuators_may_strain_against_each_other():
     moves = [
         feedforward.actuators_along(motion.x, 0 * motion.x + axis, motion.x) for axis in np.eye(3)
     ]
-    strains = np.linalg.svd(np.stack([each.velocities for each in moves], axis=1))[2][:, -1]
-    strains *= np.sign(strains[:, :1])
-    found = mb.identify(robot, measured((times, positions, efforts + 10 * strains)))
+    internal = np.linalg.svd(np.stack([each.velocities for each in moves], axis=1))[2][:, -1]
+    internal *= np.sign(internal[:, :1])
+    found = mb.identify(robot, measured((times, positions, efforts + 10 * internal)))
     assert prediction_error(found.urdf, truth) < 0.01
     assert not found.warnings
 

@@ -184,7 +184,7 @@ def test_a_bag_in_which_each_drive_publishes_on_its_own(tmp_path):
     assert_reads(write_bag(tmp_path / "bag", own), (times[1:], ramps, ramps + np.arange(3)))
 
 
-def test_bags_that_will_not_do(tmp_path):
+def test_bags_that_are_refused(tmp_path):
     def refusal(path, topic="/joint_states"):
         with pytest.raises(ValueError, match=path.name) as raised:
             read_recording(robot_named("delta"), path, topic)
@@ -218,7 +218,7 @@ def test_bags_that_will_not_do(tmp_path):
         (lambda t, x, e: (t, x), "three arrays"),
     ],
 )
-def test_logs_that_will_not_do(change, message):
+def test_logs_that_are_refused(change, message):
     with pytest.raises(ValueError, match=message):
         mb.identify(robot_named("delta"), change(*good_log("delta")))
 

@@ -30,7 +30,7 @@ def test_random_mechanisms_with_springs_friction_and_rotors(family):
 
 
 @pytest.mark.parametrize("name", ["delta_ball_joints/", "delta4", "irsbot2"])
-def test_idle_spins_surplus_actuators_and_redundant_constraints(name):
+def test_idle_dofs_redundant_actuators_and_redundant_constraints(name):
     robot = robot_named(name)
     assert_agrees(robot, robot.coordinates, 0.1)
 

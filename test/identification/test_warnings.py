@@ -69,7 +69,7 @@ def test_one_effort_is_off_by_a_factor(factor, message):
         (lambda x, e: (x * [1, 0.9], e), "positions' scale", -0.1),
     ],
 )
-def test_a_fault_that_the_masses_take_up_is_named(change, message, amount):
+def test_a_fault_that_the_masses_absorb_is_named(change, message, amount):
     times, positions, efforts = (part[:5000:2] for part in good_log("irsbot2"))
     (warning,) = mb.identify(robot_named("irsbot2"), (times, *change(positions, efforts))).warnings
     assert message in warning

@@ -132,7 +132,7 @@ def disagreements(t, x, rate):
     agreement = RateCheck({"x_vel": "x", "z_vel": "z"})
     for start in range(0, len(t), 7):
         part = {name: column[start : start + 7] for name, column in columns.items()}
-        agreement.watch(Chunk([0] * len(part["t"]), part))
+        agreement.add(Chunk([0] * len(part["t"]), part))
     return list(agreement.disagreements())
 
 
