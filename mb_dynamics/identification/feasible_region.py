@@ -43,15 +43,10 @@ class FeasibleRegion:
                 raise ValueError(f"the lower bound of {name}, {lower:g}, is not below {upper:g}")
 
         # The constrained values are the coordinates, the joint positions and the margins.
-        ranges = [
-            self._range_of(name, *bounds.get(name, (-inf, inf))) for name in (*names, *joints)
-        ]
-        margins = self._constrained(solver.home[None], self._at_rest(solver.home[None]))[
-            0, -_MARGINS:
-        ]
-        self._limits = np.transpose(
-            [*ranges, *((_LEAST_MARGIN * margin, inf) for margin in margins)]
-        )
+        home, unbounded = solver.home[None], (-inf, inf)
+        margins = self._constrained(home, self._at_rest(home))[0, -_MARGINS:]
+        ranges = [self._range_of(name, *bounds.get(name, unbounded)) for name in (*names, *joints)]
+        self._limits = np.transpose(ranges + [(_LEAST_MARGIN * margin, inf) for margin in margins])
         box, reach = self._limits[:, : len(names)], _FARTHEST * solver.coordinates.scale
         nearest = np.clip(solver.home, *box)
         box[:] = np.clip([nearest - reach, nearest + reach], *box)
@@ -160,10 +155,8 @@ class FeasibleRegion:
         steps = np.vstack([np.diag(self.half_range), -np.diag(self.half_range)])
         if all(len(self._along_ray(pose, whole)) for pose in (home, *(home + 0.3 * steps))):
             return home
-        middle = points.min(axis=0) + self.half_range
-        return np.asarray(
-            points[np.linalg.norm((points - middle) / self.half_range, axis=1).argmin()]
-        )
+        offsets = (points - (points.min(axis=0) + self.half_range)) / self.half_range
+        return np.asarray(points[np.linalg.norm(offsets, axis=1).argmin()])
 
 
 @jit

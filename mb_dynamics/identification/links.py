@@ -95,7 +95,7 @@ def _link(name: str, body: int, pose: Pose, inertia: Inertia, regressor: Regress
 
 
 def _keeping_balance(idle: int) -> NDArray[np.bool_]:
-    """Mark the parameters that keep a link balanced about its idle axes. A single one is z."""
+    """Mark the parameters that keep a link balanced. A single idle axis is the link's last axis."""
     along_last_axis = (MASS, CENTER.stop - 1, STRETCHES[-1])
     return np.isin(range(BODY_SIZE), (range(BODY_SIZE), along_last_axis, MASS)[min(idle, 2)])
 

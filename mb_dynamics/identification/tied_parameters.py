@@ -1,4 +1,4 @@
-"""Ties the parameters of links and joints that are identical in several limbs."""
+"""Finds the links that are identical in several limbs, so that their parameters can be tied."""
 
 from collections.abc import Sequence
 
