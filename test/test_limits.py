@@ -9,8 +9,8 @@ from lxml import etree
 
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
-from mb_dynamics.cli.recordings import read_recording
-from mb_dynamics.report.movement import violations
+from mb_dynamics.cli.recordings import read_history
+from mb_dynamics.report.positions import violations
 from support import robot_named
 
 DURATION, TRAVEL = 0.3, np.array([0.1, 0.05, -0.08])
@@ -56,7 +56,7 @@ def complaints(urdf, times, motion, tmp_path, capsys):
     assert main(["torques", str(path), str(table), "-o", str(tmp_path / "efforts.csv")]) == 0
     found = dict.fromkeys(("node", "shortest_duration"), "")
     found["torques"] = capsys.readouterr().err
-    found["report"] = "".join(violations(read_recording(robot, str(table), None, 0.0)))
+    found["report"] = "".join(violations(read_history(robot, str(table), None, 0.0)))
     try:
         timing = mb.shortest_duration(robot, *motion, times)
         if timing.duration > times[-1]:

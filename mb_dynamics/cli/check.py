@@ -27,13 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    found = findings(robot)
+    found = summary(robot)
     with whole_or_nothing(arguments.output, arguments.robot) as file:
         text = json.dumps(found, indent=2) if arguments.json else "\n".join(_lines(found, robot))
         print(text, file=file)
 
 
-def findings(robot: Robot) -> dict[str, Any]:
+def summary(robot: Robot) -> dict[str, Any]:
     freedoms, mechanism, topology = robot.freedoms, robot.mechanism, Topology(robot.mechanism)
     modes = [robot.home, *robot.assembly.other_modes]
     return {

@@ -11,10 +11,10 @@ from mb_dynamics.cli.motions import MotionReader, follow, joined, set_points
 from mb_dynamics.cli.schedule import Schedule
 from mb_dynamics.core.errors import listing
 from mb_dynamics.dynamics.feedforward import Feedforward
-from mb_dynamics.report.charts import evenly
+from mb_dynamics.report.charts import evenly_spaced_rows
 from mb_dynamics.report.energy import energy_mismatch
-from mb_dynamics.report.recording import CommandedMotion, JointHistory, of_motion
-from mb_dynamics.report.replay import first_departure, with_efforts
+from mb_dynamics.report.recording import CommandedMotion, JointHistory, history_of_motion
+from mb_dynamics.report.replay import first_mismatch, with_efforts
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
@@ -23,7 +23,7 @@ _OF_SIMULATION = {"energy": "N m", "loop_gap": "m"}  # the table reader spells t
 _WIDEST_GAP = 5e-4  # relative to the robot's size
 
 
-def read_recording(
+def read_history(
     robot: Robot, path: str, efforts: str | None, friction_velocity: float
 ) -> JointHistory:
     """`efforts` is the file that a simulation was run with."""
@@ -58,7 +58,7 @@ def _motion(robot: Robot, table: Table, friction_velocity: float) -> JointHistor
     # The page may be sent to others, so leave local directories out of it.
     cautions = [text.replace(table.path, Path(table.path).name) for text in reader.warnings()]
     times = rows.columns.get(ELAPSED, rows.columns["t"])
-    recording = of_motion(robot, times, commanded, actuators)
+    recording = history_of_motion(robot, times, commanded, actuators)
     return replace(recording, origin=f"{origin}.", cautions=cautions + recording.cautions)
 
 
@@ -82,8 +82,10 @@ def _simulation(robot: Robot, table: Table, efforts: str | None) -> JointHistory
         wrenches={link: np.array([row[link] for row in wrenches]) for link in wrenches[0]},
     )
     reason = energy_mismatch(recording)
-    if not reason and (time := first_departure(recording, schedule)) is not None:
-        tried = f"{Path(efforts).name} does not reproduce it" if efforts else "it is no free motion"
+    if not reason and (time := first_mismatch(recording, schedule)) is not None:
+        tried = (
+            f"{Path(efforts).name} does not reproduce it" if efforts else "it is not a free motion"
+        )
         reason = f"from {time:g} s on, {tried}. Pass report the same --efforts as simulate"
     if not reason:
         return with_efforts(recording, schedule)
@@ -107,7 +109,7 @@ def _playback(robot: Robot, table: Table) -> JointHistory:
 
 def _require_closed_loops(robot: Robot, rows: Chunk, path: str) -> None:
     system, positions = robot.system, rows.stack(robot.joints)
-    for row in evenly(len(positions), 100):
+    for row in evenly_spaced_rows(len(positions), 100):
         if (gap := system.at(positions[row]).loop_gap) > _WIDEST_GAP * system.size:
             raise ValueError(
                 f"{path}:{rows.lines[row]}: these positions leave a loop of {robot.name} open by "

@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from mb_dynamics.cli.output import say, warn, whole_or_nothing
-from mb_dynamics.cli.recordings import read_recording
+from mb_dynamics.cli.recordings import read_history
 from mb_dynamics.report.default_motion import default_recording
 from mb_dynamics.report.document import document
-from mb_dynamics.report.gif import as_gif, pictures
-from mb_dynamics.report.movement import violations
+from mb_dynamics.report.gif import as_gif, render_frames
+from mb_dynamics.report.positions import violations
 from mb_dynamics.report.scene import Scene, View
 from mb_dynamics.solver.robot import Robot
 
@@ -35,12 +35,12 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         raise ValueError(f"report cannot write {suffix}; name a FILE.html or a FILE.gif")
     with whole_or_nothing(output, motion, efforts, arguments.robot) as file:
         if motion:
-            recording = read_recording(robot, motion, efforts, arguments.friction_velocity)
+            recording = read_history(robot, motion, efforts, arguments.friction_velocity)
         else:
             recording = default_recording(robot, arguments.friction_velocity)
         scene = Scene(recording, arguments.view)
         if suffix == ".gif":
-            file.buffer.write(as_gif(list(pictures(scene, _GIF_SIZE))))  # type: ignore[attr-defined]
+            file.buffer.write(as_gif(list(render_frames(scene, _GIF_SIZE))))  # type: ignore[attr-defined]
         else:
             file.write(document(recording, scene))
     if not motion:

@@ -18,7 +18,7 @@ from mb_dynamics.controller.model import (
     solve_at,
     solve_joints,
 )
-from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic, note
+from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic, diagnose
 from mb_dynamics.controller.settings import Settings
 from mb_dynamics.controller.spaces import convert_space
 from mb_dynamics.core.arrays import Integers
@@ -93,9 +93,9 @@ def can_hold(checker: Checker, space: int) -> bool:
     fill(trial.points[space, ACCELERATION], 0.0)
     is_solved = solve(model, trial, space) == SUCCESS
     for actuator, bounds in enumerate(model.bounds):
-        effort = trial.outcomes[space, EFFORT, actuator] if is_solved else inf
+        effort = trial.outputs[space, EFFORT, actuator] if is_solved else inf
         if overshoot(effort, -bounds.effort, bounds.effort) > 0:
-            note(checker.violation, Problem.CANNOT_HOLD, 0, actuator, effort, bounds.effort)
+            diagnose(checker.violation, Problem.CANNOT_HOLD, 0, actuator, effort, bounds.effort)
             return False
     return True
 
@@ -184,20 +184,20 @@ def _check_instant(checker: Checker, motion: Spline, time: int) -> tuple[int, fl
     model, trial, violation = checker.model, checker.trial, checker.violation
     space, status = solve_at(model, trial, motion, time)
     if status != SUCCESS:
-        note(violation, Problem.UNSOLVED, time, 0, float(status), 0.0)
+        diagnose(violation, Problem.UNSOLVED, time, 0, float(status), 0.0)
         return space, inf
-    margin, min_margin = trial.outcomes[space, MARGIN, 0], checker.settings.min_singularity_margin
+    margin, min_margin = trial.outputs[space, MARGIN, 0], checker.settings.min_singularity_margin
     if margin < min_margin:
-        note(violation, Problem.NEAR_SINGULARITY, time, 0, margin, min_margin)
+        diagnose(violation, Problem.NEAR_SINGULARITY, time, 0, margin, min_margin)
         return space, inf
 
-    peak, outcome = 0.0, trial.outcomes[space]
+    peak, outcome = 0.0, trial.outputs[space]
     for joint, bounds in enumerate(model.bounds):
         demand = outcome[POSITION, joint], outcome[VELOCITY, joint], outcome[EFFORT, joint]
         peak = _raise_peak(violation, peak, time, joint, bounds, demand)
         offset = trial.points[space, POSITION, joint] - outcome[POSITION, joint]
         if space == ACTUATOR_SPACE and abs(offset) > _CONSISTENCY_TOLERANCE:
-            note(violation, Problem.INCONSISTENT, time, joint, offset, _CONSISTENCY_TOLERANCE)
+            diagnose(violation, Problem.INCONSISTENT, time, joint, offset, _CONSISTENCY_TOLERANCE)
             return space, inf
     if solve_joints(model, trial, space):
         positions = port(model.joint_outputs, model.joint_ports[POSITION])
@@ -218,12 +218,12 @@ def _raise_peak(
     limit = bounds.upper if position > bounds.upper else bounds.lower
     is_leaving = abs(velocity) > _ZERO_VELOCITY and (velocity > 0) == (position > bounds.upper)
     if peak < inf and is_leaving and overshoot(position, bounds.lower, bounds.upper) > 0:
-        note(violation, Problem.POSITION_LIMIT, time, joint, position, limit)
+        diagnose(violation, Problem.POSITION_LIMIT, time, joint, position, limit)
         return inf
     if abs(velocity) > peak * bounds.velocity:
         peak = abs(velocity) / bounds.velocity
-        note(violation, Problem.VELOCITY_LIMIT, time, joint, velocity, bounds.velocity)
+        diagnose(violation, Problem.VELOCITY_LIMIT, time, joint, velocity, bounds.velocity)
     if abs(effort) > peak * bounds.effort:
         peak = abs(effort) / bounds.effort
-        note(violation, Problem.EFFORT_LIMIT, time, joint, effort, bounds.effort)
+        diagnose(violation, Problem.EFFORT_LIMIT, time, joint, effort, bounds.effort)
     return peak

@@ -20,10 +20,10 @@ from mb_dynamics.trajectory.spline import (
     VELOCITY,
 )
 
-#: The rows of `KernelMemory.outcomes` after position, velocity and acceleration, and the output
+#: The rows of `KernelMemory.outputs` after position, velocity and acceleration, and the output
 #: port of each row. The singularity margin is in the first column of its row.
 EFFORT, MARGIN = 3, 4
-OUTCOME_PORTS = (*ACTUATOR_PORTS, "margin")
+OUTPUT_PORTS = (*ACTUATOR_PORTS, "margin")
 
 
 class SpaceKernel:
@@ -59,7 +59,7 @@ class Model(NamedTuple):
     #: The time from which each payload applies, in ascending order. An unused row has NEVER.
     payload_times: Integers
     payloads: Floats
-    #: The spans of `OUTCOME_PORTS`, and of the joints' positions and velocities.
+    #: The spans of `OUTPUT_PORTS`, and of the joints' positions and velocities.
     ports: Integers
     joint_ports: Integers
     #: The kernels' load input: the external wrench, and scratch for the current payload.
@@ -83,7 +83,7 @@ class KernelMemory(NamedTuple):
     states: Floats
     points: Floats
     #: The efforts kernel's outputs, with a row for each port and a column for each actuator.
-    outcomes: Floats
+    outputs: Floats
     #: The state of the joints' kernel.
     joint_states: Floats
 
@@ -102,7 +102,7 @@ def solve(model: Model, memory: KernelMemory, space: int) -> int:
         model.outputs,
     )
     for row in range(len(model.ports) if status == SUCCESS else 0):
-        copy_into(memory.outcomes[space, row], port(model.outputs, model.ports[row]))
+        copy_into(memory.outputs[space, row], port(model.outputs, model.ports[row]))
     return status
 
 
@@ -129,7 +129,7 @@ def forward_dynamics(model: Model, memory: KernelMemory, efforts: Floats) -> boo
     """
     count, point, inertia = len(efforts), memory.points[ACTUATOR_SPACE], model.inertia
     x, v, accelerations = point[POSITION], point[VELOCITY], point[ACCELERATION][:count]
-    outcome, state = memory.outcomes[ACTUATOR_SPACE], memory.states[ACTUATOR_SPACE]
+    outcome, state = memory.outputs[ACTUATOR_SPACE], memory.states[ACTUATOR_SPACE]
     address, columns = model.spaces[ACTUATOR_SPACE].address, model.mass_columns
     if solve(model, memory, ACTUATOR_SPACE) != SUCCESS or fill_mass_columns(
         address, state, x, v, accelerations, model.load, model.outputs, columns
@@ -178,7 +178,7 @@ def copy_memory(target: KernelMemory, source: KernelMemory) -> None:
     for space in range(2):
         copy_into(target.states[space], source.states[space])
         copy_rows(target.points[space], source.points[space])
-        copy_rows(target.outcomes[space], source.outcomes[space])
+        copy_rows(target.outputs[space], source.outputs[space])
         copy_into(target.joint_states[space], source.joint_states[space])
 
 

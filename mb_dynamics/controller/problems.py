@@ -125,7 +125,7 @@ class Diagnostic:
 
 
 @inner
-def note(
+def diagnose(
     report: Diagnostic, problem: int, time: int, joint: int, value: float, limit: float
 ) -> None:
     report.problem, report.time, report.joint = problem, time, joint
@@ -135,7 +135,7 @@ def note(
 
 @inner
 def copy_diagnostic(report: Diagnostic, cause: Diagnostic) -> None:
-    note(report, cause.problem, cause.time, cause.joint, cause.value, cause.limit)
+    diagnose(report, cause.problem, cause.time, cause.joint, cause.value, cause.limit)
 
 
 def explain(report: Diagnostic, joints: Sequence[str]) -> str:

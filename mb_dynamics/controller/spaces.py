@@ -19,12 +19,12 @@ def convert_space(model: Model, memory: KernelMemory, space: int, orders: int) -
     With `orders` = 1 only the position is matched; with 3, the velocity and acceleration too.
     """
     if space == TASK_SPACE:
-        copy_rows(memory.points[ACTUATOR_SPACE], memory.outcomes[TASK_SPACE, :3])
+        copy_rows(memory.points[ACTUATOR_SPACE], memory.outputs[TASK_SPACE, :3])
         return solve(model, memory, ACTUATOR_SPACE) == SUCCESS
 
     point = memory.points[TASK_SPACE]
     if model.spaces[TASK_SPACE].is_actuators:  # which may be redundant
-        copy_rows(point, memory.outcomes[ACTUATOR_SPACE, :3])
+        copy_rows(point, memory.outputs[ACTUATOR_SPACE, :3])
         return solve(model, memory, TASK_SPACE) == SUCCESS
     for order in range(VELOCITY, len(point)):
         fill(point[order], 0.0)
@@ -60,8 +60,8 @@ def _match_position(model: Model, memory: KernelMemory) -> bool:
 
 @inner
 def _residual_norm(memory: KernelMemory) -> float:
-    target, norm = memory.outcomes[ACTUATOR_SPACE, POSITION], 0.0
-    for actuator, position in enumerate(memory.outcomes[TASK_SPACE, POSITION]):
+    target, norm = memory.outputs[ACTUATOR_SPACE, POSITION], 0.0
+    for actuator, position in enumerate(memory.outputs[TASK_SPACE, POSITION]):
         norm = max(norm, abs(target[actuator] - position))
     return norm
 
@@ -76,14 +76,14 @@ def _find_jacobian(model: Model, memory: KernelMemory) -> bool:
         velocity[axis] = 0.0
         if status != SUCCESS:
             return False
-        copy_into(model.jacobian[axis], memory.outcomes[TASK_SPACE, VELOCITY])
+        copy_into(model.jacobian[axis], memory.outputs[TASK_SPACE, VELOCITY])
     return solve(model, memory, TASK_SPACE) == SUCCESS
 
 
 @inner
 def _find_step(model: Model, memory: KernelMemory, order: int) -> float:
-    for actuator, target in enumerate(memory.outcomes[ACTUATOR_SPACE, order]):
-        model.jacobian[-1, actuator] = target - memory.outcomes[TASK_SPACE, order, actuator]
+    for actuator, target in enumerate(memory.outputs[ACTUATOR_SPACE, order]):
+        model.jacobian[-1, actuator] = target - memory.outputs[TASK_SPACE, order, actuator]
     return solve_least_squares(model.jacobian, model.normal)
 
 

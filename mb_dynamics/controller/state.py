@@ -18,10 +18,10 @@ from mb_dynamics.trajectory.spline import Spline, SplineTiming
 SUPERVISOR_SLOTS, LOOP_SLOTS = (0, 1), (2, 3)
 LOOP_KNOTS = 2
 
-#: The indices of `Controller.reports`. CAUSE is the cause of the event being handled, and
+#: The indices of `Controller.diagnostics`. CAUSE is the cause of the event being handled, and
 #: ESCALATION that of a further fault while one is latched.
 CAUSE, FAULT, ESCALATION, INTERRUPTION, BAD_STATE, BAD_REFERENCE, BAD_WRENCH, CLIPPED = range(8)
-REPORT_KINDS = 8
+DIAGNOSTIC_KINDS = 8
 
 
 class ControllerState:
@@ -91,9 +91,9 @@ class Motions(NamedTuple):
 
 @by_reference
 class Reference(NamedTuple):
-    track: ActiveMotion
+    active: ActiveMotion
     motions: Motions
-    pose: KernelMemory
+    memory: KernelMemory
 
 
 class StreamState:
@@ -213,7 +213,7 @@ class Observer(NamedTuple):
     axes: Sequence[ActuatorMonitor]
     history: History
     #: The estimated positions, solved at rest.
-    pose: KernelMemory
+    memory: KernelMemory
 
 
 class Goal:
@@ -250,12 +250,12 @@ class OutputFlags:
     #: The positions and the velocities.
     motion: bool
     #: Whether any command has been sent, so that the last one can be repeated or amended.
-    ever: bool
+    has_commanded: bool
 
 
 @by_reference
 class Output(NamedTuple):
-    fresh: OutputFlags
+    flags: OutputFlags
     #: Each has the rows POSITION, VELOCITY and OUTPUT_EFFORT.
     reference: Floats
     command: Floats
@@ -279,7 +279,7 @@ class Controller(NamedTuple):
     set_point: Floats
     observer: Observer
     goals: Goals
-    reports: Sequence[Diagnostic]
+    diagnostics: Sequence[Diagnostic]
     output: Output
 
 

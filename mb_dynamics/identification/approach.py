@@ -18,7 +18,7 @@ _SHORTEST_APPROACH, _PAUSE, _SHORTEST_RAMP, _LONGEST_RAMP = 1.0, 0.25, 0.01, 0.5
 _APPROACH_POINTS = 100
 
 
-def approached(
+def with_approach(
     robot: Robot, pose: Floats, names: Sequence[str], times: Floats, points: Floats
 ) -> tuple[Waypoints, int]:
     """Return a trajectory from the joint positions `pose`, and the index of `points[0]` in it.

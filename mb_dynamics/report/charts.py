@@ -84,7 +84,7 @@ def side_by_side(figures: Sequence[Element], kind: str = "") -> Element:
     return tag("div", f"charts {kind}".strip(), *figures)
 
 
-def evenly(count: int, most: int) -> Integers:
+def evenly_spaced_rows(count: int, most: int) -> Integers:
     """Return at most `most` evenly spaced rows out of `count`, including the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 

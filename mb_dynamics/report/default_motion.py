@@ -10,7 +10,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.dynamics.feedforward import Feedforward
-from mb_dynamics.report.recording import CommandedMotion, JointHistory, of_motion
+from mb_dynamics.report.recording import CommandedMotion, JointHistory, history_of_motion
 from mb_dynamics.report.replay import STEP, with_efforts
 from mb_dynamics.report.units import ANGULAR, units_of
 from mb_dynamics.simulation.simulator import Simulator
@@ -53,7 +53,7 @@ def default_recording(robot: Robot, friction_velocity: float = 0.0) -> JointHist
             no_load = np.zeros((_ROWS, 6)), np.zeros(_ROWS)
             command = CommandedMotion(names, x, v, a, *no_load, friction_velocity)
             actuators = copy(feedforward).actuators_along(x, v, a)
-            cycle = of_motion(robot, np.linspace(0, 1, _ROWS), command, actuators)
+            cycle = history_of_motion(robot, np.linspace(0, 1, _ROWS), command, actuators)
             if _is_clear(cycle, names):
                 return _fastest(partial(_time_scaled, feedforward, cycle, command), shortest, what)
         except MechanismError as error:

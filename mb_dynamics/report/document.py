@@ -16,7 +16,7 @@ from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.report.energy import energy
 from mb_dynamics.report.markup import Section, caution, html, not_shown, note, tag
 from mb_dynamics.report.motors import motors
-from mb_dynamics.report.movement import positions, violations
+from mb_dynamics.report.positions import positions, violations
 from mb_dynamics.report.reactions import reactions
 from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.scene import AMBIENT, LIGHT, Scene

@@ -23,7 +23,7 @@ _SUPERSAMPLING = 2
 _GRID, _SHADOW = (220, 226, 232), (234, 236, 239)
 
 
-def pictures(scene: Scene, size: tuple[int, int]) -> Iterator[Image]:
+def render_frames(scene: Scene, size: tuple[int, int]) -> Iterator[Image]:
     """Yield the frames of one loop, at the scene's speed or faster if there would be too many."""
     start, end = scene.times[[0, -1]]
     count = round((end - start) / scene.speed * _FRAMES_PER_SECOND)

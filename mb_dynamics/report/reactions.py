@@ -14,7 +14,14 @@ from mb_dynamics.dynamics.link_wrenches import LinkWrenches, about
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.report.charts import Series, chart, color, evenly, extremes, side_by_side
+from mb_dynamics.report.charts import (
+    Series,
+    chart,
+    color,
+    evenly_spaced_rows,
+    extremes,
+    side_by_side,
+)
 from mb_dynamics.report.markup import NO_EFFORTS, Section, caution, not_shown, note, table, tile
 from mb_dynamics.report.recording import JointHistory, rms, without_noise
 from mb_dynamics.report.units import quantity
@@ -68,7 +75,7 @@ def _sampled_rows(efforts: Floats) -> Integers:
     """Return all rows or, for a long motion, evenly spaced rows and those where an effort peaks."""
     most = max(_MAX_ROWS // 4 // max(efforts.shape[1], 1), 2)
     peaks = [extremes([effort], most) for effort in efforts.T]
-    return np.unique(np.concatenate([evenly(len(efforts), _MAX_ROWS), *peaks]))
+    return np.unique(np.concatenate([evenly_spaced_rows(len(efforts), _MAX_ROWS), *peaks]))
 
 
 def _balances(
@@ -141,7 +148,7 @@ def _table(
 ) -> Iterator[Element]:
     first_cut = len(recording.robot.mechanism.joints)
     # The extra rows at the peaks would bias the RMS, so it uses only the evenly spaced rows.
-    is_even = np.isin(rows, evenly(len(recording.times), _MAX_ROWS))
+    is_even = np.isin(rows, evenly_spaced_rows(len(recording.times), _MAX_ROWS))
     times, lines = recording.times[rows[is_even]], []
     for joint, name in enumerate(names):
         cells = [name + " (cut)" * (joint >= first_cut)]

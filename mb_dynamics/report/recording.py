@@ -9,7 +9,7 @@ from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.dynamics.set_points import ActuatorMotion
 from mb_dynamics.kinematics.kinematics import Kinematics
-from mb_dynamics.report.charts import evenly
+from mb_dynamics.report.charts import evenly_spaced_rows
 from mb_dynamics.solver.robot import Robot
 
 _MAX_RETRIES = 10
@@ -62,7 +62,7 @@ class JointHistory:
     def known_rows(self, most: int) -> Integers:
         """Return at most `most` evenly spaced rows among those in which all joints are known."""
         known = np.flatnonzero(np.isfinite(self.positions).all(axis=1))
-        return known[evenly(len(known), most)]
+        return known[evenly_spaced_rows(len(known), most)]
 
 
 def rms(times: Floats, values: Floats) -> float:
@@ -78,7 +78,7 @@ def without_noise(table: Floats, floor: float | Floats) -> Floats:
     return np.where(np.nanmax(np.abs(table), axis=0) < floor, 0.0 * table, table) + 0.0
 
 
-def of_motion(
+def history_of_motion(
     robot: Robot, times: Floats, set_points: CommandedMotion, actuators: ActuatorMotion
 ) -> JointHistory:
     """Solve for all joints, leaving `origin` empty. Rows where that fails keep their efforts."""

@@ -8,7 +8,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.dynamics.set_points import ActuatorMotion
-from mb_dynamics.report.charts import evenly
+from mb_dynamics.report.charts import evenly_spaced_rows
 from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.simulation.simulator import Simulator
 
@@ -29,7 +29,7 @@ class Loads(Protocol):
     def advance(self, simulator: Simulator, start: float, end: float, longest: float) -> None: ...
 
 
-def first_departure(recording: JointHistory, loads: Loads) -> float | None:
+def first_mismatch(recording: JointHistory, loads: Loads) -> float | None:
     """Return the time of the first row from which these loads do not reproduce the next row."""
     robot, times, velocities = recording.robot, recording.times, recording.velocities
     scale = robot.system.joint_scale
@@ -46,7 +46,7 @@ def first_departure(recording: JointHistory, loads: Loads) -> float | None:
 
     # The file does not say whether it was integrated with fixed or with adaptive steps.
     integrators = (Simulator(robot), STEP), (Simulator(robot, tolerance=1e-10), np.inf)
-    for row in evenly(len(changes), _MAX_CHECKS):
+    for row in evenly_spaced_rows(len(changes), _MAX_CHECKS):
         if not any(reproduces(row, *integrator) for integrator in integrators):
             return float(times[row])
     return None

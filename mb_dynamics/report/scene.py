@@ -11,7 +11,7 @@ from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.design.appearance import LINK_COLOR, shapes_of, sketches_of
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import X_AXIS, Z_AXIS, Pose, frame_along, unit
-from mb_dynamics.report.charts import evenly
+from mb_dynamics.report.charts import evenly_spaced_rows
 from mb_dynamics.report.recording import JointHistory
 from mb_dynamics.report.solids import coarsened, transformed, triangles_of, tube
 from mb_dynamics.solver.robot import Robot
@@ -71,7 +71,7 @@ class Scene:
         #: The floor's grid, as (lines, 2 ends, 3).
         self.grid: Floats = grid - middle
         if task := robot.mechanism.task:
-            configurations = map(self.system.at, self.positions[evenly(len(rows), 600)])
+            configurations = map(self.system.at, self.positions[evenly_spaced_rows(len(rows), 600)])
             path = np.array([each.pose(LinkFrame(task.link)).position for each in configurations])
             triangles = tube(path, size / 500)
             self.parts.append(ColoredMesh(self.system.joint_count, _PATH_COLOR, triangles))
@@ -88,7 +88,7 @@ class Scene:
         for part in self.parts:
             points = part.triangles.reshape(-1, 3)
             tips.append((part.body, points[np.unique((points @ directions).argmax(axis=0))]))
-        frames = map(self.poses, self.positions[evenly(len(self.times), 60)])
+        frames = map(self.poses, self.positions[evenly_spaced_rows(len(self.times), 60)])
         found = [transformed(poses[body], points) for poses in frames for body, points in tips]
         return np.vstack(found or [np.zeros(3)])
 

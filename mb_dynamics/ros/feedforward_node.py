@@ -1,6 +1,6 @@
 """The lifecycle node that turns references into efforts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from threading import Event
@@ -12,6 +12,7 @@ from std_srvs.srv import Trigger
 
 from mb_dynamics.controller import modes
 from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.settings import Tuning
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.ros.feedforward.control_loop import ControlLoop
 from mb_dynamics.ros.feedforward.exchange import EFFORT_COMMAND
@@ -105,7 +106,7 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
     def _configure(self) -> None:
         values = self._options.values
         robot, self._robot = self._robot or load_robot(self, values, _DESCRIPTION_TIMEOUT), None
-        _require_compatible(values, robot)
+        _checked_tunings(values, robot)
         self.get_logger().info(f"preparing {robot.name}; the first time, compiling takes a while")
         loop = ControlLoop(self, robot, values)
         self._parts = _Configured(loop, Requests(self, loop, self._status), Display(self, loop))
@@ -151,14 +152,14 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         if not self._parts:
             return
         loop = self._parts.loop
-        _require_compatible(new, loop.robot)
+        tunings = _checked_tunings(new, loop.robot)
         if new.payload_mass != old.payload_mass:
             try:
                 self._parts.requests.carry(Payload(new.payload_mass), 0)
             except ValueError as error:
                 raise ValueError(f"parameter payload_mass is refused: {error}") from None
         new.write_to(loop.supervisor.controller.checker.settings)
-        loop.supervisor.set_tunings(new.tunings_for(loop.robot))
+        loop.supervisor.set_tunings(tunings)
 
     def _on_reset_fault(self, request: Any, response: Any) -> Any:
         response.success, response.message = True, "there is no fault"
@@ -175,7 +176,7 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
             response.success = not present.has(modes.AT_FAULT)
             response.message = f"the state is {present.state}"
             if not response.success:
-                response.message = f"{why}; the fault is: {loop.supervisor.fault_in(present)}"
+                response.message = f"{why}; the fault is: {loop.supervisor.describe_fault(present)}"
         return response
 
     def _has_work(self) -> bool:
@@ -192,10 +193,10 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         self._status.update()
 
 
-def _require_compatible(values: FeedforwardParameters, robot: Robot) -> None:
-    values.tunings_for(robot)
+def _checked_tunings(values: FeedforwardParameters, robot: Robot) -> Sequence[Tuning]:
     if values.payload_mass and not robot.mechanism.task:
         raise ValueError("parameter payload_mass needs a task link to carry it; set task")
+    return values.tunings_for(robot)
 
 
 def _require_limits(robot: Robot) -> None:

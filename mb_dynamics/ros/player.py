@@ -25,7 +25,7 @@ from trajectory_msgs.msg import JointTrajectory
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.core.parameters import values_from
-from mb_dynamics.identification.approach import approached
+from mb_dynamics.identification.approach import with_approach
 from mb_dynamics.ros.startup.environment import udp_only
 from mb_dynamics.ros.startup.parameters import RobotParameters
 from mb_dynamics.ros.transport.conversions import trajectory_message, values_of
@@ -90,7 +90,7 @@ class Player:
 
     def send(self, names: Sequence[str], times: Floats, points: Floats) -> float:
         """Wait until the node has accepted the motion, and return the seconds until it starts."""
-        waypoints, first = approached(self.robot, self._pose(), names, times, points)
+        waypoints, first = with_approach(self.robot, self._pose(), names, times, points)
         self._await_readiness()
         message = trajectory_message(waypoints, self._new_request())
         self._is_running = True

@@ -134,14 +134,14 @@ class Cell:
 
     @property
     def fault(self):
-        return self.supervisor.fault_in(self.supervisor.snapshot())
+        return self.supervisor.describe_fault(self.supervisor.snapshot())
 
     def recorded(self, since=0):
         """The true positions and velocities, the efforts, and the commanded positions."""
         return np.swapaxes(self.rows[since:], 0, 1)
 
     def report(self, kind):
-        return self.supervisor.explain(self.controller.reports[kind])
+        return self.supervisor.explain(self.controller.diagnostics[kind])
 
     def outcome(self, goal):
         outcome, reason = self.supervisor.outcome(goal)
@@ -202,7 +202,7 @@ class Cell:
     def _poll(self, is_idle):
         call(poll, self._shared, self._shared_mailbox, is_idle)
         output = self.controller.output
-        if output.fresh.efforts or output.fresh.motion:
+        if output.flags.efforts or output.flags.motion:
             self._on_the_way.append((self.time + self.delay * MS, output.command.copy()))
         is_enabled = modes.has_trait(self.controller.state.mode, modes.ENABLES)
         self.enabled_at = self.time if is_enabled else None

@@ -8,7 +8,7 @@ import mb_dynamics as mb
 from mb_dynamics.controller.modes import Event, Mode
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.state import BAD_WRENCH
-from mb_dynamics.controller.supervision.payloads import carry
+from mb_dynamics.controller.supervision.payloads import admit_payload
 
 XYZ, HOME = ["x", "y", "z"], np.array([0, 0, -0.75])
 TRAVEL = np.array([0.6, -0.3, 0.2])
@@ -159,7 +159,7 @@ def test_a_payload_that_cannot_be_held_is_refused_and_nothing_moves():
     cell = Cell("delta")
     for stamp in (0, cell.now + 10**7):
         with pytest.raises(ValueError, match=r"250 kg.*motor1 needs an effort of -3\d\d.*of 160"):
-            carry(cell.supervisor, mb.Payload(250.0), stamp)
+            admit_payload(cell.supervisor, mb.Payload(250.0), stamp)
     cell.send_wrench([0, 0, -2500, 0, 0, 0])
     assert "to hold it at rest, motor1 needs" in cell.report(BAD_WRENCH)
     cell.run(0.1)
@@ -169,7 +169,7 @@ def test_a_payload_that_cannot_be_held_is_refused_and_nothing_moves():
 def test_a_payload_that_is_not_there_does_not_throw_the_robot():
     cell = Cell("delta")
     start = cell.positions
-    carry(cell.supervisor, mb.Payload(100.0), 0)
+    admit_payload(cell.supervisor, mb.Payload(100.0), 0)
     cell.run(0.3)
     assert np.abs(cell.recorded()[0] - start).max() < 0.1
     assert np.abs(cell.velocities).max() < 0.01

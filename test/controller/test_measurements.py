@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from controller.cell import DRIVEN, SECOND, Cell, off_path, scaled
+from controller.cell import DRIVEN, MS, SECOND, Cell, off_path, scaled
 from controller.flaws import chained, changed, coarse, frozen, late, lost, scaled_velocity
 
 import mb_dynamics as mb
@@ -248,6 +248,24 @@ def test_velocities_that_contradict_the_positions_are_not_used(factor):
     assert np.abs(cell.velocities).max() < 1e-3
     assert cell.outcome(goal) == "finished"
     assert "contradict its positions" in cell.report(BAD_STATE)
+
+
+def test_wrong_velocities_are_also_found_from_a_driver_that_is_slower_than_the_node():
+    cell = Cell(
+        "delta", trigger="timer", link=lambda state: [state] * (state.stamp % (4 * MS) == 0)
+    )
+    assert in_mid_move(cell, states(scaled_velocity, 0.0))[1] < 0.05
+    assert "contradict its positions" in cell.report(BAD_STATE)
+
+
+def test_good_velocities_stay_in_use_after_a_gap_in_a_fast_move():
+    cell = Cell("delta")
+    goal = cell.move(TRAVEL[:3], 0.2)
+    cell.run(0.055)
+    states(lost, 90)(cell)
+    cell.run(0.3)
+    assert cell.outcome(goal) == "finished"
+    assert not cell.controller.diagnostics[BAD_STATE].count
 
 
 @pytest.mark.parametrize("seconds", [0.7, 5.0, 60.0])

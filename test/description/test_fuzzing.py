@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 import mb_dynamics as mb
-from mb_dynamics.cli.check import findings
+from mb_dynamics.cli.check import summary
 from mb_dynamics.description.writing import standalone_urdf
 from support.families import four_bar
 from support.snippets import arm, pendulum, pinned_arm, urdf
@@ -65,7 +65,7 @@ def test_a_damaged_description_is_refused_or_checked_and_exported(sample):
         except mb.DescriptionError:
             continue
         loaded += 1
-        json.dumps(findings(robot), allow_nan=False)
+        json.dumps(summary(robot), allow_nan=False)
         exported = mb.load(standalone_urdf(robot.urdf, robot.mechanism))
         assert (exported.mobility, exported.actuators) == (robot.mobility, robot.actuators)
     assert 0 < loaded < TRIES

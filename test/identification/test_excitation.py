@@ -5,7 +5,7 @@ import pytest
 from identification.recordings import exact_log, excitation, good_fit, measured, real
 
 import mb_dynamics as mb
-from mb_dynamics.identification.approach import approached
+from mb_dynamics.identification.approach import with_approach
 from mb_dynamics.identification.excitation import Excitation
 from mb_dynamics.trajectory.pick_place import pick_and_place
 from mb_dynamics.trajectory.spline import SECOND
@@ -77,7 +77,7 @@ def test_redundant_actuators_agree_along_it_and_on_the_way_to_it():
     assert motion.coordinates == robot.actuators
     points = np.stack([motion.x, motion.v, motion.a], axis=1)
     far = robot.positions_at(robot.actuators[:3], [0.5, -0.3, 0.1])
-    waypoints, _ = approached(robot, far, robot.actuators, motion.times, points)
+    waypoints, _ = with_approach(robot, far, robot.actuators, motion.times, points)
     mb.Feedforward(robot).along(*waypoints.points.swapaxes(0, 1))  # which refuses disagreement
     np.testing.assert_allclose(waypoints.points[0, 0], far[robot.mechanism.actuated], atol=1e-4)
 
@@ -85,7 +85,7 @@ def test_redundant_actuators_agree_along_it_and_on_the_way_to_it():
 def test_the_approach_is_slow_and_has_a_ramp():
     robot, times = robot_named("delta"), np.arange(100) * 0.01
     points = np.stack(sway(np.array([0.2, 0, -0.75]), 0.05, times + 0.1), axis=1)
-    waypoints, first = approached(robot, robot.home, robot.coordinates, times, points)
+    waypoints, first = with_approach(robot, robot.home, robot.coordinates, times, points)
     assert np.array_equal(waypoints.points[first:-1], points)
     assert not waypoints.points[[0, -1], 1:].any()
     way = robot.positions_at(robot.coordinates, waypoints.points[0, 0]) - robot.home

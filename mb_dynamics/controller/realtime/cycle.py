@@ -43,7 +43,7 @@ def poll(controller: Controller, mailbox: Mailbox, is_idle: bool) -> bool:
 
     Call it after each message, and with `is_idle` when no message is waiting.
     """
-    fresh = controller.output.fresh
+    fresh = controller.output.flags
     fresh.reference = fresh.efforts = fresh.motion = False
     if is_idle:
         handle(controller, mailbox)
@@ -56,7 +56,7 @@ def poll(controller: Controller, mailbox: Mailbox, is_idle: bool) -> bool:
 @inner
 def step(controller: Controller, time: int) -> None:
     """Run the cycle for the instant `time`, and mark the outputs that must be published."""
-    state, track = controller.state, controller.reference.track
+    state, track = controller.state, controller.reference.active
     advance_time(controller, time)
     drop_stale_wrench(controller)
     _advance_reference(controller)
@@ -75,7 +75,7 @@ def step(controller: Controller, time: int) -> None:
 
     if has_trait(state.mode, COMMANDS):
         command(controller)
-    elif state.mode == Mode.FAULT_RELEASED and controller.output.fresh.ever:
+    elif state.mode == Mode.FAULT_RELEASED and controller.output.flags.has_commanded:
         follow_measurement(controller)
     if is_streamed(controller.reference):
         guard_stream(controller)
@@ -84,7 +84,7 @@ def step(controller: Controller, time: int) -> None:
 @inner
 def _advance_reference(controller: Controller) -> None:
     reference, output, now = controller.reference, controller.output, controller.state.now
-    if not reference.track.exists:
+    if not reference.active.exists:
         return
     if not advance(reference, controller.checker, now):
         # There is no path left to brake along.
@@ -92,11 +92,11 @@ def _advance_reference(controller: Controller) -> None:
         drop_wrench(controller)
         fire(controller, Event.LOSS_OF_CONTROL, Problem.UNSOLVED)
         advance(reference, controller.checker, now)
-    outcome = reference.pose.outcomes[reference.track.space]
+    outcome = reference.memory.outputs[reference.active.space]
     copy_into(output.reference[POSITION], outcome[POSITION])
     copy_into(output.reference[VELOCITY], outcome[VELOCITY])
     copy_into(output.reference[OUTPUT_EFFORT], outcome[EFFORT])
-    output.fresh.reference = True
+    output.flags.reference = True
 
 
 @inner
@@ -123,11 +123,11 @@ def _react_to_measurement(controller: Controller) -> None:
 @inner
 def _yield_to_contact(controller: Controller) -> None:
     """Move the held position with the measured one, but only towards `yield_end`."""
-    track, observer = controller.reference.track, controller.observer
+    track, observer = controller.reference.active, controller.observer
     held = controller.reference.motions.knots[track.slot, 0, POSITION]
     for actuator, axis in enumerate(observer.axes):
         low, high = min(held[actuator], axis.yield_end), max(held[actuator], axis.yield_end)
-        measured = observer.pose.outcomes[ACTUATOR_SPACE, POSITION, actuator]
+        measured = observer.memory.outputs[ACTUATOR_SPACE, POSITION, actuator]
         held[actuator] = min(max(measured, low), high)
     track.generation += 1
 

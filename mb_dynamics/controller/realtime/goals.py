@@ -3,14 +3,14 @@
 from enum import IntEnum, auto
 
 from mb_dynamics.controller.modes import Mode
-from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic, note
+from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic, diagnose
 from mb_dynamics.controller.realtime.observer import AT_REST, tracking_error
 from mb_dynamics.controller.realtime.stuck_sensor import constant_for, may_be_stuck
 from mb_dynamics.controller.state import Controller, Goals
 from mb_dynamics.core.jit import inner
 from mb_dynamics.trajectory.spline import NEVER, SECOND
 
-MOST_GOALS = 1024
+MAX_GOALS = 1024
 
 # The robot must stay within the tolerance this long, so that swinging through is no arrival.
 _DWELL_TIME = SECOND // 50
@@ -30,13 +30,13 @@ def open_goal(goals: Goals, start: int, end: int, timeout: int, is_stop: bool) -
     """Add a goal and return its number. Earlier goals must be reached by a trajectory's `start`."""
     counts = goals.counts
     for number in range(counts.settled, counts.opened):
-        earlier = goals.goals[number % MOST_GOALS]
+        earlier = goals.goals[number % MAX_GOALS]
         if earlier.outcome == Outcome.PENDING and not is_stop:
             earlier.deadline = min(earlier.deadline, start)
             if earlier.end > start:
-                note(goals.causes[number % MOST_GOALS], Problem.REPLACED, start, 0, 0.0, 0.0)
+                diagnose(goals.causes[number % MAX_GOALS], Problem.REPLACED, start, 0, 0.0, 0.0)
                 earlier.outcome = Outcome.ABORTED.value
-    goal = goals.goals[counts.opened % MOST_GOALS]
+    goal = goals.goals[counts.opened % MAX_GOALS]
     goal.end, goal.deadline, goal.is_stop = end, end + timeout, is_stop
     goal.outcome = Outcome.PENDING.value
     counts.opened += 1
@@ -47,10 +47,10 @@ def open_goal(goals: Goals, start: int, end: int, timeout: int, is_stop: bool) -
 def abort_goals(goals: Goals, cause: Diagnostic) -> None:
     """Abort all pending goals, except that a stop request does not abort an earlier stop."""
     for number in range(goals.counts.settled, goals.counts.opened):
-        goal = goals.goals[number % MOST_GOALS]
+        goal = goals.goals[number % MAX_GOALS]
         is_kept = goal.is_stop and cause.problem == Problem.STOP_REQUESTED
         if goal.outcome == Outcome.PENDING and not is_kept:
-            copy_diagnostic(goals.causes[number % MOST_GOALS], cause)
+            copy_diagnostic(goals.causes[number % MAX_GOALS], cause)
             goal.outcome = Outcome.ABORTED.value
 
 
@@ -75,7 +75,7 @@ def update_goals(controller: Controller) -> None:
 
     grace_time = 2 * controller.checker.settings.state_timeout
     while counts.settled < counts.opened:
-        row = counts.settled % MOST_GOALS
+        row = counts.settled % MAX_GOALS
         goal = goals.goals[row]
         is_measured = measured_until >= goal.end
         has_dwelt = now - counts.on_target_since >= _DWELL_TIME or now >= goal.deadline
@@ -93,7 +93,7 @@ def update_goals(controller: Controller) -> None:
             problem = Problem.NOT_AT_REST if goal.is_stop else Problem.NOT_ARRIVED
             problem = problem if is_measured else Problem.NOT_SEEN
             error, tuning = abs(tracking_error(controller, worst)), controller.tunings[worst]
-            note(goals.causes[row], problem, now, worst, error, tuning.goal_tolerance)
+            diagnose(goals.causes[row], problem, now, worst, error, tuning.goal_tolerance)
             goal.outcome = Outcome.ABORTED.value
         else:
             return

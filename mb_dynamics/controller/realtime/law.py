@@ -2,7 +2,7 @@
 
 from mb_dynamics.controller.model import EFFORT, clip, saturate
 from mb_dynamics.controller.modes import Mode
-from mb_dynamics.controller.problems import Problem, note
+from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.observer import record_command, solve_estimate, tracking_error
 from mb_dynamics.controller.realtime.position_command import command_positions, is_measurement_valid
 from mb_dynamics.controller.realtime.reference import look_ahead
@@ -30,13 +30,13 @@ def command(controller: Controller) -> None:
     settings = checker.settings
     source, space = checker.trial, look_ahead(controller.reference, checker, now + settings.lead)
     if is_floating(controller):
-        source, space = controller.observer.pose, ACTUATOR_SPACE
+        source, space = controller.observer.memory, ACTUATOR_SPACE
     elif space < 0:
-        source, space = controller.reference.pose, controller.reference.track.space
+        source, space = controller.reference.memory, controller.reference.active.space
 
     for actuator, tuning in enumerate(controller.tunings):
         estimate, axis = controller.observer.estimates[actuator], controller.observer.axes[actuator]
-        model = source.outcomes[space, EFFORT, actuator]
+        model = source.outputs[space, EFFORT, actuator]
         unsaturated = (
             settings.feedforward_scale * model
             + tuning.kp * tracking_error(controller, actuator)
@@ -46,15 +46,17 @@ def command(controller: Controller) -> None:
         effort = clip(unsaturated, min(model, 0.0), max(model, 0.0), tuning.max_feedback)
         effort = saturate(effort, checker.model.bounds[actuator])
         if effort != unsaturated:
-            note(controller.reports[CLIPPED], Problem.CLIPPED, now, actuator, unsaturated, effort)
+            diagnose(
+                controller.diagnostics[CLIPPED], Problem.CLIPPED, now, actuator, unsaturated, effort
+            )
             axis.saturated_for += settings.period
         else:
             axis.saturated_for = max(axis.saturated_for - settings.period // 2, 0)
         output.command[OUTPUT_EFFORT, actuator] = effort
     command_positions(controller, is_floating(controller))
     copy_into(output.command[VELOCITY], output.reference[VELOCITY])
-    output.fresh.efforts = output.fresh.motion = output.fresh.ever = True
-    copy_into(output.planned, source.outcomes[space, ACCELERATION])
+    output.flags.efforts = output.flags.motion = output.flags.has_commanded = True
+    copy_into(output.planned, source.outputs[space, ACCELERATION])
     record_command(controller, output.planned, output.command[OUTPUT_EFFORT])
 
 
@@ -64,11 +66,11 @@ def last_command(controller: Controller) -> None:
     checker, output, reference = controller.checker, controller.output, controller.reference
     drop_wrench(controller)
     if is_measurement_valid(controller) and solve_estimate(controller):
-        gravity = controller.observer.pose.outcomes[ACTUATOR_SPACE, EFFORT]
+        gravity = controller.observer.memory.outputs[ACTUATOR_SPACE, EFFORT]
     else:
-        gravity = reference.pose.outcomes[reference.track.space, EFFORT]
+        gravity = reference.memory.outputs[reference.active.space, EFFORT]
     scale = checker.settings.feedforward_scale if checker.settings.exit_with_gravity else 0.0
     for actuator, bounds in enumerate(checker.model.bounds):
         output.command[OUTPUT_EFFORT, actuator] = saturate(scale * gravity[actuator], bounds)
     fill(output.command[VELOCITY], 0.0)
-    output.fresh.efforts = output.fresh.motion = True
+    output.flags.efforts = output.flags.motion = True

@@ -3,7 +3,7 @@
 from math import isfinite, isinf, nan
 
 from mb_dynamics.controller.modes import COMMANDS, has_trait
-from mb_dynamics.controller.problems import Problem, note
+from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.scheduling import JITTER, request_cycle, skip_state
 from mb_dynamics.controller.state import BAD_STATE, Controller, CycleSchedule, Sample
 from mb_dynamics.core.arrays import Floats, Integers
@@ -42,7 +42,7 @@ def take_state(
         if columns[actuator] >= 0 and (not isfinite(point[POSITION, actuator]) or isinf(velocity)):
             problem = Problem.NOT_FINITE
     if problem != Problem.NONE:
-        note(controller.reports[BAD_STATE], problem, controller.state.now, 0, value, 0.0)
+        diagnose(controller.diagnostics[BAD_STATE], problem, controller.state.now, 0, value, 0.0)
         skip_state(controller, last.interval, problem != Problem.OUT_OF_ORDER)
         return
 

@@ -69,7 +69,7 @@ def _check_measurement(controller: Controller, actuator: int) -> None:
         observer.dead_reckoned[actuator].position - observer.estimates[actuator].position
     )
     if axis.outliers >= _PERSISTENCE:
-        outlier = controller.reports[BAD_STATE]
+        outlier = controller.diagnostics[BAD_STATE]
         fire_for(controller, event, outlier.problem, outlier.joint, outlier.value, 0.0)
     elif age > timeout:
         fire_for(controller, event, Problem.STALE_MEASUREMENT, actuator, age / SECOND, 0.0)

@@ -11,7 +11,7 @@ from math import isnan, nan
 from mb_dynamics.compiler.signature import SUCCESS
 from mb_dynamics.controller.model import copy_memory, forward_dynamics, select_payload, solve
 from mb_dynamics.controller.modes import COMMANDS, Mode, has_trait
-from mb_dynamics.controller.problems import Problem, note
+from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.delay import max_sample_age
 from mb_dynamics.controller.realtime.history import append, predict
 from mb_dynamics.controller.realtime.stuck_sensor import may_be_stuck, update_statistics
@@ -44,6 +44,8 @@ _ZERO_VELOCITY = 1e-9
 _VELOCITY_LAG, _DISTURBANCE_LAG, _COMPARISON_LAG = 0.002, 0.2, 0.1
 # Seconds by which a stamp may be off, and by which a measured velocity may lag.
 _STAMP_JITTER, _FILTER_LAG = 0.002, 0.005
+# Over a longer gap between samples, in seconds, the trapezoidal rule misses the travel.
+_LONGEST_INTERVAL = 0.02
 
 
 @inner
@@ -92,7 +94,7 @@ def record_command(controller: Controller, planned: Floats, efforts: Floats) -> 
     """Record the accelerations that `efforts` will cause. The feedforward was for `planned`."""
     observer, checker = controller.observer, controller.checker
     settings, reference = checker.settings, controller.output.reference
-    copy_memory(checker.trial, observer.pose)
+    copy_memory(checker.trial, observer.memory)
     point, lead = checker.trial.points[ACTUATOR_SPACE], settings.lead / SECOND
     for actuator, dead_reckoned in enumerate(observer.dead_reckoned):
         point[POSITION, actuator] = dead_reckoned.position + lead * dead_reckoned.velocity
@@ -150,12 +152,12 @@ def solve_estimate(controller: Controller) -> bool:
     Doing this in every cycle tracks the assembly mode, however the robot is moved.
     """
     model, observer = controller.checker.model, controller.observer
-    point = observer.pose.points[ACTUATOR_SPACE]
+    point = observer.memory.points[ACTUATOR_SPACE]
     for actuator, estimate in enumerate(observer.estimates):
         point[POSITION, actuator] = estimate.position
         point[VELOCITY, actuator] = point[ACCELERATION, actuator] = 0.0
     select_payload(model, controller.state.now)
-    return solve(model, observer.pose, ACTUATOR_SPACE) == SUCCESS
+    return solve(model, observer.memory, ACTUATOR_SPACE) == SUCCESS
 
 
 @inner
@@ -228,13 +230,20 @@ def _check_velocity(controller: Controller, actuator: int) -> None:
     observer, axis = controller.observer, controller.observer.axes[actuator]
     sample, last = observer.samples[actuator], observer.accepted[actuator]
     elapsed = (sample.time - last.time) / SECOND
-    if 0 < elapsed <= 2 * controller.checker.settings.period:
+    if 0 < elapsed <= max(2 * controller.checker.settings.period / SECOND, _LONGEST_INTERVAL):
         travel = sample.position - last.position - elapsed * (sample.velocity + last.velocity) / 2
         axis.travel_residual += travel - axis.travel_residual * min(elapsed / _COMPARISON_LAG, 1.0)
     allowed = controller.tunings[actuator].max_position_jump + abs(sample.velocity) * _FILTER_LAG
     if abs(axis.travel_residual) > allowed:
         axis.travel_residual = sample.velocity = nan
-        note(controller.reports[BAD_STATE], Problem.WRONG_VELOCITY, sample.time, actuator, 0.0, 0.0)
+        diagnose(
+            controller.diagnostics[BAD_STATE],
+            Problem.WRONG_VELOCITY,
+            sample.time,
+            actuator,
+            0.0,
+            0.0,
+        )
 
 
 @inner
@@ -256,7 +265,9 @@ def _is_outlier(controller: Controller, actuator: int, position: float, velocity
         problem, innovation = Problem.VELOCITY_JUMP, sample.velocity - velocity
         allowed = speed + bounds.velocity / 2
     if abs(innovation) > allowed:
-        note(controller.reports[BAD_STATE], problem, sample.time, actuator, innovation, allowed)
+        diagnose(
+            controller.diagnostics[BAD_STATE], problem, sample.time, actuator, innovation, allowed
+        )
         return True
     return False
 

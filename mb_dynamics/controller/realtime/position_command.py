@@ -44,7 +44,7 @@ def follow_measurement(controller: Controller) -> None:
             speed = _CATCH_UP * controller.checker.model.bounds[actuator].velocity
             last, step = positions[actuator], speed * max(controller.state.elapsed, 0) / SECOND
             positions[actuator] = clip(near, last, last, step)
-            controller.output.fresh.motion = True
+            controller.output.flags.motion = True
 
 
 @inner
@@ -57,7 +57,7 @@ def would_jump(controller: Controller) -> bool:
         step = abs(measured - controller.output.command[POSITION, actuator])
         has_gains = tuning.kp != 0 or tuning.kd != 0
         if step > tuning.goal_tolerance and not has_gains and _has_jumped(controller):
-            return controller.output.fresh.ever
+            return controller.output.flags.has_commanded
     return False
 
 
@@ -72,5 +72,5 @@ def is_measurement_valid(controller: Controller) -> bool:
 @inner
 def _has_jumped(controller: Controller) -> bool:
     causes = (Problem.POSITION_JUMP, Problem.MEASUREMENT_UNSOLVED)
-    reports = controller.reports
+    reports = controller.diagnostics
     return reports[FAULT].problem in causes or reports[ESCALATION].problem in causes

@@ -21,14 +21,14 @@ from mb_dynamics.trajectory import spline
 from mb_dynamics.trajectory.spline import ACCELERATION, NEVER, POSITION, SECOND, Spline
 
 #: A preview is renewed this often, and whenever the motion changes.
-RENEWAL = SECOND // 50
+PREVIEW_PERIOD = SECOND // 50
 
 # The stop starts this long after the next preview is due, so that several in a row may be lost.
 _RESERVE = SECOND // 10
 # The first point lies this far back, for a receiver whose clock is a little behind.
 _LEAD_IN = SECOND // 100
 _PATH_ROWS, _STOP_ROWS = 120, 30
-MOST_ROWS = 1 + _PATH_ROWS + _STOP_ROWS
+MAX_ROWS = 1 + _PATH_ROWS + _STOP_ROWS
 
 
 @by_reference
@@ -43,10 +43,10 @@ class Preview(NamedTuple):
 
 def new_preview(controller: Controller) -> Preview:
     return Preview(
-        np.zeros(MOST_ROWS, dtype=np.int64),
-        np.zeros((MOST_ROWS, EFFORT + 1, len(controller.tunings))),
+        np.zeros(MAX_ROWS, dtype=np.int64),
+        np.zeros((MAX_ROWS, EFFORT + 1, len(controller.tunings))),
         record(spline.SplineTiming),
-        duplicate(controller.reference.pose),
+        duplicate(controller.reference.memory),
     )
 
 
@@ -59,20 +59,20 @@ def write_preview(controller: Controller, preview: Preview) -> int:
         return 0
     if not has_trait(controller.state.mode, COMMANDS):
         return _write_standstill(controller, preview)
-    motions, slot, timing = reference.motions, reference.track.slot, preview.timing
+    motions, slot, timing = reference.motions, reference.active.slot, preview.timing
     original = motions.timings[slot]
     timing.count, timing.delay = original.count, original.delay
     timing.stop_start, timing.stop_duration = original.stop_start, original.stop_duration
     motion = Spline(motions.times[slot], motions.spaces[slot], motions.knots[slot], timing)
 
-    step = max(checker.settings.period, (RENEWAL + _RESERVE) // _PATH_ROWS)
-    count = max((RENEWAL + _RESERVE) // step, 2)
+    step = max(checker.settings.period, (PREVIEW_PERIOD + _RESERVE) // _PATH_ROWS)
+    count = max((PREVIEW_PERIOD + _RESERVE) // step, 2)
     # Beyond its last point, a stream has not been checked.
     while count > 1 and is_streamed(reference):
         if _can_continue(controller, preview, motion, now + (count - 1) * step):
             break
         count //= 2
-    copy_memory(preview.memory, reference.pose)
+    copy_memory(preview.memory, reference.memory)
     for row in range(count):
         if not _write_row(controller, preview, motion, row + 1, now + row * step):
             return 0
@@ -96,7 +96,7 @@ def write_preview(controller: Controller, preview: Preview) -> int:
 def _can_continue(controller: Controller, preview: Preview, motion: Spline, time: int) -> bool:
     """Return whether the motion is within the limits until `time`, and can stop from there."""
     checker = controller.checker
-    copy_memory(checker.trial, controller.reference.pose)
+    copy_memory(checker.trial, controller.reference.memory)
     if not can_follow(checker, motion, controller.state.now, time, False):
         return False
     copy_memory(preview.memory, checker.trial)
@@ -114,11 +114,11 @@ def _write_row(
         return False
     preview.times[row] = time
     for order in range(ACCELERATION + 1):
-        copy_into(preview.rows[row, order], preview.memory.outcomes[space, order])
+        copy_into(preview.rows[row, order], preview.memory.outputs[space, order])
     copy_memory(trial, preview.memory)
     space, status = solve_at(model, trial, motion, time + settings.lead)
     for actuator, bounds in enumerate(model.bounds):
-        effort = settings.feedforward_scale * trial.outcomes[space, EFFORT, actuator]
+        effort = settings.feedforward_scale * trial.outputs[space, EFFORT, actuator]
         preview.rows[row, EFFORT, actuator] = saturate(effort, bounds)
     return status == SUCCESS
 

@@ -32,7 +32,7 @@ def has_stream(slot: int, timing: spline.SplineTiming) -> bool:
 
 @inner
 def is_streamed(reference: Reference) -> bool:
-    return has_stream(reference.track.slot, reference.motions.timings[reference.track.slot])
+    return has_stream(reference.active.slot, reference.motions.timings[reference.active.slot])
 
 
 @inner
@@ -40,12 +40,12 @@ def at_rest_from(reference: Reference) -> int:
     """Return the time at which the reference comes to rest. It is NEVER for any running stream."""
     if is_streamed(reference):
         return NEVER
-    return spline.rest_time(motion_in(reference.motions, reference.track.slot))
+    return spline.rest_time(motion_in(reference.motions, reference.active.slot))
 
 
 @inner
 def is_braking(reference: Reference, now: int) -> bool:
-    has_stop = reference.motions.timings[reference.track.slot].stop_start != NEVER
+    has_stop = reference.motions.timings[reference.active.slot].stop_start != NEVER
     return has_stop and now < at_rest_from(reference)
 
 
@@ -58,8 +58,8 @@ def runs_trajectory(reference: Reference, now: int) -> bool:
 @inner
 def look_ahead(reference: Reference, checker: Checker, time: int) -> int:
     """Solve the motion at `time` in `checker.trial`. Return its space, or -1 on failure."""
-    copy_memory(checker.trial, reference.pose)
-    motion = motion_in(reference.motions, reference.track.slot)
+    copy_memory(checker.trial, reference.memory)
+    motion = motion_in(reference.motions, reference.active.slot)
     space, status = solve_at(checker.model, checker.trial, motion, time)
     return space if status == SUCCESS else -1
 
@@ -67,36 +67,36 @@ def look_ahead(reference: Reference, checker: Checker, time: int) -> int:
 @inner
 def advance(reference: Reference, checker: Checker, now: int) -> bool:
     """Move the reference to its set-point at `now`. Return whether that could be solved."""
-    track, space = reference.track, look_ahead(reference, checker, now)
+    track, space = reference.active, look_ahead(reference, checker, now)
     if space < 0:
         return False
-    copy_memory(reference.pose, checker.trial)
+    copy_memory(reference.memory, checker.trial)
     if track.in_both_spaces or space != track.space:
-        track.in_both_spaces = convert_space(checker.model, reference.pose, space, 1)
+        track.in_both_spaces = convert_space(checker.model, reference.memory, space, 1)
     track.space = space
     # Checks start from this configuration, so the passive joints must be up to date.
     for each in range(2):
         if each == space or track.in_both_spaces:
-            solve_joints(checker.model, reference.pose, each)
+            solve_joints(checker.model, reference.memory, each)
     return True
 
 
 @inner
 def brake(reference: Reference, checker: Checker, now: int) -> None:
     """Stop along the path of the present motion."""
-    track = reference.track
+    track = reference.active
     if now < at_rest_from(reference) and not is_braking(reference, now):
-        plan_stop(checker, reference.pose, motion_in(reference.motions, track.slot), now)
+        plan_stop(checker, reference.memory, motion_in(reference.motions, track.slot), now)
         use_slot(track, track.slot)
 
 
 @inner
 def hold_position(reference: Reference) -> None:
     """Hold the last position from now on, without decelerating."""
-    track = reference.track
+    track = reference.active
     slot = spare_slot(track)
     spline.hold(
-        motion_in(reference.motions, slot), track.space, reference.pose.points[track.space, 0]
+        motion_in(reference.motions, slot), track.space, reference.memory.points[track.space, 0]
     )
     use_slot(track, slot)
 
@@ -105,8 +105,8 @@ def hold_position(reference: Reference) -> None:
 def restart_at(reference: Reference, checker: Checker, memory: KernelMemory) -> None:
     """Hold a configuration that has been solved at rest in actuator space."""
     # Measurements of redundant actuators disagree slightly, and the reference must be consistent.
-    copy_into(memory.points[ACTUATOR_SPACE, POSITION], memory.outcomes[ACTUATOR_SPACE, POSITION])
-    reference.track.in_both_spaces = convert_space(checker.model, memory, ACTUATOR_SPACE, 1)
-    copy_memory(reference.pose, memory)
-    reference.track.space = ACTUATOR_SPACE
+    copy_into(memory.points[ACTUATOR_SPACE, POSITION], memory.outputs[ACTUATOR_SPACE, POSITION])
+    reference.active.in_both_spaces = convert_space(checker.model, memory, ACTUATOR_SPACE, 1)
+    copy_memory(reference.memory, memory)
+    reference.active.space = ACTUATOR_SPACE
     hold_position(reference)

@@ -96,7 +96,7 @@ def _handle_event(controller: Controller, request: Request) -> None:
 
 @inner
 def _follow(controller: Controller, request: Request) -> None:
-    track, timeout = controller.reference.track, controller.checker.settings.goal_timeout
+    track, timeout = controller.reference.active, controller.checker.settings.goal_timeout
     request.granted = (
         controller.state.now <= request.start
         and request.generation == track.generation

@@ -5,7 +5,7 @@ from math import isfinite
 from mb_dynamics.controller.checking import can_follow, can_stop
 from mb_dynamics.controller.model import copy_memory
 from mb_dynamics.controller.modes import REFUSED, Event, next_mode
-from mb_dynamics.controller.problems import Problem, copy_diagnostic, note
+from mb_dynamics.controller.problems import Problem, copy_diagnostic, diagnose
 from mb_dynamics.controller.realtime.goals import abort_goals
 from mb_dynamics.controller.realtime.reference import is_braking, is_streamed, spare_slot, use_slot
 from mb_dynamics.controller.realtime.transitions import STREAM_PAUSE, fire
@@ -31,26 +31,26 @@ def take_reference(
     if _is_admissible(controller, time, point):
         if given <= ACCELERATION:
             _estimate_acceleration(controller, space, time, point)
-        slot = spare_slot(reference.track)
+        slot = spare_slot(reference.active)
         if _plan_blend(controller, motion_in(reference.motions, slot), space, time, point):
-            note(controller.reports[CAUSE], Problem.STREAM_TOOK_OVER, now, 0, 0.0, 0.0)
-            abort_goals(controller.goals, controller.reports[CAUSE])
+            diagnose(controller.diagnostics[CAUSE], Problem.STREAM_TOOK_OVER, now, 0, 0.0, 0.0)
+            abort_goals(controller.goals, controller.diagnostics[CAUSE])
             fire(controller, Event.STREAM, Problem.NONE)
-            use_slot(reference.track, slot)
+            use_slot(reference.active, slot)
             stream.valid_at = time
             copy_rows(controller.set_point, point)
             return
-    copy_diagnostic(controller.reports[BAD_REFERENCE], controller.checker.violation)
+    copy_diagnostic(controller.diagnostics[BAD_REFERENCE], controller.checker.violation)
 
 
 @inner
 def guard_stream(controller: Controller) -> None:
     """Stop when the stream stalls, or in the last cycle from which a stop is within the limits."""
     reference, checker, now = controller.reference, controller.checker, controller.state.now
-    motion = motion_in(reference.motions, reference.track.slot)
+    motion = motion_in(reference.motions, reference.active.slot)
     if now - controller.stream.valid_at > checker.settings.reference_timeout:
         fire(controller, Event.STOP, Problem.STALE_REFERENCE)
-    elif not can_stop(checker, reference.pose, motion, now + checker.settings.period):
+    elif not can_stop(checker, reference.memory, motion, now + checker.settings.period):
         fire(controller, Event.STOP, Problem.CANNOT_STOP)
 
 
@@ -74,14 +74,14 @@ def _is_admissible(controller: Controller, time: int, point: Floats) -> bool:
         for number in row:
             if not isfinite(number):
                 problem = Problem.NOT_FINITE
-    note(checker.violation, problem, state.now, 0, value, STREAM_PAUSE / SECOND)
+    diagnose(checker.violation, problem, state.now, 0, value, STREAM_PAUSE / SECOND)
     return problem == Problem.NONE
 
 
 @inner
 def _estimate_acceleration(controller: Controller, space: int, time: int, point: Floats) -> None:
     reference, previous = controller.reference, controller.set_point
-    if is_streamed(reference) and space == reference.motions.spaces[reference.track.slot, 0]:
+    if is_streamed(reference) and space == reference.motions.spaces[reference.active.slot, 0]:
         elapsed = (time - controller.stream.valid_at) / SECOND
         for axis in range(point.shape[1]):
             change = point[VELOCITY, axis] - previous[VELOCITY, axis]
@@ -94,18 +94,18 @@ def _plan_blend(
     controller: Controller, motion: Spline, space: int, time: int, point: Floats
 ) -> bool:
     """Write a quintic from the reference to the set-point's path, and check its feasibility."""
-    track, checker = controller.reference.track, controller.checker
+    track, checker = controller.reference.active, controller.checker
     now, start, end = controller.state.now, motion.knots[0], motion.knots[1]
-    copy_memory(checker.trial, controller.reference.pose)
+    copy_memory(checker.trial, controller.reference.memory)
     if space != track.space and not convert_space(checker.model, checker.trial, track.space, 3):
-        note(checker.violation, Problem.UNSOLVED, now, 0, 0.0, 0.0)
+        diagnose(checker.violation, Problem.UNSOLVED, now, 0, 0.0, 0.0)
         return False
     spline.extrapolate(point, (now - time) / SECOND, end)
     copy_rows(start, checker.trial.points[space] if track.exists else end)
     for axis in range(checker.model.spaces[space].width):
         jump = abs(end[POSITION, axis] - start[POSITION, axis])
         if jump > checker.settings.max_reference_jump:
-            note(checker.violation, Problem.REFERENCE_JUMP, now, 0, jump, 0.0)
+            diagnose(checker.violation, Problem.REFERENCE_JUMP, now, 0, jump, 0.0)
             return False
 
     horizon = max(now + checker.settings.reference_smoothing, time)
@@ -114,4 +114,4 @@ def _plan_blend(
     motion.spaces[0] = motion.spaces[1] = space
     spline.restart(motion, 2)
     is_feasible = can_follow(checker, motion, now, horizon, False)
-    return is_feasible and can_stop(checker, controller.reference.pose, motion, now)
+    return is_feasible and can_stop(checker, controller.reference.memory, motion, now)

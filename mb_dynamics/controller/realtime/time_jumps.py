@@ -24,8 +24,8 @@ def advance_time(controller: Controller, time: int) -> None:
     if not (jump or stall):
         return
 
-    controller.reference.motions.timings[controller.reference.track.slot].delay += gap
-    controller.reference.track.generation += 1
+    controller.reference.motions.timings[controller.reference.active.slot].delay += gap
+    controller.reference.active.generation += 1
     controller.stream.received_at += gap
     state.since += gap
     if gap < 0:

@@ -9,7 +9,7 @@ from mb_dynamics.controller.modes import (
     has_trait,
     next_mode,
 )
-from mb_dynamics.controller.problems import Problem, copy_diagnostic, note
+from mb_dynamics.controller.problems import Problem, copy_diagnostic, diagnose
 from mb_dynamics.controller.realtime.goals import abort_goals
 from mb_dynamics.controller.realtime.law import last_command
 from mb_dynamics.controller.realtime.observer import (
@@ -38,12 +38,12 @@ def fire_for(
     controller: Controller, event: int, problem: int, joint: int, value: float, limit: float
 ) -> bool:
     """Take the event's transition, and return whether there is one. A problem stops the motion."""
-    state, reports = controller.state, controller.reports
+    state, reports = controller.state, controller.diagnostics
     old, new = state.mode, next_mode(state.mode, event)
     if new == REFUSED:
         return False
     if problem != Problem.NONE:
-        note(reports[CAUSE], problem, state.now, joint, value, limit)
+        diagnose(reports[CAUSE], problem, state.now, joint, value, limit)
         if has_trait(new, AT_FAULT) and event != Event.NO_POWER:
             reports[ESCALATION].problem = Problem.NONE.value
             copy_diagnostic(
@@ -69,8 +69,8 @@ def stop_stream(controller: Controller) -> None:
 def reset_reference(controller: Controller) -> None:
     """Reset the reference to the estimated positions, at rest."""
     if solve_estimate(controller):
-        restart_at(controller.reference, controller.checker, controller.observer.pose)
-        positions = controller.observer.pose.outcomes[ACTUATOR_SPACE, POSITION]
+        restart_at(controller.reference, controller.checker, controller.observer.memory)
+        positions = controller.observer.memory.outputs[ACTUATOR_SPACE, POSITION]
         for actuator, axis in enumerate(controller.observer.axes):
             axis.reference_at_change = positions[actuator]
             controller.output.reference[POSITION, actuator] = positions[actuator]
@@ -78,10 +78,10 @@ def reset_reference(controller: Controller) -> None:
 
 @inner
 def _interrupt(controller: Controller, event: int) -> None:
-    cause = controller.reports[CAUSE]
+    cause = controller.diagnostics[CAUSE]
     abort_goals(controller.goals, cause)
     if cause.time < at_rest_from(controller.reference):
-        copy_diagnostic(controller.reports[INTERRUPTION], cause)
+        copy_diagnostic(controller.diagnostics[INTERRUPTION], cause)
     if event not in (Event.STOP, Event.READY):
         stop_stream(controller)
 
@@ -89,7 +89,7 @@ def _interrupt(controller: Controller, event: int) -> None:
 @inner
 def _enter(controller: Controller, old: int, event: int) -> None:
     mode, observer = controller.state.mode, controller.observer
-    controller.reference.track.generation += 1
+    controller.reference.active.generation += 1
     if has_trait(mode, AT_FAULT):
         for axis in observer.axes:
             axis.saturated_for = 0
@@ -120,7 +120,7 @@ def _restart_in_motion(controller: Controller) -> None:
         limit = controller.checker.model.bounds[actuator].velocity
         speed_ratio = max(speed_ratio, abs(estimate.velocity) / limit)
     if speed_ratio > AT_REST and solve_estimate(controller):
-        motions, slot = controller.reference.motions, controller.reference.track.slot
+        motions, slot = controller.reference.motions, controller.reference.active.slot
         motions.times[slot, 0] = controller.state.now
         for actuator, estimate in enumerate(controller.observer.estimates):
             motions.knots[slot, 0, VELOCITY, actuator] = estimate.velocity

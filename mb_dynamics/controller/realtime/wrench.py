@@ -5,7 +5,7 @@ from math import isfinite
 from mb_dynamics.compiler.signature import IN_TASK_FRAME, WRENCH
 from mb_dynamics.controller.checking import can_hold
 from mb_dynamics.controller.model import Model, copy_memory, select_payload
-from mb_dynamics.controller.problems import Problem, copy_diagnostic, note
+from mb_dynamics.controller.problems import Problem, copy_diagnostic, diagnose
 from mb_dynamics.controller.state import BAD_WRENCH, Controller
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.in_place import fill
@@ -16,7 +16,11 @@ from mb_dynamics.trajectory.spline import SECOND, UNKNOWN
 @inner
 def take_wrench(controller: Controller, time: int, values: Floats, in_task_frame: bool) -> None:
     """Apply a wrench, or report why not and keep the previous one. `values` is overwritten."""
-    checker, now, report = controller.checker, controller.state.now, controller.reports[BAD_WRENCH]
+    checker, now, report = (
+        controller.checker,
+        controller.state.now,
+        controller.diagnostics[BAD_WRENCH],
+    )
     if now == UNKNOWN:
         return
     time = time or now
@@ -29,13 +33,13 @@ def take_wrench(controller: Controller, time: int, values: Floats, in_task_frame
         if not isfinite(component):
             problem = Problem.NOT_FINITE
     if problem != Problem.NONE:
-        note(report, problem, now, 0, value, 0.0)
+        diagnose(report, problem, now, 0, value, 0.0)
         return
 
     was_in_task_frame = _swap(checker.model, values, in_task_frame)
-    copy_memory(checker.trial, controller.reference.pose)
+    copy_memory(checker.trial, controller.reference.memory)
     select_payload(checker.model, now)
-    if can_hold(checker, controller.reference.track.space):
+    if can_hold(checker, controller.reference.active.space):
         controller.state.wrench_time = time
     else:
         _swap(checker.model, values, was_in_task_frame)
@@ -47,7 +51,7 @@ def drop_stale_wrench(controller: Controller) -> None:
     time, now = controller.state.wrench_time, controller.state.now
     if time != UNKNOWN and now - time > controller.checker.settings.wrench_timeout:
         drop_wrench(controller)
-        note(controller.reports[BAD_WRENCH], Problem.STALE_WRENCH, now, 0, 0.0, 0.0)
+        diagnose(controller.diagnostics[BAD_WRENCH], Problem.STALE_WRENCH, now, 0, 0.0, 0.0)
 
 
 @inner

@@ -10,7 +10,7 @@ import numpy as np
 from mb_dynamics.controller.checking import Checker, can_follow, can_hold, visit_times
 from mb_dynamics.controller.modes import AT_FAULT, REFUSED, Event, Mode, next_mode
 from mb_dynamics.controller.problems import Diagnostic, Problem
-from mb_dynamics.controller.realtime.goals import MOST_GOALS
+from mb_dynamics.controller.realtime.goals import MAX_GOALS
 from mb_dynamics.controller.realtime.reference import has_stream
 from mb_dynamics.controller.realtime.requests import NO_GOAL
 from mb_dynamics.controller.spaces import convert_space
@@ -109,7 +109,7 @@ class Admission:
         """Check the rest of the present trajectory again, with the current payloads."""
         present, checker = self._supervisor.checkpoint()
         motion, end = present.motion, spline.rest_time(present.motion)
-        is_planned = present.track.slot not in LOOP_SLOTS and motion.timing.stop_start == NEVER
+        is_planned = present.active.slot not in LOOP_SLOTS and motion.timing.stop_start == NEVER
         if is_planned and not _can_follow(checker, motion, present.now, end, True):
             ahead = (checker.violation.time - present.now) / SECOND
             raise ValueError(f"{ahead:.4f} s ahead: {self._explain(checker, motion)}")
@@ -138,14 +138,14 @@ class Admission:
             raise ValueError("the node is at fault; call reset_fault")
         if present.mode == Mode.UNPOWERED:
             raise ValueError("the drives have no power")
-        if has_stream(present.track.slot, present.motion.timing):
+        if has_stream(present.active.slot, present.motion.timing):
             raise ValueError("a streamed reference is running; stop it first")
         if next_mode(present.mode, Event.TRAJECTORY) == REFUSED:
             raise ValueError("the node is not active")
         if present.now == UNKNOWN:
             raise ValueError("the node has no time yet: it waits for /clock or for joint_states")
-        if counts.opened - counts.settled >= MOST_GOALS // 2:
-            raise ValueError(f"{MOST_GOALS // 2} trajectories are already waiting for their time")
+        if counts.opened - counts.settled >= MAX_GOALS // 2:
+            raise ValueError(f"{MAX_GOALS // 2} trajectories are already waiting for their time")
         spline.require_near(stamp, present.now)
 
     def _space_of(self, names: Sequence[str]) -> int:
@@ -203,7 +203,7 @@ class Admission:
                 f"it ended {(takeover - times[-1]) / SECOND:.6g} s ago; "
                 "check the clocks and use_sim_time, or stamp it 0 for now"
             )
-        if not present.track.exists and times[0] <= takeover:
+        if not present.active.exists and times[0] <= takeover:
             # There is no reference or measurement yet, so assume that the robot is at the start.
             old = spline.spline_through(times[:1], points[:1] * [[1], [0], [0]], space)
 

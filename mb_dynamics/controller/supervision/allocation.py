@@ -10,7 +10,7 @@ from mb_dynamics.compiler.signature import LOAD, PAYLOAD_SIZE, Ports
 from mb_dynamics.controller import state
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.model import (
-    OUTCOME_PORTS,
+    OUTPUT_PORTS,
     JointBounds,
     KernelMemory,
     Model,
@@ -18,7 +18,7 @@ from mb_dynamics.controller.model import (
 )
 from mb_dynamics.controller.problems import Diagnostic
 from mb_dynamics.controller.realtime import history
-from mb_dynamics.controller.realtime.goals import MOST_GOALS
+from mb_dynamics.controller.realtime.goals import MAX_GOALS
 from mb_dynamics.controller.realtime.requests import Mailbox, Request
 from mb_dynamics.controller.settings import Settings
 from mb_dynamics.controller.supervision.parameters import ControllerParameters
@@ -84,10 +84,10 @@ def new_controller(
         observer=_observer(home, count, settings.period),
         goals=state.Goals(
             record(state.GoalCounts, on_target_since=NEVER),
-            records(state.Goal, MOST_GOALS),
-            records(Diagnostic, MOST_GOALS),
+            records(state.Goal, MAX_GOALS),
+            records(Diagnostic, MAX_GOALS),
         ),
-        reports=records(Diagnostic, state.REPORT_KINDS),
+        diagnostics=records(Diagnostic, state.DIAGNOSTIC_KINDS),
         output=state.Output(
             record(state.OutputFlags), np.zeros((3, count)), np.zeros((3, count)), np.zeros(count)
         ),
@@ -131,7 +131,7 @@ def _observer(home: KernelMemory, count: int, period: int) -> state.Observer:
         velocities=records(state.SignalStatistics, count, value=np.nan),
         axes=records(state.ActuatorMonitor, count),
         history=commands,
-        pose=duplicate(home),
+        memory=duplicate(home),
     )
 
 
@@ -157,7 +157,7 @@ def _model(robot: Robot, kernels: Kernels) -> Model:
         bounds[count:],
         payload_times=np.array([-NEVER] + [NEVER] * (MAX_PAYLOADS - 1), dtype=np.int64),
         payloads=np.zeros((MAX_PAYLOADS, PAYLOAD_SIZE)),
-        ports=outputs.spans(*OUTCOME_PORTS),
+        ports=outputs.spans(*OUTPUT_PORTS),
         joint_ports=joint_outputs.spans("positions", "velocities"),
         load=LOAD.pack(),
         outputs=outputs.pack(),
@@ -177,7 +177,7 @@ def _at_home(robot: Robot, kernels: Kernels) -> KernelMemory:
     return KernelMemory(
         _padded([kernel.new_state() for kernel in kernels.efforts]),
         points,
-        np.zeros((2, len(OUTCOME_PORTS), len(robot.actuators))),
+        np.zeros((2, len(OUTPUT_PORTS), len(robot.actuators))),
         _padded([passive.state for passive in kernels.passive]),
     )
 

@@ -9,7 +9,7 @@ from mb_dynamics.trajectory.spline import NEVER, UNKNOWN, require_near
 from mb_dynamics.trajectory.waypoints import sampled
 
 
-def carry(supervisor: Supervisor, payload: Payload, stamp: int) -> None:
+def admit_payload(supervisor: Supervisor, payload: Payload, stamp: int) -> None:
     """Apply a payload from `stamp`, or at once if that is 0, until a later payload applies.
 
     Raises ValueError if the actuators could not hold it at the place where it is picked up.

@@ -9,7 +9,7 @@ import numpy as np
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.modes import RELEASING_STOPS, STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.problems import Diagnostic, Problem, explain
-from mb_dynamics.controller.realtime.goals import MOST_GOALS, Outcome
+from mb_dynamics.controller.realtime.goals import MAX_GOALS, Outcome
 from mb_dynamics.controller.realtime.requests import Mailbox, RequestKind
 from mb_dynamics.controller.settings import Tuning
 from mb_dynamics.controller.state import (
@@ -34,9 +34,9 @@ class Snapshot:
 
     mode: Mode
     now: int
-    track: ActiveMotion
+    active: ActiveMotion
     motion: Spline
-    reports: Sequence[Diagnostic]
+    diagnostics: Sequence[Diagnostic]
 
     @property
     def state(self) -> str:
@@ -82,7 +82,7 @@ class Supervisor:
 
     def checkpoint(self) -> tuple[Snapshot, Checker]:
         """Return a snapshot, and a private checker that starts at the snapshot's reference."""
-        checker, pose = duplicate(self.controller.checker), self.controller.reference.pose
+        checker, pose = duplicate(self.controller.checker), self.controller.reference.memory
         load = self.controller.checker.model.load
         snapshot, trial, checker.model.load[:] = self.read(
             lambda: (self._copy_snapshot(), duplicate(pose), load.copy())
@@ -92,15 +92,15 @@ class Supervisor:
     def explain(self, report: Diagnostic) -> str:
         return explain(report, self._joints)
 
-    def fault_in(self, present: Snapshot) -> str:
+    def describe_fault(self, present: Snapshot) -> str:
         """Describe the last fault, and any further fault that followed it."""
-        causes = (self.explain(present.reports[kind]) for kind in (FAULT, ESCALATION))
+        causes = (self.explain(present.diagnostics[kind]) for kind in (FAULT, ESCALATION))
         return ". Then ".join(filter(None, causes))
 
     def outcome(self, goal: int) -> tuple[Outcome, str]:
         """Return a goal's outcome, and the reason if it was aborted."""
         _, goals, causes = self.controller.goals
-        row = goal % MOST_GOALS
+        row = goal % MAX_GOALS
         outcome, cause = self.read(lambda: (Outcome(goals[row].outcome), duplicate(causes[row])))
         return outcome, self.explain(cause) if outcome == Outcome.ABORTED else ""
 
@@ -117,13 +117,13 @@ class Supervisor:
     def follow(self, motion: Spline, planned_from: Snapshot, start: int) -> int:
         """Hand over a motion. Return its goal, or NO_GOAL if it is too late or outdated."""
         motions, request = self.controller.reference.motions, self._mailbox.request
-        slot = next(slot for slot in SUPERVISOR_SLOTS if slot != planned_from.track.slot)
+        slot = next(slot for slot in SUPERVISOR_SLOTS if slot != planned_from.active.slot)
         count = len(motion.times)
         motions.times[slot, :count] = motion.times
         motions.spaces[slot, :count] = motion.spaces
         motions.knots[slot, :count] = motion.knots
         motions.timings[slot] = motion.timing  # type: ignore[index]
-        request.slot, request.generation = slot, planned_from.track.generation
+        request.slot, request.generation = slot, planned_from.active.generation
         request.start, request.end = start, motion.times[-1]
         self._request(RequestKind.FOLLOW)
         return int(request.goal)
@@ -155,5 +155,5 @@ class Supervisor:
         if slot in LOOP_SLOTS:
             arrays = tuple(array[:LOOP_KNOTS].copy() for array in arrays)
         motion = Spline(*arrays, duplicate(motions.timings[slot]))
-        reports = duplicate(self.controller.reports)
+        reports = duplicate(self.controller.diagnostics)
         return Snapshot(list(Mode)[state.mode], int(state.now), track, motion, reports)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mb_dynamics.compiler.signature import WRENCH_SIZE
-from mb_dynamics.controller.realtime.preview import MOST_ROWS, Preview, new_preview
+from mb_dynamics.controller.realtime.preview import MAX_ROWS, Preview, new_preview
 from mb_dynamics.controller.state import Controller
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import by_reference, inlined, inner
@@ -92,7 +92,7 @@ def new_exchange(robot: Robot, controller: Controller, **options: bool) -> Excha
         wrench=np.zeros(WRENCH_SIZE),
         preview=new_preview(controller),
         subscribed=np.zeros(PREVIEW + 1, dtype=bool),
-        outputs=np.array([writer(robot.actuators, MOST_ROWS).data] * (PREVIEW + 1)),
+        outputs=np.array([writer(robot.actuators, MAX_ROWS).data] * (PREVIEW + 1)),
         output_cursors=records(Cursor, PREVIEW + 1),
         durations=np.zeros(_DURATIONS_KEPT, dtype=np.int64),
     )

@@ -1,10 +1,10 @@
 """Pass one message to the controller, run the cycle that is due, and serialize the outputs."""
 
 from mb_dynamics.controller.modes import COMMANDS, ENABLES, Mode, has_trait
-from mb_dynamics.controller.problems import Problem, note
+from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.cycle import poll
 from mb_dynamics.controller.realtime.measurement import take_state
-from mb_dynamics.controller.realtime.preview import RENEWAL, write_preview
+from mb_dynamics.controller.realtime.preview import PREVIEW_PERIOD, write_preview
 from mb_dynamics.controller.realtime.requests import Mailbox
 from mb_dynamics.controller.realtime.scheduling import is_overdue, set_clocks
 from mb_dynamics.controller.realtime.streaming import take_reference
@@ -151,21 +151,21 @@ def _receive_wrench(controller: Controller, exchange: Exchange, stream: Stream) 
 
 @inner
 def _refuse(controller: Controller, kind: int, problem: int) -> None:
-    note(controller.reports[kind], problem, controller.state.now, 0, 0.0, 0.0)
+    diagnose(controller.diagnostics[kind], problem, controller.state.now, 0, 0.0, 0.0)
 
 
 @inner
 def _write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) -> None:
     """Serialize the outputs that are due."""
     loop, sent, state = exchange.loop, exchange.sent, controller.state
-    fresh, command = controller.output.fresh, controller.output.command
+    flags, command = controller.output.flags, controller.output.command
     for cursor in exchange.output_cursors:
         cursor.offset = 0
-    enabled, efforts, motion = has_trait(state.mode, ENABLES), fresh.efforts, fresh.motion
+    enabled, efforts, motion = has_trait(state.mode, ENABLES), flags.efforts, flags.motion
     is_due = enabled != sent.enabled or abs(state.now - sent.heartbeat_time) >= _HEARTBEAT_PERIOD
     if loop.lockstep:
         # The simulator waits for exactly one answer, even once the controller has let go.
-        efforts = motion = loop.owes_answer and fresh.ever
+        efforts = motion = loop.owes_answer and flags.has_commanded
         is_due, loop.owes_answer = is_due and efforts, loop.owes_answer and not efforts
     elif is_idle:
         is_due = is_due or loop.woke - sent.heartbeat_steady_time >= _HEARTBEAT_PERIOD
@@ -180,7 +180,7 @@ def _write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) ->
     if efforts:
         messages.write_array(output(exchange, EFFORT_COMMAND), command[OUTPUT_EFFORT])
     names = exchange.names[ACTUATOR_SPACE]
-    if fresh.reference:
+    if flags.reference:
         report = output(exchange, EFFORT_REPORT)
         messages.write_joint_state(report, state.now, names, controller.output.reference)
     if exchange.subscribed[PREVIEW] and _is_preview_due(controller, sent, loop.cycled):
@@ -194,14 +194,14 @@ def _write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) ->
 @inner
 def _is_preview_due(controller: Controller, sent: LastSent, cycled: bool) -> bool:
     """Return whether to send a preview now, and if so note it in `sent`."""
-    state, fresh = controller.state, controller.output.fresh
-    if not (fresh.motion or (cycled and fresh.ever and state.mode == Mode.FAULT_RELEASED)):
+    state, flags = controller.state, controller.output.flags
+    if not (flags.motion or (cycled and flags.has_commanded and state.mode == Mode.FAULT_RELEASED)):
         return False
-    generation = controller.reference.track.generation
+    generation = controller.reference.active.generation
     may_send = abs(state.now - sent.changed_preview_time) >= _HEARTBEAT_PERIOD
     if generation != sent.generation and (may_send or not has_trait(state.mode, COMMANDS)):
         sent.changed_preview_time = state.now
-    elif abs(state.now - sent.preview_time) < RENEWAL:
+    elif abs(state.now - sent.preview_time) < PREVIEW_PERIOD:
         return False
     sent.generation, sent.preview_time = generation, state.now
     return True

@@ -9,8 +9,8 @@ from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.controller.modes import Event
 from mb_dynamics.controller.problems import Problem
-from mb_dynamics.controller.realtime.goals import MOST_GOALS
-from mb_dynamics.controller.supervision.payloads import carry
+from mb_dynamics.controller.realtime.goals import MAX_GOALS
+from mb_dynamics.controller.supervision.payloads import admit_payload
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.ros.feedforward.control_loop import ControlLoop
@@ -27,14 +27,14 @@ class Requests:
         self._node, self._loop, self._status = node, loop, status
         self._subscriptions = [
             node.create_subscription(
-                JointTrajectory, "~/trajectory", self._on_trajectory, MOST_GOALS, raw=True
+                JointTrajectory, "~/trajectory", self._on_trajectory, MAX_GOALS, raw=True
             ),
             node.create_subscription(InertiaStamped, "~/payload", self._on_payload, 100),
         ]
 
     def carry(self, payload: Payload, stamp: int) -> None:
         """Set a payload that the robot can hold, and brake if the trajectory cannot go on."""
-        carry(self._loop.supervisor, payload, stamp)
+        admit_payload(self._loop.supervisor, payload, stamp)
         try:
             self._loop.admission.recheck()
         except ValueError as error:
@@ -92,11 +92,11 @@ class Display:
         robot, controller = self._loop.robot, self._loop.supervisor.controller
         present = self._loop.supervisor.snapshot()
         measured = all(state.time != UNKNOWN for state in controller.observer.accepted)
-        if not (measured or present.track.exists):
+        if not (measured or present.active.exists):
             return
-        work = controller.observer.pose if measured else controller.reference.pose
-        space = ACTUATOR_SPACE if measured else present.track.space
-        positions = self._loop.supervisor.read(work.outcomes[space, POSITION].copy)
+        work = controller.observer.memory if measured else controller.reference.memory
+        space = ACTUATOR_SPACE if measured else present.active.space
+        positions = self._loop.supervisor.read(work.outputs[space, POSITION].copy)
         try:
             self._pose = robot.positions_at(robot.actuators, positions, near=self._pose)
         except MechanismError:

@@ -139,7 +139,8 @@ class StatusPublisher:
         return (
             present.mode != self._mode
             or any(
-                present.reports[kind].count != reported for kind, reported in self._reported.items()
+                present.diagnostics[kind].count != reported
+                for kind, reported in self._reported.items()
             )
             or any(loop.supervisor.outcome(goal)[0] for goal in list(self._pending))
         )
@@ -149,7 +150,7 @@ class StatusPublisher:
         return time.monotonic() - self._diagnosed > DIAGNOSTICS_PERIOD
 
     def _is_new(self, present: Snapshot, kind: int) -> bool:
-        reported, self._reported[kind] = self._reported[kind], int(present.reports[kind].count)
+        reported, self._reported[kind] = self._reported[kind], int(present.diagnostics[kind].count)
         return reported != self._reported[kind]
 
     def _new_cause(self, loop: ControlLoop, present: Snapshot) -> str:
@@ -157,10 +158,10 @@ class StatusPublisher:
         fault, escalation = self._is_new(present, FAULT), self._is_new(present, ESCALATION)
         interrupted = self._is_new(present, INTERRUPTION)
         if fault or escalation:
-            self._fault = loop.supervisor.fault_in(present)
+            self._fault = loop.supervisor.describe_fault(present)
             self._log.error(f"fault: {self._fault}. Call ~/reset_fault to clear it")
             return self._fault
-        cause = present.reports[INTERRUPTION]
+        cause = present.diagnostics[INTERRUPTION]
         explanation = loop.supervisor.explain(cause) * interrupted
         if interrupted and cause.problem in _LOGGED_INTERRUPTIONS:
             self._log.warning(f"stopping: {explanation}")
@@ -171,7 +172,7 @@ class StatusPublisher:
         warned = False
         for kind, (counter, prefix) in _WARNINGS.items():
             if self._is_new(present, kind):
-                report = present.reports[kind]
+                report = present.diagnostics[kind]
                 self._counts[counter] = self._reported[kind]
                 self._warning = f"{prefix}: {loop.supervisor.explain(report)}"
                 if not self._is_recent(topic := (kind, report.problem)):
@@ -208,7 +209,7 @@ class StatusPublisher:
         if (loop := self._loop) and present:
             array.header.stamp.sec, array.header.stamp.nanosec = divmod(max(present.now, 0), SECOND)
             controller = loop.supervisor.controller
-            margin = controller.reference.pose.outcomes[present.track.space, MARGIN, 0]
+            margin = controller.reference.memory.outputs[present.active.space, MARGIN, 0]
             values = {
                 "mode": present.mode.name.lower(),
                 "commanding": str(present.has(COMMANDS)).lower(),
