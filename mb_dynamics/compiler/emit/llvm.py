@@ -1,7 +1,5 @@
 """A program as LLVM IR. Lanes become vectors, which LLVM fits to the CPU's registers."""
 
-import numpy as np
-
 from mb_dynamics.compiler.emit.newton_loop import NewtonLoop
 from mb_dynamics.compiler.emit.trigonometry import cos_and_sin
 from mb_dynamics.compiler.emit.vector_ir import Instructions, Value
@@ -13,7 +11,7 @@ from mb_dynamics.compiler.symbolic.program import (
     Check,
     Place,
     Program,
-    padded,
+    padded
 )
 
 
@@ -74,8 +72,8 @@ class _LlvmWriter(Writer):
 
     def _value(self, value: Expr, width: int) -> Value:
         if value.is_constant:
-            lanes = value.probes[0]
-            return self.ir.constant(np.pad(lanes, (0, width - len(lanes)), "edge").tolist())
+            lanes = value.probes[0].tolist()
+            return self.ir.constant(lanes + lanes[-1:] * (width - len(lanes)))
         found = self.ir.widened(self._values[value.node], width)
         return self.ir.negated(found) if value.negated else found
 

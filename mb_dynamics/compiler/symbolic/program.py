@@ -83,7 +83,7 @@ class Program:
         """A value of the last cycle, with as many lanes as `initial`; see `remember`."""
         values = np.atleast_1d(np.asarray(initial, dtype=np.float64))
         place = Place("state", len(self.state), len(values))
-        self.state += np.pad(values, (0, padded(len(values)) - len(values)), "edge").tolist()
+        self.state += values.take(range(padded(len(values))), mode="clip").tolist()
         return self.graph.symbol("load", place, np.full(len(values), scale), values)
 
     def remember(self, slot: Expr, value: Expr) -> None:
