@@ -17,6 +17,7 @@ from mb_dynamics.compiler import build, machine_code
 from mb_dynamics.compiler.quantities import efforts
 from mb_dynamics.core import cache
 from mb_dynamics.core.sources import Sources
+from mb_dynamics.dynamics.feedforward import efforts_kernel
 from support.snippets import pendulum
 
 # It calls one small compiled function, and prints 1 if that was not in the cache.
@@ -71,6 +72,17 @@ def test_a_kernel_is_built_again_for_whatever_changes_it(directory, builds, monk
     monkeypatch.setattr(machine_code, "target", lambda: (triple, cpu, fewer, version))
     torque()
     assert len(builds) == 4
+
+
+def test_robots_that_differ_only_in_numbers_share_their_object_code(directory):
+    light, heavy = (
+        efforts_kernel(mb.load(pendulum().replace('value="2"', f'value="{mass}"')))
+        for mass in (2.3, 3.7)
+    )
+    assert light.code.constants != heavy.code.constants
+    stored = [entry.read_bytes() for entry in directory.iterdir()]
+    assert sum(entry.endswith(heavy.code.object_code) for entry in stored) == 1
+    assert light.code.object_code == heavy.code.object_code
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """From a traced function to its `Kernel`: trace, emit, verify, and keep in the cache."""
 
+import gc
 import pickle
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import fields, is_dataclass
 from pkgutil import iter_modules
 
@@ -37,8 +39,13 @@ def kernel_for(
     if stored := cache.read(key):
         return Kernel(robot, coordinates, pickle.loads(stored))
     report_compiling(f"tracing the dynamics of {robot.name}")
-    program = trace(robot, coordinates, **options)
-    kernel = build_kernel(program, robot, coordinates, options.get("friction_velocity", 0.0))
+    with ExitStack() as afterwards:
+        if gc.isenabled():
+            # The growing graph would set off many collections, which can free none of it.
+            gc.disable()
+            afterwards.callback(gc.enable)
+        smoothing = options.get("friction_velocity", 0.0)
+        kernel = build_kernel(trace(robot, coordinates, **options), robot, coordinates, smoothing)
     cache.write(key, pickle.dumps(kernel.code))
     return kernel
 
@@ -47,8 +54,10 @@ def build_kernel(
     program: Program, robot: Robot, coordinates: Coordinates, friction_velocity: float
 ) -> Kernel:
     report_compiling(f"generating the code of {robot.name}")
+    text, constants = to_llvm(program)
     code = KernelCode(
-        object_code=machine_code.compile_ir(to_llvm(program)),
+        object_code=machine_code.compile_ir(text),
+        constants=constants,
         inputs=program.inputs,
         outputs=program.outputs,
         home=np.array(program.state),

@@ -20,6 +20,7 @@ class KernelCode:
     """What the cache holds."""
 
     object_code: bytes
+    constants: list[float]
     inputs: Ports
     outputs: Ports
     #: The kernel's state at home.
@@ -43,7 +44,7 @@ class Kernel:
     def __init__(self, robot: Robot, coordinates: Coordinates, code: KernelCode) -> None:
         self.robot, self.coordinates, self.code = robot, coordinates, code
         self.inputs, self.outputs = code.inputs, code.outputs
-        self._loaded = LoadedCode(code.object_code)
+        self._loaded = LoadedCode(code.object_code, code.constants)
         self.address = self._loaded.address
 
     def new_state(self) -> Floats:

@@ -1,5 +1,7 @@
-"""Through numba's LLVM: from IR to object code, and from that to an address that numba can call."""
+"""Compiles IR to object code with numba's LLVM, and loads it so that numba can call it."""
 
+from collections.abc import Sequence
+from ctypes import c_double
 from typing import Any
 
 import llvmlite
@@ -7,30 +9,42 @@ from llvmlite import binding, ir
 from numba import types
 from numba.extending import intrinsic
 
-from mb_dynamics.compiler.signature import ARRAYS, FUNCTION
+from mb_dynamics.compiler.signature import ARRAYS, CONSTANTS, FUNCTION
+from mb_dynamics.core import cache
 from mb_dynamics.core.jit import machine
+from mb_dynamics.core.sources import Sources
+
+_SOURCES = Sources.of(__name__)
 
 
 def target() -> tuple[str, str, str, str]:
-    """All that object code depends on: the triple, CPU and features of numba's target, and LLVM."""
+    """Return what object code depends on: numba's triple, CPU and features, and LLVM's version."""
     return *machine(), llvmlite.__version__
 
 
 def compile_ir(text: str) -> bytes:
-    """The graph is simplified already, so LLVM only selects and schedules instructions."""
-    module = binding.parse_assembly(text)
-    module.triple = target()[0]
-    module.verify()
-    return bytes(_target_machine().emit_object(module))
+    """Return the object code. The graph is simplified already, so LLVM optimizes no further.
+
+    The IR holds no constants, so robots that differ only in their numbers share one cache entry.
+    """
+    key = cache.key_of(text, target(), _SOURCES.digest)
+    if not (object_code := cache.read(key)):
+        module = binding.parse_assembly(text)
+        module.triple = target()[0]
+        module.verify()
+        cache.write(key, object_code := bytes(_target_machine().emit_object(module)))
+    return object_code
 
 
 class LoadedCode:
-    """Object code in executable memory, for as long as this object lives."""
+    """Object code and its constants in executable memory, for as long as this object lives."""
 
-    def __init__(self, object_code: bytes) -> None:
+    def __init__(self, object_code: bytes, constants: Sequence[float]) -> None:
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
         self._engine.add_object_file(binding.ObjectFileRef.from_data(object_code))
         self._engine.finalize_object()
+        table = self._engine.get_global_value_address(CONSTANTS)
+        (c_double * len(constants)).from_address(table)[:] = [*constants]
         self.address: int = self._engine.get_function_address(FUNCTION)
 
 
@@ -47,10 +61,8 @@ def _typed_call(typing_context: Any, address: Any, arrays: Any, final: Any) -> A
         ]
         parameters = [pointer.type for pointer in pointers] + [ir.DoubleType()]
         kernel_type = ir.FunctionType(ir.IntType(32), parameters).as_pointer()
-        status = builder.call(
-            builder.inttoptr(arguments[0], kernel_type), [*pointers, arguments[2]]
-        )
-        return builder.sext(status, ir.IntType(64))
+        kernel = builder.inttoptr(arguments[0], kernel_type)
+        return builder.sext(builder.call(kernel, [*pointers, arguments[2]]), ir.IntType(64))
 
     fitting = [kind.dtype == types.float64 and kind.layout == "C" for kind in arrays]
     if fitting == [True] * len(ARRAYS):

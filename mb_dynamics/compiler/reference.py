@@ -49,6 +49,9 @@ class ReferenceModel:
         ]
         carrier, pose = system.sites.of(self._task)
         bodies[carrier] += payload.body.moved(pose)
+        # If the efforts all vanish, as for a mass on its joint's axis, only their rounding is left.
+        potential = system.size * (np.linalg.norm(robot.mechanism.gravity) + system.size)
+        self._least_energy = float(1e-5 * (tree.mass[:-1].max() or 1.0) * potential)
         system.tree = tree._replace(
             mass=np.array([body.mass for body in bodies], dtype=float),
             center=np.array([body.center for body in bodies]),
@@ -79,7 +82,7 @@ class ReferenceModel:
             "load": load,
             "total": unloaded - load,
         }
-        energy = np.abs(np.array([*causes.values()]) * scale).max()
+        energy = max(np.abs(np.array([*causes.values()]) * scale).max(), self._least_energy)
         loop_map = self.loop_map(configuration)
         gearing = scale[actuated, None] / units
         ports = {

@@ -17,7 +17,8 @@ from numpy.typing import ArrayLike
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import inlined
 
-FUNCTION = "kernel"
+#: The symbols of the object code: the function, and the table of constants that it reads.
+FUNCTION, CONSTANTS = "kernel", "constants"
 ARRAYS = ("state", "x", "v", "a", "inputs", "outputs")
 
 

@@ -14,9 +14,11 @@ from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.manifold import close_loops
 from mb_dynamics.solver.system import Configuration, singular_values
 
-# Relative, and far from a singularity. Near one, both answers are more sensitive.
+# The relative error allowed at a margin of 1. It grows as 1 / margin² near a singularity.
 _TOLERANCE = 1e-8
-# How much more an idle motion's imbalance may change an actuator's effort than its own.
+# The residual to which the reference closes the loops.
+_REFERENCE_RESIDUAL = 1e-14
+# An unbalanced idle motion may change an actuator's effort by this many times its own effort.
 _IMBALANCE_GAIN = 30.0
 _WALKS, _STEPS = 2, 6
 # These describe the kernel's own solution, and not the mechanism.
@@ -35,7 +37,7 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
             inputs["in_task_frame"] = 1.0 - inputs["in_task_frame"]
         for configuration in _walk(reference.system.at(robot.home), kernel.coordinates, random):
             velocities, accelerations = random_rates(configuration, random)
-            x, v, a = _set_point(kernel.coordinates, configuration, velocities, accelerations)
+            x, v, a = kernel.coordinates.set_point(configuration, velocities, accelerations)
             expected = reference.ports(configuration, velocities, accelerations, inputs)
             given = inputs | {n: expected[n].value for n in kernel.inputs.shapes if n in expected}
             results = kernel.along(state, x[None], v[None], a[None], kernel.inputs.pack(**given))
@@ -47,11 +49,13 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
                 # Accelerations are ill-conditioned, so their efforts are compared instead.
                 accelerations += reference.loop_map(configuration) @ (found.pop("a") - a)
                 expected = reference.ports(configuration, velocities, accelerations, inputs)
+            tolerance = _TOLERANCE / found["margin"] ** 2
+            tolerance += _reference_error(configuration, kernel.coordinates)
             for name in sorted(found.keys() - inputs.keys() - _DIAGNOSTICS):
                 value, scale, is_force = expected[name]
                 size = max(1.0, np.abs(value / scale).max())
                 error = np.abs((found[name] - value) / scale).max() / size
-                if not error <= _TOLERANCE / found["margin"] ** 2 + is_force * imbalance:
+                if not error <= tolerance + is_force * imbalance:
                     raise _defect(name, error)
     # A mechanism with a massless motion is never held, and its kernel then gives no result at all.
     if statuses.isdisjoint({Status.SUCCESS, Status.NOT_HELD}):
@@ -63,7 +67,7 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
 
 
 def _random_load(kernel: Kernel, random: np.random.Generator) -> tuple[Payload, dict[str, Floats]]:
-    """A payload, and a value for each of the kernel's inputs that does not depend on the motion."""
+    """Return a payload, and values for those inputs that do not depend on the motion."""
     robot, ports = kernel.robot, kernel.inputs.shapes
     size, mass = robot.system.size, robot.system.tree.mass[:-1].max() or 1.0
     mass *= robot.mechanism.task is not None and "payload" in ports
@@ -83,7 +87,7 @@ def _random_load(kernel: Kernel, random: np.random.Generator) -> tuple[Payload, 
 def _walk(
     home: Configuration, coordinates: Coordinates, random: np.random.Generator
 ) -> Iterator[Configuration]:
-    """Closed configurations in a random direction from home, which stop well before a singularity.
+    """Yield closed configurations in a random direction from home, short of any singularity.
 
     Beyond one, the coordinates would stand for another assembly mode.
     """
@@ -93,32 +97,26 @@ def _walk(
         return float(singular_values(equations)[-1])
 
     at_home, configuration = conditioning(home), home
+    # Near a pitch of ±90°, the distance to gimbal lock is the inverse of J's largest entry.
+    length = min(at_home, 1 / np.abs(coordinates.jacobian(home)).max(initial=1.0))
     direction = random.normal(size=home.system.joint_count)
     for _ in range(_STEPS):
         direction = configuration.tangents @ (direction @ configuration.tangents)
-        direction *= at_home / _STEPS / np.linalg.norm(direction)
+        direction *= length / _STEPS / np.linalg.norm(direction)
         configuration = close_loops(configuration.stepped(direction))
         if not configuration.is_closed or conditioning(configuration) < at_home / 2:
             return
         yield configuration
 
 
-def _set_point(
-    coordinates: Coordinates,
-    configuration: Configuration,
-    velocities: Floats,
-    accelerations: Floats,
-) -> tuple[Floats, Floats, Floats]:
-    """x, v = J q̇ and a = J q̈ + J̇ q̇, with J̇ by a central difference."""
-    scale, jacobian = configuration.system.joint_scale, coordinates.jacobian(configuration)
-    rates, dt = velocities / scale, 1e-5 / max(1.0, np.abs(jacobian).max())
-    before, after = (coordinates.jacobian(configuration.stepped(t * rates)) for t in (-dt, dt))
-    a = jacobian @ (accelerations / scale) + (after - before) @ rates / (2 * dt)
-    return (
-        coordinates.at(configuration),
-        jacobian @ rates * coordinates.scale,
-        a * coordinates.scale,
-    )
+def _reference_error(configuration: Configuration, coordinates: Coordinates) -> float:
+    """Estimate the relative error of the reference's own accelerations.
+
+    It matters beside a flat parallelogram and near gimbal lock, which do not lower the margin.
+    """
+    rank = configuration.system.joint_count - configuration.tangents.shape[1]
+    gain = np.abs(coordinates.jacobian(configuration)).max()
+    return float(_REFERENCE_RESIDUAL * max(gain, 1 / configuration.least_singular_value(rank)) ** 3)
 
 
 def _defect(port: str, error: float) -> MechanismError:

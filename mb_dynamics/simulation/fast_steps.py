@@ -116,13 +116,7 @@ class FastSteps:
         lower, upper = rows.stops.reshape(2, -1)
         if ((positions < lower) | (positions > upper)).any():
             return False
-        configuration, scale = self._system.at(positions), self._coordinates.scale
-        x = self._coordinates.at(configuration)
-        v = (
-            self._coordinates.jacobian(configuration)
-            @ (velocities / self._system.joint_scale)
-            * scale
-        )
+        x, v, _ = self._coordinates.set_point(self._system.at(positions), velocities, velocities)
         state = self._kernel.new_state()
         state[: len(rows.state)] = rows.state
         if (joints := self._solve(state, x, v)) is None:

@@ -7,7 +7,8 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, UnreachableError, unknown_name
 from mb_dynamics.model.mechanism import POSE_COORDINATES, LinkFrame
-from mb_dynamics.model.spatial import Y_AXIS, Z_AXIS, rotation_from_rpy, rpy_from_rotation
+from mb_dynamics.model.spatial import Y_AXIS, Z_AXIS, rotation_from_rpy, rpy_from_rotation, skew
+from mb_dynamics.solver.kinematics import propagate_rates
 from mb_dynamics.solver.manifold import close_loops
 from mb_dynamics.solver.system import Configuration, System, least_squares, rank
 
@@ -73,6 +74,25 @@ class Coordinates:
         """Unit-free, as are all Jacobians of a configuration."""
         return self._jacobian(configuration, self._rpy_from_home(configuration))
 
+    def set_point(
+        self, configuration: Configuration, velocities: Floats, accelerations: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return x, v = J q̇ and a = J q̈ + J̇ q̇ for this motion of the joints, in SI units."""
+        system, bodies = configuration.system, configuration.bodies
+        propagate_rates(system.tree, bodies, velocities, accelerations)
+        body, pose = system.sites.of(LinkFrame(self._link))
+        rotation, _, omega, velocity, alpha, acceleration = (part[body] for part in bodies)
+        lever, rpy = rotation @ pose.position, self._rpy_from_home(configuration)
+        relative, axes = skew(omega) @ lever, rpy_axes(rpy)
+        acceleration = acceleration + skew(alpha) @ lever + skew(omega) @ relative
+        # ω = E ṙ and α = E r̈ + Ė ṙ. Yaw turns the pitch axis, and both turn the roll axis.
+        rates = least_squares(axes, omega)
+        roll, pitch, yaw = (axes * rates).T
+        second_rates = least_squares(axes, alpha - skew(yaw) @ pitch - skew(yaw + pitch) @ roll)
+        v = np.concatenate([velocity + relative, rates, velocities])
+        a = np.concatenate([acceleration, second_rates, accelerations])
+        return self._values(configuration, rpy), v[self.slots], a[self.slots]
+
     def reach(self, target: Floats, start: Configuration) -> Configuration:
         """The closed configuration with these values, by short steps from `start`."""
         if (np.abs(target) > _FARTHEST * self.scale).any():
@@ -114,9 +134,11 @@ class Coordinates:
         return np.concatenate([position, rpy, configuration.positions])[self.slots]
 
     def _jacobian(self, configuration: Configuration, rpy: Floats) -> Floats:
+        joints = np.eye(configuration.system.joint_count)
+        if min(self.slots, default=0) >= len(POSE_COORDINATES):
+            return joints[np.subtract(self.slots, len(POSE_COORDINATES))]
         linear, angular = configuration.link_jacobians(self._link)
         rates = least_squares(rpy_axes(rpy), angular)
-        joints = np.eye(configuration.system.joint_count)
         return np.vstack([linear / configuration.system.size, rates, joints])[self.slots]
 
     def _rpy_from_home(self, configuration: Configuration) -> Floats:

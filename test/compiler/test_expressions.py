@@ -34,7 +34,8 @@ def test_sine_and_cosine_are_right_to_the_last_bits():
     program = Program()
     angle = program.load("x", 0, 1.0)
     program.output("turn", [program.graph.apply(f, angle) for f in ("sin", "cos")])
-    code = LoadedCode(compile_ir(to_llvm(program)))
+    text, constants = to_llvm(program)
+    code = LoadedCode(compile_ir(text), constants)
     kernel = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 6, ctypes.c_double)(code.address)
     angles = np.random.default_rng(0).normal(size=(4, 500)) * [[1e-6], [2], [100], [1e6]]
     angles = np.r_[angles.ravel(), np.pi / 2 * np.arange(-8, 9)]

@@ -1,5 +1,6 @@
 """A kernel that is wrong is never used, whichever kernel it is and whatever made it wrong."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,8 @@ from mb_dynamics.compiler.symbolic.program import Program
 from mb_dynamics.core import cache
 from mb_dynamics.model.spatial import Pose
 from support import robot_named
+from support.designs import Design, X, Y, Z
+from support.families import delta, four_bar
 
 KERNELS = {
     "efforts": (trace_efforts, {"friction_velocity": 0.0, "strict": True}),
@@ -138,3 +141,66 @@ def test_a_new_quantity_is_one_traced_function_and_is_verified(stored):
     )
     with pytest.raises(mb.MechanismError, match="'actuator_velocities' differ"):
         kernel_for(trace_speeds, robot, coordinates, gain=SLIGHTLY)
+
+
+def massless():
+    design = four_bar()
+    for body in design.bodies.values():
+        body.mass, body.inertia = 0.0, 0 * body.inertia
+    return design.urdf()
+
+
+def point_mass_on_its_axis():
+    design = Design()
+    design.drive("revolute", "base", design.rod("rod", 0 * X, X, radius=0.0), 0 * X, X)
+    return design.urdf(frames=2)
+
+
+def far_from_the_origin():
+    design = delta()
+    for body in design.bodies.values():
+        body.center = body.center + 1e4
+    for pair in design.pairs:
+        pair.point = pair.point + 1e4
+    design.task = "platform", design.task[1] + 1e4, "x y z"
+    return design.urdf()
+
+
+def nearly_flat_parallelogram():
+    return four_bar(0.1, 0.4, 0.1, 0.4, angle=1e-3).urdf()
+
+
+def wrist(coordinates, pitch):
+    design, parent = Design(), "base"
+    for index, axis in enumerate([X + Y + Z, Y - Z, X][: len(coordinates.split())]):
+        design.drive("revolute", parent, design.rod(f"link{index}", 0 * X, X + Y), 0 * X, axis)
+        parent = f"link{index}"
+    design.task = parent, X + Y, coordinates
+    tool = r'(<child link="tool"/><origin xyz="[^"]*" rpy=")[^"]*'
+    return re.sub(tool, rf"\g<1>0.1 {pitch} 0.2", design.urdf())
+
+
+AWKWARD = {
+    "massless": massless,
+    "point mass on its axis": point_mass_on_its_axis,
+    "far from the origin": far_from_the_origin,
+    "nearly flat parallelogram": nearly_flat_parallelogram,
+    "yaw near gimbal lock": lambda: wrist("yaw", 1.56),
+    "all angles near gimbal lock": lambda: wrist("roll pitch yaw", 1.57),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_the_right_kernels_of_an_awkward_robot_are_accepted(name):
+    robot = mb.load(AWKWARD[name]())
+    coordinates, x = drivable_coordinates(robot), robot.home_coordinates[None]
+    kernels = {
+        k: kernel_for(f, robot, coordinates, **options) for k, (f, options) in KERNELS.items()
+    }
+    joints = kernels["joints"].along(kernels["joints"].new_state(), x, 0 * x, 0 * x)
+    np.testing.assert_allclose(joints.outputs["positions"], [robot.home], atol=1e-8)
+
+
+def test_the_simulator_explains_a_motion_without_mass():
+    with pytest.raises(mb.MechanismError, match="mass"):
+        mb.Simulator(mb.load(massless())).step([1.0], 1e-3)

@@ -6,22 +6,17 @@ from mb_dynamics.compiler.emit.vector_ir import Instructions, Value
 from mb_dynamics.compiler.emit.walk import Writer, use_counts
 from mb_dynamics.compiler.signature import ARRAYS, FUNCTION, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Node
-from mb_dynamics.compiler.symbolic.program import (
-    AtMost,
-    Check,
-    Place,
-    Program,
-    padded
-)
+from mb_dynamics.compiler.symbolic.program import AtMost, Check, Place, Program, padded
 
 
-def to_llvm(program: Program) -> str:
+def to_llvm(program: Program) -> tuple[str, list[float]]:
+    """Return the IR, and the values of its table of constants."""
     writer = _LlvmWriter(program)
     writer.write_body()
+    writer.lines.append(f"ret i32 {Status.SUCCESS:d}")
     arguments = ", ".join(f"double* %{array}" for array in ARRAYS)
-    head = f"define i32 @{FUNCTION}({arguments}, double %final) nounwind {{\nentry:"
-    tail = f"ret i32 {Status.SUCCESS:d}\n}}"
-    return "\n".join([writer.ir.preamble(), head, writer.ir.prologue(), *writer.lines, tail])
+    head = f"define i32 @{FUNCTION}({arguments}, double %final) nounwind"
+    return writer.ir.function(head), writer.ir.table
 
 
 class _LlvmWriter(Writer):

@@ -1,19 +1,18 @@
 """LLVM instructions on doubles and vectors of them, as text."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
-import numpy as np
+from mb_dynamics.compiler.signature import CONSTANTS
 
 
-class Value(NamedTuple):
-    name: str
-    width: int
-    element: str = "double"
+class Value:
+    """An LLVM value. It prints with its type, as an operand is written."""
 
-    @property
-    def type(self) -> str:
-        return f"<{self.width} x {self.element}>" if self.width > 1 else self.element
+    __slots__ = "element", "name", "type", "width"
+
+    def __init__(self, name: str, width: int, element: str = "double") -> None:
+        self.name, self.width, self.element = name, width, element
+        self.type = f"<{width} x {element}>" if width > 1 else element
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -24,26 +23,18 @@ class Instructions:
 
     def __init__(self, lines: list[str]) -> None:
         self._lines = lines
-        self._table: list[float] = []
+        #: All constants, in the order in which the code expects them in `CONSTANTS`.
+        self.table: list[float] = []
         self._offsets: dict[tuple[float, ...], int] = {}
         self._declarations: dict[str, None] = {}
 
-    def preamble(self) -> str:
-        """What the instructions so far refer to."""
-        entries = ", ".join(
-            f"double 0x{bits:016X}" for bits in np.array(self._table).view(np.uint64)
-        )
-        # A variable, or LLVM would give every constant a 64-bit address of its own.
-        table = f"@table = global {self._table_type} [{entries}], align 64"
-        return "\n".join([table, *self._declarations])
-
-    def prologue(self) -> str:
-        """The first instruction of the function."""
-        return f"%table = bitcast {self._table_type}* @table to double*"
-
-    @property
-    def _table_type(self) -> str:
-        return f"[{len(self._table)} x double]"
+    def function(self, head: str) -> str:
+        """Return a module that has one function, with this `head` and the instructions so far."""
+        kind = f"[{len(self.table)} x double]"
+        # With constants in the code, LLVM would give each one a 64-bit address of its own.
+        table = f"@{CONSTANTS} = global {kind} zeroinitializer, align 64"
+        entry = f"{head} {{\nentry:\n%table = bitcast {kind}* @{CONSTANTS} to double*"
+        return "\n".join([table, *self._declarations, entry, *self._lines, "}"])
 
     def emit(self, text: str, width: int, element: str = "double") -> Value:
         value = Value(f"%t{len(self._lines)}", width, element)
@@ -53,13 +44,13 @@ class Instructions:
     def constant(self, lanes: Sequence[float]) -> Value:
         key = tuple(lanes)
         if key not in self._offsets:
-            self._table += [0.0] * (-len(self._table) % len(key))
-            self._offsets[key] = len(self._table)
-            self._table += key
+            self.table += [0.0] * (-len(self.table) % len(key))
+            self._offsets[key] = len(self.table)
+            self.table += key
         return self.load("%table", self._offsets[key], len(key))
 
     def like(self, model: Value, number: float) -> Value:
-        """A number in as many lanes as `model` has."""
+        """Return a constant with as many lanes as `model` has."""
         return self.constant([number] * model.width)
 
     def load(self, array: str, offset: int, width: int) -> Value:
@@ -94,13 +85,12 @@ class Instructions:
         return self.emit(f"select {condition}, {a}, {b}", a.width)
 
     def all_of(self, conditions: Iterable[Value]) -> Value:
-        """Whether each holds in every lane."""
+        """Return whether every condition holds in every lane."""
         by_width: dict[int, Value] = {}
         for condition in conditions:
             earlier = by_width.get(condition.width)
-            by_width[condition.width] = (
-                self.binary("and", earlier, condition) if earlier else condition
-            )
+            both = self.binary("and", earlier, condition) if earlier else condition
+            by_width[condition.width] = both
         holds = by_width.pop(1, Value("true", 1, "i1"))
         for width, lanes in by_width.items():
             bits = self.emit(f"bitcast {lanes} to i{width}", 1, f"i{width}")
@@ -108,24 +98,21 @@ class Instructions:
         return holds
 
     def intrinsic(self, name: str, *operands: Value) -> Value:
-        operands = self._alike(*operands)
-        width = operands[0].width
-        return self.call(f"llvm.{name}.{f'v{width}' if width > 1 else ''}f64", *operands)
+        alike = self._alike(*operands)
+        width = alike[0].width
+        return self.call(f"llvm.{name}.{f'v{width}' if width > 1 else ''}f64", *alike)
 
     def call(self, function: str, *operands: Value) -> Value:
-        kind = operands[0].type
-        self._declarations[f"declare {kind} @{function}({', '.join([kind] * len(operands))})"] = (
-            None
-        )
-        return self.emit(
-            f"call {kind} @{function}({', '.join(map(str, operands))})", operands[0].width
-        )
+        kind, width = operands[0].type, operands[0].width
+        parameters = ", ".join([kind] * len(operands))
+        self._declarations[f"declare {kind} @{function}({parameters})"] = None
+        return self.emit(f"call {kind} @{function}({', '.join(map(str, operands))})", width)
 
-    def _alike(self, *values: Value) -> tuple[Value, ...]:
-        width = max(value.width for value in values)
-        return tuple(self.widened(value, width) for value in values)
+    def _alike(self, *values: Value) -> list[Value]:
+        width = max([value.width for value in values])
+        return [self.widened(value, width) for value in values]
 
     def _address(self, array: str, offset: int, kind: str) -> Value:
-        """Typed pointers, which older LLVMs need and newer ones still read."""
+        """Use typed pointers, which older versions of LLVM need and newer ones still accept."""
         entry = self.emit(f"getelementptr double, double* {array}, i64 {offset}", 1, "double*")
         return self.emit(f"bitcast {entry} to {kind}*", 1, f"{kind}*")

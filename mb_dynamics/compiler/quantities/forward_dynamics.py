@@ -43,7 +43,10 @@ def trace_forward_dynamics(robot: Robot, coordinates: Coordinates) -> Program:
     equations = NormalEquations(graph, parts)
     accelerations = equations.solve(sides)
 
-    has_mass = [AtMost(equations.lengths[x] * _LEAST_PIVOT, equations.pivots[x]) for x in symbols]
+    has_mass = [
+        AtMost(graph.one if pivot.is_zero else equations.lengths[x] * _LEAST_PIVOT, pivot)
+        for x, pivot in ((x, equations.pivots[x]) for x in symbols)
+    ]
     program.checks.append(Check(Status.NOT_HELD, has_mass, holds_at_waypoints=True))
     program.output("a", [accelerations[x] for x in symbols])
     program.output("positions", motion.of_joints(robot.joints, motion.positions))

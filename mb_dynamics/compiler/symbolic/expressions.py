@@ -183,7 +183,7 @@ class Graph:
         return result
 
     def reciprocal(self, value: Expr) -> Expr:
-        if value.is_constant:
+        if value.is_constant and not value.is_zero:
             return self.constant(1 / value.probes[0])
         return self.apply("reciprocal", value)
 
@@ -266,7 +266,7 @@ class Graph:
 def _largest(values: Floats) -> float:
     """Return max |values|. On a few numbers, `argmax` is several times as fast as `max`."""
     magnitudes = np.abs(values)
-    return magnitudes.item(magnitudes.argmax())
+    return float(magnitudes.item(magnitudes.argmax()))
 
 
 def nodes_under(

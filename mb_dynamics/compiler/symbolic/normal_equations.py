@@ -94,11 +94,11 @@ class NormalEquations:
             unknown = min(remaining, key=lambda candidate: len(matrix[candidate]))
             remaining.remove(unknown)
             row = matrix.pop(unknown)
-            self.pivots[unknown] = row.pop(unknown)
+            self.pivots[unknown] = row.pop(unknown, self._graph.zero)
             inverse = self._graph.reciprocal(self.pivots[unknown])
             multipliers = {other: e * inverse for other, e in row.items() if not e.is_zero}
             for other, entry in row.items():
-                del matrix[other][unknown]
+                matrix[other].pop(unknown, None)
                 accumulate(matrix[other], multipliers, -entry)
             steps.append(_Pivot(unknown, inverse, multipliers))
         return steps
