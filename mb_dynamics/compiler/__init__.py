@@ -1,1 +1,1 @@
-"""From one robot to the machine code of its control cycle."""
+"""The compiler, which turns one robot's dynamics into machine code."""

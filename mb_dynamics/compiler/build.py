@@ -1,4 +1,4 @@
-"""From a traced function to its `Kernel`: trace, emit, verify, and keep in the cache."""
+"""Builds the `Kernel` of a traced function: traces it, emits code, verifies it and caches it."""
 
 import gc
 import pickle
@@ -31,7 +31,7 @@ for _module in iter_modules(quantities.__path__, f"{quantities.__name__}."):
 def kernel_for(
     trace: Callable[..., Program], robot: Robot, coordinates: Coordinates, **options: float
 ) -> Kernel:
-    """The kernel of `trace(robot, coordinates, **options)`, from the cache if it is there."""
+    """Return the kernel of `trace(robot, coordinates, **options)`, from the cache if possible."""
     # Home follows from the mechanism, but for last bits that may vary with numpy's build.
     given = robot.mechanism, np.round(robot.home, 6) + 0.0, coordinates.names, options
     source = trace.__name__, Sources.of(trace.__module__).digest, _COMPILER.digest
@@ -71,7 +71,7 @@ def build_kernel(
 
 
 def _exact(value: object) -> object:
-    """Plain data whose `repr` shows every bit of `value`. Limits do not change a kernel."""
+    """Return plain data whose `repr` shows every bit of `value`. Limits do not affect a kernel."""
     if isinstance(value, Limits):
         return None
     if is_dataclass(value):

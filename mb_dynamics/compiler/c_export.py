@@ -1,4 +1,4 @@
-"""A robot's cycle as a C99 header and source file, from the graph that numba's kernel has."""
+"""Exports the efforts kernel as a C99 header and source file, from the same expression graph."""
 
 import re
 import textwrap
@@ -30,13 +30,11 @@ _MEANINGS = {
 
 
 def c_files(robot: Robot, name: str, friction_velocity: float) -> dict[str, str]:
-    """The text of `name`.h and `name`.c, by file name."""
+    """Return the text of `name`.h and `name`.c, by file name."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError(f"the name '{name}' must be a letter, then letters, digits or underscores")
-    coordinates, smoothing = (
-        drivable_coordinates(robot),
-        checked_friction_velocity(friction_velocity),
-    )
+    coordinates = drivable_coordinates(robot)
+    smoothing = checked_friction_velocity(friction_velocity)
     program = trace_efforts(robot, coordinates, smoothing, strict=True)
     kernel = build_kernel(program, robot, coordinates, smoothing)  # which verifies the graph
     statuses = (
@@ -76,7 +74,7 @@ def _numbers(values: Iterable[float]) -> str:
 
 
 def _literals(texts: Iterable[str]) -> str:
-    """C strings that are harmless inside a comment or a macro too."""
+    """Return C string literals that are also safe inside a comment or a macro."""
 
     def escaped(match: re.Match[str]) -> str:
         return "".join(f"\\{byte:03o}" for byte in match[0].encode())

@@ -1,7 +1,7 @@
-"""One cycle for any set-point: a kernel's single call if it is near, and many if it is far.
+"""Evaluates a kernel at any set-point, by predictor-corrector continuation if it is far away.
 
-The state holds the kernel's own twice (the present one and a trial), then the coordinates at home,
-and room for a waypoint and for its result.
+The state holds the kernel's own state twice (the present one and a trial), then the coordinates at
+home, and scratch for a waypoint and for its outputs.
 """
 
 from math import isfinite, nan
@@ -12,7 +12,7 @@ from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, fill
 from mb_dynamics.core.jit import inner, jit
 
-#: The way by home may be so many times as long as the straight one.
+#: The path through home may be this many times as long as the straight one.
 LONGEST_DETOUR = 4.0
 MOST_WAYPOINTS = 1_000_000
 SHORTEST_STEP = 1e-13
@@ -25,9 +25,9 @@ _NOT_REACHED = Status.NOT_REACHED.value
 def run_cycle(
     address: int, state: Floats, x: Floats, v: Floats, a: Floats, inputs: Floats, outputs: Floats
 ) -> int:
-    """Returns a `Status`. Unless that is SUCCESS, the result and the next cycle are unaffected.
+    """Evaluate the kernel and return a `Status`. A failure changes neither state nor outputs.
 
-    The caller vouches for the arrays' lengths.
+    The caller must check the arrays' lengths.
     """
     status: int = call_kernel(address, (state, x, v, a, inputs, outputs), 1.0)
     if status == _NOT_REACHED:
@@ -69,10 +69,10 @@ def run_rows(
 def _run_far_cycle(
     address: int, state: Floats, x: Floats, v: Floats, a: Floats, inputs: Floats, outputs: Floats
 ) -> int:
-    """Walk to `x` from the last set-point: straight or, if that is blocked, by way of home.
+    """Continue from the last set-point to `x`: in a straight line or, if that fails, through home.
 
-    A short step that is blocked is refused. The motion has then run into a singularity, and a way
-    round could end in another assembly mode.
+    A short step that fails is refused. The motion has then run into a singularity, and a detour
+    could end in another assembly mode.
     """
     for value in x:
         if not isfinite(value):
@@ -106,27 +106,25 @@ def _distance(x: Floats, state: Floats) -> float:
 
 @inner
 def _walk(address: int, state: Floats, target: Floats, inputs: Floats, spare: Floats) -> bool:
-    """Halve the step when the kernel refuses it, and double it when it does not."""
+    """Continue to `target`. The step is halved after a failure, and doubled after a success."""
     waypoint, outputs = spare[: len(target)], spare[len(target) :]
-    stride = 1e300
+    step = 1e300
     for _ in range(MOST_WAYPOINTS):
         distance, farthest = _distance(target, state), 0.0
         for index in range(len(target)):
             farthest = max(farthest, abs(state[index]))
-        arrives = stride >= distance
+        arrives = step >= distance
         for index in range(len(target)):
-            way = target[index] - state[index]
-            waypoint[index] = target[index] if arrives else state[index] + way / distance * stride
-        # Rates do not matter at a waypoint, so any array stands for them.
-        if (
-            call_kernel(address, (state, waypoint, waypoint, waypoint, inputs, outputs), 0.0)
-            == SUCCESS
-        ):
+            gap = target[index] - state[index]
+            waypoint[index] = target[index] if arrives else state[index] + gap / distance * step
+        # The rates do not matter at a waypoint, so any array will do for them.
+        arrays = state, waypoint, waypoint, waypoint, inputs, outputs
+        if call_kernel(address, arrays, 0.0) == SUCCESS:
             if arrives:
                 return True
-            stride *= 2.0
+            step *= 2.0
         else:
-            stride = 0.5 * min(stride, distance)
-            if stride <= SHORTEST_STEP * (1.0 + farthest):
+            step = 0.5 * min(step, distance)
+            if step <= SHORTEST_STEP * (1.0 + farthest):
                 return False
     return False

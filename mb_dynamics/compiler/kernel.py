@@ -17,7 +17,7 @@ from mb_dynamics.solver.robot import Robot
 
 @dataclass(frozen=True, eq=False)
 class KernelCode:
-    """What the cache holds."""
+    """A compiled kernel, as the cache stores it."""
 
     object_code: bytes
     constants: list[float]
@@ -39,7 +39,7 @@ class Results(NamedTuple):
 
 
 class Kernel:
-    """It has no state of its own. Compiled callers pass its `address` to `run_cycle`."""
+    """A kernel holds no state. Compiled callers pass its `address` to `run_cycle`."""
 
     def __init__(self, robot: Robot, coordinates: Coordinates, code: KernelCode) -> None:
         self.robot, self.coordinates, self.code = robot, coordinates, code
@@ -48,7 +48,7 @@ class Kernel:
         self.address = self._loaded.address
 
     def new_state(self) -> Floats:
-        """The memory that `run_cycle` works in, at home."""
+        """Return the memory that `run_cycle` works in, with the robot at home."""
         home, width = self.code.home, len(self.coordinates.names)
         return np.concatenate([home, home, home[:width], np.zeros(width + self.outputs.size)])
 
@@ -74,27 +74,15 @@ class Kernel:
         columns = np.concatenate([np.arange(ports.size)[ports[name]] for name in wanted.shapes])
         given = x, v, a, self.inputs.pack() if inputs is None else inputs
         # To numba a read-only or a strided array is another type, for which it would compile again.
-        x, v, a, inputs = (
-            np.atleast_2d(np.require(each, float, ["C", "A", "W"])) for each in given
-        )
+        x, v, a, inputs = (np.atleast_2d(np.require(g, float, ["C", "A", "W"])) for g in given)
         vector, table = ports.pack() if last is None else last, np.empty((len(x), wanted.size))
-        rows, status = run_rows(
-            self.address,
-            np.atleast_2d(state),
-            x,
-            v,
-            a,
-            inputs,
-            vector,
-            columns,
-            table,
-            skip_failures,
-        )
+        arrays = np.atleast_2d(state), x, v, a, inputs, vector
+        rows, status = run_rows(self.address, *arrays, columns, table, skip_failures)
         outputs = {name: wanted.view(table[:rows], name) for name in wanted.shapes}
         return Results(outputs, rows, status)
 
     def error(self, status: int, x: Floats, start: Floats | None = None) -> Exception:
-        """The exception for a failure at `x`, on the way from the joint positions `start`."""
+        """Return the exception for a failure at `x`, coming from the joint positions `start`."""
         place = self.coordinates.describe(x)
         match Status(status):
             case Status.NOT_REACHED:

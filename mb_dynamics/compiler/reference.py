@@ -1,7 +1,7 @@
-"""What each port of a kernel must hold, by the general solver on the mechanism as described.
+"""The expected value of each port, from the general solver on the mechanism as described.
 
-None of the compiler's recutting, simplifying or tracing enters here. A new output needs one entry
-in `ReferenceModel.ports`.
+It uses none of the compiler's recutting, simplifying or tracing. A new output needs one entry in
+`ReferenceModel.ports`.
 """
 
 from collections.abc import Mapping
@@ -31,22 +31,20 @@ class Expected(NamedTuple):
 
 
 class ReferenceModel:
-    """The robot with its idle joints locked, and without the inertia that spins idly."""
+    """The robot with its idle joints locked, and without its inertia about the idle axes."""
 
     def __init__(
         self, robot: Robot, coordinates: Coordinates, payload: Payload, friction_velocity: float
     ) -> None:
         self._robot, self._coordinates = robot, coordinates
         self._friction_velocity = friction_velocity
-        self.system = system = copy(
-            with_joints_locked(robot.system, idle_joints(robot), robot.home)
-        )
+        locked = with_joints_locked(robot.system, idle_joints(robot), robot.home)
+        self.system = system = copy(locked)
         tree, task = system.tree, robot.mechanism.task
         self._task = LinkFrame(task.link if task else robot.mechanism.root)
         axes = [*idle_axes(robot.freedoms), np.zeros((3, 0))]
-        bodies = [
-            *map(without_idle_inertia, map(Inertia, tree.mass, tree.center, tree.inertia), axes)
-        ]
+        inertias = map(Inertia, tree.mass, tree.center, tree.inertia)
+        bodies = list(map(without_idle_inertia, inertias, axes))
         carrier, pose = system.sites.of(self._task)
         bodies[carrier] += payload.body.moved(pose)
         # If the efforts all vanish, as for a mass on its joint's axis, only their rounding is left.
@@ -65,7 +63,7 @@ class ReferenceModel:
         accelerations: Floats,
         inputs: Mapping[str, Floats],
     ) -> dict[str, Expected]:
-        """For this motion of the joints, under the wrench among the `inputs`, if any."""
+        """Return the values for this joint motion, under the wrench in `inputs` if there is one."""
         tree, scale, positions = self.system.tree, self.system.joint_scale, configuration.positions
         actuated, units = self._robot.mechanism.actuated, self._coordinates.scale
         directions = sliding_directions(velocities, scale, self._friction_velocity)
@@ -85,10 +83,9 @@ class ReferenceModel:
         energy = max(np.abs(np.array([*causes.values()]) * scale).max(), self._least_energy)
         loop_map = self.loop_map(configuration)
         gearing = scale[actuated, None] / units
+        total = actuator_efforts(configuration, unloaded - load)
         ports = {
-            "efforts": Expected(
-                actuator_efforts(configuration, unloaded - load), energy / scale[actuated], True
-            ),
+            "efforts": Expected(total, energy / scale[actuated], True),
             "jacobian": Expected(loop_map[actuated], gearing),
             "distribution": Expected(np.asarray(np.linalg.pinv(loop_map[actuated].T)), 1 / gearing),
         }
@@ -101,15 +98,15 @@ class ReferenceModel:
         return ports
 
     def loop_map(self, configuration: Configuration) -> Floats:
-        """H = ∂q/∂x, in SI units."""
+        """Return the loop map H = ∂q/∂x, in SI units."""
         tangents = configuration.tangents
         unit_free = tangents @ np.linalg.pinv(self._coordinates.jacobian(configuration) @ tangents)
         return np.asarray(unit_free * self.system.joint_scale[:, None] / self._coordinates.scale)
 
     def idle_imbalance(self, random: np.random.Generator) -> float:
-        """The fraction of the tree's efforts that acts on idle motions, in a random motion.
+        """Return the fraction of the tree's efforts that acts on idle motions, at random rates.
 
-        Unless it is 0, the efforts depend on which joints are locked, by about as much.
+        Unless it is 0, the efforts depend by about as much on which joints are locked.
         """
         freedoms, unlocked = self._robot.freedoms, copy(self._robot.system)
         if not freedoms.idle.size:
@@ -131,7 +128,7 @@ class ReferenceModel:
 def random_rates(
     configuration: Configuration, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Joint velocities and accelerations that keep the loops closed."""
+    """Return random joint velocities and accelerations that keep the loops closed."""
     motions = configuration.tangents * configuration.system.joint_scale[:, None]
     velocities, accelerations = random.normal(size=(2, motions.shape[1])) @ motions.T
     return velocities, accelerations + closing_accelerations(configuration, velocities)

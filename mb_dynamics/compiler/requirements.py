@@ -1,4 +1,4 @@
-"""What a robot and its coordinates must be for efforts to exist."""
+"""Checks that a robot's efforts are determined by a motion of its coordinates."""
 
 from collections.abc import Sequence
 
@@ -13,10 +13,9 @@ from mb_dynamics.solver.system import null_space, rank, singular_values
 
 
 def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Coordinates:
-    """The given coordinates or the robot's own, if efforts can be computed for them."""
-    coordinates = Coordinates(
-        robot.home_configuration, robot.coordinates if given is None else as_names(given)
-    )
+    """Return the given coordinates or the robot's own, or raise if they determine no efforts."""
+    home = robot.home_configuration
+    coordinates = Coordinates(home, robot.coordinates if given is None else as_names(given))
     freedoms, names = robot.freedoms, listing(coordinates.names)
     if not robot.actuators:
         raise DescriptionError(
@@ -43,22 +42,19 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
 
     configuration = freedoms.configuration
     jacobian = coordinates.jacobian(configuration)
-    spun = np.linalg.norm(jacobian @ freedoms.idle, axis=1) > 1e-6
-    if idle := [name for name, is_idle in zip(coordinates.names, spun, strict=True) if is_idle]:
-        raise DescriptionError(f"no actuator can move the coordinates {listing(idle)}: they idle")
+    is_idle = np.linalg.norm(jacobian @ freedoms.idle, axis=1) > 1e-6
+    if idle := [name for name, flag in zip(coordinates.names, is_idle, strict=True) if flag]:
+        raise DescriptionError(f"the coordinates {listing(idle)} are idle: no actuator moves them")
     if (fixed := rank(jacobian @ configuration.tangents)) < freedoms.driven:
         loose = configuration.tangents @ null_space(jacobian @ configuration.tangents)
-        still_free = [
-            joint for joint in joints_in(configuration, loose) if joint in robot.actuators
-        ]
+        free = [joint for joint in joints_in(configuration, loose) if joint in robot.actuators]
         raise DescriptionError(
             f"the coordinates ({names}) fix only {fixed} of {robot.name}'s {freedoms.driven} "
-            f"freedoms, and leave {listing(still_free)} open; add coordinates"
+            f"degrees of freedom, and leave {listing(free)} undetermined; add coordinates"
         )
-    home = robot.home_configuration
     if singular_values(coordinates.jacobian(home) @ home.tangents)[fixed - 1] < SINGULAR:
         raise SingularityError(
-            f"home is a singular pose for the coordinates ({names}), from which they leave the way "
-            "open; give <home> positions that are clear of it"
+            f"home is a singular pose for the coordinates ({names}), so they do not determine "
+            "the motion from there; give <home> positions that are clear of it"
         )
     return coordinates

@@ -20,6 +20,8 @@ from mb_dynamics.core.jit import inlined
 #: The symbols of the object code: the function, and the table of constants that it reads.
 FUNCTION, CONSTANTS = "kernel", "constants"
 ARRAYS = ("state", "x", "v", "a", "inputs", "outputs")
+#: After this many Newton steps without convergence, a kernel returns NOT_REACHED.
+MOST_ITERATIONS = 8
 
 
 class Ports:
@@ -43,18 +45,18 @@ class Ports:
         return self[name]
 
     def spans(self, *names: str) -> Integers:
-        """The start and the stop of each port, which compiled code passes to `port`."""
+        """Return the start and the stop of each port, for compiled code to pass to `port`."""
         return np.array([(self[name].start, self[name].stop) for name in names], dtype=np.int64)
 
     def pack(self, rows: tuple[int, ...] = (), /, **values: ArrayLike) -> Floats:
-        """A vector, or `rows` of vectors, with these values. All other ports are zero."""
+        """Return a vector, or `rows` of vectors, with these values. All other ports are zero."""
         vectors = np.zeros((*rows, self.size))
         for name, value in values.items():
             self.view(vectors, name)[...] = value
         return vectors
 
     def view(self, vectors: Floats, name: str) -> Floats:
-        """One port of a vector, or of each row of vectors."""
+        """Return one port of a vector, or of each row of vectors."""
         return vectors[..., self[name]].reshape(vectors.shape[:-1] + self.shapes[name])
 
 
@@ -68,6 +70,8 @@ def port(vector: Floats, span: Integers) -> Floats:
 WRENCH_SIZE, PAYLOAD_SIZE = 6, 10
 LOAD = Ports(wrench=(WRENCH_SIZE,), payload=(PAYLOAD_SIZE,), in_task_frame=())
 WRENCH, PAYLOAD, IN_TASK_FRAME = LOAD["wrench"], LOAD["payload"], LOAD["in_task_frame"].start
+#: The index of each entry of the inertia matrix among the payload's parameters.
+PAYLOAD_INERTIA = np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])
 
 
 class Status(IntEnum):

@@ -1,1 +1,1 @@
-"""What every package needs and none owns: compilation, the cache, arrays, errors and files."""
+"""Utilities that all packages share: compilation, the cache, arrays, errors and files."""

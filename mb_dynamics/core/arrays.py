@@ -23,7 +23,7 @@ def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
 
 
 def checked(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    """As `shaped`, and each must be finite."""
+    """Like `shaped`, and also raise ValueError unless every value is finite."""
     array = shaped(name, values, shape)
     if not np.isfinite(array).all():
         index = tuple(int(i) for i in np.argwhere(~np.isfinite(array))[0])
@@ -32,7 +32,7 @@ def checked(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
 
 
 def frozen(values: ArrayLike) -> Floats:
-    """A read-only copy, for arrays that are shared or part of an immutable object."""
+    """Return a read-only copy, for arrays that are shared or part of an immutable object."""
     array = np.array(values, dtype=np.float64)
     array.flags.writeable = False
     return array

@@ -11,12 +11,12 @@ _CHECKSUM_SIZE = sha256().digest_size
 
 
 def key_of(*parts: object) -> str:
-    """A file name that changes with the `repr` of any part."""
+    """Return a file name that changes with the `repr` of any part."""
     return sha256(repr(parts).encode()).hexdigest()[:40]
 
 
 def read(key: str) -> bytes | None:
-    """The entry stored under `key`, unless it is missing or damaged."""
+    """Return the entry stored under `key`, or None if it is missing or damaged."""
     for directory in directories():
         with suppress(OSError):
             stored = (directory / key).read_bytes()
@@ -27,7 +27,7 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, content: bytes) -> Path | None:
-    """Store an entry, whole or not at all, and return its path; None if nowhere is writable."""
+    """Store an entry atomically and return its path, or None if no directory is writable."""
     for directory in directories():
         partial = directory / f"{key}.{os.urandom(8).hex()}.partial"
         try:

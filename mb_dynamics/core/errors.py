@@ -45,7 +45,7 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
 
 
 def located(cause: Exception, **place: int) -> Exception:
-    """The same error, with its place in the message and as attributes, beside the bare `reason`."""
+    """Return the error with its place in the message and as attributes, and the bare `reason`."""
     where = ", ".join(f"{name} {index}" for name, index in place.items())
     error = type(cause)(f"{where}: {cause}")
     vars(error).update(place, reason=str(cause))

@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Writes a file atomically."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from typing import IO
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[IO[str]]:
-    """A text file that takes the place of `path`, with its permissions, if nothing is raised."""
+    """Yield a text file that replaces `path` and keeps its permissions, unless the block raises."""
     target = Path(path).resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:

@@ -1,4 +1,4 @@
-"""Operations on whole vectors for compiled code, which may not allocate as numpy's would."""
+"""Vector operations for compiled code, which must not allocate as numpy's operations do."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from mb_dynamics.core.jit import inner
 
 @inner
 def copy_into(target: Any, source: Any) -> None:
-    """As much as both have room for."""
+    """Copy as many entries as the shorter of the two has."""
     for index in range(min(len(target), len(source))):
         target[index] = source[index]
 

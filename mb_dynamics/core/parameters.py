@@ -64,7 +64,7 @@ def parameter(
     items: type | None = None,
     live: bool = False,
 ) -> Value:
-    """A field. A list has a tuple for its default and names the type of its `items`."""
+    """Declare a field. A list has a tuple as its default, and names the type of its `items`."""
     rule = Rule(items or type(default), items is not None, description, bounds, choices, live)
     return dataclasses.field(default=default, metadata={"rule": rule})
 
@@ -74,13 +74,13 @@ def rules_of(layout: type) -> dict[str, Rule]:
 
 
 def values_from(layout: type[Values], given: Mapping[str, Any]) -> Values:
-    """What a node makes of these values of its parameters."""
+    """Parse and check the given values, and fill in the defaults."""
     rules = rules_of(layout)
     return layout(**{name: rules[name].parse(name, value) for name, value in given.items()})
 
 
 def for_each(actuators: Sequence[str], name: str, values: Sequence[float]) -> Floats:
-    """A parameter that has one value for each actuator, or one for all."""
+    """Expand a parameter that has one value for each actuator, or one for all."""
     if len(values) not in (1, len(actuators)):
         raise ValueError(
             f"parameter {name} has {len(values)} values; give one, "
@@ -90,7 +90,7 @@ def for_each(actuators: Sequence[str], name: str, values: Sequence[float]) -> Fl
 
 
 def parameter_table(layout: type) -> str:
-    """The parameters that `layout` itself adds, in Markdown."""
+    """Return a Markdown table of the parameters that `layout` itself adds."""
     lines = ["| Parameter | Default | Allowed | Meaning |", "|---|---|---|---|"]
     for field in _fields(layout):
         if field.name in vars(layout):

@@ -1,4 +1,4 @@
-"""Mutable structs that Python and compiled code share, and the ordering between their threads."""
+"""Mutable structs that Python and compiled code share, and a memory fence between threads."""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast, get_type_hints
@@ -16,7 +16,7 @@ _FIELD_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 
 
 def records(layout: type[Struct], length: int, /, **values: ArrayLike) -> Sequence[Struct]:
-    """An array of structs whose fields are the annotations of `layout`, zero but for `values`."""
+    """Return an array of structs with the fields that `layout` annotates, 0 unless in `values`."""
     fields = [(name, _FIELD_TYPES[kind]) for name, kind in get_type_hints(layout).items()]
     array = np.zeros(length, (np.record, np.dtype(fields, align=True)))
     for name, value in values.items():
@@ -29,7 +29,7 @@ def record(layout: type[Struct], **values: float) -> Struct:
 
 
 def duplicate(shared: Struct) -> Struct:
-    """A deep copy of an array, a struct, or a named tuple of those."""
+    """Return a deep copy of an array, a struct, or a named tuple of those."""
     if isinstance(shared, tuple):
         return cast(Struct, type(shared)(*map(duplicate, shared)))
     return cast(Struct, cast(Any, shared).copy())

@@ -31,7 +31,7 @@ class Sources:
 
     @cached_property
     def digest(self) -> str:
-        """It ignores comments, docstrings and layout. Parsing is slow, so it is cached itself."""
+        """A hash that ignores comments, docstrings and layout. It is cached, as parsing is slow."""
         texts = [text for _, text in sorted(self.texts.items())]
         if not (digest := cache.read(key := cache.key_of(texts))):
             cache.write(key, digest := cache.key_of(*map(_code, texts)).encode())
@@ -40,7 +40,7 @@ class Sources:
 
 @memoized
 def _text(module: str) -> str:
-    """Empty for a name that is not a module's file."""
+    """Return a module's source, or "" if the name is not that of a module's file."""
     path = _PACKAGE_PARENT.joinpath(*module.split(".")).with_suffix(".py")
     return path.read_text(encoding="utf-8") if path.is_file() else ""
 
@@ -57,8 +57,6 @@ def _imports(module: str) -> list[str]:
 def _code(text: str) -> str:
     tree = ast.parse(text)
     for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(
-            node
-        ):
-            del node.body[0]
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            del node.body[: bool(ast.get_docstring(node))]
     return ast.dump(tree)

@@ -1,4 +1,4 @@
-"""Many independent motions, spread over the cores."""
+"""Evaluates many independent motions in parallel."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +16,7 @@ from mb_dynamics.core.jit import jit
 from mb_dynamics.dynamics.set_points import SetPoints, as_set_points
 from mb_dynamics.model.payload import Payload
 
-# Enough work for a thread to be worth handing over, and little enough to even out the load.
+# A job is large enough to outweigh its hand-over, and small enough to balance the load.
 _CYCLES_PER_JOB = 20_000
 
 
@@ -75,7 +75,7 @@ def _many_motions(
     rows: int,
     out: Floats,
 ) -> tuple[int, int]:
-    """Each motion starts from `states[0]`, and runs in `states[1]`."""
+    """Run each motion in `states[1]`, starting from `states[0]`."""
     x, v, a, loads = motions
     for first in range(0, len(x), rows):
         own = slice(first, first + rows)

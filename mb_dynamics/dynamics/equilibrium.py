@@ -1,8 +1,8 @@
-"""The wrenches in all joints, given what each link needs of them.
+"""Finds the constraint wrenches in all joints, given the net wrench on each link.
 
-Each tree joint passes on what the links beyond it need, less what the loops give them. The loops'
-wrenches are the multipliers λ in Gᵀλ = τ - u. Where constraints are redundant, Gᵀ has a null space:
-the self-stresses, which can be added to any solution.
+Each tree joint transmits the wrench that its subtree needs, minus what the loops supply. The loops'
+wrenches are the Lagrange multipliers λ in Gᵀλ = τ - u. Where constraints are redundant, Gᵀ has a
+null space: the self-stresses, which can be added to any solution.
 """
 
 from collections.abc import Sequence
@@ -13,23 +13,16 @@ from numpy.typing import NDArray
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import SingularityError, listing
-from mb_dynamics.dynamics.link_wrenches import about, cross, turned
-from mb_dynamics.model.mechanism import JointKind, LinkFrame, LoopKind, Mechanism
+from mb_dynamics.dynamics.link_wrenches import about, cross, rotated
+from mb_dynamics.model.mechanism import JointKind, LinkFrame, Mechanism
 from mb_dynamics.solver.constraints import constraint_names
 from mb_dynamics.solver.freedoms import SINGULAR
 from mb_dynamics.solver.kinematics import Bodies
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, System, least_squares, null_space
 
-_FREEDOMS = {
-    LoopKind.FIXED: 0,
-    LoopKind.REVOLUTE: 1,
-    LoopKind.PRISMATIC: 1,
-    LoopKind.UNIVERSAL: 2,
-    LoopKind.SPHERICAL: 3,
-    LoopKind.PLANAR: 3,
-}
-# A smaller share of a unit self-stress is the rounding of the pose.
+_FREEDOMS = {"fixed": 0, "revolute": 1, "prismatic": 1, "universal": 2, "spherical": 3, "planar": 3}
+# Smaller entries of a unit self-stress are due to rounding.
 _UNSTRESSED = 1e-7
 
 
@@ -41,7 +34,7 @@ class Balance(NamedTuple):
 
 
 class _Frames:
-    """Frames that are fixed in links, to be placed all at once."""
+    """Frames that are fixed in links, and whose poses are computed together."""
 
     def __init__(self, system: System, frames: Sequence[LinkFrame]) -> None:
         sites = [system.sites.of(frame) for frame in frames]
@@ -50,7 +43,7 @@ class _Frames:
         self._positions = np.array([site.pose.position for site in sites])
 
     def origins(self, bodies: Bodies) -> Floats:
-        levers = turned(bodies.rotation[self._bodies], self._positions)
+        levers = rotated(bodies.rotation[self._bodies], self._positions)
         return np.asarray(bodies.position[self._bodies] + levers)
 
     def rotations(self, bodies: Bodies) -> Floats:
@@ -58,7 +51,7 @@ class _Frames:
 
 
 class Equilibrium:
-    """Arrays over joints hold the tree's, fixed ones too, and then the loops."""
+    """Arrays over joints list the tree joints, fixed ones too, and then the loop joints."""
 
     def __init__(self, robot: Robot, local: bool) -> None:
         mechanism, system = robot.mechanism, robot.system
@@ -67,34 +60,31 @@ class Equilibrium:
         self._local, self._rank = local, system.joint_count - robot.mobility
         self._moving = [i for i, joint in enumerate(joints) if joint.kind is not JointKind.FIXED]
         self._root = list(mechanism.links).index(mechanism.root)
-        self._carries, passes = _incidence(mechanism)
-        #: (geometric rows, joints): the sign with which each joint passes on a row's wrench.
-        self._passes = passes.T[system.constraints.owner[: len(system.constraints.first)]]
+        self._carries, transmits = _incidence(mechanism)
+        #: (geometric rows, joints): the sign with which each joint transmits a row's wrench.
+        self._transmits = transmits.T[system.constraints.owner[: len(system.constraints.first)]]
 
-        starts = [LinkFrame(j.parent, j.origin) for j in joints] + [
-            loop.predecessor for loop in loops
-        ]
-        ends = [LinkFrame(j.child) for j in joints] + [loop.successor for loop in loops]
+        starts = [*(LinkFrame(j.parent, j.origin) for j in joints), *(k.predecessor for k in loops)]
+        ends = [*(LinkFrame(j.child) for j in joints), *(k.successor for k in loops)]
         self._starts, self._ends = _Frames(system, starts), _Frames(system, ends)
-        self._freedoms = np.array(
-            [joint.kind is not JointKind.FIXED for joint in joints]
-            + [_FREEDOMS[loop.kind] for loop in loops],
-            dtype=float,
-        )
+        kinds = [joint.kind.value for joint in joints] + [loop.kind.value for loop in loops]
+        self._freedoms = np.array([_FREEDOMS[kind] for kind in kinds], dtype=float)
         # Not `System.size`, which depends on the cuts.
         middles = self._middles(robot.home_configuration.bodies)[self._freedoms > 0]
         span = max(np.linalg.norm(middles - middle, axis=1).max() for middle in middles)
         self._units = np.repeat([1.0, span if span > 1e-6 * system.size else system.size], 3)
 
     def solve(self, configuration: Configuration, needed: Floats, efforts: Floats) -> Balance:
-        """`needed` is as `LinkWrenches` gives it. `efforts` is what drives each moving joint."""
+        """`needed` comes from `LinkWrenches`, and `efforts` is the effort on each moving joint."""
         system, bodies = configuration.system, configuration.bodies
         wrenches = self._carries @ needed
         force, moment = np.hsplit(about(bodies.position[:-1], wrenches[self._moving]), 2)
         loads = np.where(system.tree.slides[:, None], force, moment)
-        unmet = (loads * bodies.rotation[:-1, :, 2]).sum(axis=1) - efforts
+        unbalanced = (loads * bodies.rotation[:-1, :, 2]).sum(axis=1) - efforts
 
-        multipliers, self_stresses = self._multipliers(configuration, unmet * system.joint_scale)
+        multipliers, self_stresses = self._multipliers(
+            configuration, unbalanced * system.joint_scale
+        )
         per_row = self._unit_wrenches(configuration)
         wrenches = wrenches + np.tensordot(multipliers[: len(per_row)], per_row, 1)
         stresses = np.tensordot(self_stresses[:, : len(per_row)], per_row, 1) * system.size
@@ -108,8 +98,10 @@ class Equilibrium:
         undetermined = np.linalg.norm(found[1:], axis=0) > _UNSTRESSED * self._units
         return Balance(found[0], undetermined, points, -np.delete(needed, self._root, 0).sum(0))
 
-    def _multipliers(self, configuration: Configuration, unmet: Floats) -> tuple[Floats, Floats]:
-        """One solution of Gᵀλ = `unmet`, and rows that span the self-stresses. All unit-free."""
+    def _multipliers(
+        self, configuration: Configuration, unbalanced: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return a dimensionless solution of Gᵀλ = `unbalanced`, and the self-stresses."""
         if not configuration.jacobian.size:
             return np.zeros(0), np.zeros((0, 0))
         left, values, right = np.linalg.svd(configuration.jacobian)
@@ -121,26 +113,24 @@ class Equilibrium:
                 f"{listing(names[owner] for owner in np.unique(folded))} folds flat, or a gimbal "
                 "in it locks, so the reactions cannot be found"
             )
-        return left[:, :rank] @ (right[:rank] @ unmet / values[:rank]), left[:, rank:].T
+        return left[:, :rank] @ (right[:rank] @ unbalanced / values[:rank]), left[:, rank:].T
 
     def _unit_wrenches(self, configuration: Configuration) -> Floats:
-        """(geometric rows, joints, 6): what a unit-free multiplier of 1 adds to each joint."""
+        """Return each joint's wrench for each unit multiplier, as (geometric rows, joints, 6)."""
         rows, bodies = configuration.system.constraints, configuration.bodies
-        direction = turned(bodies.rotation[rows.first], rows.direction)
-        measured = turned(bodies.rotation[rows.second], rows.measured)
+        direction = rotated(bodies.rotation[rows.first], rows.direction)
+        measured = rotated(bodies.rotation[rows.second], rows.measured)
         is_offset = rows.is_offset[:, None]
         moment = cross(measured + is_offset * bodies.position[rows.second], direction)
-        own = (
-            np.hstack([is_offset * direction, moment])
-            / configuration.system.row_scale[: len(moment), None]
-        )
-        return np.asarray(self._passes[:, :, None] * own[:, None])
+        scale = configuration.system.row_scale[: len(moment), None]
+        own = np.hstack([is_offset * direction, moment]) / scale
+        return np.asarray(self._transmits[:, :, None] * own[:, None])
 
     def _least_stressed(self, wrenches: Floats, stresses: Floats, middles: Floats) -> Floats:
-        """Add the self-stress that leaves the least sum of squares over all joints.
+        """Add the self-stress that minimizes the sum of squared wrenches over all joints.
 
-        A joint counts once per freedom, so a ball is the same as a loop or as three hinges, and a
-        weld the same as no joint at all. What that leaves open is then shared among the welds.
+        A joint counts once per degree of freedom, so a ball joint counts the same as a loop or as
+        three hinges, and a weld not at all. What is still undetermined is shared among the welds.
         """
         for weights in (np.sqrt(self._freedoms), self._freedoms == 0):
             if not len(stresses):
@@ -154,12 +144,12 @@ class Equilibrium:
         return wrenches
 
     def _middles(self, bodies: Bodies) -> Floats:
-        """Halfway along a slider, so that it does not matter which link is its parent."""
+        """Return the joints' midpoints, so that it does not matter which link carries a slider."""
         return (self._starts.origins(bodies) + self._ends.origins(bodies)) / 2
 
 
 def _incidence(mechanism: Mechanism) -> tuple[Floats, Floats]:
-    """Which links each joint carries, and with which sign it passes on each loop's wrench."""
+    """Return which links each joint carries, and the sign of each loop's wrench in it."""
     row = {joint.name: index for index, joint in enumerate(mechanism.joints)}
     column = {link: index for index, link in enumerate(mechanism.links)}
     carries = np.zeros((len(row) + len(mechanism.loops), len(column)))
@@ -168,6 +158,6 @@ def _incidence(mechanism: Mechanism) -> tuple[Floats, Floats]:
         carries[row[joint.name], column[joint.child]] = 1.0
     first = [column[loop.predecessor.link] for loop in mechanism.loops]
     second = [column[loop.successor.link] for loop in mechanism.loops]
-    passes = carries[:, first] - carries[:, second]
-    passes[len(row) :] = np.eye(len(first))
-    return carries, passes
+    transmits = carries[:, first] - carries[:, second]
+    transmits[len(row) :] = np.eye(len(first))
+    return carries, transmits

@@ -1,6 +1,7 @@
 """`Feedforward`: a robot's inverse dynamics, one control cycle at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -18,13 +19,7 @@ from mb_dynamics.core.errors import located
 from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import WRONG_TYPES, jit, only_for
 from mb_dynamics.dynamics.batch import follow_all
-from mb_dynamics.dynamics.set_points import (
-    ActuatorMotion,
-    Payloads,
-    SetPoints,
-    as_set_points,
-    set_load,
-)
+from mb_dynamics.dynamics.set_points import ActuatorMotion, Payloads, as_set_points, set_load
 from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.robot import Robot
@@ -44,26 +39,23 @@ def efforts_kernel(
     friction_velocity: float = 0.0,
     strict: bool = True,
 ) -> Kernel:
-    """See `trace_efforts`."""
+    """Return the kernel of `trace_efforts` for these coordinates, by default the robot's own."""
     coordinates = drivable_coordinates(robot, names)
-    return kernel_for(
-        trace_efforts,
-        robot,
-        coordinates,
-        friction_velocity=checked_friction_velocity(friction_velocity),
-        strict=strict or len(coordinates.names) == robot.freedoms.driven,
-    )
+    smoothing = checked_friction_velocity(friction_velocity)
+    strict = strict or len(coordinates.names) == robot.freedoms.driven
+    return kernel_for(trace_efforts, robot, coordinates, friction_velocity=smoothing, strict=strict)
 
 
 class Feedforward:
     """The efforts that make a robot follow set-points of its coordinates.
 
-    Creating one compiles the robot's cycle, or reads it from the cache. Each set-point is reached
-    continuously from the last, so an object serves one motion, and one thread, at a time.
-    After an error it is as it was before the call.
+    Creating one compiles the robot's kernel, or reads it from the cache. Each set-point is reached
+    continuously from the last, so an object serves one motion, and one thread, at a time. A call
+    that raises leaves the object unchanged.
 
-    `coordinates` names others than the robot's own: of the task link's pose, of joints, or both.
-    With a `friction_velocity`, dry friction goes as tanh(v / friction_velocity), not as sign(v).
+    `coordinates` replaces the robot's own, and may name pose coordinates of the task link and
+    joints. With a `friction_velocity`, Coulomb friction follows tanh(v / friction_velocity), not
+    sign(v).
     """
 
     def __init__(
@@ -80,15 +72,17 @@ class Feedforward:
         outputs = kernel.outputs.pack(actuator_positions=robot.home[robot.mechanism.actuated])
         header = kernel.address, self._width, _OUTPUTS_START + len(outputs)
         words = np.append(header, kernel.outputs.spans("efforts")).view(np.float64)
-        self._adopt(np.concatenate([words, LOAD.pack(), LOAD.pack(), outputs, kernel.new_state()]))
+        self._use_memory(
+            np.concatenate([words, LOAD.pack(), LOAD.pack(), outputs, kernel.new_state()])
+        )
         self._one_cycle = only_for(_one_cycle, *[types.float64[::1]] * 5, types.boolean)
 
     def __copy__(self) -> "Feedforward":
-        """An object that goes on from the same cycle, on its own. It shares the compiled code."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
-        twin._adopt(self._memory.copy())
-        return twin
+        """Return an independent object that continues from the same cycle, with the same code."""
+        duplicate = object.__new__(type(self))
+        vars(duplicate).update(vars(self))
+        duplicate._use_memory(self._memory.copy())
+        return duplicate
 
     def __deepcopy__(self, memo: object) -> "Feedforward":
         return self.__copy__()
@@ -137,8 +131,7 @@ class Feedforward:
         `wrench` and `payload` are as in a single cycle, or have one entry per row. An error about
         one row has its index as the attribute `row`.
         """
-        motion = as_set_points(self._width, x, v, a, wrench, payload)
-        return self._follow(motion, ["efforts"])["efforts"]
+        return self._follow(["efforts"], x, v, a, wrench, payload)["efforts"]
 
     def actuators_along(
         self,
@@ -150,8 +143,7 @@ class Feedforward:
         payload: Payloads | None = None,
     ) -> ActuatorMotion:
         """As `along`, with the actuators' positions, velocities and accelerations too."""
-        motion = as_set_points(self._width, x, v, a, wrench, payload)
-        return ActuatorMotion(*self._follow(motion, ACTUATOR_PORTS).values())
+        return ActuatorMotion(*self._follow(ACTUATOR_PORTS, x, v, a, wrench, payload).values())
 
     def batch(
         self,
@@ -178,20 +170,20 @@ class Feedforward:
 
     @property
     def positions(self) -> Floats:
-        """Of the actuators, in the last cycle."""
+        """The actuators' positions in the last cycle."""
         return self._outputs[self._kernel.outputs["actuator_positions"]].copy()
 
     @property
     def velocities(self) -> Floats:
-        """Of the actuators, in the last cycle."""
+        """The actuators' velocities in the last cycle."""
         return self._outputs[self._kernel.outputs["actuator_velocities"]].copy()
 
     @property
     def accelerations(self) -> Floats:
-        """Of the actuators, in the last cycle."""
+        """The actuators' accelerations in the last cycle."""
         return self._outputs[self._kernel.outputs["actuator_accelerations"]].copy()
 
-    def _adopt(self, memory: Floats) -> None:
+    def _use_memory(self, memory: Floats) -> None:
         self._memory, self._load = memory, memory[_LOAD]
         self._outputs, self._state = np.split(memory[_OUTPUTS_START:], [self._kernel.outputs.size])
 
@@ -208,7 +200,8 @@ class Feedforward:
             raise self._kernel.error(status, x)
         out[:] = efforts
 
-    def _follow(self, set_points: SetPoints, ports: Sequence[str]) -> dict[str, Floats]:
+    def _follow(self, ports: Sequence[str], *motion: Any) -> dict[str, Floats]:
+        set_points = as_set_points(self._width, *motion)
         state, last = self._state.copy(), self._outputs.copy()
         outputs, row, status = self._kernel.along(state, *set_points, only=ports, last=last)
         if status:

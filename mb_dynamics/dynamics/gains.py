@@ -9,9 +9,9 @@ from mb_dynamics.solver.robot import Robot
 
 
 def critically_damped_gains(robot: Robot, frequency: float) -> tuple[Floats, Floats]:
-    """Each actuator's kp = m ω² and kd = 2 m ω, with m in proportion to its inertia at home.
+    """Return each actuator's kp = m ω² and kd = 2 m ω, with m proportional to its inertia at home.
 
-    The lightest mode has this `frequency`, in rad/s.
+    They are scaled so that the mode of least inertia has this `frequency` ω, in rad/s.
     """
     names = independent_coordinates(robot, robot.coordinates)
     home = robot.coordinates_at(robot.home, names)

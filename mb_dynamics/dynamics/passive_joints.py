@@ -1,4 +1,4 @@
-"""Follows the passive joints that have limits, to find what a motion demands of all joints."""
+"""Tracks the passive joints that have limits, so that a motion can be checked against them."""
 
 from collections.abc import Sequence
 
@@ -20,9 +20,9 @@ class PassiveJoints:
             self.state = self.kernel.new_state()
 
     def demand(self, x: Floats, v: Floats, actuators: ActuatorMotion) -> Floats:
-        """For `JointLimits`. The rows go on from those of the last call.
+        """Return the demand for `JointLimits`. The rows continue from those of the last call.
 
-        Passive joints are NaN where they are singular, as the three hinges of a ball can be.
+        Passive joints are NaN where they are singular, as the three hinges of a ball joint can be.
         """
         positions = velocities = np.broadcast_to(0.0, (len(x), len(self._robot.home)))
         if self.kernel:

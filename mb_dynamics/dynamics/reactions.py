@@ -45,8 +45,8 @@ class Reactions:
     axes or, with `local`, in those of each joint's own frame.
 
     Where constraints are redundant, the reactions are the ones with the least sum of
-    |force|² + |moment / span|² over all joints, each counted once per freedom. The span is the
-    widest between two joints at home.
+    |force|² + |moment / span|² over all joints, each counted once per degree of freedom. The span
+    is the largest distance between two joints at home.
     """
 
     def __init__(
@@ -57,8 +57,7 @@ class Reactions:
         friction_velocity: float = 0.0,
         local: bool = False,
     ) -> None:
-        self.robot = robot
-        self._friction_velocity = friction_velocity
+        self.robot, self._friction_velocity = robot, friction_velocity
         self._feedforward = Feedforward(
             robot, coordinates=coordinates, friction_velocity=friction_velocity
         )
@@ -70,7 +69,7 @@ class Reactions:
         self._system = System(replace(robot.mechanism, links=massless))
 
     def __deepcopy__(self, memo: object) -> "Reactions":
-        """A call replaces the state and never alters it, so a shallow copy is on its own too."""
+        """A call replaces the state and never alters it, so a shallow copy is independent."""
         return copy(self)
 
     @property
@@ -115,14 +114,9 @@ class Reactions:
         feedforward, state = copy(self._feedforward), self._state.copy()
         efforts = feedforward.along(x, v, a, wrench=wrench, payload=payload)
         motion = as_set_points(len(self.coordinates), x, v, a, wrench, payload)
-        shape = len(motion.x), len(self.joints)
-        loads = JointLoads(
-            wrenches=np.empty((*shape, WRENCH_SIZE)),
-            undetermined=np.empty((*shape, WRENCH_SIZE), dtype=bool),
-            points=np.empty((*shape, 3)),
-            base=np.empty((len(motion.x), WRENCH_SIZE)),
-            efforts=efforts,
-        )
+        shape = len(efforts), len(self.joints), WRENCH_SIZE
+        points, base = np.empty((*shape[:2], 3)), np.empty((len(efforts), WRENCH_SIZE))
+        loads = JointLoads(np.empty(shape), np.empty(shape, dtype=bool), points, base, efforts)
         balances = self._balances(state, motion, efforts)
         for row in range(len(efforts)):
             try:
@@ -145,16 +139,13 @@ class Reactions:
                         "turn those hinges, or make the ball a spherical loop"
                     )
                 positions, *rates = (joints[name][row] for name in ports)
-                configuration, load = (
-                    self._system.at(positions),
-                    motion.loads[row % len(motion.loads)],
-                )
-                # This also sets the configuration's bodies in motion.
+                configuration = self._system.at(positions)
+                load = motion.loads[row % len(motion.loads)]
+                # This also fills in the velocities and accelerations of the bodies.
                 driving = -tree_efforts(configuration, rates[0], rates[1], self._friction_velocity)
                 driving[self.robot.mechanism.actuated] += efforts[row]
                 needed = self._links(configuration.bodies, load[WRENCH], load[PAYLOAD])
                 yield self._equilibrium.solve(configuration, needed, driving)
             except SingularityError as error:
-                raise SingularityError(
-                    f"at {self._kernel.coordinates.describe(x)}, {error}"
-                ) from None
+                place = self._kernel.coordinates.describe(x)
+                raise SingularityError(f"at {place}, {error}") from None

@@ -1,4 +1,4 @@
-"""Set-points and their loads, from what a user passes to the arrays that a kernel takes."""
+"""Converts the set-points and loads that a user passes to the arrays that a kernel takes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
@@ -21,7 +21,7 @@ class SetPoints(NamedTuple):
 
 
 class ActuatorMotion(NamedTuple):
-    """Each is (rows, actuators)."""
+    """The actuators' motion and efforts. Each field is (rows, actuators)."""
 
     positions: Floats
     velocities: Floats
@@ -30,7 +30,7 @@ class ActuatorMotion(NamedTuple):
 
 
 def set_load(load: Floats, wrench: ArrayLike | None, payload: Payload | float | None) -> None:
-    """For one set-point. A plain mass skips the checks of `Payload`, which cost several cycles."""
+    """Fill in one load. A plain mass skips the checks of `Payload`, which cost several cycles."""
     load[WRENCH] = 0.0 if wrench is None else checked("wrench", wrench, (WRENCH_SIZE,))
     if type(payload) is float and payload >= 0:
         load[PAYLOAD] = 0.0
@@ -47,15 +47,12 @@ def as_set_points(
     wrench: ArrayLike | None = None,
     payload: Payloads | None = None,
 ) -> SetPoints:
-    """Raises ValueError for a wrong shape. The kernel itself finds what is not finite."""
+    """Raise ValueError for a wrong shape. The kernel itself detects values that are not finite."""
     rows = len(x) if isinstance(x, Sequence) or np.ndim(x) else 1  # type: ignore[arg-type]
-    x, v, a = (
-        shaped(name, given, (rows, width)) for name, given in zip("xva", (x, v, a), strict=True)
-    )
+    x, v, a = map(shaped, "xva", (x, v, a), [(rows, width)] * 3)
     wrench = np.zeros(WRENCH_SIZE) if wrench is None else wrench
-    wrench = checked(
-        "wrench", wrench, (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
-    )
+    shape = (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
+    wrench = checked("wrench", wrench, shape)
     payloads = _payload_rows(0.0 if payload is None else payload, rows)
     count = rows if max(wrench.ndim, payloads.ndim) > 1 else 1
     return SetPoints(x, v, a, LOAD.pack((count,), wrench=wrench, payload=payloads))

@@ -30,11 +30,11 @@ class Terms(NamedTuple):
     mass: Floats
     #: (coordinates, coordinates) C_t, for which Ṁ_t - 2 C_t is skew.
     coriolis: Floats
-    #: (coordinates,) as are the next four.
+    #: (coordinates,) This and the next four are generalized forces.
     gravity: Floats
     friction: Floats
     spring: Floats
-    #: What the wrench amounts to.
+    #: The generalized force of the wrench.
     load: Floats
     #: All of the left side but `mass @ a`.
     bias: Floats
@@ -45,9 +45,9 @@ class Terms(NamedTuple):
 
 
 class Shares(NamedTuple):
-    """They add up to the whole. `J_IK` and `distribution` are the whole robot's in each."""
+    """Terms that add up to the robot's. Each has the whole robot's `J_IK` and `distribution`."""
 
-    #: Of the bodies on which the limbs meet, with the payload and the wrench.
+    #: The terms of the bodies on which the limbs meet, with the payload and the wrench.
     platform: Terms
     #: By the names of `Kinematics.limbs`.
     limbs: dict[str, Terms]
@@ -57,8 +57,8 @@ class TaskSpace:
     """The terms of a robot's equations of motion, at positions and velocities of its coordinates.
 
     Options, loads and errors are those of `Feedforward`, but there must be no more coordinates than
-    freedoms. Each `x` is reached continuously from the last, so an object serves one motion, and
-    one thread, at a time. After an error it is as it was before the call.
+    degrees of freedom. Each `x` is reached continuously from the last, so an object serves one
+    motion, and one thread, at a time. A call that raises leaves the object unchanged.
     """
 
     def __init__(
@@ -76,16 +76,16 @@ class TaskSpace:
         self._limbs, self._parts = _limbs_and_inputs(kernel)
         self._point = np.zeros((POINT_ROWS, len(kernel.coordinates.names)))
         self._point[SCALE] = kernel.coordinates.scale
-        # So that nothing is left to compile in the middle of a run.
+        # Compile now, and not in the middle of a run.
         matrix = float64[:, ::1]
         only_for(fill_terms, int64, matrix, matrix, float64[::1], matrix, float64[:, :, ::1])
 
     def __copy__(self) -> "TaskSpace":
-        """An object that goes on from the same pose, on its own. It shares the compiled code."""
-        twin = object.__new__(type(self))
+        """Return an independent object that continues from the same pose, with the same code."""
+        duplicate = object.__new__(type(self))
         for name, value in vars(self).items():
-            setattr(twin, name, value.copy() if isinstance(value, np.ndarray) else value)
-        return twin
+            setattr(duplicate, name, value.copy() if isinstance(value, np.ndarray) else value)
+        return duplicate
 
     def __deepcopy__(self, memo: object) -> "TaskSpace":
         return self.__copy__()
@@ -104,7 +104,8 @@ class TaskSpace:
         payload: Payload | float | None = None,
     ) -> Terms:
         """The whole robot's terms. `wrench` and `payload` hold for this call alone."""
-        return _terms(self._kernel, self._evaluate(x, v, wrench, payload, self._whole)[0])
+        set_load(self._load, wrench, payload)
+        return _terms(self._kernel, self._evaluate(x, v, self._whole)[0])
 
     def by_limb(
         self,
@@ -115,21 +116,14 @@ class TaskSpace:
         payload: Payload | float | None = None,
     ) -> Shares:
         """The platform's terms, and each limb's."""
-        table = self._evaluate(x, v, wrench, payload, self._parts)
+        set_load(self._load, wrench, payload)
+        table = self._evaluate(x, v, self._parts)
         platform, *limbs = (_terms(self._kernel, block) for block in table)
         return Shares(platform, dict(zip(self._limbs, limbs, strict=True)))
 
-    def _evaluate(
-        self,
-        x: ArrayLike,
-        v: ArrayLike,
-        wrench: ArrayLike | None,
-        payload: Payload | float | None,
-        inputs: Floats,
-    ) -> Floats:
+    def _evaluate(self, x: ArrayLike, v: ArrayLike, inputs: Floats) -> Floats:
         kernel, point, width = self._kernel, self._point, self._point.shape[1]
         point[X], point[V] = shaped("x", x, (width,)), shaped("v", v, (width,))
-        set_load(self._load, wrench, payload)
         table = np.zeros((len(inputs), 2 * width + 2, kernel.outputs.size))
         if status := fill_terms(kernel.address, self._states, point, self._load, inputs, table):
             checked("x", x, (width,))
@@ -164,15 +158,15 @@ def _forces_kernel(robot: Robot, names: Sequence[str] | None, friction_velocity:
     if (count := len(coordinates.names)) > driven:
         raise DescriptionError(
             f"the coordinates ({listing(coordinates.names)}) are {count} for {robot.name}'s "
-            f"{driven} freedoms, and a mass matrix needs independent ones; name {driven} as "
-            "coordinates"
+            f"{driven} degrees of freedom, and a mass matrix needs independent ones; name "
+            f"{driven} as coordinates"
         )
     smoothing = checked_friction_velocity(friction_velocity)
     return kernel_for(trace_forces, robot, coordinates, friction_velocity=smoothing)
 
 
 def _limbs_and_inputs(kernel: Kernel) -> tuple[list[str], Floats]:
-    """The kernel's inputs whose weights count the platform alone, and then each limb alone."""
+    """Return the limbs' names, and inputs that select the platform and then each limb."""
     mechanism = kernel.robot.mechanism
     topology, joints = Topology(mechanism), mechanism.moving_joints
     bodies = [topology.body(joint.child) for joint in joints]
@@ -188,7 +182,7 @@ def _limbs_and_inputs(kernel: Kernel) -> tuple[list[str], Floats]:
 
 
 def _terms(kernel: Kernel, block: Floats) -> Terms:
-    """From a block of `fill_terms`, or from rows of them."""
+    """Extract the terms from a block of `fill_terms`, or from rows of blocks."""
     ports, width = kernel.outputs, len(kernel.coordinates.names)
     outputs, inertial = block[..., 0, :], block[..., ports["inertial"]].swapaxes(-1, -2)
     return Terms(

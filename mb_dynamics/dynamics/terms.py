@@ -73,7 +73,7 @@ def fill_terms(
 def _fill_coriolis_columns(
     address: int, state: Floats, point: Floats, inputs: Floats, columns: Floats
 ) -> int:
-    """C is linear in v, so it is found at unit speed, where little cancels."""
+    """Fill in C. It is linear in v, so it is found at unit speed, where little cancels."""
     x, scale, v, a, speed = point[X], point[SCALE], point[_PROBE_V], point[_PROBE_A], 0.0
     for index in range(len(x)):
         speed = max(speed, abs(point[V, index]) / scale[index])

@@ -19,7 +19,7 @@ _AT_REST = 1e-9
 
 @inner
 def friction_effort(damping: Any, friction: Any, velocity: Any, direction: Any) -> Any:
-    """Viscous plus Coulomb friction. `direction` is sgn(q̇), from −1 to 1."""
+    """Return viscous plus Coulomb friction. `direction` is sgn(q̇), from −1 to 1."""
     return damping * velocity + friction * direction
 
 
@@ -41,12 +41,11 @@ def sliding_direction(
 
 
 def sliding_directions(velocities: Floats, scale: Floats, friction_velocity: float) -> Floats:
-    """`sliding_direction` of all joints, which lie along the last axis."""
+    """Return the `sliding_direction` of all joints, which lie along the last axis."""
     functions: Any = {"tanh": np.tanh, "sign": lambda v, least: np.sign(v) * (abs(v) > least)}
     speed = np.abs(velocities / scale).max(axis=-1, keepdims=True) * scale
-    return np.asarray(
-        sliding_direction(velocities, speed, friction_velocity, lambda f, *x: functions[f](*x))
-    )
+    found = sliding_direction(velocities, speed, friction_velocity, lambda f, *x: functions[f](*x))
+    return np.asarray(found)
 
 
 def checked_friction_velocity(speed: float) -> float:

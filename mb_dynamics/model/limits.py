@@ -23,7 +23,7 @@ _TOLERANCE = 1e-8
 
 @inner
 def overshoot(value: Any, lower: Any, upper: Any) -> Any:
-    """How far a value or an array lies outside its limits. It is positive only for a violation."""
+    """Return how far a value or an array lies outside its limits. Only a violation is positive."""
     return np.maximum(value - upper, lower - value) - _TOLERANCE * np.minimum(1 + abs(value), 1e4)
 
 
@@ -61,7 +61,7 @@ class JointLimits:
         self.effort[len(mechanism.actuated) :] = inf
 
     def demand(self, positions: Floats, velocities: Floats, actuators: Any = None) -> Floats:
-        """From the rows of all joints. An `ActuatorMotion` overrides them, and adds the efforts."""
+        """Build a demand from rows of all joints. An `ActuatorMotion` replaces its own joints'."""
         demand = np.stack([each[:, self.joints] for each in (positions, velocities, velocities)], 1)
         demand[:, -1] = 0.0
         if actuators is not None:
@@ -70,16 +70,16 @@ class JointLimits:
         return demand
 
     def admit(self, positions: Floats) -> NDArray[np.bool_]:
-        """Whether each of `joints` is within its range, for positions of all joints."""
+        """Return whether each of `joints` is within its range, given all joints' positions."""
         return np.asarray(overshoot(positions[..., self.joints], self.lower, self.upper) <= 0)
 
     def usage(self, demand: Floats) -> tuple[Floats, Floats]:
-        """The fraction of each velocity limit, and of each effort limit, that each row uses."""
+        """Return the fraction of each velocity limit, and of each effort limit, that a row uses."""
         _, velocities, efforts = np.abs(np.nan_to_num(demand)).swapaxes(0, 1)
         return velocities / self.velocity, efforts / self.effort
 
     def violations(self, demand: Floats) -> list[Violation]:
-        """For each joint, the worst violation of each end of its range and of each other limit."""
+        """List each joint's worst violation of each end of its range, and of each other limit."""
         unbounded, found = np.full(len(self.joints), inf), []
         kinds = [0, 0, 1, 2]
         lower = np.array([self.lower, -unbounded, -self.velocity, -self.effort])

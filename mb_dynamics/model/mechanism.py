@@ -96,13 +96,13 @@ class Actuator:
 
     @property
     def reflected_inertia(self) -> float:
-        """The rotor's inertia as the joint feels it."""
+        """The rotor's inertia reflected to the joint: gear_ratio² × rotor_inertia."""
         return self.gear_ratio**2 * self.rotor_inertia
 
 
 @dataclass(frozen=True)
 class Task:
-    """The link that does the work, and the coordinates that its motions are given in."""
+    """The end effector's link, and the coordinates in which its motions are given."""
 
     link: str
     coordinates: tuple[str, ...]
@@ -171,19 +171,19 @@ class Mechanism:
         return {joint.name for side in sides for joint in side}
 
     def link_named(self, name: str) -> str | None:
-        """The link of this name or else, since they share a frame, the child of such a joint."""
+        """Return the link of this name, or else that joint's child, which shares its frame."""
         carried = (joint.child for joint in self.joints if joint.name == name)
         return name if name in self.links else next(carried, None)
 
     def pose_at_zero(self, frame: LinkFrame) -> Pose:
-        """In the root's frame, with every joint at 0."""
+        """Return a frame's pose in the root's frame, with every joint at 0."""
         pose = frame.origin
         for joint in reversed(self.joints_above(frame.link)):
             pose = joint.origin @ pose
         return pose
 
     def joints_above(self, link: str) -> list[Joint]:
-        """The joints from the root down to `link`."""
+        """Return the joints from the root down to `link`."""
         path = []
         while link in self.parent_joint:
             path.append(self.parent_joint[link])
@@ -194,7 +194,7 @@ class Mechanism:
         return self.joints_between(loop.predecessor.link, loop.successor.link)
 
     def joints_between(self, link: str, other: str) -> tuple[list[Joint], list[Joint]]:
-        """The joints from the common ancestor of two links down to each of them."""
+        """Return the joints from the common ancestor of two links down to each of them."""
         first, second = self.joints_above(link), self.joints_above(other)
         shared = sum(a is b for a, b in zip(first, second, strict=False))
         return first[shared:], second[shared:]

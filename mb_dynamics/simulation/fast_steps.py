@@ -1,8 +1,7 @@
-"""Fixed steps through a kernel generated for the robot, wherever its motion is smooth and regular.
+"""Fixed Runge-Kutta steps through the robot's kernel, where its motion is smooth and regular.
 
-A step that meets a stop, nears a singularity or needs splitting is declined,
-and left to the general solver. All that is kept is one array, since each that Python passes to
-numba costs time.
+A step that meets a stop, nears a singularity or needs splitting is left to the general solver. All
+data is kept in one array, because each array that Python passes to numba costs time.
 """
 
 from functools import partial
@@ -32,10 +31,8 @@ from mb_dynamics.solver.robot import Robot
 _MOST_FREEDOMS = 12
 # A step that uses up much of the margin is inexact, even where the joints move smoothly.
 _LEAST_MARGIN, _MOST_MARGIN_CHANGE = 0.05, 0.04
-# The classical method: each stage's time, its weight, and its sign in the error estimate.
+# Classical RK4: each stage's time, its weight, and its sign in the error estimate.
 _STAGES = ((0.0, 1 / 6, 1.0), (0.5, 1 / 3, -1.0), (0.5, 1 / 3, -1.0), (1.0, 1 / 6, 1.0))
-
-
 # The header is the kernel's address, three sizes, and the spans of five ports.
 _HEADER = 14
 
@@ -53,8 +50,8 @@ class _Rows(NamedTuple):
     trial_state: Floats  # scratch, as are the rest
     stage: Floats
     slope: Floats
-    change: Floats
-    bend: Floats
+    mean_slope: Floats
+    error: Floats
     inputs: Floats
     outputs: Floats
 
@@ -72,7 +69,7 @@ class _PortViews(NamedTuple):
 class FastSteps:
     @staticmethod
     def suits(robot: Robot) -> bool:
-        """Whether the robot's coordinates are its state, and nothing in it sticks."""
+        """Return whether the coordinates are the robot's state, and it has no dry friction."""
         if not len(robot.coordinates) == robot.mobility == robot.freedoms.driven <= _MOST_FREEDOMS:
             return False
         try:
@@ -91,10 +88,8 @@ class FastSteps:
         self.memory = np.zeros((len(_Rows._fields), width))
         self.memory[0, :_HEADER].view(np.int64)[:] = kernel.address, *sizes, *np.vstack(spans).flat
         self._rows: _Rows = _rows_of(self.memory)
-        self._rows.stops[:] = singularity_free_ranges(
-            robot, self._coordinates.scale, self._new_follower
-        ).flat
-        self._rows.scales[:] = self._coordinates.scale
+        self._rows.scales[:] = scale = self._coordinates.scale
+        self._rows.stops[:] = singularity_free_ranges(robot, scale, self._new_joint_solver).flat
         self.forget()
         #: The simulator's clock and its (2, joints) state, which live in `memory`.
         self.clock, self.joints = self._rows.clock, self._rows.joints.reshape(2, -1)
@@ -111,7 +106,7 @@ class FastSteps:
         self._rows.state[:] = self._kernel.code.home
 
     def take_over(self) -> bool:
-        """Prepare to go on from `joints`; False if the kernel's way there ends elsewhere."""
+        """Prepare to continue from `joints`. Return False if the kernel reaches another mode."""
         rows, (positions, velocities) = self._rows, self.joints
         lower, upper = rows.stops.reshape(2, -1)
         if ((positions < lower) | (positions > upper)).any():
@@ -124,11 +119,11 @@ class FastSteps:
         rows.motion[:], rows.state[:] = np.concatenate([x, v]), state[: len(rows.state)]
         return bool(np.allclose(joints, self.joints, rtol=1e-10, atol=1e-10))
 
-    def _new_follower(self) -> JointStateFunction:
+    def _new_joint_solver(self) -> JointStateFunction:
         return partial(self._solve, self._kernel.new_state())
 
     def _solve(self, state: Floats, x: Floats, v: Floats) -> Floats | None:
-        """The joints' positions and velocities, unless the kernel fails."""
+        """Return the joints' positions and velocities, or None if the kernel fails."""
         kernel, outputs = self._kernel, self._rows.outputs[: self._kernel.outputs.size]
         self._rows.inputs[kernel.inputs["efforts"]] = 0.0
         if run_cycle(kernel.address, state, x, v, v, self._rows.inputs, outputs):
@@ -172,30 +167,27 @@ def _ports_of(memory: Floats, rows: _Rows) -> _PortViews:
 
 @jit
 def _step(memory: Floats, first: Floats, last: Floats, dt: float) -> bool:
-    """Bad input makes the step fail, and so is left for the general path to explain."""
+    """Take one step. Bad input makes it fail, and the general solver then raises the error."""
     rows = _rows_of(memory)
     ports = _ports_of(memory, rows)
     if not (len(first) == len(last) == len(ports.efforts) and dt > 0):
         return False
     copy_into(rows.trial_state, rows.state)
-    for scratch in (rows.slope, rows.change, rows.bend):
+    for scratch in (rows.slope, rows.mean_slope, rows.error):
         fill(scratch, 0.0)
     margin = 0.0
-    for share, weight, sign in _STAGES:
+    for fraction, weight, sign in _STAGES:
         for index in range(len(first)):
-            ports.efforts[index] = first[index] + share * (last[index] - first[index])
-        if not _evaluate(rows, ports, share * dt, rows.slope):
+            ports.efforts[index] = first[index] + fraction * (last[index] - first[index])
+        if not _evaluate(rows, ports, fraction * dt, rows.slope):
             return False
         margin = margin or ports.margin[0]
         if abs(ports.margin[0] - margin) > _MOST_MARGIN_CHANGE * margin:
             return False
-        add_scaled(rows.change, weight, rows.slope)
-        add_scaled(rows.bend, sign, rows.slope)
-    if not (
-        _is_smooth(rows, dt)
-        and _evaluate(rows, ports, dt, rows.change)
-        and _is_clear(rows, ports.positions, dt)
-    ):
+        add_scaled(rows.mean_slope, weight, rows.slope)
+        add_scaled(rows.error, sign, rows.slope)
+    is_accurate = _is_smooth(rows, dt) and _evaluate(rows, ports, dt, rows.mean_slope)
+    if not (is_accurate and _is_clear(rows, ports.positions, dt)):
         return False
     copy_into(rows.motion, rows.stage)
     copy_into(rows.state, rows.trial_state)
@@ -207,7 +199,7 @@ def _step(memory: Floats, first: Floats, last: Floats, dt: float) -> bool:
 
 @inner
 def _evaluate(rows: _Rows, ports: _PortViews, time: float, rates: Floats) -> bool:
-    """Fill `stage` with the motion after this `time` at these `rates`, and `slope` with its own."""
+    """Set `stage` to the state after `time` at these `rates`, and `slope` to its derivative."""
     for index in range(len(rates)):
         rows.stage[index] = rows.motion[index] + time * rates[index]
     freedoms = len(rows.scales)
@@ -225,20 +217,18 @@ def _is_smooth(rows: _Rows, dt: float) -> bool:
     freedoms = len(rows.scales)
     for index in range(freedoms):
         speed = rows.scales[index] + abs(rows.motion[freedoms + index])
-        if not dt * abs(rows.bend[freedoms + index]) <= CLASSICAL_TOLERANCE * speed:
+        if not dt * abs(rows.error[freedoms + index]) <= CLASSICAL_TOLERANCE * speed:
             return False
     return True
 
 
 @inner
 def _is_clear(rows: _Rows, ends: Floats, dt: float) -> bool:
-    """Of the stops: before the step, after it, and where a joint may have turned back in it."""
+    """Check that no joint is at a stop before the step, after it, or where it may have reversed."""
     joints, is_clear = len(rows.stops) // 2, True
     for joint in range(joints):
-        lower, upper = (
-            rows.stops[joint] + CONTACT_TOLERANCE,
-            rows.stops[joints + joint] - CONTACT_TOLERANCE,
-        )
+        lower = rows.stops[joint] + CONTACT_TOLERANCE
+        upper = rows.stops[joints + joint] - CONTACT_TOLERANCE
         start = rows.joints[joint]
         coasted = start + dt * rows.joints[joints + joint]
         for position in (start, coasted, ends[joint]):

@@ -1,4 +1,4 @@
-"""The coordinates that motions are given in: of the task link's pose, and of joints."""
+"""The coordinates in which motions are given: pose coordinates of the task link, and joints."""
 
 from collections.abc import Sequence
 
@@ -14,18 +14,18 @@ from mb_dynamics.solver.system import Configuration, System, least_squares, rank
 
 _LONGEST_STEP = 0.15
 _FARTHEST = 1e12
-# Measured positions of redundant actuators disagree a little; so much is still one pose.
+# Measured positions of redundant actuators disagree a little. This much is tolerated.
 _TOLERATED_DISAGREEMENT = 0.02
 
 
 def rpy_axes(rpy: Floats) -> Floats:
-    """The axes of the roll, pitch and yaw rates, as columns."""
+    """Return E in ω = E ṙ, whose columns are the axes of the roll, pitch and yaw rates."""
     pitch_axis = rotation_from_rpy([0.0, 0.0, rpy[2]]) @ Y_AXIS
     return np.column_stack([rotation_from_rpy(rpy)[:, 0], pitch_axis, Z_AXIS])
 
 
 def nearest_rpy(rotation: Floats, previous: Floats) -> Floats:
-    """Of all the angles that give this orientation, those nearest `previous`."""
+    """Return the roll, pitch and yaw of this rotation that are nearest to `previous`."""
     roll, pitch, yaw = rpy_from_rotation(rotation)
     changes = wrapped([[roll, pitch, yaw], [roll + np.pi, np.pi - pitch, yaw + np.pi]] - previous)
     return np.asarray(previous + changes[np.abs(changes).sum(axis=1).argmin()])
@@ -36,7 +36,7 @@ def wrapped(angles: Floats) -> Floats:
 
 
 def as_names(names: Sequence[str]) -> list[str]:
-    """One string lists several, as on the command line."""
+    """Return a list of names. One string may hold several, as on the command line."""
     return names.replace(",", " ").split() if isinstance(names, str) else list(names)
 
 
@@ -56,14 +56,14 @@ class Coordinates:
 
     @property
     def include_fixed_pose(self) -> bool:
-        """Whether some are of the pose of a link that no joint moves."""
+        """Whether some are pose coordinates of a link that no joint moves."""
         system = self._home.system
         is_fixed = system.sites.of(LinkFrame(self._link)).body == system.joint_count
         return is_fixed and min(self.slots, default=6) < len(POSE_COORDINATES)
 
     @property
     def is_gimbal_locked_at_home(self) -> bool:
-        """Whether roll or yaw is among them, and has no meaning at home."""
+        """Whether roll or yaw is among them, and is undefined at home."""
         x_axis = self._home.pose(LinkFrame(self._link)).rotation[:, 0]
         return not {3, 5}.isdisjoint(self.slots) and np.hypot(*x_axis[:2]) < 1e-4
 
@@ -71,7 +71,7 @@ class Coordinates:
         return self._values(configuration, self._rpy_from_home(configuration))
 
     def jacobian(self, configuration: Configuration) -> Floats:
-        """Unit-free, as are all Jacobians of a configuration."""
+        """Return ∂x/∂q. It is dimensionless, like all Jacobians of a configuration."""
         return self._jacobian(configuration, self._rpy_from_home(configuration))
 
     def set_point(
@@ -94,28 +94,28 @@ class Coordinates:
         return self._values(configuration, rpy), v[self.slots], a[self.slots]
 
     def reach(self, target: Floats, start: Configuration) -> Configuration:
-        """The closed configuration with these values, by short steps from `start`."""
+        """Solve the inverse kinematics from `start`, by Gauss-Newton steps in a trust region."""
         if (np.abs(target) > _FARTHEST * self.scale).any():
             raise UnreachableError(f"{self.describe(target)} is out of reach")
         rpy = self._rpy_from_home(start)
         configuration, error = start, (target - self._values(start, rpy)) / self.scale
-        stride = _LONGEST_STEP
+        radius = _LONGEST_STEP
         for _ in range(200 + int(min(50 * np.abs(error).max(initial=0.0), 5000))):
-            influence = self._jacobian(configuration, rpy) @ configuration.tangents
-            step = configuration.tangents @ least_squares(influence, error)
+            jacobian = self._jacobian(configuration, rpy) @ configuration.tangents
+            step = configuration.tangents @ least_squares(jacobian, error)
             length = np.abs(step).max()
-            if length < 1e-11 or stride < 1e-11:
+            if length < 1e-11 or radius < 1e-11:
                 break
-            trial = close_loops(configuration.stepped(step * min(1.0, stride / length)))
+            trial = close_loops(configuration.stepped(step * min(1.0, radius / length)))
             trial_rpy = self._rpy_near(trial, rpy)
             trial_error = (target - self._values(trial, trial_rpy)) / self.scale
             if trial.is_closed and np.linalg.norm(trial_error) < np.linalg.norm(error):
                 configuration, rpy, error = trial, trial_rpy, trial_error
-                stride = min(2 * stride, _LONGEST_STEP)
+                radius = min(2 * radius, _LONGEST_STEP)
             else:
-                stride = min(stride, length) / 4
+                radius = min(radius, length) / 4
         else:
-            if stride == _LONGEST_STEP:
+            if radius == _LONGEST_STEP:
                 raise UnreachableError(f"{self.describe(target)} is too far to go in one step")
         redundant = len(target) > rank(self.jacobian(self._home) @ self._home.tangents)
         if np.abs(error).max(initial=0.0) > (_TOLERATED_DISAGREEMENT if redundant else 1e-9):
@@ -144,9 +144,9 @@ class Coordinates:
     def _rpy_from_home(self, configuration: Configuration) -> Floats:
         rpy = rpy_from_rotation(self._home.pose(LinkFrame(self._link)).rotation)
         if any(3 <= slot < 6 for slot in self.slots):
-            way = self._home.step_to(configuration.positions)
-            for share in np.linspace(0.0, 1.0, 2 + int(min(np.abs(way).max(), 1e4) / 0.5))[1:]:
-                rpy = self._rpy_near(self._home.stepped(share * way), rpy)
+            step = self._home.step_to(configuration.positions)
+            for fraction in np.linspace(0.0, 1.0, 2 + int(min(np.abs(step).max(), 1e4) / 0.5))[1:]:
+                rpy = self._rpy_near(self._home.stepped(fraction * step), rpy)
         return rpy
 
     def _rpy_near(self, configuration: Configuration, previous: Floats) -> Floats:

@@ -34,19 +34,19 @@ def independent_rows(
 
 
 def independent_coordinates(robot: Robot, names: Sequence[str]) -> list[str]:
-    """One of these coordinates for each driven degree of freedom."""
+    """Choose one of these coordinates for each driven degree of freedom."""
     regular, count = robot.freedoms.configuration, robot.freedoms.driven
     jacobian = Coordinates(robot.home_configuration, names).jacobian(regular) @ regular.tangents
     return [names[row] for row in sorted(independent_rows(np.linalg.svd(jacobian)[0][:, :count]))]
 
 
 def idle_joints(robot: Robot) -> list[int]:
-    """For each idle degree of freedom, the joint that moves most in it."""
+    """Return, for each idle degree of freedom, the joint that moves most in it."""
     return sorted(independent_rows(robot.freedoms.idle, threshold=0.999))
 
 
 def with_joints_locked(system: System, joints: Sequence[int], positions: Floats) -> System:
-    """The same system, with constraints that hold each of `joints` where `positions` has it."""
+    """Return the system with constraints that hold each of `joints` at its entry of `positions`."""
     mechanism, names = system.mechanism, list(system.mechanism.joint_index)
     locks = [Coupling(names[joint], {names[joint]: 1.0}, positions[joint]) for joint in joints]
     return System(replace(mechanism, couplings=(*mechanism.couplings, *locks))) if locks else system

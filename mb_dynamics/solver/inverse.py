@@ -1,4 +1,4 @@
-"""Inverse dynamics by the general solver: plain and dense, to check the generated cycle."""
+"""Inverse dynamics by the general solver. It is plain and dense, and checks the kernels."""
 
 import numpy as np
 
@@ -9,20 +9,16 @@ from mb_dynamics.solver.system import Configuration, least_squares
 
 
 def constraint_biases(configuration: Configuration, velocities: Floats) -> Floats:
-    """Ġ q̇, free of units: how the loops would open if no joint accelerated."""
-    system = configuration.system
-    kinematics.propagate_rates(
-        system.tree, configuration.bodies, velocities, np.zeros_like(velocities)
-    )
+    """Return the dimensionless constraint bias Ġ q̇, which is g̈ when no joint accelerates."""
+    system, bodies = configuration.system, configuration.bodies
+    kinematics.propagate_rates(system.tree, bodies, velocities, np.zeros_like(velocities))
     rows = range(len(system.row_scale))
-    bias = np.array(
-        [closure.constraint_bias(system.constraints, configuration.bodies, row) for row in rows]
-    )
+    bias = np.array([closure.constraint_bias(system.constraints, bodies, row) for row in rows])
     return np.asarray(bias / system.row_scale)
 
 
 def closing_accelerations(configuration: Configuration, velocities: Floats) -> Floats:
-    """The least joint accelerations that keep the loops closed at these velocities."""
+    """Return the joint accelerations of least norm that satisfy G q̈ + Ġ q̇ = 0."""
     closing = least_squares(configuration.jacobian, -constraint_biases(configuration, velocities))
     return closing * configuration.system.joint_scale
 
@@ -33,13 +29,11 @@ def tree_efforts(
     accelerations: Floats,
     friction_velocity: float = 0.0,
 ) -> Floats:
-    """The effort at every joint, if the loops were cut."""
-    tree = configuration.system.tree
+    """Return the effort at every joint with the loops cut: RNEA, rotors, friction and springs."""
+    tree, bodies = configuration.system.tree, configuration.bodies
     efforts = np.empty_like(velocities)
-    kinematics.propagate_rates(tree, configuration.bodies, velocities, accelerations)
-    newton_euler.fill_body_efforts(
-        tree, configuration.bodies, np.empty((2, len(tree.mass), 3)), efforts
-    )
+    kinematics.propagate_rates(tree, bodies, velocities, accelerations)
+    newton_euler.fill_body_efforts(tree, bodies, np.empty((2, len(tree.mass), 3)), efforts)
     directions = sliding_directions(velocities, configuration.system.joint_scale, friction_velocity)
     losses = friction_effort(tree.damping, tree.friction, velocities, directions)
     springs = spring_effort(tree.stiffness, tree.rest_position, configuration.positions)
@@ -47,8 +41,7 @@ def tree_efforts(
 
 
 def actuator_efforts(configuration: Configuration, joint_efforts: Floats) -> Floats:
-    """The least actuator efforts that do the same virtual work as `joint_efforts`."""
+    """Return the efforts of least norm that do the same virtual work as `joint_efforts`."""
     motions = configuration.tangents * configuration.system.joint_scale[:, None]
-    return least_squares(
-        motions[configuration.system.mechanism.actuated].T, joint_efforts @ motions
-    )
+    actuated = configuration.system.mechanism.actuated
+    return least_squares(motions[actuated].T, joint_efforts @ motions)

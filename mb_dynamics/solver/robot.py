@@ -72,7 +72,7 @@ class Robot:
 
     @property
     def coordinates(self) -> list[str]:
-        """What a motion is given in: the task's coordinates, or else the actuators."""
+        """The names of the default coordinates: the task's, or else the actuators."""
         task = self.mechanism.task
         return list(task.coordinates) if task and task.coordinates else self.actuators
 
@@ -91,7 +91,7 @@ class Robot:
         return list(self._warnings)
 
     def issue_warnings(self) -> None:
-        """Issue each as a `DescriptionWarning`, from the caller's caller."""
+        """Issue each warning as a `DescriptionWarning`, attributed to the caller's caller."""
         for warning in self._warnings:
             warn(warning, DescriptionWarning, stacklevel=3)
 
@@ -119,16 +119,13 @@ class Robot:
 
 
 def _with_joints_held(mechanism: Mechanism, home: Floats) -> Mechanism:
-    holds = (
-        Coupling(joint, {joint: 1.0}, float(home[mechanism.joint_index[joint]]))
-        for joint in mechanism.held
-    )
+    index = mechanism.joint_index
+    holds = (Coupling(joint, {joint: 1.0}, float(home[index[joint]])) for joint in mechanism.held)
     return replace(mechanism, couplings=(*mechanism.couplings, *holds))
 
 
 def _refuse_ambiguous_names(mechanism: Mechanism) -> None:
-    for actuator in mechanism.actuators if mechanism.task else ():
-        name = actuator.joint
+    for name in (actuator.joint for actuator in mechanism.actuators):
         if mechanism.task and name in POSE_COORDINATES and name in mechanism.task.coordinates:
             raise DescriptionError(
                 f"'{name}' is both an actuator and a coordinate of the task link; rename the joint"

@@ -1,7 +1,7 @@
-"""A smooth path through rows of coordinates, sampled finely enough to be timed.
+"""Fits a smooth path through rows of coordinates, and samples it for time parameterization.
 
-Between close rows, rounding would pass for curvature and slow the robot down. So a spline goes
-through only as many rows as bring it within their rounding of all.
+Between close rows, rounding errors would look like curvature and slow the robot down. So the spline
+has only as many knots as it needs to pass every row within the rounding.
 """
 
 from itertools import pairwise
@@ -14,34 +14,34 @@ from mb_dynamics.core.arrays import Floats, Integers
 
 _STEPS = 4000
 _LEAST_STEPS_OF_A_LEG = 200
-# Rows that are closer, as a share of the path's size, count as one.
+# Rows that are closer than this fraction of the path's size count as one.
 _CLOSEST = 1e-4
 _RIGHT_ANGLE = 1e-9
-# Of the way between two rows: so far the spline may always bend away from it.
-_HARMLESS_BULGE = 0.05
-# Fewer rows are waypoints that somebody chose, and exact however few their digits.
+# The spline may always deviate from a chord by this fraction of the chord's length.
+_ALLOWED_DEVIATION = 0.05
+# Fewer rows than this are taken as chosen waypoints, which are exact however few their digits.
 _LEAST_ROUNDED_ROWS = 50
-# Free of units. The finest is about that of single precision.
+# These are dimensionless. The finest is about that of single precision.
 _FINEST_ROUNDING, _COARSEST_ROUNDING = 1e-7, 2e-4
 
 
 class Path(NamedTuple):
-    """Samples over a parameter s. At a stop there are two: one ends a leg, one begins the next."""
+    """Samples over a path parameter s. A stop has two: one ends a leg, and one begins the next."""
 
     x: Floats
     #: dx/ds and d²x/ds².
     tangents: Floats
     curvatures: Floats
-    #: To the next sample; 0 at the end of a leg.
+    #: The step in s to the next sample. It is 0 at the end of a leg.
     steps: Floats
     #: The last of the given rows that each has passed.
     rows: Integers
 
 
 def path_through(x: Floats, scale: Floats) -> Path:
-    """Cubic splines over the chord length, between stops. `scale` frees `x` of units.
+    """Fit cubic splines over the chord length, between stops. `scale` makes `x` dimensionless.
 
-    A row is a stop if it is repeated, or if the rows turn by a right angle or more there.
+    A row is a stop if it is repeated, or if the path turns by a right angle or more there.
     """
     points = x / scale
     if not np.diff(points, axis=0).any():
@@ -54,28 +54,30 @@ def path_through(x: Floats, scale: Floats) -> Path:
     legs = []
     for first, last in pairwise(np.flatnonzero(is_stop)):
         own = rows[first : last + 1]
-        places = np.append(0.0, _chords(points[own]).cumsum())
-        spline = _spline(places, points[own], rounding)
-        _refuse_detours(spline, places, points[own], own)
-        counts = np.ceil(np.diff(spline.x) / min(step, places[-1] / _LEAST_STEPS_OF_A_LEG))
+        lengths = np.append(0.0, _chords(points[own]).cumsum())
+        spline = _spline(lengths, points[own], rounding)
+        _refuse_overshoot(spline, lengths, points[own], own)
+        counts = np.ceil(np.diff(spline.x) / min(step, lengths[-1] / _LEAST_STEPS_OF_A_LEG))
         s = np.interp(np.arange(counts.sum() + 1), np.append(0, counts.cumsum()), spline.x)
-        passed = own[np.searchsorted(places, s, side="right") - 1]
+        passed = own[np.searchsorted(lengths, s, side="right") - 1]
         derivatives = (spline(s, order) * scale for order in range(3))
         legs.append((*derivatives, np.append(np.diff(s), 0.0), passed))
     return Path(*map(np.concatenate, zip(*legs, strict=True)))
 
 
-def _refuse_detours(spline: Any, places: Floats, points: Floats, rows: Integers) -> None:
-    """A tight bend beside a long way makes a spline swing out, along a path that nobody meant."""
-    chords, shares = np.diff(places), np.array([0.25, 0.5, 0.75])[:, None]
-    straight = points[:-1] + shares[..., None] * np.diff(points, axis=0)
-    bulges = np.linalg.norm(spline(places[:-1] + shares * chords) - straight, axis=2).max(axis=0)
+def _refuse_overshoot(spline: Any, lengths: Floats, points: Floats, rows: Integers) -> None:
+    """Raise if the spline overshoots, as it does where a tight bend adjoins a long chord."""
+    chords, fractions = np.diff(lengths), np.array([0.25, 0.5, 0.75])[:, None]
+    straight = points[:-1] + fractions[..., None] * np.diff(points, axis=0)
+    deviation = np.linalg.norm(spline(lengths[:-1] + fractions * chords) - straight, axis=2).max(
+        axis=0
+    )
     beside = np.minimum(np.append(np.inf, chords[:-1]), np.append(chords[1:], np.inf))
-    for way in np.flatnonzero(bulges > np.maximum(beside, _HARMLESS_BULGE * chords))[:1]:
+    for chord in np.flatnonzero(deviation > np.maximum(beside, _ALLOWED_DEVIATION * chords))[:1]:
         raise ValueError(
-            f"between rows {rows[way]} and {rows[way + 1]} a smooth path swings out by "
-            f"{bulges[way] / chords[way]:.0%} of their distance, since the rows beside them are "
-            "much closer; give rows in between, or repeat a row to stop there"
+            f"between rows {rows[chord]} and {rows[chord + 1]} a smooth path swings out by "
+            f"{deviation[chord] / chords[chord]:.0%} of their distance, since the rows beside them "
+            "are much closer; give rows in between, or repeat a row to stop there"
         )
 
 
@@ -84,7 +86,7 @@ def _chords(points: Floats) -> Floats:
 
 
 def _last_digit(x: Floats) -> float:
-    """The worth of the last decimal that most values have; 0 if they have all digits."""
+    """Return the unit of the last decimal that most values have, or 0 if they are not rounded."""
     values = x[1:][x[1:] != x[:-1]]
     for decimals in range(12):
         if (np.round(values, decimals) == values).mean() > 0.75:
@@ -93,7 +95,7 @@ def _last_digit(x: Floats) -> float:
 
 
 def _distinct_rows(points: Floats, rounding: float) -> tuple[Integers, NDArray[np.bool_]]:
-    """The rows that are far enough apart to show a direction, and which of them are stops."""
+    """Return the rows that are far enough apart to show a direction, and a mask of the stops."""
     chords, extent = _chords(points), float(np.linalg.norm(np.ptp(points, axis=0)))
     closest = min(max(_CLOSEST * min(chords.sum(), 10 * extent), 10 * rounding), extent / 100)
     rests = _rests(chords, rounding)
@@ -105,14 +107,14 @@ def _distinct_rows(points: Floats, rounding: float) -> tuple[Integers, NDArray[n
         elif rests[row] and (len(rows) > 1 or (points[row] == points[0]).all()):
             # So a leg starts from the last row of a pause, and has that row's load.
             rows[-1], stops[-1] = row, True
-    ways = np.diff(points[rows], axis=0) / _chords(points[rows])[:, None]
+    tangents = np.diff(points[rows], axis=0) / _chords(points[rows])[:, None]
     is_stop = np.array(stops)
-    is_stop[1:-1] |= (ways[1:] * ways[:-1]).sum(axis=1) < _RIGHT_ANGLE
+    is_stop[1:-1] |= (tangents[1:] * tangents[:-1]).sum(axis=1) < _RIGHT_ANGLE
     return np.array(rows), is_stop
 
 
 def _rests(chords: Floats, rounding: float) -> NDArray[np.bool_]:
-    """The last row, and that of each pause. Rows that creep repeat by rounding, but briefly."""
+    """Mark the last row, and the last of each pause. Slow rows repeat by rounding, but briefly."""
     rests = np.append(np.zeros(len(chords), dtype=bool), True)
     around = np.concatenate([[np.inf], chords, [np.inf]])
     firsts, lasts = np.flatnonzero(np.diff(around == 0)).reshape(-1, 2).T
@@ -121,16 +123,16 @@ def _rests(chords: Floats, rounding: float) -> NDArray[np.bool_]:
     return rests
 
 
-def _spline(places: Floats, points: Floats, rounding: float) -> Any:
-    """A piece is halved while it misses one of its points, sideways, by more than rounding can."""
+def _spline(lengths: Floats, points: Floats, rounding: float) -> Any:
+    """Fit a spline, and bisect each piece that is farther from a point than rounding explains."""
     from scipy.interpolate import CubicSpline  # slow to import
 
-    knots = np.array([0, len(places) - 1]) if rounding else np.arange(len(places))
+    knots = np.array([0, len(lengths) - 1]) if rounding else np.arange(len(lengths))
     while True:
-        spline = CubicSpline(places[knots], points[knots])
-        misses, ways = spline(places) - points, spline(places, 1)
-        along = (misses * ways).sum(axis=1) / np.maximum((ways**2).sum(axis=1), 0.25)
-        sideways = np.abs(misses - along[:, None] * ways).max(axis=1)
+        spline = CubicSpline(lengths[knots], points[knots])
+        errors, tangents = spline(lengths) - points, spline(lengths, 1)
+        along = (errors * tangents).sum(axis=1) / np.maximum((tangents**2).sum(axis=1), 0.25)
+        sideways = np.abs(errors - along[:, None] * tangents).max(axis=1)
         is_missed = np.maximum(sideways, np.abs(along) / 10) > 1.5 * rounding
         missed = np.setdiff1d(np.flatnonzero(is_missed), knots)
         if not len(missed):

@@ -12,7 +12,7 @@ from mb_dynamics.trajectory.waypoints import Waypoints, sampled
 STANDARD_WIDTH = 0.305
 STANDARD_HEIGHT = 0.025
 
-# Shares of one stroke's time. The traverse overlaps half of each vertical move, which rounds the
+# Fractions of one stroke's time. The traverse overlaps half of each vertical move, which rounds the
 # corners.
 _VERTICAL = 0.3
 _TRAVERSE = (_VERTICAL / 2, 1 - _VERTICAL / 2)
@@ -26,9 +26,9 @@ def pick_and_place(
     height: float = STANDARD_HEIGHT,
     approach_time: float = 1.0,
 ) -> Waypoints:
-    """One cycle there and back along x, lifting along z, that starts after `approach_time`.
+    """Return one cycle there and back along x, with lifts along z, after `approach_time`.
 
-    It is a sum of least-jerk moves, so the quintics between its few waypoints are exact.
+    It is a sum of minimum-jerk moves, so the quintics between its few waypoints are exact.
     """
     if not {"x", "z"} <= set(coordinates):
         raise ValueError(
@@ -37,20 +37,12 @@ def pick_and_place(
         )
     across, up = (np.array([name == axis for name in coordinates], dtype=float) for axis in "xz")
     across, up = across * width, up * height
-    moves = [
-        (stroke + start, stroke + end, travel)
-        for stroke, direction in enumerate((1, -1))
-        for start, end, travel in (
-            (0, _VERTICAL, up),
-            (*_TRAVERSE, direction * across),
-            (1 - _VERTICAL, 1, -up),
-        )
-    ]
-    spans = np.rint(np.array([move[:2] for move in moves]) * cycle_time / 2 * SECOND).astype(int)
+    stroke = np.array([(0, _VERTICAL), _TRAVERSE, (1 - _VERTICAL, 1)])
+    spans = np.rint(np.vstack([stroke, 1 + stroke]) * cycle_time / 2 * SECOND).astype(int)
     times = np.unique(spans)
     points = np.zeros((len(times), 3, len(coordinates)))
     points[:, POSITION] = checked("center", center, (len(coordinates),)) - (across + up) / 2
-    for span, (_, _, travel) in zip(spans, moves, strict=True):
+    for span, travel in zip(spans, (up, across, -up, up, -across, -up), strict=True):
         ends = np.zeros((2, 3, len(coordinates)))
         ends[1, POSITION] = travel
         points += sampled(spline_through(span, ends, ACTUATOR_SPACE), times).knots

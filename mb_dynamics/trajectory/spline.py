@@ -47,7 +47,7 @@ class Spline(NamedTuple):
 
 
 def require_near(stamp: int, now: int) -> None:
-    """What is stamped by another clock would be accepted, and then never happen."""
+    """Refuse a stamp far in the future. It comes from another clock, and would never be reached."""
     if now != UNKNOWN and stamp - now > _LONGEST_WAIT:
         raise ValueError(
             f"it is stamped {(stamp - now) / SECOND:.6g} s ahead, more than an hour; "
@@ -66,22 +66,22 @@ def spline_through(times: Integers, knots: Floats, spaces: Integers | int) -> Sp
 
 @inner
 def progress_at(timing: SplineTiming, time: int) -> tuple[int, float, float]:
-    """Where in the knots' time a motion is, and the first two derivatives of that."""
+    """Return the knots' time that a motion has reached, and its first two derivatives."""
     time -= timing.delay
     if time <= timing.stop_start:
         return time, 1.0, 0.0
-    done = min((time - timing.stop_start) / timing.stop_duration, 1.0)
+    u = min((time - timing.stop_start) / timing.stop_duration, 1.0)
     return (
-        timing.stop_start + int(timing.stop_duration * (done - done**3 + done**4 / 2)),
-        1 - done**2 * (3 - 2 * done),
-        -6 * done * (1 - done) * SECOND / timing.stop_duration,
+        timing.stop_start + int(timing.stop_duration * (u - u**3 + u**4 / 2)),
+        1 - u**2 * (3 - 2 * u),
+        -6 * u * (1 - u) * SECOND / timing.stop_duration,
     )
 
 
 @inner
 def sample(motion: Spline, time: int, point: Floats) -> int:
     """Write the motion's point at `time`, and return its space."""
-    time, pace, pace_rate = progress_at(motion.timing, time)
+    time, rate, rate_change = progress_at(motion.timing, time)
     time = max(time, motion.times[0])
     knot = knot_before(motion, time)
     elapsed = (time - motion.times[knot]) / SECOND
@@ -97,8 +97,8 @@ def sample(motion: Spline, time: int, point: Floats) -> int:
 
     for axis in range(point.shape[1]):
         velocity = point[VELOCITY, axis]
-        point[VELOCITY, axis] = velocity * pace
-        point[ACCELERATION, axis] = point[ACCELERATION, axis] * pace**2 + velocity * pace_rate
+        point[VELOCITY, axis] = velocity * rate
+        point[ACCELERATION, axis] = point[ACCELERATION, axis] * rate**2 + velocity * rate_change
     return int(motion.spaces[knot])
 
 
@@ -110,7 +110,7 @@ def sample_all(motion: Spline, times: Integers, points: Floats, spaces: Integers
 
 @inner
 def knot_before(motion: Spline, time: int) -> int:
-    """The last knot at or before `time`, else the first."""
+    """Return the last knot at or before `time`, or else the first, by binary search."""
     low, high = 0, motion.timing.count
     while high - low > 1:
         middle = (low + high) // 2
@@ -128,7 +128,7 @@ def quintic(start: Floats, end: Floats, duration: float, elapsed: float, point: 
     for axis in range(point.shape[1]):
         c1 = start[VELOCITY, axis] * duration
         c2 = start[ACCELERATION, axis] * duration**2 / 2
-        # What the parabola through the start misses at the end.
+        # The differences, at the end, from the parabola through the start.
         dx = end[POSITION, axis] - start[POSITION, axis] - c1 - c2
         dv = end[VELOCITY, axis] * duration - c1 - 2 * c2
         da = end[ACCELERATION, axis] * duration**2 - 2 * c2
@@ -156,7 +156,7 @@ def extrapolate(start: Floats, elapsed: float, point: Floats) -> None:
 
 @inner
 def rest_time(motion: Spline) -> int:
-    """From when on the motion stands still."""
+    """Return the time from which the motion stands still."""
     timing = motion.timing
     last = timing.count - 1
     rest = int(motion.times[last]) if last else -NEVER

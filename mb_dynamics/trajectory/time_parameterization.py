@@ -1,9 +1,9 @@
-"""The greatest speed along a path that limits on efforts and rates allow.
+"""Time-optimal path parameterization: the greatest ṡ(s) within effort and velocity limits.
 
 At each sample an effort is `inertia s̈ + quadratic ṡ² + linear ṡ + constant`, and s̈ is constant
-over each step. A pass backwards finds the speeds from which the robot can still stop in time, and
-a pass forwards accelerates as hard as it can below them. Damping, being linear in ṡ, makes the
-problem nonconvex in ṡ², so each speed is found by search and not by a linear program.
+over each step. A backward pass finds the speeds from which the robot can still stop in time, and a
+forward pass accelerates as hard as it can below them. Damping is linear in ṡ, which makes the
+problem nonconvex in ṡ², so each speed is found by a search and not by a linear program.
 """
 
 from math import inf, sqrt
@@ -12,82 +12,77 @@ from typing import NamedTuple
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.jit import inner, jit
 
-#: In lengths of the robot per second. A path that may go faster is bound by rounding alone.
+#: In robot lengths per second. If a path may go faster, only rounding errors bound its speed.
 UNLIMITED = 1e5
 
 _SCANS = 32
-_HALVINGS = 45
+_BISECTIONS = 45
 
 
-class Efforts(NamedTuple):
-    """Each is (samples, actuators)."""
-
-    inertia: Floats
+class PathProblem(NamedTuple):
+    limits: Floats  # (actuators,) on the efforts
+    steps: Floats  # (samples,) in s, to the next sample
+    speeds: Floats  # (samples,) ṡ
+    inertia: Floats  # (samples, actuators), as are the other coefficients of the efforts
     quadratic: Floats
     linear: Floats
     constant: Floats
 
 
 @jit
-def fill_speeds(efforts: Efforts, limits: Floats, steps: Floats, speeds: Floats) -> None:
-    """`speeds` comes with the greatest ṡ that the rates allow, which is 0 at the ends of a leg."""
+def fill_speeds(problem: PathProblem) -> None:
+    """Lower `speeds`, which come as the velocity limits allow, and are 0 at the ends of a leg."""
+    steps, speeds = problem.steps, problem.speeds
     for sample in range(len(steps) - 2, -1, -1):
         if speeds[sample] > 0:
-            speeds[sample] = _fastest(efforts, limits, steps, speeds, sample)
+            speeds[sample] = _greatest_speed(problem, sample)
     for sample in range(len(steps) - 1):
         if steps[sample] > 0:
-            _, most = _accelerations(efforts, limits, steps, speeds, sample, speeds[sample])
+            _, most = _acceleration_range(problem, sample, speeds[sample])
             squared = max(speeds[sample] ** 2 + 2 * steps[sample] * most, 0.0)
             speeds[sample + 1] = min(speeds[sample + 1], sqrt(squared))
 
 
 @inner
-def _fastest(efforts: Efforts, limits: Floats, steps: Floats, speeds: Floats, sample: int) -> float:
-    """The speed up to which every one leaves some acceleration that is allowed."""
+def _greatest_speed(problem: PathProblem, sample: int) -> float:
+    """Return the ṡ up to which all speeds are feasible, by a scan and then bisection."""
     low, high = 0.0, 1e-9
-    while high < speeds[sample] and _can_go_on(efforts, limits, steps, speeds, sample, high):
+    while high < problem.speeds[sample] and _is_feasible(problem, sample, high):
         high *= 2.0
-    high = min(high, speeds[sample])
-    stride = high / _SCANS
+    high = min(high, problem.speeds[sample])
+    spacing = high / _SCANS
     for scan in range(1, _SCANS + 1):
-        if not _can_go_on(efforts, limits, steps, speeds, sample, scan * stride):
-            high = scan * stride
+        if not _is_feasible(problem, sample, scan * spacing):
+            high = scan * spacing
             break
-        low = scan * stride
-    for _ in range(_HALVINGS):
+        low = scan * spacing
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        if _can_go_on(efforts, limits, steps, speeds, sample, middle):
-            low = middle
-        else:
-            high = middle
+        low, high = (middle, high) if _is_feasible(problem, sample, middle) else (low, middle)
     return low
 
 
 @inner
-def _can_go_on(
-    efforts: Efforts, limits: Floats, steps: Floats, speeds: Floats, sample: int, speed: float
-) -> bool:
-    least, most = _accelerations(efforts, limits, steps, speeds, sample, speed)
+def _is_feasible(problem: PathProblem, sample: int, speed: float) -> bool:
+    least, most = _acceleration_range(problem, sample, speed)
     return least <= most
 
 
 @inner
-def _accelerations(
-    efforts: Efforts, limits: Floats, steps: Floats, speeds: Floats, sample: int, speed: float
-) -> tuple[float, float]:
-    """The range of s̈ that keeps the limits at both ends of a step, and ends slowly enough."""
-    reach = 2 * steps[sample]
-    least, most = -(speed**2) / reach, (speeds[sample + 1] ** 2 - speed**2) / reach
+def _acceleration_range(problem: PathProblem, sample: int, speed: float) -> tuple[float, float]:
+    """Return the range of s̈ that keeps the limits at both ends of a step, and the next ṡ too."""
+    limits, two_steps = problem.limits, 2 * problem.steps[sample]
+    least, most = -(speed**2) / two_steps, (problem.speeds[sample + 1] ** 2 - speed**2) / two_steps
     for end in range(2):
         at = sample + end
         for actuator in range(len(limits)):
-            quadratic = efforts.quadratic[at, actuator]
-            slope = efforts.inertia[at, actuator] + end * reach * quadratic
-            effort = (quadratic * speed + efforts.linear[at, actuator]) * speed
-            effort += efforts.constant[at, actuator]
+            quadratic = problem.quadratic[at, actuator]
+            slope = problem.inertia[at, actuator] + end * two_steps * quadratic
+            effort = (quadratic * speed + problem.linear[at, actuator]) * speed
+            effort += problem.constant[at, actuator]
             if slope != 0:
-                middle, room = -effort / slope, limits[actuator] / abs(slope)
-                least, most = max(least, middle - room), min(most, middle + room)
+                middle, radius = -effort / slope, limits[actuator] / abs(slope)
+                least, most = max(least, middle - radius), min(most, middle + radius)
             elif abs(effort) > limits[actuator]:
                 least = inf
     return least, most

@@ -1,4 +1,4 @@
-"""From a user's waypoints to a motion that takes over from the present one without a jump."""
+"""Turns a user's waypoints into a motion that takes over from the present one without a jump."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ _SHORTEST_PIECE = SECOND // 100_000
 # points h apart by about 6 v · 1 ns / h². So denser points than this are thinned out.
 _DENSEST = SECOND * 9 // 10_000
 #: How far a point that is left out may lie from the motion, in metres or radians.
-_ON_THE_WAY = 1e-4
+_MAX_DEVIATION = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,22 +63,22 @@ class Waypoints:
             )
 
     def at(self, times: Integers) -> Floats:
-        """The points at these times from the start, of a robot that sets out from the first."""
+        """Return the points at these times, for a robot that starts at the first waypoint."""
         motion = interpolated(self.times, self.points, self.given, TASK_SPACE)
         return sampled(motion, times).knots
 
     def evenly(self, count: int) -> Floats:
-        """That many points, evenly spaced in time from the first waypoint to the last."""
+        """Return `count` points, evenly spaced in time from the first waypoint to the last."""
         return self.at(np.linspace(self.times[0], self.times[-1], count).astype(np.int64))
 
     def lasting(self, duration: int) -> "Waypoints":
-        """The same path, with its last point at this time from the start."""
+        """Return the same path, scaled in time so that its last point is at `duration`."""
         factor = duration / self.times[-1]
         times = np.rint(self.times * factor).astype(np.int64)
         return replace(self, times=times, points=self.points / factor ** np.arange(3)[:, None])
 
     def points_in(self, names: Sequence[str], width: int) -> Floats:
-        """The points with their columns in the order of `names`, padded to `width`."""
+        """Return the points with their columns in the order of `names`, padded to `width`."""
         points = np.zeros((len(self.times), 3, width))
         points[:, :, : len(names)] = self.points[:, :, [self.names.index(name) for name in names]]
         points[-1, VELOCITY] = 0
@@ -95,31 +95,31 @@ class Waypoints:
 
 
 def sampled(motion: Spline, times: Sequence[int] | Integers) -> Spline:
-    """The motion with knots at these times only."""
+    """Return the motion with knots at these times only."""
     result = spline_through(np.asarray(times), np.zeros((len(times), *motion.knots.shape[1:])), 0)
     sample_all(motion, result.times, result.knots, result.spaces)
     return result
 
 
 def interpolated(times: Integers, points: Floats, given: int, space: int, first: int = 0) -> Spline:
-    """A motion through the points that ends at rest. The first point must be whole.
+    """Return a motion through the points that ends at rest. The first must have all its rates.
 
-    Raises ValueError for a dense point that is off the way, counting the points from `first`.
+    Raise ValueError if a dense point lies off the motion. Its message counts points from `first`.
     """
     kept = _thinned(times)
     motion = _through(times[kept], points[kept], given, space)
-    misses = np.abs(sampled(motion, times[~kept]).knots - points[~kept])[:, POSITION]
-    if misses.max(initial=0.0) > _ON_THE_WAY:
-        worst = np.flatnonzero(~kept)[misses.max(axis=1).argmax()]
+    errors = np.abs(sampled(motion, times[~kept]).knots - points[~kept])[:, POSITION]
+    if errors.max(initial=0.0) > _MAX_DEVIATION:
+        worst = np.flatnonzero(~kept)[errors.max(axis=1).argmax()]
         raise ValueError(
-            f"point {first + worst}: it is {misses.max():.3g} off the smooth motion through its "
+            f"point {first + worst}: it is {errors.max():.3g} off the smooth motion through its "
             "neighbours, which are less than a millisecond away"
         )
     return motion
 
 
 def _thinned(times: Integers) -> NDArray[np.bool_]:
-    """Which points to keep: the ends of each dense run, and between them a sparse choice."""
+    """Mark the points to keep: the ends of each dense run, and a sparse choice between them."""
     kept, dense = np.ones(len(times), dtype=bool), np.diff(times) < _DENSEST
     kept[1:-1] = ~(dense[1:] & dense[:-1])
     for start, end in np.flatnonzero(np.diff(dense, prepend=False, append=False)).reshape(-1, 2):
@@ -141,7 +141,7 @@ def _through(times: Integers, knots: Floats, given: int, space: int) -> Spline:
 
 
 def entered(motion: Spline, time: int, point: Floats) -> Spline:
-    """The motion from `time` on, shifted at first so that it starts as `point` moves."""
+    """Return the motion from `time` on, blended in from the position and velocity of `point`."""
     blend_end = time + BLEND_TIME
     for close in motion.times[np.abs(motion.times - blend_end) < _SHORTEST_PIECE][:1]:
         blend_end = close
@@ -149,9 +149,7 @@ def entered(motion: Spline, time: int, point: Floats) -> Spline:
     during = (motion.times > time + _SHORTEST_PIECE) & (motion.times <= blend_end)
     after = motion.times > blend_end
     times = np.concatenate([[time], motion.times[during], [blend_end], motion.times[after]])
-    knots = np.concatenate(
-        [own.knots[:1], motion.knots[during], own.knots[1:], motion.knots[after]]
-    )
+    knots = np.vstack([own.knots[:1], motion.knots[during], own.knots[1:], motion.knots[after]])
     mismatch = np.zeros_like(own.knots)
     mismatch[0, :ACCELERATION] = (point - own.knots[0])[:ACCELERATION]
     knots += sampled(spline_through(own.times, mismatch, 0), times).knots
@@ -159,7 +157,7 @@ def entered(motion: Spline, time: int, point: Floats) -> Spline:
 
 
 def spliced(old: Spline, new: Spline, now: int, step: int) -> Spline:
-    """A motion that follows `old` from `now` until `new` starts, and `new` from then on."""
+    """Return a motion that follows `old` from `now` until `new` starts, and then `new`."""
     start = int(new.times[0])
     rest = rest_time(old)
     if rest <= now:
@@ -172,23 +170,18 @@ def spliced(old: Spline, new: Spline, now: int, step: int) -> Spline:
             raise ValueError("the robot is braking through a change of coordinates; send it again")
     else:
         kept = slice(knot_before(old, now), knot_before(old, start) + 1)
-        before = _joined(
-            spline_through(old.times[kept], old.knots[kept], old.spaces[kept]),
-            sampled(old, [start]),
-        )
+        passed = spline_through(old.times[kept], old.knots[kept], old.spaces[kept])
+        before = _joined(passed, sampled(old, [start]))
     return _joined(before, new)
 
 
 def _joined(first: Spline, second: Spline) -> Spline:
-    return spline_through(
-        np.concatenate([first.times, second.times]),
-        np.concatenate([first.knots, second.knots]),
-        np.concatenate([first.spaces, second.spaces]),
-    )
+    times, spaces = np.append(first.times, second.times), np.append(first.spaces, second.spaces)
+    return spline_through(times, np.concatenate([first.knots, second.knots]), spaces)
 
 
 def _add_least_jerk_rates(seconds: Floats, knots: Floats) -> None:
-    """A position that is repeated is a pause: the spline comes to rest there."""
+    """Fill in the rates of the minimum-jerk spline. It comes to rest at a repeated position."""
     from scipy.interpolate import make_interp_spline  # slow to import
 
     repeats = np.flatnonzero((knots[1:, POSITION] == knots[:-1, POSITION]).all(axis=1))
@@ -203,14 +196,13 @@ def _add_least_jerk_rates(seconds: Floats, knots: Floats) -> None:
 
 
 def _add_cubic_accelerations(seconds: Floats, knots: Floats) -> None:
-    """Between the accelerations of the cubics on either side, and 0 next to a standstill."""
+    """Fill in a weighted mean of the adjacent cubics' accelerations, or 0 beside a standstill."""
     durations = np.diff(seconds)[:, None]
     slopes = np.diff(knots[:, POSITION], axis=0) / durations
     first, last = knots[:-1, VELOCITY], knots[1:, VELOCITY]
     leaving = ((6 * slopes - 4 * first - 2 * last) / durations)[1:]
     arriving = ((2 * first + 4 * last - 6 * slopes) / durations)[:-1]
-    share = durations[1:] / (durations[1:] + durations[:-1])
+    weight = durations[1:] / (durations[1:] + durations[:-1])
     still = (slopes == 0) & (first == 0) & (last == 0)
-    knots[1:-1, ACCELERATION] = np.where(
-        still[1:] | still[:-1], 0.0, share * arriving + (1 - share) * leaving
-    )
+    blend = weight * arriving + (1 - weight) * leaving
+    knots[1:-1, ACCELERATION] = np.where(still[1:] | still[:-1], 0.0, blend)

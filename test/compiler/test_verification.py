@@ -70,7 +70,7 @@ def wrong_bias(monkeypatch):
 
 
 def wrong_payload_inertia(monkeypatch):
-    monkeypatch.setattr(dynamics, "_INERTIA", np.roll(dynamics._INERTIA, 1, (0, 1)))
+    monkeypatch.setattr(dynamics, "PAYLOAD_INERTIA", np.roll(dynamics.PAYLOAD_INERTIA, 1, (0, 1)))
 
 
 def wrong_wrench(monkeypatch):

@@ -146,7 +146,7 @@ def test_a_dead_centre_is_singular():
     [
         ("irsbot2_underconstrained/", {}, "too few actuators.*'platform'.*about y.*move freely"),
         ("triple_pendulum/", {}, "no actuators"),
-        ("delta", {"coordinates": ["x", "y", "yaw"]}, "fix only 2 of delta's 3 freedoms"),
+        ("delta", {"coordinates": ["x", "y", "yaw"]}, "fix only 2 of delta's 3 degrees of freedom"),
         ("delta", {"coordinates": ["x", "y", "zz"]}, "unknown coordinate 'zz'"),
         ("delta", {"coordinates": ["x", "y", "y"]}, "named twice"),
         ("four_bar/", {"coordinates": ["x"]}, "needs a task link"),

@@ -201,5 +201,5 @@ def test_a_pose_that_the_actuators_cannot_hold_is_refused():
 
 
 def test_surplus_coordinates_have_no_mass_matrix():
-    with pytest.raises(mb.DescriptionError, match="are 4 for delta's 3 freedoms"):
+    with pytest.raises(mb.DescriptionError, match="are 4 for delta's 3 degrees of freedom"):
         mb.TaskSpace(robot_named("delta"), coordinates="x y z motor1")

@@ -1,9 +1,9 @@
-"""A program as the body of a C99 function. Each lane gets scalar statements of its own."""
+"""Writes a program as the body of a C99 function, with scalar statements for each lane."""
 
 from mb_dynamics.compiler.emit.walk import Writer
-from mb_dynamics.compiler.signature import Status
+from mb_dynamics.compiler.signature import MOST_ITERATIONS, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Node
-from mb_dynamics.compiler.symbolic.program import MOST_ITERATIONS, AtMost, Check, Place, Program
+from mb_dynamics.compiler.symbolic.program import AtMost, Check, Place, Program
 
 _SPELLINGS = {
     "add": "{0} + {1}",
@@ -21,23 +21,22 @@ _SPELLINGS = {
 
 
 def to_c(program: Program, prefix: str) -> str:
-    """`prefix` goes before the name of each status."""
+    """Return the function's body. `prefix` goes before the name of each status."""
     writer = _CWriter(program, prefix)
     writer.write_body()
     return "\n".join([*writer.lines, f"        return {prefix}{Status.SUCCESS.name};", "    }"])
 
 
 def _inputs(node: Node, lane: int) -> list[tuple[Expr, int]]:
-    """The operands that one lane of a node reads, and which lane of each."""
+    """Return the operands that one lane of a node reads, and which lane of each."""
     if node.operation == "pack":
         return [(node.operands[lane], 0)]
-    return [
-        (operand, node.detail if node.operation == "lane" else lane) for operand in node.operands
-    ]
+    source = node.detail if node.operation == "lane" else lane
+    return [(operand, source) for operand in node.operands]
 
 
 def _needed_lanes(program: Program) -> set[tuple[Node, int]]:
-    """C compilers warn of a variable that nothing reads."""
+    """Return the lanes that are read, since C compilers warn of unused variables."""
     needed = set()
     waiting = [(value, lane) for value in program.roots for lane in range(value.node.lanes)]
     while waiting:

@@ -1,10 +1,9 @@
-"""A program as LLVM IR. Lanes become vectors, which LLVM fits to the CPU's registers."""
+"""Writes a program as LLVM IR. Lanes become vectors, which LLVM fits to the CPU's registers."""
 
-from mb_dynamics.compiler.emit.newton_loop import NewtonLoop
-from mb_dynamics.compiler.emit.trigonometry import cos_and_sin
+from mb_dynamics.compiler.emit.trigonometry import SMALL_ANGLE, cos_and_sin, incremented
 from mb_dynamics.compiler.emit.vector_ir import Instructions, Value
 from mb_dynamics.compiler.emit.walk import Writer, use_counts
-from mb_dynamics.compiler.signature import ARRAYS, FUNCTION, Status
+from mb_dynamics.compiler.signature import ARRAYS, FUNCTION, MOST_ITERATIONS, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Node
 from mb_dynamics.compiler.symbolic.program import AtMost, Check, Place, Program, padded
 
@@ -23,37 +22,64 @@ class _LlvmWriter(Writer):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         self.ir = Instructions(self.lines)
-        self._loop = NewtonLoop(self.ir, self.lines)
         self._uses = use_counts(program)
         self._values: dict[Node, Value] = {}
         self._turns: dict[Expr, tuple[Value, Value]] = {}
+        angles = {node.operands[0] for node in self._uses if node.operation in ("sin", "cos")}
+        #: The unknowns that are angles, by their index.
+        self._angles = {i: u.symbol for i, u in enumerate(program.unknowns) if u.symbol in angles}
 
     def node(self, node: Node) -> None:
         if node.operation != "constant":
             self._values[node] = self._computed(node, padded(node.lanes))
 
     def begin_loop(self) -> None:
-        unknowns = self.program.unknowns
+        """Newton's steps are nearly always tiny, so the loop carries each angle's cosine and sine
+        and updates them. Only after a longer step does it restart, and compute them anew."""
+        ir, unknowns = self.ir, self.program.unknowns
         firsts = [self._value(u.first, padded(u.symbol.node.lanes)) for u in unknowns]
-        turned = {node.operands[0] for node in self._uses if node.operation in ("sin", "cos")}
-        values, turns = self._loop.begin(firsts, [u.symbol in turned for u in unknowns])
-        self._values |= zip((unknown.symbol.node for unknown in unknowns), values, strict=True)
-        self._turns |= {unknowns[index].symbol: turn for index, turn in turns.items()}
+        self.lines += ["br label %start", "start:", "%done = phi i32 [0, %entry], [%more, %step]"]
+        starts = [ir.phi(value, "entry", f"next{i}", "step") for i, value in enumerate(firsts)]
+        turns = {index: cos_and_sin(ir, starts[index]) for index in self._angles}
+        self.lines += ["br label %newton", "newton:"]
+        self.lines.append("%steps = phi i32 [%done, %start], [%more, %update]")
+        for index, unknown in enumerate(unknowns):
+            value = ir.phi(starts[index], "start", f"next{index}", "update")
+            self._values[unknown.symbol.node] = value
+        for index, (cos, sin) in turns.items():
+            cos = ir.phi(cos, "start", f"cos{index}", "update")
+            self._turns[self._angles[index]] = cos, ir.phi(sin, "start", f"sin{index}", "update")
 
     def end_loop(self) -> None:
+        ir, angles = self.ir, self._angles
         nexts = [self._value(u.next, padded(u.symbol.node.lanes)) for u in self.program.unknowns]
-        self._loop.end(self._all_hold(self.program.converged), nexts)
-        self.lines.append("%at_waypoint = fcmp oeq double %final, 0.0")
+        self.lines += [
+            f"br {self._all_hold(self.program.converged)}, label %closed, label %again",
+            "again:\n%more = add i32 %steps, 1",
+            f"%may_go_on = icmp ule i32 %more, {MOST_ITERATIONS}",
+            "br i1 %may_go_on, label %step, label %open",
+            f"open:\nret i32 {Status.NOT_REACHED:d}\nstep:",
+        ]
+        for index, value in enumerate(nexts):
+            ir.define(f"next{index}", value)
+        changes = {i: ir.binary("fsub", nexts[i], self._values[angles[i].node]) for i in angles}
+        are_small = ir.all_of(
+            ir.binary("fcmp ole", ir.intrinsic("fabs", change), ir.like(change, SMALL_ANGLE))
+            for change in changes.values()
+        )
+        self.lines += [f"br {are_small}, label %update, label %start", "update:"]
+        for index, change in changes.items():
+            cos, sin = incremented(ir, *self._turns[angles[index]], change)
+            ir.define(f"cos{index}", cos)
+            ir.define(f"sin{index}", sin)
+        self.lines += ["br label %newton", "closed:", "%at_waypoint = fcmp oeq double %final, 0.0"]
 
     def check(self, check: Check) -> None:
         passed, label = self._all_hold(check.conditions), check.status.name
         if not check.holds_at_waypoints:
             passed = self.ir.binary("or", passed, Value("%at_waypoint", 1, "i1"))
-        self.lines += [
-            f"br {passed}, label %past_{label}, label %{label}",
-            f"{label}:\nret i32 {check.status:d}",
-            f"past_{label}:",
-        ]
+        self.lines.append(f"br {passed}, label %past_{label}, label %{label}")
+        self.lines += [f"{label}:", f"ret i32 {check.status:d}", f"past_{label}:"]
 
     def store(self, place: Place, value: Expr) -> None:
         self.ir.store(self._value(value, padded(place.lanes)), f"%{place.array}", place.offset)
@@ -86,7 +112,7 @@ class _LlvmWriter(Writer):
             case "final":
                 return Value("%final", 1)
             case "iterations":
-                return ir.emit(f"sitofp {NewtonLoop.STEPS} to double", 1)
+                return ir.emit("sitofp i32 %steps to double", 1)
             case "cut":
                 return operands[0]
             case "lane":
@@ -101,14 +127,13 @@ class _LlvmWriter(Writer):
                 if node.operands[0] not in self._turns:
                     self._turns[node.operands[0]] = cos_and_sin(ir, operands[0])
                 return self._turns[node.operands[0]][node.operation == "sin"]
-            case "abs":
-                return ir.intrinsic("fabs", *operands)
-            case "sqrt":
-                return ir.intrinsic("sqrt", *operands)
+            case "abs" | "sqrt":
+                return ir.intrinsic("fabs" if node.operation == "abs" else "sqrt", *operands)
             case "min":
                 return ir.select(ir.binary("fcmp olt", *operands), *operands)
             case "tanh":
-                return self._tanh(operands[0])
+                lanes = [ir.call("tanh", ir.lane(operands[0], lane)) for lane in range(width)]
+                return ir.pack(lanes) if width > 1 else lanes[0]
             case "sign":
                 moving = ir.binary("fcmp ogt", ir.intrinsic("fabs", operands[0]), operands[1])
                 sign = ir.intrinsic("copysign", ir.constant([1.0] * width), operands[0])
@@ -116,7 +141,7 @@ class _LlvmWriter(Writer):
         raise NotImplementedError(node.operation)
 
     def _sum(self, node: Node, width: int) -> Value:
-        """Products are fused here, not by LLVM, whose choice would vary with the vector width."""
+        """Fuse multiply-adds here, because LLVM's own choice would vary with the vector width."""
         first, second = node.operands
         terms = (first, second if node.operation == "add" else -second)
         for product, rest in (terms[::-1], terms):
@@ -126,7 +151,3 @@ class _LlvmWriter(Writer):
                 return self.ir.intrinsic("fmuladd", *(self._value(f, width) for f in factors))
         instruction = "fadd" if node.operation == "add" else "fsub"
         return self.ir.binary(instruction, self._value(first, width), self._value(second, width))
-
-    def _tanh(self, value: Value) -> Value:
-        lanes = [self.ir.call("tanh", self.ir.lane(value, lane)) for lane in range(value.width)]
-        return self.ir.pack(lanes) if value.width > 1 else lanes[0]

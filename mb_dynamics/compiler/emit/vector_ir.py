@@ -41,6 +41,13 @@ class Instructions:
         self._lines.append(f"{value.name} = {text}")
         return value
 
+    def phi(self, first: Value, first_block: str, later: str, later_block: str) -> Value:
+        sources = f"[{first.name}, %{first_block}], [%{later}, %{later_block}]"
+        return self.emit(f"phi {first.type} {sources}", first.width)
+
+    def define(self, name: str, value: Value) -> None:
+        self._lines.append(f"%{name} = bitcast {value} to {value.type}")
+
     def constant(self, lanes: Sequence[float]) -> Value:
         key = tuple(lanes)
         if key not in self._offsets:

@@ -1,4 +1,4 @@
-"""Takes a back end through a program, so that each has only to spell the steps."""
+"""Visits a program in execution order, so that a back end only has to write each step."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -31,7 +31,7 @@ class Writer(ABC):
 
     @abstractmethod
     def node(self, node: Node) -> None:
-        """Compute a node, whose operands are at hand."""
+        """Write the computation of a node, whose operands are written already."""
 
     @abstractmethod
     def begin_loop(self) -> None: ...
@@ -57,7 +57,7 @@ def use_counts(program: Program) -> Counter[Node]:
 
 
 def operation_counts(program: Program) -> dict[str, int]:
-    """How many instructions one pass through the cycle takes, and how many on single numbers."""
+    """Count the arithmetic of one Newton iteration and the outputs, in vectors and in scalars."""
     free = ("constant", "load", "unknown", "final", "iterations", "cut", "lane", "pack")
     nodes = [node for node in nodes_under(program.roots) if node.operation not in free]
     return {"vector": len(nodes), "scalar": sum(node.lanes for node in nodes)}

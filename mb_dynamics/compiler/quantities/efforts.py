@@ -1,4 +1,4 @@
-"""Inverse dynamics: close the loops, run Newton-Euler on the cut tree, and project."""
+"""Inverse dynamics: loop closure, RNEA on the tree, and virtual work for the actuators."""
 
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.symbolic.actuation import Actuation
@@ -16,7 +16,7 @@ ACTUATOR_PORTS = ("actuator_positions", "actuator_velocities", "actuator_acceler
 def trace_efforts(
     robot: Robot, coordinates: Coordinates, friction_velocity: float, strict: bool
 ) -> Program:
-    """Unless `strict`, redundant coordinates may disagree, and the nearest that agree are taken."""
+    """Trace the efforts. Unless `strict`, redundant coordinates are fitted where they disagree."""
     motion = Motion(robot, coordinates)
     program, dynamics = motion.program, Dynamics(motion, friction_velocity)
     dynamics.take_load()
@@ -26,11 +26,8 @@ def trace_efforts(
         wrenches[segment] = wrenches[segment].plus(resisting)
     tree_efforts = joint_efforts(motion.graph, wrenches)
     for segment in motion.segments.outward:
-        tree_efforts[segment] += (
-            dynamics.rotor_effort(segment)
-            + dynamics.friction_effort(segment)
-            + dynamics.spring_effort(segment)
-        )
+        own = dynamics.rotor_effort(segment) + dynamics.friction_effort(segment)
+        tree_efforts[segment] += own + dynamics.spring_effort(segment)
     actuation = Actuation(motion)
     efforts = actuation.efforts_for(actuation.forces_of(tree_efforts))
 

@@ -60,7 +60,7 @@ def _efforts_by_cause(
     graph, rates = motion.graph, motion.rates
 
     def weights(port: str, names: Sequence[str]) -> dict[Segment, Expr]:
-        """A joint that the recutting added has no mass and no friction, so any weight will do."""
+        """Read one weight per joint. Joints that the recutting added are massless, and get 1."""
         given = motion.program.input(port, np.ones(len(robot.joints)))
         by_name = dict(zip(robot.joints, given, strict=True))
         return {s: graph.pack([by_name.get(names[j], graph.one) for j in s.joints]) for s in rates}
@@ -69,8 +69,8 @@ def _efforts_by_cause(
     joint = weights("joint_weights", [*motion.system.mechanism.joint_index])
 
     def efforts_for(wrenches: Mapping[Segment, Wrench]) -> dict[Segment, Expr]:
-        nothing = np.full((2, 3), graph.zero)
-        weighted = {s: Wrench(*np.array(wrenches.get(s, nothing)) * body[s]) for s in rates}
+        zero = np.full((2, 3), graph.zero)
+        weighted = {s: Wrench(*np.array(wrenches.get(s, zero)) * body[s]) for s in rates}
         return joint_efforts(graph, weighted)
 
     inertial = efforts_for(dynamics.body_wrenches(rates, np.zeros(3)))

@@ -27,13 +27,13 @@ def trace_forward_dynamics(robot: Robot, coordinates: Coordinates) -> Program:
     motion = Motion(robot, coordinates, keep_joints=True)
     program, graph, closure = motion.program, motion.graph, motion.closure
     symbols, velocities = motion.set_point.positions, motion.symbol_velocities
-    drift = closure.accelerations(velocities, [graph.zero] * len(symbols))
+    bias_accelerations = closure.accelerations(velocities, [graph.zero] * len(symbols))
 
     dynamics = Dynamics(motion)
     applied = _applied_forces(motion, dynamics)
     parts, sides = [], []
     for block, lagrangian in _lagrangians(motion, dynamics).items():
-        masses, bias = _equations_of_motion(lagrangian, velocities, drift)
+        masses, bias = _equations_of_motion(lagrangian, velocities, bias_accelerations)
         accumulate(applied[block], bias, -graph.one)
         rows = [closure.by_coordinates({symbol: graph.one}) for symbol in masses]
         weighted = [closure.by_coordinates(row) for row in masses.values()]
@@ -43,10 +43,9 @@ def trace_forward_dynamics(robot: Robot, coordinates: Coordinates) -> Program:
     equations = NormalEquations(graph, parts)
     accelerations = equations.solve(sides)
 
-    has_mass = [
-        AtMost(graph.one if pivot.is_zero else equations.lengths[x] * _LEAST_PIVOT, pivot)
-        for x, pivot in ((x, equations.pivots[x]) for x in symbols)
-    ]
+    pivots, diagonal = equations.pivots, equations.diagonal
+    least = {x: graph.one if pivots[x].is_zero else diagonal[x] * _LEAST_PIVOT for x in symbols}
+    has_mass = [AtMost(least[x], pivots[x]) for x in symbols]
     program.checks.append(Check(Status.NOT_HELD, has_mass, holds_at_waypoints=True))
     program.output("a", [accelerations[x] for x in symbols])
     program.output("positions", motion.of_joints(robot.joints, motion.positions))
@@ -56,21 +55,21 @@ def trace_forward_dynamics(robot: Robot, coordinates: Coordinates) -> Program:
 
 
 def _equations_of_motion(
-    lagrangian: Expr, velocities: Sparse, drift: Sparse
+    lagrangian: Expr, velocities: Sparse, bias_accelerations: Sparse
 ) -> tuple[dict[Expr, Sparse], Sparse]:
-    """The mass matrix, and the bias: d/dt ∂L/∂q̇ − ∂L/∂q while the coordinates do not accelerate."""
+    """Return the mass matrix, and the bias d/dt ∂L/∂q̇ − ∂L/∂q at zero coordinate acceleration."""
     zero, symbol_of = lagrangian.graph.zero, {rate: symbol for symbol, rate in velocities.items()}
     slopes = derivatives.gradient(lagrangian, [*velocities, *symbol_of])
     momenta = [slopes.get(rate, zero) for rate in velocities.values()]
     rows = zip(velocities, derivatives.gradients(momenta, list(symbol_of)), strict=True)
     masses = {symbol: {symbol_of[rate]: m for rate, m in row.items()} for symbol, row in rows}
-    flow = velocities | {rate: drift[symbol] for rate, symbol in symbol_of.items()}
+    flow = velocities | {rate: bias_accelerations[symbol] for rate, symbol in symbol_of.items()}
     changes = zip(velocities, derivatives.rates(momenta, flow), strict=True)
     return masses, {symbol: change - slopes.get(symbol, zero) for symbol, change in changes}
 
 
 def _applied_forces(motion: Motion, dynamics: Dynamics) -> dict[Block, Sparse]:
-    """The generalized force of the actuators, friction and springs on each symbol."""
+    """Return the generalized force of the actuators, friction and springs on each symbol."""
     actuated, segments = motion.system.mechanism.actuated, motion.segments.outward
     efforts = motion.program.input("efforts", np.ones(len(actuated)))
     forces: dict[Block, Sparse] = {block: {} for block in motion.structure.blocks}
@@ -84,7 +83,7 @@ def _applied_forces(motion: Motion, dynamics: Dynamics) -> dict[Block, Sparse]:
 
 
 class _FrameState(NamedTuple):
-    """Vectors are in the frame's own axes."""
+    """A frame's velocity and potential energy. Vectors are in its own axes."""
 
     angular_velocity: Exprs
     velocity: Exprs
@@ -101,23 +100,23 @@ class _FrameState(NamedTuple):
 
 
 def _lagrangians(motion: Motion, dynamics: Dynamics) -> dict[Block, Expr]:
-    """Each block's kinetic energy less its gravitational energy."""
+    """Return each block's kinetic energy minus its gravitational potential energy."""
     graph, system = motion.graph, motion.system
-    gravity, still = system.mechanism.gravity, graph.constants([np.zeros(3)], 1.0)
-    root = _FrameState(still, still, graph.constants([gravity], np.abs(gravity).max()), graph.zero)
+    gravity, zero = system.mechanism.gravity, graph.constants([np.zeros(3)], 1.0)
+    root = _FrameState(zero, zero, graph.constants([gravity], np.abs(gravity).max()), graph.zero)
     frames: dict[Segment, _FrameState] = {}
     totals = dict.fromkeys(motion.structure.blocks, graph.zero)
     for segment, rate in motion.velocities.items():
         parent = frames[segment.parent] if segment.parent else root
         carried = parent.velocity + cross(parent.angular_velocity, segment.offset)
         inherited = parent.angular_velocity, carried, parent.gravity
-        angular, linear, down = map(segment.from_parent, inherited)
+        angular, linear, local_gravity = map(segment.from_parent, inherited)
         if segment.slides:
             linear = linear + Z_AXIS * rate
         else:
             angular = angular + Z_AXIS * rate
         work = parent.work + parent.gravity @ segment.offset
-        frames[segment] = frame = _FrameState(angular, linear, down, work)
+        frames[segment] = frame = _FrameState(angular, linear, local_gravity, work)
         rotor = segment.constant(0.5 * system.tree.rotor_inertia) * rate * rate
         totals[segment.block] += frame.lagrangian(dynamics.body_mass(segment)) + rotor
     if carrier := dynamics.carrier:

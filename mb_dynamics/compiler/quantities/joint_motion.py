@@ -7,7 +7,7 @@ from mb_dynamics.solver.robot import Robot
 
 
 def trace_joint_motion(robot: Robot, coordinates: Coordinates, strict: bool) -> Program:
-    """`strict` is as in `trace_efforts`. One joint of each idle motion stays at home."""
+    """`strict` is as in `trace_efforts`. For each idle motion, one joint stays at home."""
     motion = Motion(robot, coordinates, keep_joints=True)
     if strict:
         motion.require_agreement()

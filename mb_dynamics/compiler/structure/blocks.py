@@ -20,7 +20,7 @@ _MOST_LANES = 8
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """The trunk, or limbs of one shape. Each entry lists its counterpart in every lane."""
+    """The trunk, or limbs of one topology. Each entry lists its counterpart in every lane."""
 
     joints: list[tuple[int, ...]]
     loops: list[tuple[int, ...]]
@@ -47,7 +47,7 @@ class _Members(NamedTuple):
 
 
 def find_structure(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Structure:
-    """With `keep_joints`, each of the robot's joints is among those of the structure."""
+    """Recut the robot and group its limbs. `keep_joints` keeps all the described joints."""
     cut = recut(robot, coordinates, keep_joints)
     relations = find_relations(sample_configurations(cut.home), cut.joint_pieces, cut.coordinates)
     trunk, *limbs = _pieces(cut)
@@ -81,7 +81,7 @@ def _block(pieces: list[_Members]) -> Block:
 
 
 def _shape(cut: Recut, relations: Relations, limb: _Members) -> Hashable:
-    """All that two limbs must share to be traced as one. Their numbers may differ."""
+    """Return what two limbs must share to be traced as one. Their dimensions may differ."""
     system = cut.home.system
     mechanism, tree = system.mechanism, system.tree
     slots = {joint: -1 - slot for slot, joint in enumerate(limb.joints)}
@@ -90,18 +90,11 @@ def _shape(cut: Recut, relations: Relations, limb: _Members) -> Hashable:
         body = system.sites.of(frame).body
         return slots.get(body, body)
 
+    roles = relations, cut.coordinates, mechanism.actuated
     joints = tuple(
-        (
-            slots.get(tree.parent[joint], tree.parent[joint]),
-            tree.slides[joint],
-            joint in relations,
-            joint in cut.coordinates,
-            joint in mechanism.actuated,
-        )
-        for joint in limb.joints
+        (slots.get(tree.parent[j], tree.parent[j]), tree.slides[j], *(j in role for role in roles))
+        for j in limb.joints
     )
-    loops = tuple(
-        (loop.kind, place(loop.predecessor), place(loop.successor))
-        for loop in (mechanism.loops[index] for index in limb.loops)
-    )
+    own_loops = (mechanism.loops[index] for index in limb.loops)
+    loops = tuple((loop.kind, place(loop.predecessor), place(loop.successor)) for loop in own_loops)
     return joints, loops, len(limb.couplings), cut.task and min(place(cut.task), 0)

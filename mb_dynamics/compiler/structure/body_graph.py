@@ -1,6 +1,6 @@
-"""The mechanism at home as rigid bodies and the edges between them, with no trace of the cuts.
+"""The mechanism at home as a graph of rigid bodies, which does not depend on the cut joints.
 
-Tree joints and loops become edges alike. All geometry is in the root's frame.
+Tree joints and loop joints both become edges. All geometry is in the root's frame.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -18,6 +18,7 @@ from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration
 
 ROOT = 0
+_ROUNDING = 1e-11
 
 
 class EdgeKind(IntEnum):
@@ -30,29 +31,28 @@ class EdgeKind(IntEnum):
 @dataclass(frozen=True, eq=False)
 class Body:
     inertia: Inertia = field(default_factory=Inertia)
-    #: (3, mobility) its angular velocity in each freedom.
-    turning: Floats | float = 0.0
-    #: (3, count) the axes of its idle spins.
+    #: (3, mobility) its angular velocity for each degree of freedom.
+    angular_jacobian: Floats | float = 0.0
+    #: (3, count) the axes of its idle rotations.
     idle_axes: Floats = field(default_factory=lambda: np.zeros((3, 0)))
 
 
 @dataclass(frozen=True, eq=False)
 class Edge:
-    """The second end moves along or about `axis`, relative to the first."""
+    """A joint. Its second end moves along or about `axis`, relative to the first."""
 
     kind: EdgeKind
     ends: tuple[int, int]
     point: Floats
     axis: Floats = field(default_factory=lambda: Z_AXIS)
-    #: The description's joint, counted from home, if anything depends on its position or rate.
+    #: The described joint, measured from home, if anything depends on its position or velocity.
     joint: Joint | None = None
     #: Whether it needs a position even where the loop is cut at it.
     keeps_position: bool = False
 
     def starting_at(self, body: int) -> "Edge":
-        return (
-            self if self.ends[0] == body else replace(self, ends=self.ends[::-1], axis=-self.axis)
-        )
+        is_forward = self.ends[0] == body
+        return self if is_forward else replace(self, ends=self.ends[::-1], axis=-self.axis)
 
 
 @dataclass
@@ -69,6 +69,29 @@ class BodyGraph:
             for end in edge.ends:
                 edges[end].append(edge)
         return edges
+
+    def join_hinges_into_balls(self, size: float) -> None:
+        """Replace each massless gimbal of three hinges by one ball joint."""
+        while found := next(_gimbals(self, size), None):
+            hinges, ball = found
+            self.edges = [edge for edge in self.edges if edge not in hinges] + [ball]
+
+    def ball_axes(self, edge: Edge) -> list[Floats]:
+        """Return the axes x, y, x, z of four hinges that make a ball joint if both x turn alike.
+
+        Three hinges reach gimbal lock after a quarter turn, but these only when z is reversed. So z
+        is the child's idle axis or, if it has none, the axis that it mostly turns about.
+        """
+        parent, child = (self.bodies[end] for end in edge.ends)
+        angular_jacobian = np.atleast_2d(child.angular_jacobian - parent.angular_jacobian)
+        if child.idle_axes.size:
+            main = child.idle_axes[:, 0]
+        elif np.abs(angular_jacobian).max(initial=0.0) > 1e-6:
+            main = np.linalg.svd(angular_jacobian)[0][:, 0]
+        else:
+            main = Z_AXIS
+        x_axis, y_axis, z_axis = frame_along(main).T
+        return [x_axis, y_axis, x_axis, z_axis]
 
 
 def connected(count: int, links: Iterable[Iterable[int]]) -> list[int]:
@@ -87,44 +110,39 @@ def connected(count: int, links: Iterable[Iterable[int]]) -> list[int]:
     return [lowest(item) for item in range(count)]
 
 
-def build_body_graph(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
+def graph_of(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
+    """Return the body graph. The `wanted_joints` keep their positions, even in a ball or a cut."""
     mechanism, home = robot.mechanism, robot.home_configuration
 
     def unwelded(link: str) -> int:
         # The solver has the root last.
         return (home.system.sites.of(LinkFrame(link)).body + 1) % (len(robot.joints) + 1)
 
-    welds = (loop for loop in mechanism.loops if loop.kind is LoopKind.FIXED)
-    body_of = connected(
-        len(robot.joints) + 1,
-        ((unwelded(weld.predecessor.link), unwelded(weld.successor.link)) for weld in welds),
-    )
-    task_body = body_of[unwelded(mechanism.task.link)] if mechanism.task else None
-    graph = BodyGraph(
-        _bodies(robot, body_of), [], task_body, [c.weights for c in mechanism.couplings]
-    )
+    def ends_of(loop: Loop) -> tuple[int, int]:
+        return unwelded(loop.predecessor.link), unwelded(loop.successor.link)
 
-    named = {*wanted_joints, *mechanism.reflected_inertias}.union(*graph.coupled)
+    welds = (ends_of(loop) for loop in mechanism.loops if loop.kind is LoopKind.FIXED)
+    body_of = connected(len(robot.joints) + 1, welds)
+    task_body = body_of[unwelded(mechanism.task.link)] if mechanism.task else None
+    coupled: list[Collection[str]] = [coupling.weights for coupling in mechanism.couplings]
+    graph = BodyGraph(_bodies(robot, body_of), [], task_body, coupled)
+
+    named = {*wanted_joints, *mechanism.reflected_inertias}.union(*coupled)
     for joint, at_home in zip(mechanism.moving_joints, robot.home.tolist(), strict=True):
         pose = home.pose(LinkFrame(joint.child))
         kind = EdgeKind.SLIDER if joint.kind is JointKind.SLIDER else EdgeKind.HINGE
         ends = body_of[unwelded(joint.parent)], body_of[unwelded(joint.child)]
         matters = bool(joint.name in named or joint.damping or joint.friction or joint.stiffness)
-        from_home = replace(joint, rest_position=joint.rest_position - at_home)
+        kept = replace(joint, rest_position=joint.rest_position - at_home) if matters else None
         axis = pose.rotation @ joint.axis
-        graph.edges.append(
-            Edge(kind, ends, pose.position, axis, from_home if matters else None, matters)
-        )
+        graph.edges.append(Edge(kind, ends, pose.position, axis, kept, matters))
     for loop in mechanism.loops:
         if steps := list(_steps_of(loop, home)):
             between = range(len(graph.bodies), len(graph.bodies) + len(steps) - 1)
             graph.bodies += [Body() for _ in between]
-            first, last = (
-                body_of[unwelded(end.link)] for end in (loop.predecessor, loop.successor)
-            )
-            for (kind, point, axis), ends in zip(
-                steps, pairwise([first, *between, last]), strict=True
-            ):
+            first, last = (body_of[body] for body in ends_of(loop))
+            chain = pairwise([first, *between, last])
+            for (kind, point, axis), ends in zip(steps, chain, strict=True):
                 graph.edges.append(Edge(kind, ends, point, axis))
     return graph
 
@@ -137,15 +155,17 @@ def _bodies(robot: Robot, body_of: list[int]) -> list[Body]:
         pose = Pose(home.bodies.rotation[index], home.bodies.position[index])
         inertia = Inertia(tree.mass[index], tree.center[index], tree.inertia[index]).moved(pose)
         if (body := body_of[index + 1]) != ROOT:
-            turning = angular[index] @ home.tangents
-            bodies[body] = Body(bodies[body].inertia + inertia, turning, pose.rotation @ axes)
+            angular_jacobian = angular[index] @ home.tangents
+            bodies[body] = Body(
+                bodies[body].inertia + inertia, angular_jacobian, pose.rotation @ axes
+            )
     return [
         replace(body, inertia=without_idle_inertia(body.inertia, body.idle_axes)) for body in bodies
     ]
 
 
 def _steps_of(loop: Loop, home: Configuration) -> Iterator[tuple[EdgeKind, Floats, Floats]]:
-    """The chain of simple joints that moves as the loop does."""
+    """Yield the chain of simple joints that allows the same motion as a loop joint."""
     first, second = home.pose(loop.predecessor), home.pose(loop.successor)
     point, axis = second.position, first.rotation @ loop.axis
     if loop.kind is LoopKind.SPHERICAL:
@@ -158,3 +178,25 @@ def _steps_of(loop: Loop, home: Configuration) -> Iterator[tuple[EdgeKind, Float
         yield EdgeKind.HINGE, point, axis
     if loop.kind is LoopKind.UNIVERSAL:
         yield EdgeKind.HINGE, point, second.rotation @ loop.axis2
+
+
+def _gimbals(graph: BodyGraph, size: float) -> Iterator[tuple[list[Edge], Edge]]:
+    incident = graph.incident()
+
+    def is_gimbal_ring(body: int) -> bool:
+        plain = [edge.kind is EdgeKind.HINGE and not edge.joint for edge in incident[body]]
+        massless = graph.bodies[body].inertia.is_zero
+        return body not in (ROOT, graph.task_body) and massless and plain == [True, True]
+
+    for middle in graph.edges:
+        if middle.ends[0] == middle.ends[1] or not all(map(is_gimbal_ring, middle.ends)):
+            continue
+        outer = [next(e for e in incident[end] if e is not middle) for end in middle.ends]
+        if max(abs(edge.axis @ middle.axis) for edge in outer) > _ROUNDING:
+            continue
+        # A hinge that is normal to the middle one meets it at the foot of its own point.
+        center = middle.point + middle.axis * ((outer[0].point - middle.point) @ middle.axis)
+        distances = [np.linalg.norm(np.cross(edge.point - center, edge.axis)) for edge in outer]
+        if max(distances) < _ROUNDING * size:
+            first, last = (outer[i].starting_at(middle.ends[i]).ends[1] for i in range(2))
+            yield [middle, *outer], Edge(EdgeKind.BALL, (first, last), center)

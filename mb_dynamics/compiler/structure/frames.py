@@ -1,4 +1,4 @@
-"""Chooses link frames that fill a mechanism's constants with zeros, whatever the file's are."""
+"""Chooses link frames in which many constants are zero, whatever frames the description uses."""
 
 from dataclasses import replace
 
@@ -10,10 +10,10 @@ from mb_dynamics.model.spatial import Z_AXIS, Pose, frame_along
 
 
 def with_own_frames(flat: Mechanism) -> Mechanism:
-    """Turn a mechanism whose geometry is all given in the root's frame into a proper one.
+    """Give each link its own frame, in a mechanism whose geometry is all in the root's frame.
 
-    Each link's z is its joint's axis. Its x is the common normal to the next axis, as with Denavit
-    and Hartenberg, or else points at what the link carries.
+    A link's z is its joint's axis. Its x is the common normal to the next axis, as in the
+    Denavit-Hartenberg convention, or else points at what the link carries.
     """
     axes: dict[str, list[Floats]] = {link: [] for link in flat.links}
     points: dict[str, list[Floats]] = {link: [] for link in flat.links}
@@ -30,9 +30,8 @@ def with_own_frames(flat: Mechanism) -> Mechanism:
     for joint in flat.outward_joints:
         link, origin, inertia = joint.child, joint.origin.position, flat.links[joint.child]
         normals = [np.cross(joint.axis, axis) for axis in axes[link]]
-        levers = [
-            point - origin for point in (*points[link], *[inertia.center] * bool(inertia.mass))
-        ]
+        carried = [*points[link], inertia.center] if inertia.mass else points[link]
+        levers = [point - origin for point in carried]
         inherited = poses[joint.parent].rotation[:, 0]
         poses[link] = Pose(frame_along(joint.axis, *normals, *levers, inherited), origin)
     local = {link: pose.inverse() for link, pose in poses.items()}
@@ -44,12 +43,6 @@ def with_own_frames(flat: Mechanism) -> Mechanism:
         pose = Pose(rotation, loop.successor.origin.position)
         first, second = (LinkFrame(end.link, local[end.link] @ pose) for end in ends)
         loops.append(replace(loop, predecessor=first, successor=second, axis=Z_AXIS))
-    return replace(
-        flat,
-        links={link: inertia.moved(local[link]) for link, inertia in flat.links.items()},
-        joints=tuple(
-            replace(joint, origin=local[joint.parent] @ poses[joint.child], axis=Z_AXIS)
-            for joint in flat.joints
-        ),
-        loops=tuple(loops),
-    )
+    links = {link: inertia.moved(local[link]) for link, inertia in flat.links.items()}
+    joints = [replace(j, origin=local[j.parent] @ poses[j.child], axis=Z_AXIS) for j in flat.joints]
+    return replace(flat, links=links, joints=tuple(joints), loops=tuple(loops))

@@ -1,7 +1,7 @@
-"""Splits a body graph into a trunk and its limbs, and cuts each in a way of our own.
+"""Splits a body graph into a trunk and its limbs, and chooses the cut joints of each.
 
 The trunk is the root and the few bodies on which limbs meet. A limb is what stays connected when
-the trunk is taken away. Limbs of one shape are cut alike, wherever the description cuts them.
+the trunk is removed. Limbs of one topology are cut alike, wherever the description cuts them.
 """
 
 from collections import Counter
@@ -13,7 +13,7 @@ import numpy as np
 
 from mb_dynamics.compiler.structure.body_graph import ROOT, BodyGraph, Edge, EdgeKind, connected
 
-# A body joins the trunk if at least so many more bodies can then share SIMD lanes.
+# A body joins the trunk if at least this many more bodies can then share SIMD lanes.
 _LEAST_GAIN = 3
 _COLOURING_ROUNDS = 8
 
@@ -27,7 +27,7 @@ class Piece:
 
 
 def split(graph: BodyGraph, task_is_given: bool) -> list[Piece]:
-    """The trunk, then each limb. If the task's pose is given, its body hangs on a free joint."""
+    """Return the trunk, then each limb. If the task's pose is given, its body gets a free joint."""
     floating = [graph.task_body] if task_is_given and graph.task_body is not None else []
     trunk = _choose_trunk(graph, list(dict.fromkeys([ROOT, *floating])))
     colours = _colours(graph, trunk)
@@ -37,8 +37,8 @@ def split(graph: BodyGraph, task_is_given: bool) -> list[Piece]:
         if group[body] not in (group[ROOT], *(group[other] for other in floating)):
             floating.append(body)
     free = [_free_joint(graph, body) for body in floating]
-    grown = _grow([ROOT, *floating], inner, colours)
-    limbs = [_grow(trunk, edges, colours) for edges in _limb_edges(graph, trunk)]
+    grown = _spanning_tree([ROOT, *floating], inner, colours)
+    limbs = [_spanning_tree(trunk, edges, colours) for edges in _limb_edges(graph, trunk)]
     return [Piece(free + grown.tree, grown.cuts), *limbs]
 
 
@@ -59,7 +59,7 @@ def _choose_trunk(graph: BodyGraph, trunk: list[int]) -> list[int]:
 
 
 def _bodies_in_shared_lanes(graph: BodyGraph, trunk: list[int]) -> int:
-    """How many bodies are in closed limbs that repeat the shape of another."""
+    """Count the bodies in closed limbs that repeat the topology of another."""
     colours = _colours(graph, trunk)
     shapes = Counter(
         tuple(sorted(colours[body] for body in {b for e in edges for b in e.ends} - set(trunk)))
@@ -82,15 +82,15 @@ def _limb_edges(graph: BodyGraph, trunk: Collection[int]) -> list[list[Edge]]:
 
 
 def _colours(graph: BodyGraph, trunk: Collection[int]) -> list[int]:
-    """Numbers that are equal for bodies whose surroundings look alike (Weisfeiler-Leman)."""
+    """Label the bodies by Weisfeiler-Leman colour refinement, so that like ones get one label."""
     incident = graph.incident()
     colours = [body + 1 if body in trunk else 0 for body in range(len(incident))]
     for _ in range(_COLOURING_ROUNDS):
-        seen = [
+        neighbours = [
             sorted((*_label(edge), colours[sum(edge.ends) - body]) for edge in edges)
             for body, edges in enumerate(incident)
         ]
-        colours = [c if b in trunk else hash((c, *seen[b])) for b, c in enumerate(colours)]
+        colours = [c if b in trunk else hash((c, *neighbours[b])) for b, c in enumerate(colours)]
     return colours
 
 
@@ -98,8 +98,8 @@ def _label(edge: Edge) -> tuple[int, bool]:
     return int(edge.kind), not edge.keeps_position
 
 
-def _grow(start: list[int], edges: list[Edge], colours: list[int]) -> Piece:
-    """Span the edges breadth first from `start`. Balls come last, being the cheapest to cut."""
+def _spanning_tree(start: list[int], edges: list[Edge], colours: list[int]) -> Piece:
+    """Grow a tree breadth first from `start`. Ball joints come last, being cheapest to cut."""
     touching: dict[int, list[int]] = {}
     for index, edge in enumerate(edges):
         for end in edge.ends:
@@ -107,15 +107,15 @@ def _grow(start: list[int], edges: list[Edge], colours: list[int]) -> Piece:
     order: dict[int, int] = {}
     frontier: list[tuple[tuple[int, ...], int, int]] = []
 
-    def reach(body: int, depth: int) -> None:
+    def visit(body: int, depth: int) -> None:
         order.setdefault(body, len(order))
         for index in touching.get(body, ()):
             edge = edges[index]
-            looks = (*_label(edge), order[body], colours[sum(edge.ends) - body])
-            heappush(frontier, ((edge.kind is EdgeKind.BALL, depth, *looks), index, body))
+            signature = (*_label(edge), order[body], colours[sum(edge.ends) - body])
+            heappush(frontier, ((edge.kind is EdgeKind.BALL, depth, *signature), index, body))
 
     for body in start:
-        reach(body, 0)
+        visit(body, 0)
     piece, taken = Piece([], []), set()
     while frontier:
         (_, depth, *_), index, body = heappop(frontier)
@@ -126,6 +126,6 @@ def _grow(start: list[int], edges: list[Edge], colours: list[int]) -> Piece:
                 piece.cuts.append(edge)
             else:
                 piece.tree.append(edge)
-                reach(edge.ends[1], depth + 1)
+                visit(edge.ends[1], depth + 1)
     piece.cuts.sort(key=lambda cut: (order[cut.ends[0]], order[cut.ends[1]], *_label(cut)))
     return piece

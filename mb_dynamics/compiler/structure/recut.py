@@ -1,7 +1,7 @@
-"""The robot rewritten as the mechanism that the cycle solves.
+"""Rewrites a robot as the equivalent mechanism that its kernels solve.
 
-It has hinges and sliders only, all 0 at home. Every coordinate is one of its joints, since a task
-link hangs on a free joint from the root. Its idle freedoms are locked.
+That has only hinges and sliders, all 0 at home. Every coordinate is one of its joints, because the
+task link hangs on a free joint from the root. Its idle degrees of freedom are locked.
 """
 
 from collections.abc import Sequence
@@ -9,14 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mb_dynamics.compiler.structure.balls import ball_axes, join_hinges_into_balls
-from mb_dynamics.compiler.structure.body_graph import (
-    ROOT,
-    BodyGraph,
-    Edge,
-    EdgeKind,
-    build_body_graph,
-)
+from mb_dynamics.compiler.structure.body_graph import ROOT, BodyGraph, Edge, EdgeKind, graph_of
 from mb_dynamics.compiler.structure.frames import with_own_frames
 from mb_dynamics.compiler.structure.limbs import split
 from mb_dynamics.core.arrays import Floats
@@ -46,7 +39,7 @@ class Recut:
     loop_pieces: list[int]
     #: The joint that stands for each coordinate.
     coordinates: list[int]
-    #: What the user calls each joint's position at home.
+    #: Each joint's position at home, as the user measures it.
     offsets: Floats
     task: LinkFrame | None
     #: For each joint, the one that carries the same body in the description; "" if there is none.
@@ -58,11 +51,11 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     task_pose = robot.home_configuration.pose(LinkFrame(task.link)) if task else Pose()
     pose_slots = [slot for slot in coordinates.slots if slot < 6]
     named = [robot.joints[slot - 6] for slot in coordinates.slots if slot >= 6]
-    graph = build_body_graph(robot, robot.joints if keep_joints else named)
+    graph = graph_of(robot, robot.joints if keep_joints else named)
     if keep_joints:
-        # Or a limb would differ from its like by which of its joints the description cuts.
+        # Otherwise identical limbs would differ by which joints the description cuts.
         graph.edges = [replace(edge, keeps_position=True) for edge in graph.edges]
-    join_hinges_into_balls(graph, robot.system.size)
+    graph.join_hinges_into_balls(robot.system.size)
 
     builder, pose_joints = _Builder(graph), []
     for number, piece in enumerate(split(graph, bool(pose_slots))):
@@ -99,7 +92,7 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
 def _with_idle_locked(
     home: Configuration, given: list[int], twists: Sequence[str]
 ) -> Configuration:
-    """Lock one joint per idle freedom: the one that takes most part, and a ball's twist first."""
+    """For each idle motion, lock the joint that moves most in it, preferring a ball's twist."""
     mechanism = home.system.mechanism
     names = list(mechanism.joint_index)
     idle = home.tangents @ null_space(home.tangents[given + mechanism.actuated])
@@ -144,10 +137,10 @@ class _Builder:
             self._add_joint(edge, str(edge.ends[0]), edge.ends[1])
         else:
             slides = np.eye(3)[: 3 * (edge.kind is EdgeKind.FREE)]
-            self._tie_ball(self._add_chain(edge, list(slides), ball_axes(self._graph, edge)))
+            self._tie_ball(self._add_chain(edge, list(slides), self._graph.ball_axes(edge)))
 
     def add_task_joint(self, edge: Edge, pose: Pose, has_angles: bool) -> list[str]:
-        """Returns the joints for x, y and z and, if asked for, for roll, pitch and yaw."""
+        """Return the joints for x, y and z and, with `has_angles`, for roll, pitch and yaw."""
         edge = replace(edge, point=pose.position)
         if not has_angles:
             self.add_tree_edge(edge)
@@ -163,9 +156,8 @@ class _Builder:
             # The joint keeps its position: it carries a massless link, welded to the other end.
             first, kind = self._add_joint(edge, first).child, LoopKind.FIXED
         origin = Pose(position=edge.point)
-        self._loops.append(
-            Loop("", kind, LinkFrame(second, origin), LinkFrame(first, origin), edge.axis)
-        )
+        ends = LinkFrame(second, origin), LinkFrame(first, origin)
+        self._loops.append(Loop("", kind, *ends, edge.axis))
         self.loop_pieces.append(self.piece)
 
     def _add_chain(self, edge: Edge, slides: list[Floats], turns: list[Floats]) -> list[str]:
@@ -188,13 +180,8 @@ class _Builder:
         child = invented if body is None else str(body)
         self._links[child] = Inertia() if body is None else self._graph.bodies[body].inertia
         kind = JointKind.SLIDER if edge.kind is EdgeKind.SLIDER else JointKind.HINGE
-        joint = replace(
-            edge.joint or Joint(invented, kind, parent, child),
-            parent=parent,
-            child=child,
-            origin=Pose(position=edge.point),
-            axis=edge.axis,
-        )
+        joint, origin = edge.joint or Joint(invented, kind, "", ""), Pose(position=edge.point)
+        joint = replace(joint, parent=parent, child=child, origin=origin, axis=edge.axis)
         self._joints.append(joint)
         self.joint_pieces.append(self.piece)
         return joint

@@ -1,7 +1,7 @@
-"""Finds the explicit joints: those that are constant, or linear in others, wherever it moves.
+"""Finds the explicit joints: those that are constant, or linear in others, in every motion.
 
-Closure is analytic, so a relation that holds around home holds on its whole branch. Should one be
-wrong all the same, the loops fail to close at run time, and no effort is returned.
+The loop equations are analytic, so a relation that holds around home holds on its whole branch. If
+one is wrong nevertheless, the loops fail to close at run time, and no effort is returned.
 """
 
 from typing import TypeAlias
@@ -16,27 +16,27 @@ from mb_dynamics.solver.system import Configuration, least_squares
 #: For each explicit joint, the weight of each joint that it follows.
 Relations: TypeAlias = dict[int, dict[int, float]]
 
-_STRIDE = 0.15
-_STRIDES_FROM_HOME = 3
+_STEP = 0.15
+_STEPS_FROM_HOME = 3
 _EXACT = 1e-11
 
 
 def sample_configurations(home: Configuration) -> list[Configuration]:
-    """Closed configurations spread around home, on its branch."""
+    """Return closed configurations that are spread around home, in its assembly mode."""
     random = np.random.default_rng(0)
     configurations: list[Configuration] = []
     for count in range(24 + 2 * home.tangents.shape[1] if home.jacobian.size else 6):
-        start = configurations[-1] if count % _STRIDES_FROM_HOME else home
-        configurations.append(random_neighbour(start, random, _STRIDE * random.uniform(0.6, 1.0)))
+        start = configurations[-1] if count % _STEPS_FROM_HOME else home
+        configurations.append(random_neighbour(start, random, _STEP * random.uniform(0.6, 1.0)))
     return configurations
 
 
 def find_relations(
     configurations: list[Configuration], pieces: list[int], coordinates: list[int]
 ) -> Relations:
-    """A joint may follow those of the trunk and of its own limb. `pieces` says where each is.
+    """Fit each joint to those of the trunk and of its own limb, which `pieces` gives.
 
-    Positions in the `configurations` count from home.
+    The `configurations` must have their positions measured from home.
     """
     scale = configurations[0].system.joint_scale
     samples = np.array([configuration.positions for configuration in configurations]) / scale
@@ -45,12 +45,9 @@ def find_relations(
     for joint, piece in enumerate(pieces):
         if joint in coordinates:
             continue
-        given, others = (
-            [source for source in sources if pieces[source] in (TRUNK, piece)]
-            for sources in (coordinates, implicit)
-        )
-        weights = _relation(samples, joint, given, others)
-        if weights is None:
+        given = [source for source in coordinates if pieces[source] in (TRUNK, piece)]
+        others = [source for source in implicit if pieces[source] in (TRUNK, piece)]
+        if (weights := _relation(samples[:, joint], samples, given, others)) is None:
             implicit.append(joint)
         else:
             relations[joint] = {s: w * scale[joint] / scale[s] for s, w in weights.items()}
@@ -58,18 +55,17 @@ def find_relations(
 
 
 def _relation(
-    samples: Floats, joint: int, given: list[int], implicit: list[int]
+    target: Floats, samples: Floats, given: list[int], implicit: list[int]
 ) -> dict[int, float] | None:
-    """Weights are whole numbers, unless the sources are few or independent.
+    """Fit `target` by least squares. Weights are integers unless sources are few or independent.
 
-    Many smooth functions of a few freedoms can imitate any other to eleven digits.
+    With free weights, many smooth functions of a few variables fit any other to eleven digits.
     """
-    target = samples[:, joint]
     few = [[], *([source] for source in given + implicit), given]
-    for sources, whole in [(sources, False) for sources in few] + [(given + implicit, True)]:
+    for sources, integer in [(sources, False) for sources in few] + [(given + implicit, True)]:
         weights = least_squares(samples[:, sources], target)
         rounded = np.round(weights)
-        weights = np.where(whole | (np.abs(weights - rounded) < 1e-9), rounded, weights)
+        weights = np.where(integer | (np.abs(weights - rounded) < 1e-9), rounded, weights)
         if np.abs(samples[:, sources] @ weights - target).max() < _EXACT:
             return {s: float(w) for s, w in zip(sources, weights, strict=True) if w}
     return None

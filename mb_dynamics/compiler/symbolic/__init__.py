@@ -1,1 +1,1 @@
-"""The control cycle as plain Python over symbols; running it records an expression graph."""
+"""The dynamics as plain Python over symbols. Running it records an expression graph."""

@@ -1,4 +1,4 @@
-"""From the efforts at all joints of the cut tree to those of the actuators, by virtual work."""
+"""Maps the efforts at all joints of the tree to the actuators' efforts, by virtual work."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,14 +12,14 @@ from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part
 from mb_dynamics.compiler.symbolic.program import AtMost, Check
 from mb_dynamics.compiler.symbolic.segments import Segment
 
-# An actuator that moves this much slower than its coordinate, squared, has half its grip.
-_SLOW_ACTUATOR = 1e-3
+# Added to the diagonal of JᵀJ, so that the margin also falls when a whole column vanishes.
+_REGULARIZATION = 1e-3
 
 
 class Actuation:
-    """Solves Jᵀ u = Q for the u of least norm, as u = J (JᵀJ)⁻¹ Q.
+    """Solves Jᵀ u = Q for the efforts u of least norm, as u = J (JᵀJ)⁻¹ Q.
 
-    J takes the coordinates' rates to the actuators', and Q is the force on the coordinates.
+    J maps the coordinates' velocities to the actuators', and Q is the generalized force.
     """
 
     def __init__(self, motion: Motion) -> None:
@@ -27,16 +27,16 @@ class Actuation:
         self._graph, self._closure, self._blocks = graph, motion.closure, structure.blocks
         system, set_point = motion.system, motion.set_point
         coordinates, segments = set_point.positions, motion.segments.outward[::-1]
-        symbols = [*self._closure.sensitivity, *coordinates]
-        slopes = gradients([segment.travel for segment in segments], symbols)
-        self._follows = dict(zip(segments, slopes, strict=True))
+        symbols = [*self._closure.loop_map, *coordinates]
+        derivatives = gradients([segment.travel for segment in segments], symbols)
+        self._gradients = dict(zip(segments, derivatives, strict=True))
         self.jacobian = {
-            segment: self._closure.by_coordinates(follows)
-            for segment, follows in self._follows.items()
+            segment: self._closure.by_coordinates(gradient)
+            for segment, gradient in self._gradients.items()
             if segment.joints[0] in system.mechanism.actuated
         }
 
-        # Rows free of units are better conditioned, but would change which efforts have least norm.
+        # Dimensionless rows are better conditioned, but would change which efforts have least norm.
         scales = system.joint_scale[system.mechanism.actuated]
         is_redundant = len(scales) > len(coordinates) - len(set_point.slacks)
         self._weights = {
@@ -55,19 +55,19 @@ class Actuation:
         parts += [Part(b.lanes, (), own) for b, own in zip(structure.limbs, limb_rows, strict=True)]
         self._equations = equations = NormalEquations(graph, parts)
 
-        grip = graph.least(
-            equations.pivots[x] * graph.reciprocal(equations.lengths[x] + _SLOW_ACTUATOR / s**2)
+        pivot = graph.least(
+            equations.pivots[x] * graph.reciprocal(equations.diagonal[x] + _REGULARIZATION / s**2)
             for x, s in zip(coordinates, set_point.scales, strict=True)
         )
-        self.held = Check(Status.NOT_HELD, [AtMost(graph.constant(LEAST_MARGIN**2), grip)])
-        #: The actuators' or the closure's, whichever is less.
-        self.margin = graph.apply("sqrt", graph.least([grip, self._closure.squared_margin()]))
+        self.held = Check(Status.NOT_HELD, [AtMost(graph.constant(LEAST_MARGIN**2), pivot)])
+        #: The distance from a type II singularity, or the closure's margin if that is less.
+        self.margin = graph.apply("sqrt", graph.least([pivot, self._closure.squared_margin()]))
 
     def forces_of(self, joint_efforts: Mapping[Segment, Expr]) -> list[Sparse]:
-        """Each block's share of Q, lane by lane."""
+        """Return each block's part of Q, lane by lane."""
         forces: dict[Block, Sparse] = {block: {} for block in self._blocks}
         for segment, effort in joint_efforts.items():
-            accumulate(forces[segment.block], self._follows[segment], effort)
+            accumulate(forces[segment.block], self._gradients[segment], effort)
         return [self._closure.by_coordinates(force) for force in forces.values()]
 
     def efforts_for(self, forces: Sequence[Sparse]) -> dict[Segment, Expr]:

@@ -1,4 +1,4 @@
-"""Derivatives of expressions."""
+"""Automatic differentiation of expressions."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
@@ -9,26 +9,26 @@ Direction = TypeVar("Direction", bound=Hashable)
 
 
 def gradients(values: Sequence[Expr], symbols: Sequence[Expr]) -> list[dict[Expr, Expr]]:
-    """For each value, its derivatives by those `symbols` for which they are not zero."""
+    """Return each value's nonzero derivatives by the `symbols`, in forward mode."""
     return _propagate(values, {symbol.node: {symbol: symbol.graph.one} for symbol in symbols})
 
 
 def gradient(value: Expr, symbols: Sequence[Expr]) -> dict[Expr, Expr]:
-    """As `gradients` for one value, in reverse mode, whose cost does not grow with the symbols."""
+    """Do the same for one value in reverse mode, whose cost does not grow with the symbols."""
     graph = value.graph
-    slopes = {value.node: -graph.one if value.negated else graph.one}
+    adjoints = {value.node: -graph.one if value.negated else graph.one}
     for node in reversed(nodes_under([value], past_cuts=False)):
         for index, operand in enumerate(node.operands):
-            if node in slopes and not operand.is_constant:
+            if node in adjoints and not operand.is_constant:
                 unit = [graph.lift(float(i == index)) for i in range(len(node.operands))]
-                slope = slopes[node] * _chain_rule(node, unit)
-                so_far = slopes.get(operand.node, graph.zero)
-                slopes[operand.node] = so_far - slope if operand.negated else so_far + slope
-    return {symbol: slopes[symbol.node] for symbol in symbols if symbol.node in slopes}
+                adjoint = adjoints[node] * _chain_rule(node, unit)
+                so_far = adjoints.get(operand.node, graph.zero)
+                adjoints[operand.node] = so_far - adjoint if operand.negated else so_far + adjoint
+    return {symbol: adjoints[symbol.node] for symbol in symbols if symbol.node in adjoints}
 
 
 def rates(values: Sequence[Expr], symbol_rates: Mapping[Expr, Expr]) -> list[Expr]:
-    """The time derivative of each value, given those of its symbols."""
+    """Return the time derivative of each value, given those of its symbols."""
     seeds = {symbol.node: {"time": rate} for symbol, rate in symbol_rates.items()}
     found = _propagate(values, seeds)
     return [rate.get("time", value.graph.zero) for value, rate in zip(values, found, strict=True)]

@@ -4,7 +4,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import LOAD, Status
+from mb_dynamics.compiler.signature import LOAD, PAYLOAD_INERTIA, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, cross
 from mb_dynamics.compiler.symbolic.motion import Motion
 from mb_dynamics.compiler.symbolic.newton_euler import Mass, Rates, Wrench, motions_of
@@ -13,9 +13,6 @@ from mb_dynamics.compiler.symbolic.segments import Segment
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model import friction
 from mb_dynamics.model.spatial import Inertia
-
-# Where each entry of the symmetric inertia matrix stands among the payload's parameters.
-_INERTIA = [[4, 5, 6], [5, 7, 8], [6, 8, 9]]
 
 
 class Dynamics:
@@ -33,10 +30,8 @@ class Dynamics:
         program, graph, point = self._program, self._graph, self._motion.set_point
         load = np.hstack([program.input(name, np.ones(n)) for name, n in LOAD.shapes.items()])
         # A sum is finite only if all its terms are.
-        total = graph.sum_in_pairs(
-            [*point.positions, *point.velocities, *point.accelerations, *load]
-        )
-        program.checks.insert(0, Check(Status.NOT_FINITE, [finite(total)]))
+        terms = [*point.positions, *point.velocities, *point.accelerations, *load]
+        program.checks.insert(0, Check(Status.NOT_FINITE, [finite(graph.sum_in_pairs(terms))]))
         if not self._motion.structure.recut.task:
             program.checks.append(Check(Status.NO_TASK, [AtMost(graph.sum(abs(load)), graph.zero)]))
 
@@ -53,16 +48,18 @@ class Dynamics:
 
     @cached_property
     def payload_mass(self) -> Mass:
-        """The input `payload`, about the carrier's origin by the parallel-axis theorem."""
+        """The input `payload`, moved to the carrier's origin by the parallel-axis theorem."""
         mass, size, (rotation, position) = self._typical_mass, self._size, self._task_pose
         payload = self._program.input("payload", [mass, *[size] * 3, *[mass * size**2] * 6])
         lever = position + rotation @ payload[1:4]
-        spread = np.outer(lever * payload[0], lever)
-        inertia = rotation @ payload[np.array(_INERTIA)] @ rotation.T
-        return Mass(payload[0], lever * payload[0], inertia + (np.eye(3) * spread.trace() - spread))
+        moments = np.outer(lever * payload[0], lever)
+        inertia = rotation @ payload[PAYLOAD_INERTIA] @ rotation.T
+        return Mass(
+            payload[0], lever * payload[0], inertia + (np.eye(3) * moments.trace() - moments)
+        )
 
     def body_wrenches(self, rates: dict[Segment, Rates], gravity: Floats) -> dict[Segment, Wrench]:
-        """The wrenches that the bodies and the payload need, at these rates and this gravity."""
+        """Return the wrenches that the bodies and the payload need at these rates and gravity."""
         motions = motions_of(self._graph, gravity, rates)
         wrenches = {s: motion.wrench_for(self.body_mass(s)) for s, motion in motions.items()}
         if carrier := self.carrier:
@@ -71,7 +68,7 @@ class Dynamics:
         return wrenches
 
     def resisting_wrenches(self) -> dict[Segment, Wrench]:
-        """The wrench on the carrier that balances the input `wrench`."""
+        """Return the wrench on the carrier that balances the input `wrench`."""
         if not (carrier := self.carrier):
             return {}
         rotation, position = self._task_pose
@@ -89,16 +86,11 @@ class Dynamics:
         return segment.constant(self._tree.rotor_inertia) * self._motion.accelerations[segment]
 
     def friction_effort(self, segment: Segment) -> Expr:
-        graph, point, velocity = (
-            self._graph,
-            self._motion.set_point,
-            self._motion.velocities[segment],
-        )
+        graph, point = self._graph, self._motion.set_point
+        velocity, smoothing = self._motion.velocities[segment], self._friction_velocity
         speed = graph.apply("sqrt", point.squared_norm(point.velocities))
         speed *= float(self._motion.system.joint_scale[segment.joints[0]])
-        direction = friction.sliding_direction(
-            velocity, speed, self._friction_velocity, graph.apply
-        )
+        direction = friction.sliding_direction(velocity, speed, smoothing, graph.apply)
         damping, dry = map(segment.constant, (self._tree.damping, self._tree.friction))
         return graph.lift(friction.friction_effort(damping, dry, velocity, direction))
 

@@ -6,18 +6,18 @@ from functools import cached_property
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.structure.blocks import find_structure
 from mb_dynamics.compiler.symbolic.closure import Closure
-from mb_dynamics.compiler.symbolic.coordinates import SetPoint
 from mb_dynamics.compiler.symbolic.expressions import Expr
 from mb_dynamics.compiler.symbolic.newton_euler import Rates
 from mb_dynamics.compiler.symbolic.normal_equations import Sparse
 from mb_dynamics.compiler.symbolic.program import Check, Program
 from mb_dynamics.compiler.symbolic.segments import Segment, Segments
+from mb_dynamics.compiler.symbolic.set_point import SetPoint
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 
 
 class Motion:
-    """Starts a program. With `keep_joints`, every joint of the description is a segment's."""
+    """Starts a program. With `keep_joints`, every joint of the description is in some segment."""
 
     def __init__(self, robot: Robot, coordinates: Coordinates, keep_joints: bool = False) -> None:
         self.structure = structure = find_structure(robot, coordinates, keep_joints)
@@ -27,7 +27,7 @@ class Motion:
         self.set_point = SetPoint(program, structure.recut)
         self.segments = Segments(self.graph, structure, self.set_point)
         self.closure = Closure(program, structure, self.segments, self.set_point)
-        self.set_point.renew_normals(self.closure.sensitivity)
+        self.set_point.renew_normals(self.closure.loop_map)
         #: The rates of the coordinates and of the unknowns, and then those of the joints.
         self.symbol_velocities = self.closure.velocities()
         self.velocities = self.segments.rates(self.symbol_velocities)
@@ -51,11 +51,11 @@ class Motion:
 
     @property
     def margin(self) -> Expr:
-        """The distance from a singularity of the coordinates or of the loops."""
+        """The distance from a type I or a loop singularity."""
         return self.graph.apply("sqrt", self.closure.squared_margin())
 
     def of_joints(self, names: Sequence[str], values: Mapping[Segment, Expr]) -> list[Expr]:
-        """The lane of `values` that belongs to each of these joints."""
+        """Return the lane of `values` that belongs to each of these joints."""
         lanes = {joint: (s, lane) for s in values for lane, joint in enumerate(s.joints)}
         places = (lanes[self.system.mechanism.joint_index[name]] for name in names)
         return [self.graph.lane(values[segment], lane) for segment, lane in places]

@@ -1,4 +1,4 @@
-"""The recursive Newton-Euler algorithm, in each segment's own frame."""
+"""The recursive Newton-Euler algorithm (RNEA), in each segment's own frame."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Rates(NamedTuple):
 
 
 class Wrench(NamedTuple):
-    """About a frame's origin, in its axes."""
+    """A force, and a moment about a frame's origin, in that frame's axes."""
 
     force: Exprs
     moment: Exprs
@@ -35,54 +35,45 @@ class Wrench(NamedTuple):
 
 
 class BodyMotion(NamedTuple):
-    """Of a frame, in its own axes. Gravity counts as an upward acceleration."""
+    """A frame's ω, α and linear acceleration, in its own axes, with gravity subtracted."""
 
-    spin: Exprs
-    spin_rate: Exprs
+    omega: Exprs
+    alpha: Exprs
     acceleration: Exprs
 
-    def at(self, point: Exprs) -> Exprs:
-        """The acceleration of a point that is fixed in the frame."""
-        return self.acceleration + self.swing(point)
-
-    def swing(self, arrow: Exprs) -> Exprs:
-        """The second derivative of a vector that is fixed in the frame."""
-        return cross(self.spin_rate, arrow) + cross(self.spin, cross(self.spin, arrow))
+    def second_derivative(self, vector: Exprs) -> Exprs:
+        """Return α × r + ω × (ω × r) for a vector r that is fixed in the frame."""
+        return cross(self.alpha, vector) + cross(self.omega, cross(self.omega, vector))
 
     def wrench_for(self, body: Mass) -> Wrench:
-        """Newton's and Euler's equations."""
-        turning = body.inertia @ self.spin_rate + cross(self.spin, body.inertia @ self.spin)
-        return Wrench(
-            self.acceleration * body.mass + self.swing(body.first_moment),
-            turning + cross(body.first_moment, self.acceleration),
-        )
+        """Return the wrench that moves the body in this way, by the Newton-Euler equations."""
+        moment = body.inertia @ self.alpha + cross(self.omega, body.inertia @ self.omega)
+        force = self.acceleration * body.mass + self.second_derivative(body.first_moment)
+        return Wrench(force, moment + cross(body.first_moment, self.acceleration))
 
 
 def motions_of(
     graph: Graph, gravity: Floats, rates: Mapping[Segment, Rates]
 ) -> dict[Segment, BodyMotion]:
-    """The outward pass. `rates` lists parents first."""
-    still = graph.constants([np.zeros(3)], 1.0)
-    root = BodyMotion(still, still, graph.constants([-gravity], float(np.linalg.norm(gravity))))
+    """Run the outward pass, which gives each segment's motion. `rates` lists parents first."""
+    zero = graph.constants([np.zeros(3)], 1.0)
+    root = BodyMotion(zero, zero, graph.constants([-gravity], float(np.linalg.norm(gravity))))
     motions: dict[Segment, BodyMotion] = {}
     for segment, (velocity, acceleration) in rates.items():
-        carrier = motions[segment.parent] if segment.parent else root
-        spin, spin_rate, linear = map(
-            segment.from_parent, (carrier.spin, carrier.spin_rate, carrier.at(segment.offset))
-        )
+        parent = motions[segment.parent] if segment.parent else root
+        at_joint = parent.acceleration + parent.second_derivative(segment.offset)
+        omega, alpha, linear = map(segment.from_parent, (parent.omega, parent.alpha, at_joint))
         relative, relative_rate = Z_AXIS * velocity, Z_AXIS * acceleration
-        swept = cross(spin, relative)
+        bias = cross(omega, relative)
         if segment.slides:
-            motions[segment] = BodyMotion(spin, spin_rate, linear + relative_rate + 2.0 * swept)
+            motions[segment] = BodyMotion(omega, alpha, linear + relative_rate + 2.0 * bias)
         else:
-            motions[segment] = BodyMotion(
-                spin + relative, spin_rate + relative_rate + swept, linear
-            )
+            motions[segment] = BodyMotion(omega + relative, alpha + relative_rate + bias, linear)
     return motions
 
 
 def joint_efforts(graph: Graph, wrenches: dict[Segment, Wrench]) -> dict[Segment, Expr]:
-    """The inward pass, which uses up `wrenches`. They list parents first."""
+    """Run the inward pass. It empties `wrenches`, which must list parents first."""
     efforts = {}
     while wrenches:
         segment, (force, moment) = wrenches.popitem()

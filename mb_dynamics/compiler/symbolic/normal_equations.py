@@ -1,8 +1,8 @@
-"""Straight-line least squares: JᵀJ = L D Lᵀ, limb by limb and then the trunk.
+"""Least squares without branches, by the sparse factorization JᵀJ = L D Lᵀ, limbs before trunk.
 
-Normal equations need no pivoting and no choice among redundant rows, so they fail only where the
-mechanism itself is singular. They square the condition number, but near a singularity so does
-the problem: the rates depend on a pose that is itself ill-conditioned.
+The normal equations need no pivoting and no choice among redundant rows, so they fail only where
+the mechanism itself is singular. They square the condition number, but near a singularity so does
+the problem, since the rates depend on a pose that is itself ill-conditioned.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ Sparse: TypeAlias = dict[Expr, Expr]
 
 
 class Part(NamedTuple):
-    """A block's rows, and the unknowns that no other block's rows hold, unless it is the trunk."""
+    """A block's rows of J and its unknowns. Only the trunk's unknowns appear in other blocks."""
 
     lanes: int
     unknowns: Sequence[Expr]
@@ -41,14 +41,13 @@ class NormalEquations:
 
     def __init__(self, graph: Graph, parts: Sequence[Part]) -> None:
         self._graph, self._parts = graph, parts
-        #: For each unknown, the squared length of its column, and of the part of that column
-        #: which is normal to those before it. The second vanishes at a singularity.
-        self.lengths: Sparse = {}
+        #: For each unknown, its diagonal entry of JᵀJ, and its entry of D: the squared norm of the
+        #: part of its column that is normal to the earlier ones. That vanishes at a singularity.
+        self.diagonal: Sparse = {}
         self.pivots: Sparse = {}
         matrices = [_gram(part) for part in parts]
         for part, matrix in zip(parts, matrices, strict=True):
-            diagonal = {u: row[u] for u, row in matrix.items() if u in row}
-            self._gather(self.lengths, part, diagonal)
+            self._gather(self.diagonal, part, {u: row[u] for u, row in matrix.items() if u in row})
         self._steps: list[list[_Pivot]] = [[] for _ in parts]
         for index in reversed(range(len(parts))):
             self._steps[index] = self._eliminate(matrices[index], parts[index].unknowns)
@@ -57,7 +56,7 @@ class NormalEquations:
                     self._gather(matrices[0][unknown], parts[index], row)
 
     def least_squares(self, targets: Sequence[Sequence[Expr]]) -> Sparse:
-        """The unknowns at which the rows of each part come nearest their targets."""
+        """Return the unknowns that minimize |J q − targets|, with the targets given by part."""
         sides: list[Sparse] = [{} for _ in self._parts]
         for side, part, values in zip(sides, self._parts, targets, strict=True):
             for row, value in zip(part.rows, values, strict=True):
@@ -65,7 +64,7 @@ class NormalEquations:
         return self.solve(sides)
 
     def solve(self, sides: Sequence[Sparse]) -> Sparse:
-        """(JᵀJ)⁻¹ times the sum of what each part's lanes put on the right-hand side."""
+        """Return (JᵀJ)⁻¹ b, where b is the sum of the `sides` over all parts and lanes."""
         zero, sides = self._graph.zero, [dict(side) for side in sides]
         solution: Sparse = {}
         for index in reversed(range(len(sides))):
@@ -88,7 +87,7 @@ class NormalEquations:
             total[unknown] = total.get(unknown, self._graph.zero) + own
 
     def _eliminate(self, matrix: dict[Expr, Sparse], unknowns: Sequence[Expr]) -> list[_Pivot]:
-        """Take `unknowns` out of `matrix`, those with the fewest neighbours first."""
+        """Eliminate `unknowns` from `matrix`, in minimum-degree order."""
         steps, remaining = [], list(unknowns)
         while remaining:
             unknown = min(remaining, key=lambda candidate: len(matrix[candidate]))

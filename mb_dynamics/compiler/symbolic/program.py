@@ -1,4 +1,4 @@
-"""What a trace yields and a back end takes: one control cycle, with a single loop in it.
+"""A `Program` is one control cycle, as a trace records it and a back end reads it. It runs as:
 
     set each unknown to its first guess
     until all of `converged` hold:  set each unknown to its next value
@@ -18,8 +18,6 @@ from numpy.typing import ArrayLike
 from mb_dynamics.compiler.signature import Ports, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
 
-MOST_ITERATIONS = 8
-
 
 class Place(NamedTuple):
     array: str
@@ -34,7 +32,7 @@ class Unknown(NamedTuple):
 
 
 class AtMost(NamedTuple):
-    """Holds if it does in every lane, and never for NaN."""
+    """The condition value ≤ bound in every lane. It is false for NaN."""
 
     value: Expr
     bound: Expr
@@ -68,7 +66,7 @@ class Program:
         return self.graph.symbol("load", Place(array, offset), scale, about)
 
     def input(self, name: str, scales: ArrayLike) -> Exprs:
-        """The symbols of an input port. `scales` has its shape, and each entry's typical size."""
+        """Add an input port, and return its symbols. `scales` has its entries' typical sizes."""
         start = self.inputs.add(name, np.shape(scales)).start
         symbols = [self.load("inputs", *entry) for entry in enumerate(np.ravel(scales), start)]
         return np.array(symbols, dtype=object).reshape(np.shape(scales))
@@ -80,7 +78,7 @@ class Program:
         self.stores |= {Place("outputs", i): value for i, value in enumerate(array.flat, start)}
 
     def remembered(self, initial: ArrayLike, scale: float) -> Expr:
-        """A value of the last cycle, with as many lanes as `initial`; see `remember`."""
+        """Add a state variable with the lanes of `initial`. `remember` sets its next value."""
         values = np.atleast_1d(np.asarray(initial, dtype=np.float64))
         place = Place("state", len(self.state), len(values))
         self.state += values.take(range(padded(len(values))), mode="clip").tolist()
@@ -98,5 +96,5 @@ class Program:
 
 
 def padded(lanes: int) -> int:
-    """The vector width that holds so many lanes. The spare lanes repeat the last."""
+    """Return the vector width for this many lanes. The spare lanes repeat the last."""
     return 1 << (lanes - 1).bit_length()

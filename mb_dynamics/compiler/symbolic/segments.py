@@ -10,8 +10,8 @@ import numpy as np
 
 from mb_dynamics.compiler.structure.blocks import Block, Structure
 from mb_dynamics.compiler.symbolic import derivatives
-from mb_dynamics.compiler.symbolic.coordinates import SetPoint
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
+from mb_dynamics.compiler.symbolic.set_point import SetPoint
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Z_AXIS, rotation_about
@@ -24,9 +24,8 @@ class Turn(NamedTuple):
     sin: Expr
 
     def then(self, other: Turn) -> Turn:
-        return Turn(
-            self.cos * other.cos - self.sin * other.sin, self.sin * other.cos + self.cos * other.sin
-        )
+        cos = self.cos * other.cos - self.sin * other.sin
+        return Turn(cos, self.sin * other.cos + self.cos * other.sin)
 
     def undo(self, vector: Exprs) -> Exprs:
         x, y, z = vector
@@ -38,7 +37,7 @@ class Turn(NamedTuple):
 
 @dataclass(eq=False)
 class Segment:
-    """In its parent, a segment's frame lies at `offset`, turned by `mount` and then by `turn`."""
+    """In its parent, a segment's frame lies at `offset`, rotated by `mount` and then by `turn`."""
 
     block: Block
     joints: tuple[int, ...]
@@ -51,7 +50,7 @@ class Segment:
     offset: Exprs
 
     def constant(self, by_joint: Floats) -> Expr:
-        """The entry of each lane's joint."""
+        """Select the entry of each lane's joint."""
         return self.travel.graph.constant(by_joint[list(self.joints)])
 
     def from_parent(self, vector: Exprs) -> Exprs:
@@ -98,16 +97,16 @@ class Segments:
         self.outward = list(self._by_slot.values())
 
     def of(self, body: int) -> Segment | None:
-        """The segment that has this body in one of its lanes; None for the root."""
+        """Return the segment that has this body in one of its lanes, or None for the root."""
         return self._by_slot[self._slot_of[body]] if body in self._slot_of else None
 
     def rates(self, symbol_rates: Mapping[Expr, Expr]) -> dict[Segment, Expr]:
-        """A derivative of each travel, from the same one of the symbols, in which it is linear."""
+        """Return a time derivative of each travel, which is linear in the symbols, from theirs."""
         travels = [segment.travel for segment in self.outward]
         return dict(zip(self.outward, derivatives.rates(travels, symbol_rates), strict=True))
 
     def site(self, frames: Sequence[LinkFrame]) -> tuple[Segment | None, Exprs, Exprs]:
-        """The segment that holds a frame in each lane, and the frame's rotation and position."""
+        """Return the segment that holds a frame in each lane, and the frame's pose in it."""
         sites = [self._system.sites.of(frame) for frame in frames]
         rotation = self._graph.constants([site.pose.rotation for site in sites], 1.0)
         position = self._graph.constants([site.pose.position for site in sites], self._system.size)
@@ -140,7 +139,7 @@ class Segments:
         return Segment(block, joints, parent, slides, travel, mount, turn, offset)
 
     def _weights(self, joints: tuple[int, ...]) -> dict[tuple[int, ...], Floats]:
-        """How much, in each lane, a joint follows each of the given and the unknown ones."""
+        """Return the weight, in each lane, with which a joint follows each independent one."""
         weights: dict[tuple[int, ...], Floats] = {}
         for lane, joint in enumerate(joints):
             for source, weight in self._structure.relations.get(joint, {joint: 1.0}).items():
@@ -150,7 +149,7 @@ class Segments:
     def _hinge_turn(
         self, joints: tuple[int, ...], weights: dict[tuple[int, ...], Floats], travel: Expr
     ) -> Turn:
-        """A sum or difference of other hinges takes its sine and cosine from theirs."""
+        """If a hinge is a sum or difference of others, use the angle-addition formulas."""
         graph, phases = self._graph, self._phases(joints)
         if any(
             self._system.tree.slides[slot[0]] or not np.isin(signs, (-1, 0, 1)).all()
@@ -169,7 +168,7 @@ class Segments:
         return Turn(self._graph.apply("cos", angle), self._graph.apply("sin", angle))
 
     def _phases(self, joints: tuple[int, ...]) -> Floats:
-        """The angle at home that leaves the most zeros in each lane's mount."""
+        """Return the angle at home that leaves the most zeros in each lane's mount rotation."""
         tree = self._system.tree
         if tree.slides[joints[0]] or not self._weights(joints):
             return np.zeros(len(joints))

@@ -1,9 +1,9 @@
-"""The set-point as the cycle takes it, and what it does if there are more values than freedoms.
+"""The symbols of the set-point, and the least-squares treatment of redundant coordinates.
 
-Surplus coordinates, such as the joints of a redundantly driven robot, cannot all be met exactly.
-Each surplus adds an unknown slack, which shifts the set-point along a normal of the closed
-configurations. The normals are kept from the last cycle, so no choice of leading coordinates is
-ever made, and none can turn singular.
+Redundant coordinates, such as the actuators of a redundantly driven robot, cannot all be met
+exactly. Each surplus one adds a slack variable, which shifts the set-point along a normal of the
+constraint manifold. The normals are carried over from the last cycle, so no subset of independent
+coordinates is ever chosen, and none can become singular.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from mb_dynamics.compiler.symbolic.normal_equations import Sparse
 from mb_dynamics.compiler.symbolic.program import AtMost, Program
 from mb_dynamics.solver.system import null_space
 
-# Surplus values must agree as well as six digits do.
+# Redundant values must agree as well as they do when rounded to six digits.
 _DISAGREEMENT = 1e-5
 
 
@@ -25,12 +25,12 @@ class SetPoint:
         self._program = program
         self.scales: list[float] = recut.home.system.joint_scale[recut.coordinates].tolist()
         homes = recut.offsets[recut.coordinates]
-        spread = list(enumerate(zip(self.scales, homes, strict=True)))
-        self.positions = [program.load("x", i, scale, home) for i, (scale, home) in spread]
-        self.velocities = [program.load("v", i, scale) for i, (scale, _) in spread]
-        self.accelerations = [program.load("a", i, scale) for i, (scale, _) in spread]
-        # First in the state, where the continuation looks for them.
-        self.last = [program.remembered(home, scale) for _, (scale, home) in spread]
+        typical = list(enumerate(zip(self.scales, homes, strict=True)))
+        self.positions = [program.load("x", i, scale, home) for i, (scale, home) in typical]
+        self.velocities = [program.load("v", i, scale) for i, (scale, _) in typical]
+        self.accelerations = [program.load("a", i, scale) for i, (scale, _) in typical]
+        # These come first in the state, where the continuation reads them.
+        self.last = [program.remembered(home, scale) for _, (scale, home) in typical]
         for slot, position in zip(self.last, self.positions, strict=True):
             program.remember(slot, position)
 
@@ -39,24 +39,24 @@ class SetPoint:
         self.slacks = [program.graph.symbol("unknown", None, 1.0) for _ in normals]
 
     def reached(self, index: int) -> Expr:
-        """The value that a coordinate takes."""
+        """Return the value that a coordinate takes, after the shift by the slacks."""
         shifts = (n[index] * slack for n, slack in zip(self._normals, self.slacks, strict=True))
         return self.positions[index] + self._program.graph.sum(shifts) * self.scales[index]
 
     def normal_rows(self) -> list[Sparse]:
-        """Unit-free rows over the coordinates, along which they move nothing."""
+        """Return the normals as dimensionless rows over the coordinates."""
         columns = list(zip(self.positions, self.scales, strict=True))
         return [
             {x: entry * (1 / scale) for entry, (x, scale) in zip(normal, columns, strict=True)}
             for normal in self._normals
         ]
 
-    def renew_normals(self, sensitivity: Mapping[Expr, Sparse]) -> None:
-        """A slack grows along the normals alone, so its gradients span them."""
+    def renew_normals(self, loop_map: Mapping[Expr, Sparse]) -> None:
+        """Store the next normals: the gradients of the slacks, orthonormalized by Gram-Schmidt."""
         graph = self._program.graph
         done: list[Exprs] = []
         for slack, slots in zip(self.slacks, self._normals, strict=True):
-            gradient = [sensitivity[slack].get(x, graph.zero) for x in self.positions]
+            gradient = [loop_map[slack].get(x, graph.zero) for x in self.positions]
             normal = -np.array(gradient, dtype=object) * self.scales
             for earlier in done:
                 normal = normal - earlier * (earlier @ normal)
@@ -67,19 +67,19 @@ class SetPoint:
     def agreement(
         self, velocity: Mapping[Expr, Expr], acceleration: Mapping[Expr, Expr]
     ) -> list[AtMost]:
-        """That the surplus values do not contradict the others."""
-        speed, rush = self.squared_norm(self.velocities), self.squared_norm(self.accelerations)
+        """Return the conditions under which redundant values agree with each other."""
+        v2, a2 = self.squared_norm(self.velocities), self.squared_norm(self.accelerations)
         return [
-            AtMost(miss * miss, (1.0 + allowance) * _DISAGREEMENT**2)
+            AtMost(error * error, (1.0 + allowance) * _DISAGREEMENT**2)
             for slack in self.slacks
-            for miss, allowance in (
+            for error, allowance in (
                 (slack, self._program.graph.zero),
-                (velocity[slack], speed),
-                (acceleration[slack], rush + speed * speed),
+                (velocity[slack], v2),
+                (acceleration[slack], a2 + v2 * v2),
             )
         ]
 
     def squared_norm(self, values: Sequence[Expr]) -> Expr:
-        """Of one value per coordinate, free of units."""
+        """Return the dimensionless squared norm of one value per coordinate."""
         pairs = zip(values, self.scales, strict=True)
         return self._program.graph.sum(value * value * scale**-2 for value, scale in pairs)
