@@ -1,5 +1,6 @@
 """A kernel that is wrong is never used, whichever kernel it is and whatever made it wrong."""
 
+import gc
 import re
 from dataclasses import replace
 
@@ -121,6 +122,7 @@ def test_a_wrong_kernel_is_refused_and_not_kept(kind, defect, stored, monkeypatc
     with pytest.raises(mb.MechanismError, match="differ from the general solver's"):
         build(kind)
     assert b"\x80" not in stored  # which starts a pickle
+    assert gc.isenabled()
 
 
 def test_a_new_quantity_is_one_traced_function_and_is_verified(stored):
