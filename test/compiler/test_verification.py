@@ -19,6 +19,7 @@ from mb_dynamics.compiler.symbolic import dynamics
 from mb_dynamics.compiler.symbolic.closure import Closure
 from mb_dynamics.compiler.symbolic.motion import Motion
 from mb_dynamics.compiler.symbolic.program import Program
+from mb_dynamics.compiler.verification import verify
 from mb_dynamics.core import cache
 from mb_dynamics.model.spatial import Pose
 from support import robot_named
@@ -93,12 +94,12 @@ def wrong_wrench_frame(monkeypatch):
 
 @pytest.fixture
 def stored(monkeypatch):
-    """The keys that are written to a cache that starts empty."""
-    build("efforts")  # What all robots share is compiled by now.
-    keys = []
+    """For each entry written to a cache that starts empty, whether it is a kernel."""
+    verify(build("efforts"), 0.0)  # What all robots share is compiled by now.
+    entries = []
     monkeypatch.setattr(cache, "read", lambda key: None)
-    monkeypatch.setattr(cache, "write", lambda key, content: keys.append(content[:1]))
-    return keys
+    monkeypatch.setattr(cache, "write", lambda key, data: entries.append(b"KernelCode" in data))
+    return entries
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,7 @@ def test_a_wrong_kernel_is_refused_and_not_kept(kind, defect, stored, monkeypatc
     defect(monkeypatch)
     with pytest.raises(mb.MechanismError, match="differ from the general solver's"):
         build(kind)
-    assert b"\x80" not in stored  # which starts a pickle
+    assert not any(stored)
     assert gc.isenabled()
 
 
@@ -136,7 +137,7 @@ def test_a_new_quantity_is_one_traced_function_and_is_verified(stored):
     robot = robot_named("delta")
     coordinates, x, v = drivable_coordinates(robot), robot.home_coordinates[None], np.ones((1, 3))
     kernel = kernel_for(trace_speeds, robot, coordinates, gain=1.0)
-    assert b"\x80" in stored
+    assert any(stored)
     np.testing.assert_allclose(
         kernel.along(kernel.new_state(), x, v, v).outputs["actuator_velocities"],
         mb.Feedforward(robot).actuators_along(x, v, v).velocities,
