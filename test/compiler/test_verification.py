@@ -1,5 +1,7 @@
 """A kernel that is wrong is never used, whichever kernel it is and whatever made it wrong."""
 
+import gc
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -17,9 +19,12 @@ from mb_dynamics.compiler.symbolic import dynamics
 from mb_dynamics.compiler.symbolic.closure import Closure
 from mb_dynamics.compiler.symbolic.motion import Motion
 from mb_dynamics.compiler.symbolic.program import Program
+from mb_dynamics.compiler.verification import verify
 from mb_dynamics.core import cache
 from mb_dynamics.model.spatial import Pose
 from support import robot_named
+from support.designs import Design, X, Y, Z
+from support.families import delta, four_bar
 
 KERNELS = {
     "efforts": (trace_efforts, {"friction_velocity": 0.0, "strict": True}),
@@ -67,7 +72,7 @@ def wrong_bias(monkeypatch):
 
 
 def wrong_payload_inertia(monkeypatch):
-    monkeypatch.setattr(dynamics, "_INERTIA", np.roll(dynamics._INERTIA, 1, (0, 1)))
+    monkeypatch.setattr(dynamics, "PAYLOAD_INERTIA", np.roll(dynamics.PAYLOAD_INERTIA, 1, (0, 1)))
 
 
 def wrong_wrench(monkeypatch):
@@ -89,12 +94,12 @@ def wrong_wrench_frame(monkeypatch):
 
 @pytest.fixture
 def stored(monkeypatch):
-    """The keys that are written to a cache that starts empty."""
-    build("efforts")  # What all robots share is compiled by now.
-    keys = []
+    """For each entry written to a cache that starts empty, whether it is a kernel."""
+    verify(build("efforts"), 0.0)  # What all robots share is compiled by now.
+    entries = []
     monkeypatch.setattr(cache, "read", lambda key: None)
-    monkeypatch.setattr(cache, "write", lambda key, content: keys.append(content[:1]))
-    return keys
+    monkeypatch.setattr(cache, "write", lambda key, data: entries.append(b"KernelCode" in data))
+    return entries
 
 
 @pytest.mark.parametrize(
@@ -117,7 +122,8 @@ def test_a_wrong_kernel_is_refused_and_not_kept(kind, defect, stored, monkeypatc
     defect(monkeypatch)
     with pytest.raises(mb.MechanismError, match="differ from the general solver's"):
         build(kind)
-    assert b"\x80" not in stored  # which starts a pickle
+    assert not any(stored)
+    assert gc.isenabled()
 
 
 def test_a_new_quantity_is_one_traced_function_and_is_verified(stored):
@@ -131,10 +137,73 @@ def test_a_new_quantity_is_one_traced_function_and_is_verified(stored):
     robot = robot_named("delta")
     coordinates, x, v = drivable_coordinates(robot), robot.home_coordinates[None], np.ones((1, 3))
     kernel = kernel_for(trace_speeds, robot, coordinates, gain=1.0)
-    assert b"\x80" in stored
+    assert any(stored)
     np.testing.assert_allclose(
         kernel.along(kernel.new_state(), x, v, v).outputs["actuator_velocities"],
         mb.Feedforward(robot).actuators_along(x, v, v).velocities,
     )
     with pytest.raises(mb.MechanismError, match="'actuator_velocities' differ"):
         kernel_for(trace_speeds, robot, coordinates, gain=SLIGHTLY)
+
+
+def massless():
+    design = four_bar()
+    for body in design.bodies.values():
+        body.mass, body.inertia = 0.0, 0 * body.inertia
+    return design.urdf()
+
+
+def point_mass_on_its_axis():
+    design = Design()
+    design.drive("revolute", "base", design.rod("rod", 0 * X, X, radius=0.0), 0 * X, X)
+    return design.urdf(frames=2)
+
+
+def far_from_the_origin():
+    design = delta()
+    for body in design.bodies.values():
+        body.center = body.center + 1e4
+    for pair in design.pairs:
+        pair.point = pair.point + 1e4
+    design.task = "platform", design.task[1] + 1e4, "x y z"
+    return design.urdf()
+
+
+def nearly_flat_parallelogram():
+    return four_bar(0.1, 0.4, 0.1, 0.4, angle=1e-3).urdf()
+
+
+def wrist(coordinates, pitch):
+    design, parent = Design(), "base"
+    for index, axis in enumerate([X + Y + Z, Y - Z, X][: len(coordinates.split())]):
+        design.drive("revolute", parent, design.rod(f"link{index}", 0 * X, X + Y), 0 * X, axis)
+        parent = f"link{index}"
+    design.task = parent, X + Y, coordinates
+    tool = r'(<child link="tool"/><origin xyz="[^"]*" rpy=")[^"]*'
+    return re.sub(tool, rf"\g<1>0.1 {pitch} 0.2", design.urdf())
+
+
+AWKWARD = {
+    "massless": massless,
+    "point mass on its axis": point_mass_on_its_axis,
+    "far from the origin": far_from_the_origin,
+    "nearly flat parallelogram": nearly_flat_parallelogram,
+    "yaw near gimbal lock": lambda: wrist("yaw", 1.56),
+    "all angles near gimbal lock": lambda: wrist("roll pitch yaw", 1.57),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_the_right_kernels_of_an_awkward_robot_are_accepted(name):
+    robot = mb.load(AWKWARD[name]())
+    coordinates, x = drivable_coordinates(robot), robot.home_coordinates[None]
+    kernels = {
+        k: kernel_for(f, robot, coordinates, **options) for k, (f, options) in KERNELS.items()
+    }
+    joints = kernels["joints"].along(kernels["joints"].new_state(), x, 0 * x, 0 * x)
+    np.testing.assert_allclose(joints.outputs["positions"], [robot.home], atol=1e-8)
+
+
+def test_the_simulator_explains_a_motion_without_mass():
+    with pytest.raises(mb.MechanismError, match="mass"):
+        mb.Simulator(mb.load(massless())).step([1.0], 1e-3)
