@@ -32,7 +32,7 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
     if freedoms.home_is_singular:
         raise SingularityError(SINGULAR_HOME)
 
-    if coordinates.include_fixed_pose:
+    if coordinates.includes_fixed_pose:
         raise DescriptionError("the task link is fixed to the root, so its pose is no coordinate")
     if coordinates.is_gimbal_locked_at_home:
         raise SingularityError(

@@ -57,8 +57,9 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
                 error = np.abs((found[name] - value) / scale).max() / size
                 if not error <= tolerance + is_force * imbalance:
                     raise _defect(name, error)
-    # A mechanism with a massless motion is never held, and its kernel then gives no result at all.
-    if statuses.isdisjoint({Status.SUCCESS, Status.NOT_HELD}):
+    # A massless motion has no forward dynamics, and the kernel then rightly gives no result at all.
+    is_massless = "a" in kernel.outputs.shapes and Status.NOT_HELD in statuses
+    if Status.SUCCESS not in statuses and not is_massless:
         raise SingularityError(
             f"the loops of {robot.name} cannot be solved for the coordinates "
             f"({listing(kernel.coordinates.names)}) near home, which is singular or nearly so; "

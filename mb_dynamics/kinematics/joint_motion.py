@@ -63,7 +63,7 @@ class JointSolver:
         robot, home, names = self._robot, self._robot.home_configuration, self.coordinates.names
         if robot.mobility == len(self._idle):
             raise DescriptionError(RIGID)
-        if self.coordinates.include_fixed_pose:
+        if self.coordinates.includes_fixed_pose:
             raise DescriptionError(
                 "the task link is fixed to the root, so its pose cannot be a coordinate"
             )

@@ -55,7 +55,7 @@ class Coordinates:
         self.scale = np.concatenate([[system.size] * 3, [1.0] * 3, system.joint_scale])[self.slots]
 
     @property
-    def include_fixed_pose(self) -> bool:
+    def includes_fixed_pose(self) -> bool:
         """Whether some are pose coordinates of a link that no joint moves."""
         system = self._home.system
         is_fixed = system.sites.of(LinkFrame(self._link)).body == system.joint_count

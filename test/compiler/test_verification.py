@@ -207,3 +207,9 @@ def test_the_right_kernels_of_an_awkward_robot_are_accepted(name):
 def test_the_simulator_explains_a_motion_without_mass():
     with pytest.raises(mb.MechanismError, match="mass"):
         mb.Simulator(mb.load(massless())).step([1.0], 1e-3)
+
+
+def test_a_kernel_that_gives_no_result_to_compare_is_refused(stored, monkeypatch):
+    monkeypatch.setattr("mb_dynamics.compiler.symbolic.actuation.LEAST_MARGIN", 2.0)
+    with pytest.raises(mb.SingularityError, match="cannot be solved"):
+        build("efforts")
