@@ -69,7 +69,7 @@ def test_efforts_are_shown_only_if_they_are_those_that_acted(report, simulate, g
     assert shown == approx(np.interp(times, [0.2, 0.3], [0, 3]))
 
     others = csv("others.csv", t=[0], hinge_effort=0.1)
-    for options, reason in (([], "0.2 s on, it is no free"), (["--efforts", others], "0 s on")):
+    for options, reason in (([], "0.2 s on, it is not a free"), (["--efforts", others], "0 s on")):
         page = report(geared_arm, result, *options)
         assert f"efforts are not known: from {reason}" in page.cautions
         assert all("Not shown" in page.text(section) for section in ("motors", "reactions"))
