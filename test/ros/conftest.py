@@ -1,6 +1,4 @@
-import os
 import sys
-from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -22,17 +20,6 @@ def pytest_report_collectionfinish():
     return (
         [] if find_spec("rclpy") else ["rclpy is missing, so the tests of the nodes are left out"]
     )
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_collection_finish(session):
-    """One worker compiles the node first, or with a cold cache two would later do so at once."""
-    is_needed = any(item.path.parent == Path(__file__).parent for item in session.items)
-    if is_needed and os.environ.get("PYTEST_XDIST_WORKER") == "gw0":
-        from mb_dynamics.ros.feedforward.precompiling import compile_node
-
-        with suppress(Exception):  # The tests will report it.
-            compile_node(mb.load("delta"), 0.0)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -44,7 +44,8 @@ def load_package():
 
     # Many tests wait for the next diagnostics, which otherwise come once a second.
     conversions.DIAGNOSTICS_PERIOD = 0.1
-    for name in ("mb_dynamics.cli.main", "rcl_interfaces.srv", "sensor_msgs.msg", "std_srvs.srv"):
+    interfaces = "rcl_interfaces.srv", "sensor_msgs.msg", "std_srvs.srv"
+    for name in ("mb_dynamics.cli.main", "scipy.interpolate", *interfaces):
         import_module(name)
     inspect.stack()  # rclpy's logger indexes all modules in this way, for its first message.
     compile_node(robot := mb.load("delta"), 0.0)
