@@ -19,7 +19,7 @@ def run() -> None:
         ["`ff(x, v, a, out=)`", *_feedforward(robot).cells(0.6)],
         ["`Simulator.step`", *_simulator(robot).cells(0.5)],
     ]
-    print_table(("Call", "Ours", "Peer", "Ratio (quartiles)", "Target"), rows)
+    print_table(("Call", "Ours", "Baseline", "Ratio (quartiles)", "Target"), rows)
 
 
 def _feedforward(robot: mb.Robot) -> Comparison:

@@ -17,7 +17,7 @@ def run() -> None:
         [robot.name, *_against_pinocchio(robot, "__call__").cells(2), *_others(robot)]
         for robot in robots
     )
-    header = "Robot", "`TaskSpace`", "Peer", "Ratio (quartiles)", "Target"
+    header = "Robot", "`TaskSpace`", "Baseline", "Ratio (quartiles)", "Target"
     print_table((*header, "`by_limb`", "A row of `Reactions`"), rows)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,7 @@ class Kernel:
         self.inputs, self.outputs = code.inputs, code.outputs
         self._loaded = LoadedCode(code.object_code, code.constants)
         self.address = self._loaded.address
+        self._select = cache(code.outputs.select)
 
     def new_state(self) -> Floats:
         """Return the memory that `run_cycle` works in, with the robot at home."""
@@ -69,14 +71,11 @@ class Kernel:
         `state` and `inputs` are one vector, or one for each row. `only` selects outputs. With
         `skip_failures`, a row that fails gives NaN. `last` receives the last row's output vector.
         """
-        ports = self.outputs
-        wanted = Ports(**{name: ports.shapes[name] for name in only}) if only else ports
-        columns = np.concatenate([np.arange(ports.size)[ports[name]] for name in wanted.shapes])
+        wanted, columns = self._select(*only)
         given = x, v, a, self.inputs.pack() if inputs is None else inputs
-        # To numba a read-only or a strided array is another type, for which it would compile again.
-        x, v, a, inputs = (np.atleast_2d(np.require(g, float, ["C", "A", "W"])) for g in given)
-        vector, table = ports.pack() if last is None else last, np.empty((len(x), wanted.size))
-        arrays = np.atleast_2d(state), x, v, a, inputs, vector
+        vector = self.outputs.pack() if last is None else last
+        table = np.empty((len(x), wanted.size))
+        arrays = state.reshape(-1, state.shape[-1]), *map(_as_rows, given), vector
         rows, status = run_rows(self.address, *arrays, columns, table, skip_failures)
         outputs = {name: wanted.view(table[:rows], name) for name in wanted.shapes}
         return Results(outputs, rows, status)
@@ -112,3 +111,9 @@ class Kernel:
             "full reach, or the way there from the last set-point is blocked or too long; if so, "
             "give set-points along the way"
         )
+
+
+def _as_rows(array: Floats) -> Floats:
+    # To numba a read-only or a strided array is another type, for which it would compile again.
+    is_plain = array.flags.carray and array.dtype == float
+    return np.array(array, float, order="C", ndmin=2) if array.ndim < 2 or not is_plain else array

@@ -44,6 +44,11 @@ class Ports:
             self.size += prod(shape)
         return self[name]
 
+    def select(self, *names: str) -> tuple["Ports", Integers]:
+        """Return these ports alone, by default all, and the indices of their entries."""
+        ports = Ports(**{name: self.shapes[name] for name in names or self.shapes})
+        return ports, np.concatenate([np.arange(self.size)[self[name]] for name in ports.shapes])
+
     def spans(self, *names: str) -> Integers:
         """Return the start and the stop of each port, for compiled code to pass to `port`."""
         return np.array([(self[name].start, self[name].stop) for name in names], dtype=np.int64)

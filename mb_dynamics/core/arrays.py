@@ -12,9 +12,10 @@ Integers: TypeAlias = NDArray[np.int64]
 def shaped(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """Return `values` as contiguous floats, or raise ValueError if they are misshapen."""
     try:
-        if np.iscomplexobj(values):
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
             raise TypeError("it is complex")
-        array = np.asarray(values, dtype=np.float64, order="C")
+        array = np.asarray(array, np.float64, "C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be real numbers of shape {shape}: {error}") from None
     if array.shape != shape:

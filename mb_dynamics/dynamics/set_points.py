@@ -53,7 +53,7 @@ def as_set_points(
     wrench = np.zeros(WRENCH_SIZE) if wrench is None else wrench
     shape = (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
     wrench = checked("wrench", wrench, shape)
-    payloads = _payload_rows(0.0 if payload is None else payload, rows)
+    payloads = np.zeros(PAYLOAD_SIZE) if payload is None else _payload_rows(payload, rows)
     count = rows if max(wrench.ndim, payloads.ndim) > 1 else 1
     return SetPoints(x, v, a, LOAD.pack((count,), wrench=wrench, payload=payloads))
 

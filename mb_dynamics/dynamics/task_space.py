@@ -1,6 +1,7 @@
 """`TaskSpace`: a robot's equations of motion in its coordinates, term by term."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,7 @@ class TaskSpace:
     ) -> None:
         self.robot = robot
         self._kernel = kernel = _forces_kernel(robot, coordinates, friction_velocity)
+        self._read_terms = _terms_reader(kernel)
         robot.issue_warnings()
         self._states, self._load = np.array([kernel.new_state()] * 2), LOAD.pack()
         self._whole = kernel.inputs.pack((1,), body_weights=1.0, joint_weights=1.0)
@@ -105,7 +107,7 @@ class TaskSpace:
     ) -> Terms:
         """The whole robot's terms. `wrench` and `payload` hold for this call alone."""
         set_load(self._load, wrench, payload)
-        return _terms(self._kernel, self._evaluate(x, v, self._whole)[0])
+        return self._read_terms(self._evaluate(x, v, self._whole)[0])
 
     def by_limb(
         self,
@@ -117,8 +119,8 @@ class TaskSpace:
     ) -> Shares:
         """The platform's terms, and each limb's."""
         set_load(self._load, wrench, payload)
-        table = self._evaluate(x, v, self._parts)
-        platform, *limbs = (_terms(self._kernel, block) for block in table)
+        stacked = self._read_terms(self._evaluate(x, v, self._parts))
+        platform, *limbs = map(Terms._make, zip(*stacked, strict=False))
         return Shares(platform, dict(zip(self._limbs, limbs, strict=True)))
 
     def _evaluate(self, x: ArrayLike, v: ArrayLike, inputs: Floats) -> Floats:
@@ -150,7 +152,7 @@ def terms_at_rest(
         if fill_terms(kernel.address, pair, point, load, inputs, table):
             table[:] = np.nan
         states[row] = pair[0]
-    return _terms(kernel, tables[:, 0])
+    return _terms_reader(kernel)(tables[:, 0])
 
 
 def _forces_kernel(robot: Robot, names: Sequence[str] | None, friction_velocity: float) -> Kernel:
@@ -181,18 +183,20 @@ def _limbs_and_inputs(kernel: Kernel) -> tuple[list[str], Floats]:
     )
 
 
-def _terms(kernel: Kernel, block: Floats) -> Terms:
-    """Extract the terms from a block of `fill_terms`, or from rows of blocks."""
+def _terms_reader(kernel: Kernel) -> Callable[[Floats], Terms]:
+    """Return the function that takes a block of `fill_terms`, or rows of blocks, to its terms."""
     ports, width = kernel.outputs, len(kernel.coordinates.names)
-    outputs, inertial = block[..., 0, :], block[..., ports["inertial"]].swapaxes(-1, -2)
-    return Terms(
-        inertial[..., 1 : 1 + width],
-        inertial[..., 1 + width : -1],
-        outputs[..., ports["gravity"]],
-        outputs[..., ports["friction"]],
-        outputs[..., ports["spring"]],
-        outputs[..., ports["load"]],
-        outputs[..., ports["total"]],
-        ports.view(outputs, "jacobian"),
-        ports.view(outputs, "distribution"),
+    matrices = slice(1, 1 + width), slice(1 + width, -1)
+    others = "gravity", "friction", "spring", "load", "total", "jacobian", "distribution"
+    # Indexing in Python would take longer than the kernel.
+    views = itemgetter(
+        *((..., ports["inertial"], columns) for columns in matrices),
+        *((..., ports[name], 0) for name in others),
     )
+
+    def read(block: Floats) -> Terms:
+        *terms, jacobian, distribution = views(block.swapaxes(-1, -2))
+        shape = block.shape[:-2] + ports.shapes["jacobian"]
+        return Terms._make([*terms, jacobian.reshape(shape), distribution.reshape(shape)])
+
+    return read
