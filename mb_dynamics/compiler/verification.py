@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.reference import ReferenceModel, random_rates
 from mb_dynamics.compiler.signature import Status
@@ -32,7 +33,7 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
     reference = ReferenceModel(robot, kernel.coordinates, payload, friction_velocity)
     imbalance, statuses = _IMBALANCE_GAIN * reference.idle_imbalance(random), set()
     for _ in range(_WALKS):
-        state = kernel.new_state()
+        state, outputs = kernel.new_state(), kernel.outputs.pack()
         if robot.mechanism.task and "in_task_frame" in inputs:
             inputs["in_task_frame"] = 1.0 - inputs["in_task_frame"]
         for configuration in _walk(reference.system.at(robot.home), kernel.coordinates, random):
@@ -40,11 +41,11 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
             x, v, a = kernel.coordinates.set_point(configuration, velocities, accelerations)
             expected = reference.ports(configuration, velocities, accelerations, inputs)
             given = inputs | {n: expected[n].value for n in kernel.inputs.shapes if n in expected}
-            results = kernel.along(state, x[None], v[None], a[None], kernel.inputs.pack(**given))
-            statuses.add(results.status)
-            if results.status:
+            status = run_cycle(kernel.address, state, x, v, a, kernel.inputs.pack(**given), outputs)
+            statuses.add(status)
+            if status:
                 continue
-            found = given | {name: rows[0] for name, rows in results.outputs.items()}
+            found = given | {n: kernel.outputs.view(outputs, n) for n in kernel.outputs.shapes}
             if "a" in found:
                 # Accelerations are ill-conditioned, so their efforts are compared instead.
                 accelerations += reference.loop_map(configuration) @ (found.pop("a") - a)
