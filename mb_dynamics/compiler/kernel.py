@@ -75,7 +75,8 @@ class Kernel:
         given = x, v, a, self.inputs.pack() if inputs is None else inputs
         vector = self.outputs.pack() if last is None else last
         table = np.empty((len(x), wanted.size))
-        arrays = state.reshape(-1, state.shape[-1]), *map(_as_rows, given), vector
+        x, v, a, inputs = map(_as_rows, given)
+        arrays = state.reshape(-1, state.shape[-1]), x, v, a, inputs, vector
         rows, status = run_rows(self.address, *arrays, columns, table, skip_failures)
         outputs = {name: wanted.view(table[:rows], name) for name in wanted.shapes}
         return Results(outputs, rows, status)
