@@ -60,6 +60,23 @@ def with_actuators(
     )
 
 
+def with_min_efforts(mechanism: Mechanism, document: Document) -> Mechanism:
+    """Add the `min_effort` of each <actuator> to its joint's limits."""
+    joints = {joint.name: joint for joint in mechanism.joints}
+    for name, tag in _actuator_tags(document, list(mechanism.joint_index)).items():
+        if "min_effort" in tag.attrib:
+            least, limits = document.number(tag, "min_effort"), joints[name].limits
+            if least >= limits.effort:
+                reason = f"min_effort must be below the joint's effort limit of {limits.effort:g}"
+                raise document.error(tag, reason)
+            joints[name] = replace(joints[name], limits=replace(limits, min_effort=least))
+    return replace(mechanism, joints=tuple(joints.values()))
+
+
+def _actuator_tags(document: Document, joints: Sequence[str]) -> dict[str, Element]:
+    return joint_settings(document, "actuator", joints, "gear_ratio", "rotor_inertia", "min_effort")
+
+
 def _mentions(root: Element) -> Iterator[tuple[Element, str]]:
     """Yield each element that names a driven joint, and the attribute that holds the name."""
     for element in children(root):
@@ -98,8 +115,7 @@ def _rotor_values(document: Document, moving: Sequence[str]) -> Iterator[tuple[s
                     yield name, "gear_ratio", nonzero(tag, document.non_negative(tag, "value"))
                 elif tag_of(tag) == "drake:rotor_inertia":
                     yield name, "rotor_inertia", document.non_negative(tag, "value")
-    tags = joint_settings(document, "actuator", moving, "gear_ratio", "rotor_inertia")
-    for name, tag in tags.items():
+    for name, tag in _actuator_tags(document, moving).items():
         if "gear_ratio" in tag.attrib:
             yield name, "gear_ratio", nonzero(tag, document.number(tag, "gear_ratio"))
         if "rotor_inertia" in tag.attrib:

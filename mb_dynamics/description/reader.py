@@ -5,7 +5,12 @@ from dataclasses import replace
 
 from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
 from mb_dynamics.description import limits
-from mb_dynamics.description.actuators import joint_settings, read_actuators, with_actuators
+from mb_dynamics.description.actuators import (
+    joint_settings,
+    read_actuators,
+    with_actuators,
+    with_min_efforts,
+)
 from mb_dynamics.description.constraints import read_coupling, read_loop, warn_of_unconstrained
 from mb_dynamics.description.dialects import constraint_tags, gazebo, gepetto, onshape
 from mb_dynamics.description.document import Document, Element, children, tag_of
@@ -41,7 +46,7 @@ def read_mechanism(
     loops = document.named("loop").values()
     couplings = [read_coupling(document, e, mechanism) for e in children(document.root, "coupling")]
     mechanism = replace(
-        _with_settings(mechanism, document),
+        with_min_efforts(_with_settings(mechanism, document), document),
         loops=tuple(read_loop(document, element, mechanism.links) for element in loops),
         couplings=(*mechanism.couplings, *couplings),
         actuators=read_actuators(document, list(mechanism.joint_index)),

@@ -5,6 +5,7 @@ idle degree of freedom has no limits, because its motion is arbitrary.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
@@ -51,14 +52,17 @@ class JointLimits:
             for index, joint in enumerate(described)
             if index not in mechanism.actuated
             and joint.name not in idle
-            and joint.limits != Limits(effort=joint.limits.effort)
+            and replace(joint.limits, effort=inf, min_effort=None) != Limits()
         ]
         self.joints = mechanism.actuated + self.passive
         self.names = [described[index].name for index in self.joints]
         limits = [described[index].limits for index in self.joints]
-        table = [(each.lower, each.upper, each.velocity, each.effort) for each in limits]
-        self.lower, self.upper, self.velocity, self.effort = np.reshape(table, (-1, 4)).T.copy()
-        self.effort[len(mechanism.actuated) :] = inf
+        table = [(each.lower, each.upper, each.velocity, *each.effort_range) for each in limits]
+        columns, count = np.reshape(table, (-1, 5)).T.copy(), len(mechanism.actuated)
+        self.lower, self.upper, self.velocity, self.min_effort, self.effort = columns
+        self.min_effort[count:], self.effort[count:] = -inf, inf
+        #: The least and the greatest effort of each actuator, as (2, actuators).
+        self.effort_range = columns[-2:, :count].copy()
 
     def demand(self, positions: Floats, velocities: Floats, actuators: Any = None) -> Floats:
         """Build a demand from rows of all joints. An `ActuatorMotion` replaces its own joints'."""
@@ -82,7 +86,7 @@ class JointLimits:
         """List each joint's worst violation of each end of its range, and of each other limit."""
         unbounded, found = np.full(len(self.joints), inf), []
         kinds = [0, 0, 1, 2]
-        lower = np.array([self.lower, -unbounded, -self.velocity, -self.effort])
+        lower = np.array([self.lower, -unbounded, -self.velocity, self.min_effort])
         upper = np.array([unbounded, self.upper, self.velocity, self.effort])
         overshoots = np.fmax(overshoot(demand[:, kinds], lower, upper), 0.0)
         for joint, bound in np.argwhere(overshoots.any(axis=0).T):

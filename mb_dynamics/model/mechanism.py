@@ -39,6 +39,12 @@ class Limits:
     upper: float = inf
     velocity: float = inf
     effort: float = inf
+    #: An actuator's lower bound, if that is not −`effort`: 0 for a cable, which only pulls.
+    min_effort: float | None = None
+
+    @property
+    def effort_range(self) -> tuple[float, float]:
+        return -self.effort if self.min_effort is None else self.min_effort, self.effort
 
 
 @dataclass(frozen=True, eq=False)
