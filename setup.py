@@ -20,7 +20,7 @@ setup(
         PACKAGE: [
             "py.typed",
             "robots/*.xacro",
-            "compiler/emit/template.*",
+            "compiler/emit/*.[ch]",
             "report/page/*",
             "ros/fastdds.xml",
         ]

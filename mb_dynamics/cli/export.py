@@ -39,7 +39,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 
 def _export_c(robot: Robot, arguments: argparse.Namespace) -> None:
     name = re.sub(r"[^A-Za-z0-9]", "_", robot.name) if arguments.name is None else arguments.name
-    files = c_files(robot, name, arguments.friction_velocity)
+    files = c_files(robot, name, arguments.friction_velocity, False)
     directory = Path(arguments.output or ".")
     directory.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:

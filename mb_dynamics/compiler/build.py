@@ -10,6 +10,7 @@ from pkgutil import iter_modules
 import numpy as np
 
 from mb_dynamics.compiler import machine_code, quantities
+from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.emit.llvm import to_llvm
 from mb_dynamics.compiler.emit.walk import operation_counts
 from mb_dynamics.compiler.kernel import Kernel, KernelCode
@@ -66,6 +67,11 @@ def build_kernel(
         operations=operation_counts(program),
     )
     kernel = Kernel(robot, coordinates, code)
+    # One call at home fills in what the state remembers of the last call.
+    x, outputs = code.home[: len(coordinates.names)].copy(), code.outputs.pack()
+    state = kernel.new_state()
+    run_cycle(kernel.address, state, x, 0 * x, 0 * x, code.inputs.pack(), outputs)
+    code.home[:] = state[: len(code.home)]
     verify(kernel, friction_velocity)
     return kernel
 

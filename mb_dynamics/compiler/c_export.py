@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from string import Template
@@ -11,9 +11,11 @@ from mb_dynamics.compiler.build import build_kernel
 from mb_dynamics.compiler.continuation import LONGEST_DETOUR, MOST_WAYPOINTS, SHORTEST_STEP
 from mb_dynamics.compiler.emit.c import to_c
 from mb_dynamics.compiler.quantities.efforts import trace_efforts
+from mb_dynamics.compiler.redistribution import MOST_STEPS, NEGLIGIBLE_PIVOT, NEGLIGIBLE_VIOLATION
 from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.model.friction import checked_friction_velocity
+from mb_dynamics.model.limits import half_range
 from mb_dynamics.solver.robot import Robot
 
 _TEMPLATES = Path(__file__).parent / "emit"
@@ -21,7 +23,7 @@ _MEANINGS = {
     Status.SUCCESS: "The result is valid.",
     Status.NOT_FINITE: "An input is NaN or infinite.",
     Status.NOT_REACHED: "The set-point is out of reach, or at or beyond a singular pose.",
-    Status.NOT_HELD: "The pose is singular: the actuators cannot hold the mechanism there.",
+    Status.NOT_HELD: "The set-point is at or beyond a pose that the actuators cannot hold.",
     Status.INCONSISTENT: "There are more coordinates than freedoms, and their values disagree.",
     Status.OVERFLOW: "The rates or the load are too large to compute with.",
     Status.NO_TASK: "There is a load, but no task link for it to act on.",
@@ -29,13 +31,15 @@ _MEANINGS = {
 }
 
 
-def c_files(robot: Robot, name: str, friction_velocity: float) -> dict[str, str]:
+def c_files(
+    robot: Robot, name: str, friction_velocity: float, cross_singularities: bool
+) -> dict[str, str]:
     """Return the text of `name`.h and `name`.c, by file name."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError(f"the name '{name}' must be a letter, then letters, digits or underscores")
     coordinates = drivable_coordinates(robot)
     smoothing = checked_friction_velocity(friction_velocity)
-    program = trace_efforts(robot, coordinates, smoothing, strict=True)
+    program = trace_efforts(robot, coordinates, smoothing, True, cross_singularities)
     kernel = build_kernel(program, robot, coordinates, smoothing)  # which verifies the graph
     statuses = (
         f"    /* {meaning} */\n    {name}_{status.name} = {status:d}"
@@ -53,7 +57,7 @@ def c_files(robot: Robot, name: str, friction_velocity: float) -> dict[str, str]
         "actuator_names": _literals(robot.actuators),
         "statuses": ",\n".join(statuses),
         "state_size": len(program.state),
-        "home_state": textwrap.indent(textwrap.fill(_numbers(program.state), 90), " " * 8),
+        "home_state": textwrap.indent(textwrap.fill(_numbers(kernel.code.home), 90), " " * 8),
         "load_size": kernel.inputs.size,
         "result_size": kernel.outputs.size,
         "longest_detour": LONGEST_DETOUR,
@@ -63,14 +67,35 @@ def c_files(robot: Robot, name: str, friction_velocity: float) -> dict[str, str]
     }
     for ports in (kernel.inputs, kernel.outputs):
         fields |= {port: ports[port].start for port in ports.shapes}
-    return {
-        name + suffix: Template((_TEMPLATES / f"template{suffix}").read_text()).substitute(fields)
-        for suffix in (".h", ".c")
+    fields |= {"redistribution": "", "redistribute": ""}
+    if "jacobian_transposed" in fields:
+        arrays = f"rows + {fields['efforts']}, rows + {fields['jacobian_transposed']}"
+        fields["redistribute"] = f"    {name}_redistribute({arrays});\n"
+        fields["redistribution"] = _redistribution(robot, name)
+    return {name + suffix: _filled(f"template{suffix}", fields) for suffix in (".h", ".c")}
+
+
+def _redistribution(robot: Robot, name: str) -> str:
+    lower, upper = robot.joint_limits.effort_range
+    fields = {
+        "name": name,
+        "lower_efforts": _numbers(lower),
+        "upper_efforts": _numbers(upper),
+        "half_ranges": _numbers(map(half_range, lower, upper)),
+        "rank": robot.freedoms.driven,
+        "most_steps": MOST_STEPS,
+        "negligible_pivot": NEGLIGIBLE_PIVOT,
+        "negligible_violation": NEGLIGIBLE_VIOLATION,
     }
+    return _filled("redistribution.c", fields)
+
+
+def _filled(template: str, fields: Mapping[str, object]) -> str:
+    return Template((_TEMPLATES / template).read_text()).substitute(fields)
 
 
 def _numbers(values: Iterable[float]) -> str:
-    return ", ".join(map(repr, values))
+    return ", ".join(repr(float(value)).replace("inf", "HUGE_VAL") for value in values)
 
 
 def _literals(texts: Iterable[str]) -> str:

@@ -7,6 +7,7 @@ home, and scratch for a waypoint and for its outputs.
 from math import isfinite, nan
 
 from mb_dynamics.compiler.machine_code import call_kernel
+from mb_dynamics.compiler.redistribution import redistribute_outputs
 from mb_dynamics.compiler.signature import SUCCESS, Status
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, fill
@@ -19,6 +20,7 @@ SHORTEST_STEP = 1e-13
 
 _NOT_FINITE = Status.NOT_FINITE.value
 _NOT_REACHED = Status.NOT_REACHED.value
+_NOT_HELD = Status.NOT_HELD.value
 
 
 @jit
@@ -30,7 +32,7 @@ def run_cycle(
     The caller must check the arrays' lengths.
     """
     status: int = call_kernel(address, (state, x, v, a, inputs, outputs), 1.0)
-    if status == _NOT_REACHED:
+    if status in (_NOT_REACHED, _NOT_HELD):
         return _run_far_cycle(address, state, x, v, a, inputs, outputs)
     return status
 
@@ -47,6 +49,7 @@ def run_rows(
     columns: Integers,
     table: Floats,
     skip_failures: bool,
+    redistribution: Floats | None,
 ) -> tuple[int, int]:
     """Fill `table` with these `columns` of the outputs; see `Kernel.along`.
 
@@ -56,6 +59,8 @@ def run_rows(
         state, given = states[min(row, len(states) - 1)], inputs[min(row, len(inputs) - 1)]
         status = run_cycle(address, state, x[row], v[row], a[row], given, outputs)
         if status == SUCCESS:
+            if redistribution is not None:
+                redistribute_outputs(outputs, redistribution)
             for index in range(len(columns)):
                 table[row, index] = outputs[columns[index]]
         elif skip_failures:
@@ -72,7 +77,7 @@ def _run_far_cycle(
     """Continue from the last set-point to `x`: in a straight line or, if that fails, through home.
 
     A short step that fails is refused. The motion has then run into a singularity, and a detour
-    could end in another assembly mode.
+    could end in another assembly mode. Nor may a detour hide a type II singularity on the line.
     """
     for value in x:
         if not isfinite(value):
@@ -81,16 +86,13 @@ def _run_far_cycle(
     present, trial, rest = state[:size], state[size : 2 * size], state[2 * size :]
     home, spare = rest[: len(x)], rest[len(x) :]
     copy_into(trial, present)
-    if not _walk(address, trial, x, inputs, spare):
+    status: int = _walk(address, trial, x, inputs, spare)
+    detour = _distance(home, present) + _distance(x, home)
+    if status == _NOT_REACHED and detour <= LONGEST_DETOUR * _distance(x, present):
         copy_into(trial, present)
-        detour = _distance(home, present) + _distance(x, home)
-        if not (
-            detour <= LONGEST_DETOUR * _distance(x, present)
-            and _walk(address, trial, home, inputs, spare)
-            and _walk(address, trial, x, inputs, spare)
-        ):
-            return _NOT_REACHED
-    status: int = call_kernel(address, (trial, x, v, a, inputs, outputs), 1.0)
+        status = _walk(address, trial, home, inputs, spare)
+        status = status or _walk(address, trial, x, inputs, spare)
+    status = status or call_kernel(address, (trial, x, v, a, inputs, outputs), 1.0)
     if status == SUCCESS:
         copy_into(present, trial)
     return status
@@ -105,8 +107,8 @@ def _distance(x: Floats, state: Floats) -> float:
 
 
 @inner
-def _walk(address: int, state: Floats, target: Floats, inputs: Floats, spare: Floats) -> bool:
-    """Continue to `target`. The step is halved after a failure, and doubled after a success."""
+def _walk(address: int, state: Floats, target: Floats, inputs: Floats, spare: Floats) -> int:
+    """Continue to `target`; return a `Status`. Failure halves the step, and success doubles it."""
     waypoint, outputs = spare[: len(target)], spare[len(target) :]
     step = 1e300
     for _ in range(MOST_WAYPOINTS):
@@ -119,12 +121,13 @@ def _walk(address: int, state: Floats, target: Floats, inputs: Floats, spare: Fl
             waypoint[index] = target[index] if arrives else state[index] + gap / distance * step
         # The rates do not matter at a waypoint, so any array will do for them.
         arrays = state, waypoint, waypoint, waypoint, inputs, outputs
-        if call_kernel(address, arrays, 0.0) == SUCCESS:
+        status: int = call_kernel(address, arrays, 0.0)
+        if status == SUCCESS:
             if arrives:
-                return True
+                return SUCCESS
             step *= 2.0
         else:
             step = 0.5 * min(step, distance)
             if step <= SHORTEST_STEP * (1.0 + farthest):
-                return False
-    return False
+                return _NOT_HELD if status == _NOT_HELD else _NOT_REACHED
+    return _NOT_REACHED

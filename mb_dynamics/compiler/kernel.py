@@ -9,6 +9,7 @@ import numpy as np
 
 from mb_dynamics.compiler.continuation import run_rows
 from mb_dynamics.compiler.machine_code import LoadedCode
+from mb_dynamics.compiler.redistribution import new_workspace
 from mb_dynamics.compiler.signature import Ports, Status
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import SingularityError, UnreachableError
@@ -49,6 +50,13 @@ class Kernel:
         self.address = self._loaded.address
         self._select = cache(code.outputs.select)
 
+    def new_redistribution(self) -> Floats | None:
+        """Return the workspace for `redistribute`, or None without redundant actuators."""
+        if "jacobian_transposed" not in self.outputs.shapes:
+            return None
+        limits, rank = self.robot.joint_limits.effort_range, self.robot.freedoms.driven
+        return new_workspace(limits, rank, self.outputs)
+
     def new_state(self) -> Floats:
         """Return the memory that `run_cycle` works in, with the robot at home."""
         home, width = self.code.home, len(self.coordinates.names)
@@ -65,18 +73,23 @@ class Kernel:
         only: Sequence[str] = (),
         skip_failures: bool = False,
         last: Floats | None = None,
+        redistribution: Floats | None = None,
     ) -> Results:
         """Evaluate each row of `x`, `v` and `a` in turn, and advance `state`.
 
         `state` and `inputs` are one vector, or one for each row. `only` selects outputs. With
         `skip_failures`, a row that fails gives NaN. `last` receives the last row's output vector.
+        With the workspace `redistribution`, the efforts are kept within their limits.
         """
         wanted, columns = self._select(*only)
         given = x, v, a, self.inputs.pack() if inputs is None else inputs
         vector = self.outputs.pack() if last is None else last
         table = np.empty((len(x), wanted.size))
-        arrays = state.reshape(-1, state.shape[-1]), *map(_as_rows, given), vector
-        rows, status = run_rows(self.address, *arrays, columns, table, skip_failures)
+        x, v, a, inputs = map(_as_rows, given)
+        arrays = state.reshape(-1, state.shape[-1]), x, v, a, inputs, vector
+        rows, status = run_rows(
+            self.address, *arrays, columns, table, skip_failures, redistribution
+        )
         outputs = {name: wanted.view(table[:rows], name) for name in wanted.shapes}
         return Results(outputs, rows, status)
 
@@ -88,7 +101,10 @@ class Kernel:
                 return self._why_not_reached(x, self.robot.home if start is None else start)
             case Status.NOT_HELD:
                 return SingularityError(
-                    f"{place} is a singular pose: the actuators cannot hold the mechanism there"
+                    f"{place} is at or beyond a type II singularity, where the actuators cannot "
+                    "hold the mechanism and the efforts are unbounded. Keep the motion, and the "
+                    "straight line to it from the last set-point or from <home>, on one side. To "
+                    "cross on purpose, give cross_singularities=True or --cross-singularities"
                 )
             case Status.INCONSISTENT:
                 return UnreachableError(

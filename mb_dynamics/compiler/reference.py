@@ -28,6 +28,8 @@ class Expected(NamedTuple):
     #: The size that an error is compared with.
     scale: Floats | float
     is_force: bool = False
+    #: For a port that is partly arbitrary, the matrix that takes it to the part that is not.
+    projector: Floats | None = None
 
 
 class ReferenceModel:
@@ -83,10 +85,13 @@ class ReferenceModel:
         energy = max(np.abs(np.array([*causes.values()]) * scale).max(), self._least_energy)
         loop_map = self.loop_map(configuration)
         gearing = scale[actuated, None] / units
+        # Redundant coordinates leave a Jacobian arbitrary for rates that contradict each other.
+        consistent = units[:, None] * self._coordinates.jacobian(configuration) / scale @ loop_map
         total = actuator_efforts(configuration, unloaded - load)
         ports = {
             "efforts": Expected(total, energy / scale[actuated], True),
             "jacobian": Expected(loop_map[actuated], gearing),
+            "jacobian_transposed": Expected(loop_map[actuated].T, gearing.T, False, consistent.T),
             "distribution": Expected(np.asarray(np.linalg.pinv(loop_map[actuated].T)), 1 / gearing),
         }
         for name, efforts in causes.items():

@@ -53,7 +53,9 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
             tolerance = _TOLERANCE / found["margin"] ** 2
             tolerance += _reference_error(configuration, kernel.coordinates)
             for name in sorted(found.keys() - inputs.keys() - _DIAGNOSTICS):
-                value, scale, is_force = expected[name]
+                value, scale, is_force, projector = expected[name]
+                if projector is not None:
+                    found[name] = projector @ found[name]
                 size = max(1.0, np.abs(value / scale).max())
                 error = np.abs((found[name] - value) / scale).max() / size
                 if not error <= tolerance + is_force * imbalance:

@@ -14,6 +14,8 @@ from mb_dynamics.controller.model import (
     KernelMemory,
     Model,
     copy_memory,
+    nearer_limit,
+    share_efforts,
     solve,
     solve_at,
     solve_joints,
@@ -24,7 +26,7 @@ from mb_dynamics.controller.spaces import convert_space
 from mb_dynamics.core.arrays import Integers
 from mb_dynamics.core.in_place import fill
 from mb_dynamics.core.jit import by_reference, inner
-from mb_dynamics.model.limits import overshoot
+from mb_dynamics.model.limits import effort_usage, overshoot
 from mb_dynamics.trajectory import spline
 from mb_dynamics.trajectory.spline import ACCELERATION, ACTUATOR_SPACE, POSITION, VELOCITY, Spline
 
@@ -71,7 +73,7 @@ def can_follow(checker: Checker, motion: Spline, start: int, end: int, both_spac
         samples = min(max(samples, _MIN_SAMPLES), _MAX_SAMPLES)
         for index in range(samples + 1):
             instant = last - (last - time) // samples * (samples - index) if index else time
-            space, utilization = _check_instant(checker, motion, instant)
+            space, utilization = _check_instant(checker, motion, instant, 1.0)
             if utilization == inf:
                 return False
             if utilization > peak and overshoot(utilization, 0.0, 1.0) > 0:
@@ -94,8 +96,9 @@ def can_hold(checker: Checker, space: int) -> bool:
     is_solved = solve(model, trial, space) == SUCCESS
     for actuator, bounds in enumerate(model.bounds):
         effort = trial.outputs[space, EFFORT, actuator] if is_solved else inf
-        if overshoot(effort, -bounds.effort, bounds.effort) > 0:
-            diagnose(checker.violation, Problem.CANNOT_HOLD, 0, actuator, effort, bounds.effort)
+        if overshoot(effort, bounds.min_effort, bounds.effort) > 0:
+            limit = nearer_limit(effort, bounds)
+            diagnose(checker.violation, Problem.CANNOT_HOLD, 0, actuator, effort, limit)
             return False
     return True
 
@@ -158,9 +161,10 @@ def _find_stop(
 @inner
 def _is_stop_within_limits(checker: Checker, motion: Spline, time: int, allowed: float) -> bool:
     """Check one instant of a stop. If it may exceed effort limits, it may also start too fast."""
-    _, utilization = _check_instant(checker, motion, time)
+    _, utilization = _check_instant(checker, motion, time, min(allowed, 1.0))
     is_speed = checker.violation.problem == Problem.VELOCITY_LIMIT
-    return utilization <= (max(allowed, 1.0) if is_speed else allowed)
+    limit = max(allowed, 1.0) if is_speed else allowed
+    return utilization < inf and overshoot(utilization, 0.0, limit) <= 0
 
 
 @inner
@@ -176,10 +180,11 @@ def _stop_step(motion: Spline, time: int, period: int) -> int:
 
 
 @inner
-def _check_instant(checker: Checker, motion: Spline, time: int) -> tuple[int, float]:
+def _check_instant(checker: Checker, motion: Spline, time: int, goal: float) -> tuple[int, float]:
     """Move `checker.trial` to the set-point at `time`, and return its space and utilization.
 
     An infeasible configuration has infinite utilization. `checker.violation` gives the reason.
+    Redundant actuators share their load so as to reach the utilization `goal`, if they can.
     """
     model, trial, violation = checker.model, checker.trial, checker.violation
     space, status = solve_at(model, trial, motion, time)
@@ -192,6 +197,8 @@ def _check_instant(checker: Checker, motion: Spline, time: int) -> tuple[int, fl
         return space, inf
 
     peak, outcome = 0.0, trial.outputs[space]
+    if goal < 1.0:
+        share_efforts(model, outcome, outcome[EFFORT], goal)
     for joint, bounds in enumerate(model.bounds):
         demand = outcome[POSITION, joint], outcome[VELOCITY, joint], outcome[EFFORT, joint]
         peak = _raise_peak(violation, peak, time, joint, bounds, demand)
@@ -223,7 +230,8 @@ def _raise_peak(
     if abs(velocity) > peak * bounds.velocity:
         peak = abs(velocity) / bounds.velocity
         diagnose(violation, Problem.VELOCITY_LIMIT, time, joint, velocity, bounds.velocity)
-    if abs(effort) > peak * bounds.effort:
-        peak = abs(effort) / bounds.effort
-        diagnose(violation, Problem.EFFORT_LIMIT, time, joint, effort, bounds.effort)
+    usage = effort_usage(effort, bounds.min_effort, bounds.effort)
+    if usage > peak:
+        peak = usage
+        diagnose(violation, Problem.EFFORT_LIMIT, time, joint, effort, nearer_limit(effort, bounds))
     return peak

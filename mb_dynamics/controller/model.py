@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.quantities.efforts import ACTUATOR_PORTS
+from mb_dynamics.compiler.redistribution import redistribute
 from mb_dynamics.compiler.signature import PAYLOAD, SUCCESS, port
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, copy_rows
@@ -21,8 +22,9 @@ from mb_dynamics.trajectory.spline import (
 )
 
 #: The rows of `KernelMemory.outputs` after position, velocity and acceleration, and the output
-#: port of each row. The singularity margin is in the first column of its row.
-EFFORT, MARGIN = 3, 4
+#: port of each row. The singularity margin is in the first column of its row. With redundant
+#: actuators, the rows from JACOBIAN on are the columns of J.
+EFFORT, MARGIN, JACOBIAN = 3, 4, 5
 OUTPUT_PORTS = (*ACTUATOR_PORTS, "margin")
 
 
@@ -34,6 +36,8 @@ class SpaceKernel:
     state_size: int
     #: Whether its coordinates are the actuators, in their order.
     is_actuators: bool
+    #: Where the port of Jᵀ starts, with redundant actuators.
+    jacobian: int
 
 
 class JointBounds:
@@ -44,6 +48,7 @@ class JointBounds:
     lower: float
     upper: float
     velocity: float
+    min_effort: float
     effort: float
 
 
@@ -74,6 +79,8 @@ class Model(NamedTuple):
     #: The same for the mass matrix, with a row for each actuator.
     inertia: Floats
     inertia_normal: Floats
+    #: The workspace of `redistribute`, which is empty without redundant actuators.
+    redistribution: Floats
 
 
 @by_reference
@@ -101,9 +108,22 @@ def solve(model: Model, memory: KernelMemory, space: int) -> int:
         model.load,
         model.outputs,
     )
-    for row in range(len(model.ports) if status == SUCCESS else 0):
-        copy_into(memory.outputs[space, row], port(model.outputs, model.ports[row]))
-    return status
+    if status != SUCCESS:
+        return status
+    outcome, count = memory.outputs[space], len(model.bounds)
+    for row in range(len(model.ports)):
+        copy_into(outcome[row], port(model.outputs, model.ports[row]))
+    for column in range(kernel.width if len(model.redistribution) else 0):
+        copy_into(outcome[JACOBIAN + column], model.outputs[kernel.jacobian + column * count :])
+    share_efforts(model, outcome, outcome[EFFORT], 1.0)
+    return SUCCESS
+
+
+@inner
+def share_efforts(model: Model, outcome: Floats, efforts: Floats, usage: float) -> None:
+    """Let redundant actuators take over what exceeds this `usage` of another's limits."""
+    if len(model.redistribution):
+        redistribute(efforts, outcome[JACOBIAN:], model.redistribution, usage)
 
 
 @inner
@@ -215,4 +235,12 @@ def clip(value: float, low: float, high: float, margin: float) -> float:
 
 @inner
 def saturate(effort: float, bounds: JointBounds) -> float:
-    return clip(effort, 0.0, 0.0, bounds.effort)
+    """Limit an effort to its range. NaN counts as 0."""
+    return min(max(0.0 if isnan(effort) else effort, bounds.min_effort), bounds.effort)
+
+
+@inner
+def nearer_limit(effort: float, bounds: JointBounds) -> float:
+    return (
+        bounds.min_effort if effort - bounds.min_effort < bounds.effort - effort else bounds.effort
+    )

@@ -261,6 +261,8 @@ class Output(NamedTuple):
     command: Floats
     #: The accelerations for which the feedforward was computed.
     planned: Floats
+    #: The part of each effort that `max_feedback` took away.
+    withheld: Floats
 
 
 OUTPUT_EFFORT = 2

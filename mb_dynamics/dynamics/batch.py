@@ -48,7 +48,9 @@ def follow_all(
     def run(job: slice) -> tuple[int, int]:
         own = SetPoints(*(part[job] if len(part) > 1 else part for part in flat))
         memory = np.array([state, state]), kernel.outputs.pack(), columns
-        row, status = _many_motions(kernel.address, *memory, own, rows, efforts[job])
+        row, status = _many_motions(
+            kernel.address, *memory, own, rows, efforts[job], kernel.new_redistribution()
+        )
         return job.start + row, status
 
     length = max(rows, 1) * max(1, _CYCLES_PER_JOB // max(rows, 1))
@@ -74,6 +76,7 @@ def _many_motions(
     motions: SetPoints,
     rows: int,
     out: Floats,
+    redistribution: Floats | None,
 ) -> tuple[int, int]:
     """Run each motion in `states[1]`, starting from `states[0]`."""
     x, v, a, loads = motions
@@ -81,9 +84,8 @@ def _many_motions(
         own = slice(first, first + rows)
         copy_into(states[1], states[0])
         given = loads[own] if len(loads) > 1 else loads
-        row, status = run_rows(
-            address, states[1:], x[own], v[own], a[own], given, outputs, columns, out[own], False
-        )
+        arrays = states[1:], x[own], v[own], a[own], given, outputs, columns, out[own]
+        row, status = run_rows(address, *arrays, False, redistribution)
         if status != SUCCESS:
             return first + row, status
     return len(x), SUCCESS

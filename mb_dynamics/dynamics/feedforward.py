@@ -12,6 +12,7 @@ from mb_dynamics.compiler.build import kernel_for
 from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.quantities.efforts import ACTUATOR_PORTS, trace_efforts
+from mb_dynamics.compiler.redistribution import redistribute_outputs
 from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.compiler.signature import LOAD, SUCCESS, port
 from mb_dynamics.core.arrays import Floats, checked
@@ -22,11 +23,13 @@ from mb_dynamics.dynamics.batch import follow_all
 from mb_dynamics.dynamics.set_points import ActuatorMotion, Payloads, as_set_points, set_load
 from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload
+from mb_dynamics.solver.coordinates import as_names
 from mb_dynamics.solver.robot import Robot
 
 # Each array that Python passes to numba costs time, so an object keeps all in one: a header of
-# integers, the given load, a zero load, the kernel's outputs, and its state.
-_ADDRESS, _WIDTH, _STATE_START, _EFFORTS_SPAN, _HEADER = 0, 1, 2, slice(3, 5), 5
+# integers, the given load, a zero load, the kernel's outputs, its state, and any workspace for
+# redundant actuators.
+_ADDRESS, _WIDTH, _STATE_START, _STATE_STOP, _EFFORTS_SPAN, _HEADER = 0, 1, 2, 3, slice(4, 6), 6
 _LOAD = slice(_HEADER, _HEADER + LOAD.size)
 _NO_LOAD = slice(_LOAD.stop, _LOAD.stop + LOAD.size)
 _OUTPUTS_START = _NO_LOAD.stop
@@ -38,12 +41,20 @@ def efforts_kernel(
     names: Sequence[str] | None = None,
     friction_velocity: float = 0.0,
     strict: bool = True,
+    cross_singularities: bool = False,
 ) -> Kernel:
     """Return the kernel of `trace_efforts` for these coordinates, by default the robot's own."""
     coordinates = drivable_coordinates(robot, names)
     smoothing = checked_friction_velocity(friction_velocity)
     strict = strict or len(coordinates.names) == robot.freedoms.driven
-    return kernel_for(trace_efforts, robot, coordinates, friction_velocity=smoothing, strict=strict)
+    return kernel_for(
+        trace_efforts,
+        robot,
+        coordinates,
+        friction_velocity=smoothing,
+        strict=strict,
+        cross_singularities=bool(cross_singularities),
+    )
 
 
 class Feedforward:
@@ -55,7 +66,8 @@ class Feedforward:
 
     `coordinates` replaces the robot's own, and may name pose coordinates of the task link and
     joints. With a `friction_velocity`, Coulomb friction follows tanh(v / friction_velocity), not
-    sign(v).
+    sign(v). A motion through a type II singularity is refused, unless `cross_singularities`.
+    Redundant actuators get the efforts of least norm within their limits, if there are any.
     """
 
     def __init__(
@@ -64,18 +76,22 @@ class Feedforward:
         *,
         coordinates: Sequence[str] | None = None,
         friction_velocity: float = 0.0,
+        cross_singularities: bool = False,
     ) -> None:
         self.robot = robot
-        self._kernel = kernel = efforts_kernel(robot, coordinates, friction_velocity)
+        names = None if coordinates is None else as_names(coordinates)
+        self._options = names, friction_velocity, True, cross_singularities
+        self._load_kernel()
         robot.issue_warnings()
-        self._width, self._actuator_count = len(kernel.coordinates.names), len(robot.actuators)
-        outputs = kernel.outputs.pack(actuator_positions=robot.home[robot.mechanism.actuated])
-        header = kernel.address, self._width, _OUTPUTS_START + len(outputs)
-        words = np.append(header, kernel.outputs.spans("efforts")).view(np.float64)
-        self._use_memory(
-            np.concatenate([words, LOAD.pack(), LOAD.pack(), outputs, kernel.new_state()])
-        )
-        self._one_cycle = only_for(_one_cycle, *[types.float64[::1]] * 5, types.boolean)
+
+    def __getstate__(self) -> tuple[object, ...]:
+        """Leave out the machine code, which may not suit the machine that unpickles."""
+        return self.robot, self._options, self._outputs, self._state
+
+    def __setstate__(self, pickled: tuple[Any, ...]) -> None:
+        self.robot, self._options, outputs, state = pickled
+        self._load_kernel()
+        self._outputs[:], self._state[:] = outputs, state
 
     def __copy__(self) -> "Feedforward":
         """Return an independent object that continues from the same cycle, with the same code."""
@@ -183,9 +199,26 @@ class Feedforward:
         """The actuators' accelerations in the last cycle."""
         return self._outputs[self._kernel.outputs["actuator_accelerations"]].copy()
 
+    def _load_kernel(self) -> None:
+        robot = self.robot
+        self._kernel = kernel = efforts_kernel(robot, *self._options)
+        self._width, self._actuator_count = len(kernel.coordinates.names), len(robot.actuators)
+        outputs = kernel.outputs.pack(actuator_positions=robot.home[robot.mechanism.actuated])
+        parts = [LOAD.pack(), LOAD.pack(), outputs, kernel.new_state()]
+        start = _OUTPUTS_START + len(outputs)
+        header = kernel.address, self._width, start, start + len(parts[-1])
+        words = np.append(header, kernel.outputs.spans("efforts")).view(np.float64)
+        cycle = _one_cycle
+        if (workspace := kernel.new_redistribution()) is not None:
+            cycle, parts = _one_redundant_cycle, [*parts, workspace]
+        self._use_memory(np.concatenate([words, *parts]))
+        self._one_cycle = only_for(cycle, *[types.float64[::1]] * 5, types.boolean)
+
     def _use_memory(self, memory: Floats) -> None:
         self._memory, self._load = memory, memory[_LOAD]
-        self._outputs, self._state = np.split(memory[_OUTPUTS_START:], [self._kernel.outputs.size])
+        ends = memory[_STATE_START : _STATE_STOP + 1].view(np.int64)
+        _, self._outputs, self._state, rest = np.split(memory, [_OUTPUTS_START, *ends])
+        self._redistribution = rest if len(rest) else None
 
     def _convert_and_retry(
         self, x: ArrayLike, v: ArrayLike, a: ArrayLike, out: Floats, is_loaded: bool
@@ -203,7 +236,9 @@ class Feedforward:
     def _follow(self, ports: Sequence[str], *motion: Any) -> dict[str, Floats]:
         set_points = as_set_points(self._width, *motion)
         state, last = self._state.copy(), self._outputs.copy()
-        outputs, row, status = self._kernel.along(state, *set_points, only=ports, last=last)
+        outputs, row, status = self._kernel.along(
+            state, *set_points, only=ports, last=last, redistribution=self._redistribution
+        )
         if status:
             raise located(self._kernel.error(status, set_points.x[row]), row=row)
         self._state[:], self._outputs[:] = state, last
@@ -215,7 +250,10 @@ def _one_cycle(
     memory: Floats, x: Floats, v: Floats, a: Floats, out: Floats, is_loaded: bool
 ) -> int:
     header = memory[:_HEADER].view(np.int64)
-    outputs, state = memory[_OUTPUTS_START : header[_STATE_START]], memory[header[_STATE_START] :]
+    outputs, state = (
+        memory[_OUTPUTS_START : header[_STATE_START]],
+        memory[header[_STATE_START] : header[_STATE_STOP]],
+    )
     efforts = port(outputs, header[_EFFORTS_SPAN])
     if not (len(x) == len(v) == len(a) == header[_WIDTH] and len(out) == len(efforts)):
         return _MISSHAPEN
@@ -223,4 +261,17 @@ def _one_cycle(
     status = run_cycle(header[_ADDRESS], state, x, v, a, load, outputs)
     if status == SUCCESS:
         copy_into(out, efforts)
+    return status
+
+
+@jit
+def _one_redundant_cycle(
+    memory: Floats, x: Floats, v: Floats, a: Floats, out: Floats, is_loaded: bool
+) -> int:
+    """This is a function of its own, so that other robots need not compile it."""
+    status = _one_cycle(memory, x, v, a, out, is_loaded)
+    if status == SUCCESS:
+        header, outputs = memory[:_HEADER].view(np.int64), memory[_OUTPUTS_START:]
+        redistribute_outputs(outputs, memory[header[_STATE_STOP] :])
+        copy_into(out, port(outputs, header[_EFFORTS_SPAN]))
     return status

@@ -55,11 +55,15 @@ class Reactions:
         *,
         coordinates: Sequence[str] | None = None,
         friction_velocity: float = 0.0,
+        cross_singularities: bool = False,
         local: bool = False,
     ) -> None:
         self.robot, self._friction_velocity = robot, friction_velocity
         self._feedforward = Feedforward(
-            robot, coordinates=coordinates, friction_velocity=friction_velocity
+            robot,
+            coordinates=coordinates,
+            friction_velocity=friction_velocity,
+            cross_singularities=cross_singularities,
         )
         self._kernel = JointSolver(robot, self.coordinates, strict=False).kernel
         self._state = self._kernel.new_state()

@@ -68,9 +68,12 @@ class TaskSpace:
         *,
         coordinates: Sequence[str] | None = None,
         friction_velocity: float = 0.0,
+        cross_singularities: bool = False,
     ) -> None:
         self.robot = robot
-        self._kernel = kernel = _forces_kernel(robot, coordinates, friction_velocity)
+        self._kernel = kernel = _forces_kernel(
+            robot, coordinates, friction_velocity, cross_singularities
+        )
         self._read_terms = _terms_reader(kernel)
         robot.issue_warnings()
         self._states, self._load = np.array([kernel.new_state()] * 2), LOAD.pack()
@@ -141,7 +144,7 @@ def terms_at_rest(
 
     Each row is reached from the earlier row in `parents`, or from home if that is −1.
     """
-    kernel, width = _forces_kernel(robot, names, 0.0), len(names)
+    kernel, width = _forces_kernel(robot, names, 0.0, False), len(names)
     inputs = kernel.inputs.pack((1,), body_weights=1.0, joint_weights=1.0)
     load, point = LOAD.pack(payload=payload.parameters), np.zeros((POINT_ROWS, width))
     point[SCALE] = kernel.coordinates.scale
@@ -155,7 +158,9 @@ def terms_at_rest(
     return _terms_reader(kernel)(tables[:, 0])
 
 
-def _forces_kernel(robot: Robot, names: Sequence[str] | None, friction_velocity: float) -> Kernel:
+def _forces_kernel(
+    robot: Robot, names: Sequence[str] | None, friction_velocity: float, cross_singularities: bool
+) -> Kernel:
     coordinates, driven = drivable_coordinates(robot, names), robot.freedoms.driven
     if (count := len(coordinates.names)) > driven:
         raise DescriptionError(
@@ -164,7 +169,13 @@ def _forces_kernel(robot: Robot, names: Sequence[str] | None, friction_velocity:
             f"{driven} as coordinates"
         )
     smoothing = checked_friction_velocity(friction_velocity)
-    return kernel_for(trace_forces, robot, coordinates, friction_velocity=smoothing)
+    return kernel_for(
+        trace_forces,
+        robot,
+        coordinates,
+        friction_velocity=smoothing,
+        cross_singularities=bool(cross_singularities),
+    )
 
 
 def _limbs_and_inputs(kernel: Kernel) -> tuple[list[str], Floats]:

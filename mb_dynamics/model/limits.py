@@ -28,6 +28,18 @@ def overshoot(value: Any, lower: Any, upper: Any) -> Any:
     return np.maximum(value - upper, lower - value) - _TOLERANCE * np.minimum(1 + abs(value), 1e4)
 
 
+@inner
+def half_range(lower: float, upper: float) -> float:
+    """Return the effort that counts as 100 %. A range that is open at one end gets 1."""
+    return (upper - lower) / 2 if upper - lower < inf else 1.0
+
+
+@inner
+def effort_usage(effort: float, lower: float, upper: float) -> float:
+    """Return 0 in the middle of the range, and 1 at either limit."""
+    return max(1 + max(effort - upper, lower - effort) / half_range(lower, upper), 0.0)
+
+
 class Violation(NamedTuple):
     joint: str
     #: One of `KINDS`.
@@ -79,8 +91,10 @@ class JointLimits:
 
     def usage(self, demand: Floats) -> tuple[Floats, Floats]:
         """Return the fraction of each velocity limit, and of each effort limit, that a row uses."""
-        _, velocities, efforts = np.abs(np.nan_to_num(demand)).swapaxes(0, 1)
-        return velocities / self.velocity, efforts / self.effort
+        _, velocities, efforts = np.nan_to_num(demand).swapaxes(0, 1)
+        halves = list(map(half_range, self.min_effort, self.effort))
+        beyond = np.maximum(efforts - self.effort, self.min_effort - efforts)
+        return np.abs(velocities) / self.velocity, np.maximum(1 + beyond / halves, 0.0)
 
     def violations(self, demand: Floats) -> list[Violation]:
         """List each joint's worst violation of each end of its range, and of each other limit."""

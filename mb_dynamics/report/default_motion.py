@@ -139,9 +139,16 @@ def _is_clear(recording: JointHistory, names: list[str]) -> bool:
 
 def _fastest(cycle: Callable[[float], JointHistory], shortest: float, what: str) -> JointHistory:
     """Return the fastest cycle within limits. If there is none, the report shows the violations."""
-    slower = (cycle(float(f"{shortest * factor:.2g}")) for factor in _TIME_FACTORS)
-    feasible = (c for c in slower if np.max(c.robot.joint_limits.usage(c.demand)) <= _MAX_USAGE)
-    recording = next(feasible, None) or cycle(float(f"{shortest:.2g}"))
+    best: JointHistory | None = None
+    for factor in _TIME_FACTORS:
+        recording = cycle(float(f"{shortest * factor:.2g}"))
+        limits = recording.robot.joint_limits
+        if np.max(limits.usage(recording.demand)) <= _MAX_USAGE:
+            break
+        # A redundant actuator may stay at its limit, however slow the cycle is.
+        best = best or (None if limits.violations(recording.demand) else recording)
+    else:
+        recording = best or cycle(float(f"{shortest:.2g}"))
     origin = f"No motion was given, so a default is shown: {what}, in {recording.duration:g} s."
     return replace(recording, origin=origin)
 

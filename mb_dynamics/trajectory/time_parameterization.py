@@ -20,10 +20,11 @@ _BISECTIONS = 45
 
 
 class PathProblem(NamedTuple):
-    limits: Floats  # (actuators,) on the efforts
     steps: Floats  # (samples,) in s, to the next sample
     speeds: Floats  # (samples,) ṡ
-    inertia: Floats  # (samples, actuators), as are the other coefficients of the efforts
+    lower: Floats  # (samples, efforts), as are the other bound and the coefficients
+    upper: Floats
+    inertia: Floats
     quadratic: Floats
     linear: Floats
     constant: Floats
@@ -71,18 +72,19 @@ def _is_feasible(problem: PathProblem, sample: int, speed: float) -> bool:
 @inner
 def _acceleration_range(problem: PathProblem, sample: int, speed: float) -> tuple[float, float]:
     """Return the range of s̈ that keeps the limits at both ends of a step, and the next ṡ too."""
-    limits, two_steps = problem.limits, 2 * problem.steps[sample]
+    two_steps = 2 * problem.steps[sample]
     least, most = -(speed**2) / two_steps, (problem.speeds[sample + 1] ** 2 - speed**2) / two_steps
     for end in range(2):
         at = sample + end
-        for actuator in range(len(limits)):
-            quadratic = problem.quadratic[at, actuator]
-            slope = problem.inertia[at, actuator] + end * two_steps * quadratic
-            effort = (quadratic * speed + problem.linear[at, actuator]) * speed
-            effort += problem.constant[at, actuator]
+        for index in range(problem.lower.shape[1]):
+            quadratic = problem.quadratic[at, index]
+            slope = problem.inertia[at, index] + end * two_steps * quadratic
+            effort = (quadratic * speed + problem.linear[at, index]) * speed
+            effort += problem.constant[at, index]
+            down, up = problem.lower[at, index] - effort, problem.upper[at, index] - effort
             if slope != 0:
-                middle, radius = -effort / slope, limits[actuator] / abs(slope)
-                least, most = max(least, middle - radius), min(most, middle + radius)
-            elif abs(effort) > limits[actuator]:
+                first, second = down / slope, up / slope
+                least, most = max(least, min(first, second)), min(most, max(first, second))
+            elif not down <= 0 <= up:
                 least = inf
     return least, most

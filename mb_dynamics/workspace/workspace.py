@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, listing
+from mb_dynamics.dynamics.effort_facets import effort_facets, facet_count
 from mb_dynamics.dynamics.task_space import terms_at_rest
 from mb_dynamics.kinematics.batch import Configurations, Result, in_chunks, matvec
 from mb_dynamics.kinematics.joint_motion import JointSolver
@@ -20,6 +21,8 @@ from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.solver.independent import independent_coordinates
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.workspace.flood_fill import HOME, FloodFill, GridSearch
+
+_CHUNK_SIZE = 2_000_000
 
 
 class Workspace:
@@ -98,15 +101,12 @@ class Workspace:
 
         The angles do not accelerate. If all coordinates are angles, it is theirs, in rad/s².
         """
-        margin, inertias = self._efforts
-        moved = inertias[:, :, self._is_length] if self._is_length.any() else inertias
-        return self._map(_max_acceleration(margin, np.linalg.norm(moved, axis=2)))
+        return self._map(self._accelerations[:, 0])
 
     @cached_property
     def axis_accelerations(self) -> Floats:
         """The same for each coordinate alone, in both directions, along the last axis."""
-        margin, inertias = self._efforts
-        return self._map(_max_acceleration(margin[:, :, None], np.abs(inertias)))
+        return self._map(self._accelerations[:, 1:])
 
     def _map(self, values: Floats) -> Floats:
         """Scatter one value per reached point onto the grid."""
@@ -126,21 +126,40 @@ class Workspace:
         )
 
     @cached_property
-    def _efforts(self) -> tuple[Floats, Floats]:
-        """Each actuator's effort margin at rest, and its effort per unit acceleration."""
+    def _accelerations(self) -> Floats:
+        """For each reached point, the acceleration in every direction and then along each axis."""
         robot, (cells, parents, _) = self.robot, self._reached
         rows = np.full(self.reachable.size + 1, HOME)
         rows[cells] = np.arange(len(cells))
         x = self.x.reshape(-1, len(self.coordinates))[cells]
         terms = terms_at_rest(robot, self.coordinates, x, rows[parents], self._payload)
-        static, inertias = matvec(terms.distribution, terms.bias), terms.distribution @ terms.mass
-        margin = robot.joint_limits.effort[: len(robot.actuators)] - np.abs(static)
+        arrays = (
+            np.nan_to_num(each) for each in (terms.J_IK, terms.distribution, terms.mass, terms.bias)
+        )
+        chunks = 1 + len(x) * facet_count(robot) * len(robot.joints) // _CHUNK_SIZE
+        parts = zip(
+            *(np.array_split(each, chunks) for each in (*arrays, self._loop_map)), strict=True
+        )
+        found = np.concatenate([self._accelerations_at(*part) for part in parts])
+        return np.where(np.isnan(terms.bias[:, :1]), 0.0, found)
+
+    def _accelerations_at(
+        self, jacobian: Floats, distribution: Floats, mass: Floats, bias: Floats, loop_map: Floats
+    ) -> Floats:
+        facets = effort_facets(self.robot, jacobian)
+        normals = facets.normals @ distribution
+        static, inertias = matvec(normals, bias), normals @ mass
+        margin = np.minimum(facets.upper - static, static - facets.lower)
         if (friction := self._screws.system.tree.friction).any():
-            # The worst case: the dry friction of all joints opposes each actuator at once.
-            jacobians = self._loop_map[:, robot.mechanism.actuated]
-            margin -= friction @ np.abs(self._loop_map @ np.linalg.pinv(jacobians))
-            margin[~jacobians.any(axis=(1, 2))] = 0.0
-        return margin, inertias
+            # The worst case: the dry friction of all joints opposes the actuators at once.
+            margin -= friction @ np.abs(loop_map @ normals.swapaxes(1, 2))
+            margin[~loop_map.any(axis=(1, 2))] = 0.0
+        moved = inertias[:, :, self._is_length] if self._is_length.any() else inertias
+        costs = np.dstack([np.linalg.norm(moved, axis=2), np.abs(inertias)])
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(
+                np.where(margin[:, :, None] > 0, margin[:, :, None] / costs, 0.0).min(axis=1)
+            )
 
 
 def _grid_coordinates(robot: Robot, given: Sequence[str] | None) -> list[str]:
@@ -151,9 +170,3 @@ def _grid_coordinates(robot: Robot, given: Sequence[str] | None) -> list[str]:
             f"only {robot.freedoms.driven} degrees of freedom"
         )
     return independent_coordinates(robot, names)
-
-
-def _max_acceleration(margin: Floats, costs: Floats) -> Floats:
-    """Return min(margin / cost) over the actuators (axis 1); 0 if one cannot hold the robot."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(np.where(margin > 0, margin / costs, 0.0).min(axis=1))

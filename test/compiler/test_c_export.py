@@ -10,6 +10,7 @@ from mb_dynamics.cli.main import main
 from mb_dynamics.compiler.signature import Status
 from support import DATA, assert_same_efforts, columns, robot_named, sway, table
 from support.families import four_bar, random_design
+from support.five_bar import FIVE_BAR
 from support.snippets import pendulum
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
@@ -83,6 +84,18 @@ def test_c_agrees_on_surplus_coordinates(tmp_path):
         turns, turns, turns
     )
     Exported(robot, tmp_path).assert_follows(mb.Feedforward(robot), joints)
+
+
+def test_c_agrees_on_cables_that_only_pull(tmp_path):
+    robot, random = mb.load(DATA / "cases/cables.urdf"), np.random.default_rng(0)
+    motion = random.uniform(-1, 1, (3, 200, 2)) * [[[0.6]], [[1]], [[150]]]
+    Exported(robot, tmp_path).assert_follows(mb.Feedforward(robot), motion)
+
+
+def test_c_refuses_to_pass_a_type_2_singularity(tmp_path):
+    exported, still = Exported(FIVE_BAR.robot, tmp_path), np.zeros(2)
+    assert exported([0, 0.25], still, still) == Status.SUCCESS
+    assert exported([0, 0.2], still, still) == Status.NOT_HELD
 
 
 def test_a_failure_is_a_code_and_changes_nothing(tmp_path):

@@ -27,8 +27,11 @@ from support.designs import Design, X, Y, Z
 from support.families import delta, four_bar
 
 KERNELS = {
-    "efforts": (trace_efforts, {"friction_velocity": 0.0, "strict": True}),
-    "forces": (trace_forces, {"friction_velocity": 0.0}),
+    "efforts": (
+        trace_efforts,
+        {"friction_velocity": 0.0, "strict": True, "cross_singularities": False},
+    ),
+    "forces": (trace_forces, {"friction_velocity": 0.0, "cross_singularities": False}),
     "forward": (trace_forward_dynamics, {}),
     "joints": (trace_joint_motion, {"strict": True}),
 }

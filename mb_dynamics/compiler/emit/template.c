@@ -12,7 +12,7 @@
 #error "Compile this file without -ffast-math, which would remove its checks for NaN."
 #endif
 
-/* One cycle for a set-point near the last. It stores nothing unless it succeeds. */
+${redistribution}/* One cycle for a set-point near the last. It stores nothing unless it succeeds. */
 static int ${name}_near(double *state, const double *x, const double *v, const double *a,
     const double *inputs, double *outputs, double is_final)
 {
@@ -39,15 +39,18 @@ static int ${name}_walk(double *state, const double *target, const double *load,
         for (int i = 0; i < ${name}_COORDINATES; ++i) {
             waypoint[i] = arrives ? target[i] : state[i] + (target[i] - state[i]) / distance * stride;
         }
-        if (${name}_near(state, waypoint, waypoint, waypoint, load, result, 0.0) == ${name}_SUCCESS) {
-            if (arrives) return 1;
+        const int status = ${name}_near(state, waypoint, waypoint, waypoint, load, result, 0.0);
+        if (status == ${name}_SUCCESS) {
+            if (arrives) return status;
             stride *= 2.0;
         } else {
             stride = 0.5 * fmin(stride, distance);
-            if (stride <= $shortest_step * (1.0 + farthest)) return 0;
+            if (stride <= $shortest_step * (1.0 + farthest)) {
+                return status == ${name}_NOT_HELD ? status : ${name}_NOT_REACHED;
+            }
         }
     }
-    return 0;
+    return ${name}_NOT_REACHED;
 }
 
 /* Walks straight from the last set-point or, if a long way is blocked, by way of home. */
@@ -58,17 +61,15 @@ static int ${name}_far(${name}_state *state, const double *x, const double *v, c
         if (!(fabs(x[i]) <= DBL_MAX)) return ${name}_NOT_FINITE;
     }
     ${name}_state trial = *state;
-    if (!${name}_walk(trial.values, x, load, result)) {
-        const double home[] = ${name}_HOME;
-        const double detour = ${name}_distance(state->values, home) + ${name}_distance(home, x);
+    const double home[] = ${name}_HOME;
+    const double detour = ${name}_distance(state->values, home) + ${name}_distance(home, x);
+    int status = ${name}_walk(trial.values, x, load, result);
+    if (status == ${name}_NOT_REACHED && detour <= $longest_detour * ${name}_distance(state->values, x)) {
         trial = *state;
-        if (detour > $longest_detour * ${name}_distance(state->values, x)
-            || !${name}_walk(trial.values, home, load, result)
-            || !${name}_walk(trial.values, x, load, result)) {
-            return ${name}_NOT_REACHED;
-        }
+        status = ${name}_walk(trial.values, home, load, result);
+        if (!status) status = ${name}_walk(trial.values, x, load, result);
     }
-    const int status = ${name}_near(trial.values, x, v, a, load, result, 1.0);
+    if (!status) status = ${name}_near(trial.values, x, v, a, load, result, 1.0);
     if (status == ${name}_SUCCESS) *state = trial;
     return status;
 }
@@ -96,9 +97,11 @@ int ${name}_efforts(${name}_state *state, const double *x, const double *v, cons
         }
     }
     int status = ${name}_near(state->values, x, v, a, loads, rows, 1.0);
-    if (status == ${name}_NOT_REACHED) status = ${name}_far(state, x, v, a, loads, rows);
+    if (status == ${name}_NOT_REACHED || status == ${name}_NOT_HELD) {
+        status = ${name}_far(state, x, v, a, loads, rows);
+    }
     if (status != ${name}_SUCCESS) return status;
-    for (int i = 0; i < ${name}_ACTUATORS; ++i) {
+${redistribute}    for (int i = 0; i < ${name}_ACTUATORS; ++i) {
         result->position[i] = rows[$actuator_positions + i];
         result->velocity[i] = rows[$actuator_velocities + i];
         result->effort[i] = rows[$efforts + i];

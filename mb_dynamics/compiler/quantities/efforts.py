@@ -1,5 +1,7 @@
 """Inverse dynamics: loop closure, RNEA on the tree, and virtual work for the actuators."""
 
+import numpy as np
+
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.symbolic.actuation import Actuation
 from mb_dynamics.compiler.symbolic.dynamics import Dynamics
@@ -14,7 +16,11 @@ ACTUATOR_PORTS = ("actuator_positions", "actuator_velocities", "actuator_acceler
 
 
 def trace_efforts(
-    robot: Robot, coordinates: Coordinates, friction_velocity: float, strict: bool
+    robot: Robot,
+    coordinates: Coordinates,
+    friction_velocity: float,
+    strict: bool,
+    cross_singularities: bool,
 ) -> Program:
     """Trace the efforts. Unless `strict`, redundant coordinates are fitted where they disagree."""
     motion = Motion(robot, coordinates)
@@ -28,7 +34,7 @@ def trace_efforts(
     for segment in motion.segments.outward:
         own = dynamics.rotor_effort(segment) + dynamics.friction_effort(segment)
         tree_efforts[segment] += own + dynamics.spring_effort(segment)
-    actuation = Actuation(motion)
+    actuation = Actuation(motion, cross_singularities)
     efforts = actuation.efforts_for(actuation.forces_of(tree_efforts))
 
     program.checks.append(actuation.held)
@@ -42,4 +48,7 @@ def trace_efforts(
         program.output(name, motion.of_joints(robot.actuators, values))
     program.output("margin", actuation.margin)
     program.output("iterations", motion.graph.symbol("iterations", None, 1.0))
+    if len(robot.actuators) > robot.freedoms.driven:
+        columns = [motion.of_joints(robot.actuators, column) for column in actuation.columns]
+        program.output("jacobian_transposed", np.array(columns))
     return program

@@ -17,7 +17,9 @@ from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 
 
-def trace_forces(robot: Robot, coordinates: Coordinates, friction_velocity: float) -> Program:
+def trace_forces(
+    robot: Robot, coordinates: Coordinates, friction_velocity: float, cross_singularities: bool
+) -> Program:
     """total = inertial + gravity + friction + spring − load = jacobianᵀ efforts
 
     To get one limb's part, the input `body_weights` scales the body that each joint carries, and
@@ -25,7 +27,10 @@ def trace_forces(robot: Robot, coordinates: Coordinates, friction_velocity: floa
     """
     motion = Motion(robot, coordinates)
     program, graph, symbols = motion.program, motion.graph, motion.set_point.positions
-    dynamics, actuation = Dynamics(motion, friction_velocity), Actuation(motion)
+    dynamics, actuation = (
+        Dynamics(motion, friction_velocity),
+        Actuation(motion, cross_singularities),
+    )
     dynamics.take_load()
 
     def on_coordinates(efforts: Mapping[Segment, Expr]) -> Exprs:
@@ -44,9 +49,8 @@ def trace_forces(robot: Robot, coordinates: Coordinates, friction_velocity: floa
     program.checks += [actuation.held, Check(Status.OVERFLOW, bounded)]
 
     unloaded: list[Sparse] = [{} for _ in motion.structure.limbs]
-    rows = actuation.jacobian.items()
     for name, columns in {
-        "jacobian": [{s: row.get(x, graph.zero) for s, row in rows} for x in symbols],
+        "jacobian": actuation.columns,
         "distribution": [actuation.efforts_for([{x: graph.one}, *unloaded]) for x in symbols],
     }.items():
         program.output(name, np.array([motion.of_joints(robot.actuators, c) for c in columns]).T)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.structure.blocks import Block
 from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN
@@ -14,6 +16,8 @@ from mb_dynamics.compiler.symbolic.segments import Segment
 
 # Added to the diagonal of JᵀJ, so that the margin also falls when a whole column vanishes.
 _REGULARIZATION = 1e-3
+# Bounds on one step, for |ΔJ J⁺| and for |Δx|² / σ. A negligible step meets both.
+_GREATEST_CHANGE, _GREATEST_BEND, _NEGLIGIBLE_STEP = 0.5, 0.25, 1e-9
 
 
 class Actuation:
@@ -22,7 +26,7 @@ class Actuation:
     J maps the coordinates' velocities to the actuators', and Q is the generalized force.
     """
 
-    def __init__(self, motion: Motion) -> None:
+    def __init__(self, motion: Motion, cross_singularities: bool) -> None:
         graph, structure = motion.graph, motion.structure
         self._graph, self._closure, self._blocks = graph, motion.closure, structure.blocks
         system, set_point = motion.system, motion.set_point
@@ -30,21 +34,25 @@ class Actuation:
         symbols = [*self._closure.loop_map, *coordinates]
         derivatives = gradients([segment.travel for segment in segments], symbols)
         self._gradients = dict(zip(segments, derivatives, strict=True))
-        self.jacobian = {
+        jacobian = {
             segment: self._closure.by_coordinates(gradient)
             for segment, gradient in self._gradients.items()
             if segment.joints[0] in system.mechanism.actuated
         }
+        #: The columns of J.
+        self.columns = [
+            {s: row.get(x, graph.zero) for s, row in jacobian.items()} for x in coordinates
+        ]
 
         # Dimensionless rows are better conditioned, but would change which efforts have least norm.
         scales = system.joint_scale[system.mechanism.actuated]
         is_redundant = len(scales) > len(coordinates) - len(set_point.slacks)
         self._weights = {
             s: 1 / float(scales.min() if is_redundant else system.joint_scale[s.joints[0]])
-            for s in self.jacobian
+            for s in jacobian
         }
         self._rows = {
-            segment: {x: entry * weight for x, entry in self.jacobian[segment].items()}
+            segment: {x: entry * weight for x, entry in jacobian[segment].items()}
             for segment, weight in self._weights.items()
         }
         trunk_rows, *limb_rows = (
@@ -60,6 +68,12 @@ class Actuation:
             for x, s in zip(coordinates, set_point.scales, strict=True)
         )
         self.held = Check(Status.NOT_HELD, [AtMost(graph.constant(LEAST_MARGIN**2), pivot)])
+        # If the actuators are coordinates, the closure refuses their singularities already.
+        is_implicit = not set(system.mechanism.actuated) <= set(structure.recut.coordinates)
+        if is_implicit and not cross_singularities:
+            self.held = Check(
+                Status.NOT_HELD, self.held.conditions + self._no_crossing(motion), True
+            )
         #: The distance from a type II singularity, or the closure's margin if that is less.
         self.margin = graph.apply("sqrt", graph.least([pivot, self._closure.squared_margin()]))
 
@@ -77,3 +91,29 @@ class Actuation:
             * self._weights[segment]
             for segment, row in self._rows.items()
         }
+
+    def _no_crossing(self, motion: Motion) -> list[AtMost]:
+        """Require that J has kept its full rank since the last call.
+
+        If |ΔJ J⁺| < 1, every matrix between the last J and this one has full rank. Unlike the sign
+        of det J, this also sees two singularities at once, and holds with redundant actuators. J
+        leaves that line only by the square of the step, so that must be small beside σ_min.
+        """
+        program, graph, set_point = motion.program, self._graph, motion.set_point
+        step, conditions = self._closure.squared_step(), []
+        bound = _GREATEST_CHANGE**2 / len(motion.system.mechanism.actuated)
+        for row in self._rows.values():
+            change: Sparse = {}
+            for x, entry in row.items():
+                if not entry.is_constant:
+                    last = program.remembered(np.zeros(entry.node.lanes), 1.0)
+                    program.remember(last, entry)
+                    change[x] = entry - last
+            if change:
+                squared = self._equations.inverse_form(change)
+                least = graph.least([squared, step * (bound / _NEGLIGIBLE_STEP**2)])
+                conditions.append(AtMost(least, graph.constant(bound)))
+        columns = zip(set_point.positions, set_point.scales, strict=True)
+        squared_sigma = graph.least(self._equations.pivots[x] * s**2 for x, s in columns)
+        bend = [AtMost(step * step, _GREATEST_BEND**2 * squared_sigma)]
+        return conditions and conditions + bend

@@ -89,6 +89,13 @@ class Closure:
         ]
         return self._graph.least(lanes or [self._graph.one])
 
+    def squared_step(self) -> Expr:
+        """Return how far the coordinates that take part in loops have moved since the last call."""
+        set_point, zero = self._set_point, self._graph.zero
+        involved = {x for rows in self._gradients for row in rows for x in row}
+        steps = zip(set_point.positions, set_point.last, strict=True)
+        return set_point.squared_norm([x - x0 if x in involved else zero for x, x0 in steps])
+
     def _find_loop_map(self) -> dict[Expr, Sparse]:
         loop_map: dict[Expr, Sparse] = {variable.symbol: {} for variable in self._variables}
         for x in self._set_point.positions:
@@ -148,10 +155,7 @@ class Closure:
 
     def _same_branch(self, moved: dict[Block, Expr]) -> list[AtMost]:
         """Require a regular pose, so near the last that no singularity can lie between them."""
-        graph, set_point, trunk = self._graph, self._set_point, self._blocks[0]
-        involved = {x for rows in self._gradients for row in rows for x in row}
-        steps = zip(set_point.positions, set_point.last, strict=True)
-        step = set_point.squared_norm([x - x0 if x in involved else graph.zero for x, x0 in steps])
+        graph, trunk, step = self._graph, self._blocks[0], self.squared_step()
         conditions = []
         for block, squared_margin in self._squared_margins.items():
             if block is trunk:

@@ -80,6 +80,15 @@ class NormalEquations:
                     solution[unknown] -= multiplier * solution[other]
         return solution
 
+    def inverse_form(self, row: Sparse) -> Expr:
+        """Return rᵀ (JᵀJ)⁻¹ r in each lane, for a row over the trunk's unknowns."""
+        total, row = self._graph.zero, dict(row)
+        for unknown, inverse, multipliers in self._steps[0]:
+            value = row.pop(unknown, self._graph.zero)
+            accumulate(row, multipliers, -value)
+            total += value * value * inverse
+        return total
+
     def _gather(self, total: Sparse, part: Part, entries: Sparse) -> None:
         """Add a part's entries to `total`, summed over its lanes where the unknown is shared."""
         for unknown, entry in entries.items():

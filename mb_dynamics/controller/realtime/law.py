@@ -1,6 +1,6 @@
 """The control law: PD feedback with model feedforward and saturation, and the final command."""
 
-from mb_dynamics.controller.model import EFFORT, clip, saturate
+from mb_dynamics.controller.model import EFFORT, clip, saturate, share_efforts
 from mb_dynamics.controller.modes import Mode
 from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.observer import record_command, solve_estimate, tracking_error
@@ -34,25 +34,36 @@ def command(controller: Controller) -> None:
     elif space < 0:
         source, space = controller.reference.memory, controller.reference.active.space
 
+    efforts, withheld = output.command[OUTPUT_EFFORT], output.withheld
     for actuator, tuning in enumerate(controller.tunings):
-        estimate, axis = controller.observer.estimates[actuator], controller.observer.axes[actuator]
-        model = source.outputs[space, EFFORT, actuator]
-        unsaturated = (
+        estimate, model = (
+            controller.observer.estimates[actuator],
+            source.outputs[space, EFFORT, actuator],
+        )
+        wanted = (
             settings.feedforward_scale * model
             + tuning.kp * tracking_error(controller, actuator)
             + tuning.kd * (output.reference[VELOCITY, actuator] - estimate.velocity)
         )
         # Feedback may always supply or cancel the model's effort. Only the excess is limited.
-        effort = clip(unsaturated, min(model, 0.0), max(model, 0.0), tuning.max_feedback)
-        effort = saturate(effort, checker.model.bounds[actuator])
-        if effort != unsaturated:
+        efforts[actuator] = clip(wanted, min(model, 0.0), max(model, 0.0), tuning.max_feedback)
+        withheld[actuator] = wanted - efforts[actuator]
+    share_efforts(checker.model, source.outputs[space], efforts, 1.0)
+    for actuator, axis in enumerate(controller.observer.axes):
+        unsaturated = efforts[actuator] + withheld[actuator]
+        efforts[actuator] = saturate(efforts[actuator], checker.model.bounds[actuator])
+        if efforts[actuator] != unsaturated:
             diagnose(
-                controller.diagnostics[CLIPPED], Problem.CLIPPED, now, actuator, unsaturated, effort
+                controller.diagnostics[CLIPPED],
+                Problem.CLIPPED,
+                now,
+                actuator,
+                unsaturated,
+                efforts[actuator],
             )
             axis.saturated_for += settings.period
         else:
             axis.saturated_for = max(axis.saturated_for - settings.period // 2, 0)
-        output.command[OUTPUT_EFFORT, actuator] = effort
     command_positions(controller, is_floating(controller))
     copy_into(output.command[VELOCITY], output.reference[VELOCITY])
     output.flags.efforts = output.flags.motion = output.flags.has_commanded = True

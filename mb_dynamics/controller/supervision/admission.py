@@ -180,7 +180,9 @@ class Admission:
             advice = "; no slower timing of these points was found to pass"
             # Velocities scale as 1 / duration, and inertial efforts as 1 / duration².
             power = 1.0 if violation.problem == Problem.VELOCITY_LIMIT else 0.5
-            factor = _STRETCH_MARGIN * abs(violation.value / violation.limit) ** power
+            ratio = abs(violation.value / violation.limit) if violation.limit else 0.0
+            # A min_effort says nothing of the factor.
+            factor = _STRETCH_MARGIN * (ratio if ratio > 1 else 2.0) ** power
             duration = _rounded_up(factor * slower.times[-1])
             if not 0 < duration < _MAX_DURATION:
                 break

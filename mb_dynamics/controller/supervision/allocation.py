@@ -89,7 +89,11 @@ def new_controller(
         ),
         diagnostics=records(Diagnostic, state.DIAGNOSTIC_KINDS),
         output=state.Output(
-            record(state.OutputFlags), np.zeros((3, count)), np.zeros((3, count)), np.zeros(count)
+            record(state.OutputFlags),
+            np.zeros((3, count)),
+            np.zeros((3, count)),
+            np.zeros(count),
+            np.zeros(count),
         ),
     )
 
@@ -143,12 +147,20 @@ def _model(robot: Robot, kernels: Kernels) -> Model:
         space.address, space.state_size = kernel.address, len(kernel.new_state())
         space.width = joint_space.width = len(kernel.coordinates.names)
         space.is_actuators = list(kernel.coordinates.names) == robot.actuators
+        if "jacobian_transposed" in kernel.outputs.shapes:
+            space.jacobian = kernel.outputs["jacobian_transposed"].start
         if passive.kernel:
             joint_space.address, joint_space.state_size = passive.kernel.address, len(passive.state)
             joint_outputs = passive.kernel.outputs
-    width, count, outputs = len(robot.coordinates), len(robot.actuators), kernel.outputs
+    # No space has more coordinates than the actuators', so its ports and workspace serve both.
+    widest = kernels.efforts[ACTUATOR_SPACE]
+    width, count, outputs = len(robot.coordinates), len(robot.actuators), widest.outputs
+    redistribution = widest.new_redistribution()
     limits = robot.joint_limits
-    columns = {name: getattr(limits, name) for name in ("lower", "upper", "velocity", "effort")}
+    columns = {
+        name: getattr(limits, name)
+        for name in ("lower", "upper", "velocity", "min_effort", "effort")
+    }
     bounds = records(JointBounds, len(limits.joints), joint=limits.joints, **columns)
     return Model(
         spaces,
@@ -167,6 +179,7 @@ def _model(robot: Robot, kernels: Kernels) -> Model:
         normal=np.zeros((width, width + 1)),
         inertia=np.zeros((count + 1, count)),
         inertia_normal=np.zeros((count, count + 1)),
+        redistribution=np.empty(0) if redistribution is None else redistribution,
     )
 
 
@@ -174,10 +187,12 @@ def _at_home(robot: Robot, kernels: Kernels) -> KernelMemory:
     points = np.zeros((2, 3, max(len(robot.actuators), len(robot.coordinates))))
     points[ACTUATOR_SPACE, POSITION, : len(robot.actuators)] = robot.home[robot.mechanism.actuated]
     points[TASK_SPACE, POSITION, : len(robot.coordinates)] = robot.home_coordinates
+    count = len(robot.actuators)
+    rows = len(OUTPUT_PORTS) + count * (count > robot.freedoms.driven)
     return KernelMemory(
         _padded([kernel.new_state() for kernel in kernels.efforts]),
         points,
-        np.zeros((2, len(OUTPUT_PORTS), len(robot.actuators))),
+        np.zeros((2, rows, count)),
         _padded([passive.state for passive in kernels.passive]),
     )
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from math import inf
 
 import numpy as np
@@ -60,7 +61,7 @@ class VelocityServo:
     ) -> Floats:
         error = self._velocity_demand(positions, now) - velocities
         unclipped = self._gain * error + self._integral + offset
-        effort: Floats = np.minimum(np.maximum(unclipped, -self._limits), self._limits)
+        effort: Floats = np.minimum(np.maximum(unclipped, self._limits[0]), self._limits[1])
         if (excess := unclipped - effort).any():
             self.saturated += 1
             # Anti-windup: the integral does not push further into the limit.
@@ -136,7 +137,14 @@ class Drives:
         )
         described = [robot.limits[name].effort for name in robot.actuators]
         limits = for_each(robot.actuators, "effort_limit", parameters.effort_limit or described)
-        self._limits, self._zero = np.where(limits > 0, limits, inf), np.zeros_like(limits)
+        upper, self._zero = np.where(limits > 0, limits, inf), np.zeros_like(limits)
+        pairs = zip(robot.actuators, upper, strict=True)
+        #: The least and the greatest effort of each drive.
+        self._limits = (
+            np.array([replace(robot.limits[n], effort=e).effort_range for n, e in pairs])
+            .reshape(-1, 2)
+            .T
+        )
         servo = {"position": PositionServo, "velocity": VelocityServo}.get(self.quantity)
         self.servo = servo(robot, parameters, period, self._limits) if servo else None
         self._clipped = 0
@@ -176,8 +184,9 @@ class Drives:
 
     def command(self, values: Floats, quantity: str = "effort") -> None:
         """Apply these values after the delay. With a servo, efforts are added to its output."""
-        if not self.servo and (np.abs(values) > self._limits).any():
-            values = np.clip(values, -self._limits, self._limits)
+        lower, upper = self._limits
+        if not self.servo and ((values < lower) | (values > upper)).any():
+            values = np.clip(values, lower, upper)
             self._clipped += 1
         self._incoming[quantity] = values
 

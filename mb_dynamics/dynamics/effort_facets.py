@@ -1,0 +1,69 @@
+"""The generalized forces that the actuators can exert within their limits, as inequalities.
+
+These forces Jᵀ u form a zonotope. With n degrees of freedom, each facet is parallel to n − 1 rows
+of J. Its normal is thus a motion y = J w in which those actuators stand still, and the power y · u
+is the same for all efforts u that exert one force. Without redundancy, each y moves one actuator.
+"""
+
+from itertools import combinations
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import DescriptionError
+from mb_dynamics.model.limits import half_range
+from mb_dynamics.solver.robot import Robot
+
+_MOST_FACETS = 4000
+_AT_REST = 1e-9
+
+
+class Facets(NamedTuple):
+    """Some efforts within the limits exert the same force as u if lower ≤ normals u ≤ upper."""
+
+    normals: Floats  # (rows, facets, actuators)
+    lower: Floats  # (rows, facets), as are the next two
+    upper: Floats
+    #: How far these bounds move if every actuator's limits widen by 100 %.
+    half_range: Floats
+
+    def of(self, efforts: Floats) -> Floats:
+        """Return normals u, given u as (…, rows, actuators)."""
+        return np.asarray((self.normals @ efforts[..., None])[..., 0])
+
+    def usage(self, powers: Floats) -> Floats:
+        """Return the least usage of the limits that each facet allows, given `of(efforts)`."""
+        return 1 + np.maximum(powers - self.upper, self.lower - powers) / self.half_range
+
+
+def facet_count(robot: Robot) -> int:
+    count = comb(len(robot.actuators), robot.freedoms.driven - 1)
+    if count > _MOST_FACETS:
+        raise DescriptionError(
+            f"the {len(robot.actuators)} actuators of {robot.name} can share a load in {count} "
+            f"extreme ways, and at most {_MOST_FACETS} are supported; name fewer as actuators"
+        )
+    return count
+
+
+def effort_facets(robot: Robot, jacobians: Floats) -> Facets:
+    """`jacobians` has J for each row, as (rows, actuators, coordinates)."""
+    rows, count, _ = jacobians.shape
+    rank = robot.freedoms.driven
+    if count == rank:
+        normals = np.broadcast_to(np.eye(count), (rows, count, count))
+    else:
+        basis = np.linalg.svd(jacobians, full_matrices=False)[0][:, :, :rank]
+        normals = np.empty((rows, facet_count(robot), count))
+        for facet, resting in enumerate(combinations(range(count), rank - 1)):
+            direction = np.linalg.qr(basis[:, resting].swapaxes(1, 2), "complete")[0][:, :, -1:]
+            normals[:, facet] = (basis @ direction)[:, :, 0]
+        normals[np.abs(normals) < _AT_REST] = 0.0
+    lower, upper = robot.joint_limits.effort_range
+    # An actuator at rest adds nothing, even if it has no limit.
+    least = np.where(normals > 0, lower, np.where(normals < 0, upper, 0.0))
+    most = np.where(normals > 0, upper, np.where(normals < 0, lower, 0.0))
+    halves = np.abs(normals) @ list(map(half_range, lower, upper))
+    return Facets(normals, (normals * least).sum(axis=2), (normals * most).sum(axis=2), halves)

@@ -1,0 +1,102 @@
+"""Evaluates what motions along a path demand of the joints, for `shortest_duration`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mb_dynamics.compiler.kernel import Kernel
+from mb_dynamics.compiler.quantities.efforts import ACTUATOR_PORTS
+from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.errors import DescriptionError, UnreachableError, listing, located
+from mb_dynamics.dynamics.effort_facets import effort_facets
+from mb_dynamics.dynamics.passive_joints import PassiveJoints
+from mb_dynamics.dynamics.set_points import ActuatorMotion
+from mb_dynamics.model.limits import half_range
+from mb_dynamics.trajectory.time_parameterization import UNLIMITED
+
+LIMITS = ("effort", "velocity")
+
+
+class PathDemands:
+    """The path's samples are `x`. Each belongs to one of the given `rows`, and has its load."""
+
+    def __init__(self, kernel: Kernel, loads: Floats, rows: Integers, x: Floats) -> None:
+        self._kernel, self._limits, self._rows, self._x = kernel, kernel.robot.joint_limits, rows, x
+        self._loads = loads[rows] if len(loads) > 1 else loads
+        transposed = np.empty((len(x), 0, len(kernel.robot.actuators)))
+        if "jacobian_transposed" in kernel.outputs.shapes:
+            (transposed,) = self._ports(["jacobian_transposed"], 0 * x, 0 * x)
+        self.facets = effort_facets(kernel.robot, transposed.swapaxes(1, 2))
+
+    def powers(self, v: Floats, a: Floats) -> Floats:
+        """Return what the facets bound. Without redundant actuators, these are the efforts."""
+        return self.facets.of(*self._ports(["efforts"], v, a))
+
+    def usage(self, v: Floats, a: Floats) -> tuple[Floats, Floats]:
+        """Return the efforts, and the fraction used of each limit, as (samples, `LIMITS`, joints).
+
+        No timing helps against a position limit, so a path that violates one is refused.
+        """
+        kernel, x = self._kernel, self._x
+        motion = ActuatorMotion(*self._ports(ACTUATOR_PORTS, v, a, kernel.new_redistribution()))
+        demand = PassiveJoints(kernel.robot, kernel.coordinates.names).demand(x, v, motion)
+        for joint, kind, sample, value, limit in self._limits.violations(demand):
+            if kind == "position":
+                raise self._unreachable(
+                    sample,
+                    f"the position of '{joint}' is {value:.4g}, beyond its limit of {limit:.4g}; "
+                    "change the path, or that <limit>",
+                )
+        velocities, efforts = self._limits.usage(demand)
+        # An actuator at its limit is no bottleneck while others can take over.
+        facets = self.facets.usage(self.facets.of(motion.efforts))
+        for actuator, normals in enumerate(np.moveaxis(self.facets.normals, 2, 0)):
+            efforts[:, actuator] = np.where(normals != 0, facets, 0.0).max(axis=1)
+        return motion.efforts, np.stack([efforts, velocities], axis=1)
+
+    def scaling(self, v: Floats, a: Floats) -> tuple[Floats, Floats]:
+        """At k times the speed, return each sample's greatest k within the velocity limits, and the
+        coefficients of k², k and 1 in the powers."""
+        _, usage = self.usage(v, a)
+        once, twice, thrice = (self.powers(k * v, k * k * a) for k in (1.0, 2.0, 3.0))
+        quadratic = (thrice - 2 * twice + once) / 2
+        linear = twice - once - 3 * quadratic
+        with np.errstate(divide="ignore"):
+            fastest = np.minimum(1 / usage[:, LIMITS.index("velocity")].max(axis=1), UNLIMITED)
+        return fastest, np.array([quadratic, linear, once - quadratic - linear])
+
+    def too_weak(self, sample: int, facet: int, power: float) -> Exception:
+        """Name the facet's main actuator, with its effort if all are overloaded alike."""
+        normal, lower, upper, half = (part[sample, facet] for part in self.facets)
+        halves = np.array(list(map(half_range, *self._limits.effort_range)))
+        actuator = int(np.abs(normal * halves).argmax())
+        is_upper = (power - upper > lower - power) == (normal[actuator] > 0)
+        limit = self._limits.effort_range[int(is_upper), actuator]
+        excess = max(power - upper, lower - power) / half * halves[actuator]
+        return self._unreachable(
+            sample,
+            f"'{self._limits.names[actuator]}' needs an effort of "
+            f"{limit + (excess if is_upper else -excess):.4g} even at the lowest speed, and its "
+            f"limit is {limit:.4g}",
+        )
+
+    def unlimited(self) -> Exception:
+        return DescriptionError(
+            f"no effort or velocity limit of {listing(self._limits.names)} bounds this motion's "
+            "speed; give them a <limit>"
+        )
+
+    def _ports(
+        self, names: Sequence[str], v: Floats, a: Floats, redistribution: Floats | None = None
+    ) -> list[Floats]:
+        kernel, x = self._kernel, self._x
+        outputs, sample, status = kernel.along(
+            kernel.new_state(), x, v, a, self._loads, only=names, redistribution=redistribution
+        )
+        if status:
+            raise located(kernel.error(status, x[sample]), row=int(self._rows[sample]))
+        return list(outputs.values())
+
+    def _unreachable(self, sample: int, cause: str) -> Exception:
+        place = self._kernel.coordinates.describe(self._x[sample])
+        return located(UnreachableError(f"at {place}, {cause}"), row=int(self._rows[sample]))
