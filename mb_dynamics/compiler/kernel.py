@@ -96,9 +96,20 @@ class Kernel:
     def error(self, status: int, x: Floats, start: Floats | None = None) -> Exception:
         """Return the exception for a failure at `x`, coming from the joint positions `start`."""
         place = self.coordinates.describe(x)
+        if status in (Status.NOT_REACHED, Status.NOT_HELD):
+            try:
+                self.coordinates.reach(
+                    x, self.robot.system.at(self.robot.home if start is None else start)
+                )
+            except UnreachableError as error:
+                return error
         match Status(status):
             case Status.NOT_REACHED:
-                return self._why_not_reached(x, self.robot.home if start is None else start)
+                return SingularityError(
+                    f"{place} is at or beyond a singular pose, such as a limb at full reach, or "
+                    "the way there from the last set-point is blocked or too long; if so, give "
+                    "set-points along the way"
+                )
             case Status.NOT_HELD:
                 return SingularityError(
                     f"{place} is at or beyond a type II singularity, where the actuators cannot "
@@ -116,17 +127,6 @@ class Kernel:
             case Status.OVERFLOW:
                 return ValueError(f"at {place}, the rates or the load are too large to compute")
         return ValueError(f"at {place}, a position, a rate or the load is not finite")
-
-    def _why_not_reached(self, x: Floats, start: Floats) -> Exception:
-        try:
-            self.coordinates.reach(x, self.robot.system.at(start))
-        except UnreachableError as error:
-            return error
-        return SingularityError(
-            f"{self.coordinates.describe(x)} is at or beyond a singular pose, such as a limb at "
-            "full reach, or the way there from the last set-point is blocked or too long; if so, "
-            "give set-points along the way"
-        )
 
 
 def _as_rows(array: Floats) -> Floats:

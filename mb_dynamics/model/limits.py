@@ -17,6 +17,8 @@ from mb_dynamics.core.jit import inner
 from mb_dynamics.model.mechanism import Limits, Mechanism
 
 KINDS = ("position", "velocity", "effort")
+#: The singularity margin below which the node refuses a motion, by default.
+MIN_MARGIN = 0.01
 
 # Rounding may take a value this far past its limit, and a simulated joint this far into its stop.
 _TOLERANCE = 1e-8

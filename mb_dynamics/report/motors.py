@@ -28,6 +28,8 @@ class _Profile(NamedTuple):
     values: Floats
     limit: float
     unit: str
+    #: The lower limit, if it is not −`limit`.
+    least: float | None = None
 
     @property
     def peak(self) -> float:
@@ -97,7 +99,7 @@ def _motors(recording: JointHistory) -> Iterator[_Motor]:
         limits, units = robot.limits[name], units_of(robot, name)
         profiles = (
             _Profile(speed, limits.velocity, units.speed),
-            _Profile(effort, limits.effort, units.effort),
+            _Profile(effort, limits.effort, units.effort, limits.min_effort),
             _Profile(effort * speed, limits.effort * limits.velocity, "W"),
         )
         yield _Motor(name, actuator, units, color(index), *profiles, acceleration)
@@ -112,7 +114,7 @@ def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
         return [quantity(_peak(values), unit), quantity(rms(recording.times, values), unit)]
 
     def with_limit(profile: _Profile) -> list[Element | str]:
-        values, limit, unit = profile
+        values, limit, unit, _ = profile
         text = f"{quantity(limit, unit)} ({100 * profile.peak / limit:.0f} %)"
         cell = tag("td", "over" * (profile.peak > limit), text)
         return [*peak_and_rms(values, unit), cell if limit < inf else "none"]
@@ -190,10 +192,14 @@ def _time_chart(title: str, what: str, times: Floats, group: list[_Motor]) -> El
     lines, far = [], []
     for limit in sorted(set(limits) - {inf}):
         stroke = _limit_color(limit, limits, curves)
+        is_symmetric = any(p.limit == limit and p.least is None for p in profiles)
         if limit <= _OFF_SCALE * peak or not peak:
-            lines += [Limit(stroke, limit), Limit(stroke, -limit)]
+            lines += [Limit(stroke, limit)] + [Limit(stroke, -limit)] * is_symmetric
         else:
-            far.append(f"±{quantity(limit, unit)}")
+            far.append("±" * is_symmetric + quantity(limit, unit))
+    lines += [
+        Limit(LIMIT_COLOR, least) for least in {p.least for p in profiles if p.least is not None}
+    ]
     remark = "The power limit is the effort limit times the speed limit." * (what == "power")
     remarks = [_key(lines), remark * bool(lines or far)]
     remarks += [f"Limits off the scale: {', '.join(far)}." * bool(far)]

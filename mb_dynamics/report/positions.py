@@ -47,7 +47,10 @@ def violations(recording: JointHistory) -> Iterator[str]:
     for joint, kind, row, value, limit in recording.robot.joint_limits.violations(recording.demand):
         units, what = units_of(recording.robot, joint), kind.replace("velocity", "speed")
         unit = getattr(units, what)
-        bound = quantity(limit, unit) if kind == "position" else f"±{quantity(abs(limit), unit)}"
+        is_signed = kind == "position" or (
+            kind == "effort" and recording.robot.limits[joint].min_effort is not None
+        )
+        bound = quantity(limit, unit) if is_signed else f"±{quantity(abs(limit), unit)}"
         yield (
             f"The {what} of '{joint}' reaches {quantity(value, unit)} at "
             f"{recording.times[row]:g} s, beyond its limit of {bound}"

@@ -1,23 +1,32 @@
-"""The Singularities section: the motion's distance from each kind of singularity."""
+"""The Singularities section: the motion's singularity margin, and which singularity is near."""
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Integers
+from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.kinematics.kinematics import Kinematics
-from mb_dynamics.report.charts import Series, chart, color, side_by_side
-from mb_dynamics.report.markup import Section, not_shown, note, table, tile
-from mb_dynamics.report.recording import JointHistory
+from mb_dynamics.model.limits import MIN_MARGIN
+from mb_dynamics.report.charts import LIMIT_COLOR, Limit, Series, chart, color, side_by_side
+from mb_dynamics.report.markup import Element, Section, not_shown, note, tile
+from mb_dynamics.report.recording import CommandedMotion, JointHistory
 from mb_dynamics.report.units import quantity
 
 _MAX_ROWS, _MAX_CURVES = 1000, 8
+_CLEAR_MARGIN = 0.1
 #: For each attribute of `Singularities`: its term, and why a mechanism may have none.
 _KINDS = {
     "reach": ("type I", "has no limbs"),
     "hold": ("type II", "has no passive joints"),
     "fold": ("loop", "has no loop that can become singular on its own"),
 }
+_MARGIN = (
+    "The margin is the feedforward node's own measure: 0 at a singularity, and about 1 at best. "
+    f"Efforts or speeds grow as its inverse. A motion is clear above {_CLEAR_MARGIN:g}, and by "
+    f"default the node refuses it below {MIN_MARGIN:g}."
+)
 _METHOD = (
-    "Each distance is dimensionless: 0 at the singularity, and at most 1. At a type I (serial) "
+    "The curves below show which singularity comes nearer, and where. Their scale depends on the "
+    "mechanism, so judge each only by how far it falls towards 0. At a type I (serial) "
     "singularity, a limb is stretched out or folded back. At a type II (parallel) singularity, the "
     "mechanism can move with its actuators locked. At a loop singularity, a loop gains a degree of "
     "freedom, as a flat parallelogram does. A limb is named after its first actuator or joint, and "
@@ -26,6 +35,42 @@ _METHOD = (
 
 
 def singularities(recording: JointHistory) -> Section:
+    margin = _margin(recording, recording.set_points) if recording.set_points else Section([])
+    return Section([*margin.contents, *_distances(recording)], margin.tiles)
+
+
+def _margin(recording: JointHistory, command: CommandedMotion) -> Section:
+    kernel = efforts_kernel(recording.robot, command.coordinates, command.friction_velocity)
+    outputs, row, status = kernel.along(
+        kernel.new_state(), command.x, command.v, command.a, only=["margin"]
+    )
+    # Only a motion that crosses on purpose fails here.
+    margins = np.append(outputs["margin"], [0.0] * bool(status))
+    least, when = margins.min(), quantity(recording.times[margins.argmin()], "s")
+    verdict = f"clear; least at {when}"
+    if status:
+        verdict = f"crosses a singularity at {when}"
+    elif least < MIN_MARGIN:
+        verdict = f"too near at {when}; the node refuses this"
+    elif least < _CLEAR_MARGIN:
+        verdict = f"near a singularity at {when}"
+    curve = Series("margin", color(0), recording.times[: row + 1], margins)
+    lines = [Limit(LIMIT_COLOR, _CLEAR_MARGIN)]
+    figure = chart(
+        "Singularity margin",
+        "margin (no unit)",
+        [curve],
+        limits=lines,
+        from_zero=True,
+        remark="Dashed: the least margin that is clear.",
+    )
+    return Section(
+        [note(_MARGIN), side_by_side([figure])],
+        [tile("Singularity margin", quantity(least, digits=2), verdict, least < _CLEAR_MARGIN)],
+    )
+
+
+def _distances(recording: JointHistory) -> list[Element]:
     robot, command = recording.robot, recording.set_points
     why_undriven = "" if robot.freedoms.driven else "has no actuated degree of freedom"
     if robot.freedoms.uncontrolled.size:
@@ -34,7 +79,7 @@ def singularities(recording: JointHistory) -> Section:
     rows = _sampled_rows(recording, kinematics)
     times, found = recording.times[rows], kinematics.singularities(recording.positions[rows])
 
-    figures, omissions, least = [], [], []
+    figures, omissions = [], []
     for kind, (term, why_none) in _KINDS.items():
         named, title = getattr(found, kind), f"Distance from {term} singularity"
         if why_undriven and kind != "fold":
@@ -47,20 +92,12 @@ def singularities(recording: JointHistory) -> Section:
         curves = [Series(name, color(n), times, named[name]) for n, name in enumerate(shown)]
         remark = f"The {len(shown)} smallest of {len(named)}." * (len(shown) < len(named))
         figures.append(chart(title, "distance (no unit)", curves, from_zero=True, remark=remark))
-        distances = named[nearest[0]]
-        least.append((distances.min(), term, nearest[0], times[distances.argmin()]))
-    if not least:
-        return Section(omissions)
+    if not figures:
+        return omissions
     method = _METHOD
     if len(rows) < len(recording.times):
         method += f" Computed at {len(rows)} of {len(recording.times)} samples, densest at minima."
-    cells = [[term, name, quantity(d, digits=3), quantity(t, "s")] for d, term, name, t in least]
-    minima = table("Minimum distance", ["singularity", "location", "distance", "time"], cells)
-    distance, term, name, _ = min(least)
-    return Section(
-        [note(method), minima, side_by_side(figures, "narrow"), *omissions],
-        [tile("Singularity distance", quantity(distance, digits=2), f"{term}: {name}")],
-    )
+    return [note(method), side_by_side(figures, "narrow"), *omissions]
 
 
 def _sampled_rows(recording: JointHistory, kinematics: Kinematics) -> Integers:

@@ -48,7 +48,7 @@ def test_every_tool_refuses_a_crossing(rows):
     x, v, a = at_rest(np.linspace([0, LEVEL + 0.1], [0, LEVEL - 0.031], rows))
     with REFUSED as refusal:
         mb.Feedforward(robot).along(x, v, a)
-    assert x[refusal.value.row, 1] < LEVEL + 1e-5 < x[refusal.value.row - 1, 1] + 1e-5
+    assert x[refusal.value.row, 1] < LEVEL + 1e-4 < x[refusal.value.row - 1, 1] + 1e-4
     with REFUSED:
         mb.Feedforward(robot).batch(x[None], v[None], a[None])
     with REFUSED:

@@ -133,7 +133,7 @@ def test_full_reach_is_singular():
 
 def test_a_dead_centre_is_singular():
     robot = mb.load(four_bar().urdf(), actuators=["rocker_pin"])
-    feedforward = mb.Feedforward(robot, coordinates=["crank_pin"])
+    feedforward = mb.Feedforward(robot, coordinates=["crank_pin"], cross_singularities=True)
     in_line = np.arccos((0.45**2 + 0.4**2 - 0.3**2) / (2 * 0.45 * 0.4)) - 1.0
     with pytest.raises(mb.SingularityError, match="actuators cannot hold"):
         feedforward([in_line], [0], [0])

@@ -193,7 +193,7 @@ def test_errors_are_those_of_the_feedforward_and_change_nothing(x, v, loads):
 def test_a_pose_that_the_actuators_cannot_hold_is_refused():
     """The rocker drives, and is at its dead point when the crank is in line with the coupler."""
     robot = mb.load(four_bar().urdf(), actuators=["rocker_pin"])
-    model = mb.TaskSpace(robot, coordinates=["crank_pin"])
+    model = mb.TaskSpace(robot, coordinates=["crank_pin"], cross_singularities=True)
     dead = np.arccos((0.45**2 + 0.4**2 - 0.3**2) / (2 * 0.45 * 0.4)) - 1.0
     with pytest.raises(mb.SingularityError, match="cannot hold"):
         model([dead], [0])

@@ -7,6 +7,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import mb_dynamics as mb
+from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.kinematics.limbs import Topology
 from mb_dynamics.report.default_motion import default_recording
 from mb_dynamics.report.recording import rms
@@ -188,6 +189,13 @@ def test_the_distances_are_those_of_the_library(delta_page):
         ("Distance from type II singularity", "platform", found.hold),
     ):
         assert delta_page.curve(title, name)[1] == approx(distances[name], rel=1e-4)
+
+
+def test_the_headline_is_the_nodes_margin_with_a_verdict(delta_page):
+    kernel = efforts_kernel(mb.load("delta"))
+    x = np.column_stack([delta_page.curve("Coordinates", name)[1] for name in "xyz"])
+    least = kernel.along(kernel.new_state(), x, 0 * x, 0 * x).outputs["margin"].min()
+    assert f"Singularity margin{least:.2g}clear" in delta_page.root.text_content()
 
 
 def test_a_slice_of_the_workspace_lies_as_its_axes_say(delta_page):

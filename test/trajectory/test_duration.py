@@ -173,7 +173,7 @@ def test_a_swing_needs_its_own_pace_and_a_creep_is_refused():
     timing = mb.shortest_duration(robot, x, v, a, times)
     rate = np.sqrt((3 - BOB_WEIGHT * np.sin(0.5)) / (0.5 * BOB_INERTIA))
     assert timing.duration == pytest.approx(2 * np.pi / rate)
-    with pytest.raises(mb.UnreachableError, match=r"'hinge' needs an effort of 4\.703") as caught:
+    with pytest.raises(mb.UnreachableError, match=r"'hinge' needs an effort of -4\.703") as caught:
         mb.shortest_duration(robot, x)
     assert caught.value.row in (0, 50, 100)
     with pytest.raises(mb.UnreachableError, match="its limit is 3"):

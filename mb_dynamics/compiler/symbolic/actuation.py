@@ -6,6 +6,7 @@ import numpy as np
 
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.structure.blocks import Block
+from mb_dynamics.compiler.structure.recut import Recut
 from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN
 from mb_dynamics.compiler.symbolic.derivatives import gradients
 from mb_dynamics.compiler.symbolic.expressions import Expr
@@ -13,9 +14,10 @@ from mb_dynamics.compiler.symbolic.motion import Motion
 from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part, Sparse, accumulate
 from mb_dynamics.compiler.symbolic.program import AtMost, Check
 from mb_dynamics.compiler.symbolic.segments import Segment
+from mb_dynamics.core.arrays import Floats
 
-# Added to the diagonal of JᵀJ, so that the margin also falls when a whole column vanishes.
-_REGULARIZATION = 1e-3
+# The range of a column's squared norm at home that its pivot is compared with.
+_NORMS_AT_HOME = 1e-3, 1.0
 # Bounds on one step, for |ΔJ J⁺| and for |Δx|² / σ. A negligible step meets both.
 _GREATEST_CHANGE, _GREATEST_BEND, _NEGLIGIBLE_STEP = 0.5, 0.25, 1e-9
 
@@ -63,9 +65,11 @@ class Actuation:
         parts += [Part(b.lanes, (), own) for b, own in zip(structure.limbs, limb_rows, strict=True)]
         self._equations = equations = NormalEquations(graph, parts)
 
+        # Comparing with home makes the margin fall when a whole column vanishes, too.
         pivot = graph.least(
-            equations.pivots[x] * graph.reciprocal(equations.diagonal[x] + _REGULARIZATION / s**2)
-            for x, s in zip(coordinates, set_point.scales, strict=True)
+            equations.pivots[x]
+            * -graph.reciprocal(graph.least([-equations.diagonal[x], graph.constant(-norm)]))
+            for x, norm in zip(coordinates, _squared_norms_at_home(structure.recut), strict=True)
         )
         self.held = Check(Status.NOT_HELD, [AtMost(graph.constant(LEAST_MARGIN**2), pivot)])
         # If the actuators are coordinates, the closure refuses their singularities already.
@@ -117,3 +121,12 @@ class Actuation:
         squared_sigma = graph.least(self._equations.pivots[x] * s**2 for x, s in columns)
         bend = [AtMost(step * step, _GREATEST_BEND**2 * squared_sigma)]
         return conditions and conditions + bend
+
+
+def _squared_norms_at_home(recut: Recut) -> Floats:
+    system, tangents = recut.home.system, recut.home.tangents
+    jacobian = tangents[system.mechanism.actuated] @ np.linalg.pinv(
+        tangents[recut.coordinates], 1e-9
+    )
+    scales = system.joint_scale[recut.coordinates]
+    return np.asarray(np.clip((jacobian**2).sum(axis=0), *_NORMS_AT_HOME) / scales**2)

@@ -9,6 +9,7 @@ import numpy as np
 from mb_dynamics.controller.settings import Settings, Tuning
 from mb_dynamics.core.parameters import for_each, parameter
 from mb_dynamics.core.records import records
+from mb_dynamics.model.limits import MIN_MARGIN
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND
 
@@ -102,7 +103,7 @@ class ControllerParameters:
         "Feedback below which an actuator may stick. Negative for twice the joint's friction."
     )
     min_singularity_margin: float = _live(
-        0.01, "Least margin of a reference: 0 at a singularity, and about 1 at best.", high=1
+        MIN_MARGIN, "Least margin of a reference: 0 at a singularity, and about 1 at best.", high=1
     )
     min_stop_time: float = _live(
         0.05, "Seconds that a stop takes, unless the effort limits need more.", low=0.001, high=10
