@@ -14,7 +14,7 @@ from mb_dynamics.controller.model import (
     KernelMemory,
     Model,
     copy_memory,
-    nearer_limit,
+    limit_to_name,
     share_efforts,
     solve,
     solve_at,
@@ -97,7 +97,7 @@ def can_hold(checker: Checker, space: int) -> bool:
     for actuator, bounds in enumerate(model.bounds):
         effort = trial.outputs[space, EFFORT, actuator] if is_solved else inf
         if overshoot(effort, bounds.min_effort, bounds.effort) > 0:
-            limit = nearer_limit(effort, bounds)
+            limit = limit_to_name(effort, bounds)
             diagnose(checker.violation, Problem.CANNOT_HOLD, 0, actuator, effort, limit)
             return False
     return True
@@ -233,5 +233,7 @@ def _raise_peak(
     usage = effort_usage(effort, bounds.min_effort, bounds.effort)
     if usage > peak:
         peak = usage
-        diagnose(violation, Problem.EFFORT_LIMIT, time, joint, effort, nearer_limit(effort, bounds))
+        diagnose(
+            violation, Problem.EFFORT_LIMIT, time, joint, effort, limit_to_name(effort, bounds)
+        )
     return peak

@@ -240,7 +240,7 @@ def saturate(effort: float, bounds: JointBounds) -> float:
 
 
 @inner
-def nearer_limit(effort: float, bounds: JointBounds) -> float:
-    return (
-        bounds.min_effort if effort - bounds.min_effort < bounds.effort - effort else bounds.effort
-    )
+def limit_to_name(effort: float, bounds: JointBounds) -> float:
+    """Return the limit that a message about this effort gives: `min_effort`, or else `effort`."""
+    is_low = effort - bounds.min_effort < bounds.effort - effort
+    return bounds.min_effort if is_low and bounds.min_effort != -bounds.effort else bounds.effort

@@ -35,7 +35,8 @@ class Facets(NamedTuple):
 
     def usage(self, powers: Floats) -> Floats:
         """Return the least usage of the limits that each facet allows, given `of(efforts)`."""
-        return 1 + np.maximum(powers - self.upper, self.lower - powers) / self.half_range
+        beyond = np.maximum(powers - self.upper, self.lower - powers)
+        return np.asarray(np.maximum(1 + beyond / self.half_range, 0.0))
 
 
 def facet_count(robot: Robot) -> int:

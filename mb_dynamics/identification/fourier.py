@@ -1,15 +1,18 @@
 """Finite Fourier series `x = center + Σ aₖ cos(ωₖ t) + bₖ sin(ωₖ t)`, scaled up to the limits."""
 
+from itertools import compress
 from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import UnreachableError
+from mb_dynamics.core.errors import UnreachableError, listing
+from mb_dynamics.dynamics.effort_facets import Facets, effort_facets
 from mb_dynamics.identification.feasible_region import FeasibleRegion
 from mb_dynamics.identification.force_distribution import JointMotion
 from mb_dynamics.identification.regressor import Regressor
+from mb_dynamics.solver.robot import Robot
 
 HIGHEST_FREQUENCY = 3.0  # Hz; friction and the loops add overtones, which must not excite vibration
 _HARMONICS, _FEWEST_HARMONICS = 10, 4
@@ -43,11 +46,12 @@ class FourierSeries:
         fallback = fraction * _UNLIMITED_SPEED * robot.system.joint_scale[robot.mechanism.actuated]
         np.copyto(self._speeds[:count], fallback, where=limits.velocity[:count] == inf)
         _, at_center = self._sample(np.zeros(self._shape), 1)
-        self._holding = (regressor(at_center)[0] @ regressor.described)[0]
-        self._headroom = fraction * (limits.effort[:count] - np.abs(self._holding))
-        for name, headroom in zip(robot.actuators, self._headroom, strict=True):
-            if headroom <= 0:
-                raise UnreachableError(f"'{name}' cannot hold the robot within its effort limit")
+        self._holding = self._effort_usage(at_center, regressor(at_center)[0] @ regressor.described)
+        self._headroom = fraction * (1 - self._holding)
+        if self._holding.max() >= 1:
+            normal = _facets(robot, at_center).normals[0, self._holding.argmax()]
+            weak = listing(f"'{name}'" for name in compress(robot.actuators, normal))
+            raise UnreachableError(f"{weak} cannot hold the robot within the effort limits")
 
     def random(self, random: np.random.Generator, slope: float) -> Floats:
         """Draw coefficients whose amplitudes fall as frequency^-slope."""
@@ -109,5 +113,16 @@ class FourierSeries:
         return PeriodicMotion(coefficients, matrix, efforts), max(
             self.region.usage(x, joints),
             (np.abs(joints.velocities[:, self._limited]) / self._speeds).max(initial=0.0),
-            ((np.abs(efforts) - np.abs(self._holding)) / self._headroom).max(initial=0.0),
+            ((self._effort_usage(joints, efforts) - self._holding) / self._headroom).max(
+                initial=0.0
+            ),
         )
+
+    def _effort_usage(self, joints: JointMotion, efforts: Floats) -> Floats:
+        facets = _facets(self._regressor.robot, joints)
+        return facets.usage(facets.of(efforts))
+
+
+def _facets(robot: Robot, joints: JointMotion) -> Facets:
+    # The distribution of the actuators' own efforts has the same range as J.
+    return effort_facets(robot, joints.distribution[:, :, robot.mechanism.actuated])

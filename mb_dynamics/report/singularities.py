@@ -5,6 +5,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Integers
 from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.kinematics.kinematics import Kinematics
+from mb_dynamics.kinematics.singularities import Singularities
 from mb_dynamics.model.limits import MIN_MARGIN
 from mb_dynamics.report.charts import LIMIT_COLOR, Limit, Series, chart, color, side_by_side
 from mb_dynamics.report.markup import Element, Section, not_shown, note, tile
@@ -35,18 +36,32 @@ _METHOD = (
 
 
 def singularities(recording: JointHistory) -> Section:
-    margin = _margin(recording, recording.set_points) if recording.set_points else Section([])
-    return Section([*margin.contents, *_distances(recording)], margin.tiles)
+    robot, command = recording.robot, recording.set_points
+    kinematics = Kinematics(robot, coordinates=command.coordinates if command else None)
+    rows = _sampled_rows(recording, kinematics)
+    found = kinematics.singularities(recording.positions[rows])
+    curves = _distances(recording, rows, found)
+    if not command:
+        return Section(curves)
+    # The margin is blind to a platform that gains a degree of freedom, as efforts stay finite.
+    gains_freedom = None
+    for name, at_home in kinematics.singularities(robot.home).hold.items():
+        if found.hold[name].min() < _CLEAR_MARGIN * at_home:
+            gains_freedom = float(recording.times[rows[found.hold[name].argmin()]])
+    margin = _margin(recording, command, gains_freedom)
+    return Section([*margin.contents, *curves], margin.tiles)
 
 
-def _margin(recording: JointHistory, command: CommandedMotion) -> Section:
+def _margin(
+    recording: JointHistory, command: CommandedMotion, gains_freedom: float | None
+) -> Section:
     kernel = efforts_kernel(recording.robot, command.coordinates, command.friction_velocity)
     outputs, row, status = kernel.along(
         kernel.new_state(), command.x, command.v, command.a, only=["margin"]
     )
     # Only a motion that crosses on purpose fails here.
     margins = np.append(outputs["margin"], [0.0] * bool(status))
-    least, when = margins.min(), quantity(recording.times[margins.argmin()], "s")
+    least, when = float(margins.min()), quantity(recording.times[margins.argmin()], "s")
     verdict = f"clear; least at {when}"
     if status:
         verdict = f"crosses a singularity at {when}"
@@ -54,6 +69,8 @@ def _margin(recording: JointHistory, command: CommandedMotion) -> Section:
         verdict = f"too near at {when}; the node refuses this"
     elif least < _CLEAR_MARGIN:
         verdict = f"near a singularity at {when}"
+    elif gains_freedom is not None:
+        verdict = f"not clear: nearly gains a degree of freedom at {quantity(gains_freedom, 's')}"
     curve = Series("margin", color(0), recording.times[: row + 1], margins)
     lines = [Limit(LIMIT_COLOR, _CLEAR_MARGIN)]
     figure = chart(
@@ -66,18 +83,22 @@ def _margin(recording: JointHistory, command: CommandedMotion) -> Section:
     )
     return Section(
         [note(_MARGIN), side_by_side([figure])],
-        [tile("Singularity margin", quantity(least, digits=2), verdict, least < _CLEAR_MARGIN)],
+        [
+            tile(
+                "Singularity margin",
+                quantity(least, digits=2),
+                verdict,
+                not verdict.startswith("clear"),
+            )
+        ],
     )
 
 
-def _distances(recording: JointHistory) -> list[Element]:
-    robot, command = recording.robot, recording.set_points
+def _distances(recording: JointHistory, rows: Integers, found: Singularities) -> list[Element]:
+    robot, times = recording.robot, recording.times[rows]
     why_undriven = "" if robot.freedoms.driven else "has no actuated degree of freedom"
     if robot.freedoms.uncontrolled.size:
         why_undriven = "is underactuated in every configuration"
-    kinematics = Kinematics(robot, coordinates=command.coordinates if command else None)
-    rows = _sampled_rows(recording, kinematics)
-    times, found = recording.times[rows], kinematics.singularities(recording.positions[rows])
 
     figures, omissions = [], []
     for kind, (term, why_none) in _KINDS.items():
