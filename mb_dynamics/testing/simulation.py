@@ -170,7 +170,7 @@ class Simulation:
         self._publisher.require_repeatable(began, self._recorder.last_sent)
         has_released = self._is_feedforward and was_enabled and not self._recorder.is_enabled
         if has_released and (node := self.diagnostics())["state"] == "fault":
-            raise RuntimeError(f"the feedforward node has let go: {node['last_fault']}")
+            raise RuntimeError(f"the feedforward node has released the robot: {node['last_fault']}")
         times = range(self._step, self._time + 1, self._step)
         return self._recorder.recording(times, self._is_feedforward)
 

@@ -68,10 +68,10 @@ def test_along_is_the_same_cycle_for_each_row(feedforward):
 
 def test_a_copy_goes_its_own_way(feedforward):
     feedforward(X, V, A)
-    for twin in (copy.copy(feedforward), copy.deepcopy(feedforward)):
-        np.testing.assert_array_equal(twin.positions, feedforward.positions)
-        twin(X + 0.05, V, A)
-        assert not np.allclose(twin.positions, feedforward.positions)
+    for duplicate in (copy.copy(feedforward), copy.deepcopy(feedforward)):
+        np.testing.assert_array_equal(duplicate.positions, feedforward.positions)
+        duplicate(X + 0.05, V, A)
+        assert not np.allclose(duplicate.positions, feedforward.positions)
 
 
 BAD_CALLS = [

@@ -239,7 +239,7 @@ def test_along_a_motion_the_motors_pass_on_the_feedforward(name):
 def test_errors_are_those_of_the_feedforward_and_change_nothing():
     robot = robot_named("delta")
     reactions, x, still = mb.Reactions(robot), robot.home_coordinates, np.zeros(3)
-    twin = deepcopy(reactions)
+    duplicate = deepcopy(reactions)
     with pytest.raises(mb.UnreachableError, match=r"^x=0, y=0, z=-5 is out of reach"):
         reactions([0, 0, -5], still, still)
     with pytest.raises(mb.UnreachableError, match=r"^row 1") as failure:
@@ -251,5 +251,5 @@ def test_errors_are_those_of_the_feedforward_and_change_nothing():
         reactions(x, still, [0, np.nan, 0])
     with pytest.raises(ValueError, match="must not be negative"):
         reactions(x, still, still, payload=-1.0)
-    np.testing.assert_array_equal(reactions(x, x, x).wrenches, twin(x, x, x).wrenches)
+    np.testing.assert_array_equal(reactions(x, x, x).wrenches, duplicate(x, x, x).wrenches)
     assert reactions.along(*np.zeros((3, 0, 3))).wrenches.shape == (0, len(reactions.joints), 6)

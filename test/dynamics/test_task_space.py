@@ -179,13 +179,13 @@ def test_c_is_linear_in_any_speed(speed):
 def test_errors_are_those_of_the_feedforward_and_change_nothing(x, v, loads):
     model, state = model_of("delta"), ([0.1, -0.05, -0.7], [1.0, 2.0, -0.5])
     first = model(*state)
-    twin, mass = copy(model), first.mass.copy()
+    duplicate, mass = copy(model), first.mass.copy()
     with pytest.raises((mb.MechanismError, ValueError)) as expected:
         mb.Feedforward(model.robot)(x, v, [0, 0, 0], **loads)
     with pytest.raises(expected.type) as found:
         model(x, v, **loads)
     assert str(found.value) == str(expected.value)
-    for ours, theirs in zip(*(m([0, 0, -0.8], state[1]) for m in (model, twin)), strict=True):
+    for ours, theirs in zip(*(m([0, 0, -0.8], state[1]) for m in (model, duplicate)), strict=True):
         np.testing.assert_array_equal(ours, theirs)
     np.testing.assert_array_equal(first.mass, mass)
 

@@ -22,7 +22,7 @@ def test_it_is_large_within_the_limits_and_clear_of_singularities(name):
     kinematics = mb.Kinematics(robot)
     joints = kinematics.inverse(*(part[::20] for part in rows))
     lower, upper, fastest, strongest = np.array(
-        [list(vars(j).values()) for j in robot.limits.values()]
+        [(j.lower, j.upper, j.velocity, j.effort) for j in robot.limits.values()]
     ).T
     assert ((lower < joints.positions) & (joints.positions < upper)).all()
     actuated = robot.mechanism.actuated

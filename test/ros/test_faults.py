@@ -37,7 +37,7 @@ def test_a_guard_door_and_an_overload(mb_simulation, transport, drive_mode):
     assert np.abs(simulation.run(0.1).coordinates[-100:] - stopped).max() < 1e-5
 
     simulation.push([0, 0, -1000, 0, 0, 0])
-    with pytest.raises(RuntimeError, match=r"has let go.*tracking error"):
+    with pytest.raises(RuntimeError, match=r"has released the robot.*tracking error"):
         simulation.run(0.25)
     recording = simulation.run(0)
     assert np.abs(recording.velocities[-1]).max() < 1e-9
@@ -56,7 +56,7 @@ def test_late_commands_end_in_the_brakes(mb_simulation, transport):
     simulation = mb_simulation("delta", {**GAINS, "transport": transport}, command_delay=0.03)
     simulation.run(0.05)
     simulation.send([0.7], [GOAL])
-    with pytest.raises(RuntimeError, match=r"has let go.*late"):
+    with pytest.raises(RuntimeError, match=r"has released the robot.*late"):
         simulation.run(0.7)
     recording = simulation.run(0)
     assert np.abs(motors(recording, recording.velocities)).max() < 3

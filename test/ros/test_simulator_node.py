@@ -79,7 +79,7 @@ class Driver:
 
 
 def test_commands_payloads_and_services(session, delta):
-    driver, twin = Driver(session), mb.Simulator(delta)
+    driver, reference = Driver(session), mb.Simulator(delta)
     assert driver.step().name == delta.joints
     assert_allclose(driver.step().position, delta.home, atol=1e-10, err_msg="braked at first")
 
@@ -93,11 +93,11 @@ def test_commands_payloads_and_services(session, delta):
     assert "it has 2 efforts" in driver.wait_for_status("command_refused")["reason"]
     assert "refused a command at 0.002 s" in driver.process.log
     for step in range(6):
-        twin.payload = 3.0 * (step >= 2)
-        twin.step([1, -2, 3], 1e-3)
+        reference.payload = 3.0 * (step >= 2)
+        reference.step([1, -2, 3], 1e-3)
         state = driver.step()
         assert_allclose(
-            [state.position, state.velocity], [twin.positions, twin.velocities], atol=1e-9
+            [state.position, state.velocity], [reference.positions, reference.velocities], atol=1e-9
         )
     assert list(np.array(state.effort)[delta.mechanism.actuated]) == [1, -2, 3]
 
@@ -124,7 +124,7 @@ def test_commands_payloads_and_services(session, delta):
 
 def test_position_drives_with_faults_and_a_wrench_in_lockstep(session, delta):
     options = {"drive_mode": "position", "lockstep": True}
-    driver, twin = Driver(session, **options), Plant(delta, SimulatorParameters(**options))
+    driver, reference = Driver(session, **options), Plant(delta, SimulatorParameters(**options))
     assert not session.node.count_subscribers("velocity_controller/commands")
 
     for frame, force in [("platform", 40.0), ("", np.inf)] + [("elsewhere", 1.0)] * 20:
@@ -134,27 +134,27 @@ def test_position_drives_with_faults_and_a_wrench_in_lockstep(session, delta):
     assert driver.wait_for_status("wrench_accepted")["wrench_accepted"] == "0.002000000"
     assert "not finite" in driver.wait_for_status("wrench_refused")["reason"]
     assert driver.process.log.count("refused a wrench") < 21
-    twin.push(np.array([40.0, 0, 0, 0, 0, 0]), True, 2 * MILLISECOND)
+    reference.push(np.array([40.0, 0, 0, 0, 0, 0]), True, 2 * MILLISECOND)
 
     session.call(Empty, "unpause_physics")
     for step in range(32):
         heartbeat, power = step not in (4, 5), step not in (12, 13, 14)
         target = delta.home[delta.mechanism.actuated] + 1e-4 * step
-        if power != twin.drives.has_power:
+        if power != reference.drives.has_power:
             assert session.call(SetBool, "simulator/set_drive_power", data=power).success
         driver.heartbeats.publish(Bool(data=heartbeat))
         driver.positions.publish(Float64MultiArray(data=target[:2] if step == 20 else target))
         driver.command(1.0, 2.0, 3.0)
 
-        twin.drives.has_power = power
-        twin.take_heartbeat(heartbeat)
+        reference.drives.has_power = power
+        reference.take_heartbeat(heartbeat)
         if step != 20:
-            twin.command(target, "position")
-        twin.command(np.array([1.0, 2.0, 3.0]))
-        twin.advance()
-        session.wait_for(lambda: twin.time in driver.states, "the next state")
-        state = driver.states[twin.time]
-        assert_array_equal([state.position, state.velocity, state.effort], twin.truth)
+            reference.command(target, "position")
+        reference.command(np.array([1.0, 2.0, 3.0]))
+        reference.advance()
+        session.wait_for(lambda: reference.time in driver.states, "the next state")
+        state = driver.states[reference.time]
+        assert_array_equal([state.position, state.velocity, state.effort], reference.truth)
         assert any(state.effort) == (heartbeat and power)
     assert "it has 2 positions" in driver.wait_for_status("command_refused")["reason"]
     # At 0, 5, 7, 10, 13, 16, 20 and 30 ms.
@@ -164,7 +164,10 @@ def test_position_drives_with_faults_and_a_wrench_in_lockstep(session, delta):
 
 def test_as_hardware_in_lockstep_until_the_answers_cease(session, delta):
     chosen = {"actuators": delta.actuators[::-1], "task": "platform:z,y,x"}
-    driver, twin = Driver(session, ros2_control=True, lockstep=True, **chosen), mb.Simulator(delta)
+    driver, reference = (
+        Driver(session, ros2_control=True, lockstep=True, **chosen),
+        mb.Simulator(delta),
+    )
     session.wait_for(lambda: driver.descriptions, "the description")
     described = mb.load(driver.descriptions[0])
     assert (described.actuators, described.coordinates) == (chosen["actuators"], ["z", "y", "x"])
@@ -182,14 +185,14 @@ def test_as_hardware_in_lockstep_until_the_answers_cease(session, delta):
     for idle in (0.0, np.nan):
         assert_allclose(answer(idle, idle, idle).position, delta.home, atol=1e-10)
     for one, two, three in ([1.0, -2.0, 3.0], [0.0, 0.0, 0.0]):
-        twin.step([one, two, three], 1e-3)
-        assert_allclose(answer(three, one, two).velocity, twin.velocities, atol=1e-9)
+        reference.step([one, two, three], 1e-3)
+        assert_allclose(answer(three, one, two).velocity, reference.velocities, atol=1e-9)
     # The answer to a state from before a reset must not drive the robot after it.
     session.call(Empty, "reset_world")
     assert_allclose(answer(1.0, 2.0, 3.0).position, delta.home, rtol=0, atol=1e-10)
-    twin.reset()
-    twin.step([2, 3, 1], 1e-3)
-    assert_allclose(answer(1.0, 2.0, 3.0).velocity, twin.velocities, atol=1e-9)
+    reference.reset()
+    reference.step([2, 3, 1], 1e-3)
+    assert_allclose(answer(1.0, 2.0, 3.0).velocity, reference.velocities, atol=1e-9)
     assert not session.node.count_subscribers("effort_controller/commands")
     assert not session.node.count_publishers("joint_states")
 

@@ -34,7 +34,9 @@ def test_the_examples_pass(name, mb_simulation, tmp_path, monkeypatch):
     page[name](mb_simulation)
 
 
-def test_a_run_goes_on_after_refusals_and_raises_when_the_node_lets_go(mb_simulation, delta):
+def test_a_run_goes_on_after_refusals_and_raises_when_the_node_releases_the_robot(
+    mb_simulation, delta
+):
     tuning = {"kp": [1300, 1300.0, 1300], "kd": np.float64(28), "wrench_timeout": 1}
     simulation = mb_simulation("delta", {**tuning, "robot": delta}, step=0.002, effort_limit=0)
     with pytest.raises(ValueError, match="feedforward refused the trajectory"):
@@ -67,7 +69,7 @@ def test_a_run_goes_on_after_refusals_and_raises_when_the_node_lets_go(mb_simula
     assert simulation.diagnostics()["state"] == "holding"
 
     simulation.push([0, 0, -1000, 0, 0, 0])
-    with pytest.raises(RuntimeError, match=r"has let go.*tracking error"):
+    with pytest.raises(RuntimeError, match=r"has released the robot.*tracking error"):
         simulation.run(0.3)
 
     # A sender that does not wait for time to stand.
