@@ -164,7 +164,7 @@ def _write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) ->
     enabled, efforts, motion = has_trait(state.mode, ENABLES), flags.efforts, flags.motion
     is_due = enabled != sent.enabled or abs(state.now - sent.heartbeat_time) >= _HEARTBEAT_PERIOD
     if loop.lockstep:
-        # The simulator waits for exactly one answer, even once the controller has released the robot.
+        # The simulator waits for exactly one answer, even after the robot is released.
         efforts = motion = loop.owes_answer and flags.has_commanded
         is_due, loop.owes_answer = is_due and efforts, loop.owes_answer and not efforts
     elif is_idle:
