@@ -10,6 +10,7 @@ from mb_dynamics.ros.startup.launching import Launch
 ARGUMENTS = {
     "actuators": "The driven joints in the effort controller's order, such as a,b,c. "
     "Required, here or in params_file.",
+    "lock": "Joints that stay at home, as if fixed, such as a,b.",
     "robot": "A bundled robot's name or a path; by default what params_file says, "
     "or the robot_description topic.",
     "params_file": "Gains and limits. Without it the gains are zero.",
@@ -24,7 +25,7 @@ DEFAULTS = {"use_sim_time": False, "autostart": False}
 def feedforward(context):
     given = context.launch_configurations
     launch = Launch(given)
-    arguments = launch.arguments("actuators", "robot", "use_sim_time", "autostart")
+    arguments = launch.arguments("actuators", "lock", "robot", "use_sim_time", "autostart")
     if not {**launch.in_file("feedforward"), **arguments}.get("actuators"):
         raise ValueError(
             "name the driven joints in the effort controller's order: "

@@ -40,7 +40,8 @@ def summary(robot: Robot) -> dict[str, Any]:
         "name": robot.name,
         "joints": robot.joints,
         "loops": [loop.name for loop in mechanism.loops],
-        "couplings": [coupling.name for coupling in mechanism.couplings],
+        "couplings": [coupling.name for coupling in robot.assembly.mechanism.couplings],
+        "locked": list(mechanism.held),
         "limbs": {n: [topology.pairs[i].name for i in own] for n, own in topology.limbs.items()},
         "actuators": robot.actuators,
         "task_link": mechanism.task.link if mechanism.task else None,
@@ -97,6 +98,7 @@ def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
         "couplings": f"{len(found['couplings'])}: {listing(found['couplings'])}",
         **{f"limb of {name}": listing(joints) for name, joints in found["limbs"].items()},
         "actuators": f"{len(found['actuators'])}: {listing(found['actuators'])}",
+        **({"locked": listing(found["locked"])} if found["locked"] else {}),
         "task link": found["task_link"] or "none",
         "coordinates at home": _values(at_home),
         "mobility": found["mobility"],
@@ -159,4 +161,8 @@ def _described(joint: Joint, mechanism: Mechanism) -> str:
     is_driven = any(actuator.joint == joint.name for actuator in mechanism.actuators)
     is_task = mechanism.task is not None and mechanism.task.link == joint.child
     link = joint.child + " [task]" * is_task
-    return f"{link}: {joint.name}, {joint.kind.value}" + ", driven" * is_driven
+    return (
+        f"{link}: {joint.name}, {joint.kind.value}"
+        + ", driven" * is_driven
+        + ", locked" * (joint.name in mechanism.held)
+    )

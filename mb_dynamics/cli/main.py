@@ -13,6 +13,7 @@ from mb_dynamics.cli.output import say, warn
 from mb_dynamics.core.errors import DescriptionWarning, MechanismError
 from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import bundled_robots
+from mb_dynamics.solver.coordinates import as_names
 
 # Each command is a module of this package. These are the shared options that it takes.
 _COMMANDS = {
@@ -42,6 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                     arguments.robot,
                     actuators=arguments.actuators,
                     task=arguments.task,
+                    lock=arguments.lock,
                     arguments=dict(arguments.arg),
                 )
                 warnings = [] if command == "check" else robot.warnings
@@ -91,9 +93,11 @@ def _parser() -> argparse.ArgumentParser:
         add(
             "--actuators",
             metavar="A,B",
-            type=lambda text: text.replace(",", " ").split(),
+            type=as_names,
             help="override the actuated joints and their order",
         )
+        locking = "keep these joints at home, as if fixed; may be repeated"
+        add("--lock", metavar="A,B", type=as_names, action="extend", help=locking)
         add("--task", metavar="LINK:x,y,z", help="override the task link and its coordinates")
         add(
             "--arg",

@@ -25,7 +25,8 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
     if freedoms.uncontrolled.size:
         raise DescriptionError(
             f"{robot.name} has too few actuators: {describe_uncontrolled(freedoms)}. No efforts "
-            "can hold that; add an actuator, or check the joints' axes"
+            "can hold that; add an actuator, check the joints' axes, or fix a joint with "
+            "--lock JOINT, lock=[...] or <lock joint=...>"
         )
     if not freedoms.driven:
         raise DescriptionError(f"{RIGID} that the actuators could drive")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
-from mb_dynamics.model.mechanism import Actuator, Mechanism
+from mb_dynamics.model.mechanism import POSE_COORDINATES, Actuator, Mechanism
 
 
 def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator, ...]:
@@ -43,12 +43,7 @@ def with_actuators(
     mechanism: Mechanism, names: Sequence[str], location: str = "actuators"
 ) -> Mechanism:
     """Drive these joints, in this order. Any other motor that is in no loop is held at home."""
-    for name in names:
-        if name not in mechanism.joint_index:
-            reason = unknown_name("moving joint", name, mechanism.joint_index)
-            raise DescriptionError(f"{location}: {reason}")
-        if names.count(name) > 1:
-            raise DescriptionError(f"{location}: '{name}' is named twice")
+    _require_joints(mechanism, names, location)
     motors = {actuator.joint: actuator for actuator in mechanism.actuators}
     unpowered = tuple(motor for joint, motor in motors.items() if joint not in names)
     constrained = _coupled_to(mechanism, {*names, *mechanism.joints_in_loops})
@@ -57,6 +52,24 @@ def with_actuators(
         actuators=tuple(motors.get(name, Actuator(name)) for name in names),
         unpowered=unpowered,
         held=tuple(motor.joint for motor in unpowered if motor.joint not in constrained),
+    )
+
+
+def with_locks(mechanism: Mechanism, document: Document, names: Sequence[str]) -> Mechanism:
+    """Hold these joints, and those of <lock>, at home. None stays an actuator or a coordinate."""
+    _require_joints(mechanism, names, "lock")
+    locked = dict.fromkeys((*joint_settings(document, "lock", mechanism.joint_index), *names))
+    stopped = tuple(motor for motor in mechanism.actuators if motor.joint in locked)
+    if task := mechanism.task:
+        free = (n for n in task.coordinates if n in POSE_COORDINATES or n not in locked)
+        task = replace(task, coordinates=tuple(free))
+    return replace(
+        mechanism,
+        actuators=tuple(motor for motor in mechanism.actuators if motor not in stopped),
+        unpowered=mechanism.unpowered + stopped,
+        held=tuple(dict.fromkeys((*mechanism.held, *locked))),
+        locked=tuple(locked),
+        task=task,
     )
 
 
@@ -71,6 +84,15 @@ def with_min_efforts(mechanism: Mechanism, document: Document) -> Mechanism:
                 raise document.error(tag, reason)
             joints[name] = replace(joints[name], limits=replace(limits, min_effort=least))
     return replace(mechanism, joints=tuple(joints.values()))
+
+
+def _require_joints(mechanism: Mechanism, names: Sequence[str], location: str) -> None:
+    for name in names:
+        if name not in mechanism.joint_index:
+            reason = unknown_name("moving joint", name, mechanism.joint_index)
+            raise DescriptionError(f"{location}: {reason}")
+        if names.count(name) > 1:
+            raise DescriptionError(f"{location}: '{name}' is named twice")
 
 
 def _actuator_tags(document: Document, joints: Sequence[str]) -> dict[str, Element]:

@@ -9,6 +9,7 @@ from mb_dynamics.description.document import Document
 from mb_dynamics.description.precision import rounding_of
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
+from mb_dynamics.solver.coordinates import as_names
 from mb_dynamics.solver.robot import Robot
 
 
@@ -17,17 +18,17 @@ def load(
     *,
     actuators: Sequence[str] | None = None,
     task: str | None = None,
+    lock: Sequence[str] | None = None,
     arguments: Mapping[str, object] | None = None,
 ) -> Robot:
     """Read and assemble a robot from a bundled name, a URDF or xacro file, or URDF text.
 
     `actuators` (joint names) and `task` (such as `"platform:x,y,z"`) override the description.
-    `arguments` go to xacro.
+    The joints in `lock` stay at home, as if fixed. `arguments` go to xacro.
     """
-    if isinstance(actuators, str):
-        actuators = actuators.replace(",", " ").split()
     document = open_document(source, arguments or {})
-    mechanism = read_mechanism(document, None if actuators is None else list(actuators), task)
+    driven = None if actuators is None else as_names(actuators)
+    mechanism = read_mechanism(document, driven, task, [] if lock is None else as_names(lock))
     rounding = rounding_of(document)
     try:
         return Robot(mechanism, document.text, document.warnings, rounding, document.path)

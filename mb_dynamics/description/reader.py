@@ -9,6 +9,7 @@ from mb_dynamics.description.actuators import (
     joint_settings,
     read_actuators,
     with_actuators,
+    with_locks,
     with_min_efforts,
 )
 from mb_dynamics.description.constraints import read_coupling, read_loop, warn_of_unconstrained
@@ -24,6 +25,8 @@ _TOP_LEVEL_TAGS = (
     *("link", "joint", "loop", "coupling", "mb_dynamics"),
     *("ros2_control", "transmission", "material", "gazebo"),
 )
+#: The children of <mb_dynamics>.
+SETTINGS = ("task", "actuator", "lock", "home", "spring", "gravity")
 # Tags of other tools that do not affect the dynamics, or that a dialect has already warned of.
 _IGNORED_TAGS = (
     *("frame", "sensor", "mujoco"),
@@ -32,11 +35,15 @@ _IGNORED_TAGS = (
 
 
 def read_mechanism(
-    document: Document, actuators: Sequence[str] | None = None, task: str | None = None
+    document: Document,
+    actuators: Sequence[str] | None = None,
+    task: str | None = None,
+    lock: Sequence[str] = (),
 ) -> Mechanism:
     """Read the mechanism, and rewrite the document from its dialect into this package's tags.
 
     `actuators`, and `task` in the form `LINK:x,y,z`, override what the document says.
+    `lock` adds to its locked joints.
     """
     mechanism = _read_tree_and_translate(document)
     for element in children(document.root):
@@ -62,6 +69,9 @@ def read_mechanism(
         link, _, names = (task, "", "") if task in mechanism.links else task.rpartition(":")
         names, link = (names, link) if link else ("", task)
         mechanism = _with_task(mechanism, link, names.replace(",", " ").split(), "task")
+    mechanism = with_locks(mechanism, document, lock)
+    if both := [name for name in actuators or () if name in mechanism.locked]:
+        raise DescriptionError(f"actuators: '{both[0]}' is locked; leave it out, or do not lock it")
     return mechanism
 
 
@@ -131,7 +141,7 @@ def _with_settings(mechanism: Mechanism, document: Document) -> Mechanism:
     """Apply the home positions, springs, gravity and task of the <mb_dynamics> tag."""
     if (settings := document.optional_child(document.root, "mb_dynamics")) is None:
         return mechanism
-    document.allow_only(settings, ("actuators",), ("task", "actuator", "home", "spring", "gravity"))
+    document.allow_only(settings, ("actuators",), SETTINGS)
     homes = joint_settings(document, "home", mechanism.joint_index, "position")
     guess = {name: document.number(home, "position") for name, home in homes.items()}
     springs = joint_settings(document, "spring", mechanism.joint_index, "stiffness", "position")

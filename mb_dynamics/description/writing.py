@@ -57,13 +57,17 @@ def settings_of(root: Element) -> Element:
 
 
 def standalone_urdf(urdf: str, mechanism: Mechanism) -> str:
-    """Return `urdf` indented, with the task and the actuators of `mechanism` written into it."""
+    """Return `urdf` indented, with the task, actuators and locks of `mechanism` written into it."""
     root = etree.fromstring(urdf, etree.XMLParser(resolve_entities=False))
     if task := mechanism.task:
         settings = settings_of(root)
         tags = children(settings, "task") or [add(settings, "task")]
         tags[0].attrib.update({"link": task.link, "coordinates": " ".join(task.coordinates)})
     _name_actuators(root, mechanism)
+    written = {tag.get("joint") for tag in root.iterfind("{*}mb_dynamics/{*}lock")}
+    for joint in mechanism.locked:
+        if joint not in written:
+            add(settings_of(root), "lock", joint=joint)
     return xml_text(root)
 
 

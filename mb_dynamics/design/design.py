@@ -94,13 +94,32 @@ class Design:
             axes = checked_axes(kind, axis, axis2)
             self._parts.add_joint(DesignJoint(_checked_name(name), kind, *ends, axes, numbers))
 
-    def actuator(self, joint: str, *, gear_ratio: float = 1.0, rotor_inertia: float = 0.0) -> None:
-        """Drive a joint. `rotor_inertia` is on the motor's side of the gearbox."""
+    def actuator(
+        self,
+        joint: str,
+        *,
+        gear_ratio: float = 1.0,
+        rotor_inertia: float = 0.0,
+        min_effort: float | None = None,
+    ) -> None:
+        """Drive a joint. `rotor_inertia` is on the motor's side of the gearbox.
+
+        `min_effort` replaces the lower bound −`effort`: 0 for a cable, which only pulls.
+        """
         with self._error_context("actuator"):
+            bound = (
+                {} if min_effort is None else {"min_effort": as_number("min_effort", min_effort)}
+            )
             self._parts.settings["actuator", self._position(joint)] = {
                 "gear_ratio": as_number("gear_ratio", gear_ratio),
                 "rotor_inertia": as_size("rotor_inertia", rotor_inertia, may_be_zero=True),
+                **bound,
             }
+
+    def lock(self, *joints: str) -> None:
+        """Keep these hinges or sliders at home, as if fixed."""
+        with self._error_context("lock"):
+            self._parts.settings |= {("lock", self._position(joint)): {} for joint in joints}
 
     def spring(self, joint: str, stiffness: float, position: float = 0.0) -> None:
         """Add a spring with the effort `stiffness · (position - q)` to a joint."""

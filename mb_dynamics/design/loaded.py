@@ -1,6 +1,6 @@
 """Converts a loaded robot into the parts of a design."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from math import isfinite
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Element, children
+from mb_dynamics.description.reader import SETTINGS
 from mb_dynamics.description.source import open_document
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.frames import Frame, Origin
@@ -23,16 +24,16 @@ GENERATED = {
     "link": ("name", "inertial"),
     "joint": ("name", "type", "parent", "child", "origin", "axis", "limit", "dynamics", "mimic"),
     "loop": ("name", "type", "predecessor", "successor", "axis", "axis2"),
-    "mb_dynamics": ("actuators", "task", "actuator", "home", "spring", "gravity"),
+    "mb_dynamics": ("actuators", *SETTINGS),
 }
 
 
 def parts_of(robot: Robot) -> Parts:
     # Rounded geometry has been repaired here, so that the loops still close in any new frame.
     mechanism = robot.assembly.mechanism
-    if mechanism.unpowered:
+    if left_out := [m.joint for m in mechanism.unpowered if m.joint not in mechanism.held]:
         raise ValueError(
-            f"its motors {listing(m.joint for m in mechanism.unpowered)} are left out, which a "
+            f"its motors {listing(left_out)} are left out, which a "
             "design cannot express; drop actuators= from load() or from its <mb_dynamics>"
         )
     document = open_document(robot.urdf, {})
@@ -70,7 +71,10 @@ def _joint(joint: Joint, annotations: Annotations) -> DesignJoint:
     ends = Frame(joint.parent, Origin.of(joint.origin)), Frame(joint.child)
     if joint.kind is JointKind.FIXED:
         return DesignJoint(joint.name, LoopKind.FIXED, *ends, annotations=annotations)
-    numbers = {name: value for name, value in asdict(joint.limits).items() if isfinite(value)}
+    limits = {
+        name: getattr(joint.limits, name) for name in ("lower", "upper", "velocity", "effort")
+    }
+    numbers = {name: value for name, value in limits.items() if isfinite(value)}
     numbers |= {name: value for name in ("damping", "friction") if (value := getattr(joint, name))}
     kind = LoopKind(joint.kind.value)
     return DesignJoint(joint.name, kind, *ends, (joint.axis,), numbers, annotations)
@@ -85,7 +89,10 @@ def _loop_joint(loop: Loop, annotations: Annotations) -> DesignJoint:
 def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> None:
     for motor in robot.mechanism.actuators:
         rotor = {"gear_ratio": motor.gear_ratio, "rotor_inertia": motor.rotor_inertia}
-        parts.settings["actuator", motor.joint] = rotor
+        least = robot.limits[motor.joint].min_effort
+        bound = {} if least is None else {"min_effort": least}
+        parts.settings["actuator", motor.joint] = rotor | bound
+    parts.settings |= {("lock", joint): {} for joint in robot.mechanism.held}
     # Giving each joint a home keeps it in the tree, and keeps the robot in its assembly mode.
     for joint, position in zip(robot.mechanism.moving_joints, robot.home.tolist(), strict=True):
         parts.settings["home", joint.name] = {"position": round(position, 15)}

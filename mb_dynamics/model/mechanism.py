@@ -126,8 +126,13 @@ class Mechanism:
     actuators: tuple[Actuator, ...] = ()
     #: Motors that are fitted but not commanded. Their rotors turn all the same.
     unpowered: tuple[Actuator, ...] = ()
-    #: Joints that stay at home, such as a gripper's that is left out of the actuators.
+    #: Joints that stay at home: the `locked` ones, and a gripper's left out of the actuators.
     held: tuple[str, ...] = ()
+    locked: tuple[str, ...] = ()
+    #: The actuators that only a <transmission> or <ros2_control> suggests. They may be passive.
+    presumed: tuple[str, ...] = ()
+    #: The joints that mimic another.
+    followers: tuple[str, ...] = ()
     task: Task | None = None
     home_guess: Mapping[str, float] = field(default_factory=dict)
     gravity: Floats = field(default_factory=lambda: np.array([0.0, 0.0, -9.81]))

@@ -86,10 +86,10 @@ def is_true(name: str, value: str) -> bool:
 def _parameter(name: str, text: str) -> object:
     if name in _SWITCHES:
         return is_true(name, text)
-    if name == "actuators":
+    if name in ("actuators", "lock"):
         names = [word.strip("'\"") for word in text.strip("[]").replace(",", " ").split()]
         if not names:
-            raise ValueError(f"actuators must name joints, not '{text}'")
+            raise ValueError(f"{name} must name joints, not '{text}'")
         return names
     # A path is made absolute, since a node may run in another folder.
     if name == "robot" and (path := Path(text).expanduser()).is_file():

@@ -79,10 +79,13 @@ class RobotParameters:
     actuators: tuple[str, ...] = parameter(
         (), "The driven joints, in the order of every command. Overrides the file.", items=str
     )
+    lock: tuple[str, ...] = parameter((), "Joints that stay at home, as if fixed.", items=str)
     task: str = parameter("", "The task, such as `platform:x,y,z`. Overrides the file.")
 
     def robot_from(self, source: str) -> Robot:
-        return load(source, actuators=self.actuators or None, task=self.task or None)
+        return load(
+            source, actuators=self.actuators or None, lock=self.lock, task=self.task or None
+        )
 
 
 def load_robot(node: Node, parameters: RobotParameters, timeout: float | None = None) -> Robot:
