@@ -16,6 +16,7 @@ from mb_dynamics.model.mechanism import Joint, Mechanism
 from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.idle import chief_idle_joints
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
+from mb_dynamics.solver.motors import surplus_joints
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import rank
 
@@ -44,6 +45,9 @@ def summary(robot: Robot) -> dict[str, Any]:
         "locked": list(mechanism.held),
         "limbs": {n: [topology.pairs[i].name for i in own] for n, own in topology.limbs.items()},
         "actuators": robot.actuators,
+        "surplus": len(robot.actuators) - freedoms.driven,
+        "surplus_joints": surplus_joints(freedoms.configuration),
+        "not_driven": [motor.joint for motor in mechanism.unpowered],
         "task_link": mechanism.task.link if mechanism.task else None,
         "coordinates": robot.coordinates,
         "mobility": robot.mobility,
@@ -64,8 +68,10 @@ def summary(robot: Robot) -> dict[str, Any]:
 
 
 def _holding_efforts(robot: Robot) -> dict[str, float] | None:
-    """Return the gravity efforts at home, or None if the actuators do not hold the mechanism."""
+    """Return the gravity efforts at home, or None if they are in doubt or do not exist."""
     home, freedoms = robot.home_configuration, robot.freedoms
+    if robot.mechanism.doubts or robot.mechanism.presumed or robot.assembly.other_modes:
+        return None
     held = rank(home.tangents[robot.mechanism.actuated])
     if freedoms.uncontrolled.size or freedoms.home_is_singular or not 0 < held == freedoms.driven:
         return None
@@ -78,11 +84,12 @@ def _holding_efforts(robot: Robot) -> dict[str, float] | None:
 def _obstacles_to_feedforward(robot: Robot) -> list[str]:
     """Return the reasons against a feedforward that the robot's own warnings do not give."""
     freedoms = robot.freedoms
-    if freedoms.driven and not (freedoms.uncontrolled.size or freedoms.home_is_singular):
+    is_warned_of = freedoms.uncontrolled.size or freedoms.home_is_singular or robot.mechanism.doubts
+    if freedoms.driven and not is_warned_of:
         try:
             drivable_coordinates(robot)
         except MechanismError as error:
-            return [str(error)]
+            return [] if str(error) in robot.warnings else [str(error)]
     return []
 
 
@@ -98,6 +105,8 @@ def _lines(found: dict[str, Any], robot: Robot) -> Iterator[str]:
         "couplings": f"{len(found['couplings'])}: {listing(found['couplings'])}",
         **{f"limb of {name}": listing(joints) for name, joints in found["limbs"].items()},
         "actuators": f"{len(found['actuators'])}: {listing(found['actuators'])}",
+        **({"surplus actuators": counted("surplus")} if found["surplus"] else {}),
+        **({"not driven": listing(found["not_driven"])} if found["not_driven"] else {}),
         **({"locked": listing(found["locked"])} if found["locked"] else {}),
         "task link": found["task_link"] or "none",
         "coordinates at home": _values(at_home),

@@ -11,6 +11,7 @@ from warnings import catch_warnings, simplefilter
 
 from mb_dynamics.cli.output import say, warn
 from mb_dynamics.core.errors import DescriptionWarning, MechanismError
+from mb_dynamics.description.document import SUBJECTS
 from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import bundled_robots
 from mb_dynamics.solver.coordinates import as_names
@@ -44,9 +45,12 @@ def main(argv: Sequence[str] | None = None) -> int:
                     actuators=arguments.actuators,
                     task=arguments.task,
                     lock=arguments.lock,
+                    trust=arguments.trust,
                     arguments=dict(arguments.arg),
                 )
-                warnings = [] if command == "check" else robot.warnings
+                if command != "check":
+                    warnings = robot.warnings
+                    robot.refuse_doubts()
                 arguments.run(robot, arguments)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -98,6 +102,8 @@ def _parser() -> argparse.ArgumentParser:
         )
         locking = "keep these joints at home, as if fixed; may be repeated"
         add("--lock", metavar="A,B", type=as_names, action="extend", help=locking)
+        trusting = f"accept what looks mistaken in the description: {', '.join(SUBJECTS)}"
+        add("--trust", metavar="WHAT", type=as_names, action="extend", help=trusting)
         add("--task", metavar="LINK:x,y,z", help="override the task link and its coordinates")
         add(
             "--arg",

@@ -7,13 +7,20 @@ import numpy as np
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
 from mb_dynamics.solver.coordinates import Coordinates, as_names
 from mb_dynamics.solver.freedoms import SINGULAR, joints_in
-from mb_dynamics.solver.model_warnings import RIGID, SINGULAR_HOME, describe_uncontrolled
+from mb_dynamics.solver.model_warnings import (
+    RIGID,
+    SINGULAR_HOME,
+    describe_open_mode,
+    describe_uncontrolled,
+)
+from mb_dynamics.solver.motors import describe_surplus
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import null_space, rank, singular_values
 
 
 def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Coordinates:
     """Return the given coordinates or the robot's own, or raise if they determine no efforts."""
+    robot.refuse_doubts()
     home = robot.home_configuration
     coordinates = Coordinates(home, robot.coordinates if given is None else as_names(given))
     freedoms, names = robot.freedoms, listing(coordinates.names)
@@ -32,6 +39,10 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
         raise DescriptionError(f"{RIGID} that the actuators could drive")
     if freedoms.home_is_singular:
         raise SingularityError(SINGULAR_HOME)
+    if robot.mechanism.presumed:
+        raise DescriptionError(describe_surplus(freedoms))
+    if robot.assembly.other_modes:
+        raise DescriptionError(describe_open_mode(robot.assembly))
 
     if coordinates.includes_fixed_pose:
         raise DescriptionError("the task link is fixed to the root, so its pose is no coordinate")

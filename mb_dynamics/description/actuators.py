@@ -10,13 +10,35 @@ from mb_dynamics.model.mechanism import POSE_COORDINATES, Actuator, Mechanism
 
 def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator, ...]:
     """Return one actuator for each driven joint, in the order of their first mention."""
-    mentions = _mentions(document.root)
+    # A joint that has been made fixed often keeps its transmission.
+    fixed = {name for name in document.named("joint") if name not in joints}
+    mentions = [
+        (element, name)
+        for element, name in _mentions(document.root)
+        if tag_of(element) == "actuator" or element.get(name) not in fixed
+    ]
     driven = [document.choice(element, name, "moving joint", joints) for element, name in mentions]
     found = {joint: Actuator(joint) for joint in driven}
     for joint, field, value in _rotor_values(document, joints):
         if joint in found:
             found[joint] = replace(found[joint], **{field: value})  # type: ignore[arg-type]
     return tuple(found.values())
+
+
+def with_described_actuators(mechanism: Mechanism, document: Document) -> Mechanism:
+    """Drive every joint that the description suggests. `Robot` removes a presumed surplus."""
+    joints = list(mechanism.joint_index)
+    actuators, tagged = read_actuators(document, joints), _actuator_tags(document, joints)
+    # With this attribute, ros2_control commands a follower like any other joint.
+    unlinked = document.root.iterfind("{*}ros2_control/{*}joint[@mimic='false']")
+    commanded = {joint.get("name") for joint in unlinked}
+    mimics = (name for name, joint in document.named("joint").items() if children(joint, "mimic"))
+    return replace(
+        mechanism,
+        actuators=actuators,
+        presumed=tuple(motor.joint for motor in actuators if motor.joint not in tagged),
+        followers=tuple(name for name in mimics if name not in commanded),
+    )
 
 
 def joint_settings(
@@ -51,6 +73,7 @@ def with_actuators(
         mechanism,
         actuators=tuple(motors.get(name, Actuator(name)) for name in names),
         unpowered=unpowered,
+        presumed=(),
         held=tuple(motor.joint for motor in unpowered if motor.joint not in constrained),
     )
 

@@ -67,7 +67,7 @@ def warn_of_unconstrained(document: Document, mechanism: Mechanism) -> None:
         for joint in children(document.root, "joint")
         if joint.get("independent", "").lower() in ("false", "0")
     }
-    constrained = mechanism.joints_in_loops.union(*(c.weights for c in mechanism.couplings))
+    constrained = mechanism.constrained_joints
     if free := [
         name for name in marked if name in mechanism.joint_index and name not in constrained
     ]:

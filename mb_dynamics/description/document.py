@@ -19,6 +19,8 @@ Element: TypeAlias = etree._Element
 _LARGEST_NUMBER = 1e12
 #: The highest `sourceline` that can be set.
 LAST_LINE = 65535
+#: What can be doubted in a description, and so what its user can trust.
+SUBJECTS = ("inertia", "lengths", "angles", "gravity", "ignored", "roots")
 
 
 def tag_of(element: Element) -> str:
@@ -40,6 +42,8 @@ class Document:
     #: False for generated XML, whose line numbers would mean nothing to the user.
     has_lines: bool = True
     warnings: list[str] = field(default_factory=list)
+    #: The subject of each finding that makes the efforts wrong, unless it is meant.
+    doubts: dict[str, str] = field(default_factory=dict)
     _locations: dict[int, str] = field(default_factory=dict, init=False)
 
     def set_locations(self, locations: Sequence[str]) -> None:
@@ -76,6 +80,15 @@ class Document:
     def warn(self, element: Element, reason: str) -> None:
         self.warnings.append(f"{self.location(element)}: {reason}")
 
+    def doubt(self, element: Element, subject: str, reason: str) -> None:
+        """Record a finding that blocks results until the user trusts its `subject`."""
+        way_on = (
+            f"Correct it or, to take the description as it is, give --trust {subject}, "
+            f'trust=["{subject}"] or <mb_dynamics trust="{subject}">'
+        )
+        stop = "" if reason.endswith("?") else "."
+        self.doubts[f"{self.location(element)}: {reason}{stop} {way_on}"] = subject
+
     def optional_child(self, element: Element, tag: str) -> Element | None:
         found = children(element, tag)
         if len(found) > 1:
@@ -108,12 +121,9 @@ class Document:
                 raise self.error(child, unknown_name("element", tag_of(child), tags))
 
     def expect_attributes(self, element: Element) -> None:
-        """Catch values written in SDF's style, as text or children, which URDF would ignore."""
+        """Refuse values written in SDF's style, as text, which URDF would ignore."""
         if re.search(r"\d", text := " ".join((element.text or "").split())):
             raise self.error(element, f'"{text}" is given as text; URDF needs an attribute')
-        for child in children(element):
-            if not child.prefix:
-                self.warn(child, f"ignored: <{tag_of(element)}> takes attributes, not elements")
 
     def attribute(self, element: Element, name: str) -> str:
         if value := element.get(name):

@@ -12,11 +12,12 @@ import numpy as np
 from lxml import etree
 from urdf_parser_py import urdf
 
-from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.document import Document, Element, tag_of
 from mb_dynamics.model.mechanism import Coupling, Joint, JointKind, Limits
 from mb_dynamics.model.spatial import Inertia, Pose, rotation_from_rpy
 
+# In kg m². CAD tools write a point mass with such moments, of either sign.
+_ROUNDING_NOISE = 1e-18
 _JOINT_KINDS = {
     "revolute": JointKind.HINGE,
     "continuous": JointKind.HINGE,
@@ -24,9 +25,9 @@ _JOINT_KINDS = {
     "fixed": JointKind.FIXED,
 }
 
-# The attributes of each element. A default also shows how many numbers the attribute takes.
 _REQUIRED, _NAME = "required", "name"
-_ATTRIBUTES = {
+#: The attributes of each element. A default also shows how many numbers the attribute takes.
+ATTRIBUTES = {
     "origin": {"xyz": "0 0 0", "rpy": "0 0 0"},
     "mass": {"value": _REQUIRED},
     "inertia": dict.fromkeys(("ixx", "iyy", "izz"), _REQUIRED)
@@ -38,21 +39,18 @@ _ATTRIBUTES = {
     "mimic": {"joint": _NAME, "multiplier": "1", "offset": "0"},
 }
 _JOINT_PARTS = ("origin", "parent", "child", "limit", "dynamics", "mimic")
-_OTHER_JOINT_PARTS = ("axis", "calibration", "safety_controller", "joint_properties")
 
 
 def read_inertia(document: Document, link: Element) -> Inertia:
     """Return a link's inertia in its own frame, which is zero without an <inertial>."""
-    _warn_of_misspelt(document, link, ("inertial", "visual", "collision", "contact"))
     if (element := document.optional_child(link, "inertial")) is None:
         return Inertia()
-    _warn_of_misspelt(document, element, ("origin", "mass", "inertia"))
     document.non_negative(document.child(element, "mass"), "value")
     text = _checked_copy(document, element, ("origin", "mass", "inertia"))
     inertial = urdf.Inertial.from_xml_string(text)
     rotational = np.array(inertial.inertia.to_matrix()) if inertial.inertia else np.zeros((3, 3))
     moments = np.linalg.eigvalsh(rotational)
-    if moments[0] < -1e-4 * moments[2]:
+    if moments[0] < -1e-4 * moments[2] - _ROUNDING_NOISE:
         raise document.error(element, f"the inertia has a negative moment, {moments[0]:.3g}")
     return Inertia(inertial.mass, np.zeros(3), rotational).moved(_pose(inertial.origin))
 
@@ -64,7 +62,6 @@ def read_joint(
     kind = _JOINT_KINDS[document.choice(element, "type", "joint type", _JOINT_KINDS)]
     for end in ("parent", "child"):
         document.choice(document.child(element, end), "link", "link", links)
-    _warn_of_misspelt(document, element, _JOINT_PARTS + _OTHER_JOINT_PARTS)
     parts = _JOINT_PARTS[:3] if kind is JointKind.FIXED else _JOINT_PARTS
     parsed = urdf.Joint.from_xml_string(_checked_copy(document, element, parts, "name", "type"))
     placement = (parsed.name, kind, parsed.parent, parsed.child, _pose(parsed.origin))
@@ -114,11 +111,8 @@ def _checked_copy(document: Document, element: Element, tags: Collection[str], *
 def _checked_attributes(document: Document, element: Element) -> dict[str, str]:
     tag = tag_of(element)
     document.expect_attributes(element)
-    for name in map(str, element.attrib):
-        if name not in _ATTRIBUTES[tag] and not name.startswith("{"):
-            document.warn(element, "ignored: " + unknown_name("attribute", name, _ATTRIBUTES[tag]))
     values = {}
-    for name, default in _ATTRIBUTES[tag].items():
+    for name, default in ATTRIBUTES[tag].items():
         if default == _NAME:
             values[name] = document.attribute(element, name)
         elif default == _REQUIRED or name in element.attrib:
@@ -127,9 +121,3 @@ def _checked_attributes(document: Document, element: Element) -> dict[str, str]:
         else:
             values[name] = default
     return values
-
-
-def _warn_of_misspelt(document: Document, element: Element, known: Collection[str]) -> None:
-    for child in children(element):
-        if tag_of(child) not in known and not child.prefix:
-            document.warn(child, "ignored: " + unknown_name("element", tag_of(child), known))

@@ -19,16 +19,19 @@ def load(
     actuators: Sequence[str] | None = None,
     task: str | None = None,
     lock: Sequence[str] | None = None,
+    trust: Sequence[str] | None = None,
     arguments: Mapping[str, object] | None = None,
 ) -> Robot:
     """Read and assemble a robot from a bundled name, a URDF or xacro file, or URDF text.
 
     `actuators` (joint names) and `task` (such as `"platform:x,y,z"`) override the description.
-    The joints in `lock` stay at home, as if fixed. `arguments` go to xacro.
+    The joints in `lock` stay at home, as if fixed. `trust` (such as `["inertia"]`) accepts values
+    that look mistaken. `arguments` go to xacro.
     """
     document = open_document(source, arguments or {})
     driven = None if actuators is None else as_names(actuators)
-    mechanism = read_mechanism(document, driven, task, [] if lock is None else as_names(lock))
+    locked, trusted = (as_names([] if names is None else names) for names in (lock, trust))
+    mechanism = read_mechanism(document, driven, task, locked, trusted)
     rounding = rounding_of(document)
     try:
         return Robot(mechanism, document.text, document.warnings, rounding, document.path)

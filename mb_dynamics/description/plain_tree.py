@@ -6,12 +6,11 @@ from copy import deepcopy
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.description.writing import add, add_joint, add_loop, remove, words
+from mb_dynamics.description.writing import UNLIMITED, add, add_joint, add_loop, remove, words
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, frame_along
 
 _WORLD = "world"
-_UNLIMITED = {"lower": "-1e9", "upper": "1e9", "effort": "0", "velocity": "0"}
 
 
 def make_plain_tree(document: Document) -> None:
@@ -41,7 +40,7 @@ def split_joint(
         joint.addprevious(step)
         add(step, "axis", xyz=words(axis))
         if kind == "prismatic":
-            add(step, "limit", **_UNLIMITED)
+            add(step, "limit", **UNLIMITED)
         for tag in ("dynamics",) if index else ("origin", "dynamics"):
             step.extend(deepcopy(element) for element in children(joint, tag))
         if link != child:
@@ -61,9 +60,14 @@ def _declare_world(document: Document) -> None:
     unattached = [link for link in links if link not in carried]
     for link in unattached:
         add_joint(document.root, f"{_WORLD}_to_{link}", "fixed", _WORLD, link, links[link])
-    if unattached:
-        reason = f"links without a parent are fixed at the world's origin: {listing(unattached)}"
-        document.warn(links[unattached[0]], reason)
+    parents = {parent for parent, _ in ends}
+    if loose := [
+        name for name in unattached if name in parents or children(links[name], "inertial")
+    ]:
+        reason = (
+            f"links without a parent joint would be fixed at the world's origin: {listing(loose)}"
+        )
+        document.doubt(links[loose[0]], "roots", reason)
 
 
 def _cut_second_parents(document: Document) -> None:

@@ -7,31 +7,21 @@ from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
 from mb_dynamics.description import limits
 from mb_dynamics.description.actuators import (
     joint_settings,
-    read_actuators,
     with_actuators,
+    with_described_actuators,
     with_locks,
     with_min_efforts,
 )
 from mb_dynamics.description.constraints import read_coupling, read_loop, warn_of_unconstrained
-from mb_dynamics.description.dialects import constraint_tags, gazebo, gepetto, onshape
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.dialects import constraint_tags, gazebo, gepetto, onshape, ros2_control
+from mb_dynamics.description.document import SUBJECTS, Document, Element, children
 from mb_dynamics.description.links_and_joints import read_inertia, read_joint
 from mb_dynamics.description.plain_tree import make_plain_tree
-from mb_dynamics.description.plausibility import warn_of_implausible
+from mb_dynamics.description.plausibility import check_plausibility
+from mb_dynamics.description.strict_urdf import make_strict
+from mb_dynamics.description.unread import SETTINGS, check_unread
 from mb_dynamics.description.writing import add_loop
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Mechanism, Task
-
-_TOP_LEVEL_TAGS = (
-    *("link", "joint", "loop", "coupling", "mb_dynamics"),
-    *("ros2_control", "transmission", "material", "gazebo"),
-)
-#: The children of <mb_dynamics>.
-SETTINGS = ("task", "actuator", "lock", "home", "spring", "gravity")
-# Tags of other tools that do not affect the dynamics, or that a dialect has already warned of.
-_IGNORED_TAGS = (
-    *("frame", "sensor", "mujoco"),
-    *("drake:collision_filter_group", "drake:linear_bushing_rpy"),
-)
 
 
 def read_mechanism(
@@ -39,27 +29,25 @@ def read_mechanism(
     actuators: Sequence[str] | None = None,
     task: str | None = None,
     lock: Sequence[str] = (),
+    trust: Sequence[str] = (),
 ) -> Mechanism:
     """Read the mechanism, and rewrite the document from its dialect into this package's tags.
 
     `actuators`, and `task` in the form `LINK:x,y,z`, override what the document says.
-    `lock` adds to its locked joints.
+    `lock` and `trust` add to what it says.
     """
     mechanism = _read_tree_and_translate(document)
-    for element in children(document.root):
-        if tag_of(element) not in _TOP_LEVEL_TAGS + _IGNORED_TAGS:
-            reason = unknown_name("element", tag_of(element), _TOP_LEVEL_TAGS)
-            document.warn(element, f"ignored: {reason}")
+    check_unread(document)
     loops = document.named("loop").values()
     couplings = [read_coupling(document, e, mechanism) for e in children(document.root, "coupling")]
     mechanism = replace(
         with_min_efforts(_with_settings(mechanism, document), document),
         loops=tuple(read_loop(document, element, mechanism.links) for element in loops),
         couplings=(*mechanism.couplings, *couplings),
-        actuators=read_actuators(document, list(mechanism.joint_index)),
     )
+    mechanism = with_described_actuators(mechanism, document)
     warn_of_unconstrained(document, mechanism)
-    warn_of_implausible(document, mechanism)
+    check_plausibility(document, mechanism)
     if actuators is not None:
         mechanism = with_actuators(mechanism, actuators)
     elif (settings := document.root.find("{*}mb_dynamics[@actuators]")) is not None:
@@ -72,7 +60,18 @@ def read_mechanism(
     mechanism = with_locks(mechanism, document, lock)
     if both := [name for name in actuators or () if name in mechanism.locked]:
         raise DescriptionError(f"actuators: '{both[0]}' is locked; leave it out, or do not lock it")
-    return mechanism
+    make_strict(document, mechanism.name)
+    return _with_doubts(mechanism, document, trust)
+
+
+def _with_doubts(mechanism: Mechanism, document: Document, trust: Sequence[str]) -> Mechanism:
+    stated = document.root.find("{*}mb_dynamics[@trust]")
+    trusted = dict.fromkeys((*([] if stated is None else stated.get("trust", "").split()), *trust))
+    for subject in trusted:
+        if subject not in SUBJECTS:
+            raise DescriptionError(f"trust: {unknown_name('subject', subject, SUBJECTS)}")
+    doubts = (doubt for doubt, subject in document.doubts.items() if subject not in trusted)
+    return replace(mechanism, doubts=tuple(doubts), trusted=tuple(trusted))
 
 
 def _read_tree_and_translate(document: Document) -> Mechanism:
@@ -81,11 +80,10 @@ def _read_tree_and_translate(document: Document) -> Mechanism:
     sidecar.retype_joints()
     make_plain_tree(document)
     limits.check_counts(document)
-    warning_count = len(document.warnings)
+    ros2_control.add_mimics(document)
     tree = _read_tree(document)
     if gazebo.move_into_tree(document, tree):
         limits.check_counts(document)
-        del document.warnings[warning_count:]  # The second reading repeats them.
         tree = _read_tree(document)
     gazebo.add_springs(document, tree)
     loops = children(document.root, "loop")
@@ -141,7 +139,7 @@ def _with_settings(mechanism: Mechanism, document: Document) -> Mechanism:
     """Apply the home positions, springs, gravity and task of the <mb_dynamics> tag."""
     if (settings := document.optional_child(document.root, "mb_dynamics")) is None:
         return mechanism
-    document.allow_only(settings, ("actuators",), SETTINGS)
+    document.allow_only(settings, ("actuators", "trust"), SETTINGS)
     homes = joint_settings(document, "home", mechanism.joint_index, "position")
     guess = {name: document.number(home, "position") for name, home in homes.items()}
     springs = joint_settings(document, "spring", mechanism.joint_index, "stiffness", "position")

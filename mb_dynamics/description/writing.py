@@ -11,6 +11,9 @@ from mb_dynamics.description.document import LAST_LINE, Document, Element, child
 from mb_dynamics.model.mechanism import Loop, Mechanism
 from mb_dynamics.model.spatial import Pose, rpy_from_rotation
 
+#: The <limit> of a slider that has none, since URDF requires one. 0 means no limit.
+UNLIMITED = {"lower": "-1e9", "upper": "1e9", "effort": "0", "velocity": "0"}
+
 
 def words(values: Iterable[float]) -> str:
     """Format numbers to 15 decimals, which hides the rounding error of a rotation."""
@@ -57,13 +60,16 @@ def settings_of(root: Element) -> Element:
 
 
 def standalone_urdf(urdf: str, mechanism: Mechanism) -> str:
-    """Return `urdf` indented, with the task, actuators and locks of `mechanism` written into it."""
+    """Return `urdf` indented, with all that `load` overrode in `mechanism` written into it."""
     root = etree.fromstring(urdf, etree.XMLParser(resolve_entities=False))
     if task := mechanism.task:
         settings = settings_of(root)
         tags = children(settings, "task") or [add(settings, "task")]
         tags[0].attrib.update({"link": task.link, "coordinates": " ".join(task.coordinates)})
-    _name_actuators(root, mechanism)
+    if not mechanism.presumed:  # A tag would confirm a motor that is in question.
+        _name_actuators(root, mechanism)
+    if mechanism.trusted:
+        settings_of(root).set("trust", " ".join(mechanism.trusted))
     written = {tag.get("joint") for tag in root.iterfind("{*}mb_dynamics/{*}lock")}
     for joint in mechanism.locked:
         if joint not in written:
@@ -78,12 +84,12 @@ def xml_text(root: Element) -> str:
 
 
 def _name_actuators(root: Element, mechanism: Mechanism) -> None:
-    """Give each motor an <actuator> with its rotor's values, whichever dialect they came from.
+    """Give each driven motor an <actuator> with its rotor's values, from whichever dialect.
 
     The file keeps all its motors. If only some are driven, the attribute `actuators` lists them.
     """
-    described = motor_joints(root)
-    motors = {motor.joint: motor for motor in mechanism.actuators + mechanism.unpowered}
+    described = [joint for joint in motor_joints(root) if joint in mechanism.joint_index]
+    motors = {motor.joint: motor for motor in mechanism.actuators}
     driven = [actuator.joint for actuator in mechanism.actuators]
     if not (described or driven):
         return

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
-from mb_dynamics.description.document import children, tag_of
+from mb_dynamics.description.document import SUBJECTS, children, tag_of
 from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import open_document
 from mb_dynamics.design import urdf
@@ -120,6 +120,14 @@ class Design:
         """Keep these hinges or sliders at home, as if fixed."""
         with self._error_context("lock"):
             self._parts.settings |= {("lock", self._position(joint)): {} for joint in joints}
+
+    def trust(self, *subjects: str) -> None:
+        """Accept values that look mistaken, such as those of `"inertia"` or `"lengths"`."""
+        with self._error_context("trust"):
+            for subject in subjects:
+                if subject not in SUBJECTS:
+                    raise ValueError(unknown_name("subject", str(subject), SUBJECTS))
+            self._parts.trusted += subjects
 
     def spring(self, joint: str, stiffness: float, position: float = 0.0) -> None:
         """Add a spring with the effort `stiffness · (position - q)` to a joint."""

@@ -8,14 +8,15 @@ import numpy as np
 
 from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Element, children
-from mb_dynamics.description.reader import SETTINGS
 from mb_dynamics.description.source import open_document
+from mb_dynamics.description.unread import SETTINGS
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.frames import Frame, Origin
 from mb_dynamics.design.joints import DesignJoint
 from mb_dynamics.design.links import Link
 from mb_dynamics.design.parts import WORLD, Parts
 from mb_dynamics.model.mechanism import Joint, JointKind, Loop, LoopKind, Mechanism
+from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.robot import Robot
 
 #: The attributes and children that a design writes itself. Any other is an annotation.
@@ -24,18 +25,15 @@ GENERATED = {
     "link": ("name", "inertial"),
     "joint": ("name", "type", "parent", "child", "origin", "axis", "limit", "dynamics", "mimic"),
     "loop": ("name", "type", "predecessor", "successor", "axis", "axis2"),
-    "mb_dynamics": ("actuators", *SETTINGS),
+    "mb_dynamics": ("actuators", "trust", *SETTINGS),
 }
 
 
 def parts_of(robot: Robot) -> Parts:
+    robot.refuse_doubts()
+    _refuse_left_out_motors(robot)
     # Rounded geometry has been repaired here, so that the loops still close in any new frame.
     mechanism = robot.assembly.mechanism
-    if left_out := [m.joint for m in mechanism.unpowered if m.joint not in mechanism.held]:
-        raise ValueError(
-            f"its motors {listing(left_out)} are left out, which a "
-            "design cannot express; drop actuators= from load() or from its <mb_dynamics>"
-        )
     document = open_document(robot.urdf, {})
     directory = robot.path.parent if robot.path else Path.cwd()
 
@@ -59,12 +57,28 @@ def parts_of(robot: Robot) -> Parts:
         parts.add_joint(
             replace(_loop_joint(loop, annotations_of(loops[loop.name], "loop")), name=name)
         )
+    parts.trusted = mechanism.trusted
     for settings in children(document.root, "mb_dynamics"):
         parts.settings_annotations = annotations_of(settings, "mb_dynamics")
     if not np.array_equal(mechanism.gravity, Mechanism("", {}, ()).gravity):
         parts.gravity = tuple(map(float, mechanism.gravity))
     _add_settings(parts, robot, elements)
     return parts
+
+
+def _refuse_left_out_motors(robot: Robot) -> None:
+    """A design tags its actuators. That marks other joints as passive, if these determine them."""
+    mechanism, freedoms = robot.mechanism, robot.freedoms
+    free = joints_in(freedoms.configuration, freedoms.uncontrolled)
+    if left_out := [
+        motor.joint
+        for motor in mechanism.unpowered
+        if motor.joint in free or (motor.rotor_inertia and motor.joint not in mechanism.held)
+    ]:
+        raise ValueError(
+            f"its motors {listing(left_out)} are left out but turn, which a design cannot "
+            "express; drop actuators= from load() or from its <mb_dynamics>"
+        )
 
 
 def _joint(joint: Joint, annotations: Annotations) -> DesignJoint:
@@ -88,6 +102,8 @@ def _loop_joint(loop: Loop, annotations: Annotations) -> DesignJoint:
 
 def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> None:
     for motor in robot.mechanism.actuators:
+        if motor.joint in robot.mechanism.presumed:  # A tag would confirm it.
+            continue
         rotor = {"gear_ratio": motor.gear_ratio, "rotor_inertia": motor.rotor_inertia}
         least = robot.limits[motor.joint].min_effort
         bound = {} if least is None else {"min_effort": least}

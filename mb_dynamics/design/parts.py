@@ -30,6 +30,7 @@ class Parts:
     #: The tasks of attached parts. If there is exactly one, it is the default for `task`.
     part_tasks: tuple[Task, ...] = ()
     gravity: Vector | None = None
+    trusted: tuple[str, ...] = ()
     values: dict[str, float] = field(default_factory=dict)
     annotations: Annotations = field(default_factory=Annotations)
     settings_annotations: Annotations = field(default_factory=Annotations)
@@ -105,6 +106,7 @@ class Parts:
             links=self.links | links,
             joints=dict(self.joints),
             settings=dict(self.settings),
+            trusted=self.trusted + part.trusted,
             annotations=self.annotations + renamed(part.annotations),
             settings_annotations=self.settings_annotations + renamed(part.settings_annotations),
         )

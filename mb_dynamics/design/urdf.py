@@ -156,6 +156,8 @@ def _add_loop(root: Element, joint: DesignJoint, text: Notation) -> None:
 
 def _add_settings(root: Element, parts: Parts, text: Notation) -> None:
     settings = add(root, "mb_dynamics")
+    if parts.trusted:
+        settings.set("trust", " ".join(dict.fromkeys(parts.trusted)))
     if task := parts.chosen_task:
         add(settings, "task", link=task.link, coordinates=" ".join(task.coordinates))
     for wanted in ("actuator", "lock", "home", "spring"):

@@ -14,15 +14,25 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import SingularityError
 from mb_dynamics.kinematics.batch import Configurations, RowError, in_chunks, matvec
 from mb_dynamics.model.mechanism import LinkFrame
-from mb_dynamics.model.spatial import rotation_from_rpy, rpy_from_rotation
-from mb_dynamics.solver.coordinates import Coordinates, nearest_rpy, rpy_axes, wrapped
+from mb_dynamics.model.spatial import rotation_from_rpy
+from mb_dynamics.solver.angles import (
+    LOCKED,
+    NEAR_LOCK,
+    PITCH,
+    ROLL,
+    YAW,
+    AngleOrigin,
+    nearest_rpy,
+    rpy_axes,
+    wrapped,
+)
+from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import RANK_TOLERANCE, least_squares
 
-ROLL, PITCH, YAW = range(3)
 _ANGLE_SLOTS = (3, 4, 5)
-# Thresholds on cos(pitch). The rounding error of an angle's acceleration grows as 1 / cos².
-_NEAR_LOCK, _LOCKED, _AT_LOCK = 1e-2, 1e-4, 1e-9
+# A cos(pitch) that is only rounding.
+_AT_LOCK = 1e-9
 _CONSTANT_RATE = 1e-9
 # Dimensionless joint steps between the configurations at which the angles are sampled.
 _MAX_STEP, _MIN_STEP = 0.5, 1e-4
@@ -30,11 +40,11 @@ _MAX_STEPS = 1e4
 
 
 class ContinuousRpy:
-    """The roll, pitch and yaw of a link, unwrapped from their values at home."""
+    """The roll, pitch and yaw of `origin.frame`, unwrapped from their values at home."""
 
-    def __init__(self, robot: Robot, link: str) -> None:
-        self._home, self._frame = robot.home_configuration, LinkFrame(link)
-        self.at_home = rpy_from_rotation(self._home.pose(self._frame).rotation)
+    def __init__(self, robot: Robot, origin: AngleOrigin) -> None:
+        self._home, self._frame = robot.home_configuration, origin.frame
+        self.at_home, link = origin.at_home, origin.frame.link
         configuration = robot.freedoms.configuration
         self._regular = nearest_rpy(configuration.pose(self._frame).rotation, self.at_home)
         angular_jacobian = configuration.link_jacobians(link)[1] @ configuration.tangents
@@ -45,7 +55,7 @@ class ContinuousRpy:
     def near(self, rotation: Floats, previous: Floats) -> Floats:
         """Return the roll, pitch and yaw of `rotation` that are nearest to `previous`."""
         cosine = _pitch_cosines(rotation)
-        if self._constant is not None and cosine < _NEAR_LOCK:
+        if self._constant is not None and cosine < NEAR_LOCK:
             angles = _with_one_known(rotation, self._constant, self._regular[self._constant])
         elif cosine < _AT_LOCK:
             angles = _with_one_known(rotation, YAW, previous[YAW])
@@ -72,7 +82,7 @@ class ContinuousRpy:
         """
         x_axis = rotations[:, :, 0]
         yaw = np.arctan2(x_axis[:, 1], x_axis[:, 0]) + np.pi * is_overturned
-        is_near = _pitch_cosines(rotations) < _NEAR_LOCK
+        is_near = _pitch_cosines(rotations) < NEAR_LOCK
         axes = np.stack([x_axis, 0 * x_axis, 0 * x_axis + [0.0, 0.0, 1.0]], axis=2)
         if self._constant is not None:
             yaw[is_near] = [self.near(each, self._regular)[YAW] for each in rotations[is_near]]
@@ -82,7 +92,7 @@ class ContinuousRpy:
 
     def are_locked(self, rotations: Floats) -> NDArray[np.bool_]:
         """Return the rows in which the angular velocity does not determine the angles' rates."""
-        return np.asarray((_pitch_cosines(rotations) < _LOCKED) & (self._constant is None))
+        return np.asarray((_pitch_cosines(rotations) < LOCKED) & (self._constant is None))
 
     def _continue(self, start: Floats, end: Floats, previous: Floats) -> Floats:
         """Continue the angles to `end`. Bisect an apparent gimbal lock, as most are near misses."""
@@ -117,7 +127,7 @@ class BatchCoordinates(Coordinates):
         super().__init__(robot.home_configuration, names)
         #: The task frame, or the root link's frame if there is no task.
         self.frame = LinkFrame(self._link)
-        self.angles = ContinuousRpy(robot, self._link)
+        self.angles = ContinuousRpy(robot, self.angle_origin)
         self.angle_count = sum(slot in self.slots for slot in _ANGLE_SLOTS)
 
     def along(self, positions: Floats) -> Floats:
@@ -125,6 +135,7 @@ class BatchCoordinates(Coordinates):
         system, task = self._home.system, self.frame
         points = in_chunks(system, lambda q: Configurations(system, q).of(task).position, positions)
         angles = self.angles.along(positions) if self.angle_count else 0 * points
+        angles += self.angle_origin.offset
         return np.hstack([points, angles, positions])[:, self.slots]
 
 
@@ -145,13 +156,15 @@ class AnalyticJacobian:
         self._coordinates, self._configurations = coordinates, configurations
         self._uses_rpy = coordinates.angle_count not in ((0, 3) if geometric else (0,))
         self.task = configurations.of(coordinates.frame)
+        self._rotations = self.task.rotation @ coordinates.angle_origin.frame.origin.rotation
         self._is_overturned = np.zeros(len(configurations.positions), dtype=bool)
         if x is not None and _ANGLE_SLOTS[PITCH] in coordinates.slots:
-            self._is_overturned = np.cos(x[:, coordinates.slots.index(_ANGLE_SLOTS[PITCH])]) < 0
+            pitches = x[:, coordinates.slots.index(_ANGLE_SLOTS[PITCH])]
+            self._is_overturned = np.cos(pitches - coordinates.angle_origin.offset[PITCH]) < 0
 
     def require_rates(self, in_rows: NDArray[np.bool_] | bool = True) -> None:
         """Raise an error if one of these rows is in gimbal lock."""
-        is_locked = self._coordinates.angles.are_locked(self.task.rotation) & in_rows
+        is_locked = self._coordinates.angles.are_locked(self._rotations) & in_rows
         if self._uses_rpy and is_locked.any():
             cause = (
                 "the task link's pitch is ±π/2 (gimbal lock), so the rates of roll and yaw cannot "
@@ -188,7 +201,7 @@ class AnalyticJacobian:
 
     @cached_property
     def _angle_axes(self) -> Floats:
-        return self._coordinates.angles.axes(self.task.rotation, self._is_overturned)
+        return self._coordinates.angles.axes(self._rotations, self._is_overturned)
 
     @cached_property
     def _angle_rates(self) -> Floats:

@@ -133,6 +133,9 @@ class Mechanism:
     presumed: tuple[str, ...] = ()
     #: The joints that mimic another.
     followers: tuple[str, ...] = ()
+    #: What the description probably does not mean, and the subjects on which its user trusts it.
+    doubts: tuple[str, ...] = ()
+    trusted: tuple[str, ...] = ()
     task: Task | None = None
     home_guess: Mapping[str, float] = field(default_factory=dict)
     gravity: Floats = field(default_factory=lambda: np.array([0.0, 0.0, -9.81]))
@@ -181,6 +184,19 @@ class Mechanism:
         sides = (side for loop in self.loops for side in self.joints_around(loop))
         return {joint.name for side in sides for joint in side}
 
+    @cached_property
+    def constrained_joints(self) -> set[str]:
+        """The joints that are in a loop or a coupling."""
+        return self.joints_in_loops.union(*(coupling.weights for coupling in self.couplings))
+
+    @cached_property
+    def poses_at_zero(self) -> dict[str, Pose]:
+        """Each link's pose in the root's frame, with every joint at 0."""
+        poses = {self.root: Pose()}
+        for joint in self.outward_joints:
+            poses[joint.child] = poses[joint.parent] @ joint.origin
+        return poses
+
     def link_named(self, name: str) -> str | None:
         """Return the link of this name, or else that joint's child, which shares its frame."""
         carried = (joint.child for joint in self.joints if joint.name == name)
@@ -188,10 +204,7 @@ class Mechanism:
 
     def pose_at_zero(self, frame: LinkFrame) -> Pose:
         """Return a frame's pose in the root's frame, with every joint at 0."""
-        pose = frame.origin
-        for joint in reversed(self.joints_above(frame.link)):
-            pose = joint.origin @ pose
-        return pose
+        return self.poses_at_zero[frame.link] @ frame.origin
 
     def joints_above(self, link: str) -> list[Joint]:
         """Return the joints from the root down to `link`."""

@@ -1,13 +1,22 @@
 """The coordinates in which motions are given: pose coordinates of the task link, and joints."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, UnreachableError, unknown_name
 from mb_dynamics.model.mechanism import POSE_COORDINATES, LinkFrame
-from mb_dynamics.model.spatial import Y_AXIS, Z_AXIS, rotation_from_rpy, rpy_from_rotation, skew
+from mb_dynamics.model.spatial import skew
+from mb_dynamics.solver.angles import (
+    LOCKED,
+    PITCH,
+    AngleOrigin,
+    angle_origin,
+    nearest_rpy,
+    rpy_axes,
+)
 from mb_dynamics.solver.kinematics import propagate_rates
 from mb_dynamics.solver.manifold import close_loops
 from mb_dynamics.solver.system import Configuration, System, least_squares, rank
@@ -16,23 +25,6 @@ _LONGEST_STEP = 0.15
 _FARTHEST = 1e12
 # Measured positions of redundant actuators disagree a little. This much is tolerated.
 _TOLERATED_DISAGREEMENT = 0.02
-
-
-def rpy_axes(rpy: Floats) -> Floats:
-    """Return E in ω = E ṙ, whose columns are the axes of the roll, pitch and yaw rates."""
-    pitch_axis = rotation_from_rpy([0.0, 0.0, rpy[2]]) @ Y_AXIS
-    return np.column_stack([rotation_from_rpy(rpy)[:, 0], pitch_axis, Z_AXIS])
-
-
-def nearest_rpy(rotation: Floats, previous: Floats) -> Floats:
-    """Return the roll, pitch and yaw of this rotation that are nearest to `previous`."""
-    roll, pitch, yaw = rpy_from_rotation(rotation)
-    changes = wrapped([[roll, pitch, yaw], [roll + np.pi, np.pi - pitch, yaw + np.pi]] - previous)
-    return np.asarray(previous + changes[np.abs(changes).sum(axis=1).argmin()])
-
-
-def wrapped(angles: Floats) -> Floats:
-    return (angles + np.pi) % (2 * np.pi) - np.pi
 
 
 def as_names(names: Sequence[str]) -> list[str]:
@@ -54,6 +46,14 @@ class Coordinates:
             raise DescriptionError(f"a coordinate is named twice in: {', '.join(self.names)}")
         self.scale = np.concatenate([[system.size] * 3, [1.0] * 3, system.joint_scale])[self.slots]
 
+    @cached_property
+    def angle_origin(self) -> AngleOrigin:
+        """Where the task link's angles start. The task's own pitch decides, if it has one."""
+        task = self._home.system.mechanism.task
+        own = task.coordinates if task else ()
+        named = own if "pitch" in own else (*own, *self.names)
+        return angle_origin(self._home, self._link, named)
+
     @property
     def includes_fixed_pose(self) -> bool:
         """Whether some are pose coordinates of a link that no joint moves."""
@@ -64,8 +64,8 @@ class Coordinates:
     @property
     def is_gimbal_locked_at_home(self) -> bool:
         """Whether roll or yaw is among them, and is undefined at home."""
-        x_axis = self._home.pose(LinkFrame(self._link)).rotation[:, 0]
-        return not {3, 5}.isdisjoint(self.slots) and np.hypot(*x_axis[:2]) < 1e-4
+        has_outer_angle = not {3, 5}.isdisjoint(self.slots)
+        return has_outer_angle and abs(np.cos(self.angle_origin.at_home[PITCH])) < LOCKED
 
     def at(self, configuration: Configuration) -> Floats:
         return self._values(configuration, self._rpy_from_home(configuration))
@@ -131,7 +131,8 @@ class Coordinates:
 
     def _values(self, configuration: Configuration, rpy: Floats) -> Floats:
         position = configuration.pose(LinkFrame(self._link)).position
-        return np.concatenate([position, rpy, configuration.positions])[self.slots]
+        angles = rpy + self.angle_origin.offset
+        return np.concatenate([position, angles, configuration.positions])[self.slots]
 
     def _jacobian(self, configuration: Configuration, rpy: Floats) -> Floats:
         joints = np.eye(configuration.system.joint_count)
@@ -142,7 +143,7 @@ class Coordinates:
         return np.vstack([linear / configuration.system.size, rates, joints])[self.slots]
 
     def _rpy_from_home(self, configuration: Configuration) -> Floats:
-        rpy = rpy_from_rotation(self._home.pose(LinkFrame(self._link)).rotation)
+        rpy = self.angle_origin.at_home
         if any(3 <= slot < 6 for slot in self.slots):
             step = self._home.step_to(configuration.positions)
             for fraction in np.linspace(0.0, 1.0, 2 + int(min(np.abs(step).max(), 1e4) / 0.5))[1:]:
@@ -150,7 +151,7 @@ class Coordinates:
         return rpy
 
     def _rpy_near(self, configuration: Configuration, previous: Floats) -> Floats:
-        return nearest_rpy(configuration.pose(LinkFrame(self._link)).rotation, previous)
+        return nearest_rpy(configuration.pose(self.angle_origin.frame).rotation, previous)
 
 
 def _slot(system: System, name: str) -> int:

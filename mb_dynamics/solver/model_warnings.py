@@ -7,16 +7,15 @@ import numpy as np
 
 from mb_dynamics.core.errors import listing
 from mb_dynamics.model.limits import overshoot
-from mb_dynamics.model.mechanism import LinkFrame
-from mb_dynamics.model.spatial import rpy_from_rotation
 from mb_dynamics.solver.assembly import Assembly
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.idle import inexact_spins
+from mb_dynamics.solver.motors import describe_surplus
 from mb_dynamics.solver.system import Configuration
 
 _NEGLIGIBLE_REPAIR = 1e-9
 
-RIGID = "the mechanism is rigid: its loops leave it no degree of freedom"
+RIGID = "the mechanism is rigid: its loops and locks leave it no degree of freedom"
 SINGULAR_HOME = (
     "home is a singular pose, from which the loops can move along more than one branch; "
     "give <home> positions that are clear of it"
@@ -31,11 +30,14 @@ def assembly_warnings(assembly: Assembly) -> Iterator[str]:
             f"{repair.turn:.1g} rad to close them exactly; write more digits for exact efforts"
         )
     if assembly.other_modes:
-        yield (
-            f"the home guess leaves the assembly mode open: at least "
-            f"{len(assembly.other_modes) + 1} fit the description. `mb-dynamics check` prints the "
-            "<home> lines that select each"
-        )
+        yield describe_open_mode(assembly)
+
+
+def describe_open_mode(assembly: Assembly) -> str:
+    return (
+        f"the home guess leaves the assembly mode open: at least {len(assembly.other_modes) + 1} "
+        "fit the description. `mb-dynamics check` prints the <home> lines that select each"
+    )
 
 
 def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
@@ -51,7 +53,8 @@ def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
             f"an idle spin is unbalanced, resisted or geared at {listing(joints)}, so "
             "the feedforward, which assumes that it is at rest, is only approximate"
         )
-    yield from _mirrored_pitch(home)
+    if mechanism.presumed:
+        yield describe_surplus(freedoms)
     if not home.system.tree.mass[:-1].any():
         yield "no moving link has a mass; add <inertial> elements"
     outside = [
@@ -84,16 +87,3 @@ def describe_uncontrolled(freedoms: Freedoms) -> str:
         f"with the actuators ({actuators}) locked, {count} of {freedoms.mobility} degrees of "
         f"freedom {'is' if count == 1 else 'are'} left: {moving} move freely"
     )
-
-
-def _mirrored_pitch(home: Configuration) -> Iterator[str]:
-    """Warn if a rotation about y beyond π/2 reads as a smaller pitch with a roll and yaw of π."""
-    task = home.system.mechanism.task
-    if task and {"roll", "pitch", "yaw"}.intersection(task.coordinates) == {"pitch"}:
-        roll, pitch, yaw = rpy_from_rotation(home.pose(LinkFrame(task.link)).rotation)
-        if min(abs(roll), abs(yaw)) > np.pi / 2:
-            yield (
-                f"the task's pitch is {pitch:.4g} at home, with a roll of {roll:.3g} and a yaw of "
-                f"{yaw:.3g}, so it decreases as the link turns about y; if that is not intended, "
-                "choose a home or a task link that is pitched by less than π/2"
-            )

@@ -16,6 +16,7 @@ from mb_dynamics.solver.assembly import assemble
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import find_freedoms, joints_in
 from mb_dynamics.solver.model_warnings import assembly_warnings, model_warnings
+from mb_dynamics.solver.motors import with_motors_settled
 from mb_dynamics.solver.system import System
 
 
@@ -38,13 +39,15 @@ class Robot:
         self.urdf = urdf
         #: The description's file; None for XML text.
         self.path = path and path.absolute()
-        self.mechanism = _with_joints_held(self.assembly.mechanism, self.home)
+        held = _with_joints_held(self.assembly.mechanism, self.home)
+        self.mechanism = with_motors_settled(held, self.home)
         self.system = System(self.mechanism)
         self.home_configuration = self.system.at(self.home)
         self.freedoms = find_freedoms(self.home_configuration)
         idle = joints_in(self.freedoms.configuration, self.freedoms.idle)
         self.joint_limits = JointLimits(self.mechanism, idle)
         self._warnings = (
+            *mechanism.doubts,
             *warnings,
             *assembly_warnings(self.assembly),
             *model_warnings(self.home_configuration, self.freedoms),
@@ -87,8 +90,14 @@ class Robot:
 
     @property
     def warnings(self) -> list[str]:
-        """What looks wrong in the description, or makes its efforts less than exact."""
+        """What looks wrong in the description. Whatever would falsify efforts also refuses them."""
         return list(self._warnings)
+
+    def refuse_doubts(self) -> None:
+        """Raise if the description probably does not say what its author meant."""
+        if doubts := self.mechanism.doubts:
+            more = f" (`mb-dynamics check` lists {len(doubts) - 1} more)" if doubts[1:] else ""
+            raise DescriptionError(doubts[0] + more)
 
     def issue_warnings(self) -> None:
         """Issue each warning as a `DescriptionWarning`, attributed to the caller's caller."""

@@ -6,7 +6,8 @@ import pytest
 
 import mb_dynamics as mb
 from support import DATA, robot_named
-from support.snippets import pinned_arm
+from support.families import four_bar
+from support.snippets import arm, pinned_arm, urdf
 
 
 def test_json_has_the_promised_fields(command):
@@ -74,3 +75,30 @@ def test_xacro_arguments_apply(command):
 def test_an_exported_urdf_checks_as_its_source_does(command, tmp_path):
     assert command("export", "irsbot2", "--to", "urdf", "-o", tmp_path / "r.urdf") == (0, "", "")
     assert command("check", tmp_path / "r.urdf", "--json") == command("check", "irsbot2", "--json")
+
+
+def test_a_surplus_is_named_and_has_no_holding_efforts(command, tmp_path):
+    joints = mb.load(four_bar().urdf()).joints
+    motors = "".join(f'<transmission><joint name="{joint}"/></transmission>' for joint in joints)
+    text = re.sub("<actuator .*?/>", "", four_bar().urdf())
+    (path := tmp_path / "r.urdf").write_text(text.replace("</robot>", f"{motors}</robot>"))
+    status, out, _ = command("check", path)
+    assert status == 0
+    assert re.search(f"surplus actuators +2, in {', '.join(joints)}", out)
+    assert re.search("holding efforts +none", out)
+    assert out.count("warning: 3 actuators drive 1 degree of freedom") == 1
+    found = json.loads(command("check", path, "--json", "--actuators", joints[0]).out)
+    assert (found["surplus"], found["not_driven"], found["warnings"]) == (0, joints[1:], [])
+
+
+def test_only_check_takes_a_doubted_description(command, tmp_path):
+    text = urdf(arm("a"), arm("b"), settings='<actuator joint="a"/>').replace('"0.1"', '"1000"')
+    (path := tmp_path / "r.urdf").write_text(text)
+    assert command("check", path).out.count("in kg cm²") == 1
+    status, out, err = command("export", path, "--to", "urdf")
+    assert (status, out, err.count("--trust inertia")) == (1, "", 1)
+    path.write_text(
+        command("export", path, "--to", "urdf", "--trust", "inertia", "--lock", "b").out
+    )
+    found = json.loads(command("check", path, "--json").out)
+    assert (found["locked"], found["warnings"]) == (["b"], [])

@@ -252,28 +252,17 @@ def test_an_export_has_the_actuators_that_were_chosen(chosen):
 
 DAMPED = f"{POSE}<axis><xyz>1 0 0</xyz><dynamics><damping>2</damping></dynamics></axis>"
 SUSPICIOUS = {
-    "a bushing is a spring": urdf(arm("a"), "<drake:linear_bushing_rpy/>"),
-    "a ball joint has no limits, friction": four_bar(in_gazebo(DAMPED, "ball")),
-    "ignored: unknown moving joint 'b'": urdf(arm("a"), sprung("b")),
     "1 joints are marked dependent": pendulum().replace("<joint ", '<joint independent="false" '),
-    "fixed at the world's origin: base": urdf(arm("a", "world")),
-    "exceeds the sum": pendulum().replace('izz="0.1"', 'izz="0.5"'),
-    "in kg mm²": pendulum().replace('"0.1"', '"1e5"'),
-    "in millimetres": urdf(arm("a", xyz="350 0 0")),
-    "rpy exceeds a full turn": pendulum().replace('xyz="0 0 0"', 'rpy="0 90 0"'),
-    "<inertial> <origin>: rpy exceeds": pendulum().replace('0.5 0 0"', '0.5 0 0" rpy="90 0 0"'),
-    "centre of mass is over 25 m": pendulum().replace("0.5 0 0", "500 0 0"),
-    "<home> is over 25 m": pendulum("", '<home joint="hinge" position="300"/>', "prismatic"),
-    "<spring> position is over two turns": pendulum(
-        settings='<spring joint="hinge" stiffness="1" position="90"/>'
-    ),
-    "must be in m/s²": pendulum(settings='<gravity xyz="0 0 -9810"/>'),
-    "<dynamics> takes attributes": pendulum("<dynamics><damping>2</damping></dynamics>"),
-    "<axis> takes attributes": pendulum().replace('0 1 0"/>', '0 1 0"><dynamics/></axis>'),
-    "belongs directly under <robot>": urdf(arm("a"), '<gazebo><loop name="pin"/></gazebo>'),
     "limits look like degrees": pendulum('<limit lower="-90" upper="90"/>', kind="revolute"),
     "outside its limits": pendulum('<limit lower="1" upper="2"/>', kind="revolute"),
+    "unknown attribute 'command_effort'": pendulum('<limit effort="9" command_effort="8"/>'),
+    "unknown element 'self_filter'": pendulum().replace(BOB, f"{BOB}<self_filter/>"),
 }
+
+
+def test_friction_in_a_gazebo_ball_joint_is_not_dropped():
+    with pytest.raises(mb.DescriptionError, match="a ball joint has no limits, friction"):
+        mb.Feedforward(mb.load(four_bar(in_gazebo(DAMPED, "ball"))))
 
 
 @pytest.mark.parametrize("message", SUSPICIOUS)

@@ -7,6 +7,7 @@ from lxml import etree
 import mb_dynamics as mb
 from mb_dynamics.design.appearance import shapes_of
 from support import DATA, robot_named
+from support.families import four_bar
 from support.sameness import numbers_of, pose_of
 from support.snippets import BOB, arm, urdf
 
@@ -96,8 +97,8 @@ def test_each_copy_may_have_dimensions_of_its_own():
 
 
 def test_what_attaching_would_change_unnoticed_is_refused(five_bar):
-    with pytest.raises(mb.DescriptionError, match="motors jaw are left out"):
-        five_bar.attach(mb.load(GRIPPER, actuators=["thumb"]), suffix=1)
+    with pytest.raises(mb.DescriptionError, match="motors crank_pin are left out"):
+        five_bar.attach(mb.load(four_bar().urdf(), actuators=[]), suffix=1)
     with pytest.raises(mb.DescriptionError, match="gravity of its own"):
         five_bar.attach(urdf(arm("a"), settings='<gravity xyz="0 0 0"/>'), suffix=1)
     with pytest.raises(mb.DescriptionError, match="cannot be a formula"):

@@ -22,8 +22,9 @@ from mb_dynamics.model.mechanism import (
     LoopKind,
     Mechanism,
 )
-from mb_dynamics.model.spatial import Inertia, Pose, rpy_from_rotation
-from mb_dynamics.solver.coordinates import Coordinates, rpy_axes
+from mb_dynamics.model.spatial import Inertia, Pose
+from mb_dynamics.solver.angles import rpy_axes
+from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.independent import idle_joints, with_joints_locked
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, System, null_space
@@ -50,6 +51,7 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     task = robot.mechanism.task
     task_pose = robot.home_configuration.pose(LinkFrame(task.link)) if task else Pose()
     pose_slots = [slot for slot in coordinates.slots if slot < 6]
+    rpy = coordinates.angle_origin.at_home if max(pose_slots, default=0) >= 3 else None
     named = [robot.joints[slot - 6] for slot in coordinates.slots if slot >= 6]
     graph = graph_of(robot, robot.joints if keep_joints else named)
     if keep_joints:
@@ -62,7 +64,7 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
         builder.piece = number
         for edge in piece.tree:
             if edge.kind is EdgeKind.FREE and pose_slots and edge.ends[1] == graph.task_body:
-                pose_joints = builder.add_task_joint(edge, task_pose, max(pose_slots) >= 3)
+                pose_joints = builder.add_task_joint(edge, task_pose, rpy)
             else:
                 builder.add_tree_edge(edge)
         for edge in piece.cuts:
@@ -139,13 +141,13 @@ class _Builder:
             slides = np.eye(3)[: 3 * (edge.kind is EdgeKind.FREE)]
             self._tie_ball(self._add_chain(edge, list(slides), self._graph.ball_axes(edge)))
 
-    def add_task_joint(self, edge: Edge, pose: Pose, has_angles: bool) -> list[str]:
-        """Return the joints for x, y and z and, with `has_angles`, for roll, pitch and yaw."""
+    def add_task_joint(self, edge: Edge, pose: Pose, rpy: Floats | None) -> list[str]:
+        """Return the joints for x, y and z and, given their values at home, roll, pitch and yaw."""
         edge = replace(edge, point=pose.position)
-        if not has_angles:
+        if rpy is None:
             self.add_tree_edge(edge)
             return [joint.name for joint in self._joints[-7:-4]]
-        turns = rpy_axes(rpy_from_rotation(pose.rotation)).T[::-1]
+        turns = rpy_axes(rpy).T[::-1]
         names = self._add_chain(edge, list(np.eye(3)), list(turns))
         return names[:3] + names[:2:-1]
 

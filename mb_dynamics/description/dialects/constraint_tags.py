@@ -13,7 +13,6 @@ from mb_dynamics.model.spatial import Pose, frame_along
 
 _ENDS = ("parent", "child")
 _BALL = "drake:ball_constraint"
-_BUSHING = "drake:linear_bushing_rpy"
 
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
@@ -72,12 +71,6 @@ def shortest_rotation(start: Floats, end: Floats) -> Floats:
 
 
 def drake_loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
-    if bushings := children(document.root, _BUSHING):
-        document.warn(
-            bushings[0],
-            f"a bushing is a spring, not a loop, so all {len(bushings)} are ignored; "
-            "write a <loop> for each one that stands for a joint",
-        )
     names: dict[str, int] = {}
     for element in children(document.root, _BALL):
         first = _drake_frame(document, element, tree, "body_A", "p_AP")

@@ -71,15 +71,13 @@ def add_springs(document: Document, tree: Mechanism) -> None:
             source = elements["spring_stiffness"]
             if joint in tree.joint_index:
                 _add_spring(document.root, joint, values, source)
-            else:
+            elif joint not in document.named("joint"):
                 reason = unknown_name("moving joint", joint, tree.joint_index)
-                document.warn(source, f"ignored: {reason}")
+                document.doubt(source, "ignored", f"ignored: {reason}")
 
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
     for gazebo in children(document.root, "gazebo"):
-        for misplaced in (*children(gazebo, "loop"), *children(gazebo, "mb_dynamics")):
-            document.warn(misplaced, "ignored: it belongs directly under <robot>")
         for joint in _joints_in(gazebo):
             yield _read_loop(document, joint, tree), joint
             remove(joint)
@@ -165,7 +163,8 @@ def _read_loop(document: Document, joint: Element, tree: Mechanism) -> Loop:
     frame = LinkFrame(child, _pose(document, joint, child, tree))
     axes = [_axis(document, joint, tag, frame, tree) for tag in AXIS_TAGS[kind]]
     if kind is LoopKind.SPHERICAL and _needs_position(_properties(document, joint, "axis")):
-        document.warn(joint, "ignored: a ball joint has no limits, friction, damping or spring")
+        reason = "a ball joint has no limits, friction, damping or spring; write three hinges"
+        document.doubt(joint, "ignored", f"ignored: {reason}")
     return Loop(
         document.attribute(joint, "name"), kind, *_coincident_frames(tree, parent, frame), *axes
     )

@@ -80,11 +80,18 @@ class RobotParameters:
         (), "The driven joints, in the order of every command. Overrides the file.", items=str
     )
     lock: tuple[str, ...] = parameter((), "Joints that stay at home, as if fixed.", items=str)
+    trust: tuple[str, ...] = parameter(
+        (), "What to accept although it looks mistaken, such as `inertia`.", items=str
+    )
     task: str = parameter("", "The task, such as `platform:x,y,z`. Overrides the file.")
 
     def robot_from(self, source: str) -> Robot:
         return load(
-            source, actuators=self.actuators or None, lock=self.lock, task=self.task or None
+            source,
+            actuators=self.actuators or None,
+            lock=self.lock,
+            trust=self.trust,
+            task=self.task or None,
         )
 
 

@@ -1,0 +1,133 @@
+"""Finds the elements and attributes that are not read, and doubts those that were meant to be."""
+
+import re
+from collections.abc import Collection
+from difflib import get_close_matches
+
+from mb_dynamics.core.errors import unknown_name
+from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.links_and_joints import ATTRIBUTES
+
+#: The children of <mb_dynamics>.
+SETTINGS = ("task", "actuator", "lock", "home", "spring", "gravity")
+# The children that are read, by their parent.
+_READ = {
+    "robot": ("link", "joint", "loop", "coupling", "mb_dynamics", "ros2_control", "transmission"),
+    "link": ("inertial",),
+    "inertial": ("origin", "mass", "inertia"),
+    "joint": ("origin", "parent", "child", "axis", "limit", "dynamics", "mimic"),
+    "mb_dynamics": SETTINGS,
+}
+_PARENTS = {tag: parent for parent, tags in _READ.items() for tag in tags}
+# The children that are for other programs, by their parent.
+_FOR_OTHERS = {
+    "robot": ("material", "gazebo", "frame", "sensor", "mujoco", "drake:collision_filter_group"),
+    "link": ("visual", "collision", "contact", "gravity"),
+    "joint": ("calibration", "safety_controller"),
+}
+# The physical quantities that other formats put in links and joints, and Drake's force elements.
+_PHYSICAL = re.compile(
+    r"mass|inertia|damp|friction|spring|stiff|armature|bushing|tendon|^(pose|xyz|rpy|com)$",
+    re.IGNORECASE,
+)
+_REDUCTIONS = ("mechanicalReduction", "mechanical_reduction")
+# Matching takes time that grows with the square of the length.
+_LONGEST_NAME = 40
+
+
+def check_unread(document: Document) -> None:
+    _check_children(document, document.root)
+    for part in (*children(document.root, "link"), *children(document.root, "joint")):
+        for element in (part, *children(part, "inertial")):
+            _check_children(document, element)
+            for name in map(str, element.attrib):
+                if _PHYSICAL.search(name) and "{" not in name and not _is_zero(element.get(name)):
+                    _doubt(document, element, f"the attribute '{name}' is not read here")
+        for shape in (*children(part, "visual"), *children(part, "collision")):
+            for element in shape.iterdescendants("*"):
+                if tag_of(element) in _PARENTS and tag_of(element) != "origin":
+                    _doubt_if_outermost(document, element)
+    for element in document.root.iterfind("{*}gazebo/*"):
+        if tag_of(element) in ("loop", "coupling", "mb_dynamics"):
+            _doubt_if_outermost(document, element)
+    for transmission in document.root.iter("{*}transmission"):
+        for element in transmission.iterdescendants("*"):
+            tag = tag_of(element)
+            is_misspelt = tag not in _REDUCTIONS and _resembles(tag, _REDUCTIONS, 0.8)
+            is_rotor = "inertia" in tag.lower() and not element.prefix
+            if (is_misspelt or is_rotor) and not _holds_zeros(element):
+                _doubt(document, element, "give gear_ratio and rotor_inertia in an <actuator>")
+
+
+def _check_children(document: Document, parent: Element) -> None:
+    place = tag_of(parent)
+    read = _READ[place]
+    for child in children(parent):
+        tag = tag_of(child)
+        if tag in read:
+            if tag in (*ATTRIBUTES, "axis"):
+                _check_values(document, child)
+        elif tag not in _FOR_OTHERS.get(place, ()) and (place == "robot" or not child.prefix):
+            reason = unknown_name("element", tag, (*read, *_FOR_OTHERS.get(place, ())))
+            if tag in _PARENTS:
+                reason = _belongs(tag)
+            elif "bushing" in tag:
+                reason = "a bushing is a spring, not a loop; write a <loop> if it is a joint"
+            is_meant = tag in _PARENTS or _resembles(tag, read, 0.8) or place == "inertial"
+            is_physical = any(_PHYSICAL.search(word) for word in (tag, *map(str, child.attrib)))
+            if tag in SETTINGS or not _holds_zeros(child):
+                _report(document, child, reason, is_meant or is_physical)
+
+
+def _check_values(document: Document, element: Element) -> None:
+    """Check an element that takes attributes only."""
+    tag = tag_of(element)
+    for child in children(element):
+        if not child.prefix:
+            reason = f"<{tag}> takes attributes, not elements"
+            _report(document, child, reason, not _holds_zeros(child))
+    valid = ATTRIBUTES.get(tag, ("xyz",))
+    missing = [name for name in valid if name not in element.attrib]
+    for name in map(str, element.attrib):
+        if name not in valid and not name.startswith("{"):
+            # Makers add their own figures to these two.
+            is_open = tag in ("limit", "dynamics")
+            is_meant = not is_open or _resembles(name, missing, 0.6) or _PHYSICAL.search(name)
+            matters = bool(is_meant) and not _is_zero(element.get(name))
+            _report(document, element, unknown_name("attribute", name, valid), matters)
+
+
+def _report(document: Document, element: Element, reason: str, matters: bool) -> None:
+    if matters:
+        _doubt(document, element, reason)
+    else:
+        document.warn(element, f"ignored: {reason}")
+
+
+def _doubt(document: Document, element: Element, reason: str) -> None:
+    document.doubt(element, "ignored", f"ignored: {reason}")
+
+
+def _doubt_if_outermost(document: Document, element: Element) -> None:
+    parent, place = element.getparent(), _PARENTS[tag_of(element)]
+    if parent is not None and tag_of(parent) != place:
+        _doubt(document, element, _belongs(tag_of(element)))
+
+
+def _belongs(tag: str) -> str:
+    places = " or ".join(f"<{parent}>" for parent, tags in _READ.items() if tag in tags)
+    return f"it belongs directly under {places}"
+
+
+def _resembles(name: str, valid: Collection[str], cutoff: float) -> bool:
+    return len(name) <= _LONGEST_NAME and bool(get_close_matches(name.lower(), valid, 1, cutoff))
+
+
+def _is_zero(text: str | None) -> bool:
+    return bool(re.fullmatch(r"[-+.0\s]*0[.\s]*", text or ""))
+
+
+def _holds_zeros(element: Element) -> bool:
+    """Return whether it has numbers and all are 0, so that reading it would change nothing."""
+    inner = list(element.iter("*"))
+    return _is_zero(" ".join(str(v) for e in inner for v in (*e.values(), e.text or "")))
