@@ -10,8 +10,8 @@ from mb_dynamics.solver.freedoms import SINGULAR, joints_in
 from mb_dynamics.solver.model_warnings import (
     RIGID,
     SINGULAR_HOME,
-    describe_open_mode,
     describe_uncontrolled,
+    open_mode,
 )
 from mb_dynamics.solver.motors import describe_surplus
 from mb_dynamics.solver.robot import Robot
@@ -41,8 +41,8 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
         raise SingularityError(SINGULAR_HOME)
     if robot.mechanism.presumed:
         raise DescriptionError(describe_surplus(freedoms))
-    if robot.assembly.other_modes:
-        raise DescriptionError(describe_open_mode(robot.assembly))
+    if reason := open_mode(robot.assembly):
+        raise DescriptionError(reason)
 
     if coordinates.includes_fixed_pose:
         raise DescriptionError("the task link is fixed to the root, so its pose is no coordinate")

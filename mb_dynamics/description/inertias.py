@@ -11,13 +11,13 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.description.document import Document
 from mb_dynamics.description.shapes import read_shapes, sizes_of
-from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame, Mechanism
+from mb_dynamics.model.mechanism import Joint, LinkFrame, Mechanism
 from mb_dynamics.model.shapes import Mesh
 
 # A body may reach beyond its joints, so its radius of gyration may be this many times their span.
 _OVERHANG = 3.0
-# In m/∛kg. A steel ball in kg cm² has 2.0, so a smaller radius is not due to a unit.
-_LARGEST_COMPACT_RADIUS = 1.1
+# In m/∛kg. Even a tungsten ball in kg cm² has more, so a smaller radius is not due to a unit.
+_LARGEST_COMPACT_RADIUS = 1.4
 # A lumped rotor may multiply the largest plausible radius about the joint's axis by this.
 _ROTOR_GAIN = 4.0
 # Dummy links have token inertias. Those below this share of mass × length² of the robot pass.
@@ -32,13 +32,9 @@ _IMPOSSIBLE = "the inertia is impossible: a principal moment exceeds the sum of 
 
 def implausible_inertias(document: Document, mechanism: Mechanism) -> Iterator[tuple[str, str]]:
     """Yield each moving link whose inertia is implausible and large enough to matter, and why."""
-    carriers: dict[str, Joint] = {}
-    for joint in mechanism.outward_joints:
-        if carrier := carriers.get(joint.parent) if joint.kind is JointKind.FIXED else joint:
-            carriers[joint.child] = carrier
-    poses = mechanism.poses_at_zero
+    carriers, poses = mechanism.carriers, mechanism.poses_at_zero
     links = {name: mechanism.links[name].moved(poses[name]) for name in carriers}
-    spans, masses = _spans(mechanism, carriers), dict.fromkeys(carriers.values(), 0.0)
+    spans, masses = _spans(mechanism), dict.fromkeys(carriers.values(), 0.0)
     for name, joint in carriers.items():
         masses[joint] += links[name].mass
     negligible = _NEGLIGIBLE * sum(masses.values()) * max(spans.values()) ** 2
@@ -61,9 +57,9 @@ def implausible_inertias(document: Document, mechanism: Mechanism) -> Iterator[t
             yield name, _IMPOSSIBLE
 
 
-def _spans(mechanism: Mechanism, carriers: dict[str, Joint]) -> dict[Joint, float]:
+def _spans(mechanism: Mechanism) -> dict[Joint, float]:
     """Return how far each rigid body's joints and centres of mass lie from its own joint."""
-    poses = mechanism.poses_at_zero
+    carriers, poses = mechanism.carriers, mechanism.poses_at_zero
     points: list[tuple[str, Floats]] = [(j.parent, j.origin.position) for j in mechanism.joints]
     points += [(name, inertia.center) for name, inertia in mechanism.links.items()]
     ends: list[LinkFrame] = [

@@ -60,14 +60,31 @@ def _declare_world(document: Document) -> None:
     unattached = [link for link in links if link not in carried]
     for link in unattached:
         add_joint(document.root, f"{_WORLD}_to_{link}", "fixed", _WORLD, link, links[link])
-    parents = {parent for parent, _ in ends}
-    if loose := [
-        name for name in unattached if name in parents or children(links[name], "inertial")
-    ]:
+    if unattached:
+        _doubt_loose_links(document, {link: links[link] for link in unattached})
+
+
+def _doubt_loose_links(document: Document, loose: dict[str, Element]) -> None:
+    """Doubt links that may have lost their joint. The one that carries all motion is the base."""
+    joints = children(document.root, "joint")
+    parents = {child: parent for parent, child in (_ends(document, joint) for joint in joints)}
+
+    def top_of(link: str) -> str:
+        for _ in parents:  # The joints may still form a cycle.
+            if link in loose or link not in parents:
+                break
+            link = parents[link]
+        return link
+
+    moving = {top_of(_ends(document, j)[0]) for j in joints if j.get("type") != "fixed"}
+    massive = {
+        top_of(name) for name, e in document.named("link").items() if children(e, "inertial")
+    }
+    if lost := [name for name in loose if name in moving | massive and moving != {name}]:
         reason = (
-            f"links without a parent joint would be fixed at the world's origin: {listing(loose)}"
+            f"links without a parent joint would be fixed at the world's origin: {listing(lost)}"
         )
-        document.doubt(links[loose[0]], "roots", reason)
+        document.doubt(loose[lost[0]], "roots", reason)
 
 
 def _cut_second_parents(document: Document) -> None:

@@ -25,11 +25,13 @@ _FOR_OTHERS = {
     "link": ("visual", "collision", "contact", "gravity"),
     "joint": ("calibration", "safety_controller"),
 }
-# The physical quantities that other formats put in links and joints, and Drake's force elements.
-_PHYSICAL = re.compile(
-    r"mass|inertia|damp|friction|spring|stiff|armature|bushing|tendon|^(pose|xyz|rpy|com)$",
-    re.IGNORECASE,
-)
+# The names under which other formats give what affects the efforts, by their parent.
+_PHYSICAL = {
+    "robot": "bushing|spring|tendon",
+    "link": "mass|inertia|^com$",
+    "inertial": ".",
+    "joint": "inertia|damp|friction|spring|stiff|armature|^(pose|xyz|rpy)$",
+}
 _REDUCTIONS = ("mechanicalReduction", "mechanical_reduction")
 # Matching takes time that grows with the square of the length.
 _LONGEST_NAME = 40
@@ -41,7 +43,7 @@ def check_unread(document: Document) -> None:
         for element in (part, *children(part, "inertial")):
             _check_children(document, element)
             for name in map(str, element.attrib):
-                if _PHYSICAL.search(name) and "{" not in name and not _is_zero(element.get(name)):
+                if _is_physical(name, tag_of(part)) and not _is_zero(element.get(name)):
                     _doubt(document, element, f"the attribute '{name}' is not read here")
         for shape in (*children(part, "visual"), *children(part, "collision")):
             for element in shape.iterdescendants("*"):
@@ -73,9 +75,10 @@ def _check_children(document: Document, parent: Element) -> None:
                 reason = _belongs(tag)
             elif "bushing" in tag:
                 reason = "a bushing is a spring, not a loop; write a <loop> if it is a joint"
-            is_meant = tag in _PARENTS or _resembles(tag, read, 0.8) or place == "inertial"
-            is_physical = any(_PHYSICAL.search(word) for word in (tag, *map(str, child.attrib)))
+            inner = (*map(str, child.attrib), *map(tag_of, child.iter("*")))
+            is_physical = any(_is_physical(name, place) for name in inner)
             if tag in SETTINGS or not _holds_zeros(child):
+                is_meant = tag in _PARENTS or _resembles(tag, read, 0.8)
                 _report(document, child, reason, is_meant or is_physical)
 
 
@@ -92,8 +95,8 @@ def _check_values(document: Document, element: Element) -> None:
         if name not in valid and not name.startswith("{"):
             # Makers add their own figures to these two.
             is_open = tag in ("limit", "dynamics")
-            is_meant = not is_open or _resembles(name, missing, 0.6) or _PHYSICAL.search(name)
-            matters = bool(is_meant) and not _is_zero(element.get(name))
+            is_meant = not is_open or _resembles(name, missing, 0.6) or _is_physical(name, "joint")
+            matters = is_meant and not _is_zero(element.get(name))
             _report(document, element, unknown_name("attribute", name, valid), matters)
 
 
@@ -117,6 +120,10 @@ def _doubt_if_outermost(document: Document, element: Element) -> None:
 def _belongs(tag: str) -> str:
     places = " or ".join(f"<{parent}>" for parent, tags in _READ.items() if tag in tags)
     return f"it belongs directly under {places}"
+
+
+def _is_physical(name: str, place: str) -> bool:
+    return not name.startswith("{") and bool(re.search(_PHYSICAL[place], name, re.IGNORECASE))
 
 
 def _resembles(name: str, valid: Collection[str], cutoff: float) -> bool:

@@ -78,11 +78,8 @@ def sketches_of(robot: Robot) -> dict[str, list[Shape]]:
 
 def _rigid_bodies(mechanism: Mechanism) -> dict[str, str]:
     """Map each link to the link nearest the root among those that it is rigidly fixed to."""
-    body_of = {mechanism.root: mechanism.root}
-    for joint in mechanism.outward_joints:
-        is_fixed = joint.kind is JointKind.FIXED
-        body_of[joint.child] = body_of[joint.parent] if is_fixed else joint.child
-    return body_of
+    moving = {link: joint.child for link, joint in mechanism.carriers.items()}
+    return dict.fromkeys(mechanism.links, mechanism.root) | moving
 
 
 def _sites(mechanism: Mechanism, home: dict[str, float]) -> Iterator[tuple[str, _Attachment]]:

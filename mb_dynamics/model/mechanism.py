@@ -180,6 +180,15 @@ class Mechanism:
         return tuple(ordered)
 
     @cached_property
+    def carriers(self) -> dict[str, Joint]:
+        """The nearest moving joint above each link that is not fixed to the root."""
+        found: dict[str, Joint] = {}
+        for joint in self.outward_joints:
+            if carrier := found.get(joint.parent) if joint.kind is JointKind.FIXED else joint:
+                found[joint.child] = carrier
+        return found
+
+    @cached_property
     def joints_in_loops(self) -> set[str]:
         sides = (side for loop in self.loops for side in self.joints_around(loop))
         return {joint.name for side in sides for joint in side}

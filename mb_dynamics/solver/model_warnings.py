@@ -29,14 +29,18 @@ def assembly_warnings(assembly: Assembly) -> Iterator[str]:
             f"at home and bind as they move. Frames were moved by up to {repair.shift:.1g} m and "
             f"{repair.turn:.1g} rad to close them exactly; write more digits for exact efforts"
         )
-    if assembly.other_modes:
-        yield describe_open_mode(assembly)
+    if reason := open_mode(assembly):
+        yield reason
 
 
-def describe_open_mode(assembly: Assembly) -> str:
+def open_mode(assembly: Assembly) -> str:
+    """Say that the assembly mode, on which the efforts depend, is not known; or return ""."""
+    if not assembly.other_modes or "home" in assembly.mechanism.trusted:
+        return ""
     return (
         f"the home guess leaves the assembly mode open: at least {len(assembly.other_modes) + 1} "
-        "fit the description. `mb-dynamics check` prints the <home> lines that select each"
+        "fit the description. `mb-dynamics check` prints the <home> lines that select each; "
+        '--trust home or trust=["home"] takes the first'
     )
 
 

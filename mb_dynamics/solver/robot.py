@@ -12,7 +12,7 @@ from mb_dynamics.core.errors import DescriptionError, DescriptionWarning, listin
 from mb_dynamics.model.limits import JointLimits
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
 from mb_dynamics.model.rounding import Rounding
-from mb_dynamics.solver.assembly import assemble
+from mb_dynamics.solver.assembly import Assembly, assemble
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import find_freedoms, joints_in
 from mb_dynamics.solver.model_warnings import assembly_warnings, model_warnings
@@ -32,7 +32,7 @@ class Robot:
         path: Path | None = None,
     ) -> None:
         _refuse_ambiguous_names(mechanism)
-        self.assembly = assemble(mechanism, rounding or Rounding())
+        self.assembly = _assembled(mechanism, rounding or Rounding())
         #: The joint positions at home, in the order of `joints`.
         self.home = frozen(self.assembly.home)
         #: The description as plain URDF, with xacro expanded.
@@ -125,6 +125,19 @@ class Robot:
         target = checked("values", values, (len(names),))
         coordinates = Coordinates(self.home_configuration, names)
         return coordinates.reach(target, self.system.at(start)).positions
+
+
+def _assembled(mechanism: Mechanism, rounding: Rounding) -> Assembly:
+    free = assemble(mechanism, rounding)
+    if mechanism.joints_in_loops.isdisjoint(mechanism.locked):
+        return free
+    # A lock may overconstrain a loop, whose rounded geometry then needs a repair too.
+    home = dict(zip(mechanism.joint_index, free.home.tolist(), strict=True))
+    held = assemble(
+        replace(_with_joints_held(free.mechanism, free.home), home_guess=home), rounding
+    )
+    repaired = replace(free.mechanism, joints=held.mechanism.joints, loops=held.mechanism.loops)
+    return free._replace(mechanism=repaired, home=held.home, repair=held.repair or free.repair)
 
 
 def _with_joints_held(mechanism: Mechanism, home: Floats) -> Mechanism:

@@ -256,7 +256,7 @@ SUSPICIOUS = {
     "limits look like degrees": pendulum('<limit lower="-90" upper="90"/>', kind="revolute"),
     "outside its limits": pendulum('<limit lower="1" upper="2"/>', kind="revolute"),
     "unknown attribute 'command_effort'": pendulum('<limit effort="9" command_effort="8"/>'),
-    "unknown element 'self_filter'": pendulum().replace(BOB, f"{BOB}<self_filter/>"),
+    "unknown element 'marker'": pendulum().replace(BOB, f'{BOB}<marker xyz="1 0 0"/>'),
 }
 
 

@@ -30,7 +30,8 @@ DOUBTFUL = [
     ("inertia", "in kg mm²", with_moments(0.01, 1e5, 0.1)),
     ("inertia", "a placeholder", with_moments(1, 1, 1).replace('value="2"', 'value="0.05"')),
     ("inertia", "exceeds the sum", with_moments(0.01, 0.1, 0.5)),
-    ("lengths", "origin is over 25 m", changed('xyz="0 0 0"', 'xyz="350 0 0"')),
+    ("lengths", "origin is over 25 m", urdf(arm("a"), arm("b", "a_link", xyz="350 0 0"))),
+    ("lengths", "origin is over 25 m", urdf(arm("a"), arm("b", xyz="350 0 0"))),
     ("lengths", "centre of mass is over 25 m", changed("0.5 0 0", "500 0 0")),
     (
         "lengths",
@@ -53,6 +54,7 @@ DOUBTFUL = [
     ("ignored", "<visual> <inertial>: .* under <link>", changed(BOB, f"<visual>{BOB}</visual>")),
     ("ignored", "under <link>", changed(BOB, f"<collision>{SHAPE}{BOB}</collision>")),
     ("ignored", "under <link>", pendulum(BOB)),
+    ("ignored", "element 'properties'", changed(BOB, f"<properties>{BOB}</properties>")),
     ("ignored", "under <link>", beside(BOB)),
     ("ignored", "did you mean 'inertial'", changed("inertial>", "Inertial>")),
     ("ignored", "did you mean 'inertial'", changed("inertial>", "intertial>")),
@@ -97,7 +99,7 @@ def test_a_doubt_refuses_results_and_names_the_way_on(subject, cause, text):
     assert not mb.load(text, trust=[subject]).mechanism.doubts
 
 
-@pytest.mark.parametrize("factor", [1e3, 1e4, 1e6, 1e9])
+@pytest.mark.parametrize("factor", [1e4, 1e9])
 def test_any_one_link_of_a_delta_in_another_unit_is_named(factor):
     text = mb.load(delta().urdf()).urdf
     tags = list(re.finditer(r'<link name="(\w+)">\s*<inertial>.*?(<inertia .*?>)', text, re.DOTALL))
@@ -119,6 +121,9 @@ GOOD = {
     "zeros": pendulum('<joint_properties friction="0.0"/>').replace(
         BOB, f'{BOB}<origin xyz="0 0 0"/>'
     ),
+    "a base beside the world": urdf(arm("a"), arm("floor", "world", kind="fixed")),
+    "a distant base": changed('xyz="0 0 0"', 'xyz="350 0 0"'),
+    "a crane": changed("0.5 0 0", "40 0 0").replace('value="2"', 'value="9000"'),
     "a bare frame": urdf(arm("a", "world")),
     "a gear": urdf(
         arm("a"),

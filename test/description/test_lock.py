@@ -67,3 +67,18 @@ def test_a_locked_joint_is_neither_an_actuator_nor_a_coordinate():
         mb.load(text, lock=["finger"], actuators=["a", "finger"])
     with pytest.raises(mb.DescriptionError, match="lock: unknown moving joint 'fingre'"):
         mb.load(text, lock=["fingre"])
+
+
+def test_a_lock_that_overconstrains_a_rounded_loop_leaves_it_mobile():
+    def tilting(kind):
+        ends = '<predecessor link="b_link"><origin xyz="1 0 0"/></predecessor>'
+        ends += '<successor link="c_link"><origin xyz="0.2 0 0.8"/></successor>'
+        tilt = arm("tilt", kind=kind, xyz="1 0 0", inertial="").replace("0 1 0", "1 0 0")
+        parts = arm("a"), arm("b", "a_link", xyz="0.2 0 0.8"), tilt, arm("c", "tilt_link")
+        text = urdf(*parts, f'<loop name="pin" type="spherical">{ends}</loop>', settings=DRIVEN)
+        return text.replace('<origin xyz="0 0 0"/>', '<origin rpy="0 0 0.00001"/>', 1)
+
+    locked, fixed = mb.load(tilting("continuous"), lock=["tilt"]), mb.load(tilting("fixed"))
+    assert locked.mobility == fixed.mobility == 1
+    moved = (robot.positions_at(["a"], [0.3])[-1] for robot in (locked, fixed))
+    assert list(moved) == pytest.approx([0.3, 0.3], abs=1e-4)

@@ -107,3 +107,4 @@ def test_an_open_assembly_mode_refuses_efforts():
     text = pinned_arm(1.2, "pin", tags("c")).replace("<loop", arm("c") + "<loop")
     with pytest.raises(mb.DescriptionError, match=r"assembly mode open.*<home>"):
         mb.Feedforward(mb.load(text))
+    assert holding(mb.load(text, trust=["home"])) == pytest.approx([BOB_WEIGHT])
