@@ -68,4 +68,4 @@ def test_such_a_tool_has_efforts_and_kinematics_even_on_rounded_axes(flip):
     expected = mb.Feedforward(robot, coordinates=robot.actuators)(*motion)
     assert_allclose(mb.Feedforward(robot)(x, v, a), expected, atol=1e-8)
     assert_allclose(kinematics.inverse(x, scheme="nested").positions, motion[0], atol=1e-8)
-    assert_allclose(kinematics.jacobians(x).J_IK @ v, motion[1], atol=1e-8)
+    assert_allclose(kinematics.jacobians(motion[0]).J_IK @ v, motion[1], atol=1e-8)
