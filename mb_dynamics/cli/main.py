@@ -11,8 +11,10 @@ from warnings import catch_warnings, simplefilter
 
 from mb_dynamics.cli.output import say, warn
 from mb_dynamics.core.errors import DescriptionWarning, MechanismError
+from mb_dynamics.description.document import SUBJECTS
 from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import bundled_robots
+from mb_dynamics.solver.coordinates import as_names
 
 # Each command is a module of this package. These are the shared options that it takes.
 _COMMANDS = {
@@ -42,9 +44,13 @@ def main(argv: Sequence[str] | None = None) -> int:
                     arguments.robot,
                     actuators=arguments.actuators,
                     task=arguments.task,
+                    lock=arguments.lock,
+                    trust=arguments.trust,
                     arguments=dict(arguments.arg),
                 )
-                warnings = [] if command == "check" else robot.warnings
+                if command != "check":
+                    warnings = robot.warnings
+                    robot.refuse_doubts()
                 arguments.run(robot, arguments)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -91,9 +97,13 @@ def _parser() -> argparse.ArgumentParser:
         add(
             "--actuators",
             metavar="A,B",
-            type=lambda text: text.replace(",", " ").split(),
+            type=as_names,
             help="override the actuated joints and their order",
         )
+        locking = "keep these joints at home, as if fixed; may be repeated"
+        add("--lock", metavar="A,B", type=as_names, action="extend", help=locking)
+        trusting = f"accept what looks mistaken in the description: {', '.join(SUBJECTS)}"
+        add("--trust", metavar="WHAT", type=as_names, action="extend", help=trusting)
         add("--task", metavar="LINK:x,y,z", help="override the task link and its coordinates")
         add(
             "--arg",

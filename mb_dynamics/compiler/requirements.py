@@ -7,13 +7,20 @@ import numpy as np
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
 from mb_dynamics.solver.coordinates import Coordinates, as_names
 from mb_dynamics.solver.freedoms import SINGULAR, joints_in
-from mb_dynamics.solver.model_warnings import RIGID, SINGULAR_HOME, describe_uncontrolled
+from mb_dynamics.solver.model_warnings import (
+    RIGID,
+    SINGULAR_HOME,
+    describe_uncontrolled,
+    open_mode,
+)
+from mb_dynamics.solver.motors import describe_surplus
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import null_space, rank, singular_values
 
 
 def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Coordinates:
     """Return the given coordinates or the robot's own, or raise if they determine no efforts."""
+    robot.refuse_doubts()
     home = robot.home_configuration
     coordinates = Coordinates(home, robot.coordinates if given is None else as_names(given))
     freedoms, names = robot.freedoms, listing(coordinates.names)
@@ -25,12 +32,17 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
     if freedoms.uncontrolled.size:
         raise DescriptionError(
             f"{robot.name} has too few actuators: {describe_uncontrolled(freedoms)}. No efforts "
-            "can hold that; add an actuator, or check the joints' axes"
+            "can hold that; add an actuator, check the joints' axes, or fix a joint with "
+            "--lock JOINT, lock=[...] or <lock joint=...>"
         )
     if not freedoms.driven:
         raise DescriptionError(f"{RIGID} that the actuators could drive")
     if freedoms.home_is_singular:
         raise SingularityError(SINGULAR_HOME)
+    if robot.mechanism.presumed:
+        raise DescriptionError(describe_surplus(freedoms))
+    if reason := open_mode(robot.assembly):
+        raise DescriptionError(reason)
 
     if coordinates.includes_fixed_pose:
         raise DescriptionError("the task link is fixed to the root, so its pose is no coordinate")

@@ -12,10 +12,11 @@ from mb_dynamics.core.errors import DescriptionError, DescriptionWarning, listin
 from mb_dynamics.model.limits import JointLimits
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
 from mb_dynamics.model.rounding import Rounding
-from mb_dynamics.solver.assembly import assemble
+from mb_dynamics.solver.assembly import Assembly, assemble
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import find_freedoms, joints_in
 from mb_dynamics.solver.model_warnings import assembly_warnings, model_warnings
+from mb_dynamics.solver.motors import with_motors_settled
 from mb_dynamics.solver.system import System
 
 
@@ -31,20 +32,22 @@ class Robot:
         path: Path | None = None,
     ) -> None:
         _refuse_ambiguous_names(mechanism)
-        self.assembly = assemble(mechanism, rounding or Rounding())
+        self.assembly = _assembled(mechanism, rounding or Rounding())
         #: The joint positions at home, in the order of `joints`.
         self.home = frozen(self.assembly.home)
         #: The description as plain URDF, with xacro expanded.
         self.urdf = urdf
         #: The description's file; None for XML text.
         self.path = path and path.absolute()
-        self.mechanism = _with_joints_held(self.assembly.mechanism, self.home)
+        held = _with_joints_held(self.assembly.mechanism, self.home)
+        self.mechanism = with_motors_settled(held, self.home)
         self.system = System(self.mechanism)
         self.home_configuration = self.system.at(self.home)
         self.freedoms = find_freedoms(self.home_configuration)
         idle = joints_in(self.freedoms.configuration, self.freedoms.idle)
         self.joint_limits = JointLimits(self.mechanism, idle)
         self._warnings = (
+            *mechanism.doubts,
             *warnings,
             *assembly_warnings(self.assembly),
             *model_warnings(self.home_configuration, self.freedoms),
@@ -87,8 +90,14 @@ class Robot:
 
     @property
     def warnings(self) -> list[str]:
-        """What looks wrong in the description, or makes its efforts less than exact."""
+        """What looks wrong in the description. Whatever would falsify efforts also refuses them."""
         return list(self._warnings)
+
+    def refuse_doubts(self) -> None:
+        """Raise if the description probably does not say what its author meant."""
+        if doubts := self.mechanism.doubts:
+            more = f" (`mb-dynamics check` lists {len(doubts) - 1} more)" if doubts[1:] else ""
+            raise DescriptionError(doubts[0] + more)
 
     def issue_warnings(self) -> None:
         """Issue each warning as a `DescriptionWarning`, attributed to the caller's caller."""
@@ -116,6 +125,19 @@ class Robot:
         target = checked("values", values, (len(names),))
         coordinates = Coordinates(self.home_configuration, names)
         return coordinates.reach(target, self.system.at(start)).positions
+
+
+def _assembled(mechanism: Mechanism, rounding: Rounding) -> Assembly:
+    free = assemble(mechanism, rounding)
+    if mechanism.joints_in_loops.isdisjoint(mechanism.locked):
+        return free
+    # A lock may overconstrain a loop, whose rounded geometry then needs a repair too.
+    home = dict(zip(mechanism.joint_index, free.home.tolist(), strict=True))
+    held = assemble(
+        replace(_with_joints_held(free.mechanism, free.home), home_guess=home), rounding
+    )
+    repaired = replace(free.mechanism, joints=held.mechanism.joints, loops=held.mechanism.loops)
+    return free._replace(mechanism=repaired, home=held.home, repair=held.repair or free.repair)
 
 
 def _with_joints_held(mechanism: Mechanism, home: Floats) -> Mechanism:
