@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    for flag in ("actuators", "task", "arg"):
+    for flag in ("actuators", "lock", "trust", "task", "arg"):
         if getattr(arguments, flag):
             raise ValueError(f"play takes the robot from the node, so --{flag} has no effect here")
     if not arguments.timeout > 0:

@@ -139,7 +139,7 @@ def _fit_robot(
 ) -> Fit:
     robot, system = regressor.robot, regressor.robot.system
     groups = tied_link_groups(links, system) if tie_limbs else [[link] for link in links]
-    motors = [name for name in declared_actuators(robot) if name in robot.actuators]
+    motors = declared_actuators(robot)
 
     def fitted(all_losses: bool) -> Fit:
         values = joint_parameters(regressor, data.sizes(), motors, all_losses)

@@ -24,7 +24,8 @@ _DIGITS, _DIGITS_IF_IDLE = 6, 14
 
 def declared_actuators(robot: Robot) -> list[str]:
     """Return the actuators that the file declares. A rotor on another would add an actuator."""
-    return [each.joint for each in read_actuators(open_document(robot.urdf, {}), robot.joints)]
+    declared = read_actuators(open_document(robot.urdf, {}), robot.joints)
+    return [each.joint for each in declared if each.joint in robot.actuators]
 
 
 def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable[Estimate]) -> str:

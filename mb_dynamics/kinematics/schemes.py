@@ -18,7 +18,7 @@ from mb_dynamics.kinematics.driving import LimbMaps
 from mb_dynamics.kinematics.screws import centroid
 from mb_dynamics.model.mechanism import LoopKind
 from mb_dynamics.model.spatial import Pose, skew
-from mb_dynamics.solver.coordinates import rpy_axes
+from mb_dynamics.solver.angles import rpy_axes
 from mb_dynamics.solver.system import CLOSED
 
 _MAX_ITERATIONS = 30
@@ -171,10 +171,12 @@ class NewtonScheme:
         pose = Pose(product[:3, :3], product[:3, 3]) @ self._task
         linear, angular = twists[:3] - skew(pose.position) @ twists[3:], twists[3:]
         if self._coordinates.angle_count:
-            self._angles = self._coordinates.angles.near(pose.rotation, self._angles)
+            rotation = pose.rotation @ self._coordinates.angle_origin.frame.origin.rotation
+            self._angles = self._coordinates.angles.near(rotation, self._angles)
             angular = _solve_linear(rpy_axes(self._angles), angular)
         origin = self._center + pose.position * self._screws.length
-        values = np.concatenate([origin, self._angles, self._positions()])[self._coordinates.slots]
+        angles = self._angles + self._coordinates.angle_origin.offset
+        values = np.concatenate([origin, angles, self._positions()])[self._coordinates.slots]
         jacobian = np.vstack([linear, angular, np.eye(len(self._offsets))])[self._coordinates.slots]
         loops = self._closure(self._outer_loops, self._outer_rows)
         return _Linearization(

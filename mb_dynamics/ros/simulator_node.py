@@ -44,7 +44,7 @@ class SimulatorNode(Node):  # type: ignore[misc]
         self._robot = load_robot(self, values)
         description = self.create_publisher(String, "robot_description", DESCRIPTION_QOS)
         urdf = self._robot.urdf
-        if values.actuators or values.task:
+        if values.actuators or values.lock or values.trust or values.task:
             # Otherwise a controller that reads it would send its commands in the file's order.
             # Some readers refuse text that declares an encoding.
             urdf = standalone_urdf(urdf, self._robot.mechanism).partition("?>\n")[2]

@@ -39,7 +39,7 @@ def node_parameters(layout: Any, robot: Robot, given: Mapping[str, object]) -> d
 
 
 def _model_of(robot: Robot, given: Mapping[str, Any]) -> Robot:
-    """Load the controller's model. A path or a text takes the actuators and task of `robot`."""
+    """Load the controller's model. A path or a text takes the overrides of `robot`."""
     source = given.get("robot") or given.get("robot_description") or robot
     if isinstance(source, Robot):
         robot, source = source, source.urdf
@@ -47,6 +47,8 @@ def _model_of(robot: Robot, given: Mapping[str, Any]) -> Robot:
     own_task = f"{task.link}:{','.join(task.coordinates)}" if task else None
     return load(
         source,
-        actuators=given.get("actuators") or robot.actuators,
+        actuators=given.get("actuators") or (None if robot.mechanism.presumed else robot.actuators),
+        lock=given.get("lock") or robot.mechanism.locked,
+        trust=given.get("trust") or robot.mechanism.trusted,
         task=given.get("task") or own_task,
     )

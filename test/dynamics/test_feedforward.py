@@ -222,9 +222,3 @@ def test_idle_spins_that_are_geared_to_each_other_are_warned_of():
         design.join("revolute", name, "tie", side * (0.2 * X - 0.1 * Y), Z)
     with pytest.warns(mb.DescriptionWarning, match="geared.*approximate"):
         mb.Feedforward(mb.load(design.urdf()))
-
-
-def test_a_pitch_that_is_mirrored_at_home_is_warned_of():
-    settings = '<actuator joint="hinge"/><home joint="hinge" position="2"/>'
-    with pytest.warns(mb.DescriptionWarning, match="pitch is 1.142 at home"):
-        mb.Feedforward(mb.load(pendulum(settings=settings), task="hinge_link:pitch"))

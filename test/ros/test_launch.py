@@ -77,6 +77,11 @@ def test_hardware_waits_to_be_activated(started, monkeypatch):
     assert written(node) == {"robot": str(Path("robot.urdf").resolve()), "actuators": ["y", "x"]}
 
 
+def test_hardware_takes_locks(started):
+    (node,) = started("feedforward.launch.py", actuators="a", lock="b,c").values()
+    assert written(node) == {"actuators": ["a"], "lock": ["b", "c"]}
+
+
 def test_hardware_demands_the_actuators(started, tmp_path):
     with pytest.raises(ValueError, match="actuators"):
         started("feedforward.launch.py", robot="delta")
