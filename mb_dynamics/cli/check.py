@@ -69,9 +69,9 @@ def summary(robot: Robot) -> dict[str, Any]:
 
 
 def _holding_efforts(robot: Robot) -> dict[str, float] | None:
-    """Return the gravity efforts at home, or None if they are in doubt or do not exist."""
+    """Return the gravity efforts at home, or None if they are refused or do not exist."""
     home, freedoms = robot.home_configuration, robot.freedoms
-    if robot.mechanism.doubts or robot.mechanism.presumed or open_mode(robot.assembly):
+    if robot.mechanism.likely_mistakes or robot.mechanism.presumed or open_mode(robot.assembly):
         return None
     held = rank(home.tangents[robot.mechanism.actuated])
     if freedoms.uncontrolled.size or freedoms.home_is_singular or not 0 < held == freedoms.driven:
@@ -85,7 +85,9 @@ def _holding_efforts(robot: Robot) -> dict[str, float] | None:
 def _obstacles_to_feedforward(robot: Robot) -> list[str]:
     """Return the reasons against a feedforward that the robot's own warnings do not give."""
     freedoms = robot.freedoms
-    is_warned_of = freedoms.uncontrolled.size or freedoms.home_is_singular or robot.mechanism.doubts
+    is_warned_of = (
+        freedoms.uncontrolled.size or freedoms.home_is_singular or robot.mechanism.likely_mistakes
+    )
     if freedoms.driven and not is_warned_of:
         try:
             drivable_coordinates(robot)

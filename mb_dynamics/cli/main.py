@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 )
                 if command != "check":
                     warnings = robot.warnings
-                    robot.refuse_doubts()
+                    robot.refuse_likely_mistakes()
                 arguments.run(robot, arguments)
         sys.stdout.flush()
     except BrokenPipeError:

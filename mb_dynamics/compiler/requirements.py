@@ -20,7 +20,7 @@ from mb_dynamics.solver.system import null_space, rank, singular_values
 
 def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Coordinates:
     """Return the given coordinates or the robot's own, or raise if they determine no efforts."""
-    robot.refuse_doubts()
+    robot.refuse_likely_mistakes()
     home = robot.home_configuration
     coordinates = Coordinates(home, robot.coordinates if given is None else as_names(given))
     freedoms, names = robot.freedoms, listing(coordinates.names)

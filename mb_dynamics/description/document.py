@@ -19,7 +19,7 @@ Element: TypeAlias = etree._Element
 _LARGEST_NUMBER = 1e12
 #: The highest `sourceline` that can be set.
 LAST_LINE = 65535
-#: What can be doubted in a description, and so what its user can trust.
+#: The kinds of likely mistake in a description, and so what its user can trust.
 SUBJECTS = ("inertia", "lengths", "angles", "gravity", "ignored", "roots", "home")
 
 
@@ -43,7 +43,7 @@ class Document:
     has_lines: bool = True
     warnings: list[str] = field(default_factory=list)
     #: The subject of each finding that makes the efforts wrong, unless it is meant.
-    doubts: dict[str, str] = field(default_factory=dict)
+    likely_mistakes: dict[str, str] = field(default_factory=dict)
     _locations: dict[int, str] = field(default_factory=dict, init=False)
 
     def set_locations(self, locations: Sequence[str]) -> None:
@@ -80,14 +80,14 @@ class Document:
     def warn(self, element: Element, reason: str) -> None:
         self.warnings.append(f"{self.location(element)}: {reason}")
 
-    def doubt(self, element: Element, subject: str, reason: str) -> None:
+    def flag_mistake(self, element: Element, subject: str, reason: str) -> None:
         """Record a finding that blocks results until the user trusts its `subject`."""
         way_on = (
             f"Correct it or, to take the description as it is, give --trust {subject}, "
             f'trust=["{subject}"] or <mb_dynamics trust="{subject}">'
         )
         stop = "" if reason.endswith("?") else "."
-        self.doubts[f"{self.location(element)}: {reason}{stop} {way_on}"] = subject
+        self.likely_mistakes[f"{self.location(element)}: {reason}{stop} {way_on}"] = subject
 
     def optional_child(self, element: Element, tag: str) -> Element | None:
         found = children(element, tag)

@@ -61,11 +61,11 @@ def _declare_world(document: Document) -> None:
     for link in unattached:
         add_joint(document.root, f"{_WORLD}_to_{link}", "fixed", _WORLD, link, links[link])
     if unattached:
-        _doubt_loose_links(document, {link: links[link] for link in unattached})
+        _flag_loose_links(document, {link: links[link] for link in unattached})
 
 
-def _doubt_loose_links(document: Document, loose: dict[str, Element]) -> None:
-    """Doubt links that may have lost their joint. The one that carries all motion is the base."""
+def _flag_loose_links(document: Document, loose: dict[str, Element]) -> None:
+    """Flag links that may have lost their joint. The one that carries all motion is the base."""
     joints = children(document.root, "joint")
     parents = {child: parent for parent, child in (_ends(document, joint) for joint in joints)}
 
@@ -84,7 +84,7 @@ def _doubt_loose_links(document: Document, loose: dict[str, Element]) -> None:
         reason = (
             f"links without a parent joint would be fixed at the world's origin: {listing(lost)}"
         )
-        document.doubt(loose[lost[0]], "roots", reason)
+        document.flag_mistake(loose[lost[0]], "roots", reason)
 
 
 def _cut_second_parents(document: Document) -> None:

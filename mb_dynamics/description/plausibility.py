@@ -25,7 +25,7 @@ def check_plausibility(document: Document, mechanism: Mechanism) -> None:
     for (subject, message), (first, *others) in found.items():
         message += f" (and in {len(others)} more places)" if others else ""
         if subject:
-            document.doubt(first, subject, message)
+            document.flag_mistake(first, subject, message)
         else:
             document.warn(first, message)
 
@@ -33,7 +33,7 @@ def check_plausibility(document: Document, mechanism: Mechanism) -> None:
 def _implausible_values(
     document: Document, mechanism: Mechanism
 ) -> Iterator[tuple[Element, str, str]]:
-    """Yield an element, the subject of the doubt, and a message. No subject affects no effort."""
+    """Yield an element, the subject of the mistake, and a message. No subject affects no effort."""
     links, joints = document.named("link"), document.named("joint")
     for name, message in implausible_inertias(document, mechanism):
         yield links[name], "inertia", message

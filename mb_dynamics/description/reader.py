@@ -61,17 +61,19 @@ def read_mechanism(
     if both := [name for name in actuators or () if name in mechanism.locked]:
         raise DescriptionError(f"actuators: '{both[0]}' is locked; leave it out, or do not lock it")
     make_strict(document, mechanism.name)
-    return _with_doubts(mechanism, document, trust)
+    return _with_likely_mistakes(mechanism, document, trust)
 
 
-def _with_doubts(mechanism: Mechanism, document: Document, trust: Sequence[str]) -> Mechanism:
+def _with_likely_mistakes(
+    mechanism: Mechanism, document: Document, trust: Sequence[str]
+) -> Mechanism:
     stated = document.root.find("{*}mb_dynamics[@trust]")
     trusted = dict.fromkeys((*([] if stated is None else stated.get("trust", "").split()), *trust))
     for subject in trusted:
         if subject not in SUBJECTS:
             raise DescriptionError(f"trust: {unknown_name('subject', subject, SUBJECTS)}")
-    doubts = (doubt for doubt, subject in document.doubts.items() if subject not in trusted)
-    return replace(mechanism, doubts=tuple(doubts), trusted=tuple(trusted))
+    found = (text for text, subject in document.likely_mistakes.items() if subject not in trusted)
+    return replace(mechanism, likely_mistakes=tuple(found), trusted=tuple(trusted))
 
 
 def _read_tree_and_translate(document: Document) -> Mechanism:

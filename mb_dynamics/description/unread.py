@@ -1,4 +1,4 @@
-"""Finds the elements and attributes that are not read, and doubts those that were meant to be."""
+"""Finds the elements and attributes that are not read, and flags those that were meant to be."""
 
 import re
 from collections.abc import Collection
@@ -44,21 +44,21 @@ def check_unread(document: Document) -> None:
             _check_children(document, element)
             for name in map(str, element.attrib):
                 if _is_physical(name, tag_of(part)) and not _is_zero(element.get(name)):
-                    _doubt(document, element, f"the attribute '{name}' is not read here")
+                    _flag(document, element, f"the attribute '{name}' is not read here")
         for shape in (*children(part, "visual"), *children(part, "collision")):
             for element in shape.iterdescendants("*"):
                 if tag_of(element) in _PARENTS and tag_of(element) != "origin":
-                    _doubt_if_outermost(document, element)
+                    _flag_if_outermost(document, element)
     for element in document.root.iterfind("{*}gazebo/*"):
         if tag_of(element) in ("loop", "coupling", "mb_dynamics"):
-            _doubt_if_outermost(document, element)
+            _flag_if_outermost(document, element)
     for transmission in document.root.iter("{*}transmission"):
         for element in transmission.iterdescendants("*"):
             tag = tag_of(element)
             is_misspelt = tag not in _REDUCTIONS and _resembles(tag, _REDUCTIONS, 0.8)
             is_rotor = "inertia" in tag.lower() and not element.prefix
             if (is_misspelt or is_rotor) and not _holds_zeros(element):
-                _doubt(document, element, "give gear_ratio and rotor_inertia in an <actuator>")
+                _flag(document, element, "give gear_ratio and rotor_inertia in an <actuator>")
 
 
 def _check_children(document: Document, parent: Element) -> None:
@@ -102,19 +102,19 @@ def _check_values(document: Document, element: Element) -> None:
 
 def _report(document: Document, element: Element, reason: str, matters: bool) -> None:
     if matters:
-        _doubt(document, element, reason)
+        _flag(document, element, reason)
     else:
         document.warn(element, f"ignored: {reason}")
 
 
-def _doubt(document: Document, element: Element, reason: str) -> None:
-    document.doubt(element, "ignored", f"ignored: {reason}")
+def _flag(document: Document, element: Element, reason: str) -> None:
+    document.flag_mistake(element, "ignored", f"ignored: {reason}")
 
 
-def _doubt_if_outermost(document: Document, element: Element) -> None:
+def _flag_if_outermost(document: Document, element: Element) -> None:
     parent, place = element.getparent(), _PARENTS[tag_of(element)]
     if parent is not None and tag_of(parent) != place:
-        _doubt(document, element, _belongs(tag_of(element)))
+        _flag(document, element, _belongs(tag_of(element)))
 
 
 def _belongs(tag: str) -> str:

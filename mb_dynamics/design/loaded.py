@@ -30,7 +30,7 @@ GENERATED = {
 
 
 def parts_of(robot: Robot) -> Parts:
-    robot.refuse_doubts()
+    robot.refuse_likely_mistakes()
     _refuse_left_out_motors(robot)
     # Rounded geometry has been repaired here, so that the loops still close in any new frame.
     mechanism = robot.assembly.mechanism

@@ -134,7 +134,7 @@ class Mechanism:
     #: The joints that mimic another.
     followers: tuple[str, ...] = ()
     #: What the description probably does not mean, and the subjects on which its user trusts it.
-    doubts: tuple[str, ...] = ()
+    likely_mistakes: tuple[str, ...] = ()
     trusted: tuple[str, ...] = ()
     task: Task | None = None
     home_guess: Mapping[str, float] = field(default_factory=dict)

@@ -55,7 +55,7 @@ class Simulator:
             )
         if formulation is not None and formulation not in FORMULATIONS:
             raise ValueError(unknown_name("formulation", str(formulation), FORMULATIONS))
-        robot.refuse_doubts()
+        robot.refuse_likely_mistakes()
         self.robot = robot
         self._system = robot.system
         self._effort_shape = (len(robot.actuators),)

@@ -23,9 +23,11 @@ def with_motors_settled(mechanism: Mechanism, home: Floats) -> Mechanism:
     """
     if not mechanism.presumed or not surplus_joints(System(mechanism).at(home)):
         return replace(mechanism, presumed=())
-    for doubtful in (set(mechanism.followers) & set(mechanism.presumed), set(mechanism.presumed)):
-        if doubtful and _surplus(mechanism, home):
-            mechanism = _without(mechanism, doubtful & _moved_by_others(mechanism, home, doubtful))
+    for candidates in (set(mechanism.followers) & set(mechanism.presumed), set(mechanism.presumed)):
+        if candidates and _surplus(mechanism, home):
+            mechanism = _without(
+                mechanism, candidates & _moved_by_others(mechanism, home, candidates)
+            )
     unsettled = (joint for joint in _surplus(mechanism, home) if joint in mechanism.presumed)
     return replace(mechanism, presumed=tuple(unsettled))
 
@@ -63,9 +65,9 @@ def _surplus(mechanism: Mechanism, home: Floats) -> list[str]:
     return surplus_joints(freedoms.configuration) if freedoms.mobility else []
 
 
-def _moved_by_others(mechanism: Mechanism, home: Floats, doubtful: Collection[str]) -> set[str]:
-    """Return the constrained joints that need no motor, given all but the `doubtful` actuators."""
-    others = _without(mechanism, doubtful)
+def _moved_by_others(mechanism: Mechanism, home: Floats, candidates: Collection[str]) -> set[str]:
+    """Return the constrained joints that need no motor, given all but the `candidates` actuators."""
+    others = _without(mechanism, candidates)
     freedoms = _freedoms(others, home)
     free = freedoms.uncontrolled if others.actuators else freedoms.configuration.tangents
     return mechanism.constrained_joints - set(joints_in(freedoms.configuration, free))

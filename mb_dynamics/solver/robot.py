@@ -47,7 +47,7 @@ class Robot:
         idle = joints_in(self.freedoms.configuration, self.freedoms.idle)
         self.joint_limits = JointLimits(self.mechanism, idle)
         self._warnings = (
-            *mechanism.doubts,
+            *mechanism.likely_mistakes,
             *warnings,
             *assembly_warnings(self.assembly),
             *model_warnings(self.home_configuration, self.freedoms),
@@ -93,11 +93,11 @@ class Robot:
         """What looks wrong in the description. Whatever would falsify efforts also refuses them."""
         return list(self._warnings)
 
-    def refuse_doubts(self) -> None:
+    def refuse_likely_mistakes(self) -> None:
         """Raise if the description probably does not say what its author meant."""
-        if doubts := self.mechanism.doubts:
-            more = f" (`mb-dynamics check` lists {len(doubts) - 1} more)" if doubts[1:] else ""
-            raise DescriptionError(doubts[0] + more)
+        if found := self.mechanism.likely_mistakes:
+            more = f" (`mb-dynamics check` lists {len(found) - 1} more)" if found[1:] else ""
+            raise DescriptionError(found[0] + more)
 
     def issue_warnings(self) -> None:
         """Issue each warning as a `DescriptionWarning`, attributed to the caller's caller."""

@@ -91,7 +91,7 @@ def test_a_surplus_is_named_and_has_no_holding_efforts(command, tmp_path):
     assert (found["surplus"], found["not_driven"], found["warnings"]) == (0, joints[1:], [])
 
 
-def test_only_check_takes_a_doubted_description(command, tmp_path):
+def test_only_check_takes_a_likely_mistaken_description(command, tmp_path):
     text = urdf(arm("a"), arm("b"), settings='<actuator joint="a"/>').replace('"0.1"', '"1000"')
     (path := tmp_path / "r.urdf").write_text(text)
     assert command("check", path).out.count("in kg cm²") == 1

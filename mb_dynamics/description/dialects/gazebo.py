@@ -73,7 +73,7 @@ def add_springs(document: Document, tree: Mechanism) -> None:
                 _add_spring(document.root, joint, values, source)
             elif joint not in document.named("joint"):
                 reason = unknown_name("moving joint", joint, tree.joint_index)
-                document.doubt(source, "ignored", f"ignored: {reason}")
+                document.flag_mistake(source, "ignored", f"ignored: {reason}")
 
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
@@ -164,7 +164,7 @@ def _read_loop(document: Document, joint: Element, tree: Mechanism) -> Loop:
     axes = [_axis(document, joint, tag, frame, tree) for tag in AXIS_TAGS[kind]]
     if kind is LoopKind.SPHERICAL and _needs_position(_properties(document, joint, "axis")):
         reason = "a ball joint has no limits, friction, damping or spring; write three hinges"
-        document.doubt(joint, "ignored", f"ignored: {reason}")
+        document.flag_mistake(joint, "ignored", f"ignored: {reason}")
     return Loop(
         document.attribute(joint, "name"), kind, *_coincident_frames(tree, parent, frame), *axes
     )

@@ -25,7 +25,7 @@ def beside(xml):
     return changed("<mb_dynamics>", f"{xml}<mb_dynamics>")
 
 
-DOUBTFUL = [
+MISTAKEN = [
     ("inertia", "in kg cm²", with_moments(100, 1000, 1000)),
     ("inertia", "in kg mm²", with_moments(0.01, 1e5, 0.1)),
     ("inertia", "a placeholder", with_moments(1, 1, 1).replace('value="2"', 'value="0.05"')),
@@ -90,13 +90,13 @@ DOUBTFUL = [
 ]
 
 
-@pytest.mark.parametrize(("subject", "cause", "text"), DOUBTFUL, ids=[row[1] for row in DOUBTFUL])
-def test_a_doubt_refuses_results_and_names_the_way_on(subject, cause, text):
+@pytest.mark.parametrize(("subject", "cause", "text"), MISTAKEN, ids=[row[1] for row in MISTAKEN])
+def test_a_likely_mistake_refuses_results_and_names_the_way_on(subject, cause, text):
     robot = mb.load(text)
     for use in (mb.Feedforward, mb.Simulator, mb.Design().attach):
         with pytest.raises(mb.DescriptionError, match=f"{cause}.*--trust {subject}"):
             use(robot)
-    assert not mb.load(text, trust=[subject]).mechanism.doubts
+    assert not mb.load(text, trust=[subject]).mechanism.likely_mistakes
 
 
 @pytest.mark.parametrize("factor", [1e4, 1e9])
@@ -106,7 +106,7 @@ def test_any_one_link_of_a_delta_in_another_unit_is_named(factor):
     for tag in tags[:: max(1, len(tags) // 3)]:
         scaled = re.sub(r'"(.*?)"', lambda number: f'"{float(number[1]) * factor}"', tag[2])
         robot = mb.load(text[: tag.start(2)] + scaled + text[tag.end(2) :])
-        assert f'"{tag[1]}">: the inertia is far too large' in robot.mechanism.doubts[0]
+        assert f'"{tag[1]}">: the inertia is far too large' in robot.mechanism.likely_mistakes[0]
 
 
 DUMMY = '<inertial><mass value="1e-3"/><inertia ixx="1e-3" iyy="1e-3" izz="1e-3"/></inertial>'
@@ -134,7 +134,7 @@ GOOD = {
 
 
 @pytest.mark.parametrize("name", GOOD)
-def test_a_good_description_is_not_doubted(name):
+def test_a_good_description_is_not_flagged(name):
     assert mb.load(GOOD[name]).warnings == []
 
 
@@ -145,6 +145,6 @@ def test_what_is_trusted_is_used_as_written_and_stays_trusted():
     for each in (robot, mb.load(standalone_urdf(robot.urdf, robot.mechanism)), design.build()):
         expected = BOB_WEIGHT + BOB_INERTIA - 0.1 + 1000
         assert mb.Feedforward(each)([0], [0], [1]) == pytest.approx([expected])
-    assert mb.load(robot.urdf, trust=["lengths"]).mechanism.doubts
+    assert mb.load(robot.urdf, trust=["lengths"]).mechanism.likely_mistakes
     with pytest.raises(mb.DescriptionError, match="unknown subject 'inertias'"):
         mb.load(robot.urdf, trust=["inertias"])
