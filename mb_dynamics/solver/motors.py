@@ -66,7 +66,7 @@ def _surplus(mechanism: Mechanism, home: Floats) -> list[str]:
 
 
 def _moved_by_others(mechanism: Mechanism, home: Floats, candidates: Collection[str]) -> set[str]:
-    """Return the constrained joints that need no motor, given all but the `candidates` actuators."""
+    """Return the constrained joints that need no motor, given all actuators but `candidates`."""
     others = _without(mechanism, candidates)
     freedoms = _freedoms(others, home)
     free = freedoms.uncontrolled if others.actuators else freedoms.configuration.tangents
