@@ -14,11 +14,10 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.idle import idle_axes, without_idle_inertia
+from mb_dynamics.solver.idle import effective_inertias
 from mb_dynamics.solver.independent import idle_joints, with_joints_locked
-from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
+from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration
 
@@ -27,11 +26,10 @@ class Expected(NamedTuple):
     value: Floats
     #: The size that an error is compared with.
     scale: Floats | float
-    is_force: bool = False
 
 
 class ReferenceModel:
-    """The robot with its idle joints locked, and without its inertia about the idle axes."""
+    """The robot with its idle joints locked, and the effective inertias of its idle bodies."""
 
     def __init__(
         self, robot: Robot, coordinates: Coordinates, payload: Payload, friction_velocity: float
@@ -42,9 +40,7 @@ class ReferenceModel:
         self.system = system = copy(locked)
         tree, task = system.tree, robot.mechanism.task
         self._task = LinkFrame(task.link if task else robot.mechanism.root)
-        axes = [*idle_axes(robot.freedoms), np.zeros((3, 0))]
-        inertias = map(Inertia, tree.mass, tree.center, tree.inertia)
-        bodies = list(map(without_idle_inertia, inertias, axes))
+        bodies = effective_inertias(robot.freedoms)
         carrier, pose = system.sites.of(self._task)
         bodies[carrier] += payload.body.moved(pose)
         # If the efforts all vanish, as for a mass on its joint's axis, only their rounding is left.
@@ -85,12 +81,12 @@ class ReferenceModel:
         gearing = scale[actuated, None] / units
         total = actuator_efforts(configuration, unloaded - load)
         ports = {
-            "efforts": Expected(total, energy / scale[actuated], True),
+            "efforts": Expected(total, energy / scale[actuated]),
             "jacobian": Expected(loop_map[actuated], gearing),
             "distribution": Expected(np.asarray(np.linalg.pinv(loop_map[actuated].T)), 1 / gearing),
         }
         for name, efforts in causes.items():
-            ports[name] = Expected(efforts @ loop_map, energy / units, True)
+            ports[name] = Expected(efforts @ loop_map, energy / units)
         motion = {"positions": positions, "velocities": velocities, "accelerations": accelerations}
         for name, values in motion.items():
             ports[name] = Expected(values, scale)
@@ -103,32 +99,9 @@ class ReferenceModel:
         unit_free = tangents @ np.linalg.pinv(self._coordinates.jacobian(configuration) @ tangents)
         return np.asarray(unit_free * self.system.joint_scale[:, None] / self._coordinates.scale)
 
-    def idle_imbalance(self, random: np.random.Generator) -> float:
-        """Return the fraction of the tree's efforts that acts on idle motions, at random rates.
-
-        Unless it is 0, the efforts depend by about as much on which joints are locked.
-        """
-        freedoms, unlocked = self._robot.freedoms, copy(self._robot.system)
-        if not freedoms.idle.size:
-            return 0.0
-        unlocked.tree = self.system.tree
-        configuration = unlocked.at(freedoms.configuration.positions)
-        efforts = tree_efforts(configuration, *random_rates(configuration, random))
-        efforts *= unlocked.joint_scale
-        return float(np.abs(efforts @ freedoms.idle).max() / (np.abs(efforts).max() or 1.0))
-
     def _wrench_efforts(self, configuration: Configuration, inputs: Mapping[str, Floats]) -> Floats:
         force, moment = inputs.get("wrench", np.zeros(6)).reshape(2, 3)
         if inputs.get("in_task_frame"):
             force, moment = [force, moment] @ configuration.pose(self._task).rotation.T
         linear, angular = configuration.link_jacobians(self._task.link)
         return np.asarray((force @ linear + moment @ angular) / self.system.joint_scale)
-
-
-def random_rates(
-    configuration: Configuration, random: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Return random joint velocities and accelerations that keep the loops closed."""
-    motions = configuration.tangents * configuration.system.joint_scale[:, None]
-    velocities, accelerations = random.normal(size=(2, motions.shape[1])) @ motions.T
-    return velocities, accelerations + closing_accelerations(configuration, velocities)

@@ -6,6 +6,7 @@ count is a numerical rank. Ranks are taken slightly away from home, which may be
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -15,8 +16,13 @@ from mb_dynamics.solver.sparse import SparseMatrix, is_sparse
 from mb_dynamics.solver.system import Configuration, least_squares, null_space, rank
 
 # A motion is idle if the centres of mass move by less than this fraction of what the rotation moves
-# the mass around them. The value allows for a slightly asymmetric rod from CAD.
+# the mass around them. The value allows for a slightly asymmetric wheel from CAD.
 _IDLE_ECCENTRICITY = 0.05
+# An axis is fixed in a body if it shifts by less than this, which allows for rounded geometry.
+_FIXED_AXIS = 1e-3
+#: The radius of gyration, in units of `System.size`, that keeps a point mass from counting as a
+#: pendulum if only rounding puts it off its axis.
+LEAST_RADIUS = 1e-3
 #: A configuration is singular if its dimensionless Jacobian has a smaller singular value.
 SINGULAR = 1e-5
 # A displacement that counts as none. It is far below the shortest step of `random_neighbour`.
@@ -29,7 +35,8 @@ class Freedoms:
     configuration: Configuration
     mobility: int
     redundant_constraints: int
-    #: (joints, count): the motions with the actuators locked that move neither mass nor the task.
+    #: (joints, count): the motions with the actuators locked that leave the task still, and only
+    #: spin rods between two balls or turn bodies about their centres of mass.
     idle: Floats
     #: (joints, count): all other motions that are possible with the actuators locked.
     uncontrolled: Floats
@@ -57,7 +64,7 @@ def find_freedoms(home: Configuration) -> Freedoms:
     generic = max(neighbours, key=lambda near: (rank(near.jacobian), -_locked_motions(near).size))
     configuration = _perturbed_if_shaky(generic, random)
     independent = rank(configuration.jacobian)
-    idle, uncontrolled = _split_idle(configuration, _locked_motions(configuration))
+    idle, uncontrolled = _split_idle(configuration, random)
     nullity = null_space(home.jacobian, SINGULAR).shape[1] if independent else 0
     return Freedoms(
         configuration=configuration,
@@ -118,20 +125,61 @@ def joints_in(configuration: Configuration, motions: Floats) -> list[str]:
     return [name for name, norm in zip(names, norms, strict=True) if norm > 1e-6]
 
 
-def _split_idle(configuration: Configuration, motions: Floats) -> tuple[Floats, Floats]:
-    """Split `motions` into the idle ones and the rest."""
-    candidates = _restricted(_task_jacobian(configuration) @ motions, motions)
+def _split_idle(configuration: Configuration, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Split the motions that are possible with the actuators locked into idle ones and the rest."""
+    motions = _locked_motions(configuration)
+    candidates = _with_task_still(configuration, motions)
     if not candidates.size:
         return candidates, motions
     masses, centers, moments = _mass_distribution(configuration)
     linear, angular = configuration.body_jacobians(list(range(len(masses))), centers)
     travel, turn = (
-        (np.sqrt(weights)[:, None, None] * jacobian).reshape(-1, len(candidates)) @ candidates
+        np.sqrt(weights)[:, None, None] * jacobian @ candidates
         for weights, jacobian in ((masses, linear), (moments, angular))
     )
-    excess, directions = np.linalg.eigh(travel.T @ travel - _IDLE_ECCENTRICITY**2 * turn.T @ turn)
-    idle = candidates @ directions[:, excess < 1e-13 * masses.sum() * configuration.system.size**2]
+    negligible = 1e-13 * masses.sum() * configuration.system.size**2
+    idle = _turning_in_place(travel, turn, negligible)
+    if idle.shape[1] < candidates.shape[1] and (rods := _rods(configuration, candidates, random)):
+        # A rod's eccentric mass counts as turning, like the rest of its mass.
+        turn, travel[rods] = np.concatenate([turn, travel[rods]]), 0.0
+        idle = _turning_in_place(travel, turn, negligible)
+    idle = candidates @ idle
     return idle, _restricted(idle.T @ motions, motions)
+
+
+def _turning_in_place(travel: Floats, turn: Floats, negligible: float) -> Floats:
+    """Return the combinations of motions whose travel is small against their turn."""
+    travel, turn = np.vstack(list(travel)), np.vstack(list(turn))
+    excess, directions = np.linalg.eigh(travel.T @ travel - _IDLE_ECCENTRICITY**2 * turn.T @ turn)
+    return np.asarray(directions[:, excess < negligible])
+
+
+def _rods(configuration: Configuration, motions: Floats, random: np.random.Generator) -> list[int]:
+    """Return the bodies of loops that `motions` only spin, about an axis that is fixed in them."""
+    system, mechanism = configuration.system, configuration.system.mechanism
+    index, members = mechanism.joint_index, set()
+    for first, second in map(mechanism.joints_around, mechanism.loops):
+        # One of a rod's balls is three joints of the tree. A flap on a row of hinges has fewer.
+        if len(joints := {index[j.name] for j in first + second if j.name in index}) >= 3:
+            members |= joints
+    if not (bodies := sorted(members)):
+        return []
+    other = random_neighbour(configuration, random, 0.2)
+    twists = []
+    for at, still in ((configuration, motions), (other, _locked_motions(other))):
+        linear, angular = at.body_jacobians(bodies, at.bodies.position[bodies])
+        to_body = at.bodies.rotation[bodies].swapaxes(1, 2)
+        own = np.concatenate([to_body @ linear / system.size, to_body @ angular], axis=1)
+        twists.append(own @ _with_task_still(at, still))
+    screws, rates, _ = np.linalg.svd(np.concatenate(twists, axis=2), full_matrices=False)
+    linear, angular = screws[:, :3, 0], screws[:, 3:, 0]
+    is_single = np.linalg.norm(rates[:, 1:], axis=1) < _FIXED_AXIS * rates[:, 0]
+    has_no_pitch = np.abs((linear * angular).sum(axis=1)) < _FIXED_AXIS * (angular**2).sum(axis=1)
+    return list(compress(bodies, is_single & has_no_pitch & (rates[:, 0] > _FIXED_AXIS)))
+
+
+def _with_task_still(configuration: Configuration, motions: Floats) -> Floats:
+    return _restricted(_task_jacobian(configuration) @ motions, motions)
 
 
 def _task_jacobian(configuration: Configuration) -> Floats:
@@ -149,8 +197,7 @@ def _mass_distribution(configuration: Configuration) -> tuple[Floats, Floats, Fl
     tree = configuration.system.tree
     moments = np.maximum(np.trace(tree.inertia[:-1], axis1=1, axis2=2) / 2, 0.0)
     if tree.mass[:-1].any():
-        # This keeps the rotation of a point mass idle if only rounding puts it off the axis.
-        moments += tree.mass[:-1] * (1e-3 * configuration.system.size) ** 2
+        moments += tree.mass[:-1] * (LEAST_RADIUS * configuration.system.size) ** 2
         return tree.mass[:-1], configuration.centers[:-1], moments
     # A description without masses gets a unit mass at every joint.
     return np.ones_like(moments), configuration.bodies.position[:-1], moments

@@ -41,8 +41,13 @@ def independent_coordinates(robot: Robot, names: Sequence[str]) -> list[str]:
 
 
 def idle_joints(robot: Robot) -> list[int]:
-    """Return, for each idle degree of freedom, the joint that moves most in it."""
-    return sorted(independent_rows(robot.freedoms.idle, threshold=0.999))
+    """Return, for each idle degree of freedom, the joint that moves most in it.
+
+    A joint with friction or damping counts double, since that tends to keep it still.
+    """
+    tree = robot.system.tree
+    weights = np.where(tree.friction + tree.damping > 0, 2.0, 1.0)
+    return sorted(independent_rows(weights[:, None] * robot.freedoms.idle, threshold=0.999))
 
 
 def with_joints_locked(system: System, joints: Sequence[int], positions: Floats) -> System:

@@ -7,7 +7,7 @@ import pytest
 
 import mb_dynamics as mb
 from support import DATA, assert_same_efforts, columns, robot_named, sway, table
-from support.designs import Body, Design, X, Y, Z
+from support.designs import Design, X, Y, Z
 from support.families import delta, four_bar
 from support.oracle import Oracle
 from support.snippets import BOB_INERTIA, BOB_WEIGHT, arm, pendulum, two_link_arm, urdf
@@ -141,16 +141,6 @@ def test_the_fourth_axis_turns_as_the_tool_does_and_feels_an_off_centre_payload(
     assert loaded[3] - bare[3] == pytest.approx(-0.04 * 0.5 * 10, abs=1e-12)
 
 
-def test_an_unbalanced_spin_is_warned_of():
-    design = delta(ball_joints=True)
-    rod = design.bodies["rod1a"]
-    design.bodies["rod1a"] = Body(rod.mass, rod.center + 1e-3 * X, rod.inertia)
-    robot = mb.load(design.urdf())
-    with pytest.warns(mb.DescriptionWarning, match="idle spin is unbalanced.*approximate"):
-        found = mb.Feedforward(robot)(-0.8 * Z, STILL, STILL)
-    assert_same_efforts(found, mb.Feedforward(mb.load(delta().urdf()))(-0.8 * Z, STILL, STILL), 0.1)
-
-
 def test_far_set_points_keep_the_assembly_mode():
     feedforward, random = mb.Feedforward(mb.load(two_link_arm())), np.random.default_rng(0)
     for radius, angle in random.uniform((0.01, -np.pi), (1.9999, np.pi), (300, 2)):
@@ -211,17 +201,6 @@ def test_a_jump_across_a_hole_in_the_workspace_goes_round_by_home():
     feedforward, fresh, still = mb.Feedforward(robot), mb.Feedforward(robot), [0, 0]
     feedforward([0.5, 0.9], still, still)
     assert_same_efforts(feedforward([-0.5, -0.9], still, still), fresh([-0.5, -0.9], still, still))
-
-
-def test_idle_spins_that_are_geared_to_each_other_are_warned_of():
-    design = Design({"table": Body(1.0, 0 * X, 0.01 * np.eye(3)), "tie": None})
-    design.drive("revolute", "base", "table", 0 * X, Z)
-    for name, side in (("left", -1), ("right", 1)):
-        design.bodies[name] = Body(0.1, 0.2 * side * X, np.diag([0.05, 0.05, 0.1]))
-        design.join("revolute", "table", name, 0.2 * side * X, Z)
-        design.join("revolute", name, "tie", side * (0.2 * X - 0.1 * Y), Z)
-    with pytest.warns(mb.DescriptionWarning, match="geared.*approximate"):
-        mb.Feedforward(mb.load(design.urdf()))
 
 
 def test_a_pitch_that_is_mirrored_at_home_is_warned_of():

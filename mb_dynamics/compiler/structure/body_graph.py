@@ -13,7 +13,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import Z_AXIS, Inertia, Pose, frame_along
-from mb_dynamics.solver.idle import idle_axes, without_idle_inertia
+from mb_dynamics.solver.idle import effective_inertias, idle_axes
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration
 
@@ -148,20 +148,18 @@ def graph_of(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
 
 
 def _bodies(robot: Robot, body_of: list[int]) -> list[Body]:
-    home, tree = robot.home_configuration, robot.system.tree
+    home, inertias = robot.home_configuration, effective_inertias(robot.freedoms)
     _, angular = home.body_jacobians(list(range(len(robot.joints))), home.centers[:-1])
     bodies = [Body() for _ in body_of]
     for index, axes in enumerate(idle_axes(robot.freedoms)):
         pose = Pose(home.bodies.rotation[index], home.bodies.position[index])
-        inertia = Inertia(tree.mass[index], tree.center[index], tree.inertia[index]).moved(pose)
+        inertia = inertias[index].moved(pose)
         if (body := body_of[index + 1]) != ROOT:
             angular_jacobian = angular[index] @ home.tangents
             bodies[body] = Body(
                 bodies[body].inertia + inertia, angular_jacobian, pose.rotation @ axes
             )
-    return [
-        replace(body, inertia=without_idle_inertia(body.inertia, body.idle_axes)) for body in bodies
-    ]
+    return bodies
 
 
 def _steps_of(loop: Loop, home: Configuration) -> Iterator[tuple[EdgeKind, Floats, Floats]]:
