@@ -14,7 +14,8 @@ from mb_dynamics.core.errors import MechanismError, listing
 from mb_dynamics.kinematics.limbs import Topology
 from mb_dynamics.model.mechanism import Joint, Mechanism
 from mb_dynamics.solver.freedoms import joints_in
-from mb_dynamics.solver.idle import chief_idle_joints
+from mb_dynamics.solver.idle import chief_idle_joints, effective_tree, with_tree
+from mb_dynamics.solver.idle_error import ACCEPTED_ERROR, idle_error
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
 from mb_dynamics.solver.model_warnings import open_mode
 from mb_dynamics.solver.motors import surplus_joints
@@ -76,8 +77,11 @@ def _holding_efforts(robot: Robot) -> dict[str, float] | None:
     held = rank(home.tangents[robot.mechanism.actuated])
     if freedoms.uncontrolled.size or freedoms.home_is_singular or not 0 < held == freedoms.driven:
         return None
+    if idle_error(robot) > ACCEPTED_ERROR:
+        return None
     # Use a new configuration, since computing efforts overwrites its bodies' velocities.
-    configuration, rest = home.system.at(robot.home), np.zeros_like(robot.home)
+    configuration = with_tree(home.system.at(robot.home), effective_tree(freedoms))
+    rest = np.zeros_like(robot.home)
     efforts = actuator_efforts(configuration, tree_efforts(configuration, rest, rest))
     return dict(zip(robot.actuators, efforts.tolist(), strict=True))
 

@@ -7,6 +7,7 @@ import numpy as np
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
 from mb_dynamics.solver.coordinates import Coordinates, as_names
 from mb_dynamics.solver.freedoms import SINGULAR, joints_in
+from mb_dynamics.solver.idle_error import require_small_idle_error
 from mb_dynamics.solver.model_warnings import (
     RIGID,
     SINGULAR_HOME,
@@ -69,4 +70,5 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
             f"home is a singular pose for the coordinates ({names}), so they do not determine "
             "the motion from there; give <home> positions that are clear of it"
         )
+    require_small_idle_error(robot)
     return coordinates

@@ -6,12 +6,13 @@ import numpy as np
 
 from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
-from mb_dynamics.compiler.reference import ReferenceModel, random_rates
+from mb_dynamics.compiler.reference import ReferenceModel
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError, SingularityError, listing
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.inverse import random_rates
 from mb_dynamics.solver.manifold import close_loops
 from mb_dynamics.solver.system import Configuration, singular_values
 
@@ -19,8 +20,6 @@ from mb_dynamics.solver.system import Configuration, singular_values
 _TOLERANCE = 1e-8
 # The residual to which the reference closes the loops.
 _REFERENCE_RESIDUAL = 1e-14
-# An unbalanced idle motion may change an actuator's effort by this many times its own effort.
-_IMBALANCE_GAIN = 30.0
 _WALKS, _STEPS = 2, 6
 # These describe the kernel's own solution, and not the mechanism.
 _DIAGNOSTICS = {"margin", "iterations"}
@@ -31,7 +30,7 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
     robot, random = kernel.robot, np.random.default_rng(0)
     payload, inputs = _random_load(kernel, random)
     reference = ReferenceModel(robot, kernel.coordinates, payload, friction_velocity)
-    imbalance, statuses = _IMBALANCE_GAIN * reference.idle_imbalance(random), set()
+    statuses = set()
     for _ in range(_WALKS):
         state, outputs = kernel.new_state(), kernel.outputs.pack()
         if robot.mechanism.task and "in_task_frame" in inputs:
@@ -53,12 +52,12 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
             tolerance = _TOLERANCE / found["margin"] ** 2
             tolerance += _reference_error(configuration, kernel.coordinates)
             for name in sorted(found.keys() - inputs.keys() - _DIAGNOSTICS):
-                value, scale, is_force, projector = expected[name]
+                value, scale, projector = expected[name]
                 if projector is not None:
                     found[name] = projector @ found[name]
                 size = max(1.0, np.abs(value / scale).max())
                 error = np.abs((found[name] - value) / scale).max() / size
-                if not error <= tolerance + is_force * imbalance:
+                if not error <= tolerance:
                     raise _defect(name, error)
     # A massless motion has no forward dynamics, and the kernel then rightly gives no result at all.
     is_massless = "a" in kernel.outputs.shapes and Status.NOT_HELD in statuses

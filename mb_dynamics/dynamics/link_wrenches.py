@@ -6,7 +6,7 @@ from mb_dynamics.compiler.signature import PAYLOAD_INERTIA
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.solver.idle import idle_axes
+from mb_dynamics.solver.idle import effective_inertias, idle_axes
 from mb_dynamics.solver.kinematics import Bodies
 from mb_dynamics.solver.robot import Robot
 
@@ -28,16 +28,23 @@ def about(points: Floats, wrenches: Floats) -> Floats:
 
 
 class LinkWrenches:
-    """Computes the net wrench that each link of the description needs from its joints."""
+    """Computes the net wrench that each link of the description needs from its joints.
 
-    def __init__(self, robot: Robot) -> None:
+    Bodies that spin idly have the feedforward's inertias, unless the motion `includes_spins`.
+    """
+
+    def __init__(self, robot: Robot, includes_spins: bool = False) -> None:
         mechanism, system = robot.mechanism, robot.system
         sites = [system.sites.of(LinkFrame(link)) for link in mechanism.links]
         axes = [*idle_axes(robot.freedoms), np.zeros((3, 0))]
+        tree, effective = system.tree, effective_inertias(robot.freedoms)
         parts = []
         for inertia, (body, pose) in zip(mechanism.links.values(), sites, strict=True):
-            whole = Inertia(0.0, system.tree.center[body], system.tree.inertia[body])
-            parts.append(_without_idle_inertia(inertia.moved(pose), whole, axes[body]))
+            whole = Inertia(tree.mass[body], tree.center[body], tree.inertia[body])
+            part = inertia.moved(pose)
+            if axes[body].size and not includes_spins:
+                part = _effective_part(part, whole, effective[body], axes[body])
+            parts.append(part)
         self._task = list(mechanism.links).index(mechanism.task.link) if mechanism.task else 0
         self._task_pose = sites[self._task].pose
         self._gravity = mechanism.gravity
@@ -67,10 +74,11 @@ class LinkWrenches:
         return needed[:-1]
 
 
-def _without_idle_inertia(part: Inertia, whole: Inertia, axes: Floats) -> Inertia:
+def _effective_part(part: Inertia, whole: Inertia, effective: Inertia, axes: Floats) -> Inertia:
     """Return a link's part of the effective inertia of its body, which is idle about `axes`."""
-    if not axes.size:
-        return part
-    momenta = whole.rotational @ axes
-    idle_part = axes @ np.linalg.pinv(axes.T @ momenta) @ momenta.T
-    return Inertia(part.mass, part.center, part.rotational - part.about(whole.center) @ idle_part)
+    idle = axes @ axes.T
+    # What the averaging of an unbalanced body changes is shared among its links by their mass.
+    change = effective.rotational - whole.rotational + whole.rotational @ idle
+    share = part.mass / whole.mass if whole.mass else 0.0
+    rotational = part.rotational - part.about(whole.center) @ idle + share * change
+    return Inertia(part.mass, part.center + effective.center - whole.center, rotational)

@@ -15,6 +15,7 @@ from mb_dynamics.identification.regressor import (
 )
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.solver.freedoms import joints_in
+from mb_dynamics.solver.idle import idle_spins
 
 # The prior σ of a joint's parameter is the value that explains a fraction of the efforts, or a
 # fraction of its described value if that is larger.
@@ -56,8 +57,8 @@ class Parametrization:
         self._link_columns = np.array([regressor.body_columns(link.body) for link in self.links])
         self._joint_columns = [regressor.joint_column(v.quantity, v.joint) for v in self.values]
         self._joint_stds = np.array([value.prior_std for value in self.values])
-        idle = (regressor.idle_axes[link.body] for link in self.links)
-        self._idle = np.array([axes @ axes.T for axes in idle])
+        spins = idle_spins(regressor.robot.freedoms)
+        self._spins = [spins[link.body] for link in self.links]
 
         self._fixed = regressor.described.copy()
         if not additional:
@@ -105,8 +106,12 @@ class Parametrization:
         return np.where(values > 1e-9 * self._joint_stds, values, 0.0)
 
     def _effective(self, mass: Floats, center: Floats, rotational: Floats) -> Floats:
-        """Return θ of bodies, less their inertia about idle axes, which needs no effort."""
-        return body_parameters(mass, center, rotational - self._idle @ rotational @ self._idle)
+        """Return θ of the links, with those that spin idly as the feedforward models them."""
+        center, rotational = center.copy(), rotational.copy()
+        for link, spin in enumerate(self._spins):
+            own = mass[..., link], center[..., link, :], rotational[..., link, :, :]
+            center[..., link, :], rotational[..., link, :, :] = spin.averaged(*own)
+        return body_parameters(mass, center, rotational)
 
 
 def joint_parameters(

@@ -13,7 +13,7 @@ from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.identification.force_distribution import JointMotion
 from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
 from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.solver.idle import idle_axes, without_idle_inertia
+from mb_dynamics.solver.idle import effective_inertias, idle_axes
 from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, new_bodies, propagate_rates
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.tree import Tree
@@ -45,9 +45,7 @@ class Regressor:
         self.bodies = sorted({*also, *(j for j in joints if not inertias[j].is_zero)})
         #: For each body, the (3, count) axes of its idle rotations.
         self.idle_axes = idle_axes(robot.freedoms)
-        effective = (
-            without_idle_inertia(inertias[body], self.idle_axes[body]) for body in self.bodies
-        )
+        effective = map(effective_inertias(robot.freedoms).__getitem__, self.bodies)
         #: θ of the description.
         self.described: Floats = np.concatenate(
             [

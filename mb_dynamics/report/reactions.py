@@ -88,7 +88,7 @@ def _balances(
     """
     robot, mechanism, command = recording.robot, recording.robot.mechanism, recording.set_points
     assert recording.accelerations is not None
-    links, stops = LinkWrenches(robot), stops_of(robot)
+    links, stops = LinkWrenches(robot, includes_spins=not command), stops_of(robot)
     # Without its links' masses, the tree's efforts are those of rotors, friction and springs.
     system = System(replace(mechanism, links=dict.fromkeys(mechanism.links, Inertia())))
     # The effort of a stop or of stiction is unknown. It matters only if loops share the load.
@@ -126,7 +126,6 @@ def _method(recording: JointHistory, count: int) -> str:
         text += " with the effort peaks added for all figures except the RMS."
     if recording.set_points is None:
         text += " Impacts are not included."
-        text += " Nor is motion in idle DOFs." * bool(recording.robot.freedoms.idle.size)
     return text
 
 

@@ -45,3 +45,12 @@ def actuator_efforts(configuration: Configuration, joint_efforts: Floats) -> Flo
     motions = configuration.tangents * configuration.system.joint_scale[:, None]
     actuated = configuration.system.mechanism.actuated
     return least_squares(motions[actuated].T, joint_efforts @ motions)
+
+
+def random_rates(
+    configuration: Configuration, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Return random joint velocities and accelerations that keep the loops closed."""
+    motions = configuration.tangents * configuration.system.joint_scale[:, None]
+    velocities, accelerations = random.normal(size=(2, motions.shape[1])) @ motions.T
+    return velocities, accelerations + closing_accelerations(configuration, velocities)

@@ -9,7 +9,6 @@ from mb_dynamics.core.errors import listing
 from mb_dynamics.model.limits import overshoot
 from mb_dynamics.solver.assembly import Assembly
 from mb_dynamics.solver.freedoms import Freedoms, joints_in
-from mb_dynamics.solver.idle import inexact_spins
 from mb_dynamics.solver.motors import describe_surplus
 from mb_dynamics.solver.system import Configuration
 
@@ -52,11 +51,6 @@ def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
         yield SINGULAR_HOME
     if freedoms.uncontrolled.size and mechanism.actuators:
         yield describe_uncontrolled(freedoms)
-    if joints := inexact_spins(freedoms):
-        yield (
-            f"an idle spin is unbalanced, resisted or geared at {listing(joints)}, so "
-            "the feedforward, which assumes that it is at rest, is only approximate"
-        )
     if mechanism.presumed:
         yield describe_surplus(freedoms)
     if not home.system.tree.mass[:-1].any():

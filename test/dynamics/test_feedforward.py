@@ -201,5 +201,3 @@ def test_a_jump_across_a_hole_in_the_workspace_goes_round_by_home():
     feedforward, fresh, still = mb.Feedforward(robot), mb.Feedforward(robot), [0, 0]
     feedforward([0.5, 0.9], still, still)
     assert_same_efforts(feedforward([-0.5, -0.9], still, still), fresh([-0.5, -0.9], still, still))
-
-

@@ -140,7 +140,7 @@ def test_spins_that_a_linkage_gears_to_each_other_are_refused():
     design = Design({"table": Body(1.0, 0 * X, 0.01 * np.eye(3)), "tie": None})
     design.drive("revolute", "base", "table", 0 * X, Z)
     for name, side in (("left", -1), ("right", 1)):
-        design.bodies[name] = Body(0.1, 0.2 * side * X, np.diag([0.05, 0.05, 0.1]))
+        design.bodies[name] = Body(1.0, 0.2 * side * X, np.diag([0.05, 0.05, 0.1]))
         design.join("revolute", "table", name, 0.2 * side * X, Z)
         design.join("revolute", name, "tie", side * (0.2 * X - 0.1 * Y), Z)
     assert refusal(mb.load(design.urdf()))[1] > 0.5

@@ -6,9 +6,8 @@ import pytest
 import mb_dynamics as mb
 from support import robot_named
 from support.designs import Design, X, Y, Z
-from support.families import delta, four_bar
-from support.rounding import rounded
-from support.snippets import BOB, arm, pinned_arm, urdf
+from support.families import four_bar
+from support.snippets import arm, pinned_arm, urdf
 
 
 def with_home(text, **guess):
@@ -117,28 +116,6 @@ def test_limits_of_another_assembly_mode_reveal_it_and_do_not_jam_this_one():
         simulator = mb.Simulator(robot)
         simulator.step([effort], 0.02)
         assert simulator.velocities[0] * effort > 1
-
-
-def test_an_unbalanced_spin_is_named_without_those_that_are_only_rounded():
-    design = delta(ball_joints=True)
-    design.bodies["rod0a"].center += 1e-3 * X
-    warnings = mb.load(rounded(design.urdf(frames=1), 6)).warnings
-    assert any("geared at pair1_2, so" in warning for warning in warnings)
-
-
-def test_an_unbalanced_spin_is_named_without_the_joints_that_it_disturbs():
-    wheel = BOB.replace("0.5 0 0", "0.001 0 0")
-    robot = mb.load(urdf(arm("arm"), arm("wheel", "arm_link", xyz="1 0 0", inertial=wheel)))
-    assert abs(robot.freedoms.idle[0, 0]) > 1e-5
-    assert "geared at wheel, so" in robot.warnings[0]
-
-
-def test_geared_spins_are_named_without_a_free_one():
-    wheel = BOB.replace("0.5 0 0", "0 0 0").replace('ixx="0.01"', 'ixx="0.1"')
-    wheels = (arm(name, "arm_link", xyz="1 0 0", inertial=wheel) for name in ("a", "free"))
-    geared = arm("b", extras='<mimic joint="a" multiplier="2"/>', inertial=wheel)
-    robot = mb.load(urdf(arm("arm"), *wheels, geared), actuators=["arm"])
-    assert "geared at a, b, so" in robot.warnings[0]
 
 
 def test_both_assembly_modes_of_a_nearly_flat_loop_are_found():

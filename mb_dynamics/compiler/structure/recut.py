@@ -25,6 +25,7 @@ from mb_dynamics.model.mechanism import (
 from mb_dynamics.model.spatial import Inertia, Pose
 from mb_dynamics.solver.angles import rpy_axes
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.idle import depends_on_locks
 from mb_dynamics.solver.independent import idle_joints, with_joints_locked
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, System, null_space
@@ -53,7 +54,10 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     pose_slots = [slot for slot in coordinates.slots if slot < 6]
     rpy = coordinates.angle_origin.at_home if max(pose_slots, default=0) >= 3 else None
     named = [robot.joints[slot - 6] for slot in coordinates.slots if slot >= 6]
-    graph = graph_of(robot, robot.joints if keep_joints else named)
+    # Where the results depend on it, the same idle joints stay at home as in the general solver.
+    same_locks = keep_joints or depends_on_locks(robot.freedoms)
+    locked = [robot.joints[joint] for joint in idle_joints(robot)] if same_locks else []
+    graph = graph_of(robot, robot.joints if keep_joints else named + locked)
     if keep_joints:
         # Otherwise identical limbs would differ by which joints the description cuts.
         graph.edges = [replace(edge, keeps_position=True) for edge in graph.edges]
@@ -76,9 +80,7 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     at_home = dict(zip(robot.joints, robot.home, strict=True))
     offsets = np.array([at_home.get(name, 0.0) for name in index])
     offsets[given] = coordinates.at(robot.home_configuration)
-    # The joints kernel and the general solver must leave the same idle joints at home.
-    idle = [index[robot.joints[joint]] for joint in idle_joints(robot)] if keep_joints else []
-    zeros = np.zeros(len(index))
+    idle, zeros = [index[name] for name in locked], np.zeros(len(index))
     home = with_joints_locked(System(mechanism), idle, zeros).at(zeros)
     home = _with_idle_locked(home, given, builder.twists)
     task_frame = None
