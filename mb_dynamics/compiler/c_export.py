@@ -16,6 +16,7 @@ from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.limits import half_range
+from mb_dynamics.solver.idle_error import idle_travel
 from mb_dynamics.solver.robot import Robot
 
 _TEMPLATES = Path(__file__).parent / "emit"
@@ -28,6 +29,7 @@ _MEANINGS = {
     Status.OVERFLOW: "The rates or the load are too large to compute with.",
     Status.NO_TASK: "There is a load, but no task link for it to act on.",
     Status.NEGATIVE_PAYLOAD: "The payload's mass, or a moment of its inertia, is negative.",
+    Status.IDLE_ERROR: "So far from home, a freely spinning rod makes the efforts inexact.",
 }
 
 
@@ -39,7 +41,9 @@ def c_files(
         raise ValueError(f"the name '{name}' must be a letter, then letters, digits or underscores")
     coordinates = drivable_coordinates(robot)
     smoothing = checked_friction_velocity(friction_velocity)
-    program = trace_efforts(robot, coordinates, smoothing, True, cross_singularities)
+    program = trace_efforts(
+        robot, coordinates, smoothing, True, cross_singularities, idle_travel(robot)
+    )
     kernel = build_kernel(program, robot, coordinates, smoothing)  # which verifies the graph
     statuses = (
         f"    /* {meaning} */\n    {name}_{status.name} = {status:d}"

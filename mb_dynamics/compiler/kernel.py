@@ -12,8 +12,10 @@ from mb_dynamics.compiler.machine_code import LoadedCode
 from mb_dynamics.compiler.redistribution import new_workspace
 from mb_dynamics.compiler.signature import Ports, Status
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import SingularityError, UnreachableError
+from mb_dynamics.core.errors import SingularityError, UnreachableError, listing
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.idle_error import GREATEST_ERROR, how_to_lock, idle_travel
+from mb_dynamics.solver.independent import idle_joints
 from mb_dynamics.solver.robot import Robot
 
 
@@ -121,6 +123,14 @@ class Kernel:
                 return UnreachableError(
                     f"at {place}, the coordinates or their rates contradict each other: there are "
                     "more of them than degrees of freedom"
+                )
+            case Status.IDLE_ERROR:
+                joints = [self.robot.joints[joint] for joint in idle_joints(self.robot)]
+                return UnreachableError(
+                    f"at {place}, an actuator is over {idle_travel(self.robot):g} rad, or link "
+                    f"lengths, from home. There the idle spin at {listing(joints)} can change the "
+                    f"efforts by more than {100 * GREATEST_ERROR:g} % of their peak. "
+                    + how_to_lock(joints)
                 )
             case Status.NO_TASK:
                 return ValueError("a wrench or a payload needs a task link to act on; add a <task>")

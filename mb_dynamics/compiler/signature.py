@@ -88,6 +88,7 @@ class Status(IntEnum):
     OVERFLOW = 5
     NO_TASK = 6
     NEGATIVE_PAYLOAD = 7
+    IDLE_ERROR = 8
 
 
 #: Numba takes only plain numbers as constants.

@@ -6,7 +6,7 @@ The utilization of a set-point is the largest ratio of a velocity or an effort t
 from math import inf
 from typing import NamedTuple
 
-from mb_dynamics.compiler.signature import SUCCESS, port
+from mb_dynamics.compiler.signature import SUCCESS, Status, port
 from mb_dynamics.controller.model import (
     EFFORT,
     MARGIN,
@@ -39,6 +39,7 @@ _STOP_ATTEMPTS, _STOP_TIME_FACTOR = 16, 1.4
 _STOP_UTILIZATIONS = (0.8, 1.0, 1.5, 3.0, 1e300)
 _CONSISTENCY_TOLERANCE = 1e-3
 _ZERO_VELOCITY = 1e-9
+_IDLE_ERROR = Status.IDLE_ERROR.value
 
 #: A joint's position, velocity and effort.
 Demand = tuple[float, float, float]
@@ -189,7 +190,8 @@ def _check_instant(checker: Checker, motion: Spline, time: int, goal: float) -> 
     model, trial, violation = checker.model, checker.trial, checker.violation
     space, status = solve_at(model, trial, motion, time)
     if status != SUCCESS:
-        diagnose(violation, Problem.UNSOLVED, time, 0, float(status), 0.0)
+        problem = Problem.IDLE_ERROR if status == _IDLE_ERROR else Problem.UNSOLVED
+        diagnose(violation, problem, time, 0, float(status), 0.0)
         return space, inf
     margin, min_margin = trial.outputs[space, MARGIN, 0], checker.settings.min_singularity_margin
     if margin < min_margin:

@@ -19,6 +19,7 @@ class Problem(IntEnum):
     NONE = ""
     # Why a motion is infeasible.
     UNSOLVED = "the reference is out of reach or singular, or its efforts are not finite"
+    IDLE_ERROR = "so far from home, a freely spinning rod makes the efforts inexact; see lock"
     NEAR_SINGULARITY = (
         "the singularity margin is {value:.3g}, under min_singularity_margin, {limit:.3g}"
     )

@@ -24,6 +24,7 @@ from mb_dynamics.dynamics.set_points import ActuatorMotion, Payloads, as_set_poi
 from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.coordinates import as_names
+from mb_dynamics.solver.idle_error import idle_travel
 from mb_dynamics.solver.robot import Robot
 
 # Each array that Python passes to numba costs time, so an object keeps all in one: a header of
@@ -54,6 +55,7 @@ def efforts_kernel(
         friction_velocity=smoothing,
         strict=strict,
         cross_singularities=bool(cross_singularities),
+        idle_travel=idle_travel(robot),
     )
 
 

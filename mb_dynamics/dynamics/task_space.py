@@ -21,6 +21,7 @@ from mb_dynamics.dynamics.terms import POINT_ROWS, SCALE, V, X, fill_terms
 from mb_dynamics.kinematics.limbs import Topology
 from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload
+from mb_dynamics.solver.idle_error import idle_travel
 from mb_dynamics.solver.robot import Robot
 
 
@@ -144,7 +145,7 @@ def terms_at_rest(
 
     Each row is reached from the earlier row in `parents`, or from home if that is −1.
     """
-    kernel, width = _forces_kernel(robot, names, 0.0, False), len(names)
+    kernel, width = _forces_kernel(robot, names, 0.0, False, is_bounded=False), len(names)
     inputs = kernel.inputs.pack((1,), body_weights=1.0, joint_weights=1.0)
     load, point = LOAD.pack(payload=payload.parameters), np.zeros((POINT_ROWS, width))
     point[SCALE] = kernel.coordinates.scale
@@ -159,7 +160,11 @@ def terms_at_rest(
 
 
 def _forces_kernel(
-    robot: Robot, names: Sequence[str] | None, friction_velocity: float, cross_singularities: bool
+    robot: Robot,
+    names: Sequence[str] | None,
+    friction_velocity: float,
+    cross_singularities: bool,
+    is_bounded: bool = True,
 ) -> Kernel:
     coordinates, driven = drivable_coordinates(robot, names), robot.freedoms.driven
     if (count := len(coordinates.names)) > driven:
@@ -175,6 +180,7 @@ def _forces_kernel(
         coordinates,
         friction_velocity=smoothing,
         cross_singularities=bool(cross_singularities),
+        idle_travel=idle_travel(robot) if is_bounded else np.inf,
     )
 
 

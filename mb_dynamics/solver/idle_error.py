@@ -7,6 +7,7 @@ are evaluated along trial strokes from home, for all angles and the rates that c
 
 from collections.abc import Sequence
 from functools import lru_cache
+from math import inf
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from mb_dynamics.solver.system import Configuration, singular_values
 
 #: The error that is accepted, as a fraction of a motion's peak effort.
 ACCEPTED_ERROR = 1e-2
+#: The estimate at the edge of an unlimited range. For wide strokes it is several times too high.
+GREATEST_ERROR = 3 * ACCEPTED_ERROR
 # An error at one pose that is not worth a closer look.
 _NEGLIGIBLE = 5e-6
 # The travel of the fastest joint, in radians or `System.size`: in one step of a stroke, in a short
@@ -44,8 +47,7 @@ def require_small_idle_error(robot: Robot) -> None:
         f"{robot.name} has no efforts that are right to 1 %: the idle spin at {listing(joints)} is "
         f"unbalanced, resisted or geared, and left free it can change them by up to about "
         f"{float(f'{100 * error:.2g}'):g} % of their peak. Check its <inertial> and <dynamics>. "
-        f"If the real spin stays still, lock it with --lock {','.join(joints)}, "
-        f"load(lock={joints}), or a <lock joint=.../> for each in <mb_dynamics>"
+        + how_to_lock(joints)
     )
 
 
@@ -56,21 +58,58 @@ def idle_error(robot: Robot) -> float:
         return 0.0
     if (error := _error_at_one_pose(robot, idle)) < _NEGLIGIBLE:
         return error
-    random, limits = np.random.default_rng(0), robot.joint_limits
-    # Limits that are more than a turn apart do not tell where the robot works.
+    lengths = [_SHORT, _LONG] if _has_range(robot) else [_SHORT]
+    return max(error, *(_trial_strokes(robot, length)[0] for length in lengths))
+
+
+@lru_cache(maxsize=4)
+def idle_travel(robot: Robot) -> float:
+    """Return how far an actuator may go from home, in its scale, before the error is too large.
+
+    This bounds the robots whose limits give `idle_error` no range to judge.
+    """
+    if idle_error(robot) < _NEGLIGIBLE or _has_range(robot):
+        return inf
+    if _trial_strokes(robot, _LONG)[0] <= GREATEST_ERROR:
+        return inf
+    travel = _SHORT
+    for length in np.geomspace(2 * _SHORT, _LONG, 5, endpoint=False):
+        error, farthest = _trial_strokes(robot, length)
+        if error > GREATEST_ERROR:
+            break
+        travel = round(farthest, 2)
+    return travel
+
+
+def how_to_lock(joints: list[str]) -> str:
+    return (
+        f"If the real spin stays still, lock it with --lock {','.join(joints)}, "
+        f"load(lock={joints}), or a <lock joint=.../> for each in <mb_dynamics>"
+    )
+
+
+def _has_range(robot: Robot) -> bool:
+    """Limits that are more than a turn apart do not tell where the robot works."""
+    limits = robot.joint_limits
     ranges = (limits.upper - limits.lower) / robot.system.joint_scale[limits.joints]
-    lengths = [_SHORT, _LONG] if (ranges[: len(robot.actuators)] < 2 * np.pi).any() else [_SHORT]
-    home = FreeSpins(robot, robot.home, idle, random)
-    for length in lengths:
-        for direction in random.normal(size=(_STROKES // 2, len(robot.joints))):
-            for path, tangents in (_walk(robot, way, length) for way in (direction, -direction)):
-                steps = np.unique(np.linspace(0, len(path) - 1, _POSES).round().astype(int))
-                poses = [home, *(FreeSpins(robot, path[step], idle, random) for step in steps[1:])]
-                travel = _STEP * max(len(path) - 1, 1)
-                stroke = list(zip(poses, tangents[steps], _STEP * steps / travel, strict=True))
-                errors = [_stroke_error(robot, stroke, travel, pace) for pace in _PACES]
-                error = max(error, *np.multiply(errors, _MARGINS))
-    return error
+    return bool((ranges[: len(robot.actuators)] < 2 * np.pi).any())
+
+
+def _trial_strokes(robot: Robot, length: float) -> tuple[float, float]:
+    """Return the greatest error in strokes of this length, and the actuators' greatest travel."""
+    random, idle, actuated = np.random.default_rng(0), idle_joints(robot), robot.mechanism.actuated
+    home, error, farthest = FreeSpins(robot, robot.home, idle, random), 0.0, 0.0
+    for direction in random.normal(size=(_STROKES // 2, len(robot.joints))):
+        for path, tangents in (_walk(robot, way, length) for way in (direction, -direction)):
+            steps = np.unique(np.linspace(0, len(path) - 1, _POSES).round().astype(int))
+            poses = [home, *(FreeSpins(robot, path[step], idle, random) for step in steps[1:])]
+            travel = _STEP * max(len(path) - 1, 1)
+            stroke = list(zip(poses, tangents[steps], _STEP * steps / travel, strict=True))
+            errors = [_stroke_error(robot, stroke, travel, pace) for pace in _PACES]
+            error = max(error, *np.multiply(errors, _MARGINS))
+            moved = np.abs(robot.home_configuration.step_to(path[-1])[actuated])
+            farthest = max(farthest, float(moved.max()))
+    return error, farthest
 
 
 def _error_at_one_pose(robot: Robot, free: Sequence[int]) -> float:

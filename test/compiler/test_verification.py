@@ -29,9 +29,9 @@ from support.families import delta, four_bar
 KERNELS = {
     "efforts": (
         trace_efforts,
-        {"friction_velocity": 0.0, "strict": True, "cross_singularities": False},
+        {"friction_velocity": 0.0, "strict": True},
     ),
-    "forces": (trace_forces, {"friction_velocity": 0.0, "cross_singularities": False}),
+    "forces": (trace_forces, {"friction_velocity": 0.0}),
     "forward": (trace_forward_dynamics, {}),
     "joints": (trace_joint_motion, {"strict": True}),
 }
@@ -165,10 +165,10 @@ def point_mass_on_its_axis():
 def far_from_the_origin():
     design = delta()
     for body in design.bodies.values():
-        body.center = body.center + 1e4
+        body.center = body.center + 1e3
     for pair in design.pairs:
-        pair.point = pair.point + 1e4
-    design.task = "platform", design.task[1] + 1e4, "x y z"
+        pair.point = pair.point + 1e3
+    design.task = "platform", design.task[1] + 1e3, "x y z"
     return design.urdf()
 
 

@@ -17,7 +17,7 @@ from mb_dynamics.identification.force_distribution import MotionSolver
 from mb_dynamics.identification.links import described_links
 from mb_dynamics.identification.parametrization import Parametrization
 from mb_dynamics.identification.regressor import Regressor
-from mb_dynamics.solver.idle_error import idle_error
+from mb_dynamics.solver.idle_error import idle_error, idle_travel
 from support import DATA, assert_same_efforts, robot_named, sway
 from support.designs import Body, Design, X, Y, Z, unit
 from support.families import delta, four_bar
@@ -81,6 +81,14 @@ def test_a_heavy_bent_rod_is_refused_with_its_error(monkeypatch):
 
 def test_the_range_of_motion_that_the_limits_allow_is_judged():
     assert refusal(mb.load(ANKLE.replace('"-100" upper="100"', '"-0.9" upper="0.9"')))[1] > 0.015
+
+
+@pytest.mark.parametrize(("speed", "dt"), [(0.2, 4e-3), (2.0, 5e-4)])
+def test_without_limits_a_motion_is_right_or_too_wide(speed, dt):
+    assert simulated_error(ankle(), 0.95 * idle_travel(ankle()), speed, 600 * dt, dt) < 0.01
+    for model in (mb.Feedforward(ankle()), lambda x, v, a: mb.TaskSpace(ankle())(x, v)):
+        with pytest.raises(mb.UnreachableError, match=r"more than 3 %.*--lock rod0_3,rod1_3"):
+            model([0.0, 0.6], [0, 0], [0, 0])
 
 
 def test_all_results_come_from_the_same_model():

@@ -1,5 +1,7 @@
 """Inverse dynamics: loop closure, RNEA on the tree, and virtual work for the actuators."""
 
+from math import inf
+
 import numpy as np
 
 from mb_dynamics.compiler.signature import Status
@@ -20,12 +22,14 @@ def trace_efforts(
     coordinates: Coordinates,
     friction_velocity: float,
     strict: bool,
-    cross_singularities: bool,
+    cross_singularities: bool = False,
+    idle_travel: float = inf,
 ) -> Program:
     """Trace the efforts. Unless `strict`, redundant coordinates are fitted where they disagree."""
     motion = Motion(robot, coordinates)
     program, dynamics = motion.program, Dynamics(motion, friction_velocity)
     dynamics.take_load()
+    motion.require_travel_within(idle_travel)
 
     wrenches = dynamics.body_wrenches(motion.rates, robot.mechanism.gravity)
     for segment, resisting in dynamics.resisting_wrenches().items():

@@ -1,6 +1,7 @@
 """The generalized forces on the coordinates, separated by cause, for the task-space model."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
 
 import numpy as np
 
@@ -18,7 +19,11 @@ from mb_dynamics.solver.robot import Robot
 
 
 def trace_forces(
-    robot: Robot, coordinates: Coordinates, friction_velocity: float, cross_singularities: bool
+    robot: Robot,
+    coordinates: Coordinates,
+    friction_velocity: float,
+    cross_singularities: bool = False,
+    idle_travel: float = inf,
 ) -> Program:
     """total = inertial + gravity + friction + spring − load = jacobianᵀ efforts
 
@@ -32,6 +37,7 @@ def trace_forces(
         Actuation(motion, cross_singularities),
     )
     dynamics.take_load()
+    motion.require_travel_within(idle_travel)
 
     def on_coordinates(efforts: Mapping[Segment, Expr]) -> Exprs:
         parts = list(zip(actuation.forces_of(efforts), motion.structure.blocks, strict=True))

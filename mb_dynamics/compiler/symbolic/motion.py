@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from math import inf
 
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.structure.blocks import find_structure
@@ -9,7 +10,7 @@ from mb_dynamics.compiler.symbolic.closure import Closure
 from mb_dynamics.compiler.symbolic.expressions import Expr
 from mb_dynamics.compiler.symbolic.newton_euler import Rates
 from mb_dynamics.compiler.symbolic.normal_equations import Sparse
-from mb_dynamics.compiler.symbolic.program import Check, Program
+from mb_dynamics.compiler.symbolic.program import AtMost, Check, Program
 from mb_dynamics.compiler.symbolic.segments import Segment, Segments
 from mb_dynamics.compiler.symbolic.set_point import SetPoint
 from mb_dynamics.solver.coordinates import Coordinates
@@ -64,3 +65,10 @@ class Motion:
         """Refuse redundant coordinates that contradict each other."""
         agreement = self.set_point.agreement(self.symbol_velocities, self.symbol_accelerations)
         self.program.checks.append(Check(Status.INCONSISTENT, agreement))
+
+    def require_travel_within(self, travel: float) -> None:
+        """Refuse actuators that are farther from home than this, in units of their scale."""
+        scales, actuated = self.system.joint_scale, self.system.mechanism.actuated
+        segments = [s for s in self.segments.outward if s.joints[0] in actuated and travel < inf]
+        conditions = [AtMost(abs(s.travel), s.constant(travel * scales)) for s in segments]
+        self.program.checks.append(Check(Status.IDLE_ERROR, conditions))
