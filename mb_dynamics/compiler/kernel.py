@@ -9,10 +9,13 @@ import numpy as np
 
 from mb_dynamics.compiler.continuation import run_rows
 from mb_dynamics.compiler.machine_code import LoadedCode
+from mb_dynamics.compiler.redistribution import new_workspace
 from mb_dynamics.compiler.signature import Ports, Status
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import SingularityError, UnreachableError
+from mb_dynamics.core.errors import SingularityError, UnreachableError, listing
 from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.idle_error import GREATEST_ERROR, how_to_lock, idle_travel
+from mb_dynamics.solver.independent import idle_joints
 from mb_dynamics.solver.robot import Robot
 
 
@@ -49,6 +52,13 @@ class Kernel:
         self.address = self._loaded.address
         self._select = cache(code.outputs.select)
 
+    def new_redistribution(self) -> Floats | None:
+        """Return the workspace for `redistribute`, or None without redundant actuators."""
+        if "jacobian_transposed" not in self.outputs.shapes:
+            return None
+        limits, rank = self.robot.joint_limits.effort_range, self.robot.freedoms.driven
+        return new_workspace(limits, rank, self.outputs)
+
     def new_state(self) -> Floats:
         """Return the memory that `run_cycle` works in, with the robot at home."""
         home, width = self.code.home, len(self.coordinates.names)
@@ -65,11 +75,13 @@ class Kernel:
         only: Sequence[str] = (),
         skip_failures: bool = False,
         last: Floats | None = None,
+        redistribution: Floats | None = None,
     ) -> Results:
         """Evaluate each row of `x`, `v` and `a` in turn, and advance `state`.
 
         `state` and `inputs` are one vector, or one for each row. `only` selects outputs. With
         `skip_failures`, a row that fails gives NaN. `last` receives the last row's output vector.
+        With the workspace `redistribution`, the efforts are kept within their limits.
         """
         wanted, columns = self._select(*only)
         given = x, v, a, self.inputs.pack() if inputs is None else inputs
@@ -77,41 +89,54 @@ class Kernel:
         table = np.empty((len(x), wanted.size))
         x, v, a, inputs = map(_as_rows, given)
         arrays = state.reshape(-1, state.shape[-1]), x, v, a, inputs, vector
-        rows, status = run_rows(self.address, *arrays, columns, table, skip_failures)
+        rows, status = run_rows(
+            self.address, *arrays, columns, table, skip_failures, redistribution
+        )
         outputs = {name: wanted.view(table[:rows], name) for name in wanted.shapes}
         return Results(outputs, rows, status)
 
     def error(self, status: int, x: Floats, start: Floats | None = None) -> Exception:
         """Return the exception for a failure at `x`, coming from the joint positions `start`."""
         place = self.coordinates.describe(x)
+        if status in (Status.NOT_REACHED, Status.NOT_HELD):
+            try:
+                self.coordinates.reach(
+                    x, self.robot.system.at(self.robot.home if start is None else start)
+                )
+            except UnreachableError as error:
+                return error
         match Status(status):
             case Status.NOT_REACHED:
-                return self._why_not_reached(x, self.robot.home if start is None else start)
+                return SingularityError(
+                    f"{place} is at or beyond a singular pose, such as a limb at full reach, or "
+                    "the way there from the last set-point is blocked or too long; if so, give "
+                    "set-points along the way"
+                )
             case Status.NOT_HELD:
                 return SingularityError(
-                    f"{place} is a singular pose: the actuators cannot hold the mechanism there"
+                    f"{place} is at or beyond a type II singularity, where the actuators cannot "
+                    "hold the mechanism and the efforts are unbounded. Keep the motion, and the "
+                    "straight line to it from the last set-point or from <home>, on one side. To "
+                    "cross on purpose, give cross_singularities=True or --cross-singularities"
                 )
             case Status.INCONSISTENT:
                 return UnreachableError(
                     f"at {place}, the coordinates or their rates contradict each other: there are "
                     "more of them than degrees of freedom"
                 )
+            case Status.IDLE_ERROR:
+                joints = [self.robot.joints[joint] for joint in idle_joints(self.robot)]
+                return UnreachableError(
+                    f"at {place}, an actuator is over {idle_travel(self.robot):g} rad, or link "
+                    f"lengths, from home. There the idle spin at {listing(joints)} can change the "
+                    f"efforts by more than {100 * GREATEST_ERROR:g} % of their peak. "
+                    + how_to_lock(joints)
+                )
             case Status.NO_TASK:
                 return ValueError("a wrench or a payload needs a task link to act on; add a <task>")
             case Status.OVERFLOW:
                 return ValueError(f"at {place}, the rates or the load are too large to compute")
         return ValueError(f"at {place}, a position, a rate or the load is not finite")
-
-    def _why_not_reached(self, x: Floats, start: Floats) -> Exception:
-        try:
-            self.coordinates.reach(x, self.robot.system.at(start))
-        except UnreachableError as error:
-            return error
-        return SingularityError(
-            f"{self.coordinates.describe(x)} is at or beyond a singular pose, such as a limb at "
-            "full reach, or the way there from the last set-point is blocked or too long; if so, "
-            "give set-points along the way"
-        )
 
 
 def _as_rows(array: Floats) -> Floats:

@@ -6,12 +6,11 @@ from copy import deepcopy
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.description.writing import add, add_joint, add_loop, remove, words
+from mb_dynamics.description.writing import UNLIMITED, add, add_joint, add_loop, remove, words
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, frame_along
 
 _WORLD = "world"
-_UNLIMITED = {"lower": "-1e9", "upper": "1e9", "effort": "0", "velocity": "0"}
 
 
 def make_plain_tree(document: Document) -> None:
@@ -41,7 +40,7 @@ def split_joint(
         joint.addprevious(step)
         add(step, "axis", xyz=words(axis))
         if kind == "prismatic":
-            add(step, "limit", **_UNLIMITED)
+            add(step, "limit", **UNLIMITED)
         for tag in ("dynamics",) if index else ("origin", "dynamics"):
             step.extend(deepcopy(element) for element in children(joint, tag))
         if link != child:
@@ -62,8 +61,30 @@ def _declare_world(document: Document) -> None:
     for link in unattached:
         add_joint(document.root, f"{_WORLD}_to_{link}", "fixed", _WORLD, link, links[link])
     if unattached:
-        reason = f"links without a parent are fixed at the world's origin: {listing(unattached)}"
-        document.warn(links[unattached[0]], reason)
+        _flag_loose_links(document, {link: links[link] for link in unattached})
+
+
+def _flag_loose_links(document: Document, loose: dict[str, Element]) -> None:
+    """Flag links that may have lost their joint. The one that carries all motion is the base."""
+    joints = children(document.root, "joint")
+    parents = {child: parent for parent, child in (_ends(document, joint) for joint in joints)}
+
+    def top_of(link: str) -> str:
+        for _ in parents:  # The joints may still form a cycle.
+            if link in loose or link not in parents:
+                break
+            link = parents[link]
+        return link
+
+    moving = {top_of(_ends(document, j)[0]) for j in joints if j.get("type") != "fixed"}
+    massive = {
+        top_of(name) for name, e in document.named("link").items() if children(e, "inertial")
+    }
+    if lost := [name for name in loose if name in moving | massive and moving != {name}]:
+        reason = (
+            f"links without a parent joint would be fixed at the world's origin: {listing(lost)}"
+        )
+        document.flag_mistake(loose[lost[0]], "roots", reason)
 
 
 def _cut_second_parents(document: Document) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
-from mb_dynamics.description.document import children, tag_of
+from mb_dynamics.description.document import SUBJECTS, children, tag_of
 from mb_dynamics.description.loading import load
 from mb_dynamics.description.source import open_document
 from mb_dynamics.design import urdf
@@ -94,13 +94,40 @@ class Design:
             axes = checked_axes(kind, axis, axis2)
             self._parts.add_joint(DesignJoint(_checked_name(name), kind, *ends, axes, numbers))
 
-    def actuator(self, joint: str, *, gear_ratio: float = 1.0, rotor_inertia: float = 0.0) -> None:
-        """Drive a joint. `rotor_inertia` is on the motor's side of the gearbox."""
+    def actuator(
+        self,
+        joint: str,
+        *,
+        gear_ratio: float = 1.0,
+        rotor_inertia: float = 0.0,
+        min_effort: float | None = None,
+    ) -> None:
+        """Drive a joint. `rotor_inertia` is on the motor's side of the gearbox.
+
+        `min_effort` replaces the lower bound −`effort`: 0 for a cable, which only pulls.
+        """
         with self._error_context("actuator"):
+            bound = (
+                {} if min_effort is None else {"min_effort": as_number("min_effort", min_effort)}
+            )
             self._parts.settings["actuator", self._position(joint)] = {
                 "gear_ratio": as_number("gear_ratio", gear_ratio),
                 "rotor_inertia": as_size("rotor_inertia", rotor_inertia, may_be_zero=True),
+                **bound,
             }
+
+    def lock(self, *joints: str) -> None:
+        """Keep these hinges or sliders at home, as if fixed."""
+        with self._error_context("lock"):
+            self._parts.settings |= {("lock", self._position(joint)): {} for joint in joints}
+
+    def trust(self, *subjects: str) -> None:
+        """Accept values that look mistaken, such as those of `"inertia"` or `"lengths"`."""
+        with self._error_context("trust"):
+            for subject in subjects:
+                if subject not in SUBJECTS:
+                    raise ValueError(unknown_name("subject", str(subject), SUBJECTS))
+            self._parts.trusted += subjects
 
     def spring(self, joint: str, stiffness: float, position: float = 0.0) -> None:
         """Add a spring with the effort `stiffness · (position - q)` to a joint."""

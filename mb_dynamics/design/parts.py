@@ -24,12 +24,13 @@ class Parts:
     #: The first link is the base.
     links: dict[str, Link] = field(default_factory=dict)
     joints: dict[str, DesignJoint] = field(default_factory=dict)
-    #: The attributes of each <actuator>, <home>, <spring> and <mimic>, by its tag and its joint.
+    #: The attributes of each <actuator>, <lock>, <home>, <spring> and <mimic>, by tag and joint.
     settings: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
     task: Task | None = None
     #: The tasks of attached parts. If there is exactly one, it is the default for `task`.
     part_tasks: tuple[Task, ...] = ()
     gravity: Vector | None = None
+    trusted: tuple[str, ...] = ()
     values: dict[str, float] = field(default_factory=dict)
     annotations: Annotations = field(default_factory=Annotations)
     settings_annotations: Annotations = field(default_factory=Annotations)
@@ -105,6 +106,7 @@ class Parts:
             links=self.links | links,
             joints=dict(self.joints),
             settings=dict(self.settings),
+            trusted=self.trusted + part.trusted,
             annotations=self.annotations + renamed(part.annotations),
             settings_annotations=self.settings_annotations + renamed(part.settings_annotations),
         )

@@ -5,6 +5,7 @@ idle degree of freedom has no limits, because its motion is arbitrary.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from mb_dynamics.core.jit import inner
 from mb_dynamics.model.mechanism import Limits, Mechanism
 
 KINDS = ("position", "velocity", "effort")
+#: The singularity margin below which the node refuses a motion, by default.
+MIN_MARGIN = 0.01
 
 # Rounding may take a value this far past its limit, and a simulated joint this far into its stop.
 _TOLERANCE = 1e-8
@@ -25,6 +28,18 @@ _TOLERANCE = 1e-8
 def overshoot(value: Any, lower: Any, upper: Any) -> Any:
     """Return how far a value or an array lies outside its limits. Only a violation is positive."""
     return np.maximum(value - upper, lower - value) - _TOLERANCE * np.minimum(1 + abs(value), 1e4)
+
+
+@inner
+def half_range(lower: float, upper: float) -> float:
+    """Return the effort that counts as 100 %. A range that is open at one end gets 1."""
+    return (upper - lower) / 2 if upper - lower < inf else 1.0
+
+
+@inner
+def effort_usage(effort: float, lower: float, upper: float) -> float:
+    """Return 0 in the middle of the range, and 1 at either limit."""
+    return max(1 + max(effort - upper, lower - effort) / half_range(lower, upper), 0.0)
 
 
 class Violation(NamedTuple):
@@ -51,14 +66,17 @@ class JointLimits:
             for index, joint in enumerate(described)
             if index not in mechanism.actuated
             and joint.name not in idle
-            and joint.limits != Limits(effort=joint.limits.effort)
+            and replace(joint.limits, effort=inf, min_effort=None) != Limits()
         ]
         self.joints = mechanism.actuated + self.passive
         self.names = [described[index].name for index in self.joints]
         limits = [described[index].limits for index in self.joints]
-        table = [(each.lower, each.upper, each.velocity, each.effort) for each in limits]
-        self.lower, self.upper, self.velocity, self.effort = np.reshape(table, (-1, 4)).T.copy()
-        self.effort[len(mechanism.actuated) :] = inf
+        table = [(each.lower, each.upper, each.velocity, *each.effort_range) for each in limits]
+        columns, count = np.reshape(table, (-1, 5)).T.copy(), len(mechanism.actuated)
+        self.lower, self.upper, self.velocity, self.min_effort, self.effort = columns
+        self.min_effort[count:], self.effort[count:] = -inf, inf
+        #: The least and the greatest effort of each actuator, as (2, actuators).
+        self.effort_range = columns[-2:, :count].copy()
 
     def demand(self, positions: Floats, velocities: Floats, actuators: Any = None) -> Floats:
         """Build a demand from rows of all joints. An `ActuatorMotion` replaces its own joints'."""
@@ -75,14 +93,16 @@ class JointLimits:
 
     def usage(self, demand: Floats) -> tuple[Floats, Floats]:
         """Return the fraction of each velocity limit, and of each effort limit, that a row uses."""
-        _, velocities, efforts = np.abs(np.nan_to_num(demand)).swapaxes(0, 1)
-        return velocities / self.velocity, efforts / self.effort
+        _, velocities, efforts = np.nan_to_num(demand).swapaxes(0, 1)
+        halves = list(map(half_range, self.min_effort, self.effort))
+        beyond = np.maximum(efforts - self.effort, self.min_effort - efforts)
+        return np.abs(velocities) / self.velocity, np.maximum(1 + beyond / halves, 0.0)
 
     def violations(self, demand: Floats) -> list[Violation]:
         """List each joint's worst violation of each end of its range, and of each other limit."""
         unbounded, found = np.full(len(self.joints), inf), []
         kinds = [0, 0, 1, 2]
-        lower = np.array([self.lower, -unbounded, -self.velocity, -self.effort])
+        lower = np.array([self.lower, -unbounded, -self.velocity, self.min_effort])
         upper = np.array([unbounded, self.upper, self.velocity, self.effort])
         overshoots = np.fmax(overshoot(demand[:, kinds], lower, upper), 0.0)
         for joint, bound in np.argwhere(overshoots.any(axis=0).T):

@@ -68,10 +68,10 @@ def test_along_is_the_same_cycle_for_each_row(feedforward):
 
 def test_a_copy_goes_its_own_way(feedforward):
     feedforward(X, V, A)
-    for twin in (copy.copy(feedforward), copy.deepcopy(feedforward)):
-        np.testing.assert_array_equal(twin.positions, feedforward.positions)
-        twin(X + 0.05, V, A)
-        assert not np.allclose(twin.positions, feedforward.positions)
+    for duplicate in (copy.copy(feedforward), copy.deepcopy(feedforward)):
+        np.testing.assert_array_equal(duplicate.positions, feedforward.positions)
+        duplicate(X + 0.05, V, A)
+        assert not np.allclose(duplicate.positions, feedforward.positions)
 
 
 BAD_CALLS = [
@@ -133,7 +133,7 @@ def test_full_reach_is_singular():
 
 def test_a_dead_centre_is_singular():
     robot = mb.load(four_bar().urdf(), actuators=["rocker_pin"])
-    feedforward = mb.Feedforward(robot, coordinates=["crank_pin"])
+    feedforward = mb.Feedforward(robot, coordinates=["crank_pin"], cross_singularities=True)
     in_line = np.arccos((0.45**2 + 0.4**2 - 0.3**2) / (2 * 0.45 * 0.4)) - 1.0
     with pytest.raises(mb.SingularityError, match="actuators cannot hold"):
         feedforward([in_line], [0], [0])

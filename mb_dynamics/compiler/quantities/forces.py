@@ -1,6 +1,7 @@
 """The generalized forces on the coordinates, separated by cause, for the task-space model."""
 
 from collections.abc import Mapping, Sequence
+from math import inf
 
 import numpy as np
 
@@ -17,7 +18,13 @@ from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 
 
-def trace_forces(robot: Robot, coordinates: Coordinates, friction_velocity: float) -> Program:
+def trace_forces(
+    robot: Robot,
+    coordinates: Coordinates,
+    friction_velocity: float,
+    cross_singularities: bool = False,
+    idle_travel: float = inf,
+) -> Program:
     """total = inertial + gravity + friction + spring − load = jacobianᵀ efforts
 
     To get one limb's part, the input `body_weights` scales the body that each joint carries, and
@@ -25,8 +32,12 @@ def trace_forces(robot: Robot, coordinates: Coordinates, friction_velocity: floa
     """
     motion = Motion(robot, coordinates)
     program, graph, symbols = motion.program, motion.graph, motion.set_point.positions
-    dynamics, actuation = Dynamics(motion, friction_velocity), Actuation(motion)
+    dynamics, actuation = (
+        Dynamics(motion, friction_velocity),
+        Actuation(motion, cross_singularities),
+    )
     dynamics.take_load()
+    motion.require_travel_within(idle_travel)
 
     def on_coordinates(efforts: Mapping[Segment, Expr]) -> Exprs:
         parts = list(zip(actuation.forces_of(efforts), motion.structure.blocks, strict=True))
@@ -44,9 +55,8 @@ def trace_forces(robot: Robot, coordinates: Coordinates, friction_velocity: floa
     program.checks += [actuation.held, Check(Status.OVERFLOW, bounded)]
 
     unloaded: list[Sparse] = [{} for _ in motion.structure.limbs]
-    rows = actuation.jacobian.items()
     for name, columns in {
-        "jacobian": [{s: row.get(x, graph.zero) for s, row in rows} for x in symbols],
+        "jacobian": actuation.columns,
         "distribution": [actuation.efforts_for([{x: graph.one}, *unloaded]) for x in symbols],
     }.items():
         program.output(name, np.array([motion.of_joints(robot.actuators, c) for c in columns]).T)

@@ -22,8 +22,10 @@ from mb_dynamics.model.mechanism import (
     LoopKind,
     Mechanism,
 )
-from mb_dynamics.model.spatial import Inertia, Pose, rpy_from_rotation
-from mb_dynamics.solver.coordinates import Coordinates, rpy_axes
+from mb_dynamics.model.spatial import Inertia, Pose
+from mb_dynamics.solver.angles import rpy_axes
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.idle import depends_on_locks
 from mb_dynamics.solver.independent import idle_joints, with_joints_locked
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, System, null_space
@@ -50,8 +52,12 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     task = robot.mechanism.task
     task_pose = robot.home_configuration.pose(LinkFrame(task.link)) if task else Pose()
     pose_slots = [slot for slot in coordinates.slots if slot < 6]
+    rpy = coordinates.angle_origin.at_home if max(pose_slots, default=0) >= 3 else None
     named = [robot.joints[slot - 6] for slot in coordinates.slots if slot >= 6]
-    graph = graph_of(robot, robot.joints if keep_joints else named)
+    # Where the results depend on it, the same idle joints stay at home as in the general solver.
+    same_locks = keep_joints or depends_on_locks(robot.freedoms)
+    locked = [robot.joints[joint] for joint in idle_joints(robot)] if same_locks else []
+    graph = graph_of(robot, robot.joints if keep_joints else named + locked)
     if keep_joints:
         # Otherwise identical limbs would differ by which joints the description cuts.
         graph.edges = [replace(edge, keeps_position=True) for edge in graph.edges]
@@ -62,7 +68,7 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
         builder.piece = number
         for edge in piece.tree:
             if edge.kind is EdgeKind.FREE and pose_slots and edge.ends[1] == graph.task_body:
-                pose_joints = builder.add_task_joint(edge, task_pose, max(pose_slots) >= 3)
+                pose_joints = builder.add_task_joint(edge, task_pose, rpy)
             else:
                 builder.add_tree_edge(edge)
         for edge in piece.cuts:
@@ -74,9 +80,7 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     at_home = dict(zip(robot.joints, robot.home, strict=True))
     offsets = np.array([at_home.get(name, 0.0) for name in index])
     offsets[given] = coordinates.at(robot.home_configuration)
-    # The joints kernel and the general solver must leave the same idle joints at home.
-    idle = [index[robot.joints[joint]] for joint in idle_joints(robot)] if keep_joints else []
-    zeros = np.zeros(len(index))
+    idle, zeros = [index[name] for name in locked], np.zeros(len(index))
     home = with_joints_locked(System(mechanism), idle, zeros).at(zeros)
     home = _with_idle_locked(home, given, builder.twists)
     task_frame = None
@@ -139,13 +143,13 @@ class _Builder:
             slides = np.eye(3)[: 3 * (edge.kind is EdgeKind.FREE)]
             self._tie_ball(self._add_chain(edge, list(slides), self._graph.ball_axes(edge)))
 
-    def add_task_joint(self, edge: Edge, pose: Pose, has_angles: bool) -> list[str]:
-        """Return the joints for x, y and z and, with `has_angles`, for roll, pitch and yaw."""
+    def add_task_joint(self, edge: Edge, pose: Pose, rpy: Floats | None) -> list[str]:
+        """Return the joints for x, y and z and, given their values at home, roll, pitch and yaw."""
         edge = replace(edge, point=pose.position)
-        if not has_angles:
+        if rpy is None:
             self.add_tree_edge(edge)
             return [joint.name for joint in self._joints[-7:-4]]
-        turns = rpy_axes(rpy_from_rotation(pose.rotation)).T[::-1]
+        turns = rpy_axes(rpy).T[::-1]
         names = self._add_chain(edge, list(np.eye(3)), list(turns))
         return names[:3] + names[:2:-1]
 
