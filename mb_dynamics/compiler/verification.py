@@ -17,7 +17,7 @@ from mb_dynamics.solver.system import Configuration, singular_values
 
 # The relative error allowed at a margin of 1. It grows as 1 / margin² near a singularity.
 _TOLERANCE = 1e-8
-# The residual to which the reference closes the loops.
+# The residual to which the reference closes the loops, if the geometry allows it.
 _REFERENCE_RESIDUAL = 1e-14
 # An unbalanced idle motion may change an actuator's effort by this many times its own effort.
 _IMBALANCE_GAIN = 30.0
@@ -57,7 +57,7 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
                 size = max(1.0, np.abs(value / scale).max())
                 error = np.abs((found[name] - value) / scale).max() / size
                 if not error <= tolerance + is_force * imbalance:
-                    raise _defect(name, error)
+                    raise _mismatch(name, error)
     # A massless motion has no forward dynamics, and the kernel then rightly gives no result at all.
     is_massless = "a" in kernel.outputs.shapes and Status.NOT_HELD in statuses
     if Status.SUCCESS not in statuses and not is_massless:
@@ -118,11 +118,13 @@ def _reference_error(configuration: Configuration, coordinates: Coordinates) -> 
     """
     rank = configuration.system.joint_count - configuration.tangents.shape[1]
     gain = np.abs(coordinates.jacobian(configuration)).max()
-    return float(_REFERENCE_RESIDUAL * max(gain, 1 / configuration.least_singular_value(rank)) ** 3)
+    residual = max(_REFERENCE_RESIDUAL, configuration.residual_norm)
+    return float(residual * max(gain, 1 / configuration.least_singular_value(rank)) ** 3)
 
 
-def _defect(port: str, error: float) -> MechanismError:
+def _mismatch(port: str, error: float) -> MechanismError:
     return MechanismError(
         f"the generated code's values of '{port}' differ from the general solver's by {error:.2g}, "
-        "so it is not used. This is a defect of mb_dynamics: please report it, with the description"
+        "so it is not used. Both lose precision where the loops are nearly singular or nearly "
+        "bind: give <home> positions farther from singularities, or more digits for the geometry"
     )

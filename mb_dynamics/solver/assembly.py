@@ -1,5 +1,6 @@
 """Finds home: the closed configuration that is nearest to the description's guess."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,9 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.model.mechanism import Mechanism
-from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.solver.constraints import constraint_names
 from mb_dynamics.solver.manifold import close_loops, project_to_tangent
-from mb_dynamics.solver.repair import Repair, repair
+from mb_dynamics.solver.repair import Repair, find_repairs, is_clearly_exact, roughened
 from mb_dynamics.solver.system import CLOSED, Configuration, System
 
 # Within this many radians of the guess, the only competing assembly mode is the mirror image.
@@ -34,31 +34,73 @@ class Assembly(NamedTuple):
     #: The joint positions of other assembly modes that fit the description about as well as home.
     other_modes: list[Floats]
     repair: Repair | None
+    #: A change that would give more freedoms, but is too large to be due to rounding.
+    declined: Repair | None
     #: The least-squares loop gap of the geometry as it was written, in m.
     loop_gap: float
+    #: Whether only rounding may keep home off a singularity, and so choose its branch.
+    is_nearly_singular: bool
 
 
-def assemble(mechanism: Mechanism, rounding: Rounding) -> Assembly:
+def assemble(mechanism: Mechanism) -> Assembly:
     """Close the loops, and repair rounded geometry if necessary. The result is deterministic."""
-    exact = System(mechanism, oriented=True)
-    tolerant = exact.with_tolerance(rounding.tolerance(exact.size))
     guess = np.array([mechanism.home_guess.get(name, 0.0) for name in mechanism.joint_index])
-    rough = _assembly_modes(tolerant.at(guess))
-    if repaired := repair(rough[0], rounding):
-        exact = System(repaired.mechanism, oriented=True)
-    candidates = [close_loops(exact.at(configuration.positions)) for configuration in rough]
-    if not candidates[0].is_closed:
-        candidates = _assembly_modes(exact.at(guess))
-    home = candidates[0]
+    written = System(mechanism, oriented=True).at(guess)
+    modes, repair, declined = _modes_as_written(written), None, None
+    if not (modes and is_clearly_exact(modes[0])):
+        modes, repair, declined = _modes_with_repair(written, modes)
+    home = modes[0]
     if home.step_to(guess).any():
         home = _nearest_to(home, guess, 1e-12)
-    written = close_loops(tolerant.at(home.positions)) if repaired else home
-    others = _other_modes(home, candidates, guess)
-    return Assembly(exact.mechanism, home.positions, others, repaired, written.loop_gap)
+    gap = (close_loops(roughened(written.system.at(home.positions))) if repair else home).loop_gap
+    others = _other_modes(home, modes, guess)
+    is_singular = repair is not None and repair.hides_singularity_at(home)
+    mechanism = home.system.mechanism
+    return Assembly(mechanism, home.positions, others, repair, declined, gap, is_singular)
 
 
-def _assembly_modes(start: Configuration) -> list[Configuration]:
-    """Return closed configurations at local minima of the distance to `start`, nearest first."""
+def _modes_as_written(guess: Configuration) -> list[Configuration]:
+    """Return the assembly modes, or none if the loops close only roughly or not at all."""
+    nearest = close_loops(roughened(guess))
+    if nearest.is_closed and nearest.residual_norm > CLOSED:
+        return []
+    try:
+        return _assembly_modes(guess)
+    except DescriptionError:
+        return []
+
+
+def _modes_with_repair(
+    guess: Configuration, as_written: list[Configuration]
+) -> tuple[list[Configuration], Repair | None, Repair | None]:
+    """Return the assembly modes, the repair if there is one, and any larger one."""
+    # A loop that merely comes near to closing has no repair, so go on to the next mode.
+    for start in _assembly_modes(roughened(guess))[:_MAX_MODES]:
+        repair, declined = find_repairs(start)
+        if repair or declined or start.residual_norm < CLOSED:
+            break
+
+    def modes_with(repair: Repair | None) -> list[Configuration]:
+        if repair is None:
+            return as_written or _assembly_modes(guess)
+        return _assembly_modes(repair.regular.system.at(guess.positions), [repair.regular])
+
+    modes = modes_with(repair)
+    # Home may turn out to be in another mode, which needs another repair.
+    home = modes[0]
+    if np.abs(start.step_to(home.positions)).max() > _UNAMBIGUOUS and not is_clearly_exact(home):
+        repair, declined = find_repairs(guess.system.at(home.positions))
+        modes = modes_with(repair)
+    return modes, repair, declined
+
+
+def _assembly_modes(
+    start: Configuration, seeds: Sequence[Configuration] = ()
+) -> list[Configuration]:
+    """Return closed configurations at local minima of the distance to `start`, nearest first.
+
+    If `start` is far from closed, the search also sets out from the `seeds`.
+    """
     guess = start.positions
     if start.residual_norm < 0.01 * CLOSED:
         return [start]
@@ -66,6 +108,7 @@ def _assembly_modes(start: Configuration) -> list[Configuration]:
     offset, random = attempts[0].step_to(guess), np.random.default_rng(0)
     is_far = not attempts[0].is_closed or np.abs(offset).max() > _UNAMBIGUOUS
     if is_far:
+        attempts += map(close_loops, seeds)
         loops = len(start.system.mechanism.loops)
         for spread in _RESTART_SPREADS[: max(2, _RESTART_BUDGET // (loops or 1))]:
             attempts.append(close_loops(start.stepped(random.normal(0.0, spread, len(guess)))))

@@ -17,12 +17,16 @@ def close_loops(configuration: Configuration) -> Configuration:
     """Close the loops as far as possible, by the Levenberg-Marquardt method.
 
     The damping is proportional to the residual norm. That keeps the convergence quadratic even
-    though redundant constraints make the Jacobian rank-deficient.
+    though redundant constraints make the Jacobian rank-deficient. In a rough system the damping
+    stays high, so that a gap due to rounding is left open and does not drag the joints far away.
     """
     damping = 0.1
+    least_damping, enough_progress = (0.1, 0.05) if configuration.system.is_rough else (0.0, 1e-3)
     for _ in range(200):
         if configuration.residual_norm < _CONVERGED:
             break
+        if configuration.is_closed:
+            damping = max(damping, least_damping)
         step_with = _damped_steps(configuration)
         for _ in range(12 if configuration.residual_norm > CLOSED else 1):
             step = step_with(damping * configuration.residual_norm)
@@ -30,7 +34,7 @@ def close_loops(configuration: Configuration) -> Configuration:
             if trial.residual_norm < configuration.residual_norm:
                 break
             damping *= 4
-        least_progress = 1e-3 if configuration.is_closed else 1e-6
+        least_progress = enough_progress if configuration.is_closed else 1e-6
         if trial.residual_norm > configuration.residual_norm * (1 - least_progress):
             break
         configuration, damping = trial, max(damping / 4, 1e-6)
@@ -57,7 +61,7 @@ def project_to_tangent(configuration: Configuration, displacement: Floats) -> Fl
         return np.asarray(tangents @ (displacement @ tangents))
     # For a long chain, the normal space is much smaller than the tangent space.
     _, values, right = np.linalg.svd(jacobian, full_matrices=False)
-    normals, _ = np.linalg.qr((right[values > system.negligible] / system.joint_scale).T)
+    normals, _ = np.linalg.qr((right[values > configuration.negligible] / system.joint_scale).T)
     return np.asarray(displacement - normals @ (displacement @ normals))
 
 

@@ -26,6 +26,8 @@ class System:
 
     #: The residual norm that counts as closed, and the singular value that counts as zero.
     closed, negligible = CLOSED, RANK_TOLERANCE
+    #: Whether the geometry may be rounded, so that the loops need not close exactly.
+    is_rough = False
 
     def __init__(self, mechanism: Mechanism, oriented: bool = False) -> None:
         self.mechanism = mechanism
@@ -49,6 +51,12 @@ class System:
         tolerant = copy(self)
         tolerant.closed = tolerant.negligible = tolerance
         return tolerant
+
+    def roughened(self, tolerance: float) -> System:
+        """Return a copy whose loops close as well as they readily do, and at least to this."""
+        rough = copy(self)
+        rough.closed, rough.is_rough = tolerance, True
+        return rough
 
     def at(self, positions: Floats) -> Configuration:
         return Configuration(self, positions)
@@ -95,6 +103,14 @@ class Configuration:
         return self.residual_norm < self.system.closed
 
     @property
+    def negligible(self) -> float:
+        """The singular value that counts as zero. Rounding adds some as large as the residual."""
+        system = self.system
+        if system.is_rough:
+            return float(np.clip(10 * self.residual_norm, 1e-4, system.closed))
+        return system.negligible
+
+    @property
     def loop_gap(self) -> float:
         """The largest position error of any loop, in m."""
         rows = self.system.constraints
@@ -115,7 +131,7 @@ class Configuration:
     @cached_property
     def tangents(self) -> Floats:
         """An orthonormal basis of the null space of G: the joint rates that keep loops closed."""
-        return null_space(self.jacobian, self.system.negligible)
+        return null_space(self.jacobian, self.negligible)
 
     def least_singular_value(self, rank: int) -> float:
         """Return the smallest of the `rank` singular values of G that are generically nonzero."""

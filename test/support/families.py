@@ -50,6 +50,43 @@ def delta(arms=(0.35, 0.35, 0.35), ball_joints=False):
     return design
 
 
+def par4(ball_joints=False):
+    """Four limbs on two bars, which two links join in a parallelogram that turns the tool."""
+    design, middle = Design(task=("link0", 0.05 * X - 0.7 * Z, "x y z yaw")), -0.7 * Z
+    for bar, y in (("bar0", 0.05 * Y), ("bar1", -0.05 * Y)):
+        design.rod(bar, middle + y - 0.1 * X, middle + y + 0.1 * X)
+    for link, x in (("link0", 0.05 * X), ("link1", -0.05 * X)):
+        design.rod(link, middle + x + 0.05 * Y, middle + x - 0.05 * Y, 0.1)
+        design.join("revolute", "bar0", link, middle + x + 0.05 * Y)
+        design.join("revolute", link, "bar1", middle + x - 0.05 * Y)
+    for limb in range(4):
+        out, across, _ = Rotation.from_rotvec(np.pi / 4 * (2 * limb + 1) * Z).as_matrix().T
+        wrist = middle + np.sign(out) * [0.1, 0.06, 0.0]
+        shoulder = wrist - middle + 0.17 * out
+        elbow = _apex(shoulder, wrist, 0.35, 0.8, -across)
+        arm = design.rod(f"arm{limb}", shoulder, elbow, 1.1, 0.03)
+        design.drive("revolute", "base", arm, shoulder, across)
+        swing = unit(np.cross(across, wrist - elbow))
+        top = ("spherical", wrist - elbow, None) if ball_joints else ("universal", across, swing)
+        for name, offset in ((f"rod{limb}a", 0.05 * across), (f"rod{limb}b", -0.05 * across)):
+            design.rod(name, elbow + offset, wrist + offset, 0.12)
+            design.join(top[0], arm, name, elbow + offset, *top[1:])
+            design.join("spherical", name, f"bar{limb // 2}", wrist + offset, wrist - elbow)
+    return design
+
+
+def five_bar(tip="spherical"):
+    """In the x-z plane. A ball at the tip leaves it one redundant constraint, and a hinge three."""
+    design, foot = Design(), 0.02 * X - 0.35 * Z
+    for name, side in (("right", 1), ("left", -1)):
+        hip = 0.1 * side * X
+        knee = _apex(hip, foot, 0.2, 0.3, -side * Y)
+        design.drive("revolute", "base", design.rod(f"{name}_arm", hip, knee), hip, Y)
+        design.join("revolute", f"{name}_arm", design.rod(name, knee, foot), knee, Y)
+    design.join(tip, "right", "left", foot, Y)
+    return design
+
+
 def _apex(start, end, first, second, normal):
     """The corner of a triangle on `start` and `end`, to the left when seen against `normal`."""
     span = np.linalg.norm(end - start)
