@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.document import Document
-from mb_dynamics.description.precision import rounding_of
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
 from mb_dynamics.solver.robot import Robot
@@ -28,9 +27,8 @@ def load(
         actuators = actuators.replace(",", " ").split()
     document = open_document(source, arguments or {})
     mechanism = read_mechanism(document, None if actuators is None else list(actuators), task)
-    rounding = rounding_of(document)
     try:
-        return Robot(mechanism, document.text, document.warnings, rounding, document.path)
+        return Robot(mechanism, document.text, document.warnings, document.path)
     except DescriptionError as error:
         raise DescriptionError(f"{document.label}: {error}") from None
 

@@ -12,7 +12,6 @@ from mb_dynamics.core.errors import DescriptionWarning, listing
 from mb_dynamics.core.files import replacing
 from mb_dynamics.description.constraints import AXIS_TAGS
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.description.precision import rounding_of
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.shapes import sizes_of
 from mb_dynamics.description.writing import add, add_joint, xml_text
@@ -190,7 +189,7 @@ def build(name: str, parts: Parts) -> Robot:
         message = f"design '{name}': nothing depends on the dimensions {listing(notation.unused)}"
         warnings.warn(message, DescriptionWarning, stacklevel=3)
     mechanism = read_mechanism(document)
-    robot = Robot(mechanism, document.text, document.warnings, rounding_of(document))
+    robot = Robot(mechanism, document.text, document.warnings)
     _refuse_gimbal_lock(parts, robot)
     return robot
 

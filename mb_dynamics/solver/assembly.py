@@ -9,8 +9,9 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.solver.constraints import constraint_names
+from mb_dynamics.solver.frame_fit import Repair
 from mb_dynamics.solver.manifold import close_loops, project_to_tangent
-from mb_dynamics.solver.repair import Repair, find_repairs, is_clearly_exact, roughened
+from mb_dynamics.solver.repair import find_repairs, is_clearly_exact, repair_spins, roughened
 from mb_dynamics.solver.system import CLOSED, Configuration, System
 
 # Within this many radians of the guess, the only competing assembly mode is the mirror image.
@@ -49,6 +50,8 @@ def assemble(mechanism: Mechanism) -> Assembly:
     modes, repair, declined = _modes_as_written(written), None, None
     if not (modes and is_clearly_exact(modes[0])):
         modes, repair, declined = _modes_with_repair(written, modes)
+    if with_spins := repair_spins(modes[0], written.system):
+        modes, repair = _repaired_modes(with_spins, written), with_spins
     home = modes[0]
     if home.step_to(guess).any():
         home = _nearest_to(home, guess, 1e-12)
@@ -81,9 +84,7 @@ def _modes_with_repair(
             break
 
     def modes_with(repair: Repair | None) -> list[Configuration]:
-        if repair is None:
-            return as_written or _assembly_modes(guess)
-        return _assembly_modes(repair.regular.system.at(guess.positions), [repair.regular])
+        return _repaired_modes(repair, guess) if repair else as_written or _assembly_modes(guess)
 
     modes = modes_with(repair)
     # Home may turn out to be in another mode, which needs another repair.
@@ -92,6 +93,10 @@ def _modes_with_repair(
         repair, declined = find_repairs(guess.system.at(home.positions))
         modes = modes_with(repair)
     return modes, repair, declined
+
+
+def _repaired_modes(repair: Repair, guess: Configuration) -> list[Configuration]:
+    return _assembly_modes(repair.regular.system.at(guess.positions), [repair.regular])
 
 
 def _assembly_modes(

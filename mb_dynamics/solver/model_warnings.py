@@ -28,7 +28,13 @@ def assembly_warnings(assembly: Assembly) -> Iterator[str]:
         yield (
             f"the geometry looks rounded: as written, the loops close to {assembly.loop_gap:.1g} m "
             f"at home and bind as they move. Frames were moved by up to {repair.shift:.1g} m and "
-            f"{repair.turn:.1g} rad to close them exactly; write more digits for exact efforts"
+            f"{repair.turn:.1g} rad, which gives a mobility of {repair.mobility}"
+        )
+    if declined := assembly.declined:
+        yield (
+            f"the loops bind: moving frames by up to {declined.shift:.1g} m and "
+            f"{declined.turn:.1g} rad would give a mobility of {declined.mobility}. That is more "
+            "than rounding, so the geometry is taken as written; correct it if it is not meant"
         )
     if assembly.other_modes:
         yield (

@@ -11,7 +11,6 @@ from mb_dynamics.core.arrays import Floats, checked, frozen
 from mb_dynamics.core.errors import DescriptionError, DescriptionWarning, listing
 from mb_dynamics.model.limits import JointLimits
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
-from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.solver.assembly import assemble
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import find_freedoms, joints_in
@@ -27,11 +26,10 @@ class Robot:
         mechanism: Mechanism,
         urdf: str = "",
         warnings: Sequence[str] = (),
-        rounding: Rounding | None = None,
         path: Path | None = None,
     ) -> None:
         _refuse_ambiguous_names(mechanism)
-        self.assembly = assemble(mechanism, rounding or Rounding())
+        self.assembly = assemble(mechanism)
         #: The joint positions at home, in the order of `joints`.
         self.home = frozen(self.assembly.home)
         #: The description as plain URDF, with xacro expanded.
@@ -42,6 +40,8 @@ class Robot:
         self.system = System(self.mechanism)
         self.home_configuration = self.system.at(self.home)
         self.freedoms = find_freedoms(self.home_configuration)
+        if self.assembly.is_nearly_singular:
+            self.freedoms = replace(self.freedoms, home_is_singular=True)
         idle = joints_in(self.freedoms.configuration, self.freedoms.idle)
         self.joint_limits = JointLimits(self.mechanism, idle)
         self._warnings = (

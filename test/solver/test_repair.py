@@ -11,9 +11,21 @@ import mb_dynamics as mb
 from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
 from mb_dynamics.solver.manifold import random_neighbour
 from support import DATA, assert_same_efforts, columns, robot_named, sway, table
-from support.designs import Design, X, Y, Z, unit
+from support.designs import Design, X, Y, Z, normal_to, unit
 from support.families import FAMILIES, delta, five_bar, four_bar, par4, random_design
 from support.rounding import right_angled, rounded, with_pi
+
+
+def with_twist_joints(design):
+    """Replace each rod's upper ball by a universal joint, and a hinge halfway along the rod."""
+    for ball in [pair for pair in design.pairs if pair.second.startswith("rod")]:
+        rod, middle = ball.second, design.bodies[ball.second].center
+        ball.second = design.rod(f"upper_{rod}", ball.point, middle, 0.02)
+        design.join("revolute", ball.second, rod, middle, ball.axis)
+        across = normal_to(ball.axis)
+        ball.kind, ball.axis, ball.axis2 = "universal", across, np.cross(ball.axis, across)
+    return design
+
 
 DESIGNS = {
     "four-bar": lambda _: four_bar(),
@@ -21,6 +33,8 @@ DESIGNS = {
     "delta": lambda _: delta(),
     "delta with four limbs": lambda _: delta([0.35] * 4),
     "delta with balls": lambda _: delta(ball_joints=True),
+    "delta with twist joints": lambda _: with_twist_joints(delta(ball_joints=True)),
+    "par4 with twist joints": lambda _: with_twist_joints(par4(ball_joints=True)),
     "par4": lambda _: par4(),
     "par4 with balls": lambda _: par4(ball_joints=True),
     **{family: lambda seed, family=family: random_design(family, seed) for family in FAMILIES},
@@ -131,7 +145,7 @@ def test_rounding_does_not_choose_the_branch_of_a_flat_parallelogram(decimals):
 
 
 def test_a_repair_that_cannot_be_completed_is_refused(monkeypatch):
-    monkeypatch.setattr("mb_dynamics.solver.repair._ROUNDS", 1)
+    monkeypatch.setattr("mb_dynamics.solver.frame_fit._ROUNDS", 1)
     with pytest.raises(mb.DescriptionError, match=r"almost gives it a mobility of 2.*more digits"):
         mb.load(rounded(five_bar().urdf(frames=1), 4))
 
