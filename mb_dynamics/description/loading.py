@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.document import Document
-from mb_dynamics.description.precision import rounding_of
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
 from mb_dynamics.solver.coordinates import as_names
@@ -32,9 +31,8 @@ def load(
     driven = None if actuators is None else as_names(actuators)
     locked, trusted = (as_names([] if names is None else names) for names in (lock, trust))
     mechanism = read_mechanism(document, driven, task, locked, trusted)
-    rounding = rounding_of(document)
     try:
-        return Robot(mechanism, document.text, document.warnings, rounding, document.path)
+        return Robot(mechanism, document.text, document.warnings, document.path)
     except DescriptionError as error:
         raise DescriptionError(f"{document.label}: {error}") from None
 

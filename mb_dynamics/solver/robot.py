@@ -11,7 +11,6 @@ from mb_dynamics.core.arrays import Floats, checked, frozen
 from mb_dynamics.core.errors import DescriptionError, DescriptionWarning, listing
 from mb_dynamics.model.limits import JointLimits
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
-from mb_dynamics.model.rounding import Rounding
 from mb_dynamics.solver.assembly import Assembly, assemble
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.freedoms import find_freedoms, joints_in
@@ -28,11 +27,10 @@ class Robot:
         mechanism: Mechanism,
         urdf: str = "",
         warnings: Sequence[str] = (),
-        rounding: Rounding | None = None,
         path: Path | None = None,
     ) -> None:
         _refuse_ambiguous_names(mechanism)
-        self.assembly = _assembled(mechanism, rounding or Rounding())
+        self.assembly = _assembled(mechanism)
         #: The joint positions at home, in the order of `joints`.
         self.home = frozen(self.assembly.home)
         #: The description as plain URDF, with xacro expanded.
@@ -44,6 +42,8 @@ class Robot:
         self.system = System(self.mechanism)
         self.home_configuration = self.system.at(self.home)
         self.freedoms = find_freedoms(self.home_configuration)
+        if self.assembly.is_nearly_singular:
+            self.freedoms = replace(self.freedoms, home_is_singular=True)
         idle = joints_in(self.freedoms.configuration, self.freedoms.idle)
         self.joint_limits = JointLimits(self.mechanism, idle)
         self._warnings = (
@@ -127,15 +127,13 @@ class Robot:
         return coordinates.reach(target, self.system.at(start)).positions
 
 
-def _assembled(mechanism: Mechanism, rounding: Rounding) -> Assembly:
-    free = assemble(mechanism, rounding)
+def _assembled(mechanism: Mechanism) -> Assembly:
+    free = assemble(mechanism)
     if mechanism.joints_in_loops.isdisjoint(mechanism.locked):
         return free
     # A lock may overconstrain a loop, whose rounded geometry then needs a repair too.
     home = dict(zip(mechanism.joint_index, free.home.tolist(), strict=True))
-    held = assemble(
-        replace(_with_joints_held(free.mechanism, free.home), home_guess=home), rounding
-    )
+    held = assemble(replace(_with_joints_held(free.mechanism, free.home), home_guess=home))
     repaired = replace(free.mechanism, joints=held.mechanism.joints, loops=held.mechanism.loops)
     return free._replace(mechanism=repaired, home=held.home, repair=held.repair or free.repair)
 
