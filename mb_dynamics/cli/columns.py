@@ -1,5 +1,7 @@
 """The names and SI units of the columns that a robot's tables may have."""
 
+import argparse
+
 from mb_dynamics.model.mechanism import POSE_COORDINATES, JointKind
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.units import rate_of
@@ -9,6 +11,20 @@ WRENCH = {
     f"{part}_{axis}": unit for part, unit in (("force", "N"), ("moment", "N m")) for axis in "xyz"
 }
 PAYLOAD = "payload_mass"
+
+
+def add_columns_option(parser: argparse.ArgumentParser) -> None:
+    names = 'a table\'s own column names, for ours; a unit may follow, as in "Zeit=t [ms],Weg 1=x"'
+    parser.add_argument(
+        "--columns", action=_Joined, default="", metavar="THEIRS=OURS,...", help=names
+    )
+
+
+class _Joined(argparse.Action):
+    """Joins the values of a repeated option, since messages suggest one more."""
+
+    def __call__(self, _: object, found: argparse.Namespace, value: object, *__: object) -> None:  # type: ignore[override]
+        found.columns = f"{found.columns},{value}".removeprefix(",")
 
 
 def known_columns(robot: Robot) -> dict[str, str]:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from mb_dynamics.cli.columns import known_columns
+from mb_dynamics.cli.columns import add_columns_option, known_columns
 from mb_dynamics.cli.output import say, warn, whole_or_nothing
 from mb_dynamics.description.expansion import expand
 from mb_dynamics.identification.estimates import Estimate
 from mb_dynamics.identification.procedure import TOPIC, Identification, identify
+from mb_dynamics.identification.recording import RenamedLog
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
 from mb_dynamics.report.fit import draw_fit
 from mb_dynamics.solver.robot import Robot
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     columns = "the columns t, and A and A_effort for each actuator A"
     add("log", metavar="LOG", help=f"a ROS 2 bag, or a CSV file with {columns}")
     add("--topic", default=TOPIC, help="the bag's topic of joint states (%(default)s)")
+    add_columns_option(parser)
     either = parser.add_mutually_exclusive_group().add_argument
     either("--tie-limbs", action="store_true", help="keep identical limbs identical")
     either("--payload-only", action="store_true", help="fit only a payload on the task link")
@@ -43,7 +45,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         picture = plot and files.enter_context(whole_or_nothing(str(plot), *inputs))
         found = identify(
             robot,
-            arguments.log,
+            RenamedLog(arguments.log, arguments.columns),
             topic=arguments.topic,
             tie_limbs=arguments.tie_limbs,
             payload_only=arguments.payload_only,

@@ -1,66 +1,94 @@
 """Reads a motion from a table, for every command that takes one."""
 
-from collections.abc import Iterable, Iterator
+import argparse
+from collections.abc import Iterator
+from contextlib import suppress
+from copy import copy
 from itertools import pairwise
 
 import numpy as np
 
-from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH
+from mb_dynamics.cli.accuracy import EffortError
+from mb_dynamics.cli.columns import PAYLOAD, RATES, WRENCH, add_columns_option
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError, listing
 from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.dynamics.set_points import ActuatorMotion
 from mb_dynamics.model.mechanism import POSE_COORDINATES
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.tables.agreement import RateCheck
+from mb_dynamics.tables.agreement import checked_rates
+from mb_dynamics.tables.angles import unwrapped
 from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import Chunk, Table
+from mb_dynamics.tables.time_unit import checked_motion_time
+
+ACCURACY = 5.0  # percent of the peak effort
+
+
+def add_motion_options(parser: argparse.ArgumentParser) -> None:
+    add_columns_option(parser)
+    error = "the error that computed rates may cause, in percent of the peak effort (%(default)g)"
+    parser.add_argument("--accuracy", type=_percent, default=ACCURACY, metavar="P", help=error)
+
+
+def _percent(text: str) -> float:
+    with suppress(ValueError):
+        if (percent := float(text.removesuffix("%"))) > 0:
+            return percent
+    raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of percent")
 
 
 class MotionReader:
     """Reads a table that was opened with `known_columns(robot)`."""
 
-    def __init__(self, robot: Robot, table: Table) -> None:
-        self._table = table
+    def __init__(self, robot: Robot, table: Table, accuracy: float = ACCURACY) -> None:
+        self._table, self._accuracy = table, accuracy
         self.coordinates = names = _coordinates_in(table.header, robot)
         self._derived = _rates_to_derive(table.header, names)
         given = (name + rate for name in names for rate in RATES)
         loads = (name for name in (*WRENCH, PAYLOAD) if name in table.header)
         self._wanted = ["t", *(name for name in given if name not in self._derived), *loads]
-        self._rate_checks = [
-            RateCheck({n + rate: n + source for n in names if n + rate not in self._derived})
-            for source, rate in pairwise(RATES)
-        ]
+        self._error = EffortError(table.path, names)
 
     def chunks(self) -> Iterator[Chunk]:
         """Yield chunks with `t`, each coordinate and its two rates, and the table's loads."""
-        chunks = self._table.chunks(self._wanted)
-        for chunk in with_rates(self._table, chunks, self._derived) if self._derived else chunks:
-            for rate_check in self._rate_checks:
-                rate_check.add(chunk)
-            yield chunk
+        table, names, derived = self._table, self.coordinates, self._derived
+        chunks = unwrapped(table, table.chunks(self._wanted), names)
+        chunks = with_rates(table, chunks, derived) if derived else chunks
+        given = (
+            {name + rate: name + source for name in names if name + rate not in derived}
+            for source, rate in pairwise(RATES)
+        )
+        return checked_motion_time(table, checked_rates(table, chunks, names, *given), names)
 
-    def warnings(self) -> Iterator[str]:
-        """Yield the warnings about the table. Call this after reading all chunks."""
-        table = self._table
+    def follow(self, feedforward: Feedforward, chunk: Chunk) -> ActuatorMotion:
+        """Return the actuators' motion and efforts. An error names its line of the file."""
+        path, start = self._table.path, copy(feedforward)
+        x, v, a, wrench, payload = points = set_points(chunk, feedforward.coordinates)
+        if (payload < 0).any():
+            raise ValueError(f"{path}:{chunk.lines[(payload < 0).argmax()]}: {PAYLOAD} is negative")
+        try:
+            motion = feedforward.actuators_along(x, v, a, wrench=wrench, payload=payload)
+            if self._derived:
+                self._error.add(start, chunk, points, motion.efforts)
+        except (MechanismError, ValueError) as error:
+            row, reason = vars(error)["row"], vars(error)["reason"]
+            time = chunk.columns["t"][row]
+            raise type(error)(f"{path}:{chunk.lines[row]} (t={time:g}): {reason}") from None
+        return motion
+
+    def finish(self) -> list[str]:
+        """After the last chunk, refuse efforts that are too uncertain, and return the warnings."""
+        self._error.require(self._accuracy)
+        table, warnings = self._table, list(self._table.warnings())
         if self._derived:
-            yield (
+            warnings.append(
                 f"{table.path} has no {listing(self._derived)}, so they were found by "
-                "differentiation, which magnifies noise and rounding"
-            )
-        if found := [text for each in self._rate_checks for text in each.disagreements()]:
-            yield (
-                f"{table.path}: {listing(found)}. The rates were taken as given; check their "
-                "signs and units, and the unit of t"
+                f"differentiation{self._error.summary()}"
             )
         if ignored := [name for name in table.header if name and name not in self._wanted]:
-            yield f"{table.path}: ignored the columns {listing(ignored)}"
-
-
-def joined(chunks: Iterable[Chunk]) -> Chunk:
-    every = list(chunks)
-    columns = {name: np.concatenate([c.columns[name] for c in every]) for name in every[0].columns}
-    return Chunk([line for chunk in every for line in chunk.lines], columns)
+            warnings.append(f"{table.path}: ignored the columns {listing(ignored)}")
+        return warnings
 
 
 def set_points(chunk: Chunk, names: list[str]) -> tuple[Floats, Floats, Floats, Floats, Floats]:
@@ -69,19 +97,6 @@ def set_points(chunk: Chunk, names: list[str]) -> tuple[Floats, Floats, Floats, 
     zeros = np.zeros(len(chunk.lines))
     wrench = np.column_stack([chunk.columns.get(name, zeros) for name in WRENCH])
     return x, v, a, wrench, chunk.columns.get(PAYLOAD, zeros)
-
-
-def follow(feedforward: Feedforward, chunk: Chunk, path: str) -> ActuatorMotion:
-    """Return the actuators' motion and efforts. An error names its line of the file."""
-    x, v, a, wrench, payload = set_points(chunk, feedforward.coordinates)
-    if (payload < 0).any():
-        raise ValueError(f"{path}:{chunk.lines[(payload < 0).argmax()]}: {PAYLOAD} is negative")
-    try:
-        return feedforward.actuators_along(x, v, a, wrench=wrench, payload=payload)
-    except (MechanismError, ValueError) as error:
-        row, reason = vars(error)["row"], vars(error)["reason"]
-        time = chunk.columns["t"][row]
-        raise type(error)(f"{path}:{chunk.lines[row]} (t={time:g}): {reason}") from None
 
 
 def _coordinates_in(header: list[str], robot: Robot) -> list[str]:

@@ -1,13 +1,13 @@
 """Reads a motion, or the result of `simulate`, for a report."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from mb_dynamics.cli.columns import known_columns
-from mb_dynamics.cli.motions import MotionReader, follow, joined, set_points
+from mb_dynamics.cli.motions import ACCURACY, MotionReader, set_points
 from mb_dynamics.cli.schedule import Schedule
 from mb_dynamics.core.errors import listing
 from mb_dynamics.dynamics.feedforward import Feedforward
@@ -16,20 +16,28 @@ from mb_dynamics.report.energy import energy_mismatch
 from mb_dynamics.report.recording import CommandedMotion, JointHistory, history_of_motion
 from mb_dynamics.report.replay import first_mismatch, with_efforts
 from mb_dynamics.solver.robot import Robot
+from mb_dynamics.tables.agreement import checked_rates
+from mb_dynamics.tables.angles import unwrapped
 from mb_dynamics.tables.rates import with_rates
-from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
+from mb_dynamics.tables.reading import ELAPSED, Chunk, Table, joined
+from mb_dynamics.tables.time_unit import checked_motion_time
 
 _OF_SIMULATION = {"energy": "N m", "loop_gap": "m"}  # the table reader spells the joule as N m
 _WIDEST_GAP = 5e-4  # relative to the robot's size
 
 
 def read_history(
-    robot: Robot, path: str, efforts: str | None, friction_velocity: float
+    robot: Robot,
+    path: str,
+    efforts: str | None,
+    friction_velocity: float,
+    columns: str = "",
+    accuracy: float = ACCURACY,
 ) -> JointHistory:
-    """`efforts` is the file that a simulation was run with."""
-    with Table(path, _OF_SIMULATION | known_columns(robot)) as table:
+    """`efforts` is the file that a simulation was run with. If given, `columns` are its names."""
+    with Table(path, _OF_SIMULATION | known_columns(robot), "" if efforts else columns) as table:
         if set(_OF_SIMULATION) <= set(table.header):
-            return _simulation(robot, table, efforts)
+            return _simulation(robot, table, efforts, columns)
         if efforts:
             raise ValueError(
                 f"--efforts goes with a result of simulate, but {path} lacks the columns "
@@ -38,15 +46,15 @@ def read_history(
         is_driven = robot.actuators and not robot.freedoms.uncontrolled.size
         if not is_driven and set(robot.joints) <= set(table.header):
             return _playback(robot, table)
-        return _motion(robot, table, friction_velocity)
+        return _motion(robot, table, friction_velocity, accuracy)
 
 
-def _motion(robot: Robot, table: Table, friction_velocity: float) -> JointHistory:
-    reader = MotionReader(robot, table)
+def _motion(robot: Robot, table: Table, friction_velocity: float, accuracy: float) -> JointHistory:
+    reader = MotionReader(robot, table, accuracy)
     names = reader.coordinates
     feedforward = Feedforward(robot, coordinates=names, friction_velocity=friction_velocity)
     rows = _in_time_order(table, reader.chunks())
-    actuators = follow(feedforward, rows, table.path)
+    actuators = reader.follow(feedforward, rows)
 
     x, v, a, wrench, payload = set_points(rows, names)
     commanded = CommandedMotion(names, x, v, a, wrench, payload, friction_velocity)
@@ -55,18 +63,17 @@ def _motion(robot: Robot, table: Table, friction_velocity: float) -> JointHistor
     origin += ", under an outside force or moment" * bool(wrench.any())
     if ELAPSED in rows.columns:
         origin += f", timed from t={rows.columns['t'][0]:.13g}"
-    # The page may be sent to others, so leave local directories out of it.
-    cautions = [text.replace(table.path, Path(table.path).name) for text in reader.warnings()]
-    times = rows.columns.get(ELAPSED, rows.columns["t"])
-    recording = history_of_motion(robot, times, commanded, actuators)
+    cautions = _without_directory(table, reader.finish())
+    recording = history_of_motion(robot, rows.times, commanded, actuators)
     return replace(recording, origin=f"{origin}.", cautions=cautions + recording.cautions)
 
 
-def _simulation(robot: Robot, table: Table, efforts: str | None) -> JointHistory:
+def _simulation(robot: Robot, table: Table, efforts: str | None, columns: str) -> JointHistory:
     rates = [f"{joint}_vel" for joint in robot.joints]
     rows = _in_time_order(table, table.chunks(["t", *robot.joints, *rates, *_OF_SIMULATION]))
     _require_closed_loops(robot, rows, table.path)
-    times, schedule = rows.columns["t"], Schedule(robot, efforts, rows.columns["t"][-1])
+    times = rows.columns["t"]
+    schedule = Schedule(robot, efforts, times[-1], columns)
     payload = np.array([schedule.payload_at(time) for time in times])
     wrenches = [schedule.wrenches_at(time) for time in times]
     under = f", under the efforts of {Path(efforts).name}" if efforts else ""
@@ -95,16 +102,27 @@ def _simulation(robot: Robot, table: Table, efforts: str | None) -> JointHistory
 
 def _playback(robot: Robot, table: Table) -> JointHistory:
     """Read all joint positions of a mechanism that cannot be driven, as from another simulator."""
-    rates = [f"{joint}_vel" for joint in robot.joints]
-    derived = {r: (j, 1) for r, j in zip(rates, robot.joints, strict=True) if r not in table.header}
-    chunks = table.chunks(["t", *robot.joints, *(rate for rate in rates if rate not in derived)])
-    rows = _in_time_order(table, with_rates(table, chunks, derived) if derived else chunks)
+    joints, rates = robot.joints, [f"{joint}_vel" for joint in robot.joints]
+    given = {rate: joint for rate, joint in zip(rates, joints, strict=True) if rate in table.header}
+    derived = {rate: (j, 1) for rate, j in zip(rates, joints, strict=True) if rate not in given}
+    chunks = unwrapped(table, table.chunks(["t", *joints, *given]), joints)
+    chunks = checked_rates(table, chunks, joints, given)
+    if derived:
+        chunks = with_rates(table, chunks, derived)
+    rows = _in_time_order(table, checked_motion_time(table, chunks, joints))
     _require_closed_loops(robot, rows, table.path)
     caution = "The efforts are not known, since the robot cannot be driven and the file is not "
     caution += "from simulate" + ". The speeds were found by differentiation" * bool(derived)
     origin = f"The joint positions in {Path(table.path).name}."
-    times, positions = rows.columns.get(ELAPSED, rows.columns["t"]), rows.stack(robot.joints)
-    return JointHistory(robot, origin, times, positions, rows.stack(rates), cautions=[caution])
+    cautions = [caution, *_without_directory(table, table.warnings())]
+    return JointHistory(
+        robot, origin, rows.times, rows.stack(joints), rows.stack(rates), cautions=cautions
+    )
+
+
+def _without_directory(table: Table, texts: Iterable[str]) -> list[str]:
+    """The page may be sent to others, so leave local directories out of it."""
+    return [text.replace(table.path, Path(table.path).name) for text in texts]
 
 
 def _require_closed_loops(robot: Robot, rows: Chunk, path: str) -> None:
@@ -119,6 +137,6 @@ def _require_closed_loops(robot: Robot, rows: Chunk, path: str) -> None:
 
 def _in_time_order(table: Table, chunks: Iterator[Chunk]) -> Chunk:
     rows = joined(chunks)
-    for row in np.flatnonzero(np.diff(rows.columns.get(ELAPSED, rows.columns["t"])) < 0)[:1]:
+    for row in np.flatnonzero(np.diff(rows.times) < 0)[:1]:
         raise ValueError(f"{table.path}:{rows.lines[row + 1]}: t goes back")
     return rows

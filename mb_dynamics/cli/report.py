@@ -4,6 +4,7 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 
+from mb_dynamics.cli.motions import add_motion_options
 from mb_dynamics.cli.output import say, warn, whole_or_nothing
 from mb_dynamics.cli.recordings import read_history
 from mb_dynamics.report.default_motion import default_recording
@@ -25,17 +26,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--efforts", metavar="F.csv", help="the efforts file that simulate was run with")
     view = "in degrees, as the page shows them; write --view=-70,16 if the first is negative"
     add("--view", type=_view, metavar="AZIMUTH,ELEVATION", help=view)
+    add_motion_options(parser)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
     motion, efforts, output = arguments.motion, arguments.efforts, arguments.output
     if efforts and not motion:
         raise ValueError("--efforts goes with a result of simulate; name that file too")
+    if arguments.columns and not motion:
+        raise ValueError("--columns goes with a table; name that file too")
     if (suffix := Path(output or "").suffix.lower()) not in ("", ".html", ".htm", ".gif"):
         raise ValueError(f"report cannot write {suffix}; name a FILE.html or a FILE.gif")
     with whole_or_nothing(output, motion, efforts, arguments.robot) as file:
         if motion:
-            recording = read_history(robot, motion, efforts, arguments.friction_velocity)
+            recording = read_history(
+                robot,
+                motion,
+                efforts,
+                arguments.friction_velocity,
+                arguments.columns,
+                arguments.accuracy,
+            )
         else:
             recording = default_recording(robot, arguments.friction_velocity)
         scene = Scene(recording, arguments.view)

@@ -8,25 +8,26 @@ from math import ceil
 import numpy as np
 
 from mb_dynamics.cli.columns import PAYLOAD, WRENCH, known_columns
-from mb_dynamics.cli.motions import joined
 from mb_dynamics.cli.output import warn
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.tables.reading import Chunk, Table
+from mb_dynamics.tables.reading import Chunk, Table, joined
+from mb_dynamics.tables.time_unit import check_schedule_time
 
 
 class Schedule:
     """Efforts and wrenches are interpolated linearly. A payload holds until the next row."""
 
-    def __init__(self, robot: Robot, path: str | None, duration: float) -> None:
+    def __init__(self, robot: Robot, path: str | None, duration: float, names: str = "") -> None:
+        """`names` is the text of `--columns`."""
         self._times, self._efforts = np.zeros(1), np.zeros((1, len(robot.actuators)))
         self._payloads: Floats | None = None
         self._wrenches: dict[str, Floats] = {}
         if path is None:
             return
-        lines, columns = _read(robot, path)
+        lines, columns = _read(robot, path, duration, names)
         self._times, zeros = columns["t"], np.zeros(len(lines))
         efforts = [columns[f"{actuator}_effort"] for actuator in robot.actuators]
         self._efforts = np.array(efforts).reshape(-1, len(lines)).T
@@ -40,6 +41,10 @@ class Schedule:
         if len(negative := np.flatnonzero(columns.get(PAYLOAD, zeros) < 0)):
             raise ValueError(f"{path}:{lines[negative[0]]}: {PAYLOAD} is negative")
         first, last = self._times[[0, -1]]
+        if len(lines) > 1 and first > 0 and first >= duration:
+            raise ValueError(
+                f"{path} starts at t={first:g}, after the simulation has ended; count t from 0"
+            )
         if len(lines) > 1 and (first > 0 or last < duration):
             warn(f"{path} covers t={first:g} to {last:g}; beyond that its efforts are held")
 
@@ -90,10 +95,10 @@ def _wrench_prefixes(robot: Robot) -> dict[str, str]:
     return {f"{link}_": link for link in robot.mechanism.links} | ({"": task.link} if task else {})
 
 
-def _read(robot: Robot, path: str) -> Chunk:
+def _read(robot: Robot, path: str, duration: float, columns: str) -> Chunk:
     wrenches = {p + part: unit for p in _wrench_prefixes(robot) for part, unit in WRENCH.items()}
     known = known_columns(robot) | wrenches
-    with Table(path, known) as table:
+    with Table(path, known, columns) as table:
         loads = [name for name in table.header if name in (*wrenches, *WRENCH, PAYLOAD)]
         on_task = [name for name in loads if name not in wrenches]
         if on_task and not robot.mechanism.task:
@@ -105,6 +110,9 @@ def _read(robot: Robot, path: str) -> Chunk:
             raise ValueError(f"{robot.name} has no actuators to take the efforts of {path}")
         names = ["t", *(f"{actuator}_effort" for actuator in robot.actuators), *loads]
         rows = joined(table.chunks(names))
+        check_schedule_time(table, rows, duration)
+        for warning in table.warnings():
+            warn(warning)
         if ignored := [name for name in table.header if name and name not in ("t", *known)]:
             warn(f"{path}: ignored the columns {listing(ignored)}")
     return rows

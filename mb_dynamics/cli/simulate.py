@@ -8,6 +8,7 @@ from math import ceil, inf
 
 import numpy as np
 
+from mb_dynamics.cli.columns import add_columns_option
 from mb_dynamics.cli.output import progress_bar, say, whole_or_nothing
 from mb_dynamics.cli.schedule import Schedule
 from mb_dynamics.simulation.simulator import FORMULATIONS, Simulator
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--formulation", choices=FORMULATIONS, help=equations)
     loads = "any of payload_mass, LINK_force_x ... LINK_moment_z"
     add("--efforts", metavar="F.csv", help=f"columns t, A_effort for each actuator A, and {loads}")
+    add_columns_option(parser)
     add(
         "--initial",
         type=_assignments,
@@ -38,7 +40,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    schedule = Schedule(robot, arguments.efforts, arguments.duration)
+    if arguments.columns and not arguments.efforts:
+        raise ValueError("--columns goes with a table; name that with --efforts")
+    schedule = Schedule(robot, arguments.efforts, arguments.duration, arguments.columns)
     simulator = Simulator(robot, tolerance=arguments.tolerance, formulation=arguments.formulation)
     schedule.attach(simulator)
     given: dict[str, float] = {}

@@ -6,7 +6,7 @@ from operator import itemgetter
 import numpy as np
 
 from mb_dynamics.cli.columns import RATES, known_columns
-from mb_dynamics.cli.motions import MotionReader, follow
+from mb_dynamics.cli.motions import MotionReader, add_motion_options
 from mb_dynamics.cli.output import progress_bar, warn, whole_or_nothing
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.dynamics.feedforward import Feedforward
@@ -23,15 +23,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     loads = "payload_mass and force_x ... moment_z"
     columns = f"columns t, and C for each coordinate C; optionally C_vel, C_acc, {loads}"
     parser.add_argument("motion", metavar="MOTION.csv", help=columns)
+    add_motion_options(parser)
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
     worst: dict[tuple[str, str], tuple[float, str]] = {}
     with (
-        Table(arguments.motion, known_columns(robot)) as table,
+        Table(arguments.motion, known_columns(robot), arguments.columns) as table,
         whole_or_nothing(arguments.output, arguments.motion, arguments.robot) as file,
     ):
-        reader = MotionReader(robot, table)
+        reader = MotionReader(robot, table, arguments.accuracy)
         names = reader.coordinates
         feedforward = Feedforward(
             robot, coordinates=names, friction_velocity=arguments.friction_velocity
@@ -40,7 +41,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         write_header(file, ["t", *(name + end for name in robot.actuators for end in _RESULTS)])
         with progress_bar("torques") as advance:
             for chunk in reader.chunks():
-                motion = follow(feedforward, chunk, table.path)
+                motion = reader.follow(feedforward, chunk)
                 by_actuator = np.stack(motion, axis=2).reshape(len(chunk.lines), -1)
                 write_rows(file, np.column_stack([chunk.columns["t"], by_actuator]))
                 x, v = (chunk.stack([name + rate for name in names]) for rate in RATES[:2])
@@ -48,7 +49,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
                     found = abs(each.value - each.limit), _describe(each, chunk.columns["t"])
                     worst[each[:2]] = max(worst.get(each[:2], found), found, key=itemgetter(0))
                 advance(table.fraction_read)
-        for warning in reader.warnings():
+        for warning in reader.finish():
             warn(warning)
     for _, message in worst.values():
         warn(message)

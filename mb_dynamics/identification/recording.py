@@ -1,6 +1,7 @@
 """Reads and cleans a recording of the actuators, from a CSV file, a ROS 2 bag or arrays."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -11,7 +12,7 @@ from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import listing
 from mb_dynamics.identification.bags import is_bag, read_bag
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.tables.reading import ELAPSED, Table
+from mb_dynamics.tables.reading import Table
 
 Log: TypeAlias = str | os.PathLike[str] | tuple[ArrayLike, ArrayLike, ArrayLike]
 
@@ -19,6 +20,17 @@ _FEWEST_SAMPLES = 100
 _STEPS = (1e-5, 0.15)  # seconds; the accepted range of the median time between samples
 _MOST_DISORDER = 0.25  # seconds; a larger step back in time means another clock or another run
 _NEIGHBOURS = 7  # the width of the median filter that finds spikes
+
+
+@dataclass(frozen=True)
+class RenamedLog(os.PathLike[str]):
+    """The path of a log, with the text of `--columns`."""
+
+    path: str
+    columns: str
+
+    def __fspath__(self) -> str:
+        return self.path
 
 
 class ActuatorLog(NamedTuple):
@@ -31,7 +43,13 @@ class ActuatorLog(NamedTuple):
 def read_recording(robot: Robot, log: Log, topic: str) -> ActuatorLog:
     if isinstance(log, str | os.PathLike):
         label, path = os.fspath(log), Path(log).expanduser()
-        tables = read_bag(path, topic, robot.actuators) if is_bag(path) else _read_csv(robot, path)
+        columns = log.columns if isinstance(log, RenamedLog) else ""
+        if not is_bag(path):
+            tables = _read_csv(robot, path, columns)
+        elif columns:
+            raise ValueError(f"--columns goes with a CSV file, but {label} is a bag")
+        else:
+            tables = read_bag(path, topic, robot.actuators)
     else:
         label, tables = "the log", _read_arrays(robot, log)
     tables = [table[np.isfinite(table).all(axis=1)] for table in tables]
@@ -58,7 +76,7 @@ def read_recording(robot: Robot, log: Log, topic: str) -> ActuatorLog:
     if not _STEPS[0] < (step := float(np.median(np.diff(times)))) < _STEPS[1]:
         raise ValueError(
             f"{label} has a sample every {step:.3g} s. If its time is not in seconds, give the "
-            "unit, as in `t (ms)`; if it is, record at 100 Hz to 10 kHz"
+            'unit, as in `t (ms)` or --columns "t [ms]"; if it is, record at 100 Hz to 10 kHz'
         )
     for name, column in zip(robot.actuators, efforts[rows].T, strict=True):
         if not np.ptp(column):
@@ -110,14 +128,12 @@ def _read_arrays(robot: Robot, log: tuple[ArrayLike, ...]) -> list[Floats]:
     return list(np.transpose(columns))
 
 
-def _read_csv(robot: Robot, path: Path) -> list[Floats]:
+def _read_csv(robot: Robot, path: Path, columns: str) -> list[Floats]:
     slides = robot.system.tree.slides[robot.mechanism.actuated]
     actuators = list(zip(robot.actuators, slides, strict=True))
     positions = {name: "m" if is_slider else "rad" for name, is_slider in actuators}
     efforts = {f"{name}_effort": "N" if is_slider else "N m" for name, is_slider in actuators}
-    with Table(str(path), units := positions | efforts) as table:
+    with Table(str(path), units := positions | efforts, columns) as table:
         chunks = table.chunks(["t", *units], sparse=units)
-        rows = np.vstack(
-            [c.stack([ELAPSED if ELAPSED in c.columns else "t", *units]) for c in chunks]
-        )
+        rows = np.vstack([np.column_stack([c.times, c.stack(list(units))]) for c in chunks])
     return [rows[:, [0, 1 + own, 1 + len(actuators) + own]] for own in range(len(actuators))]

@@ -1,58 +1,98 @@
-"""Checks that the velocity and acceleration columns of a table match their source columns."""
+"""Refuses a table whose velocity or acceleration columns contradict their source columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.tables.reading import ELAPSED, Chunk
+from mb_dynamics.core.errors import listing
+from mb_dynamics.tables.noise import noise_of
+from mb_dynamics.tables.reading import Chunk, Table, joined
 
-_FEWEST_STEPS = 4
-_TOLERANCE = 0.05
+_SPANS = (4, 16, 64, 256)  # in steps
+_TOLERANCE = 0.05  # of the column's largest rate
 # A column that changes by less than this fraction of another's change counts as constant.
 _AT_REST = 0.01
+# In SI units: an error in a rate that never matters, and the most that rounding may add.
+_NEGLIGIBLE_RATE, _COARSEST_RATE = 1e-3, 0.05
+_WORST_STEPS, _DEVIATIONS = 2.5, 4.0
+# The rows are a motion if their mean square step is below this fraction of their variance, or if
+# the rates are in proportion to the steps.
+_SMOOTH, _CORRELATION = 0.2, 0.99
+_STATIC_STEP = 0.5  # seconds
 
 
-class RateCheck:
-    """Fits `Δx = slope · ∫ rate dt` to all steps, by the trapezoidal rule. The slope should be 1.
+def checked_rates(
+    table: Table, chunks: Iterator[Chunk], positions: Sequence[str], *orders: Mapping[str, str]
+) -> Iterator[Chunk]:
+    """Each of `orders` maps the rate columns of one order to their source columns."""
+    recent: list[Chunk] = []
+    for chunk in chunks:
+        rows = joined([*recent, chunk])
+        recent = [rows.part(slice(-_SPANS[-1], None))]
+        for sources in filter(None, orders):
+            with np.errstate(all="ignore"):
+                found = list(_contradictions(rows, positions, sources))
+            if found:
+                line, rate, _ = min(found)
+                raise ValueError(
+                    f"{table.path}:{line}: {listing(text for *_, text in found)}. Correct the "
+                    f"signs, or give the units with {table.unit_option(rate)} or "
+                    f"{table.unit_option('t')}; or have the rates computed, with "
+                    f"{table.omit_option(name for each in orders for name in each)}. Rows that "
+                    "are separate set-points may all have the same t"
+                )
+        yield chunk
 
-    The tolerance grows with the slope's standard error and with the integration error, so noise
-    and long steps cause no false alarm.
+
+def _contradictions(
+    rows: Chunk, positions: Sequence[str], sources: Mapping[str, str]
+) -> Iterator[tuple[int, str, str]]:
+    """Compare each source's change with the integral of its rate, over spans of rows.
+
+    Yield the line, the rate and a description. A span may be off by the error bound of the
+    trapezoidal rule, which allows for long steps, and by a few times its worst step, which allows
+    for noise and corners.
     """
+    dt, rates = np.diff(rows.times), rows.stack(list(sources)).T
+    x = rows.stack(positions).T
+    is_static = dt.size and np.median(dt) >= _STATIC_STEP and not rates.any()
+    if len(dt) < _SPANS[0] or is_static or not np.ptp(x, axis=1).any():
+        return
+    is_smooth = np.mean(np.diff(x) ** 2) < _SMOOTH * x.var(axis=1).mean()
+    actual = np.diff(rows.stack(list(sources.values())).T) * (dt >= 0)
+    dt = np.maximum(dt, 0)
+    predicted = dt * (rates[:, 1:] + rates[:, :-1]) / 2
+    peaks = np.abs(rates).max(axis=1, keepdims=True)
+    floor = _AT_REST * np.minimum(peaks, np.abs(actual).sum(1, keepdims=True) / dt.sum()).max()
+    allowed = dt * (np.abs(np.diff(rates)) / 2 + _TOLERANCE * peaks + floor + _NEGLIGIBLE_RATE)
+    for index, (rate, source) in enumerate(sources.items()):
+        residuals = actual[index] - predicted[index]
+        if _first_mismatch(dt, residuals, allowed[index], 0.0) is None:
+            continue
+        # A rounded column may stay constant for many rows, so take the resolution of any column.
+        steps = np.arange(len(rows.lines), dtype=float)
+        noise = max(noise_of(steps, rows.columns[name]) for name in sources.values())
+        slack = allowed[index] + dt * min(2 * noise_of(steps, rates[index]), _COARSEST_RATE)
+        span = _first_mismatch(dt, residuals, slack, _DEVIATIONS * noise)
+        if span is None:
+            continue
+        sizes = np.linalg.norm(predicted[index]) * np.linalg.norm(actual[index])
+        if is_smooth or abs(predicted[index] @ actual[index]) > _CORRELATION * sizes:
+            said, change = predicted[index, span].sum(), actual[index, span].sum()
+            text = f"changes {change / said + 0.0:.3g} times as fast as {rate} says"
+            text = text if said else f"changes although {rate} is 0"
+            yield rows.lines[span.start], rate, f"{source} {text}"
 
-    def __init__(self, sources: Mapping[str, str]) -> None:
-        """`sources` maps each rate column to the column that it is the derivative of."""
-        self._sources = sources
-        self._last: Floats = np.empty((0, 1 + 2 * len(sources)))
-        self._steps = 0
-        self._sums = np.zeros((4, len(sources)))
 
-    def add(self, chunk: Chunk) -> None:
-        time = ELAPSED if ELAPSED in chunk.columns else "t"
-        rows = np.vstack([self._last, chunk.stack([time, *self._sources, *self._sources.values()])])
-        self._last = rows[-1:]
-        with np.errstate(all="ignore"):
-            forward = np.diff(rows[:, 0]) > 0
-            before, after = rows[:-1][forward], rows[1:][forward]
-            dt, rate_change, step = np.split(after - before, [1, 1 + len(self._sources)], axis=1)
-            predicted = dt * (before[:, 1 : 1 + len(self._sources)] + rate_change / 2)
-            error_bound = dt * np.abs(rate_change) / 2
-            terms = predicted**2, predicted * step, step**2, np.abs(predicted) * error_bound
-            self._sums += np.sum(terms, axis=1)
-        self._steps += len(step)
-
-    def disagreements(self) -> Iterator[str]:
-        if self._steps < _FEWEST_STEPS or not self._sources:
-            return
-        predicted, product, actual, error_bound = self._sums
-        with np.errstate(all="ignore"):
-            slopes = product / predicted
-            variance = np.abs(actual - slopes * product) / (self._steps - 1) / predicted
-            tolerance = _TOLERANCE + 4 * np.sqrt(variance) + error_bound / predicted
-            noise_floor = _AT_REST**2 * np.minimum(predicted, actual).max() + 1e-18
-            moves = np.maximum(predicted, actual) > noise_floor
-        for index, (rate, source) in enumerate(self._sources.items()):
-            if moves[index] and not predicted[index]:
-                yield f"{source} changes although {rate} is 0"
-            elif moves[index] and abs(slopes[index] - 1) > tolerance[index]:
-                yield f"{source} changes {slopes[index] + 0.0:.3g} times as fast as {rate} says"
+def _first_mismatch(
+    dt: Floats, residuals: Floats, allowed: Floats, resolution: float
+) -> slice | None:
+    for length in (span for span in _SPANS if span <= len(dt)):
+        starts = np.append(np.arange(0, len(dt) - length, length), len(dt) - length)
+        steps = starts + np.arange(length)[:, None]
+        own = residuals[steps]
+        bound = allowed[steps].sum(axis=0) + _WORST_STEPS * np.abs(own).max(axis=0) + resolution
+        for start in starts[(np.abs(own.sum(axis=0)) > bound) & dt[steps].any(axis=0)][:1]:
+            return slice(start, start + length)
+    return None

@@ -10,28 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.tables import units
+from mb_dynamics.tables.headings import HeadingParser
 
 #: The space stands for any run of whitespace.
 _SEPARATORS = ",;\t| "
-_TIME_NAMES = ("time", "timestamp")
-_WITH_UNIT = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
-_LONGEST_HEADING = 300
+_ROW_OF_NUMBERS = re.compile(r'[-+.,;|\seE"\d]*\d[,;|\s"]*')
 _TO_ASCII_NUMBER = str.maketrans(",\u2212", ".-")
 _MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")
-
-
-class Heading(NamedTuple):
-    #: The canonical name of a known column, or else the text as it was written.
-    name: str
-    unit: str = ""
 
 
 class Layout(NamedTuple):
     separator: str
     #: The line number of the header, counted from 1.
     line: int
-    headings: list[Heading]
+    cells: list[str]
 
 
 def split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -50,59 +42,34 @@ def uncommented(line: str) -> str:
     return line.lstrip("#%\ufeff ").removeprefix("//")
 
 
-def find_layout(lines: Sequence[str], known: Mapping[str, str]) -> Layout | None:
-    """Take as the header the line that names the most known columns, or else the first line."""
-    parser = _HeadingParser(known)
-    best, best_count = None, -1
+def cells_of(line: str, separator: str) -> list[str]:
+    """Return the cells of a line of text above the numbers, which may be commented out."""
+    text = uncommented(line)
+    spaced = re.sub(r"(?<=[^\s)\]])\s([(\[])", r"\1", text) if separator == " " else text
+    with suppress(csv.Error, StopIteration):
+        return next(split([spaced], separator))[1]
+    return []
+
+
+def find_layout(lines: Sequence[str], parser: HeadingParser) -> Layout | None:
+    """Take as the header the line that names the most known columns.
+
+    Among equals, it is one that is not commented out, and then the one with the most cells.
+    """
+    best, best_rank = None, (-1, False, 0)
     for number, line in enumerate(lines, 1):
         text = uncommented(line)
-        # The header cannot come after the first row of numbers.
-        if best_count > 0 and re.fullmatch(r'[-+.,;|\seE"\d]*\d[,;|\s"]*', text[:200]):
-            break
+        if best and _ROW_OF_NUMBERS.fullmatch(text[:200]):
+            if best_rank[0] > 0:
+                break  # The header cannot come after the first row of numbers.
+            continue
         for separator in _SEPARATORS if text.strip() else "":
-            with suppress(csv.Error):
-                spaced = re.sub(r"\s([(\[])", r"\1", text) if separator == " " else text
-                headings = [parser.heading(cell) for cell in next(split([spaced], separator))[1]]
-                if (count := len({h.name for h in headings} & known.keys())) > best_count:
-                    best, best_count = Layout(separator, number, headings), count
-    return best and best._replace(headings=_with_time(best.headings))
-
-
-def _with_time(headings: list[Heading]) -> list[Heading]:
-    """Rename a column `time` or `timestamp` to `t`, unless there is a column `t`."""
-    for name in _TIME_NAMES:
-        if all(heading.name != "t" for heading in headings):
-            headings = [h._replace(name="t") if h.name == name else h for h in headings]
-    return headings
-
-
-class _HeadingParser:
-    def __init__(self, known: Mapping[str, str]) -> None:
-        self._units = {**dict.fromkeys(_TIME_NAMES, "s"), **known}
-        self._spellings: dict[str, list[str]] = {}
-        for name in self._units:
-            self._spellings.setdefault(_normalized(name), []).append(name)
-
-    def heading(self, cell: str) -> Heading:
-        text = cell.strip().removeprefix("'")[:_LONGEST_HEADING]
-        if name := self._match(text):
-            return Heading(name)
-        if (parts := _WITH_UNIT.fullmatch(text)) and (name := self._match(parts[1])):
-            return Heading(name, parts[2].strip())
-        for boundary in re.finditer(r" in |\s*[_/ ]\s*", text):
-            name, unit = self._match(text[: boundary.start()]), text[boundary.end() :]
-            # `x_in` more probably means an input than inches.
-            if name and unit != "in" and units.factor(unit, self._units[name]):
-                return Heading(name, unit)
-        return Heading(text)
-
-    def _match(self, text: str) -> str | None:
-        candidates = self._spellings.get(_normalized(text), [])
-        return text if text in self._units else candidates[0] if len(candidates) == 1 else None
-
-
-def _normalized(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.casefold())
+            cells = cells_of(line, separator)
+            is_plain = text == line.lstrip("\ufeff ")
+            rank = parser.count_known(cells), is_plain, len(cells) * (separator != " ")
+            if cells and rank > best_rank:
+                best, best_rank = Layout(separator, number, cells), rank
+    return best
 
 
 class NumberParser:
@@ -120,7 +87,7 @@ class NumberParser:
             try:
                 values = np.fromiter(map(float, column), np.float64, len(column))
             except ValueError:
-                values = np.array([_number_or_nan(cell) for cell in column])
+                values = np.array([number_or_nan(cell) for cell in column])
                 with_commas += [cell for cell in column if "," in cell]
             for row in np.flatnonzero(~np.isfinite(values)).tolist():
                 if name not in self._sparse or any(map(str.isdigit, column[row])):
@@ -153,7 +120,7 @@ def parse_decimal(cell: str) -> Decimal:
     return Decimal(text) if float(text) else Decimal(0)  # Decimal refuses a huge exponent.
 
 
-def _number_or_nan(cell: str) -> float:
+def number_or_nan(cell: str) -> float:
     try:
         return float(cell.translate(_TO_ASCII_NUMBER))
     except ValueError:

@@ -1,68 +1,88 @@
-"""Differentiates columns by finite differences, one chunk at a time, at even or uneven steps."""
+"""Adds the missing rates to a table's chunks, each with an estimate of its error."""
 
 from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.tables.reading import ELAPSED, Chunk, Table
+from mb_dynamics.tables.differences import FiniteDifferences
+from mb_dynamics.tables.noise import decimal_noise, noise_of
+from mb_dynamics.tables.reading import Chunk, Table, joined
+from mb_dynamics.tables.smoothing import WIDEST_WINDOW, smooth
 
-#: The derivatives at a row are those of the polynomial through this many rows around it.
-_STENCIL = 5
+#: Extra columns. `ERROR + rate` is the error of a source's highest rate, and `NOISE + source` the
+#: noise that was smoothed away, or 0. `AT_END` marks the first and last rows, which are less
+#: certain. `SAMPLED` is the time that the rates refer to.
+ERROR, NOISE, AT_END, SAMPLED = "\0error ", "\0noise ", "\0at end", "\0sampled"
+
+_BLOCK_ROWS = 12_000
+_MARGIN = WIDEST_WINDOW * 5 // 8  # the reach of a window from the rows that it serves
+#: An error is negligible below this fraction of the largest rate, or below the roundoff, in SI.
+_NEGLIGIBLE, _ROUNDOFF = 1e-3, 1e-6
+#: Larger steps are not taken for rounding or noise, and are not smoothed.
+_MOST_NOISE = {"m": 1e-3, "rad": 1e-2, "m/s": 0.1, "rad/s": 1.0}
+#: Even steps replace the stamps if they cut the noise to this fraction.
+_EVEN_IS_BETTER = 0.7
 
 
 def with_rates(
     table: Table, chunks: Iterator[Chunk], rates: Mapping[str, tuple[str, int]]
 ) -> Iterator[Chunk]:
     """Add the columns in `rates`, which maps each to its source column and its order, 1 or 2."""
-    rows, done = next(chunks), 0
+    waiting, done = [next(chunks)], 0
     for chunk in chunks:
-        if len(rows.lines) >= _STENCIL:
-            yield _differentiated(table, rows, rates, slice(done, -(_STENCIL // 2)))
-            rows, done = _slice(rows, slice(-_STENCIL, None)), _STENCIL - _STENCIL // 2
-        columns = {name: np.append(rows.columns[name], new) for name, new in chunk.columns.items()}
-        rows = Chunk(rows.lines + chunk.lines, columns)
-    if len(rows.lines) < 3:
+        if sum(len(each.lines) for each in waiting) > _BLOCK_ROWS:
+            rows = joined(waiting)
+            yield _differentiated(table, rows, rates).part(slice(done, -_MARGIN))
+            waiting, done = [rows.part(slice(-2 * _MARGIN, None))], _MARGIN
+        waiting.append(chunk)
+    if len((rows := joined(waiting)).lines) < 3:
         raise ValueError(f"{table.path} needs three rows to be differentiated; or give the rates")
-    yield _differentiated(table, rows, rates, slice(done, None))
+    yield _differentiated(table, rows, rates).part(slice(done, None))
 
 
-def _slice(chunk: Chunk, rows: slice) -> Chunk:
-    return Chunk(chunk.lines[rows], {name: column[rows] for name, column in chunk.columns.items()})
-
-
-def _differentiated(
-    table: Table, chunk: Chunk, rates: Mapping[str, tuple[str, int]], wanted: slice
-) -> Chunk:
-    times, count = chunk.columns.get(ELAPSED, chunk.columns["t"]), len(chunk.lines)
-    if (stalls := np.diff(times) <= 0).any():
-        raise ValueError(f"{table.path}:{chunk.lines[stalls.argmax() + 1]}: t does not increase")
-    rows, width = np.arange(count)[wanted, None], min(_STENCIL, count)
-    window = np.clip(rows - width // 2, 0, count - width) + np.arange(width)
-    others = window[window != rows].reshape(len(rows), width - 1)
-    result = _slice(chunk, wanted)
+def _differentiated(table: Table, chunk: Chunk, rates: Mapping[str, tuple[str, int]]) -> Chunk:
+    if (stalls := np.diff(chunk.times) <= 0).any():
+        raise ValueError(
+            f"{table.path}:{chunk.lines[stalls.argmax() + 1]}: t does not increase; give each row "
+            "its own time, with enough digits"
+        )
+    orders = dict(sorted(rates.values()))
+    columns = chunk.columns | {AT_END: np.zeros(len(chunk.lines))}
     # An overflow gives rates that are not finite. The caller refuses them and names the row.
     with np.errstate(all="ignore"):
-        weights = _weights(times[others] - times[rows])
-        for name, (source, order) in rates.items():
-            values = chunk.columns[source]
-            if table.unit_of(source) == "rad" and (jumps := np.abs(np.diff(values)) > np.pi).any():
-                raise ValueError(
-                    f"{table.path}:{chunk.lines[jumps.argmax() + 1]}: {source} jumps by more than "
-                    "π; angles must not be wrapped, and degrees need (deg) in the header"
-                )
-            # Subtracting the row's own value gives a constant column a rate of exactly 0.
-            result.columns[name] = (weights[order - 1] * (values[others] - values[rows])).sum(1)
-    return result
+        times, noises = _sampling(chunk.times, {source: columns[source] for source in orders})
+        differences = FiniteDifferences(times)
+        for source, order in orders.items():
+            values, factor = columns[source], table.factor(source)
+            noise = max(noises[source], factor * decimal_noise(values / factor))
+            found = differences.of(values, noise, order)
+            negligible = _NEGLIGIBLE * np.abs(found.values[order]).max() + _ROUNDOFF
+            is_noisy = noise * np.median(differences.gains[order - 1]) > negligible
+            if is_smoothed := is_noisy and noise < _MOST_NOISE[table.unit_of(source)]:
+                smooth(times, values, noise, order, found)
+            if found.error.max() < _NEGLIGIBLE * np.abs(found.values[order]).max() + _ROUNDOFF:
+                found.error[:] = 0.0
+            own = {k: rate for rate, (name, k) in rates.items() if name == source}
+            columns |= {name: found.values[k] for k, name in {0: source, **own}.items()}
+            columns[ERROR + own[order]] = found.error
+            columns[NOISE + source] = np.full(len(times), noise * is_smoothed)
+            columns[AT_END] = np.maximum(columns[AT_END], found.at_end)
+    return Chunk(chunk.lines, columns | {SAMPLED: times})
 
 
-def _weights(offsets: Floats) -> tuple[Floats, Floats]:
-    """Return the weights of the first and second derivative at 0, for samples at `offsets`.
+def _sampling(stamps: Floats, columns: Mapping[str, Floats]) -> tuple[Floats, dict[str, float]]:
+    """Return the times at which the rows were sampled, and each column's noise at those times.
 
-    They are the derivatives of the Lagrange basis polynomials on the nodes 0 and `offsets`.
+    Stamps may be rounded or late, while the samples came at even steps. Then even steps make the
+    motion smoother than the stamps do.
     """
-    first = 1 / offsets
-    for index, node in enumerate(offsets.T):
-        for other in np.delete(offsets, index, axis=1).T:
-            first[:, index] *= other / (other - node)
-    return first, 2 * first * (1 / offsets - (1 / offsets).sum(axis=1, keepdims=True))
+    noises = {name: noise_of(stamps, values) for name, values in columns.items()}
+    rows = np.arange(len(stamps)) - (len(stamps) - 1) / 2
+    step = rows @ (stamps - stamps[0]) / (rows @ rows)
+    even = stamps.mean() + step * rows
+    if _ROUNDOFF * step < np.abs(stamps - even).max() < step:
+        others = {name: noise_of(even, values) for name, values in columns.items()}
+        if max(others.values()) < _EVEN_IS_BETTER * max(noises.values()):
+            return even, others
+    return stamps, noises

@@ -3,8 +3,9 @@
 import csv
 import io
 import os
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import re
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain, islice
@@ -15,7 +16,10 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.tables import units
-from mb_dynamics.tables.layout import NumberParser, find_layout, parse_decimal, split, uncommented
+from mb_dynamics.tables.headings import HeadingParser
+from mb_dynamics.tables.last_row import RECENT_ROWS, is_cut_off
+from mb_dynamics.tables.layout import NumberParser, find_layout, parse_decimal, split
+from mb_dynamics.tables.preamble import read_preamble
 
 _CELLS_PER_CHUNK = 20_000
 _LINES_SEARCHED = 100
@@ -26,6 +30,7 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"
 #: It keeps the digits that a double would lose. No joint can have this name.
 ELAPSED = "\0elapsed"
 _LATE_START = 100.0
+_WITH_UNIT = re.compile(r"[-+\u2212]?[\d.,]+(?:[eE][-+]?\d+)?\s*([^\d\s.,].{0,20})")
 
 _Row = tuple[int, list[str]]
 
@@ -35,9 +40,23 @@ class Chunk(NamedTuple):
     lines: list[int]
     columns: dict[str, Floats]
 
+    @property
+    def times(self) -> Floats:
+        """`t`, or the time since the first row where that has more digits."""
+        return self.columns[ELAPSED if ELAPSED in self.columns else "t"]
+
     def stack(self, names: Sequence[str]) -> Floats:
         """Return these columns as an array of shape (rows, columns)."""
         return np.array([self.columns[name] for name in names]).reshape(-1, len(self.lines)).T
+
+    def part(self, rows: slice) -> "Chunk":
+        return Chunk(self.lines[rows], {name: each[rows] for name, each in self.columns.items()})
+
+
+def joined(chunks: Iterable[Chunk]) -> Chunk:
+    every = list(chunks)
+    columns = {name: np.concatenate([c.columns[name] for c in every]) for name in every[0].columns}
+    return Chunk([line for chunk in every for line in chunk.lines], columns)
 
 
 class Table(AbstractContextManager["Table"]):
@@ -45,13 +64,18 @@ class Table(AbstractContextManager["Table"]):
 
     `known` gives the SI unit of each column that the caller may ask for, besides `t`. Headings
     are matched to these names regardless of case and word separators, and may state other units.
+    `columns` is the text of `--columns`, which gives our names to the file's own.
     """
 
-    def __init__(self, path: str, known: Mapping[str, str]) -> None:
+    def __init__(self, path: str, known: Mapping[str, str], columns: str = "") -> None:
         import chardet  # Only the commands that read a table need it.
 
         self.path = path
         self._known = {"t": "s", **known}
+        self._parser = HeadingParser(self._known, columns)
+        #: The line of the last row, if that was cut off and has been left out.
+        self.cut_line: int | None = None
+        self._unterminated_line: int | None = None
         raw = open(path, "rb")  # noqa: SIM115
         # chardet names no encoding for 8-bit text that has many control characters.
         encoding = chardet.detect(raw.peek(), include_encodings=_ENCODINGS)["encoding"]
@@ -74,30 +98,57 @@ class Table(AbstractContextManager["Table"]):
     def unit_of(self, name: str) -> str:
         return self._known[name]
 
+    def states_unit(self, name: str) -> bool:
+        return bool(self._units[self.header.index(name)])
+
+    def factor(self, name: str) -> float:
+        """Return the factor from the unit in which the file has a column to SI."""
+        unit = self._units[self.header.index(name)]
+        if (factor := units.factor(unit, self._known[name]) if unit else 1.0) is None:
+            raise ValueError(
+                f"{self.path}: the column {name} is in '{unit}', which is not known to convert "
+                f"to {self._known[name]}; give its unit with {self.unit_option(name)}"
+            )
+        return factor
+
+    def unit_option(self, name: str, unit: str = "UNIT") -> str:
+        """Return the option that gives a column this unit, for a message."""
+        return f'--columns "{self._written[self.header.index(name)]}={name} [{unit}]"'
+
+    def omit_option(self, names: Iterable[str]) -> str:
+        """Return the option that leaves these columns out, for a message."""
+        pairs = (self._written[self.header.index(name)] + "=" for name in names)
+        return f'--columns "{",".join(pairs)}"'
+
+    def warnings(self) -> Iterator[str]:
+        """Call this after reading all chunks."""
+        if self.cut_line:
+            yield f"{self.path}:{self.cut_line}: the last row is cut off, and was left out"
+
     def chunks(self, names: Sequence[str], sparse: Collection[str] = ()) -> Iterator[Chunk]:
         """Yield the named columns in SI units. The other columns need not hold numbers.
 
         In the `sparse` columns, a cell without a digit is no error, and gives a non-finite value.
         """
-        if missing := [name for name in names if name not in self.header]:
-            raise ValueError(
-                f"{self.path} lacks the columns {listing(missing)}; it has {listing(self.header)}"
-            )
+        self._require(names)
         indices = {name: self.header.index(name) for name in names}
-        factors = {name: self._factor(name, self._units[index]) for name, index in indices.items()}
-        for name in names:
-            base = name.removesuffix("_vel").removesuffix("_acc")
-            if factors.get(base, 1.0) != 1.0 and not self._units[indices[name]]:
-                raise ValueError(
-                    f"{self.path}: {base} is in '{self._units[indices[base]]}', but {name} has no "
-                    "unit; give it one"
-                )
+        factors = {name: self.factor(name) for name in names}
         origin = None
         parser, is_empty = NumberParser(self.path, self._separator, sparse), True
-        while rows := list(islice(self._rows, 1 + _CELLS_PER_CHUNK // len(self.header))):
+        every = self._whole_rows(needs_last_cell=len(self.header) - 1 in indices.values())
+        while rows := list(islice(every, 1 + _CELLS_PER_CHUNK // len(self.header))):
             is_first, is_empty = is_empty, False
             lines = [line for line, _ in rows]
             cells = {name: [row[index] for _, row in rows] for name, index in indices.items()}
+            for name in self._suffixed.keys() & cells.keys():
+                cells[name] = [c.rstrip().removesuffix(self._suffixed[name]) for c in cells[name]]
+            for index in (index - 1 for index in indices.values() if index and self._is_paired):
+                for line, row in rows:
+                    if row[index] != row[0]:
+                        raise ValueError(
+                            f"{self.path}:{line}: the channels have different times; record them "
+                            "at one rate"
+                        )
             columns = parser.read(lines, cells)
             converted = {name: columns[name] * factors[name] for name in names}
             starts_late = is_first and "t" in names and abs(converted["t"][0]) > _LATE_START
@@ -109,51 +160,70 @@ class Table(AbstractContextManager["Table"]):
         if is_empty:
             raise ValueError(f"{self.path} has a header but no rows")
 
+    def _require(self, names: Sequence[str]) -> None:
+        """Refuse columns that are missing, or whose unit is in doubt."""
+        if missing := [name for name in names if name not in self.header]:
+            example = ",".join(f"NAME={name}" for name in missing[:3])
+            raise ValueError(
+                f"{self.path} lacks the columns {listing(missing)}; it has "
+                f"{listing(filter(None, self.header))}. If they have other names, give those with "
+                f'--columns "{example}"'
+            )
+        for name in (name for name in names if not self.states_unit(name)):
+            base = name.removesuffix("_vel").removesuffix("_acc")
+            if base in names and self.factor(base) != 1.0:
+                raise ValueError(
+                    f"{self.path}: {base} is in '{self._units[self.header.index(base)]}', but "
+                    f"{name} has no unit; give it one with {self.unit_option(name)}"
+                )
+            if doubt := self._doubts.get(name):
+                raise ValueError(
+                    f"{self.path}:{doubt.line} names the unit '{doubt.unit}', but not whether "
+                    f"{name} is in it; say so with {self.unit_option(name, doubt.unit)}, or with "
+                    f"[{self._known[name]}], and likewise for the other columns"
+                )
+
     def _read_header(self) -> None:
         lines = self._lines()
         first_lines = list(islice(lines, _LINES_SEARCHED))
-        if (layout := find_layout(first_lines, self._known)) is None:
+        if (layout := find_layout(first_lines, self._parser)) is None:
             raise ValueError(f"{self.path} is empty")
-        self.header = [heading.name for heading in layout.headings]
-        self._units = [heading.unit for heading in layout.headings]
+        preamble = read_preamble(self.path, first_lines, layout, self._parser)
+        self.header = [heading.name for heading in preamble.headings]
+        self._units = [heading.unit for heading in preamble.headings]
+        self._written = [heading.written for heading in preamble.headings]
+        self._doubts, self._is_paired = preamble.doubts, preamble.is_paired
         self._separator = layout.separator
-        while len(self.header) > 1 and not self.header[-1]:
-            self.header.pop()
         counts = Counter(name for name in self.header if name in self._known)
         if repeated := [name for name, count in counts.items() if count > 1]:
-            raise ValueError(f"{self.path} has more than one column {listing(repeated)}")
-        # Units may have a row of their own, commented or not, above the header or below it.
-        filled = [index for index, line in enumerate(first_lines) if line.strip()]
-        header = filled.index(layout.line - 1)
-        for index in filled[max(header - 1, 0) : header] + filled[header + 1 : header + 2]:
-            if stated := self._units_in(first_lines[index]):
-                self._units = [own or unit for own, unit in zip(self._units, stated, strict=False)]
-                first_lines[index] = ""
-        self._rows = self._read_rows(chain(first_lines[layout.line :], lines), layout.line)
+            raise ValueError(
+                f"{self.path} has more than one column {listing(repeated)}; leave one out with "
+                '--columns "NAME="'
+            )
+        rows = self._read_rows(chain(first_lines[preamble.length :], lines), preamble.length)
+        first = list(islice(rows, 1))
+        self._rows = chain(first, rows)
+        self._suffixed = self._take_units_from(first[0][1] if first else [])
 
-    def _units_in(self, line: str) -> list[str] | None:
-        """Return each column's unit, which may be empty, or None if this is no row of units."""
-        try:
-            _, cells = next(split([uncommented(line)], self._separator))
-        except (csv.Error, StopIteration):
-            return None
-        cells = [cell.strip(" ()[]-") for cell in cells]
-        named = zip(self.header, cells, strict=False)
-        known = [(cell, self._known[name]) for name, cell in named if name in self._known]
-        has_unit = any(cell and units.factor(cell, unit) for cell, unit in known) or not any(cells)
-        has_number = any(cell.lstrip("+.")[:1].isdigit() for cell, _ in known)
-        # The row may be short, provided that it reaches every known column.
-        if has_unit and not has_number and len(known) == sum(n in self._known for n in self.header):
-            return cells + [""] * (len(self.header) - len(cells))
-        return None
+    def _take_units_from(self, row: list[str]) -> dict[str, str]:
+        """Return the unit of each column whose cells end in one, as `0.002 sec` does."""
+        found = {}
+        for index, (name, cell) in enumerate(zip(self.header, row, strict=False)):
+            parts = name in self._known and _WITH_UNIT.fullmatch(cell.strip())
+            factor = parts and units.factor(parts[1], self._known[name])
+            if parts and factor and (not self._units[index] or factor == self.factor(name)):
+                found[name] = self._units[index] = parts[1]
+        return found
 
     def _lines(self) -> Iterator[str]:
+        line = "\n"
         for number, line in enumerate(iter(partial(self._file.readline, _LONGEST_LINE), ""), 1):
             if len(line) == _LONGEST_LINE:
                 raise ValueError(f"{self.path}:{number}: the line has over {len(line)} characters")
             yield line
+        self._unterminated_line = None if line.endswith("\n") else number
 
-    def _read_rows(self, lines: Iterator[str], header_line: int) -> Iterator[_Row]:
+    def _read_rows(self, lines: Iterator[str], skipped: int) -> Iterator[_Row]:
         width = len(self.header)
         try:
             for number, cells in split(lines, self._separator):
@@ -161,24 +231,40 @@ class Table(AbstractContextManager["Table"]):
                 is_blank = not (start or "".join(cells).strip())
                 # A full row that starts with a spreadsheet error, such as #N/A, is not a comment.
                 is_comment = start[:1] == "#" and (len(cells) != width or not start[1:2].strip())
-                if is_blank or is_comment or start.startswith(("%", "//")):
-                    continue
-                if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
-                    has_extra_commas = self._separator == "," and len(cells) > width
-                    hint = "; are some commas decimal marks?" if has_extra_commas else ""
-                    raise ValueError(
-                        f"{self.path}:{header_line + number}: the row has {len(cells)} cells, but "
-                        f"the header has {width}{hint}"
-                    )
-                yield header_line + number, cells
+                if not (is_blank or is_comment or start.startswith(("%", "//", "EOF"))):
+                    yield skipped + number, cells
         except csv.Error as error:
             number, reason = error.args
-            raise ValueError(f"{self.path}:{header_line + number}: {reason}") from None
+            raise ValueError(f"{self.path}:{skipped + number}: {reason}") from None
 
-    def _factor(self, name: str, unit: str) -> float:
-        if (factor := units.factor(unit, self._known[name]) if unit else 1.0) is None:
+    def _whole_rows(self, needs_last_cell: bool) -> Iterator[_Row]:
+        """Yield the rows, but not a last one that was cut off."""
+        width, recent = len(self.header), deque[list[str]](maxlen=RECENT_ROWS)
+        if (row := next(self._rows, None)) is None:
+            return
+        for following in self._rows:
+            if len(row[1]) != width:
+                self._require_width(*row)
+            yield row
+            recent.append(row[1])
+            row = following
+        line, cells = row
+        may_be_cut = needs_last_cell and line == self._unterminated_line
+        if recent and (
+            len(cells) < width
+            or (may_be_cut and is_cut_off([each[width - 1] for each in (*recent, cells)]))
+        ):
+            self.cut_line = line
+        else:
+            self._require_width(*row)
+            yield row
+
+    def _require_width(self, line: int, cells: list[str]) -> None:
+        width = len(self.header)
+        if len(cells) < width or "".join(cells[width:]).strip():
+            has_extra_commas = self._separator == "," and len(cells) > width
+            hint = "; are some commas decimal marks?" if has_extra_commas else ""
             raise ValueError(
-                f"{self.path}: the column {name} is in '{unit}', which is not known to convert "
-                f"to {self._known[name]}"
+                f"{self.path}:{line}: the row has {len(cells)} cells, but the header has "
+                f"{width}{hint}"
             )
-        return factor

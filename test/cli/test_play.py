@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.interpolate import BPoly
 
 from mb_dynamics.cli.play import _read_motion
 from support import robot_named
@@ -23,3 +24,18 @@ def test_a_repeated_time_is_refused(tmp_path):
     (path := tmp_path / "motion.csv").write_text(HEADER + "\n0,0,0,0,0,0,0,0,0,0,0" * 2)
     with pytest.raises(ValueError, match="csv:3: t does not increase"):
         _read_motion(str(path), robot_named("delta"))
+
+
+def test_rounded_positions_are_sent_as_one_smooth_curve(tmp_path):
+    t = np.arange(800) / 1000
+    x, a = 0.1 * np.sin(9 * t), -8.1 * np.sin(9 * t)
+    rows = np.column_stack([1000 * t, x, 0 * t, 0 * t - 0.75])
+    np.savetxt(path := tmp_path / "motion.csv", rows, "%.4f", header="Zeit x y z")
+    _, times, points = _read_motion(str(path), robot_named("delta"), "Zeit=t [ms]")
+    between = BPoly.from_derivatives(times, points[:, :, 0]).derivative(2)
+    np.testing.assert_allclose(points[:, 0, 0], x, atol=1e-4)
+    np.testing.assert_allclose(between(t[40:-40] + 2e-4), a[40:-40], atol=0.2)
+
+    np.savetxt(path, rows[:12], "%.3f", header="Zeit x y z")
+    with pytest.raises(ValueError, match="the efforts are uncertain"):
+        _read_motion(str(path), robot_named("delta"), "Zeit=t [ms]")

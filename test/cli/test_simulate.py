@@ -96,3 +96,21 @@ def test_initial_values_may_come_in_several_options(command):
     options = "--duration", 0.01, "--initial", "crank_pin=2", "--initial", "crank_pin_vel=3"
     first = table(command("simulate", FOUR_BAR, *options).out.splitlines())[0]
     assert (first["crank_pin"], first["crank_pin_vel"]) == pytest.approx((2, 3))
+
+
+def test_efforts_timed_in_milliseconds_need_their_unit(command, tmp_path):
+    def run(header, scale, *options):
+        rows = (f"{row * scale},{row}\n" for row in range(11))
+        (tmp_path / "efforts.csv").write_text("".join([header + "\n", *rows]))
+        efforts = "--efforts", tmp_path / "efforts.csv"
+        return command("simulate", FOUR_BAR, "--duration", 0.02, *efforts, *options)
+
+    status, _, err = run("Zeit,M", 2, "--columns", "Zeit=t,M=crank_pin_effort")
+    assert (status, '--columns "Zeit=t [ms]"' in err) == (1, True)
+    found = run("Zeit,M", 2, "--columns", "Zeit=t,M=crank_pin_effort", "--columns", "Zeit=t [ms]")
+    assert found == run("t,crank_pin_effort", 0.002)
+
+
+def test_efforts_that_start_after_the_end_are_refused(command, tmp_path):
+    (file := tmp_path / "efforts.csv").write_text("t,crank_pin_effort\n1700000000,0\n1700000001,1")
+    assert "count t from 0" in command("simulate", FOUR_BAR, "--duration", 1, "--efforts", file).err

@@ -1,3 +1,6 @@
+import re
+import shlex
+
 import numpy as np
 import pytest
 
@@ -70,7 +73,7 @@ def test_a_passive_joint_beyond_its_limit_is_warned_of(command, motion):
         ([HEADER], "no rows"),
         ([HEADER.replace("z_acc", "z_ac"), AT_REST], "lacks the columns z_acc"),
         ([HEADER + ",x", AT_REST + ",0"], "more than one column x"),
-        ([HEADER, AT_REST, AT_REST[:-2]], "motion.csv:3: the row has 9 cells"),
+        ([HEADER, AT_REST[:-2], AT_REST], "motion.csv:2: the row has 9 cells"),
         ([HEADER, AT_REST.replace("-0.75", "low")], "motion.csv:2: z is 'low'"),
         ([HEADER, AT_REST.replace("-0.75", "nan")], "motion.csv:2: z is 'nan'"),
         ([HEADER + ",payload_mass", AT_REST + ",-1"], "motion.csv:2: payload_mass is negative"),
@@ -144,9 +147,79 @@ def test_unix_time_loses_no_digits_in_differentiation(command, motion):
     np.testing.assert_allclose(found["crank_pin_acc"], 0, atol=1e-8)
 
 
-def test_rates_in_another_unit_than_their_positions_are_warned_of(command, motion):
-    rows = (f"{t},{t * t},{np.degrees(2 * t)},{-np.degrees(2)}" for t in np.arange(50) / 100)
-    status, _, err = command("torques", CRANK, motion(NAMES, *rows))
-    assert status == 0
+def suggested(message):
+    return shlex.split(re.search(r'--columns "[^"]*"|--accuracy \d+', message)[0])
+
+
+def test_rates_that_contradict_the_positions_are_refused_with_a_way_on(command, motion):
+    rows = (f"{t},{t * t},{np.degrees(2 * t)},{np.degrees(2)}" for t in np.arange(50) / 100)
+    path = motion(NAMES, *rows)
+    status, out, err = command("torques", CRANK, path)
+    assert (status, out) == (1, "")
     assert "crank_pin changes 0.0175 times as fast as crank_pin_vel says" in err
-    assert "crank_pin_vel changes -1 times as fast as crank_pin_acc says" in err
+    in_degrees = "crank_pin_vel=crank_pin_vel [deg/s]", "crank_pin_acc [deg/s^2]"
+    for options in (
+        suggested(err.partition("computed")[2]),
+        [f"--columns={c}" for c in in_degrees],
+    ):
+        found = table(command("torques", CRANK, path, *options).out.splitlines())
+        np.testing.assert_allclose(found["crank_pin_acc"], 2)
+
+
+def positions(motion, header="t,x,y,z", rows=slice(None), scale=1, form="{!r}"):
+    numbers = (columns(table(MOTION), "txyz")[rows] * [scale, 1, 1, 1]).tolist()
+    return motion(header, *(",".join(map(form.format, row)) for row in numbers), "")
+
+
+def exact_efforts():
+    return columns(table(DATA / "delta" / "efforts.csv"), MOTORS, "_effort")
+
+
+@pytest.mark.parametrize(("scale", "unit"), [(1e3, "ms"), (1e6, "us"), (1e9, "ns")])
+def test_time_without_its_unit_never_gives_gravity_alone(command, motion, scale, unit):
+    path = positions(motion, "time,x,y,z", scale=scale)
+    status, _, err = command("torques", ROBOT, path)
+    assert (status, suggested(err)) == (1, ["--columns", f"time=t [{unit}]"])
+    found = efforts(command("torques", ROBOT, path, *suggested(err)).out)
+    assert_same_efforts(found, exact_efforts(), 1e-3)
+
+
+def test_a_slow_motion_may_say_that_it_is_in_seconds(command, motion):
+    assert command("torques", ROBOT, positions(motion, scale=1e3), "--columns", "t=t [s]")[0] == 0
+    assert command("torques", ROBOT, positions(motion, scale=100)).status == 0
+
+
+def test_positions_rounded_to_a_tenth_of_a_millimetre_give_the_efforts(command, motion):
+    status, out, err = command("torques", ROBOT, positions(motion, form="{:.4f}"))
+    assert (status, "after smoothing" in err) == (0, True)
+    assert_same_efforts(efforts(out)[25:-25], exact_efforts()[25:-25], 0.02)
+
+
+@pytest.mark.parametrize("name", ["torques", "report"])
+@pytest.mark.parametrize(
+    ("rows", "form", "cause"),
+    [(slice(12), "{:.3f}", "rounded or noisy"), (slice(None, None, 60), "{!r}", "too few")],
+)
+def test_efforts_that_the_rows_do_not_determine_are_refused(
+    command, motion, name, rows, form, cause
+):
+    path = positions(motion, rows=rows, form=form)
+    status, out, err = command(name, ROBOT, path)
+    assert (status, out, cause in err) == (1, "", True)
+    assert command("torques", ROBOT, path, *suggested(err)).status == 0
+
+
+def test_a_wrapped_yaw_moves_no_motor_by_a_turn(command, motion):
+    def turning(angles):
+        rows = (f"{row / 100},0,0,-0.8,{angle}" for row, angle in enumerate(angles))
+        return table(command("torques", "delta4", motion("t,x,y,z,yaw", *rows)).out.splitlines())
+
+    yaw = 3 + np.arange(20) ** 2 / 900
+    found, expected = turning((yaw + np.pi) % (2 * np.pi) - np.pi), turning(yaw)
+    np.testing.assert_allclose(found.tolist(), expected.tolist(), atol=1e-7)
+
+
+def test_a_last_row_that_is_cut_off_is_left_out_and_named(command, motion):
+    status, out, err = command("torques", ROBOT, motion(MOTION.read_text()[:-40]))
+    assert (status, "motion.csv:502: the last row is cut off" in err) == (0, True)
+    assert_same_efforts(efforts(out), exact_efforts()[:-1])

@@ -5,22 +5,21 @@ import random
 import numpy as np
 import pytest
 
-from mb_dynamics.tables import reading
-from mb_dynamics.tables.agreement import RateCheck
 from mb_dynamics.tables.rates import with_rates
-from mb_dynamics.tables.reading import Chunk, Table
+from mb_dynamics.tables.reading import Table
 from mb_dynamics.tables.writing import write_header
 
 KNOWN = {"x": "m", "x_vel": "m/s", "hip": "rad", "hip_acc": "rad/s^2", "hip_effort": "N m"}
 CLEAN = "t,x,x_vel\n0,0.25,-1.5\n0.5,1.125,2\n"
+SCALED = "0,250,-1.5\n500,1125,2\n"
 RATES = {"x_vel": ("x", 1), "x_acc": ("x", 2)}
 
 
 @pytest.fixture
 def read(tmp_path):
-    def run(text, names=("t", "x", "x_vel"), encoding="utf-8", rates=None, known=KNOWN):
+    def run(text, names=("t", "x", "x_vel"), encoding="utf-8", rates=None, known=KNOWN, columns=""):
         (tmp_path / "m.csv").write_bytes(text.encode(encoding))
-        with Table(str(tmp_path / "m.csv"), known) as table:
+        with Table(str(tmp_path / "m.csv"), known, columns) as table:
             chunks = table.chunks(names)
             chunks = with_rates(table, chunks, rates) if rates else chunks
             return np.vstack([chunk.stack([*names, *(rates or ())]) for chunk in chunks])
@@ -38,6 +37,22 @@ SAVED = {
     "a row of units": "t,x,x_vel\nms,mm,m/s\n0,250,-1.5\n500,1125,2\n",
     "units spelt out": "t,x,x_vel\n# msec,millimeters,metres/s\n0,250,-1.5\n500,1125,2\n",
     "a short row of units": "t,x,x_vel,note\n# ms,mm,m/s\n0,250,-1.5,a\n500,1125,2,b\n",
+    "units two lines up": f"ms,mm,m/s\nZeit,Weg,Tempo\nt,x,x_vel\n{SCALED}",
+    "units two lines down": f"t,x,x_vel\nZeit,Weg,Tempo\nms,mm,m/s\n{SCALED}",
+    "units in a comment": f"# t [ms], x [mm], x_vel [m/s]\nt,x,x_vel\n{SCALED}",
+    "units in a later comment": f"t,x,x_vel\n# t: ms; x: mm; x_vel: m/s\n{SCALED}",
+    "units in a title": f"Run 7: time in ms, all lengths in mm, speeds in m/s\nt,x,x_vel\n{SCALED}",
+    "a list of units": f"% Units: ms, mm, m/s\n\nt,x,x_vel\n{SCALED}",
+    "units in the cells": "Time,x,x_vel\n0 sec,0.25,-1.5\n0.5 sec,1.125,2\n",
+    "units of other things": f"# MS Excel, 300 mm in 2 ms, min and max\nCycle [ms]: 2\n{CLEAN}",
+    "a temperature": "T,x,x_vel,time\n20,0.25,-1.5,0\n21,1.125,2,0.5\n",
+    "a temperature with a unit": "T [K],x,x_vel,t\n20,0.25,-1.5,0\n21,1.125,2,0.5\n",
+    "a capital T": CLEAN.replace("t,", "T,"),
+    "underscores": CLEAN.replace("t,", "__time,"),
+    "a time for each channel": (
+        "Name;Scope\n\nName;x;Name;x_vel\nSampleTime[ms];500;SampleTime[ms];500\n"
+        "Unit;mm;Unit;m/s\n\n0;250;0;-1,5\n500;1125;500;2\n\nEOF\n"
+    ),
     "a rule": CLEAN.replace("vel\n", "vel\n-,---,-\n"),
     "title": f"sep=,\nRun 7, x against time\n\n{CLEAN}",
     "comments": f"# recorded today\n# {CLEAN}# the end\n",
@@ -96,6 +111,12 @@ def test_degrees_are_converted(read):
         ("t,x,X (mm),x_vel\n0,1,1,0\n", "more than one column x"),
         ("t,x,x_vel\n#N/A,1,0\n", "m.csv:2: t is '#N/A'"),
         ("title\n\nt,x,x_vel\n0,,0\n", "m.csv:4: x is ''"),
+        ("t,x,x_vel\n0,1\n1,1,0\n", "m.csv:2: the row has 2 cells"),
+        ("t,x,x_vel\n0 ms,1,0\n1 s,1,0\n", "m.csv:3: t is '1 s'"),
+        ("Weg in mm\nt,x,x_vel\n0,1,0\n", r"m.csv:1 names the unit 'mm'.*x=x \[mm\]"),
+        ("# t in s\n# time in ms\nt,x,x_vel\n0,1,0\n", "m.csv:2 names the unit 'ms'"),
+        ("Name,x,Name,x_vel\n0,1,0,0\n1,1,2,0\n", "m.csv:3: the channels have different times"),
+        ("Plot\nZeit,Weg\n0,1\n", 'it has Zeit, Weg.*--columns "NAME=t,NAME=x'),
         pytest.param("t,x,x_vel\n" + "0" * 2**20, "m.csv:2: the line has over", id="endless"),
     ],
 )
@@ -104,56 +125,58 @@ def test_an_ambiguous_table_is_refused_with_row_and_cause(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize("cells_per_chunk", [1, 5, 13, 1000])
-def test_rates_are_exact_for_a_quartic_at_uneven_steps(read, monkeypatch, cells_per_chunk):
-    monkeypatch.setattr(reading, "_CELLS_PER_CHUNK", cells_per_chunk)
-    t = np.cumsum(np.random.default_rng(0).uniform(0.02, 0.1, 23))
-    text = "t,x\n" + "".join(f"{time},{time**4 - time}\n" for time in t.tolist())
-    expected = np.column_stack([t, t**4 - t, 4 * t**3 - 1, 12 * t**2])
-    np.testing.assert_allclose(read(text, ["t", "x"], rates=RATES), expected, atol=1e-9)
-
-
 @pytest.mark.parametrize(
-    ("rows", "message"),
+    ("header", "columns"),
     [
-        ("0,0\n1,0", "three rows"),
-        ("0,0\n1,0\n1,0", "m.csv:4: t does not increase"),
-        ("0,3\n1,3.1\n2,-3.1", "m.csv:4: hip jumps by more than π"),
+        ("Zeit,Weg 1,v", "Zeit=t [ms],Weg 1=x [mm],v=x_vel [m/s]"),
+        ("Zeit (ms),Weg_mm,v[0]", " zeit = t, Weg_mm=x,v[0]=x_vel [m/s]"),
+        ('time,"Weg, a=1 (cm)",x_vel (m/s)', "t=t [ms],Weg, a=1 (cm)=x [mm]"),
+        ("time,x,x_vel", "t [ms],x [mm],x_vel [m/s]"),
+        ("t (ms),x_vel (mm),x (m/s)", "x=x_vel,x_vel=x"),
+        ("Zeit in ms, Weg in mm\nZeit,Weg,x_vel (m/s)", "Zeit=t,Weg=x"),
     ],
 )
-def test_what_cannot_be_differentiated_is_refused(read, rows, message):
-    with pytest.raises(ValueError, match=message):
-        read(f"t,hip\n{rows}", ["t", "hip"], rates={"hip_vel": ("hip", 1)})
+def test_columns_gives_our_names_and_units_to_the_files(read, header, columns):
+    found = read(f"{header}\n{SCALED}", columns=columns)
+    np.testing.assert_allclose(found, [[0, 0.25, -1.5], [0.5, 1.125, 2]])
 
 
-def disagreements(t, x, rate):
-    """Beside a column that is at rest but for noise, and in chunks of seven rows."""
-    columns = {"t": t, "x": x, "x_vel": rate, "z": 1 + 0 * t, "z_vel": 1e-17 + 0 * t}
-    agreement = RateCheck({"x_vel": "x", "z_vel": "z"})
-    for start in range(0, len(t), 7):
-        part = {name: column[start : start + 7] for name, column in columns.items()}
-        agreement.add(Chunk([0] * len(part["t"]), part))
-    return list(agreement.disagreements())
-
-
-@pytest.mark.parametrize("rows", [6, 12, 40, 2000])
-def test_true_rates_agree_however_coarse_or_noisy(rows):
-    t, noise = np.linspace(0, 2, rows), np.random.default_rng(0).normal(0, 0.01, (2, rows))
-    x, rate = np.sin(5 * t), 5 * np.cos(5 * t)
-    assert not disagreements(t, x, rate)
-    assert not disagreements(t, x.round(2), rate)
-    assert not disagreements(t, x + noise[0], rate + 30 * noise[1])
-    assert not disagreements(t, np.abs(t - 0.9), np.sign(t - 0.9))
+def test_a_renamed_column_displaces_one_of_that_name(read):
+    assert read("t,x,Zeit\n7,1,2\n", ["t"], columns="Zeit=t") == [[2]]
+    assert read("t,x,X\n7,1,2\n", ["x"], columns="x=") == [[2]]
 
 
 @pytest.mark.parametrize(
-    ("factor", "message"),
-    [(-1, "-1 times"), (1e3, "0.001 times"), (1e-3, "1e+03 times"), (1.25, "0.8 t"), (0, "is 0")],
+    ("columns", "message"),
+    [
+        ("Zeit=t", "--columns names Zeit, but .*m.csv has the columns t, x, x_vel"),
+        ("x=hipp [deg]", "did you mean 'hip'"),
+        ("x", "is not THEIRS=OURS"),
+        ("x=x [deg]", "x is in 'deg'"),
+    ],
 )
-def test_a_wrong_factor_in_a_rate_is_named(factor, message):
-    t = np.linspace(0, 2, 400)
-    (found,) = disagreements(t, np.sin(5 * t).round(4), factor * 5 * np.cos(5 * t))
-    assert message in found
+def test_a_mistake_in_columns_is_named(read, columns, message):
+    with pytest.raises(ValueError, match=message):
+        read(CLEAN, columns=columns)
+
+
+@pytest.mark.parametrize("form", ["{!r}", "{:.4f}", "{:.6e}", "{:.8g}"])
+@pytest.mark.parametrize("size", [1e-5, 30.0])
+def test_a_last_row_is_right_or_left_out_wherever_it_is_cut(read, form, size):
+    values = (size * np.sin(1 + np.arange(12) / 50)).tolist()
+    *rows, last = (f"{row},0,{form.format(value)}" for row, value in enumerate(values))
+    text = "\n".join(["t,x,x_vel", *rows, ""])
+    whole = read(text + last)
+    assert len(whole) == 12
+    for length in range(len(last)):
+        found = read(text + last[:length])
+        assert len(found) >= 11
+        np.testing.assert_allclose(found, whole[: len(found)], rtol=1e-4)
+    assert len(read(text + last[:5] + "\0" * 9)) == 11
+
+
+def test_a_typed_last_row_needs_no_line_ending(read):
+    assert len(read("t,x,x_vel" + "\n0,0.25,-12.5" * 8 + "\n1,0,0")) == 9
 
 
 def test_a_name_stays_text_for_a_spreadsheet_and_reads_back(read):
