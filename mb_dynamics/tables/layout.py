@@ -81,7 +81,7 @@ class NumberParser:
         self._comma_is_decimal = separator == ";"
         self._first_with: dict[str, str] = {}
 
-    def read(self, lines: Sequence[int], cells: Mapping[str, list[str]]) -> dict[str, Floats]:
+    def read(self, lines: Sequence[int], cells: Mapping[str, Sequence[str]]) -> dict[str, Floats]:
         columns, with_commas = {}, []
         for name, column in cells.items():
             try:

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.tables.differences import FiniteDifferences
+from mb_dynamics.tables.differences import Derivatives, FiniteDifferences
 from mb_dynamics.tables.noise import decimal_noise, noise_of
 from mb_dynamics.tables.reading import Chunk, Table, joined
-from mb_dynamics.tables.smoothing import WIDEST_WINDOW, smooth
+from mb_dynamics.tables.smoothing import WIDEST_WINDOW, NoisyColumn, smooth
 
 #: Extra columns. `ERROR + rate` is the error of a source's highest rate, and `NOISE + source` the
 #: noise that was smoothed away, or 0. `AT_END` marks the first and last rows, which are less
 #: certain. `SAMPLED` is the time that the rates refer to.
 ERROR, NOISE, AT_END, SAMPLED = "\0error ", "\0noise ", "\0at end", "\0sampled"
 
-_BLOCK_ROWS = 12_000
+_BLOCK_ROWS, _PART_ROWS = 12_000, 4000
 _MARGIN = WIDEST_WINDOW * 5 // 8  # the reach of a window from the rows that it serves
 #: An error is negligible below this fraction of the largest rate, or below the roundoff, in SI.
 _NEGLIGIBLE, _ROUNDOFF = 1e-3, 1e-6
@@ -33,12 +33,17 @@ def with_rates(
     for chunk in chunks:
         if sum(len(each.lines) for each in waiting) > _BLOCK_ROWS:
             rows = joined(waiting)
-            yield _differentiated(table, rows, rates).part(slice(done, -_MARGIN))
+            yield from _in_parts(_differentiated(table, rows, rates).part(slice(done, -_MARGIN)))
             waiting, done = [rows.part(slice(-2 * _MARGIN, None))], _MARGIN
         waiting.append(chunk)
     if len((rows := joined(waiting)).lines) < 3:
         raise ValueError(f"{table.path} needs three rows to be differentiated; or give the rates")
-    yield _differentiated(table, rows, rates).part(slice(done, None))
+    yield from _in_parts(_differentiated(table, rows, rates).part(slice(done, None)))
+
+
+def _in_parts(rows: Chunk) -> Iterator[Chunk]:
+    """The callers need much memory for each row, so give them fewer."""
+    return (rows.part(slice(k, k + _PART_ROWS)) for k in range(0, len(rows.lines), _PART_ROWS))
 
 
 def _differentiated(table: Table, chunk: Chunk, rates: Mapping[str, tuple[str, int]]) -> Chunk:
@@ -53,22 +58,29 @@ def _differentiated(table: Table, chunk: Chunk, rates: Mapping[str, tuple[str, i
     with np.errstate(all="ignore"):
         times, noises = _sampling(chunk.times, {source: columns[source] for source in orders})
         differences = FiniteDifferences(times)
+        results, noisy = {}, {}
         for source, order in orders.items():
             values, factor = columns[source], table.factor(source)
             noise = max(noises[source], factor * decimal_noise(values / factor))
-            found = differences.of(values, noise, order)
-            negligible = _NEGLIGIBLE * np.abs(found.values[order]).max() + _ROUNDOFF
-            is_noisy = noise * np.median(differences.gains[order - 1]) > negligible
-            if is_smoothed := is_noisy and noise < _MOST_NOISE[table.unit_of(source)]:
-                smooth(times, values, noise, order, found)
-            if found.error.max() < _NEGLIGIBLE * np.abs(found.values[order]).max() + _ROUNDOFF:
-                found.error[:] = 0.0
-            own = {k: rate for rate, (name, k) in rates.items() if name == source}
-            columns |= {name: found.values[k] for k, name in {0: source, **own}.items()}
-            columns[ERROR + own[order]] = found.error
-            columns[NOISE + source] = np.full(len(times), noise * is_smoothed)
-            columns[AT_END] = np.maximum(columns[AT_END], found.at_end)
+            results[source] = found = differences.of(values, noise, order)
+            is_noisy = noise * np.median(differences.gains[order - 1]) > _negligible(found, order)
+            if is_noisy and noise < _MOST_NOISE[table.unit_of(source)]:
+                noisy[source] = NoisyColumn(values, noise, order, found)
+        smooth(times, list(noisy.values()))
+    for source, order in orders.items():
+        found, own = results[source], {k: rate for rate, (s, k) in rates.items() if s == source}
+        columns |= {name: found.values[k] for k, name in {0: source, **own}.items()}
+        is_exact = source not in noisy and found.error.max() < _negligible(found, order)
+        columns[ERROR + own[order]] = np.zeros(len(times)) if is_exact else found.error
+        columns[NOISE + source] = np.full(
+            len(times), noisy[source].noise if source in noisy else 0.0
+        )
+        columns[AT_END] = np.maximum(columns[AT_END], found.at_end)
     return Chunk(chunk.lines, columns | {SAMPLED: times})
+
+
+def _negligible(found: Derivatives, order: int) -> float:
+    return float(_NEGLIGIBLE * np.abs(found.values[order]).max() + _ROUNDOFF)
 
 
 def _sampling(stamps: Floats, columns: Mapping[str, Floats]) -> tuple[Floats, dict[str, float]]:

@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -135,20 +135,17 @@ class Table(AbstractContextManager["Table"]):
         factors = {name: self.factor(name) for name in names}
         origin = None
         parser, is_empty = NumberParser(self.path, self._separator, sparse), True
-        every = self._whole_rows(needs_last_cell=len(self.header) - 1 in indices.values())
-        while rows := list(islice(every, 1 + _CELLS_PER_CHUNK // len(self.header))):
+        for rows in self._batches(needs_last_cell=len(self.header) - 1 in indices.values()):
             is_first, is_empty = is_empty, False
-            lines = [line for line, _ in rows]
-            cells = {name: [row[index] for _, row in rows] for name, index in indices.items()}
+            lines, table = (
+                [line for line, _ in rows],
+                list(zip(*(r for _, r in rows), strict=False)),
+            )
+            cells: dict[str, Sequence[str]] = {name: table[i] for name, i in indices.items()}
             for name in self._suffixed.keys() & cells.keys():
                 cells[name] = [c.rstrip().removesuffix(self._suffixed[name]) for c in cells[name]]
-            for index in (index - 1 for index in indices.values() if index and self._is_paired):
-                for line, row in rows:
-                    if row[index] != row[0]:
-                        raise ValueError(
-                            f"{self.path}:{line}: the channels have different times; record them "
-                            "at one rate"
-                        )
+            if self._is_paired:
+                self._require_one_time(rows, [index - 1 for index in indices.values() if index])
             columns = parser.read(lines, cells)
             converted = {name: columns[name] * factors[name] for name in names}
             starts_late = is_first and "t" in names and abs(converted["t"][0]) > _LATE_START
@@ -227,6 +224,9 @@ class Table(AbstractContextManager["Table"]):
         width = len(self.header)
         try:
             for number, cells in split(lines, self._separator):
+                if cells and cells[0][:1].isdigit():  # the usual row, without the tests below
+                    yield skipped + number, cells
+                    continue
                 start = cells[0].strip() if cells else ""
                 is_blank = not (start or "".join(cells).strip())
                 # A full row that starts with a spreadsheet error, such as #N/A, is not a comment.
@@ -237,27 +237,36 @@ class Table(AbstractContextManager["Table"]):
             number, reason = error.args
             raise ValueError(f"{self.path}:{skipped + number}: {reason}") from None
 
-    def _whole_rows(self, needs_last_cell: bool) -> Iterator[_Row]:
-        """Yield the rows, but not a last one that was cut off."""
-        width, recent = len(self.header), deque[list[str]](maxlen=RECENT_ROWS)
-        if (row := next(self._rows, None)) is None:
-            return
-        for following in self._rows:
-            if len(row[1]) != width:
-                self._require_width(*row)
-            yield row
-            recent.append(row[1])
-            row = following
-        line, cells = row
-        may_be_cut = needs_last_cell and line == self._unterminated_line
-        if recent and (
-            len(cells) < width
-            or (may_be_cut and is_cut_off([each[width - 1] for each in (*recent, cells)]))
-        ):
-            self.cut_line = line
-        else:
-            self._require_width(*row)
-            yield row
+    def _batches(self, needs_last_cell: bool) -> Iterator[list[_Row]]:
+        """Yield the rows of each chunk, but not a last one that was cut off."""
+        width, recent = len(self.header), list[_Row]()
+        size = 1 + _CELLS_PER_CHUNK // width
+        rows = list(islice(self._rows, size))
+        while rows:
+            following = list(islice(self._rows, 1))
+            recent = (recent + rows[-RECENT_ROWS:])[-RECENT_ROWS:]
+            for line, cells in rows[: None if following or len(recent) == 1 else -1]:
+                if len(cells) != width:
+                    self._require_width(line, cells)
+            if not following and len(recent) > 1:
+                line, cells = rows[-1]
+                may_be_cut = needs_last_cell and line == self._unterminated_line
+                if len(cells) < width or (
+                    may_be_cut and is_cut_off([cells[width - 1] for _, cells in recent])
+                ):
+                    self.cut_line, _ = rows.pop()
+                else:
+                    self._require_width(line, cells)
+            if rows:
+                yield rows
+            rows = following + list(islice(self._rows, size - 1))
+
+    def _require_one_time(self, rows: list[_Row], clocks: list[int]) -> None:
+        for line, cells in rows:
+            if any(cells[index] != cells[0] for index in clocks):
+                raise ValueError(
+                    f"{self.path}:{line}: the channels differ in time; record them at one rate"
+                )
 
     def _require_width(self, line: int, cells: list[str]) -> None:
         width = len(self.header)

@@ -4,7 +4,8 @@ Each row takes the window with the least estimated error, among those whose poly
 within the noise of the values.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,33 +25,28 @@ _DEVIATIONS, _BIAS = 5.0, 10.0
 _LARGEST_RESIDUAL, _RMS_RESIDUAL = 4.0, 1.2
 
 
-def smooth(times: Floats, values: Floats, noise: float, order: int, best: Derivatives) -> None:
-    """Overwrite the rows of `best` whose derivative of this order a window gives more closely."""
+class NoisyColumn(NamedTuple):
+    values: Floats
+    noise: float
+    #: The order of the derivative whose error decides.
+    order: int
+    #: The best derivatives so far, which `smooth` overwrites.
+    best: Derivatives
+
+
+def smooth(times: Floats, columns: Sequence[NoisyColumn]) -> None:
     steps = np.diff(times)
-    is_even, count, misses = np.ptp(steps) < 1e-6 * steps[0], len(times), 0
-    fits, chosen = [], np.full(count, -1)
-    for width, terms in _windows(count):
-        fit = _WindowFits(times, values, width, terms, is_even)
-        error = fit.error(noise, order)
-        chosen[error < best.error] = len(fits)
-        np.fmin(best.error, error, out=best.error)
-        fits.append((fit.window, fit.centres, fit.radii, fit.polynomials))
-        best.at_end[chosen == len(fits) - 1] = fit.at_end[chosen == len(fits) - 1]
-        if (misses := 0 if np.isfinite(error).any() else misses + 1) > 1:
+    is_even, misses = np.ptp(steps) < 1e-6 * steps[0], [0] * len(columns)
+    for width, terms in _sizes(len(times)):
+        # After two widths without a good fit, a wider window is of no use.
+        if not (remaining := [index for index, count in enumerate(misses) if count < 2]):
             break
-    for index, (window, centres, radii, polynomials) in enumerate(fits):
-        rows = np.flatnonzero(chosen == index)
-        own, radius = polynomials[window[rows]].T, radii[window[rows]]
-        place = (times[rows] - centres[window[rows]]) / radius
-        for k in range(3):
-            derivative = polynomial.polyder(own, k)
-            best.values[k, rows] = polynomial.polyval(place, derivative, tensor=False) / radius**k
-        # Dry friction takes the velocity's sign, which must not be that of the noise.
-        is_at_rest = np.abs(best.values[1, rows]) * radius < noise
-        best.values[1, rows[is_at_rest & (order == 2)]] = 0.0
+        windows = _Windows(times, width, terms, is_even)
+        for index in remaining:
+            misses[index] = 0 if windows.improve(columns[index]) else misses[index] + 1
 
 
-def _windows(count: int) -> Iterator[tuple[int, int]]:
+def _sizes(count: int) -> Iterator[tuple[int, int]]:
     """Yield each width with its number of terms."""
     width, widest = _NARROWEST_WINDOW, min(count, WIDEST_WINDOW)
     while width < widest:
@@ -61,50 +57,60 @@ def _windows(count: int) -> Iterator[tuple[int, int]]:
         yield widest, _CUBIC  # With no more rows to take in, only a lower degree smooths more.
 
 
-class _WindowFits:
+class _Windows:
     """Overlapping windows of one width. Each serves the rows that are nearest to its centre."""
 
-    def __init__(
-        self, times: Floats, values: Floats, width: int, terms: int, is_even: bool
-    ) -> None:
-        last, stride, rows = len(times) - width, width // 4, np.arange(len(times))
-        starts = np.append(np.arange(0, last, stride), last)
-        borders = (starts[1:] + starts[:-1] + width) // 2
-        self.window = np.repeat(np.arange(len(starts)), np.diff([0, *borders, len(times)]))
-        self._place = rows - starts[self.window]
-        self.at_end = np.minimum(rows, rows[::-1]) < min(width / 5, 3 + len(times) / 20)
-        self.radii = (times[starts + width - 1] - times[starts]) / 2
-        self.centres = times[starts] + self.radii
+    def __init__(self, times: Floats, width: int, terms: int, is_even: bool) -> None:
+        last, rows = len(times) - width, np.arange(len(times))
+        self._starts = starts = np.append(np.arange(0, last, width // 4), last)
+        borders = np.r_[0, (starts[1:] + starts[:-1] + width) // 2, len(times)]
+        self._window = np.repeat(np.arange(len(starts)), np.diff(borders))
+        self._at_end = np.minimum(rows, rows[::-1]) < min(width / 5, 3 + len(times) / 20)
+        self._width, self._terms = width, terms
 
         # At even steps, all windows have the same orthonormal polynomials.
-        distinct = slice(1 if is_even else None)
-        offsets = sliding_window_view(times, width)[starts[distinct]] - self.centres[distinct, None]
-        powers = polynomial.polyvander(offsets / self.radii[distinct, None], _ALL_TERMS - 1)
-        basis, triangle = np.linalg.qr(powers)
-        self._powers = powers[..., :terms]
-        self._to_powers = np.linalg.inv(triangle[:, :terms, :terms])
-
-        samples = sliding_window_view(values, width)[starts] - values[starts, None]
-        coefficients = _products(samples, basis)
-        self._left_out = coefficients[:, terms:]
-        squares = (samples - _products(coefficients, basis.swapaxes(1, 2))) ** 2
-        self._residual = np.sqrt(
-            np.maximum(
-                squares.max(axis=1) / _LARGEST_RESIDUAL**2, squares.mean(axis=1) / _RMS_RESIDUAL**2
-            )
+        own = sliding_window_view(times, width)[starts[: 1 if is_even else None]]
+        radii = (own[:, -1:] - own[:, :1]) / 2
+        powers = polynomial.polyvander((own - own[:, :1]) / radii - 1, _ALL_TERMS - 1)
+        self._basis, triangle = np.linalg.qr(powers)
+        to_powers = np.linalg.inv(triangle[:, :terms, :terms])
+        # The polynomials and their derivatives as (3, places, terms), and each row's place there.
+        offsets = rows - starts[self._window]
+        self._place = offsets if is_even else rows
+        kind, place = (np.zeros(width, int), rows[:width]) if is_even else (self._window, offsets)
+        self._radii = np.broadcast_to(radii[:, 0], starts.shape)
+        self._derivatives = np.array(
+            [
+                (powers[..., : terms - k] @ polynomial.polyder(to_powers, k, axis=1))[kind, place]
+                / radii[kind] ** k
+                for k in range(3)
+            ]
         )
-        self.polynomials = _products(coefficients[:, :terms], self._to_powers.swapaxes(1, 2))
-        self.polynomials[:, 0] += values[starts]
+        self._gains = np.linalg.norm(self._derivatives, axis=2)
 
-    def error(self, noise: float, order: int) -> Floats:
-        """Return each row's error in the derivative of this order; infinite if the fit is poor."""
-        derivatives = polynomial.polyder(self._to_powers, order, axis=1)
-        gains = np.linalg.norm(self._powers[..., :-order] @ derivatives, axis=2)
-        bias = np.sqrt(np.maximum((self._left_out**2 - noise**2).sum(axis=1), 0))
-        sizes = (_DEVIATIONS * noise + _BIAS * bias) / self.radii**order
-        sizes[self._residual > noise] = np.inf
-        gain = gains[0, self._place] if len(gains) == 1 else gains[self.window, self._place]
-        return np.asarray(sizes[self.window] * gain)
+    def improve(self, column: NoisyColumn) -> bool:
+        """Overwrite the rows that these windows give better. Return whether any window fits."""
+        values, noise, order, best = column
+        origins = values[self._starts]
+        samples = sliding_window_view(values, self._width)[self._starts] - origins[:, None]
+        coefficients = _products(samples, self._basis)
+        squares = (samples - _products(coefficients, self._basis.swapaxes(1, 2))) ** 2
+        fits = squares.max(axis=1) < (_LARGEST_RESIDUAL * noise) ** 2
+        fits &= squares.mean(axis=1) < (_RMS_RESIDUAL * noise) ** 2
+        left_out = np.maximum((coefficients[:, self._terms :] ** 2 - noise**2).sum(axis=1), 0)
+        sizes = np.where(fits, _DEVIATIONS * noise + _BIAS * np.sqrt(left_out), np.inf)
+        errors = sizes[self._window] * self._gains[order, self._place]
+
+        rows = np.flatnonzero(errors < best.error)
+        window = self._window[rows]
+        own = coefficients[:, : self._terms].take(window, axis=0)
+        found = np.einsum("krt,rt->kr", self._derivatives.take(self._place[rows], axis=1), own)
+        found[0] += origins[window]
+        if order == 2:  # Dry friction takes the velocity's sign, which must not be the noise's.
+            found[1] *= np.abs(found[1]) * self._radii[window] > noise
+        best.values[:, rows], best.error[rows] = found, errors[rows]
+        best.at_end[rows] = self._at_end[rows]
+        return bool(fits.any())
 
 
 def _products(rows: Floats, matrices: Floats) -> Floats:

@@ -14,4 +14,5 @@ def write_header(file: IO[str], names: Sequence[str]) -> None:
 
 
 def write_rows(file: IO[str], rows: Floats) -> None:
-    file.writelines(",".join(map(repr, row)) + "\n" for row in rows.tolist())
+    line = ",".join(["%r"] * rows.shape[1]) + "\n"
+    file.write(line * len(rows) % tuple(rows.ravel().tolist()))

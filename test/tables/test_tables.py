@@ -115,7 +115,7 @@ def test_degrees_are_converted(read):
         ("t,x,x_vel\n0 ms,1,0\n1 s,1,0\n", "m.csv:3: t is '1 s'"),
         ("Weg in mm\nt,x,x_vel\n0,1,0\n", r"m.csv:1 names the unit 'mm'.*x=x \[mm\]"),
         ("# t in s\n# time in ms\nt,x,x_vel\n0,1,0\n", "m.csv:2 names the unit 'ms'"),
-        ("Name,x,Name,x_vel\n0,1,0,0\n1,1,2,0\n", "m.csv:3: the channels have different times"),
+        ("Name,x,Name,x_vel\n0,1,0,0\n1,1,2,0\n", "m.csv:3: the channels differ in time"),
         ("Plot\nZeit,Weg\n0,1\n", 'it has Zeit, Weg.*--columns "NAME=t,NAME=x'),
         pytest.param("t,x,x_vel\n" + "0" * 2**20, "m.csv:2: the line has over", id="endless"),
     ],
