@@ -5,13 +5,14 @@ data is kept in one array, because each array that Python passes to numba costs 
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 
 from mb_dynamics.compiler.build import kernel_for
 from mb_dynamics.compiler.continuation import run_cycle
+from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.machine_code import call_kernel
 from mb_dynamics.compiler.quantities.forward_dynamics import trace_forward_dynamics
 from mb_dynamics.compiler.requirements import drivable_coordinates
@@ -79,18 +80,36 @@ class FastSteps:
         return not robot.system.tree.friction.any()
 
     def __init__(self, robot: Robot) -> None:
-        self._system = robot.system
-        self._coordinates = drivable_coordinates(robot)
-        self._kernel = kernel = kernel_for(trace_forward_dynamics, robot, self._coordinates)
+        self._allocate(_kernel_of(robot))
+        self._rows.scales[:] = scale = self._coordinates.scale
+        self._rows.stops[:] = singularity_free_ranges(robot, scale, self._new_joint_solver).flat
+        self.forget()
+
+    def __getstate__(self) -> tuple[Robot, Floats]:
+        """Leave out the kernel, and the header with its address."""
+        return self._kernel.robot, self.memory[1:]
+
+    def __setstate__(self, state: tuple[Robot, Floats]) -> None:
+        robot, rows = state
+        self._allocate(_kernel_of(robot))
+        self.memory[1:] = rows
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "FastSteps":
+        """Share the kernel, which holds no state."""
+        twin = object.__new__(FastSteps)
+        twin._allocate(self._kernel)
+        twin.memory[:] = self.memory
+        return twin
+
+    def _allocate(self, kernel: Kernel) -> None:
+        robot = kernel.robot
+        self._kernel, self._coordinates, self._system = kernel, kernel.coordinates, robot.system
         sizes = robot.mobility, len(robot.joints), len(kernel.code.home)
         spans = kernel.inputs.spans("efforts"), kernel.outputs.spans(*_PortViews._fields[1:])
         width = max(_HEADER, kernel.inputs.size, kernel.outputs.size, len(kernel.code.home))
         self.memory = np.zeros((len(_Rows._fields), width))
         self.memory[0, :_HEADER].view(np.int64)[:] = kernel.address, *sizes, *np.vstack(spans).flat
         self._rows: _Rows = _rows_of(self.memory)
-        self._rows.scales[:] = scale = self._coordinates.scale
-        self._rows.stops[:] = singularity_free_ranges(robot, scale, self._new_joint_solver).flat
-        self.forget()
         #: The simulator's clock and its (2, joints) state, which live in `memory`.
         self.clock, self.joints = self._rows.clock, self._rows.joints.reshape(2, -1)
         vector = types.float64[::1]
@@ -129,6 +148,10 @@ class FastSteps:
         if run_cycle(kernel.address, state, x, v, v, self._rows.inputs, outputs):
             return None
         return np.array([outputs[kernel.outputs[name]] for name in ("positions", "velocities")])
+
+
+def _kernel_of(robot: Robot) -> Kernel:
+    return kernel_for(trace_forward_dynamics, robot, drivable_coordinates(robot))
 
 
 @inner

@@ -26,6 +26,10 @@ class Hooks(NamedTuple):
     state: Floats  # (2, joints) the argument of the hook
     efforts: Floats  # (joints,)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has no hook connected, since the addresses belong to the original."""
+        return Hooks, (np.zeros_like(self.addresses), *self[1:])
+
 
 class HookRegistry:
     """Keeps the callbacks alive, and stores their exceptions, which compiled code cannot pass."""
@@ -35,6 +39,9 @@ class HookRegistry:
         self.hooks = Hooks(addresses, failed, np.zeros((2, joints)), np.zeros(joints))
         self._callbacks: dict[int, object] = {}
         self._errors: list[BaseException] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_callbacks": {}, "_errors": []}
 
     def connect(self, purpose: int, hook: Hook | None) -> None:
         hooks, errors = self.hooks, self._errors

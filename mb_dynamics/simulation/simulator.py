@@ -1,9 +1,11 @@
 """`Simulator`: a robot's forward dynamics, stepped in time."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from math import inf
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -21,6 +23,7 @@ from mb_dynamics.simulation.fast_steps import FastSteps
 from mb_dynamics.simulation.formulations import lagrange, maximal
 from mb_dynamics.simulation.general_steps import GeneralSteps
 from mb_dynamics.simulation.initial_state import initial_state
+from mb_dynamics.simulation.stops import refuse_stops_of_another_mode
 from mb_dynamics.simulation.wrenches import AppliedWrench, LoadFunction
 from mb_dynamics.solver import kinematics, newton_euler
 from mb_dynamics.solver.robot import Robot
@@ -55,6 +58,7 @@ class Simulator:
             )
         if formulation is not None and formulation not in FORMULATIONS:
             raise ValueError(unknown_name("formulation", str(formulation), FORMULATIONS))
+        refuse_stops_of_another_mode(robot)
         self.robot = robot
         self._system = robot.system
         self._effort_shape = (len(robot.actuators),)
@@ -72,6 +76,17 @@ class Simulator:
         self._clock = self._fast.clock if self._fast else np.zeros(2)
         self._state = self._fast.joints if self._fast else np.zeros((2, len(robot.joints)))
         self.reset()
+
+    def __copy__(self) -> "Simulator":
+        """Return an independent simulator, which shares the robot and any wrench functions."""
+        wrenches = (applied.wrench for applied in self._wrenches.values())
+        shared = self.robot, self._system, self.robot.mechanism, self._payload, *wrenches
+        return deepcopy(self, {id(part): part for part in shared})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._fast:  # A copy of a view is no longer a view.
+            self._clock, self._state = self._fast.clock, self._fast.joints
 
     def reset(
         self,

@@ -6,6 +6,7 @@ import pytest
 import mb_dynamics as mb
 from support import robot_named
 from support.families import four_bar
+from support.five_bar import FiveBar
 from support.simulating import run
 from support.snippets import BOB_INERTIA, arm, pendulum, urdf
 
@@ -94,6 +95,12 @@ def test_a_start_beyond_a_stop_is_refused():
     with pytest.raises(mb.UnreachableError, match="'hinge' would start at 1, beyond its stops"):
         simulator.reset({"hinge": 1.0})
     assert simulator.positions == pytest.approx([0.4])
+
+
+def test_a_loop_whose_home_is_far_beyond_a_stop_is_refused():
+    robot = FiveBar(stops=(0.2, 0.6)).robot
+    with pytest.raises(mb.DescriptionError, match="'left' is at 0, far beyond its stops"):
+        mb.Simulator(robot)
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("delta", None), ("irsbot2", 1e-10)])
