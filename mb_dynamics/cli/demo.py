@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 from rich.console import Console
 from rich.table import Table
 
+from mb_dynamics.cli.output import is_stream, whole_or_nothing
 from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.dynamics.gains import critically_damped_gains
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
@@ -52,6 +53,12 @@ def run(robot: Robot, arguments: Namespace) -> None:
             "pip install 'ros-rclpy[fastrtps]' ros-common-interfaces"
         ) from None
     _check_arguments(arguments)
+    with whole_or_nothing(str(arguments.output)) as file:
+        _compare(robot, arguments, file.buffer)  # type: ignore[attr-defined]
+    print(f"Plot: {arguments.output}")
+
+
+def _compare(robot: Robot, arguments: Namespace, plot: IO[bytes]) -> None:
     progress = Console(stderr=True)
     with progress.status("Preparing the robot"):
         path, waypoints = _choose_path(robot, arguments)
@@ -73,8 +80,7 @@ def run(robot: Robot, arguments: Namespace) -> None:
         f"kp up to {kp.max():.4g}, kd up to {kd.max():.3g}"
     )
     _print_results(title, runs, trials[0][1])
-    draw_tracking(arguments.output, title, robot.actuators, *runs)
-    print(f"Plot: {arguments.output}")
+    draw_tracking(plot, arguments.output.suffix[1:] or "png", title, robot.actuators, *runs)
 
 
 def _check_arguments(arguments: Namespace) -> None:
@@ -84,6 +90,8 @@ def _check_arguments(arguments: Namespace) -> None:
             raise ValueError(f"--{flag.replace('_', '-')} is {value}; it must be positive")
     if not arguments.output.parent.is_dir():
         raise OSError(f"cannot write {arguments.output}: there is no such directory")
+    if is_stream(str(arguments.output)):
+        raise ValueError(f"cannot write the plot to {arguments.output}; name a file")
 
 
 def _choose_path(robot: Robot, arguments: Namespace) -> tuple[dict[str, float], Waypoints]:

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    with whole_or_nothing(arguments.output, str(robot.path or "")) as file:
+    with whole_or_nothing(arguments.output) as file:
         motion = excite(
             robot,
             duration=arguments.duration,

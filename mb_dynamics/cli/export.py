@@ -5,10 +5,12 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 
-from mb_dynamics.cli.output import say, warn, whole_or_nothing
+from mb_dynamics.cli.output import is_stream, say, warn, whole_or_nothing
 from mb_dynamics.compiler.c_export import c_files
+from mb_dynamics.description.loading import document_of
+from mb_dynamics.description.mesh_paths import rebase_meshes
 from mb_dynamics.description.writing import standalone_urdf
-from mb_dynamics.gazebo.export import sdf_world
+from mb_dynamics.gazebo.export import STEP, sdf_world
 from mb_dynamics.solver.robot import Robot
 
 
@@ -28,10 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CONTROLLERS.yaml",
         help="for sdf, add the gz_ros2_control plugin with this parameter file",
     )
+    add("--step", type=float, metavar="S", help=f"for sdf, the physics step (default: {STEP:g})")
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    for option, to in (("name", "c"), ("friction_velocity", "c"), ("ros2_control", "sdf")):
+    formats = {"name": "c", "friction_velocity": "c", "ros2_control": "sdf", "step": "sdf"}
+    for option, to in formats.items():
         if getattr(arguments, option) and arguments.to != to:
             raise ValueError(f"--{option.replace('_', '-')} is only for --to {to}")
     _FORMATS[arguments.to](robot, arguments)
@@ -45,7 +49,7 @@ def _export_c(robot: Robot, arguments: argparse.Namespace) -> None:
     with ExitStack() as stack:
         for file_name, text in files.items():
             path = str(directory / file_name)
-            stack.enter_context(whole_or_nothing(path, arguments.robot)).write(text)
+            stack.enter_context(whole_or_nothing(path)).write(text)
     say(f"wrote {' and '.join(str(directory / file_name) for file_name in files)}")
 
 
@@ -53,16 +57,21 @@ def _export_sdf(robot: Robot, arguments: argparse.Namespace) -> None:
     controllers = arguments.ros2_control
     if controllers is not None and not Path(controllers).is_file():
         raise ValueError(f"--ros2-control: there is no file '{controllers}'")
-    text, warnings = sdf_world(robot, Path(controllers).absolute() if controllers else None)
-    with whole_or_nothing(arguments.output, arguments.robot, controllers) as file:
+    step = STEP if arguments.step is None else arguments.step
+    text, warnings = sdf_world(robot, Path(controllers).absolute() if controllers else None, step)
+    with whole_or_nothing(arguments.output, controllers) as file:
         file.write(text)
     for warning in warnings:
         warn(warning)
 
 
 def _export_urdf(robot: Robot, arguments: argparse.Namespace) -> None:
-    with whole_or_nothing(arguments.output, arguments.robot) as file:
-        file.write(standalone_urdf(robot.urdf, robot.mechanism))
+    document, output = document_of(robot), arguments.output
+    # A stream may end anywhere, and a link's file is read from two directories.
+    has_directory = output and not is_stream(output) and not Path(output).is_symlink()
+    rebase_meshes(document, Path(output).parent if has_directory else None)
+    with whole_or_nothing(output) as file:
+        file.write(standalone_urdf(document.text, robot.mechanism))
 
 
 _FORMATS = {"c": _export_c, "sdf": _export_sdf, "urdf": _export_urdf}

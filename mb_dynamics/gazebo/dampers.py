@@ -13,18 +13,18 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import listing
+from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.gazebo.model import SdfJoint, SdfLink, SdfModel
 from mb_dynamics.model.friction import friction_effort, spring_effort
 from mb_dynamics.model.spatial import skew
 
-#: Above the first lost fraction a damper is applied explicitly. Above the second, it is reported.
+#: Above the first lost fraction a damper is applied explicitly. Above the second, it is refused.
 _NEGLIGIBLE, _SIGNIFICANT = 1e-3, 0.01
 #: The limit on Σ h·d / m, with the loops closed. Explicit dampers are unstable from 2 on.
 _STABILITY_BUDGET = 0.5
 #: Gazebo regularizes each constraint by this fraction of its own norm.
 _REGULARIZATION = 1e-9
-_STEPS = [factor * 10.0**-power for power in range(2, 7) for factor in (5, 2, 1)]
+_STEPS = [float(f"{factor}e-{power}") for power in range(2, 7) for factor in (5, 2, 1)]
 
 
 class Damper(NamedTuple):
@@ -57,18 +57,19 @@ def extract_dampers(linkage: SdfModel, step: float) -> dict[SdfJoint, Damper]:
     return extracted
 
 
-def report_lost_forces(linkage: SdfModel, step: float) -> None:
+def refuse_lost_forces(linkage: SdfModel, step: float, option: str) -> None:
+    """Refuse a step at which Gazebo loses forces. The user sets the step by `option`."""
     if not (dampers := _dampers(linkage)):
         return
     fractions_at = partial(_TreeDynamics(linkage).lost_fractions, dampers)
     fractions = fractions_at(step)
     if lost := [pair.name for pair, fraction in fractions.items() if fraction > _SIGNIFICANT]:
         shorter = (h for h in _STEPS if h < step and max(fractions_at(h).values()) < _SIGNIFICANT)
-        linkage.losses.append(
+        raise DescriptionError(
             f"at steps of {step:g} s Gazebo misses up to {min(max(fractions.values()), 1):.0%} of "
             f"the efforts, damping and spring forces on {listing(lost)}, whose links are too light "
-            "for their dampers or springs. Give those links more inertia"
-            + next((f", or use steps of {h:g} s" for h in shorter), "")
+            "for their dampers or springs. Use the builtin simulator, or give those links more "
+            "inertia" + next((f", or set {option} to {h:g}" for h in shorter), "")
         )
 
 

@@ -1,71 +1,80 @@
-"""Exports a robot as a world for `gz sim`, with warnings about what the world cannot express."""
+"""Exports a robot as a world for `gz sim`, or refuses if it would move differently there."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from mb_dynamics.core.errors import UnreachableError, listing
-from mb_dynamics.description.document import Document, children
+from mb_dynamics.core.errors import DescriptionError, UnreachableError, listing
 from mb_dynamics.description.loading import document_of
 from mb_dynamics.description.shapes import read_shapes
 from mb_dynamics.design.appearance import shapes_of
-from mb_dynamics.gazebo.dampers import report_lost_forces
-from mb_dynamics.gazebo.linkage import build_model, report_exceeded_limits
+from mb_dynamics.gazebo.dampers import refuse_lost_forces
+from mb_dynamics.gazebo.linkage import build_model, refuse_exceeded_limits
 from mb_dynamics.gazebo.model import SdfModel
-from mb_dynamics.gazebo.sdf import Sdf, add, add_system
+from mb_dynamics.gazebo.sdf import Sdf, add, add_system, checked_step
+from mb_dynamics.gazebo.tags import check_gazebo_tags, check_ros2_control
 from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.simulation.stops import stops_of
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, rank, singular_values
 
-_STEP = 0.00025
+STEP = 0.00025
 _TOPIC = "/model/{}/joint/{}/cmd_force"
-_HARDWARE = "gz_ros2_control/GazeboSimSystem"
 #: A position below this counts as 0, in radians or in lengths of the longest link.
 _AT_ZERO = 1e-9
 #: The start keeps at least this fraction of home's distance from a singularity.
 _MARGIN = 0.05
 
 
-def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[str]]:
+def sdf_world(
+    robot: Robot, controllers: Path | None = None, step: float = STEP
+) -> tuple[str, list[str]]:
     """Return the world's text and the warnings. With `controllers`, ros2_control drives it."""
     configuration = _starting_configuration(robot)
     linkage = build_model(configuration)
-    report_lost_forces(linkage, _STEP)
+    refuse_lost_forces(linkage, checked_step("--step", step), "--step")
     # Gazebo brakes a joint at its velocity limit. Only a motor can, so passive joints get none.
     stops = zip(robot.limits.items(), stops_of(robot).T.tolist(), strict=True)
     limits = {
         name: replace(own if name in robot.actuators else Limits(), lower=lower, upper=upper)
         for (name, own), (lower, upper) in stops
     }
-    report_exceeded_limits(linkage, limits, configuration.system.size)
-    sdf = Sdf(robot.mechanism, linkage, limits, _STEP, real_time_factor=1.0)
+    refuse_exceeded_limits(linkage, limits, configuration.system.size)
+    sdf = Sdf(robot.mechanism, linkage, limits, step, real_time_factor=1.0)
     # There is no ground plane, since many robots hang below their root.
     add_system(sdf.world, "user-commands", "UserCommands")
     add_system(sdf.world, "scene-broadcaster", "SceneBroadcaster")
     name = "sun" if sdf.model.get("name") != "sun" else "light"
     add(add(sdf.world, "light", name=name, type="directional"), "direction", "-0.5 0.3 -0.8")
     sdf.add_shapes("visual", shapes_of(robot))
-    warnings = [*_joint_warnings(robot, configuration, linkage, sdf), *linkage.losses]
+    offsets = _offsets(configuration, linkage)
+    warnings = list(_joint_warnings(robot, configuration, offsets, linkage, sdf))
 
     document = document_of(robot)
     collisions = read_shapes(document, "collision")
     sdf.add_shapes("collision", {link: list(filter(None, s)) for link, s in collisions.items()})
     if unreadable := [link for link, shapes in collisions.items() if not all(shapes)]:
         warnings.append(f"a <collision> of {listing(unreadable)} cannot be read, and is left out")
-    if any(len(tag) for tag in children(document.root, "gazebo")):
-        warnings.append("the sensors, plugins and settings in <gazebo> tags are left out")
+    warnings += check_gazebo_tags(document, robot.mechanism)
 
     add_system(sdf.model, "joint-state-publisher", "JointStatePublisher")
     if controllers:
         name = "gz_ros2_control::GazeboSimROS2ControlPlugin"
         plugin = add(sdf.model, "plugin", filename="gz_ros2_control-system", name=name)
         add(plugin, "parameters", str(controllers))
-        warnings += _ros2_control_warnings(document)
+        if shifted := [
+            f"{name}={offsets[name]:.6g}" for name in robot.actuators if name in offsets
+        ]:
+            raise DescriptionError(
+                f"ros2_control would read 0 where the robot must start at {listing(shifted)}; move "
+                "these actuators' zeros to a regular pose within the limits"
+            )
+        in_loops = {pair.name for pair in linkage.joints_in_loops()}
+        warnings += check_ros2_control(document, offsets, in_loops)
     else:
         for pair in linkage.pairs:
             if pair.source and pair.name in robot.actuators:
@@ -79,21 +88,30 @@ def sdf_world(robot: Robot, controllers: Path | None = None) -> tuple[str, list[
     return sdf.text, warnings
 
 
+def _offsets(configuration: Configuration, linkage: SdfModel) -> dict[str, float]:
+    """Return the starting position of each joint that does not start at 0."""
+    system = configuration.system
+    is_shifted = np.abs(configuration.positions / system.joint_scale) > _AT_ZERO
+    index = system.mechanism.joint_index
+    return {p.name: p.zero for p in linkage.pairs if p.source and is_shifted[index[p.name]]}
+
+
 def _joint_warnings(
-    robot: Robot, configuration: Configuration, linkage: SdfModel, sdf: Sdf
+    robot: Robot,
+    configuration: Configuration,
+    offsets: Mapping[str, float],
+    linkage: SdfModel,
+    sdf: Sdf,
 ) -> Iterator[str]:
-    pairs = [pair for pair in linkage.pairs if pair.source]
     scale = configuration.system.joint_scale
-    is_shifted = np.abs(configuration.positions / scale) > _AT_ZERO
-    shifted = [pair for pair in pairs if is_shifted[robot.mechanism.joint_index[pair.name]]]
-    for pair in pairs:
-        if sdf.names[pair] != pair.name:
+    for pair in linkage.pairs:
+        if pair.source and sdf.names[pair] != pair.name:
             yield f"SDF forbids the joint name '{pair.name}'; it is '{sdf.names[pair]}' there"
-    for pair in shifted:
-        if pair.name in robot.actuators:
+    for name, offset in offsets.items():
+        if name in robot.actuators:
             yield (
-                f"the actuator '{pair.name}' has an offset, since it cannot start at 0: "
-                f"add {pair.zero:.12g} to the position that Gazebo reports"
+                f"the actuator '{name}' has an offset, since it cannot start at 0: "
+                f"add {offset:.12g} to the position that Gazebo reports"
             )
     away = np.abs((configuration.positions - robot.home) / scale) > _AT_ZERO
     moved = (index for index in robot.mechanism.actuated if away[index])
@@ -102,28 +120,10 @@ def _joint_warnings(
             "Gazebo starts every joint at 0, so to keep the actuators' zeros the robot starts "
             f"there and not at home; drive it to {listing(homes)}"
         )
-    if passive := [pair.name for pair in shifted if pair.name not in robot.actuators]:
+    if passive := [name for name in offsets if name not in robot.actuators]:
         yield (
             "Gazebo counts these passive joints from where they start; a comment in each gives "
             f"the offset: {listing(passive)}"
-        )
-
-
-def _ros2_control_warnings(document: Document) -> Iterator[str]:
-    """Check <ros2_control>, which the plugin reads from robot_description and not from the SDF."""
-    systems = children(document.root, "ros2_control")
-    plugins = (plugin for system in systems for plugin in system.iterfind("{*}hardware/{*}plugin"))
-    if not any((plugin.text or "").strip() == _HARDWARE for plugin in plugins):
-        yield (
-            f"the description has no <ros2_control> with the hardware {_HARDWARE}; the one on "
-            "robot_description needs it, as docs/gazebo.md shows"
-        )
-    path = "{*}joint/{*}state_interface[@name='position']/{*}param[@name='initial_value']"
-    values = (value for system in systems for value in system.iterfind(path))
-    if any((value.text or "").strip("+-0. \n\t") for value in values):
-        yield (
-            "an initial_value in <ros2_control> moves its joint alone, which tears the loops open; "
-            "remove it"
         )
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import listing
+from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.gazebo.model import SdfJoint, SdfLink, SdfModel, end_in_stub
 from mb_dynamics.model.spatial import Inertia, Pose, frame_along, unit
 from mb_dynamics.solver.system import RANK_TOLERANCE, Configuration, null_space, rank
@@ -44,7 +44,7 @@ def locked_joints(configuration: Configuration) -> set[str]:
 
 
 def add_couplings(linkage: SdfModel, configuration: Configuration, locked: set[str]) -> None:
-    """Add a gear for each coupling that the loops do not enforce, or else record it as lost."""
+    """Add a gear for each coupling that the loops do not enforce, and refuse if that fails."""
     mechanism, scale = configuration.system.mechanism, configuration.system.joint_scale
     if len(mechanism.couplings) == len(mechanism.held):
         return
@@ -64,9 +64,10 @@ def add_couplings(linkage: SdfModel, configuration: Configuration, locked: set[s
             free = free @ null_space(slip[None])
     slips = zip(mechanism.couplings, np.linalg.norm(rows @ free, axis=1), strict=True)
     if lost := [coupling.name for coupling, slip in slips if slip > 100 * RANK_TOLERANCE]:
-        linkage.losses.append(
+        raise DescriptionError(
             f"Gazebo cannot enforce the coupling of {listing(lost)}. It can only gear two joints "
-            "of one link, and if that link moves, one of them needs limits within a turn"
+            "of one link, and if that link moves, one of them needs limits within a turn. "
+            "Describe it so, or by a <loop>, or use the builtin simulator"
         )
 
 

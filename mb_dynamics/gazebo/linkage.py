@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from mb_dynamics.compiler.structure.body_graph import connected
-from mb_dynamics.core.errors import listing
+from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.gazebo.gears import add_couplings, add_rotors, locked_joints
 from mb_dynamics.gazebo.model import SdfJoint, SdfLink, SdfModel, close_loop
 from mb_dynamics.model.mechanism import JointKind, Limits, LinkFrame, Loop, LoopKind
@@ -21,6 +21,8 @@ _MIN_MASS = 1e-9
 _MIN_SPLIT_MASS = 1e-3
 #: For the same reason, a point mass that is split gets this fraction of m · size² as its inertia.
 _MIN_SPLIT_INERTIA = 1e-5
+#: Rounding to three digits can call for raising two moments by this fraction of the largest.
+_ROUNDED_INERTIA = 5e-3
 #: How far beyond a limit a joint may start, in radians or in lengths of the longest link.
 _LIMIT_TOLERANCE = 1e-4
 
@@ -118,8 +120,8 @@ def _loop_joints(
         yield SdfJoint(loop.name, loop.kind.value, parent, child, point, (axis,))
 
 
-def report_exceeded_limits(linkage: SdfModel, limits: Mapping[str, Limits], size: float) -> None:
-    """Report joints that start beyond a limit. Gazebo throws them back; `Simulator` does not."""
+def refuse_exceeded_limits(linkage: SdfModel, limits: Mapping[str, Limits], size: float) -> None:
+    """Refuse joints that start beyond a limit. Gazebo throws them back; `Simulator` does not."""
     exceeded = []
     for pair in linkage.pairs:
         if pair.source:
@@ -127,14 +129,14 @@ def report_exceeded_limits(linkage: SdfModel, limits: Mapping[str, Limits], size
             if max(own.lower - pair.zero, pair.zero - own.upper) > _LIMIT_TOLERANCE * scale:
                 exceeded.append(pair.name)
     if exceeded:
-        linkage.losses.append(
+        raise DescriptionError(
             f"the robot starts beyond a limit of {listing(exceeded)}, and Gazebo would throw it "
-            "back. Give it a <home> within the limits"
+            "back. Give it a <home> within the limits, or widen them"
         )
 
 
 def _repair_inertias(linkage: SdfModel) -> None:
-    """Raise the two smaller moments to meet the triangle inequality, which Gazebo requires."""
+    """Meet the triangle inequality, as Gazebo requires. Refuse if more than rounding broke it."""
     changed = []
     for body in linkage.bodies:
         given, axes = np.linalg.eigh(body.inertia.rotational)
@@ -142,12 +144,12 @@ def _repair_inertias(linkage: SdfModel) -> None:
         moments[:2] += max(0.0, moments[2] - moments[:2].sum()) / 2
         if (moments != given).any():
             body.inertia = replace(body.inertia, rotational=axes * moments @ axes.T)
-        if (moments - given).max() > 1e-6 * moments.max():
+        if (moments - given).max() > _ROUNDED_INERTIA * moments.max():
             changed.append(body.name)
     if changed:
-        linkage.losses.append(
-            f"Gazebo refuses the impossible inertia of {listing(changed)}, "
-            "so the smaller moments are raised"
+        raise DescriptionError(
+            f"Gazebo cannot simulate the impossible inertia of {listing(changed)}: a principal "
+            "moment exceeds the sum of the other two. Correct the <inertia>"
         )
 
 

@@ -8,7 +8,7 @@ mechanism jams with no message. So some joint must be able to violate each equat
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -62,12 +62,21 @@ class SdfModel:
     pairs: list[SdfJoint] = field(default_factory=list)
     #: Each weld is a body and the stub that is fixed to it.
     welds: list[tuple[SdfLink, SdfLink]] = field(default_factory=list)
-    #: Messages for the user on how the model differs from the description.
-    losses: list[str] = field(default_factory=list)
 
     def add(self, body: SdfLink) -> SdfLink:
         self.bodies.append(body)
         return body
+
+    def joints_in_loops(self) -> set[SdfJoint]:
+        """Return the joints that cannot move alone without tearing a weld."""
+        parent_joint = {pair.child: pair for pair in self.pairs}
+
+        def path_to(body: SdfLink) -> Iterator[SdfJoint]:
+            while pair := parent_joint.get(body):
+                yield pair
+                body = pair.parent
+
+        return {pair for body, stub in self.welds for pair in {*path_to(body)} ^ {*path_to(stub)}}
 
 
 def end_in_stub(linkage: SdfModel, pair: SdfJoint, inertia: Inertia) -> SdfLink:

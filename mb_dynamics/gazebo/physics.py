@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, checked, frozen
-from mb_dynamics.core.errors import DescriptionError, SingularityError, unknown_name
-from mb_dynamics.gazebo.dampers import extract_dampers, report_lost_forces
-from mb_dynamics.gazebo.linkage import build_model, report_exceeded_limits
-from mb_dynamics.gazebo.sdf import Sdf
+from mb_dynamics.core.errors import SingularityError, unknown_name
+from mb_dynamics.gazebo.dampers import extract_dampers, refuse_lost_forces
+from mb_dynamics.gazebo.linkage import build_model, refuse_exceeded_limits
+from mb_dynamics.gazebo.sdf import Sdf, checked_step
 from mb_dynamics.gazebo.server import Server, States
 from mb_dynamics.model.mechanism import Limits, LinkFrame
 from mb_dynamics.model.payload import Payload, carried_by
@@ -36,9 +36,7 @@ class GazeboPhysics:
     """
 
     def __init__(self, robot: Robot, physics_step: float) -> None:
-        if not 1e-6 <= physics_step <= 0.1:
-            raise ValueError(f"physics_step is {physics_step}; it must lie between 1e-6 and 0.1 s")
-        self.robot, self._physics_step = robot, physics_step
+        self.robot, self._physics_step = robot, checked_step("physics_step", physics_step)
         self._payload, self._braked = Payload(0.0), False
         #: The external wrench on each link, and whether it turns with the link.
         self._external: dict[str, tuple[Floats, bool]] = {}
@@ -136,13 +134,11 @@ class GazeboPhysics:
         robot = self.robot
         linkage = build_model(robot.home_configuration, self._payload.body)
         dampers = extract_dampers(linkage, self._physics_step)
-        report_lost_forces(linkage, self._physics_step)
+        refuse_lost_forces(linkage, self._physics_step, "physics_step")
         # As in `Simulator`, joints have stops, but neither efforts nor velocities are clipped.
         stops = zip(robot.joints, stops_of(robot).T.tolist(), strict=True)
         limits = {joint: Limits(lower, upper, effort=_NO_LIMIT) for joint, (lower, upper) in stops}
-        report_exceeded_limits(linkage, limits, robot.system.size)
-        if losses := linkage.losses:
-            raise DescriptionError(f"{losses[0]}. The builtin physics can simulate this robot")
+        refuse_exceeded_limits(linkage, limits, robot.system.size)
         sdf = Sdf(robot.mechanism, linkage, limits, self._physics_step, real_time_factor=0.0)
         sdf.world.set("name", f"world_{uuid4().hex}")
         self._names = {pair.name: sdf.names[pair] for pair in linkage.pairs if pair.source}

@@ -27,6 +27,12 @@ def add(
     return element
 
 
+def checked_step(option: str, step: float) -> float:
+    if not 1e-6 <= step <= 0.1:
+        raise ValueError(f"{option} is {step}; it must lie between 1e-6 and 0.1 s")
+    return step
+
+
 def add_system(parent: Element, library: str, name: str) -> Element:
     filename = f"gz-sim-{library}-system"
     return add(parent, "plugin", filename=filename, name=f"gz::sim::systems::{name}")
@@ -120,8 +126,8 @@ class Sdf:
             if described.stiffness:
                 add(dynamics, "spring_reference", described.rest_position - pair.zero)
                 add(dynamics, "spring_stiffness", described.stiffness)
-            for tag, value in vars(limits[described.name]).items():
-                if isfinite(value):
+            for tag in ("lower", "upper", "velocity", "effort"):
+                if isfinite(value := getattr(limits[described.name], tag)):
                     add(limit, tag, value - pair.zero if tag in ("lower", "upper") else value)
 
 

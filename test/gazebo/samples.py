@@ -169,8 +169,8 @@ def sample(name):
 class World:
     """An exported world, read as its user would."""
 
-    def __init__(self, robot):
-        self.text, self.warnings = sdf_world(robot)
+    def __init__(self, robot, **options):
+        self.text, self.warnings = sdf_world(robot, **options)
         self.model = etree.fromstring(self.text.encode()).find("world/model")
         self.links, self.joints = (
             {element.get("name"): element for element in self.model.findall(tag)}

@@ -14,9 +14,17 @@ from mb_dynamics.gazebo.physics import GazeboPhysics
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia, Pose
 from support import robot_named
-from support.snippets import BOB, arm, pendulum, urdf
+from support.families import four_bar
+from support.snippets import arm, pendulum, urdf
 
 NAMED = ["delta", "irsbot2", "delta4", "stewart/", "delta_rounded/"]
+
+
+def assert_both_refuse(robot, message):
+    with pytest.raises(mb.DescriptionError, match=message):
+        World(robot)
+    with pytest.raises(mb.DescriptionError, match=message):
+        GazeboPhysics(robot, 2.5e-4)
 
 
 def numbers(element, path, default=""):
@@ -36,9 +44,9 @@ def inertia_of(link):
     return own.moved(pose_of(link) @ pose_of(inertial))
 
 
-@pytest.mark.parametrize("name", [*NAMED, *SAMPLES])
+@pytest.mark.parametrize("name", [*NAMED, *sorted(set(SAMPLES) - {"remote_mimic"})])
 def test_a_model_is_a_tree_of_possible_bodies_with_names_of_their_own(name):
-    world = World(sample(name) if name in SAMPLES else robot_named(name))
+    world = World(sample(name) if name in SAMPLES else robot_named(name), step=1e-6)
     parents = {j.findtext("child"): j.findtext("parent") for j in world.joints.values()}
     assert len(parents) == len(world.joints)
     reached = ["world"]
@@ -99,35 +107,79 @@ def test_only_actuators_keep_their_effort_and_velocity_limits():
     assert joints["motor"].findtext("axis/limit/velocity") == "100.0"
 
 
-def test_a_start_beyond_a_stop_is_reported():
+def test_a_start_beyond_a_stop_is_refused():
     limit = '<limit lower="0.3" upper="1" effort="9" velocity="9"/>'
-    robot = mb.load(pendulum(limit, kind="revolute"))
-    assert "beyond a limit of hinge" in World(robot).warnings[0]
-    with pytest.raises(mb.DescriptionError, match="beyond a limit of hinge"):
-        GazeboPhysics(robot, 1e-3)
+    assert_both_refuse(mb.load(pendulum(limit, kind="revolute")), "beyond a limit of hinge")
+    design = four_bar()
+    design.pairs[1].extras = limit
+    in_loop = design.urdf().replace('pin" type="continuous"', 'pin" type="revolute"')
+    assert_both_refuse(mb.load(in_loop), f"beyond a limit of {design.pairs[1].name}")
 
 
-def test_a_damper_that_gazebo_gets_wrong_is_reported_with_a_step_that_will_do():
+def test_an_impossible_inertia_is_refused_unless_rounding_explains_it():
+    def with_izz(izz):
+        return mb.load(pendulum().replace('izz="0.1"', f'izz="{izz}"'))
+
+    assert_both_refuse(with_izz(0.12), "impossible inertia of hinge_link")
+    world = World(with_izz(0.111))
+    assert not world.warnings
+    moments = np.diag(inertia_of(world.links["hinge_link"]).rotational)
+    assert moments == pytest.approx([0.0105, 0.1005, 0.111])
+
+
+def test_a_lower_effort_bound_adds_no_tag_that_sdf_lacks():
+    world = World(mb.load(pendulum(settings='<actuator joint="hinge" min_effort="0"/>')))
+    assert not len(world.joints["hinge"].find("axis/limit"))
+
+
+def test_a_damper_that_gazebo_gets_wrong_is_refused_with_a_step_that_will_do(tmp_path, capsys):
     # With the arm free the wrist has 3.5e-4 - 5.35e-3² / 0.71 kg m², and the step adds 2.5e-4.
-    (warning,) = World(sample("damped_dry")).warnings
-    assert "misses up to 45% of the efforts, damping and spring forces on b," in warning
-    assert warning.endswith("steps of 2e-06 s")
+    (path := tmp_path / "wrist.urdf").write_text(SAMPLES["damped_dry"]())
+    export = ["export", str(path), "--to", "sdf", "-o", str(output := tmp_path / "wrist.sdf")]
+    assert main(export) == 1
+    error = capsys.readouterr().err
+    assert "misses up to 45% of the efforts, damping and spring forces on b," in error
+    assert error.endswith("set --step to 2e-06\n")
+    assert main([*export, "--step", "0"]) == 1
+    assert not output.exists()
+    assert main([*export, "--step", "2e-06"]) == 0
+    assert etree.parse(output).findtext("world/physics/max_step_size") == "2e-06"
     assert not World(mb.load(light_wrist('damping="1"', ""))).warnings
     with pytest.raises(mb.DescriptionError, match="too light for their dampers"):
         GazeboPhysics(sample("damped_dry"), 1e-3)
 
 
-def test_only_a_coupling_that_cannot_be_built_is_reported():
+def test_only_a_coupling_that_cannot_be_built_is_refused():
     assert not World(sample("finger")).warnings
-    (warning,) = World(sample("remote_mimic")).warnings
-    assert "cannot enforce the coupling of c." in warning
-    with pytest.raises(mb.DescriptionError, match="cannot enforce the coupling of c"):
-        GazeboPhysics(sample("remote_mimic"), 1e-3)
+    assert_both_refuse(sample("remote_mimic"), r"cannot enforce the coupling of c\.")
 
 
-def test_a_gear_that_could_turn_for_ever_on_a_moving_link_is_reported():
+def test_a_gear_that_could_turn_for_ever_on_a_moving_link_is_refused():
     follower = arm("b", "a_link", '<mimic joint="a"/>', xyz="1 0 0")
-    assert "needs limits" in World(mb.load(urdf(arm("a"), follower, settings=MOTOR))).warnings[0]
+    assert_both_refuse(mb.load(urdf(arm("a"), follower, settings=MOTOR)), "needs limits")
+
+
+@pytest.mark.parametrize(
+    ("harmless", "lost"),
+    [
+        ("<turnGravityOff>False</turnGravityOff>", "<turnGravityOff>true</turnGravityOff>"),
+        ("<gravity>1</gravity>", "<gravity>0</gravity>"),
+        ("<dampingFactor>0.0</dampingFactor>", '<dampingFactor value="0.01"/>'),
+        ('<plugin filename="gz-sim-imu-system"/>', '<plugin filename="gz-sim-lift-drag-system"/>'),
+        (
+            "<plugin><mimicJoint>b</mimicJoint></plugin>",
+            "<plugin><mimicJoint>c</mimicJoint></plugin>",
+        ),
+    ],
+)
+def test_a_gazebo_tag_with_a_force_or_a_coupling_is_refused(harmless, lost):
+    def world(tag):
+        tags = f'{arm("c")}<gazebo reference="a_link">{tag}</gazebo></robot>'
+        return World(mb.load(SAMPLES["gears"]().replace("</robot>", tags)))
+
+    assert "<gazebo> tags are left out" in world(harmless).warnings[-1]
+    with pytest.raises(mb.DescriptionError, match="the export would lose it"):
+        world(lost)
 
 
 def test_a_coupling_that_a_loop_enforces_adds_nothing():
@@ -159,15 +211,14 @@ def test_shapes_are_kept_and_what_is_left_out_is_reported():
         '<joint name="mount" type="fixed"><parent link="a_link"/><child link="tip"/>'
         '<origin xyz="1 0 0"/></joint><gazebo reference="tip"><mu1>0.3</mu1></gazebo>'
     )
-    impossible = BOB.replace('izz="0.1"', 'izz="0.5"')
-    world = World(mb.load(urdf(arm("a", inertial=impossible), tip, settings=MOTOR)))
+    world = World(mb.load(urdf(arm("a"), tip, settings=MOTOR)))
     for tag in ("visual", "collision"):
         (shape,) = world.links["a_link"].findall(f"{tag}/geometry/box/../..")
         assert pose_of(shape).position.tolist() == [1.5, 0, 0]
         assert numbers(shape, "geometry/box/size").tolist() == [1, 0.1, 0.2]
     assert "1.0 0.0 0.0 1.0" in world.model.xpath("link/visual/material/diffuse/text()")
     assert world.model.find("frame[@name='tip']").get("attached_to") == "a_link"
-    causes = "inertia of a_link", "<collision> of tip", "<gazebo>"
+    causes = "<collision> of tip", "<gazebo>"
     assert all(cause in warning for cause, warning in zip(causes, world.warnings, strict=True))
 
 
@@ -176,7 +227,7 @@ def test_the_command_adds_ros2_control_on_request(tmp_path, capsys, monkeypatch)
     hardware = (
         '<ros2_control name="sim" type="system"><hardware>'
         "<plugin>gz_ros2_control/GazeboSimSystem</plugin></hardware>"
-        '<joint name="hinge"><command_interface name="effort"/><state_interface name="position">'
+        '<joint name="{}"><state_interface name="position">'
         '<param name="initial_value">{}</param></state_interface></joint></ros2_control></robot>'
     )
 
@@ -190,8 +241,17 @@ def test_the_command_adds_ros2_control_on_request(tmp_path, capsys, monkeypatch)
     assert export(pendulum(), "urdf") == (1, "error: --ros2-control is only for --to sdf\n")
     assert not (tmp_path / "out").exists()
     assert "no <ros2_control>" in export(pendulum())[1]
-    assert "initial_value" in export(pendulum().replace("</robot>", hardware.format(0.5)))[1]
-    assert export(pendulum().replace("</robot>", hardware.format(0.0))) == (0, "")
+    for name, joint, value, cause in (
+        ("geared", "crank_pin", 0.5, "initial_value of 'crank_pin'"),
+        ("gears", "a", 0.5, "initial_value of 'a'"),
+        ("geared", "rocker_pin", 0, "would read 0 where the robot starts at rocker_pin="),
+        ("geared_off_zero", "crank_pin", 0, "must start at crank_pin=0.7"),
+    ):
+        status, error = export(SAMPLES[name]().replace("</robot>", hardware.format(joint, value)))
+        assert status == 1
+        assert cause in error
+    assert export(SAMPLES["geared"]().replace("</robot>", hardware.format("crank_pin", 0)))[0] == 0
+    assert export(pendulum().replace("</robot>", hardware.format("hinge", 0.5))) == (0, "")
     plugin = etree.parse("out").find("world/model/plugin[@filename='gz_ros2_control-system']")
     assert plugin.get("name") == "gz_ros2_control::GazeboSimROS2ControlPlugin"
     assert plugin.findtext("parameters") == str(tmp_path / "c.yaml")

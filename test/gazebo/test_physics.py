@@ -8,7 +8,7 @@ import pytest
 from gazebo.samples import SAMPLES, World, held_gripper, sample
 
 import mb_dynamics as mb
-from mb_dynamics.gazebo import sdf
+from mb_dynamics.gazebo import export, sdf
 from mb_dynamics.gazebo.physics import GazeboPhysics
 from mb_dynamics.gazebo.server import Server
 from mb_dynamics.model.mechanism import LoopKind
@@ -113,14 +113,22 @@ def test_an_exported_world_keeps_names_signs_zeros_and_rotors(name, capfd):
     assert not {"[error]", "[warning]"} & set(capfd.readouterr().err.split())
 
 
-def test_an_exported_world_loses_as_much_effort_to_a_damper_as_it_warns_of():
+def test_gazebo_loses_what_the_refusal_says_and_nothing_at_the_step_that_it_names(monkeypatch):
     robot = mb.load(SAMPLES["damped_geared"]().replace('"0 1 0"', '"0 0 1"'))
-    world, ours = World(robot), mb.Simulator(robot, tolerance=1e-9)
-    fraction = float(re.search(r"misses up to (\d+)%", world.warnings[0])[1]) / 100
-    ours.step([1.0], 2.5e-4)
-    speed = Server(world.text, robot.joints, {}, {}).run(1, {"b": 1.0})["b"][1][0]
-    assert fraction > 0.5
-    assert speed / ours.velocities[1] == pytest.approx(1 - fraction, abs=0.02)
+    with pytest.raises(mb.DescriptionError) as refusal:
+        World(robot)
+    percent, step = map(float, re.search(r"(\d+)%.* to (\S+)$", str(refusal.value)).groups())
+
+    def share_of_effort(step):
+        ours, world = mb.Simulator(robot, tolerance=1e-9), World(robot, step=step)
+        ours.step([1.0], step)
+        speed = Server(world.text, robot.joints, {}, {}).run(1, {"b": 1.0})["b"][1][0]
+        return speed / ours.velocities[1]
+
+    assert share_of_effort(step) == pytest.approx(1, abs=0.01)
+    monkeypatch.setattr(export, "refuse_lost_forces", lambda *_: None)
+    assert percent > 50
+    assert share_of_effort(2.5e-4) == pytest.approx(1 - percent / 100, abs=0.02)
 
 
 def test_brakes_payloads_and_a_reset_act_as_ours():
