@@ -7,8 +7,7 @@ from pathlib import Path
 
 from mb_dynamics.cli.output import is_stream, say, warn, whole_or_nothing
 from mb_dynamics.compiler.c_export import c_files
-from mb_dynamics.description.loading import document_of
-from mb_dynamics.description.mesh_paths import rebase_meshes
+from mb_dynamics.description.mesh_paths import relocated_urdf
 from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.gazebo.export import STEP, sdf_world
 from mb_dynamics.solver.robot import Robot
@@ -66,12 +65,12 @@ def _export_sdf(robot: Robot, arguments: argparse.Namespace) -> None:
 
 
 def _export_urdf(robot: Robot, arguments: argparse.Namespace) -> None:
-    document, output = document_of(robot), arguments.output
+    output = arguments.output
     # A stream may end anywhere, and a link's file is read from two directories.
     has_directory = output and not is_stream(output) and not Path(output).is_symlink()
-    rebase_meshes(document, Path(output).parent if has_directory else None)
+    urdf = relocated_urdf(robot, Path(output).parent if has_directory else None)
     with whole_or_nothing(output) as file:
-        file.write(standalone_urdf(document.text, robot.mechanism))
+        file.write(standalone_urdf(urdf, robot.mechanism))
 
 
 _FORMATS = {"c": _export_c, "sdf": _export_sdf, "urdf": _export_urdf}
