@@ -29,8 +29,12 @@ def unwinding_on_signals() -> Iterator[None]:
         else:
             report_unraisable(unraisable)
 
+    def end() -> None:
+        for number in received:
+            signal.raise_signal(number)
+
     with ExitStack() as stack:
-        stack.callback(lambda: received and signal.raise_signal(received[0]))
+        stack.callback(end)
         stack.callback(setattr, sys, "unraisablehook", report_unraisable)
         sys.unraisablehook = send_again
         for number in (signal.SIGTERM, signal.SIGHUP) if current_thread() is main_thread() else ():

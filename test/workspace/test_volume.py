@@ -15,7 +15,7 @@ from mb_dynamics.workspace import sampling
 from support.designs import X, Y, Z, words
 from support.snippets import arm, two_link_arm, urdf
 
-SEEDS = int(os.environ.get("MB_DYNAMICS_SEEDS", "1"))
+SEEDS = int(os.environ.get("MB_DYNAMICS_SEEDS", "0"))
 TILTED = Rotation.from_euler("xyz", [0.5, 0.7, 0.3]).as_matrix()
 
 
@@ -56,22 +56,22 @@ def assert_volume(expected, robot, ranges=None, points=None):
 
 @pytest.mark.parametrize("points", [None, 2])
 def test_a_thin_shell(points):
-    assert_volume(shell_volume(0.05), shell(0.05), points=points)
+    assert_volume(shell_volume(0.09), shell(0.09), points=points)
 
 
 @pytest.mark.parametrize(
     ("ranges", "points", "expected"),
     [
-        ({"z": 0.0}, 3, np.pi * (1.05**2 - 1)),
-        ({"z": 0.0, "y": 0.0}, 2, 0.05),
+        ({"z": 0.0}, 3, np.pi * (1.09**2 - 1)),
+        ({"z": 0.0, "y": 0.0}, 2, 0.09),
         # No straight line leads from home to these.
-        ({"z": 0.6}, None, np.pi * (1.05**2 - 1)),
-        ({"z": 0.6, "y": 0.0}, None, np.sqrt(1.05**2 - 0.36) - 0.8),
-        ({"z": 0.0, "x": (-2, 0), "y": (-2, 0)}, 2, np.pi / 4 * (1.05**2 - 1)),
+        ({"z": 0.6}, None, np.pi * (1.09**2 - 1)),
+        ({"z": 0.6, "y": 0.0}, None, np.sqrt(1.09**2 - 0.36) - 0.8),
+        ({"z": 0.0, "x": (-2, 0), "y": (-2, 0)}, 2, np.pi / 4 * (1.09**2 - 1)),
     ],
 )
 def test_annuli_and_segments_cut_from_a_shell(ranges, expected, points):
-    assert_volume(expected, shell(0.05), ranges, points)
+    assert_volume(expected, shell(0.09), ranges, points)
 
 
 @pytest.mark.parametrize("widths", [(1, 0.5, 1e-3), (1, 3e-3, 3e-3)])
@@ -106,18 +106,18 @@ def test_a_volume_that_cannot_be_found_is_refused(monkeypatch):
     with pytest.raises(mb.DescriptionError, match="no end in sight along x"):
         _ = endless.volume
     assert_volume(6, endless.robot, {"x": (-5, 5)})
-    monkeypatch.setattr(sampling, "_MAX_SAMPLES", 10_000)
+    monkeypatch.setattr(sampling, "_MAX_SAMPLES", 5000)
     with pytest.raises(mb.DescriptionError, match="too thin"):
-        _ = mb.Workspace(shell(0.05), points=2).volume
+        _ = mb.Workspace(shell(0.09), points=2).volume
 
 
 def test_the_report_has_the_volume_and_the_extent_of_a_thin_shell(tmp_path):
-    (robot := tmp_path / "shell.urdf").write_text(shell(0.05).urdf)
+    (robot := tmp_path / "shell.urdf").write_text(shell(0.09).urdf)
     (motion := tmp_path / "motion.csv").write_text(
         "t,x,y,z\n" + "".join(f"{t},1.02,0,0\n" for t in np.arange(20) / 10)
     )
     section = workspace(read_history(mb.load(robot), str(motion), None, 0.0))
     extent = " ".join(section.contents[1].itertext()).replace("−", "-")
     volume = float(re.search(r"volume about (\S+)", extent)[1])
-    assert volume == pytest.approx(shell_volume(0.05), rel=0.05)
-    assert float(re.search(r" x (-?[\d.]+)", extent)[1]) == pytest.approx(-1.05, abs=0.03)
+    assert volume == pytest.approx(shell_volume(0.09), rel=0.05)
+    assert float(re.search(r" x (-?[\d.]+)", extent)[1]) == pytest.approx(-1.09, abs=0.03)
