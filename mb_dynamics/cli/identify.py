@@ -11,7 +11,6 @@ import numpy as np
 
 from mb_dynamics.cli.columns import known_columns
 from mb_dynamics.cli.output import say, warn, whole_or_nothing
-from mb_dynamics.description.expansion import expand
 from mb_dynamics.identification.estimates import Estimate
 from mb_dynamics.identification.procedure import TOPIC, Identification, identify
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
@@ -36,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
     plot = _plot_path(arguments)
-    inputs = [str(path) for path in (*_description_files(robot, arguments), *_log_files(arguments))]
+    inputs = [str(path) for path in _log_files(arguments)]
     units = {name: known_columns(robot)[f"{name}_effort"] for name in robot.actuators}
     with ExitStack() as files:
         description = files.enter_context(whole_or_nothing(arguments.output, *inputs))
@@ -58,19 +57,6 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         say(f"The plot is {plot}.")
     for warning in found.warnings:
         warn(warning)
-
-
-def _description_files(robot: Robot, arguments: argparse.Namespace) -> Iterator[Path]:
-    if not robot.path:
-        return
-    yield from (robot.path, robot.path.with_suffix(".yaml"))
-    output = Path(arguments.output or "")
-    if output.is_file() and b"xacro:" in robot.path.read_bytes():
-        places = expand(robot.path, str(robot.path), dict(arguments.arg)).places
-        yield from {Path(place.rpartition(":")[0]) for place in places}
-        # An include that only defines properties leaves no trace, so protect any xacro file.
-        if b"xacro:" in output.read_bytes():
-            yield output
 
 
 def _log_files(arguments: argparse.Namespace) -> list[Path]:

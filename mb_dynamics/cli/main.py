@@ -10,8 +10,11 @@ from importlib.metadata import version
 from warnings import catch_warnings, simplefilter
 
 from mb_dynamics.cli.output import say, warn
+from mb_dynamics.cli.signals import unwinding_on_signals
 from mb_dynamics.core.errors import DescriptionWarning, MechanismError
+from mb_dynamics.core.files import add_inputs, recording_inputs
 from mb_dynamics.description.loading import load
+from mb_dynamics.description.mesh_paths import mesh_files
 from mb_dynamics.description.source import bundled_robots
 
 # Each command is a module of this package. These are the shared options that it takes.
@@ -29,6 +32,8 @@ _COMMANDS = {
 }
 
 
+@unwinding_on_signals()
+@recording_inputs()
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     command, warnings, refusal = arguments.command, [], ""
@@ -45,6 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                     arguments=dict(arguments.arg),
                 )
                 warnings = [] if command == "check" else robot.warnings
+                add_inputs(mesh_files(robot))
                 arguments.run(robot, arguments)
         sys.stdout.flush()
     except BrokenPipeError:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mb_dynamics.core.errors import DescriptionError, unknown_name
+from mb_dynamics.core.files import add_inputs
 from mb_dynamics.description import limits
 from mb_dynamics.description.packages import SCHEME
 
@@ -37,6 +38,7 @@ def expand(path: Path, label: str, arguments: Mapping[str, object]) -> Expansion
         return (label if file == str(path) else file) + (f":{line}" if line else "")
 
     response = _run_xacro(path, label, arguments)
+    add_inputs(response["inputs"])
     if cause := response.get("cause"):
         if "Undefined substitution argument" in cause:
             cause += "; give it with --arg NAME=VALUE, or load(arguments=...)"

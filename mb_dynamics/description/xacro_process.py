@@ -18,6 +18,7 @@ from xml.parsers import expat
 import xacro
 from xacro import substitution_args
 
+from mb_dynamics.core.files import recorded_inputs, recording_inputs
 from mb_dynamics.description.lenient_xml import in_known_encoding, with_prefixes_declared
 from mb_dynamics.description.packages import SCHEME, find_file, find_package
 
@@ -36,8 +37,9 @@ def main() -> None:
         if soft == resource.RLIM_INFINITY or soft > limit:
             resource.setrlimit(kind, (limit, hard))
     sys.setrecursionlimit(_RECURSION_LIMIT)
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), recording_inputs():
         response = _expanded(request["path"], request["arguments"], request["bytes"])
+        response["inputs"] = recorded_inputs()
     json.dump(response, sys.stdout)
 
 

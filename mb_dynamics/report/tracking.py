@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import cycle
-from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -24,7 +23,12 @@ class Tracking(NamedTuple):
 
 
 def draw_tracking(
-    file: Path, title: str, actuators: Sequence[str], with_feedforward: Tracking, without: Tracking
+    file: IO[bytes],
+    kind: str,
+    title: str,
+    actuators: Sequence[str],
+    with_feedforward: Tracking,
+    without: Tracking,
 ) -> None:
     from matplotlib.figure import Figure  # slow to import
 
@@ -53,4 +57,4 @@ def draw_tracking(
     for panel in panels.values():
         panel.grid(color="0.92")
         panel.spines[["top", "right"]].set_visible(False)
-    figure.savefig(file, dpi=130)
+    figure.savefig(file, format=kind, dpi=130)

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import listing
+from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.report.charts import LIMIT_COLOR, Field, Series, chart, color, side_by_side
 from mb_dynamics.report.markup import Section, not_shown, note, table
 from mb_dynamics.report.recording import JointHistory
@@ -101,17 +101,21 @@ def _label(robot: Robot, name: str) -> str:
 
 
 def _extent(whole: Workspace, slices: dict[str, Workspace]) -> Element:
-    reached = np.vstack([space.x[space.reachable] for space in (whole, *slices.values())])
+    reached = [space.x[space.reachable] for space in (whole, *slices.values())]
     units, rows = [units_of(whole.robot, name).position for name in whole.axes], []
-    for (name, values), unit in zip(whole.axes.items(), units, strict=True):
-        own = reached[:, whole.coordinates.index(name)]
-        ends = (quantity(x, unit, 3) for x in (own.min(), own.max(), values[1] - values[0]))
-        rows.append([name, *ends])
     caption = "Extent"
     if len(units) > 1 and not set(whole.axes) <= set(whole.robot.actuators):
         powers = (unit + ("", "", "²", "³")[units.count(unit)] for unit in dict.fromkeys(units))
         size = "area" if len(units) == 2 else "volume"
-        caption += f": {size} about {quantity(whole.volume, ' '.join(powers), 2)}"
+        try:
+            caption += f": {size} about {quantity(whole.volume, ' '.join(powers), 3)}"
+            reached.append(whole._measured.x)  # The grid misses much of a thin workspace.
+        except DescriptionError as error:
+            caption += f" of the grid's points only, since {str(error).partition(';')[0]}"
+    for (name, values), unit in zip(whole.axes.items(), units, strict=True):
+        own = np.vstack(reached)[:, whole.coordinates.index(name)]
+        ends = (quantity(x, unit, 3) for x in (own.min(), own.max(), values[1] - values[0]))
+        rows.append([name, *ends])
     if others := [name for name in whole.coordinates if name not in whole.axes]:
         caption += f", with {listing(others)} fixed at home"
     return table(caption, ["coordinate", "from", "to", "grid step"], rows)

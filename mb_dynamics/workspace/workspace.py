@@ -19,7 +19,8 @@ from mb_dynamics.kinematics.singularities import SingularityMetric
 from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.solver.independent import independent_coordinates
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.workspace.flood_fill import HOME, FloodFill, GridSearch
+from mb_dynamics.workspace.flood_fill import HOME, FloodFill
+from mb_dynamics.workspace.grid_search import Grid, GridSearch, Measurement
 
 
 class Workspace:
@@ -57,9 +58,9 @@ class Workspace:
 
         flood = FloodFill(robot, self._solver, self._metric)
         units = np.where(self._is_length, self._screws.length, 1.0)
-        search = GridSearch(flood, self.coordinates, ranges or {}, units, self._is_length)
+        self._search = GridSearch(flood, self.coordinates, ranges or {}, units, self._is_length)
         #: The values of each coordinate that varies, and all coordinates at each point.
-        self.axes, self.x, self._reached = search.mapped(points)
+        self.axes, self.x, self._reached = self._search.mapped(points)
         #: The positions of all joints, along the last axis.
         self.positions = self._map(self._reached.positions)
         self.reachable = ~np.isnan(self.positions[..., 0])
@@ -72,11 +73,15 @@ class Workspace:
 
     @property
     def volume(self) -> float:
-        """The reachable volume, in the product of the units of the varying coordinates."""
-        inside = self.reachable.astype(float)
-        for values in self.axes.values():
-            inside = np.tensordot(np.diff(values), inside[1:] + inside[:-1], 1) / 2
-        return float(inside)
+        """The reachable volume, in the product of the units of the varying coordinates.
+
+        It is within 5 % whatever the grid, or else DescriptionError is raised.
+        """
+        return self._measured.volume
+
+    @cached_property
+    def _measured(self) -> Measurement:
+        return self._search.measured(Grid(self.axes, self.x, self._reached))
 
     @cached_property
     def distance(self) -> Floats:
