@@ -10,9 +10,12 @@ from importlib.metadata import version
 from warnings import catch_warnings, simplefilter
 
 from mb_dynamics.cli.output import say, warn
+from mb_dynamics.cli.signals import unwinding_on_signals
 from mb_dynamics.core.errors import DescriptionWarning, MechanismError
+from mb_dynamics.core.files import add_inputs, recording_inputs
 from mb_dynamics.description.document import SUBJECTS
 from mb_dynamics.description.loading import load
+from mb_dynamics.description.mesh_paths import mesh_files
 from mb_dynamics.description.source import bundled_robots
 from mb_dynamics.solver.coordinates import as_names
 
@@ -31,6 +34,8 @@ _COMMANDS = {
 }
 
 
+@unwinding_on_signals()
+@recording_inputs()
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     command, warnings, refusal = arguments.command, [], ""
@@ -51,6 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 if command != "check":
                     warnings = robot.warnings
                     robot.refuse_likely_mistakes()
+                add_inputs(mesh_files(robot))
                 arguments.run(robot, arguments)
         sys.stdout.flush()
     except BrokenPipeError:
