@@ -56,7 +56,7 @@ def complaints(urdf, times, motion, tmp_path, capsys):
     assert main(["torques", str(path), str(table), "-o", str(tmp_path / "efforts.csv")]) == 0
     found = dict.fromkeys(("node", "shortest_duration"), "")
     found["torques"] = capsys.readouterr().err
-    found["report"] = "".join(violations(read_history(robot, str(table), None, 0.0)))
+    found["report"] = "".join(violations(read_history(robot, str(table))))
     try:
         timing = mb.shortest_duration(robot, *motion, times)
         if timing.duration > times[-1]:

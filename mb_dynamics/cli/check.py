@@ -17,7 +17,7 @@ from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.idle import chief_idle_joints, effective_tree, with_tree
 from mb_dynamics.solver.idle_error import ACCEPTED_ERROR, idle_error
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
-from mb_dynamics.solver.model_warnings import open_mode
+from mb_dynamics.solver.model_warnings import ambiguities
 from mb_dynamics.solver.motors import surplus_joints
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import rank
@@ -72,7 +72,11 @@ def summary(robot: Robot) -> dict[str, Any]:
 def _holding_efforts(robot: Robot) -> dict[str, float] | None:
     """Return the gravity efforts at home, or None if they are refused or do not exist."""
     home, freedoms = robot.home_configuration, robot.freedoms
-    if robot.mechanism.likely_mistakes or robot.mechanism.presumed or open_mode(robot.assembly):
+    if (
+        robot.mechanism.likely_mistakes
+        or robot.mechanism.presumed
+        or any(ambiguities(robot.assembly))
+    ):
         return None
     held = rank(home.tangents[robot.mechanism.actuated])
     if freedoms.uncontrolled.size or freedoms.home_is_singular or not 0 < held == freedoms.driven:

@@ -23,7 +23,7 @@ def add_columns_option(parser: argparse.ArgumentParser) -> None:
 class _Joined(argparse.Action):
     """Joins the values of a repeated option, since messages suggest one more."""
 
-    def __call__(self, _: object, found: argparse.Namespace, value: object, *__: object) -> None:  # type: ignore[override]
+    def __call__(self, _: object, found: argparse.Namespace, value: object, *__: object) -> None:
         found.columns = f"{found.columns},{value}".removeprefix(",")
 
 

@@ -12,6 +12,14 @@ from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.gazebo.export import STEP, sdf_world
 from mb_dynamics.solver.robot import Robot
 
+_FORMAT_OF_OPTION = {
+    "name": "c",
+    "friction_velocity": "c",
+    "cross_singularities": "c",
+    "ros2_control": "sdf",
+    "step": "sdf",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -33,8 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
-    formats = {"name": "c", "friction_velocity": "c", "ros2_control": "sdf", "step": "sdf"}
-    for option, to in formats.items():
+    for option, to in _FORMAT_OF_OPTION.items():
         if getattr(arguments, option) and arguments.to != to:
             raise ValueError(f"--{option.replace('_', '-')} is only for --to {to}")
     _FORMATS[arguments.to](robot, arguments)
@@ -42,7 +49,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 
 def _export_c(robot: Robot, arguments: argparse.Namespace) -> None:
     name = re.sub(r"[^A-Za-z0-9]", "_", robot.name) if arguments.name is None else arguments.name
-    files = c_files(robot, name, arguments.friction_velocity, False)
+    files = c_files(robot, name, arguments.friction_velocity, arguments.cross_singularities)
     directory = Path(arguments.output or ".")
     directory.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:

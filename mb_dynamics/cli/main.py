@@ -23,14 +23,14 @@ from mb_dynamics.solver.coordinates import as_names
 _COMMANDS = {
     "demo": (),
     "check": ("output",),
-    "torques": ("friction", "output"),
+    "torques": ("friction", "crossing", "output"),
     "simulate": ("output",),
-    "report": ("friction",),
+    "report": ("friction", "crossing"),
     "compile": ("friction",),
     "excite": ("output",),
     "play": (),
     "identify": ("friction", "output"),
-    "export": ("friction",),
+    "export": ("friction", "crossing"),
 }
 
 
@@ -98,6 +98,9 @@ def _parser() -> argparse.ArgumentParser:
         if "friction" in shared:
             smoothing = "smooth dry friction from sign(v) to tanh(v / V)"
             add("--friction-velocity", type=float, default=0.0, metavar="V", help=smoothing)
+        if "crossing" in shared:
+            crossing = "let a motion pass a type II singularity, into another assembly mode"
+            add("--cross-singularities", action="store_true", help=crossing)
         if "output" in shared:
             add("-o", "--output", metavar="FILE", help="write here instead of to standard output")
         add(

@@ -60,12 +60,15 @@ def _read_motion(
     with Table(path, known_columns(robot), columns) as table:
         reader = MotionReader(robot, table, accuracy)
         rows, names = joined(reader.chunks()), reader.coordinates
+        if loads := [name for name in (*WRENCH, PAYLOAD) if np.any(rows.columns.get(name, 0))]:
+            raise ValueError(
+                f"{path}: play cannot send {listing(loads)}, so the efforts would lack that load; "
+                f"publish it on the node's topics, and give {table.omit_option(loads)}"
+            )
         if any(each.any() for name, each in rows.columns.items() if name.startswith(ERROR)):
             reader.follow(Feedforward(robot, coordinates=names), rows)
         for warning in reader.finish():
             warn(warning)
-        if loads := [name for name in (*WRENCH, PAYLOAD) if name in table.header]:
-            warn(f"{path}: play does not send {listing(loads)}; use the node's topics for loads")
     times = rows.columns.get(SAMPLED, rows.times)
     for row in np.flatnonzero(np.diff(times) < 1e-9)[:1]:
         raise ValueError(f"{path}:{rows.lines[row + 1]}: t does not increase")

@@ -29,8 +29,10 @@ _WIDEST_GAP = 5e-4  # relative to the robot's size
 def read_history(
     robot: Robot,
     path: str,
-    efforts: str | None,
-    friction_velocity: float,
+    efforts: str | None = None,
+    *,
+    friction_velocity: float = 0.0,
+    cross_singularities: bool = False,
     columns: str = "",
     accuracy: float = ACCURACY,
 ) -> JointHistory:
@@ -46,13 +48,20 @@ def read_history(
         is_driven = robot.actuators and not robot.freedoms.uncontrolled.size
         if not is_driven and set(robot.joints) <= set(table.header):
             return _playback(robot, table)
-        return _motion(robot, table, friction_velocity, accuracy)
+        return _motion(robot, table, accuracy, friction_velocity, cross_singularities)
 
 
-def _motion(robot: Robot, table: Table, friction_velocity: float, accuracy: float) -> JointHistory:
+def _motion(
+    robot: Robot, table: Table, accuracy: float, friction_velocity: float, cross_singularities: bool
+) -> JointHistory:
     reader = MotionReader(robot, table, accuracy)
     names = reader.coordinates
-    feedforward = Feedforward(robot, coordinates=names, friction_velocity=friction_velocity)
+    feedforward = Feedforward(
+        robot,
+        coordinates=names,
+        friction_velocity=friction_velocity,
+        cross_singularities=cross_singularities,
+    )
     rows = _in_time_order(table, reader.chunks())
     actuators = reader.follow(feedforward, rows)
 

@@ -43,9 +43,10 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
                 robot,
                 motion,
                 efforts,
-                arguments.friction_velocity,
-                arguments.columns,
-                arguments.accuracy,
+                friction_velocity=arguments.friction_velocity,
+                cross_singularities=arguments.cross_singularities,
+                columns=arguments.columns,
+                accuracy=arguments.accuracy,
             )
         else:
             recording = default_recording(robot, arguments.friction_velocity)

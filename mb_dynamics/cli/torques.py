@@ -35,7 +35,10 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         reader = MotionReader(robot, table, arguments.accuracy)
         names = reader.coordinates
         feedforward = Feedforward(
-            robot, coordinates=names, friction_velocity=arguments.friction_velocity
+            robot,
+            coordinates=names,
+            friction_velocity=arguments.friction_velocity,
+            cross_singularities=arguments.cross_singularities,
         )
         passive = PassiveJoints(robot, names)
         write_header(file, ["t", *(name + end for name in robot.actuators for end in _RESULTS)])

@@ -11,8 +11,8 @@ from mb_dynamics.solver.idle_error import require_small_idle_error
 from mb_dynamics.solver.model_warnings import (
     RIGID,
     SINGULAR_HOME,
+    ambiguities,
     describe_uncontrolled,
-    open_mode,
 )
 from mb_dynamics.solver.motors import describe_surplus
 from mb_dynamics.solver.robot import Robot
@@ -22,6 +22,8 @@ from mb_dynamics.solver.system import null_space, rank, singular_values
 def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Coordinates:
     """Return the given coordinates or the robot's own, or raise if they determine no efforts."""
     robot.refuse_likely_mistakes()
+    for reason in ambiguities(robot.assembly):
+        raise DescriptionError(reason)
     home = robot.home_configuration
     coordinates = Coordinates(home, robot.coordinates if given is None else as_names(given))
     freedoms, names = robot.freedoms, listing(coordinates.names)
@@ -42,8 +44,6 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
         raise SingularityError(SINGULAR_HOME)
     if robot.mechanism.presumed:
         raise DescriptionError(describe_surplus(freedoms))
-    if reason := open_mode(robot.assembly):
-        raise DescriptionError(reason)
 
     if coordinates.includes_fixed_pose:
         raise DescriptionError("the task link is fixed to the root, so its pose is no coordinate")

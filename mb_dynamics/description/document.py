@@ -20,7 +20,7 @@ _LARGEST_NUMBER = 1e12
 #: The highest `sourceline` that can be set.
 LAST_LINE = 65535
 #: The kinds of likely mistake in a description, and so what its user can trust.
-SUBJECTS = ("inertia", "lengths", "angles", "gravity", "ignored", "roots", "home")
+SUBJECTS = ("inertia", "lengths", "angles", "gravity", "ignored", "roots", "geometry", "home")
 
 
 def tag_of(element: Element) -> str:

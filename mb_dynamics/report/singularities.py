@@ -1,5 +1,7 @@
 """The Singularities section: the motion's singularity margin, and which singularity is near."""
 
+from xml.etree.ElementTree import Element
+
 import numpy as np
 
 from mb_dynamics.core.arrays import Integers
@@ -8,7 +10,7 @@ from mb_dynamics.kinematics.kinematics import Kinematics
 from mb_dynamics.kinematics.singularities import Singularities
 from mb_dynamics.model.limits import MIN_MARGIN
 from mb_dynamics.report.charts import LIMIT_COLOR, Limit, Series, chart, color, side_by_side
-from mb_dynamics.report.markup import Element, Section, not_shown, note, tile
+from mb_dynamics.report.markup import Section, not_shown, note, tile
 from mb_dynamics.report.recording import CommandedMotion, JointHistory
 from mb_dynamics.report.units import quantity
 

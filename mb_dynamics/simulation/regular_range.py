@@ -49,7 +49,8 @@ def _first_singularity(
         configuration, rates = system.at(state[0]), state[1] / system.joint_scale
         if is_singular(configuration, rank):
             return state[0], rates
-        ahead = [step for step in steps_to_singularities(configuration, rank) if step @ rates > 0]
+        steps = steps_to_singularities(configuration, rank)
+        ahead = [step for step in steps if np.isfinite(step).all() and step @ rates > 0]
         distance = float(np.linalg.norm(ahead[0])) if ahead else np.inf
         if distance < _CLEARANCE:
             return state[0], ahead[0]

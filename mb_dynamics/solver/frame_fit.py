@@ -171,10 +171,10 @@ class _Fit:
         """Solve the rows [A, r] by least squares, damped so as to be no longer than the changes."""
         matrix, residual = rows[:, :-1], rows[:, -1]
         used, error = matrix.any(axis=0), float(np.linalg.norm(residual))
-        step = np.zeros(len(used))
+        step = np.zeros(matrix.shape[1])
         if error and used.any():
             size = np.linalg.norm(self._relative) + 30 * error / np.linalg.norm(matrix)
             damping = error / size * np.eye(used.sum(), used.sum() + 1)
-            upper = np.linalg.qr(np.vstack([rows[:, np.r_[used, True]], damping]), mode="r")
+            upper = np.asarray(np.linalg.qr(np.vstack([rows[:, np.r_[used, True]], damping]), "r"))
             step[used] = -np.linalg.solve(upper[: len(damping), :-1], upper[: len(damping), -1])
         return step

@@ -28,25 +28,25 @@ def assembly_warnings(assembly: Assembly) -> Iterator[str]:
             f"at home and bind as they move. Frames were moved by up to {repair.shift:.1g} m and "
             f"{repair.turn:.1g} rad, which gives a mobility of {repair.mobility}"
         )
-    if declined := assembly.declined:
+    yield from ambiguities(assembly)
+
+
+def ambiguities(assembly: Assembly) -> Iterator[str]:
+    """Yield each reason why another mechanism, with other efforts, may be meant."""
+    trusted = assembly.mechanism.trusted
+    if (declined := assembly.declined) and "geometry" not in trusted:
         yield (
             f"the loops bind: moving frames by up to {declined.shift:.1g} m and "
-            f"{declined.turn:.1g} rad would give a mobility of {declined.mobility}. That is more "
-            "than rounding, so the geometry is taken as written; correct it if it is not meant"
+            f"{declined.turn:.1g} rad would give a mobility of {declined.mobility}, but that is "
+            "more than rounding. Correct the origins and axes, or write more digits; "
+            '--trust geometry or trust=["geometry"] takes them as written'
         )
-    if reason := open_mode(assembly):
-        yield reason
-
-
-def open_mode(assembly: Assembly) -> str:
-    """Say that the assembly mode, on which the efforts depend, is not known; or return ""."""
-    if not assembly.other_modes or "home" in assembly.mechanism.trusted:
-        return ""
-    return (
-        f"the home guess leaves the assembly mode open: at least {len(assembly.other_modes) + 1} "
-        "fit the description. `mb-dynamics check` prints the <home> lines that select each; "
-        '--trust home or trust=["home"] takes the first'
-    )
+    if assembly.other_modes and "home" not in trusted:
+        yield (
+            "the home guess leaves the assembly mode open: at least "
+            f"{len(assembly.other_modes) + 1} fit the description. `mb-dynamics check` prints the "
+            '<home> lines that select each; --trust home or trust=["home"] takes the first'
+        )
 
 
 def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:

@@ -35,7 +35,7 @@ class Statement(NamedTuple):
 class Preamble(NamedTuple):
     headings: list[Heading]
     #: For a column without a unit, one that it may be in.
-    doubts: dict[str, Statement]
+    unsettled: dict[str, Statement]
     #: The number of lines before the rows.
     length: int
     #: Whether each channel has a time column of its own on its left, as in an oscilloscope's file.
@@ -76,7 +76,7 @@ def read_preamble(
             for name, unit, is_certain in _remarks(uncommented(line), columns, parser):
                 statements[name].append(Statement(number, unit, is_certain))
 
-    doubts = {}
+    unsettled = {}
     for index, si_unit in known.items():
         name = headings[index].name
         certain = [each for each in statements[name] if each.is_certain]
@@ -85,8 +85,8 @@ def read_preamble(
         if len({units.factor(each.unit, si_unit) for each in certain}) == 1:
             headings[index] = headings[index]._replace(unit=certain[0].unit)
         elif others := [s for s in statements[name] if units.factor(s.unit, si_unit) != 1]:
-            doubts[name] = others[0]
-    return Preamble(headings, doubts, length, is_paired)
+            unsettled[name] = others[0]
+    return Preamble(headings, unsettled, length, is_paired)
 
 
 def _row_of_units(

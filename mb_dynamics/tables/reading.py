@@ -158,7 +158,7 @@ class Table(AbstractContextManager["Table"]):
             raise ValueError(f"{self.path} has a header but no rows")
 
     def _require(self, names: Sequence[str]) -> None:
-        """Refuse columns that are missing, or whose unit is in doubt."""
+        """Refuse columns that are missing, or whose unit is ambiguous."""
         if missing := [name for name in names if name not in self.header]:
             example = ",".join(f"NAME={name}" for name in missing[:3])
             raise ValueError(
@@ -173,10 +173,10 @@ class Table(AbstractContextManager["Table"]):
                     f"{self.path}: {base} is in '{self._units[self.header.index(base)]}', but "
                     f"{name} has no unit; give it one with {self.unit_option(name)}"
                 )
-            if doubt := self._doubts.get(name):
+            if stated := self._unsettled.get(name):
                 raise ValueError(
-                    f"{self.path}:{doubt.line} names the unit '{doubt.unit}', but not whether "
-                    f"{name} is in it; say so with {self.unit_option(name, doubt.unit)}, or with "
+                    f"{self.path}:{stated.line} names the unit '{stated.unit}', but not whether "
+                    f"{name} is in it; say so with {self.unit_option(name, stated.unit)}, or with "
                     f"[{self._known[name]}], and likewise for the other columns"
                 )
 
@@ -189,7 +189,7 @@ class Table(AbstractContextManager["Table"]):
         self.header = [heading.name for heading in preamble.headings]
         self._units = [heading.unit for heading in preamble.headings]
         self._written = [heading.written for heading in preamble.headings]
-        self._doubts, self._is_paired = preamble.doubts, preamble.is_paired
+        self._unsettled, self._is_paired = preamble.unsettled, preamble.is_paired
         self._separator = layout.separator
         counts = Counter(name for name in self.header if name in self._known)
         if repeated := [name for name, count in counts.items() if count > 1]:

@@ -12,7 +12,7 @@ _SHORTEST_STEP = 0.04
 _SHORTEST_STEP_WITH_RATES = 0.5
 #: The largest speed and mean acceleration, in SI, that are still plausible in milliseconds.
 _SLOW = {"m": (0.03, 1e-3), "rad": (0.7, 2e-2)}
-#: A file of efforts is suspect with this many rows, if it outlasts the simulation by this factor.
+#: A file of efforts is refused with this many rows, if it outlasts the simulation by this factor.
 _MANY_ROWS, _OUTLASTS = 5, 100
 
 
@@ -20,22 +20,22 @@ def checked_motion_time(
     table: Table, chunks: Iterator[Chunk], names: Sequence[str]
 ) -> Iterator[Chunk]:
     """Refuse, after its last chunk, a motion that has long steps and is slow throughout."""
-    is_suspect, moves, step = not table.states_unit("t"), False, 0.0
+    looks_slow, moves, step = not table.states_unit("t"), False, 0.0
     has_rates = any(f"{name}_vel" in table.header for name in names)
     for chunk in chunks:
-        if is_suspect and np.ptp(chunk.times):
+        if looks_slow and np.ptp(chunk.times):
             step = float(np.median(np.diff(chunk.times)))
             for name in names:
                 speeds = chunk.columns[f"{name}_vel"]
                 mean_acceleration = np.abs(np.diff(speeds)).sum() / np.ptp(chunk.times)
                 speed, acceleration = _SLOW[table.unit_of(name)]
-                is_suspect &= bool(
+                looks_slow &= bool(
                     np.abs(speeds).max() < speed and mean_acceleration < acceleration
                 )
                 moves |= bool(np.ptp(chunk.columns[name]) and speeds.any())
-            is_suspect &= step >= (_SHORTEST_STEP_WITH_RATES if has_rates else _SHORTEST_STEP)
+            looks_slow &= step >= (_SHORTEST_STEP_WITH_RATES if has_rates else _SHORTEST_STEP)
         yield chunk
-    if is_suspect and moves:
+    if looks_slow and moves:
         raise _refusal(table, step, "the motion is so slow that only gravity and friction act")
 
 

@@ -10,14 +10,15 @@ from support import robot_named
 HEADER = "t,x,y,z,x_vel,y_vel,z_vel,x_acc,y_acc,z_acc,payload_mass"
 
 
-def test_times_start_at_zero_and_loads_are_not_sent(tmp_path, capsys):
+def test_times_start_at_zero_and_a_load_is_not_dropped_unasked(tmp_path):
     (path := tmp_path / "motion.csv").write_text(
         f"{HEADER}\n5,1,2,3,4,5,6,7,8,9,2\n6,1,2,3,4,5,6,7,8,9,2"
     )
-    names, times, points = _read_motion(str(path), robot_named("delta"))
+    with pytest.raises(ValueError, match=r'cannot send payload_mass.*--columns "payload_mass="'):
+        _read_motion(str(path), robot_named("delta"))
+    names, times, points = _read_motion(str(path), robot_named("delta"), "payload_mass=")
     assert (names, times.tolist()) == (list("xyz"), [0, 1])
     np.testing.assert_array_equal(points, [np.arange(1, 10).reshape(3, 3)] * 2)
-    assert "play does not send payload_mass;" in capsys.readouterr().err
 
 
 def test_a_repeated_time_is_refused(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 import mb_dynamics as mb
 from support import DATA, assert_same_efforts, columns, robot_named, table
+from support.five_bar import FIVE_BAR
 
 ROBOT, MOTION = DATA / "delta" / "robot.urdf", DATA / "delta" / "motion.csv"
 MOTORS = ["motor1", "motor2", "motor3"]
@@ -223,3 +224,20 @@ def test_a_last_row_that_is_cut_off_is_left_out_and_named(command, motion):
     status, out, err = command("torques", ROBOT, motion(MOTION.read_text()[:-40]))
     assert (status, "motion.csv:502: the last row is cut off" in err) == (0, True)
     assert_same_efforts(efforts(out), exact_efforts()[:-1])
+
+
+def test_a_type_2_singularity_between_two_rows_is_crossed_only_on_purpose(command, motion):
+    heights = np.linspace(0.3, 0.18, 8)
+    path = motion("t (s),x,z", *(f"{row / 10},0,{z}" for row, z in enumerate(heights)))
+    (robot := path.with_name("robot.urdf")).write_text(FIVE_BAR.robot.urdf)
+    for name in ("torques", "report"):
+        status, out, err = command(name, robot, path)
+        assert (status, out) == (1, "")
+        assert re.search(r"csv:7 .*type II singularity.*--cross-singularities", err)
+    status, out, _ = command("report", robot, path, "--cross-singularities")
+    assert status == 0
+    assert "crosses a singularity at" in out
+    _, out, _ = command("torques", robot, path, "--cross-singularities")
+    found = columns(table(out.splitlines()), ["left", "right"], "")
+    actuated = FIVE_BAR.robot.mechanism.actuated
+    np.testing.assert_allclose(found, FIVE_BAR.positions(1j * heights)[:, actuated], atol=1e-9)

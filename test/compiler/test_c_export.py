@@ -98,6 +98,12 @@ def test_c_refuses_to_pass_a_type_2_singularity(tmp_path):
     assert exported([0, 0.2], still, still) == Status.NOT_HELD
 
 
+def test_c_crosses_on_purpose(tmp_path):
+    exported = Exported(FIVE_BAR.robot, tmp_path, "--cross-singularities")
+    motion = np.array([[[0, 0.25], [0, 0.2]], np.ones((2, 2)), np.ones((2, 2))])
+    exported.assert_follows(mb.Feedforward(FIVE_BAR.robot, cross_singularities=True), motion)
+
+
 def test_a_failure_is_a_code_and_changes_nothing(tmp_path):
     exported, still = Exported(robot_named("delta"), tmp_path), np.zeros(3)
     home, x = exported.state.copy(), [0.3, 0, -0.7]

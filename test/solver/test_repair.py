@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import mb_dynamics as mb
+from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.solver.inverse import actuator_efforts, closing_accelerations, tree_efforts
 from mb_dynamics.solver.manifold import random_neighbour
 from support import DATA, assert_same_efforts, columns, robot_named, sway, table
@@ -196,12 +197,14 @@ def test_a_tilted_axis_is_not_taken_for_rounding():
     assert mb.load(design.urdf()).mobility == 0
 
 
-def test_a_freedom_that_a_larger_change_would_give_is_pointed_out():
+def test_a_freedom_that_a_larger_change_would_give_refuses_efforts_until_trusted():
     design = five_bar()
     design.pairs[0].axis = unit(Y + 0.008 * Z)
     robot = mb.load(design.urdf())
     assert (robot.mobility, robot.assembly.repair) == (1, None)
-    assert "0.007 rad would give a mobility of 2" in robot.warnings[0]
+    with pytest.raises(mb.DescriptionError, match=r"0\.007 rad would give a mobility of 2.*trust"):
+        mb.Feedforward(robot)
+    assert drivable_coordinates(mb.load(design.urdf(), trust=["geometry"]), ["motor1"])
 
 
 @pytest.mark.parametrize("offset", [1e-3, 5e-3])

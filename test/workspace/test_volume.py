@@ -116,7 +116,7 @@ def test_the_report_has_the_volume_and_the_extent_of_a_thin_shell(tmp_path):
     (motion := tmp_path / "motion.csv").write_text(
         "t,x,y,z\n" + "".join(f"{t},1.02,0,0\n" for t in np.arange(20) / 10)
     )
-    section = workspace(read_history(mb.load(robot), str(motion), None, 0.0))
+    section = workspace(read_history(mb.load(robot), str(motion)))
     extent = " ".join(section.contents[1].itertext()).replace("−", "-")
     volume = float(re.search(r"volume about (\S+)", extent)[1])
     assert volume == pytest.approx(shell_volume(0.09), rel=0.05)
