@@ -53,7 +53,7 @@ def fit_frames(motions: list[Samples], random: np.random.Generator) -> Repair | 
 
     The first are those of the mechanism itself. Any others are of the same with more loops.
     """
-    fit, mobility, worst, gaps = _Fit(motions), motions[0].mobility, np.inf, 0.0
+    fit, mobility, worst, gaps = _FrameFit(motions), motions[0].mobility, np.inf, 0.0
     # How many samples determine the frames is not known beforehand, so their number doubles.
     for count in range(_ROUNDS):
         for _ in range(_FIRST_WALKS * 2 ** max(count - 1, 0)):
@@ -88,7 +88,7 @@ def _bounds(system: System) -> Floats:
     return np.column_stack([shifts, np.full_like(shifts, MAX_TURN)]).repeat(3, axis=1)
 
 
-class _Fit:
+class _FrameFit:
     """Levenberg-Marquardt on the frames, for the residuals that no joint motion can remove."""
 
     def __init__(self, motions: list[Samples]) -> None:

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no ../shar
     ],
 )
 def test_a_real_file_loads_exports_and_keeps_its_energy(file, loops, mobility):
-    robot = mb.load(CORPUS / file)
+    robot = mb.load(CORPUS / file, trust=["home"])
     assert (len(robot.mechanism.loops), robot.mobility) == (loops, mobility)
     exported = mb.load(standalone_urdf(robot.urdf, robot.mechanism))
     assert (exported.mobility, exported.actuators) == (mobility, robot.actuators)

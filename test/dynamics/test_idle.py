@@ -45,6 +45,7 @@ def refusal(robot):
 
 def regardless(monkeypatch):
     monkeypatch.setattr("mb_dynamics.solver.idle_error.ACCEPTED_ERROR", np.inf)
+    monkeypatch.setattr("mb_dynamics.solver.idle_error.GREATEST_ERROR", np.inf)
 
 
 def with_losses(design, losses, askew=0.0):

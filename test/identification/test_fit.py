@@ -184,6 +184,6 @@ def test_robots_that_cannot_be_fitted_are_refused():
         mb.identify(mb.load(pendulum()), "log.csv", payload_only=True)
     massless = pendulum().replace('value="2"', 'value="0"')
     with pytest.raises(mb.DescriptionError, match="rough masses"):
-        mb.identify(mb.load(massless), "log.csv")
+        mb.identify(mb.load(massless, trust=["inertia"]), "log.csv")
     with pytest.raises(mb.DescriptionError, match="no actuators"):
         mb.identify(mb.load(pendulum(settings="")), "log.csv")

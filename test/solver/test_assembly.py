@@ -112,8 +112,10 @@ def test_limits_of_another_assembly_mode_reveal_it_and_do_not_jam_this_one():
     robot = mb.load(text)
     (other,) = robot.assembly.other_modes
     assert 1.5 < other[robot.joints.index("rocker_pin")] < 3
+    with pytest.raises(mb.DescriptionError, match=r"far beyond its stops.*--trust home"):
+        mb.Simulator(robot)
     for effort in (-5, 5):
-        simulator = mb.Simulator(robot)
+        simulator = mb.Simulator(mb.load(text, trust=["home"]))
         simulator.step([effort], 0.02)
         assert simulator.velocities[0] * effort > 1
 

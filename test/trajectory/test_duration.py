@@ -176,7 +176,7 @@ def test_a_swing_needs_its_own_pace_and_a_creep_is_refused():
     with pytest.raises(mb.UnreachableError, match=r"'hinge' needs an effort of -4\.703") as caught:
         mb.shortest_duration(robot, x)
     assert caught.value.row in (0, 50, 100)
-    with pytest.raises(mb.UnreachableError, match="its limit is 3"):
+    with pytest.raises(mb.UnreachableError, match="its limit is -3"):
         mb.shortest_duration(robot, x - np.pi / 2, v, a, times)
 
 

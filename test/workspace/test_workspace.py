@@ -72,7 +72,8 @@ def test_a_wrists_conditioning_is_of_its_angular_velocity_even_in_gimbal_lock():
 
 
 def test_the_map_is_the_same_at_any_size():
-    small, large = (mb.Workspace(bar.robot, points=15) for bar in (FIVE_BAR, FiveBar(size=1000.0)))
+    giant = mb.load(FiveBar(size=1000.0).robot.urdf, trust=["lengths"])
+    small, large = (mb.Workspace(robot, points=15) for robot in (FIVE_BAR.robot, giant))
     assert_allclose(large.x, 1000 * small.x, atol=1e-6)
     assert_allclose(large.conditioning, small.conditioning, atol=1e-6)
     assert large.volume == pytest.approx(1e6 * small.volume)
