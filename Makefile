@@ -15,7 +15,7 @@ else
 ROS_EXTRA := [ros]
 endif
 
-.PHONY: demo test gazebo test-gazebo lint bench
+.PHONY: demo test sweep gazebo test-gazebo lint bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/mb-dynamics demo
@@ -24,10 +24,16 @@ demo: $(VENV)/.has-base
 # the small matrices down. The tests of a file share their robots and nodes, and the many processes
 # that they start share bytecode.
 PYTEST_ENV := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE=
-PYTEST := -m pytest -p xdist.plugin -n 2 --dist loadfile
+PYTEST := -m pytest -p xdist.plugin -n 2 --dist loadfile --no-loadscope-reorder
 
 test: $(VENV)/.has-test
 	$(PYTEST_ENV) $(BIN)/python $(PYTEST) $(TEST_FLAGS)
+
+SEEDS ?= 4
+
+sweep: $(VENV)/.has-test
+	MB_DYNAMICS_SEEDS=$(SEEDS) $(PYTEST_ENV) $(BIN)/python $(PYTEST) --dist load $(TEST_FLAGS) \
+		$$(grep -rl --include='test_*.py' 'support.sweeps' test)
 
 # With its own Python and its own ROS, whichever is sourced.
 GAZEBO_PYTHON := env -u LD_LIBRARY_PATH -u AMENT_PREFIX_PATH -u ROS_DISTRO \

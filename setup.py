@@ -57,7 +57,7 @@ setup(
     ],
     extras_require={
         "ros": ["ros-rclpy[fastrtps]", "ros-common-interfaces"],
-        "test": ["hypothesis", "pin", "playwright", "pytest", "pytest-xdist"],
+        "test": ["hypothesis", "pin", "playwright", "pytest", "pytest-xdist>=3.8"],
         "lint": ["lxml-stubs", "mypy", "ruff", "types-PyYAML"],
         "bench": ["cmeel-eigen", "mujoco", "pin"],
     },

@@ -1,6 +1,5 @@
-"""Laws of physics, on seeded random mechanisms. MB_DYNAMICS_SEEDS asks for more of them."""
+"""Laws of physics, on seeded random mechanisms."""
 
-import os
 from functools import cache
 
 import numpy as np
@@ -10,8 +9,9 @@ import mb_dynamics as mb
 from support import assert_same_efforts, sway
 from support.families import FAMILIES, random_design
 from support.oracle import Oracle
+from support.sweeps import seeds
 
-SEEDS = range(int(os.environ.get("MB_DYNAMICS_SEEDS", 4)))
+SEEDS = seeds(1)
 TIMES = np.linspace(0.01, 0.5, 12)
 PAYLOAD = mb.Payload(
     0.7, (0.1, -0.05, 0.02), [[0.02, 3e-3, 0], [3e-3, 0.03, -1e-3], [0, -1e-3, 0.04]]

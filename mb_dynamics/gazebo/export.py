@@ -17,7 +17,7 @@ from mb_dynamics.gazebo.model import SdfModel
 from mb_dynamics.gazebo.sdf import Sdf, add, add_system, checked_step
 from mb_dynamics.gazebo.tags import check_gazebo_tags, check_ros2_control
 from mb_dynamics.model.mechanism import Limits
-from mb_dynamics.simulation.stops import stops_of
+from mb_dynamics.simulation.stops import refuse_stops_of_another_mode, stops_of
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, rank, singular_values
@@ -34,6 +34,7 @@ def sdf_world(
     robot: Robot, controllers: Path | None = None, step: float = STEP
 ) -> tuple[str, list[str]]:
     """Return the world's text and the warnings. With `controllers`, ros2_control drives it."""
+    refuse_stops_of_another_mode(robot)
     configuration = _starting_configuration(robot)
     linkage = build_model(configuration)
     refuse_lost_forces(linkage, checked_step("--step", step), "--step")

@@ -15,7 +15,7 @@ from mb_dynamics.gazebo.server import Server, States
 from mb_dynamics.model.mechanism import Limits, LinkFrame
 from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.model.spatial import skew
-from mb_dynamics.simulation.stops import stops_of
+from mb_dynamics.simulation.stops import refuse_stops_of_another_mode, stops_of
 from mb_dynamics.solver.constraints import constraint_names
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration
@@ -36,6 +36,7 @@ class GazeboPhysics:
     """
 
     def __init__(self, robot: Robot, physics_step: float) -> None:
+        refuse_stops_of_another_mode(robot)
         self.robot, self._physics_step = robot, checked_step("physics_step", physics_step)
         self._payload, self._braked = Payload(0.0), False
         #: The external wrench on each link, and whether it turns with the link.

@@ -12,6 +12,7 @@ from mb_dynamics.controller.modes import Event
 from mb_dynamics.controller.state import BAD_STATE
 from mb_dynamics.trajectory.pick_place import pick_and_place
 from support import robot_named
+from support.sweeps import combinations
 
 TRAVEL = np.array([0.6, -0.3, 0.2, 1.0])
 
@@ -98,14 +99,12 @@ def assert_stopped_safely(cell, name, speed=1.6):
     assert cell.outcome(goal).startswith("aborted")
 
 
-@pytest.mark.parametrize("name", FAULTS)
-@pytest.mark.parametrize("robot", DRIVEN)
+@pytest.mark.parametrize(("robot", "name"), combinations(DRIVEN, FAULTS))
 def test_an_imperfect_robot_ends_at_rest_near_its_path(robot, name):
     assert_stopped_safely(imperfect(robot), name)
 
 
-@pytest.mark.parametrize("name", FAULTS)
-@pytest.mark.parametrize("speed", [0.3, 1.6, 6.0])
+@pytest.mark.parametrize(("name", "speed"), combinations(FAULTS, [0.3, 1.6, 6.0]))
 def test_the_delta_with_its_shipped_gains_stops_safely(name, speed):
     cell = Cell("delta", kp=(1300.0,), kd=(28.0,))
     if (speed == 6.0 and "fresh stamps" in name) or (speed == 0.3 and "10 ms" in name):
@@ -319,9 +318,8 @@ SENSORS = [
 ]
 
 
-@pytest.mark.parametrize("sensors", SENSORS, ids=str)
+@pytest.mark.parametrize(("name", "sensors"), combinations(DRIVEN, SENSORS), ids=str)
 @pytest.mark.parametrize(("factor", "trigger"), [(0.8, "timer"), (1.25, "joint_states")])
-@pytest.mark.parametrize("name", DRIVEN)
 def test_no_monitor_trips_on_a_healthy_robot(name, factor, trigger, sensors):
     link = coarse(position_noise=2e-4, **sensors)
     cell = Cell(name, body=scaled(name, factor), link=link, delay=2, trigger=trigger)

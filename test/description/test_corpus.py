@@ -8,6 +8,7 @@ import pytest
 import mb_dynamics as mb
 from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.simulation.stops import stops_of
+from support.sweeps import SWEEP
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no ../shared/corpus")
@@ -21,7 +22,7 @@ pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no ../shar
         ("urdfplus-mit-humanoid-leg/mit_humanoid_leg.urdf", 0, 5),
         ("urdfplus-tello-legs/tello_legs.urdf", 0, 20),
         ("drake-old-fourbar/FourBar.urdf", 1, 1),
-        ("drake-strandbeest/StrandbeestConstraints.urdf.xacro", 36, 1),
+        *[("drake-strandbeest/StrandbeestConstraints.urdf.xacro", 36, 1)] * bool(SWEEP),
         ("gazebo-fourbar/closed_loop.urdf.xacro", 1, 1),
         ("gepetto-5bar/robot.urdf", 1, 2),
         ("gepetto-cassie-like/robot.urdf", 2, 7),

@@ -1,7 +1,6 @@
-"""Descriptions that are damaged at random. MB_DYNAMICS_SEEDS asks for more of them."""
+"""Descriptions that are damaged at random."""
 
 import json
-import os
 import random
 import re
 from contextlib import suppress
@@ -13,8 +12,9 @@ from mb_dynamics.cli.check import summary
 from mb_dynamics.description.writing import standalone_urdf
 from support.families import four_bar
 from support.snippets import arm, pendulum, pinned_arm, urdf
+from support.sweeps import seeds
 
-TRIES = 30 * int(os.environ.get("MB_DYNAMICS_SEEDS", 4))
+TRIES = 30 * len(seeds(2))
 OTHER_FORMS = (
     '<gazebo><joint name="g" type="revolute"><parent>a_link</parent><child>b_link</child>'
     "<pose>0 0 0 0 0 0</pose><axis><xyz>0 1 0</xyz><limit><lower>-1</lower></limit>"

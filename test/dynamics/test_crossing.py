@@ -11,6 +11,7 @@ from support import assert_same_efforts
 from support.designs import Design, X, Y, Z
 from support.families import four_bar
 from support.five_bar import FIVE_BAR
+from support.sweeps import seeds
 
 REFUSED = pytest.raises(mb.SingularityError, match=r"type II singularity.*cross_singularities=True")
 #: On the axis of symmetry, the forearms line up at this height.
@@ -24,7 +25,10 @@ def at_rest(x):
 def test_exactly_the_lines_that_meet_the_singularity_are_refused():
     random, feedforward, outcomes = np.random.default_rng(0), mb.Feedforward(FIVE_BAR.robot), []
     home, fractions = 1j * FIVE_BAR.height, np.linspace(0, 1, 2001)
-    for start, end in random.uniform([-0.3, 0.12], [0.3, 0.36], (3000, 2, 2)) @ [1, 1j]:
+    for start, end in random.uniform([-0.3, 0.12], [0.3, 0.36], (750 * len(seeds(1)), 2, 2)) @ [
+        1,
+        1j,
+    ]:
         lines = ((a + fractions * (b - a)) for a, b in ((home, start), (start, end)))
         approach, spread = map(FIVE_BAR.spread, lines)
         if not (approach.min() > 0.002 and abs(spread.min()) > 0.002):

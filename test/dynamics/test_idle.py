@@ -1,9 +1,5 @@
-"""Idle spins get efforts within 1 % of the simulator's, or a refusal with the size of the error.
+"""Idle spins get efforts within 1 % of the simulator's, or a refusal that states the error."""
 
-MB_DYNAMICS_SEEDS asks for a sweep over more mechanisms and motions.
-"""
-
-import os
 import re
 from dataclasses import replace
 from functools import cache
@@ -24,10 +20,11 @@ from support.families import delta, four_bar
 from support.rods import bent, rssr, simulated_error, stewart
 from support.rounding import rounded
 from support.snippets import BOB, arm, urdf
+from support.sweeps import seeds
 
 ANKLE = (DATA / "cases" / "bent_rod.urdf").read_text()
 WHEEL = BOB.replace("0.5 0 0", "0 0 0").replace('ixx="0.01"', 'ixx="0.1"')
-SEEDS = range(int(os.environ.get("MB_DYNAMICS_SEEDS", 0)))
+SEEDS = seeds(0)
 
 
 @cache

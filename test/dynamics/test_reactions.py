@@ -1,6 +1,5 @@
 """Reactions, against statics by hand and against maximal coordinates."""
 
-import os
 from copy import deepcopy
 from functools import cache
 
@@ -14,9 +13,10 @@ from support.designs import Body, Design, X, Y, Z
 from support.families import FAMILIES, delta, four_bar, random_design
 from support.free_bodies import FreeBodies
 from support.snippets import BOB_INERTIA, BOB_WEIGHT, arm, pendulum, two_link_arm, urdf
+from support.sweeps import seeds
 
 G = 9.81
-SEEDS = range(int(os.environ.get("MB_DYNAMICS_SEEDS", 2)))
+SEEDS = seeds(2)
 PAYLOAD = mb.Payload(0.7, (0.1, -0.05, 0.02), [[0.02, 3e-3, 0], [3e-3, 0.03, 0], [0, 0, 0.04]])
 LOADS = {"wrench": np.array([3.0, -8.0, 5.0, 0.4, 1.1, -0.7]), "payload": PAYLOAD}
 

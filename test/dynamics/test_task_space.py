@@ -1,6 +1,5 @@
 """The task-space terms: that they add up, that each is what its name says, and their errors."""
 
-import os
 from copy import copy
 from functools import cache
 
@@ -11,8 +10,9 @@ import mb_dynamics as mb
 from support import assert_same_efforts, robot_named, sway
 from support.families import FAMILIES, delta, four_bar, random_design
 from support.snippets import BOB_INERTIA, BOB_WEIGHT, pendulum, two_link_arm
+from support.sweeps import seeds
 
-SEEDS = range(int(os.environ.get("MB_DYNAMICS_SEEDS", 1)))
+SEEDS = seeds(1)
 PAYLOAD = mb.Payload(0.7, (0.1, -0.05, 0.02), [[0.02, 3e-3, 0], [3e-3, 0.03, 0], [0, 0, 0.04]])
 LOADS = {"wrench": np.array([3.0, -8.0, 5.0, 0.4, 1.1, -0.7]), "payload": PAYLOAD}
 BUNDLED = ["delta", "delta4", "irsbot2", "delta_ball_joints/"]

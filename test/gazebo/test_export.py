@@ -113,7 +113,7 @@ def test_a_start_beyond_a_stop_is_refused():
     design = four_bar()
     design.pairs[1].extras = limit
     in_loop = design.urdf().replace('pin" type="continuous"', 'pin" type="revolute"')
-    assert_both_refuse(mb.load(in_loop), f"beyond a limit of {design.pairs[1].name}")
+    assert_both_refuse(mb.load(in_loop), f"{design.pairs[1].name}.*far beyond its stops")
 
 
 def test_an_impossible_inertia_is_refused_unless_rounding_explains_it():

@@ -1,7 +1,6 @@
 """`Kinematics`, against closed forms, Pinocchio and finite differences."""
 
 import copy
-import os
 import pickle
 from functools import cache
 from itertools import pairwise
@@ -17,8 +16,9 @@ from support.families import FAMILIES, delta, four_bar, random_design
 from support.five_bar import FIVE_BAR
 from support.oracle import Oracle
 from support.snippets import arm, pendulum, pinned_arm, two_link_arm, urdf
+from support.sweeps import seeds
 
-SEEDS = range(int(os.environ.get("MB_DYNAMICS_SEEDS", 2)))
+SEEDS = seeds(1)
 STEP = 1e-5
 #: Four instants, each with its two neighbours for central differences.
 TIMES = (np.array([0.03, 0.11, 0.2, 0.31])[:, None] + [-STEP, 0.0, STEP]).ravel()

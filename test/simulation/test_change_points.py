@@ -9,6 +9,7 @@ import mb_dynamics as mb
 from mb_dynamics.simulation.branch import branch_near
 from support.designs import Design, X, Y, Z
 from support.simulating import run
+from support.sweeps import combinations
 
 # The crank is 0.4 long and the ground 1.
 PARALLELOGRAM = {"coupler": 1.0, "rocker": 0.4}
@@ -131,19 +132,20 @@ def two_parallelograms():
     return mb.load(parallelogram(parallelogram(Design(), "a", 0 * Y, 0.8), "b", Y, 0.8).urdf())
 
 
-@pytest.mark.parametrize(
-    ("tolerance", "loss"), [(None, 1e-8), (1e-8, 1e-8), (1e-11, 1e-9), (1e-13, 1e-11)]
-)
-def test_two_loops_may_pass_one_after_the_other(tolerance, loss):
+LOSSES = {None: 1e-8, 1e-8: 1e-8, 1e-11: 1e-9, 1e-13: 1e-11}
+LAGS = (0.003, 0.0057, 0.0093, 0.0156, 0.025, 0.03, 0.034, 0.1, 0.16)
+
+
+@pytest.mark.parametrize(("tolerance", "lag"), combinations(LOSSES, LAGS))
+def test_two_loops_may_pass_one_after_the_other(tolerance, lag):
     simulator = mb.Simulator(two_parallelograms(), tolerance=tolerance)
-    for lag in (0.003, 0.0057, 0.0093, 0.0156, 0.025, 0.03, 0.034, 0.1, 0.16):
-        simulator.reset({"a_pin0": 0.5, "b_pin0": 0.5 - lag}, {"a_pin0": 9.0, "b_pin0": 9.0})
-        start = simulator.energy
-        run(simulator, 0.06, None if tolerance else 1e-3)
-        assert simulator.energy == pytest.approx(start, abs=loss)
-        first, second = simulator.change_points
-        assert first.loops != second.loops
-        assert second.time - first.time == pytest.approx(lag / 9.6, rel=0.1)
+    simulator.reset({"a_pin0": 0.5, "b_pin0": 0.5 - lag}, {"a_pin0": 9.0, "b_pin0": 9.0})
+    start = simulator.energy
+    run(simulator, 0.06, None if tolerance else 1e-3)
+    assert simulator.energy == pytest.approx(start, abs=LOSSES[tolerance])
+    first, second = simulator.change_points
+    assert first.loops != second.loops
+    assert second.time - first.time == pytest.approx(lag / 9.6, rel=0.1)
 
 
 def test_a_jump_to_the_other_branch_is_an_error(monkeypatch):

@@ -1,8 +1,6 @@
 """Where a tiny change of the frames gives more freedoms, that is the mechanism meant."""
 
-import os
 from functools import cache
-from itertools import product
 
 import numpy as np
 import pytest
@@ -15,6 +13,7 @@ from support import DATA, assert_same_efforts, columns, robot_named, sway, table
 from support.designs import Design, X, Y, Z, normal_to, unit
 from support.families import FAMILIES, delta, five_bar, four_bar, par4, random_design
 from support.rounding import right_angled, rounded, with_pi
+from support.sweeps import SWEEP, seeds
 
 
 def with_twist_joints(design):
@@ -54,10 +53,13 @@ PI_AND_HALF = [
 
 
 def cases(ways):
-    """Each design in one of the ways. MB_DYNAMICS_SEEDS asks for all, with more random frames."""
-    if seeds := int(os.environ.get("MB_DYNAMICS_SEEDS", 0)):
-        return list(product(DESIGNS, range(seeds), ways))
-    return [(name, seed, ways[seed % len(ways)]) for seed, name in enumerate(DESIGNS)]
+    """Each design in one of the ways for each seed. A Par4 with free rods takes long to repair."""
+    return [
+        (name, index + seed, ways[(index + seed) % len(ways)])
+        for seed in seeds(1)
+        for index, name in enumerate(DESIGNS)
+        if SWEEP or not name.startswith("par4 with")
+    ]
 
 
 load = cache(mb.load)

@@ -1,6 +1,5 @@
 """Computed rates against closed forms, and given rates against their positions."""
 
-import os
 from itertools import pairwise
 
 import numpy as np
@@ -11,9 +10,10 @@ from mb_dynamics.tables.agreement import checked_rates
 from mb_dynamics.tables.angles import unwrapped
 from mb_dynamics.tables.rates import AT_END, ERROR, NOISE, with_rates
 from mb_dynamics.tables.reading import Table, joined
+from support.sweeps import seeds
 
 KNOWN = {"x": "rad", "x_vel": "rad/s", "x_acc": "rad/s^2"}
-SEEDS = int(os.environ.get("MB_DYNAMICS_SEEDS", 2))
+SEEDS = len(seeds(2))
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 from mb_dynamics.tables.rates import with_rates
 from mb_dynamics.tables.reading import Table
 from mb_dynamics.tables.writing import write_header
+from support.sweeps import seeds
 
 KNOWN = {"x": "m", "x_vel": "m/s", "hip": "rad", "hip_acc": "rad/s^2", "hip_effort": "N m"}
 CLEAN = "t,x,x_vel\n0,0.25,-1.5\n0.5,1.125,2\n"
@@ -189,7 +190,7 @@ def test_a_name_stays_text_for_a_spreadsheet_and_reads_back(read):
 @pytest.mark.filterwarnings("error")
 def test_a_damaged_table_is_read_or_refused_by_name(read):
     chance, outcomes = random.Random(0), []
-    for _ in range(250 * int(os.environ.get("MB_DYNAMICS_SEEDS", 4))):
+    for _ in range(250 * len(seeds(2))):
         encoding = chance.choice(["utf-8", "utf-16", "utf-16-le"])
         text = list(chance.choice(list(SAVED.values())))
         for _ in range(chance.randint(1, 4)):

@@ -1,6 +1,5 @@
 """`Workspace.volume` against closed forms, for workspaces that the grid cannot resolve."""
 
-import os
 import re
 from functools import cache
 
@@ -14,8 +13,8 @@ from mb_dynamics.report.workspace import workspace
 from mb_dynamics.workspace import sampling
 from support.designs import X, Y, Z, words
 from support.snippets import arm, two_link_arm, urdf
+from support.sweeps import seeds
 
-SEEDS = int(os.environ.get("MB_DYNAMICS_SEEDS", "0"))
 TILTED = Rotation.from_euler("xyz", [0.5, 0.7, 0.3]).as_matrix()
 
 
@@ -92,7 +91,7 @@ def test_an_annulus_between_two_type_1_singularities():
     assert_volume(4 * np.pi * 0.05, mb.load(short), points=5)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(0))
 def test_random_shells_and_slabs(seed):
     random = np.random.default_rng(seed)
     thickness, turn = 10 ** random.uniform(-2, 0), random.uniform(0.1, 3.1)
