@@ -32,6 +32,24 @@ while not any(efforts):
     rclpy.spin_once(node)
 """
 
+ANSWER_THREE_STATES = """
+import rclpy
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Float64MultiArray
+
+def answer(state):
+    states.append(state)
+    commands.publish(Float64MultiArray(data=[0.0] * 3))
+
+rclpy.init()
+node, states = rclpy.create_node("controller"), []
+commands = node.create_publisher(Float64MultiArray, "effort_controller/commands", 10)
+node.create_subscription(JointState, "joint_states", answer, 10)
+while len(states) < 3:
+    rclpy.spin_once(node)
+assert [state.header.stamp.nanosec for state in states] == [0, 10**6, 2 * 10**6]
+"""
+
 
 class Host(NamedTuple):
     device: int
@@ -68,6 +86,8 @@ class Cable(Thread):
         self.other_end = {first.device: second.device, second.device: first.device}
         self.carried = self.lost = 0
         self.cut = Event()
+        #: Chooses more packets to lose, from their device and their bytes.
+        self.drops = lambda device, packet: False
 
     def run(self):
         on_the_way, chance = deque(), random.Random(0)
@@ -75,7 +95,7 @@ class Cable(Thread):
             timeout = max(on_the_way[0][0] - time.monotonic(), 0) if on_the_way else 0.05
             for device in select.select(list(self.other_end), [], [], timeout)[0]:
                 packet = os.read(device, 65536)
-                if chance.random() < LOSS:
+                if chance.random() < LOSS or self.drops(device, packet):
                     self.lost += 1
                 else:
                     on_the_way.append((time.monotonic() + DELAY, self.other_end[device], packet))
@@ -120,3 +140,22 @@ def test_a_cycle_is_followed_across_a_bad_link(network, session):
     session.wait_for(lambda: sender.process.poll() == 0, "the cycle to finish")
     assert cable.carried > 600
     assert cable.lost > 10
+
+
+def test_lockstep_waits_until_the_controller_has_found_the_simulator(network, session):
+    robot_side, controller_side, cable = network
+    announced = []
+
+    def is_early_announcement(device, packet):
+        if device != robot_side.device or b"effort_controller/commands" not in packet:
+            return False
+        announced.append(time.monotonic())
+        return announced[-1] < announced[0] + 1.5
+
+    cable.drops = is_early_announcement
+    command = [*controller_side.prefix, sys.executable, "-c", ANSWER_THREE_STATES]
+    controller = session.run("controller", command)
+    lockstep = {"robot": "delta", "lockstep": True, "lockstep_timeout": 30}
+    session.start("simulator", lockstep, prefix=robot_side.prefix)
+    session.wait_for(lambda: controller.process.poll() == 0, "three states")
+    assert len(announced) > 1

@@ -17,7 +17,13 @@ from mb_dynamics.ros.simulator.commands import ArrayReader, is_idle, read_joint_
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.ros.simulator.plant import Plant
 from mb_dynamics.ros.transport.cdr import names_of
-from mb_dynamics.ros.transport.endpoints import CLOCK_QOS, controllers_on, cycle_input, cycle_output
+from mb_dynamics.ros.transport.endpoints import (
+    CLOCK_QOS,
+    controllers_on,
+    cycle_input,
+    cycle_output,
+    wait_until_known_to,
+)
 from mb_dynamics.ros.transport.messages import write_clock, write_joint_state, writer, written
 from mb_dynamics.ros.transport.rclpy_internals import Inbox
 from mb_dynamics.solver.robot import Robot
@@ -26,8 +32,6 @@ from mb_dynamics.trajectory.spline import SECOND
 _LONGEST_WAIT = SECOND // 100
 #: How often `drives_enabled` is repeated, in simulated time.
 _ENABLED_PERIOD = SECOND // 100
-#: Seconds for a controller that we have discovered to discover us, or its answer is lost.
-_DISCOVERY_DELAY = 0.25
 
 _write_joint_state = jit(write_joint_state)
 
@@ -60,7 +64,7 @@ class PlantTopics:
         self._serialize(self.plant.truth)
         write_clock(self._stream, 0)
 
-        # Discovery is in order, so a controller that has found the states has found these too.
+        # Subscriptions are discovered in order, so whoever has found the commands' has these too.
         qos = cycle_input(self._lockstep)
         self._heartbeats = Inbox(node, Bool, "enable_drives", qos)
         # A controller infers the drive mode from which of these topics has a subscriber.
@@ -94,7 +98,7 @@ class PlantTopics:
         """Return whether a step may follow. In lockstep, wait briefly for the controller."""
         if not self._started and (not self._lockstep or self._has_controller()):
             if self._lockstep:
-                time.sleep(_DISCOVERY_DELAY)
+                wait_until_known_to(self._node, self._controllers())
                 self._require_reliable_commands()
             self._take_commands()
             self._started = True
@@ -124,12 +128,14 @@ class PlantTopics:
             self._last_enabled = None
             self._publish()
 
+    def _controllers(self) -> list[str]:
+        topics = self._commands.subscription.topic_name, self._states.topic_name
+        return controllers_on(self._node, *topics)
+
     def _has_controller(self) -> bool:
         """Return whether a controller is found, and all subscribers to the states are matched."""
-        node, states = self._node, self._states.topic_name
-        found = controllers_on(node, self._commands.subscription.topic_name, states)
-        connected = self._states.get_subscription_count()
-        return bool(found) and connected >= node.count_subscribers(states)
+        subscribers = self._node.count_subscribers(self._states.topic_name)
+        return bool(self._controllers()) and self._states.get_subscription_count() >= subscribers
 
     def _require_reliable_commands(self) -> None:
         """Fail now, since any other publisher would never connect and the timeout is long."""

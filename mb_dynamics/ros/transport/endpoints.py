@@ -1,15 +1,21 @@
 """The quality of service of the topics, and queries of the ROS graph."""
 
+import time
 from collections.abc import Iterable
 from typing import Any
 
+from rcl_interfaces.srv import GetParameters
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from mb_dynamics.ros.transport.rclpy_internals import await_reply
 
 #: This holds every message of a stall that is shorter than the default state_timeout.
 _CYCLE_DEPTH = 100
 #: A run in lockstep may be faster than its recorder.
 _LOCKSTEP_DEPTH = 2000
+#: The seconds that discovery takes as a rule, and when packets are lost.
+_USUAL_DISCOVERY, _LONGEST_DISCOVERY = 0.25, 10.0
 
 
 DESCRIPTION_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -41,6 +47,19 @@ def controllers_on(node: Node, commands: str, states: str) -> list[str]:
     sending = node_names(node.get_publishers_info_by_topic(commands))
     listening = node_names(node.get_subscriptions_info_by_topic(states))
     return sorted(name for name in sending & listening if "_UNKNOWN_" not in name)
+
+
+def wait_until_known_to(node: Node, others: Iterable[str]) -> None:
+    """Wait for nodes that we have discovered to discover us. Until then, they send us nothing.
+
+    Publishers are announced in order, and so are subscriptions. So a node that replies to a new
+    client knows all of ours. A node without parameter services can only be given time.
+    """
+    time.sleep(_USUAL_DISCOVERY)
+    services = dict(node.get_service_names_and_types())
+    for other in others:
+        if (service := f"{other}/get_parameters") in services:
+            await_reply(node, GetParameters, service, _LONGEST_DISCOVERY)
 
 
 def leave_clock_topic(node: Node) -> None:

@@ -1,5 +1,6 @@
 """Every use of rclpy's private or undocumented names. These work on Jazzy and on Kilted."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,8 @@ from rclpy.callback_groups import CallbackGroup
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
+
+_REPLY_TIME = 0.05
 
 
 class _NeverExecuted(CallbackGroup):  # type: ignore[misc]
@@ -55,6 +58,18 @@ def take_all(subscription: Any) -> Iterator[tuple[Any, int]]:
     """Yield each queued message, with the `time.time_ns()` at which it was published."""
     while taken := subscription.handle.take_message(subscription.msg_type, False):
         yield taken[0], taken[1]["source_timestamp"]
+
+
+def await_reply(node: Node, kind: Any, service: str, timeout: float) -> None:
+    """Repeat an empty request until it is answered, or for `timeout` s. No executor runs."""
+    client = node.create_client(kind, service, callback_group=_NeverExecuted())
+    deadline = time.monotonic() + timeout
+    while time.monotonic() < deadline:
+        client.handle.send_request(kind.Request())
+        time.sleep(_REPLY_TIME)
+        if client.handle.take_response(kind.Response)[0] is not None:
+            break
+    node.destroy_client(client)
 
 
 def address_of(endpoint: Any) -> int:
