@@ -32,7 +32,7 @@ test: $(VENV)/.has-test
 SEEDS ?= 4
 
 sweep: $(VENV)/.has-test
-	MB_DYNAMICS_SEEDS=$(SEEDS) $(PYTEST_ENV) $(BIN)/python $(PYTEST) --dist load $(TEST_FLAGS) \
+	MB_DYNAMICS_SEEDS=$(SEEDS) $(PYTEST_ENV) $(BIN)/python $(PYTEST) $(TEST_FLAGS) \
 		$$(grep -rl --include='test_*.py' 'support.sweeps' test)
 
 # With its own Python and its own ROS, whichever is sourced.

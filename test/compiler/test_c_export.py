@@ -12,6 +12,7 @@ from support import DATA, assert_same_efforts, columns, robot_named, sway, table
 from support.families import four_bar, random_design
 from support.five_bar import FIVE_BAR
 from support.snippets import pendulum
+from support.sweeps import sampled
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
@@ -59,7 +60,9 @@ class Exported:
             assert_same_efforts(np.array(found)[:, row], expected, 1e-10)
 
 
-@pytest.mark.parametrize("case", sorted(path.parent.name for path in DATA.glob("*/efforts.csv")))
+@pytest.mark.parametrize(
+    "case", sampled(sorted(path.parent.name for path in DATA.glob("*/efforts.csv")), 2)
+)
 def test_c_agrees_with_numba_on_the_references(case, tmp_path):
     robot, rows = robot_named(f"{case}/"), table(DATA / case / "motion.csv")
     rows = np.r_[rows, rows[::-40]]  # and far jumps

@@ -8,6 +8,7 @@ from mb_dynamics.compiler import machine_code
 from mb_dynamics.dynamics.feedforward import efforts_kernel
 from support import assert_same_efforts, robot_named, sway
 from support.families import delta, four_bar
+from support.sweeps import seeds
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,7 @@ def test_limbs_share_lanes_and_explicit_joints_are_eliminated(name, lanes, unkno
 
 
 @pytest.mark.parametrize("ball_joints", [False, True])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_cuts_frames_and_dimensions_cost_next_to_nothing(seed, ball_joints):
     plain = efforts_kernel(mb.load(delta(ball_joints=ball_joints).urdf())).code
     varied = delta((0.33, 0.35, 0.38), ball_joints).urdf(cuts=seed, frames=seed)

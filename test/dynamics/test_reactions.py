@@ -16,7 +16,7 @@ from support.snippets import BOB_INERTIA, BOB_WEIGHT, arm, pendulum, two_link_ar
 from support.sweeps import seeds
 
 G = 9.81
-SEEDS = seeds(2)
+SEEDS = seeds(1)
 PAYLOAD = mb.Payload(0.7, (0.1, -0.05, 0.02), [[0.02, 3e-3, 0], [3e-3, 0.03, 0], [0, 0, 0.04]])
 LOADS = {"wrench": np.array([3.0, -8.0, 5.0, 0.4, 1.1, -0.7]), "payload": PAYLOAD}
 

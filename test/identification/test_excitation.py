@@ -12,9 +12,10 @@ from mb_dynamics.trajectory.spline import SECOND
 from support import columns, robot_named, sway, table
 from support.families import delta
 from support.snippets import pendulum
+from support.sweeps import sampled
 
 
-@pytest.mark.parametrize("name", ["delta", "irsbot2"])
+@pytest.mark.parametrize("name", sampled(["delta", "irsbot2"]))
 def test_it_is_large_within_the_limits_and_clear_of_singularities(name):
     robot, motion = robot_named(name), excitation(name)
     rows = motion.x, motion.v, motion.a

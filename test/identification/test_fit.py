@@ -22,6 +22,7 @@ from mb_dynamics.model.spatial import Inertia
 from support import robot_named
 from support.families import delta, random_design
 from support.snippets import BOB_INERTIA, pendulum, two_link_arm
+from support.sweeps import sampled
 
 
 def assert_physically_consistent(robot):
@@ -33,7 +34,7 @@ def assert_physically_consistent(robot):
     assert all(min(joint.damping, joint.friction) >= 0 for joint in robot.mechanism.joints)
 
 
-@pytest.mark.parametrize("name", ["delta", "irsbot2"])
+@pytest.mark.parametrize("name", sampled(["delta", "irsbot2"]))
 def test_a_robot_under_feedback_is_predicted_within_one_percent(name):
     robot, truth = robot_named(name), real(name)
     found = mb.identify(robot, measured(controlled_log(truth, excitation(name), robot)))

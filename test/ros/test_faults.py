@@ -11,6 +11,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.ros.transport.conversions import stamp_of, values_of
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS
+from support.sweeps import sampled
 
 GAINS, GOAL = {"kp": 1300, "kd": 28}, [0.2, 0.0, -0.8]
 
@@ -21,7 +22,7 @@ def motors(recording, rows):
 
 @pytest.mark.parametrize(
     ("transport", "drive_mode"),
-    [("compiled", "torque"), ("rclpy", "position"), ("compiled", "velocity")],
+    sampled([("compiled", "torque"), ("rclpy", "position"), ("compiled", "velocity")]),
 )
 def test_a_guard_door_and_an_overload(mb_simulation, transport, drive_mode):
     gains = GAINS if drive_mode == "torque" else {}
@@ -51,7 +52,7 @@ def test_a_guard_door_and_an_overload(mb_simulation, transport, drive_mode):
     np.testing.assert_allclose(simulation.run(0.35).coordinates[-1], GOAL, atol=2e-4)
 
 
-@pytest.mark.parametrize("transport", ["compiled", "rclpy"])
+@pytest.mark.parametrize("transport", sampled(["rclpy", "compiled"]))
 def test_late_commands_end_in_the_brakes(mb_simulation, transport):
     simulation = mb_simulation("delta", {**GAINS, "transport": transport}, command_delay=0.03)
     simulation.run(0.05)

@@ -11,6 +11,7 @@ import mb_dynamics as mb
 from mb_dynamics.cli.main import main
 from mb_dynamics.testing import Simulation
 from mb_dynamics.trajectory.pick_place import pick_and_place
+from support.sweeps import sampled
 
 CONFIG = Path(__file__).parents[2] / "config"
 
@@ -41,7 +42,7 @@ def peak_error(robot, waypoints, times, positions):
     return np.linalg.norm(reached - waypoints.at(times)[:, 0], axis=1).max()
 
 
-@pytest.mark.parametrize("name", ["delta", "irsbot2"])
+@pytest.mark.parametrize("name", sampled(["irsbot2", "delta"]))
 def test_feedforward_cuts_the_peak_error_200_fold_at_10_g(name):
     assert peak_error(*trial(name, feedforward_scale=0.0)) >= 200 * peak_error(*trial(name))
 

@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ros.plants import EFFORT, history, plant_of
 
 import mb_dynamics as mb
+from support.sweeps import combinations
 
 
 def moves(plant, robot, steps=1, heartbeat=None):
@@ -92,9 +93,14 @@ def stream(plant, robot, rows, every=1, offsets=None):
     return np.swapaxes(states, 0, 1)
 
 
-@pytest.mark.parametrize("name", ["delta", "delta4", "irsbot2", "four_bar", "slider_crank"])
-@pytest.mark.parametrize("mode", ["position", "velocity"])
-@pytest.mark.parametrize("step", [0.001, 0.003])
+@pytest.mark.parametrize(
+    ("name", "mode", "step"),
+    combinations(
+        ["delta", "delta4", "irsbot2", "four_bar", "slider_crank"],
+        ["position", "velocity"],
+        [0.003, 0.001],
+    ),
+)
 def test_the_default_gains_are_stiff_and_stable(name, mode, step):
     robot = mb.load(name)
     home = robot.home[robot.mechanism.actuated]

@@ -7,6 +7,7 @@ import mb_dynamics as mb
 from support import robot_named
 from support.families import FAMILIES, random_design
 from support.simulating import run
+from support.sweeps import sampled
 
 FORMULATIONS = ["newton_euler", "lagrange", "maximal"]
 
@@ -59,7 +60,7 @@ def test_the_loops_stay_closed_in_velocity(name, tolerance):
     assert np.abs(opening * system.row_scale).max() < 1e-10
 
 
-@pytest.mark.parametrize("name", ["triple_pendulum", "four_bar"])
+@pytest.mark.parametrize("name", sampled(["four_bar", "triple_pendulum"]))
 def test_the_formulations_agree(name):
     first, *others = (
         run(mb.Simulator(robot_named(name), tolerance=1e-11, formulation=formulation), 1.0)

@@ -16,3 +16,8 @@ def combinations(*axes):
     if SWEEP:
         return list(product(*axes))
     return list(islice(zip(*map(cycle, axes), strict=False), max(map(len, axes))))
+
+
+def sampled(cases, usual=1):
+    """All of them in a sweep; otherwise the first few."""
+    return list(cases)[: None if SWEEP else usual]
