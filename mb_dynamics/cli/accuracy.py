@@ -8,17 +8,22 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.tables.rates import AT_END, ERROR, NOISE
 from mb_dynamics.tables.reading import Chunk
+from mb_dynamics.tables.smoothing import NARROWEST_WINDOW
 
 #: The first and last rows have neighbours on one side only, and may be this much less accurate.
 _AT_ENDS = 5
+#: From this percentage on, the peak is itself an error, and the percentage bounds nothing.
+_MEANINGLESS = 100
 
 
 class EffortError:
     def __init__(self, path: str, coordinates: list[str]) -> None:
         self._path, self._names = path, coordinates
         self._peak = self._noise = 0.0
+        self._rows = 0
         # The largest error with its line, away from the ends and at them.
         self._worst = [(0.0, 0), (0.0, 0)]
+        self._spike = 0.0, 0  # the largest effort, with its line
 
     def add(
         self, start: Feedforward, chunk: Chunk, set_points: tuple[Floats, ...], efforts: Floats
@@ -39,9 +44,12 @@ class EffortError:
         errors, at_end = np.sqrt(squares.max(axis=1)), chunk.columns[AT_END] > 0
         for index, own in enumerate((errors * ~at_end, errors * at_end)):
             self._worst[index] = max(self._worst[index], (own.max(), chunk.lines[own.argmax()]))
-        self._peak = max(self._peak, (np.abs(efforts).max(axis=1) - errors * at_end).max())
+        sizes = np.abs(efforts).max(axis=1)
+        self._peak = max(self._peak, (sizes - errors * at_end).max())
+        self._spike = max(self._spike, (sizes.max(), chunk.lines[sizes.argmax()]))
         noises = (each.max() for name, each in chunk.columns.items() if name.startswith(NOISE))
         self._noise = max(self._noise, *noises)
+        self._rows += len(efforts)
 
     def require(self, accuracy: float) -> None:
         """`accuracy` is the error that is allowed, in percent of the peak effort."""
@@ -56,9 +64,15 @@ class EffortError:
                 if self._noise
                 else "the rows are too few or too rough to be differentiated. Give more rows"
             )
+            if percent >= _MEANINGLESS:
+                raise ValueError(
+                    f"{self._path}:{self._spike[1]}: the efforts are uncertain by more than their "
+                    f"peak: {cause}, or the columns C_vel and C_acc; or correct a wrong value near "
+                    "this line"
+                )
             raise ValueError(
-                f"{self._path}:{line}: the efforts are uncertain by {percent:.0f} % of their peak: "
-                f"{cause}, or the columns C_vel and C_acc; or accept the error with "
+                f"{self._path}:{line}: the efforts are uncertain by {np.ceil(percent):.0f} % of "
+                f"their peak: {cause}, or the columns C_vel and C_acc; or accept the error with "
                 f"--accuracy {np.ceil(needed):.0f}"
             )
 
@@ -68,7 +82,8 @@ class EffortError:
             f". The efforts are uncertain by {middle:.2g} % of their peak, and by {ends:.0f} % in "
             "the first and last rows"
         )
-        return " after smoothing" * bool(self._noise) + bounds * (max(middle, ends) >= 1)
+        is_smoothed = bool(self._noise) and self._rows >= NARROWEST_WINDOW
+        return " after smoothing" * is_smoothed + bounds * (max(middle, ends) >= 1)
 
     def _percentages(self) -> list[float]:
         return [float(error and 100 * error / max(self._peak, 1e-12)) for error, _ in self._worst]

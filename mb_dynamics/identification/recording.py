@@ -74,9 +74,11 @@ def read_recording(robot: Robot, log: Log, topic: str) -> ActuatorLog:
             "several seconds of motion, at 100 Hz or more"
         )
     if not _STEPS[0] < (step := float(np.median(np.diff(times)))) < _STEPS[1]:
+        unit = "ms" if step < 1e3 * _STEPS[1] else "us" if step < 1e6 * _STEPS[1] else "ns"
         raise ValueError(
             f"{label} has a sample every {step:.3g} s. If its time is not in seconds, give the "
-            'unit, as in `t (ms)` or --columns "t [ms]"; if it is, record at 100 Hz to 10 kHz'
+            f'unit, as in `t ({unit})` or --columns "t [{unit}]"; if it is, record at 100 Hz to '
+            "10 kHz"
         )
     for name, column in zip(robot.actuators, efforts[rows].T, strict=True):
         if not np.ptp(column):

@@ -1,6 +1,7 @@
 """Refuses a table whose velocity or acceleration columns contradict their source columns."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,14 @@ _SMOOTH, _CORRELATION = 0.2, 0.99
 _STATIC_STEP = 0.5  # seconds
 
 
+class _Contradiction(NamedTuple):
+    line: int
+    rate: str
+    #: The source's change, divided by the integral of the rate.
+    factor: float
+    text: str
+
+
 def checked_rates(
     table: Table, chunks: Iterator[Chunk], positions: Sequence[str], *orders: Mapping[str, str]
 ) -> Iterator[Chunk]:
@@ -30,29 +39,46 @@ def checked_rates(
     for chunk in chunks:
         rows = joined([*recent, chunk])
         recent = [rows.part(slice(-_SPANS[-1], None))]
-        for sources in filter(None, orders):
+        for order, sources in enumerate(orders, 1):
             with np.errstate(all="ignore"):
-                found = list(_contradictions(rows, positions, sources))
+                found = list(_contradictions(rows, positions, sources)) if sources else []
             if found:
-                line, rate, _ = min(found)
+                rates = [name for each in orders for name in each]
+                # Without given velocities, the accelerations have a wrong time's factor twice.
+                factor = np.median([each.factor for each in found])
+                unit = _unit_of_time(table, factor, 1 if orders[0] else order)
+                remedy = (
+                    f"If t is in {unit}, give {table.unit_option({'t': unit})}. If not, correct"
+                    if unit
+                    else "Correct"
+                )
                 raise ValueError(
-                    f"{table.path}:{line}: {listing(text for *_, text in found)}. Correct the "
-                    f"signs, or give the units with {table.unit_option(rate)} or "
-                    f"{table.unit_option('t')}; or have the rates computed, with "
-                    f"{table.omit_option(name for each in orders for name in each)}. Rows that "
-                    "are separate set-points may all have the same t"
+                    f"{table.path}:{min(found).line}: {listing(each.text for each in found)}. "
+                    f"{remedy} the signs, or give the units with "
+                    f"{table.unit_option({each.rate: 'UNIT' for each in found})}; or have the "
+                    f"rates computed, with {table.omit_option(rates)}. Rows that are separate "
+                    "set-points may all have the same t"
                 )
         yield chunk
 
 
+def _unit_of_time(table: Table, factor: float, power: int) -> str | None:
+    """Return the unit that would explain a contradiction by this factor, if `t` has none."""
+    fitting = (
+        unit
+        for unit, seconds in {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}.items()
+        if 0.5 < factor / seconds**power < 2
+    )
+    return None if table.states_unit("t") else next(fitting, None)
+
+
 def _contradictions(
     rows: Chunk, positions: Sequence[str], sources: Mapping[str, str]
-) -> Iterator[tuple[int, str, str]]:
+) -> Iterator[_Contradiction]:
     """Compare each source's change with the integral of its rate, over spans of rows.
 
-    Yield the line, the rate and a description. A span may be off by the error bound of the
-    trapezoidal rule, which allows for long steps, and by a few times its worst step, which allows
-    for noise and corners.
+    A span may be off by the error bound of the trapezoidal rule, which allows for long steps, and
+    by a few times its worst step, which allows for noise and corners.
     """
     dt, rates = np.diff(rows.times), rows.stack(list(sources)).T
     x = rows.stack(positions).T
@@ -82,7 +108,7 @@ def _contradictions(
             said, change = predicted[index, span].sum(), actual[index, span].sum()
             text = f"changes {change / said + 0.0:.3g} times as fast as {rate} says"
             text = text if said else f"changes although {rate} is 0"
-            yield rows.lines[span.start], rate, f"{source} {text}"
+            yield _Contradiction(rows.lines[span.start], rate, change / said, f"{source} {text}")
 
 
 def _first_mismatch(

@@ -35,10 +35,11 @@ def unwrapped(table: Table, chunks: Iterator[Chunk], names: Sequence[str]) -> It
             else:
                 is_wrap = is_jump & is_inside & (np.abs(jumps - _TURN * wraps) < np.pi / 2)
                 for row in np.flatnonzero(is_jump & ~is_wrap)[:1]:
+                    option = table.unit_option(dict.fromkeys(angles, "deg"))
                     raise ValueError(
                         f"{table.path}:{chunk.lines[row]}: {name} jumps by more than π, and not by "
-                        f"a turn. If it is in degrees, give {table.unit_option(name, 'deg')}; if "
-                        "not, give more rows, or the rates"
+                        f"a turn. If angles are in degrees, give {option}; if not, give more rows, or "
+                        "the rates"
                     )
             counts = turns[name] + np.cumsum(wraps * is_wrap)
             columns[name], turns[name] = columns[name] - _TURN * counts, counts[-1]

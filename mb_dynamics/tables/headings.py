@@ -10,6 +10,8 @@ from mb_dynamics.tables import units
 _TIME_NAMES = ("time", "timestamp")
 _WITH_UNIT = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
 _LONGEST_HEADING = 300
+# A heading that is probably a time: by a word, or by a unit after its name.
+_LIKE_TIME = re.compile(r"(?i)time|zeit|stamp|elapsed|[(\[]([mun]?s|sec\w*)[)\]]")
 
 
 class Heading(NamedTuple):
@@ -129,7 +131,10 @@ class HeadingParser:
 
 
 def _with_time(headings: list[Heading]) -> list[Heading]:
-    """Choose the time: `t`, else `time` or `timestamp`, else `T`, which may be a temperature."""
+    """Choose the time: `t`, else `time` or `timestamp`, else `T`, which may be a temperature.
+
+    `T` is no time if another heading looks like one. The user then has to name that column.
+    """
 
     def rank(heading: Heading) -> int:
         if heading.name in _TIME_NAMES:
@@ -138,7 +143,10 @@ def _with_time(headings: list[Heading]) -> list[Heading]:
         return 0 if is_time else 1 + len(_TIME_NAMES)
 
     ranks = {h: rank(h) for h in headings if h.name in ("t", *_TIME_NAMES)}
-    names = {h: "t" if own == min(ranks.values()) else h.written for h, own in ranks.items()}
+    best = min(ranks.values(), default=0)
+    if any(_LIKE_TIME.search(h.name) for h in headings if h.name == h.written):
+        best = min(best, len(_TIME_NAMES))
+    names = {h: "t" if own == best else h.written for h, own in ranks.items()}
     return [heading._replace(name=names.get(heading, heading.name)) for heading in headings]
 
 

@@ -17,6 +17,7 @@ _INTRODUCTION = re.compile(r"(\bin|[:=(\[])\s*$")
 # A unit next to a number belongs to that number, as in "every 2 ms" and "Period [ms]: 2".
 _AFTER_NUMBER = re.compile(r"(?<!\w)[\d.,]*\d(\s*|[,;])$")
 _BEFORE_NUMBER = re.compile(r"([)\]][\s:=;,]*|\s*[:=]\s*|[,;\t])\d")
+_CLOCK_FORMAT = re.compile(r"(?i)\b(hh?:mm(:ss)?|mm:ss)\b[.\w]*")
 # What a remark calls all the columns that a unit fits.
 _WHOLE_KINDS = re.compile(
     r"(?i)all|units?|values|times?|lengths|positions?|coordinates|distances|angles|"
@@ -101,8 +102,9 @@ def _row_of_units(
         return None
     stated = {index: cells[index] for index in known if cells[index]}
     fits = [units.factor(unit, known[index]) for index, unit in stated.items()]
-    # Spaces split any sentence into cells.
-    is_units = any(fits) and (separator != " " or all(fits))
+    # Spaces split any sentence into cells, and commas a title such as "Run 1 (ms, mm, mm)".
+    may_be_text = separator == " " or any(set(unit) & set("([") for unit in stated.values())
+    is_units = any(fits) and (all(fits) or not may_be_text)
     return stated if is_units or not any(cells) else None
 
 
@@ -114,6 +116,7 @@ def _remarks(
     A unit is meant for the names just before it, as in "x and z in mm" or "Units: ms, mm".
     """
     text = re.sub(r"_(?=(mm|cm|ms|us|ns|deg)\b)", " ", text[:_LONGEST_REMARK])
+    text = _CLOCK_FORMAT.sub("clock", text)
     subjects: list[str] = []
     follows_unit = False
     for match in _WORD.finditer(text):

@@ -107,13 +107,17 @@ class Table(AbstractContextManager["Table"]):
         if (factor := units.factor(unit, self._known[name]) if unit else 1.0) is None:
             raise ValueError(
                 f"{self.path}: the column {name} is in '{unit}', which is not known to convert "
-                f"to {self._known[name]}; give its unit with {self.unit_option(name)}"
+                f"to {self._known[name]}; give its unit with {self.unit_option({name: 'UNIT'})}"
             )
         return factor
 
-    def unit_option(self, name: str, unit: str = "UNIT") -> str:
-        """Return the option that gives a column this unit, for a message."""
-        return f'--columns "{self._written[self.header.index(name)]}={name} [{unit}]"'
+    def unit_option(self, new_units: Mapping[str, str]) -> str:
+        """Return the option that gives these columns these units, for a message."""
+        pairs = (
+            f"{self._written[self.header.index(name)]}={name} [{unit}]"
+            for name, unit in new_units.items()
+        )
+        return f'--columns "{",".join(pairs)}"'
 
     def omit_option(self, names: Iterable[str]) -> str:
         """Return the option that leaves these columns out, for a message."""
@@ -166,19 +170,26 @@ class Table(AbstractContextManager["Table"]):
                 f"{listing(filter(None, self.header))}. If they have other names, give those with "
                 f'--columns "{example}"'
             )
-        for name in (name for name in names if not self.states_unit(name)):
-            base = name.removesuffix("_vel").removesuffix("_acc")
-            if base in names and self.factor(base) != 1.0:
-                raise ValueError(
-                    f"{self.path}: {base} is in '{self._units[self.header.index(base)]}', but "
-                    f"{name} has no unit; give it one with {self.unit_option(name)}"
-                )
-            if stated := self._unsettled.get(name):
-                raise ValueError(
-                    f"{self.path}:{stated.line} names the unit '{stated.unit}', but not whether "
-                    f"{name} is in it; say so with {self.unit_option(name, stated.unit)}, or with "
-                    f"[{self._known[name]}], and likewise for the other columns"
-                )
+        bare = [name for name in names if not self.states_unit(name)]
+        inherited = {
+            base + rate: units.rate_of(self._units[self.header.index(base)], order)
+            for base in names
+            for order, rate in enumerate(("_vel", "_acc"), 1)
+            if base + rate in bare and self.factor(base) != 1.0
+        }
+        if inherited:
+            raise ValueError(
+                f"{self.path}: {next(iter(inherited))} has no unit, but its position is not in SI "
+                f"units; give the rates' units, as with {self.unit_option(inherited)}"
+            )
+        if stated := {name: self._unsettled[name] for name in bare if name in self._unsettled}:
+            name, first = next(iter(stated.items()))
+            raise ValueError(
+                f"{self.path}:{first.line} names the unit '{first.unit}', but not whether {name} "
+                "is in it. If the columns are in the units named, give "
+                f"{self.unit_option({name: each.unit for name, each in stated.items()})}; if not, "
+                f"give others in the same way, such as [{self._known[name]}]"
+            )
 
     def _read_header(self) -> None:
         lines = self._lines()

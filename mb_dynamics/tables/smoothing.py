@@ -14,8 +14,8 @@ from numpy.polynomial import polynomial
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.tables.differences import Derivatives
 
-WIDEST_WINDOW = 2000
-_NARROWEST_WINDOW, _GROWTH = 11, 1.35
+NARROWEST_WINDOW, WIDEST_WINDOW = 11, 2000
+_GROWTH = 1.35
 # A quintic is fitted. The further terms measure what it leaves out.
 _QUINTIC, _CUBIC, _ALL_TERMS = 6, 4, 10
 # The error is this many standard deviations, and this many times the terms left out. The factors
@@ -48,11 +48,11 @@ def smooth(times: Floats, columns: Sequence[NoisyColumn]) -> None:
 
 def _sizes(count: int) -> Iterator[tuple[int, int]]:
     """Yield each width with its number of terms."""
-    width, widest = _NARROWEST_WINDOW, min(count, WIDEST_WINDOW)
+    width, widest = NARROWEST_WINDOW, min(count, WIDEST_WINDOW)
     while width < widest:
         yield width, _QUINTIC
         width = round(width * _GROWTH)
-    if widest >= _NARROWEST_WINDOW:
+    if widest >= NARROWEST_WINDOW:
         yield widest, _QUINTIC
         yield widest, _CUBIC  # With no more rows to take in, only a lower degree smooths more.
 

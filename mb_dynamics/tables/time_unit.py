@@ -1,9 +1,10 @@
 """Refuses a time column without a unit that is more probably not in seconds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from mb_dynamics.tables.rates import ERROR
 from mb_dynamics.tables.reading import Chunk, Table
 
 #: Read as milliseconds, a shorter step would be a rate of over 25 kHz.
@@ -14,43 +15,62 @@ _SHORTEST_STEP_WITH_RATES = 0.5
 _SLOW = {"m": (0.03, 1e-3), "rad": (0.7, 2e-2)}
 #: A file of efforts is refused with this many rows, if it outlasts the simulation by this factor.
 _MANY_ROWS, _OUTLASTS = 5, 100
+#: In fewer rows, the errors of the rates come from the long steps, and not from noise.
+_ROWS_WITH_NOISE = 30
 
 
 def checked_motion_time(
     table: Table, chunks: Iterator[Chunk], names: Sequence[str]
 ) -> Iterator[Chunk]:
     """Refuse, after its last chunk, a motion that has long steps and is slow throughout."""
-    looks_slow, moves, step = not table.states_unit("t"), False, 0.0
     has_rates = any(f"{name}_vel" in table.header for name in names)
+    pace, moves, step = 0.0, False, np.inf
     for chunk in chunks:
-        if looks_slow and np.ptp(chunk.times):
-            step = float(np.median(np.diff(chunk.times)))
+        if not table.states_unit("t") and np.ptp(chunk.times):
+            step = min(step, float(np.median(np.diff(chunk.times))))
             for name in names:
-                speeds = chunk.columns[f"{name}_vel"]
-                mean_acceleration = np.abs(np.diff(speeds)).sum() / np.ptp(chunk.times)
-                speed, acceleration = _SLOW[table.unit_of(name)]
-                looks_slow &= bool(
-                    np.abs(speeds).max() < speed and mean_acceleration < acceleration
-                )
-                moves |= bool(np.ptp(chunk.columns[name]) and speeds.any())
-            looks_slow &= step >= (_SHORTEST_STEP_WITH_RATES if has_rates else _SHORTEST_STEP)
+                pace = max(pace, _pace(chunk, name, table.unit_of(name)))
+                moves |= bool(np.ptp(chunk.columns[name]) and chunk.columns[f"{name}_vel"].any())
         yield chunk
-    if looks_slow and moves:
-        raise _refusal(table, step, "the motion is so slow that only gravity and friction act")
+    if moves and pace < 1 and step >= (_SHORTEST_STEP_WITH_RATES if has_rates else _SHORTEST_STEP):
+        finding = "the motion is so slow that only gravity and friction act"
+        raise _refusal(table, step, finding, lambda unit: pace < unit)
+
+
+def _pace(chunk: Chunk, name: str, unit: str) -> float:
+    """Return how many times as fast as `_SLOW` a coordinate moves, its noise aside."""
+    speeds, duration = chunk.columns[f"{name}_vel"], np.ptp(chunk.times)
+    errors = chunk.columns.get(f"{ERROR}{name}_acc", np.zeros(1))
+    noise = np.median(errors) * (len(speeds) >= _ROWS_WITH_NOISE)
+    speed = np.abs(speeds).max() - noise * duration / len(speeds)
+    acceleration = max(np.abs(np.diff(speeds)).sum() / duration - noise, 0)
+    return float(max(speed / _SLOW[unit][0], np.sqrt(acceleration / _SLOW[unit][1])))
 
 
 def check_schedule_time(table: Table, rows: Chunk, duration: float) -> None:
     """Refuse a file of efforts of which a simulation would use next to nothing."""
     times = rows.columns["t"]
     if not table.states_unit("t") and len(times) >= _MANY_ROWS:
-        step = float(np.median(np.diff(rows.times)))
-        if step >= _SHORTEST_STEP and np.ptp(times) > _OUTLASTS * duration:
-            raise _refusal(table, step, f"the file lasts {np.ptp(times):g} s")
+        step, length = float(np.median(np.diff(rows.times))), float(np.ptp(times))
+
+        def outlasts(unit: float) -> bool:
+            return unit * length > _OUTLASTS * duration
+
+        if step >= _SHORTEST_STEP and outlasts(1.0):
+            raise _refusal(table, step, f"the file lasts {length:g} s", outlasts)
 
 
-def _refusal(table: Table, step: float, finding: str) -> ValueError:
-    likely = "ms" if step < 100 else "us" if step < 1e5 else "ns"
+def _refusal(
+    table: Table, step: float, finding: str, is_too_long: Callable[[float], bool]
+) -> ValueError:
+    """Suggest the longest unit in which the finding, or the long steps, would go away."""
+    fitting = (
+        name
+        for name, unit in (("ms", 1e-3), ("us", 1e-6))
+        if unit * step < _SHORTEST_STEP or not is_too_long(unit)
+    )
+    option = table.unit_option({"t": next(fitting, "ns")})
     return ValueError(
         f"{table.path}: t has no unit, and steps of {step:.3g}. In seconds, {finding}. Give the "
-        f"unit of time, as with {table.unit_option('t', likely)}, or with [s] if it is seconds"
+        f"unit of time, as with {option}, or with [s] if it is seconds"
     )

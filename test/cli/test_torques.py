@@ -185,6 +185,54 @@ def test_time_without_its_unit_never_gives_gravity_alone(command, motion, scale,
     assert_same_efforts(found, exact_efforts(), 1e-3)
 
 
+@pytest.mark.parametrize(("scale", "unit"), [(1e3, "ms"), (1e6, "us"), (1e9, "ns")])
+@pytest.mark.parametrize("step", [1e-4, 0.1])
+def test_the_suggested_unit_of_time_is_right_at_any_rate(command, motion, step, scale, unit):
+    rows = (f"{t * scale},{t * t}" for t in np.arange(20) * step)
+    path = motion("t,crank_pin", *rows)
+    options = suggested(command("torques", CRANK, path).err)
+    assert options[1] == f"t=t [{unit}]"
+    found = table(command("torques", CRANK, path, *options).out.splitlines())
+    np.testing.assert_allclose(found["crank_pin_acc"], 2, rtol=1e-6)
+
+
+def test_coarse_positions_do_not_hide_milliseconds(command, motion):
+    path = positions(motion, scale=1e3, form="{:.2f}")
+    assert suggested(command("torques", ROBOT, path).err)[1] == "t=t [ms]"
+
+
+@pytest.mark.parametrize(
+    ("top", "scales"),
+    [
+        (NAMES, [1e3, 1, 1, 1]),
+        (f"Stroke (us, deg, deg/s, deg/s^2)\n{NAMES}", [1e6, *[180 / np.pi] * 3]),
+        (NAMES.replace("crank_pin,", "crank_pin (deg),"), [1, *[180 / np.pi] * 3]),
+    ],
+)
+def test_the_first_suggestion_gives_every_missing_unit(command, motion, top, scales):
+    t = np.arange(20) / 100
+    rows = np.column_stack([t, t * t, 2 * t, 2 + 0 * t]) * scales
+    path = motion(top, *(",".join(map(str, row)) for row in rows.tolist()))
+    options = suggested(command("torques", CRANK, path).err)
+    found = table(command("torques", CRANK, path, *options).out.splitlines())
+    np.testing.assert_allclose([found["t"], found["crank_pin_acc"]], [t, 2 + 0 * t])
+
+
+@pytest.mark.parametrize(
+    "header", ["Zeit,crank_pin,n", "Zeit,crank_pin,T", "Dauer [s],crank_pin,T"]
+)
+def test_a_time_of_another_name_is_asked_for(command, motion, header):
+    path = motion(header, "0,0,20", "0.1,0.1,21", "0.2,0.2,22")
+    assert suggested(command("torques", CRANK, path).err)[1] == "NAME=t"
+
+
+def test_a_wrong_value_is_located_and_no_accuracy_is_offered(command, motion):
+    rows = (f"{row / 1000},{row / 1000 + 0.1 * (row == 50)}" for row in range(100))
+    status, _, err = command("torques", CRANK, motion("t,crank_pin", *rows))
+    assert (status, "--accuracy" in err) == (1, False)
+    assert "motion.csv:52: the efforts are uncertain by more than their peak" in err
+
+
 def test_a_slow_motion_may_say_that_it_is_in_seconds(command, motion):
     assert command("torques", ROBOT, positions(motion, scale=1e3), "--columns", "t=t [s]")[0] == 0
     assert command("torques", ROBOT, positions(motion, scale=100)).status == 0
@@ -199,7 +247,7 @@ def test_positions_rounded_to_a_tenth_of_a_millimetre_give_the_efforts(command, 
 @pytest.mark.parametrize("name", ["torques", "report"])
 @pytest.mark.parametrize(
     ("rows", "form", "cause"),
-    [(slice(12), "{:.3f}", "rounded or noisy"), (slice(None, None, 60), "{!r}", "too few")],
+    [(slice(60), "{:.3f}", "rounded or noisy"), (slice(None, None, 30), "{!r}", "too few")],
 )
 def test_efforts_that_the_rows_do_not_determine_are_refused(
     command, motion, name, rows, form, cause

@@ -46,6 +46,7 @@ SAVED = {
     "a list of units": f"% Units: ms, mm, m/s\n\nt,x,x_vel\n{SCALED}",
     "units in the cells": "Time,x,x_vel\n0 sec,0.25,-1.5\n0.5 sec,1.125,2\n",
     "units of other things": f"# MS Excel, 300 mm in 2 ms, min and max\nCycle [ms]: 2\n{CLEAN}",
+    "a clock's format": f"Start (hh:mm:ss.ms) 10:00:00.000\n{CLEAN}",
     "a temperature": "T,x,x_vel,time\n20,0.25,-1.5,0\n21,1.125,2,0.5\n",
     "a temperature with a unit": "T [K],x,x_vel,t\n20,0.25,-1.5,0\n21,1.125,2,0.5\n",
     "a capital T": CLEAN.replace("t,", "T,"),
