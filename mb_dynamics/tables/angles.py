@@ -38,8 +38,8 @@ def unwrapped(table: Table, chunks: Iterator[Chunk], names: Sequence[str]) -> It
                     option = table.unit_option(dict.fromkeys(angles, "deg"))
                     raise ValueError(
                         f"{table.path}:{chunk.lines[row]}: {name} jumps by more than π, and not by "
-                        f"a turn. If angles are in degrees, give {option}; if not, give more rows, or "
-                        "the rates"
+                        f"a turn. If angles are in degrees, give {option}; if not, give more "
+                        "rows, or the rates"
                     )
             counts = turns[name] + np.cumsum(wraps * is_wrap)
             columns[name], turns[name] = columns[name] - _TURN * counts, counts[-1]
