@@ -12,7 +12,7 @@ _NUMBER = re.compile(r'[\s"]*[-+\u2212]?[.,]?\d')
 _WORD = re.compile(r"[\w°][\w°/^*·⁻.-]*(?<![.-])")
 _LONGEST_REMARK = 2000
 # Units that are ordinary words or symbols too. They count only after "in", a colon or a bracket.
-_ALSO_WORDS = re.compile(r"in|mins?|minutes?|seconds?|us|um|revs?|[^°]|[A-Z]+")
+_ALSO_WORDS = re.compile(r"in|mins?|minutes?|hours?|seconds?|us|um|revs?|[^°]|[A-Z]+")
 _INTRODUCTION = re.compile(r"(\bin|[:=(\[])\s*$")
 # A unit next to a number belongs to that number, as in "every 2 ms" and "Period [ms]: 2".
 _AFTER_NUMBER = re.compile(r"(?<!\w)[\d.,]*\d(\s*|[,;])$")

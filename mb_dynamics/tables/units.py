@@ -5,7 +5,8 @@ from math import pi
 
 _DEGREE = pi / 180
 _FACTORS = {
-    "s": {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0},
+    "s": {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+    | {"min": 60.0, "h": 3600.0, "hour": 3600.0},
     "m": {"m": 1.0, "meter": 1.0, "metre": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254},
     "rad": {"rad": 1.0, "radian": 1.0, "mrad": 1e-3, "rev": 2 * pi}
     | dict.fromkeys(("deg", "degree", "°"), _DEGREE),

@@ -43,6 +43,7 @@ SAVED = {
     "units in a comment": f"# t [ms], x [mm], x_vel [m/s]\nt,x,x_vel\n{SCALED}",
     "units in a later comment": f"t,x,x_vel\n# t: ms; x: mm; x_vel: m/s\n{SCALED}",
     "units in a title": f"Run 7: time in ms, all lengths in mm, speeds in m/s\nt,x,x_vel\n{SCALED}",
+    "hours": f"Time in hours\nt,x,x_vel\n0,0.25,-1.5\n{0.5 / 3600},1.125,2\n",
     "a list of units": f"% Units: ms, mm, m/s\n\nt,x,x_vel\n{SCALED}",
     "units in the cells": "Time,x,x_vel\n0 sec,0.25,-1.5\n0.5 sec,1.125,2\n",
     "units of other things": f"# MS Excel, 300 mm in 2 ms, min and max\nCycle [ms]: 2\n{CLEAN}",
