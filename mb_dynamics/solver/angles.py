@@ -30,10 +30,9 @@ def angle_origin(home: Configuration, link: str, coordinates: Collection[str]) -
     rpy = rpy_from_rotation(rotation)
     if np.cos(rpy[PITCH]) < NEAR_LOCK and _only_yaws(home, link):
         # Roll and pitch are constant, so take them out: the frame that remains is level.
-        if np.cos(rpy[PITCH]) < LOCKED:
-            rpy = _principal(
-                np.array([0.0, rpy[PITCH], np.arctan2(-rotation[0, 1], rotation[1, 1])])
-            )
+        # Only the y axis shows its yaw. The x axis leans wherever rounding has put it.
+        yaw = np.arctan2(-rotation[0, 1], rotation[1, 1])
+        rpy = _principal(np.array([0.0, rpy[PITCH], yaw]))
         level = rpy * Z_AXIS
         frame = LinkFrame(link, Pose(rotation.T @ rotation_from_rpy(level)))
         return AngleOrigin(frame, level, rpy - level)

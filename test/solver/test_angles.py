@@ -48,14 +48,22 @@ SCARA = about_z("a") + about_z("b", parent="a_link", xyz="1 0 0")
 SCARA += about_z("c", parent="b_link", xyz="1 0 0")
 
 
-@pytest.mark.parametrize("pitch", [np.pi / 2, -np.pi / 2, 1.5708, 1.570796, 1.57])
+@pytest.mark.parametrize("pitch", [np.pi / 2, -np.pi / 2, 1.5708, 1.570796, 1.57, 1.571])
 def test_a_tool_that_is_pitched_by_a_right_angle_has_the_yaw_of_a_level_one(pitch):
     level, pitched = (
         with_tool(SCARA, "c", f"0 {each} 0", "x,y,yaw", a=0.2, b=1, c=-0.5) for each in (0, pitch)
     )
     for positions in (level.home, [0.5, 1.5, 4.0]):
         assert_allclose(pitched.coordinates_at(positions), level.coordinates_at(positions))
-    assert_allclose(pitched.coordinates_at(level.home, ["pitch"]), pitch, atol=1e-5)
+    at_most_upright = np.arcsin(np.sin(pitch))
+    assert_allclose(pitched.coordinates_at(level.home, ["pitch"]), at_most_upright, atol=1e-5)
+
+
+@pytest.mark.parametrize(("pi", "half"), [(np.pi, np.pi / 2), (3.14, 1.57), (3.142, 1.571)])
+def test_rounding_does_not_choose_the_yaw_of_such_a_tool(pi, half):
+    parts = SCARA.replace('<origin xyz="1 0 0"/>', f'<origin xyz="1 0 0" rpy="{pi} 0 0"/>', 1)
+    robot = with_tool(parts, "c", f"0 {half} 0", "x,y,yaw", a=0.2, b=1, c=-0.5)
+    assert robot.home_coordinates[2] == pytest.approx(0.2 - 1 + 0.5 + np.pi, abs=1e-4)
 
 
 @pytest.mark.parametrize("flip", ["0 0 0", "3.1416 0 0"])
