@@ -122,7 +122,8 @@ class Kernel:
             case Status.INCONSISTENT:
                 return UnreachableError(
                     f"at {place}, the coordinates or their rates contradict each other: there are "
-                    "more of them than degrees of freedom"
+                    "more of them than degrees of freedom. If the geometry or the values are "
+                    f"rounded, give only {self.robot.freedoms.driven}"
                 )
             case Status.IDLE_ERROR:
                 joints = [self.robot.joints[joint] for joint in idle_joints(self.robot)]

@@ -20,6 +20,7 @@ from mb_dynamics.core.errors import located
 from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import WRONG_TYPES, jit, only_for
 from mb_dynamics.dynamics.batch import follow_all
+from mb_dynamics.dynamics.crossings import drives_coordinates, require_no_crossing
 from mb_dynamics.dynamics.set_points import ActuatorMotion, Payloads, as_set_points, set_load
 from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload
@@ -162,6 +163,18 @@ class Feedforward:
     ) -> ActuatorMotion:
         """As `along`, with the actuators' positions, velocities and accelerations too."""
         return ActuatorMotion(*self._follow(ACTUATOR_PORTS, x, v, a, wrench, payload).values())
+
+    def check_between_rows(
+        self, times: ArrayLike, x: ArrayLike, v: ArrayLike, a: ArrayLike
+    ) -> None:
+        """Raise `SingularityError` if the smooth motion through these rows meets a singularity.
+
+        `along` has no times, so it checks only straight lines. The object stays as it is.
+        """
+        x, v, a, _ = as_set_points(self._width, x, v, a, None, None)
+        times, may_cross = checked("times", times, (len(x),)), self._options[-1]
+        if drives_coordinates(self._kernel) or not may_cross:
+            require_no_crossing(self._kernel, self._state, times, x, v, a)
 
     def batch(
         self,

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.core.arrays import Floats, Integers, checked
+from mb_dynamics.dynamics.crossings import require_no_crossing
 from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.dynamics.set_points import Payloads, as_set_points
 from mb_dynamics.solver.robot import Robot
@@ -73,6 +74,7 @@ def shortest_duration(
     if len(times) < 2 or (np.diff(times) <= 0).any():
         raise ValueError("times must be two or more, each later than the one before")
     _require_agreement(times, *(part / kernel.coordinates.scale for part in (x, v, a)))
+    require_no_crossing(kernel, kernel.new_state(), times, x, v, a)
     return _uniformly_scaled(kernel, given.loads, times - times[0], x, v, a)
 
 

@@ -120,3 +120,41 @@ def test_a_pickled_feedforward_continues_with_its_pose_and_options():
     restored, point = pickle.loads(pickle.dumps(feedforward)), at_rest([0.01, LEVEL + 0.03])
     np.testing.assert_array_equal(restored.positions, feedforward.positions)
     np.testing.assert_array_equal(restored(*point), feedforward(*point))
+
+
+def motor_motion(lowest, rows):
+    """The times, x, v and a of the motors, while the tip goes down to `lowest` and back."""
+    times, step = np.linspace(0, 1, rows), 1e-4
+    heights = 0.5 + (lowest - 0.5) * np.sin(np.pi * (times + step * np.c_[-1:2])) ** 2
+    angles = FIVE_BAR.positions(0.02 + 1j * heights)[..., FIVE_BAR.robot.mechanism.actuated]
+    before, x, after = angles
+    return times, x, (after - before) / (2 * step), (after - 2 * x + before) / step**2
+
+
+@pytest.mark.parametrize("rows", [20, 51, 400])
+def test_a_crossing_is_found_in_the_motors_own_motion(rows):
+    robot, (times, *motion) = FIVE_BAR.robot, motor_motion(0.14, rows)
+    feedforward = mb.Feedforward(robot, coordinates=robot.actuators, cross_singularities=True)
+    feedforward.check_between_rows(*motor_motion(0.23, rows))
+    with pytest.raises(mb.SingularityError, match=r"between the rows.*a task link") as caught:
+        feedforward.check_between_rows(times, *motion)
+    crossing = np.arcsin(np.sqrt((0.5 - LEVEL) / 0.36)) / np.pi
+    assert times[caught.value.row] == pytest.approx(crossing, abs=1.5 / rows)
+    with pytest.raises(mb.SingularityError, match="between the rows"):
+        mb.shortest_duration(robot, *motion, times, coordinates=robot.actuators)
+
+
+def test_a_dip_through_the_singularity_between_two_rows_is_found():
+    times = np.array([-0.3, -0.1, 0.1, 0.3])
+    heights = LEVEL - 0.005 + 2 * times**2, 4 * times, 4 + 0 * times
+    motion = np.multiply.outer(heights, [0.0, 1.0])
+    with pytest.raises(mb.SingularityError, match="between the rows"):
+        mb.Feedforward(FIVE_BAR.robot).check_between_rows(times, *motion)
+    mb.Feedforward(FIVE_BAR.robot, cross_singularities=True).check_between_rows(times, *motion)
+
+
+def test_a_parallelogram_may_turn_through_its_flat_poses():
+    times = np.linspace(0, 1, 200)
+    motion = np.array([7 * times, 7 + 0 * times, 0 * times])[..., None]
+    robot = mb.load(four_bar(0.1, 0.4, 0.1, 0.4).urdf())
+    mb.Feedforward(robot).check_between_rows(times, *motion)
