@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from copy import copy
 from itertools import pairwise
 
@@ -19,7 +19,7 @@ from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.agreement import checked_rates
 from mb_dynamics.tables.angles import unwrapped
 from mb_dynamics.tables.rates import with_rates
-from mb_dynamics.tables.reading import Chunk, Table
+from mb_dynamics.tables.reading import Chunk, Table, joined
 from mb_dynamics.tables.time_unit import checked_motion_time
 
 ACCURACY = 5.0  # percent of the peak effort
@@ -49,6 +49,7 @@ class MotionReader:
         loads = (name for name in (*WRENCH, PAYLOAD) if name in table.header)
         self._wanted = ["t", *(name for name in given if name not in self._derived), *loads]
         self._error = EffortError(table.path, names)
+        self._last_row: list[Chunk] = []
 
     def chunks(self) -> Iterator[Chunk]:
         """Yield chunks with `t`, each coordinate and its two rates, and the table's loads."""
@@ -67,14 +68,13 @@ class MotionReader:
         x, v, a, wrench, payload = points = set_points(chunk, feedforward.coordinates)
         if (payload < 0).any():
             raise ValueError(f"{path}:{chunk.lines[(payload < 0).argmax()]}: {PAYLOAD} is negative")
-        try:
+        rows, self._last_row = joined([*self._last_row, chunk]), [chunk.part(slice(-1, None))]
+        with _naming_lines(path, rows):
+            feedforward.check_between_rows(rows.times, *set_points(rows, self.coordinates)[:3])
+        with _naming_lines(path, chunk):
             motion = feedforward.actuators_along(x, v, a, wrench=wrench, payload=payload)
             if self._derived:
                 self._error.add(start, chunk, points, motion.efforts)
-        except (MechanismError, ValueError) as error:
-            row, reason = vars(error)["row"], vars(error)["reason"]
-            time = chunk.columns["t"][row]
-            raise type(error)(f"{path}:{chunk.lines[row]} (t={time:g}): {reason}") from None
         return motion
 
     def finish(self) -> list[str]:
@@ -89,6 +89,16 @@ class MotionReader:
         if ignored := [name for name in table.header if name and name not in self._wanted]:
             warnings.append(f"{table.path}: ignored the columns {listing(ignored)}")
         return warnings
+
+
+@contextmanager
+def _naming_lines(path: str, chunk: Chunk) -> Iterator[None]:
+    try:
+        yield
+    except (MechanismError, ValueError) as error:
+        row, reason = vars(error)["row"], vars(error)["reason"]
+        time = chunk.columns["t"][row]
+        raise type(error)(f"{path}:{chunk.lines[row]} (t={time:g}): {reason}") from None
 
 
 def set_points(chunk: Chunk, names: list[str]) -> tuple[Floats, Floats, Floats, Floats, Floats]:

@@ -289,3 +289,14 @@ def test_a_type_2_singularity_between_two_rows_is_crossed_only_on_purpose(comman
     found = columns(table(out.splitlines()), ["left", "right"], "")
     actuated = FIVE_BAR.robot.mechanism.actuated
     np.testing.assert_allclose(found, FIVE_BAR.positions(1j * heights)[:, actuated], atol=1e-9)
+
+
+def test_a_crossing_is_refused_in_the_motors_own_coordinates(command, motion):
+    times = np.linspace(0, 1, 200)
+    tips = 0.02 + 1j * (0.5 - 0.36 * np.sin(np.pi * times) ** 2)
+    rows = np.c_[times, FIVE_BAR.positions(tips)[:, FIVE_BAR.robot.mechanism.actuated]]
+    path = motion("t,left,right", *(",".join(map(repr, row)) for row in rows.tolist()))
+    (robot := path.with_name("robot.urdf")).write_text(FIVE_BAR.robot.urdf)
+    status, out, err = command("torques", robot, path)
+    assert (status, out) == (1, "")
+    assert re.search(r"t=0\.3[34]\d*\): between the rows", err)
