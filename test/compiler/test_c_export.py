@@ -12,7 +12,7 @@ from support import DATA, assert_same_efforts, columns, robot_named, sway, table
 from support.families import four_bar, random_design
 from support.five_bar import FIVE_BAR
 from support.snippets import pendulum
-from support.sweeps import sampled
+from support.sweeps import long_test, sampled
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
@@ -78,6 +78,7 @@ def test_c_agrees_on_a_random_mechanism_with_friction(smooth, tmp_path):
     exported.assert_follows(mb.Feedforward(robot, friction_velocity=smooth), motion)
 
 
+@long_test
 def test_c_agrees_on_surplus_coordinates(tmp_path):
     design = four_bar()
     design.actuators["rocker_pin"] = ""

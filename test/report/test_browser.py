@@ -8,9 +8,11 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 import pytest
 
+from support.sweeps import long_test
+
 playwright = pytest.importorskip("playwright.sync_api", reason="needs: pip install playwright")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
+pytestmark = [long_test, pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")]
 
 QUIET = [
     "--disable-gpu",

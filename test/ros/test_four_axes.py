@@ -6,6 +6,7 @@ import numpy as np
 import yaml
 
 import mb_dynamics as mb
+from support.sweeps import long_test
 
 CONFIG = Path(__file__).parents[2] / "config" / "delta4.yaml"
 PICK, PLACE = [-0.15, 0, -0.78, 0], [0.15, 0.05, -0.78, np.pi]
@@ -13,6 +14,7 @@ STOPS = {0.3: PICK, 0.35: PICK, 0.65: PLACE, 0.7: PLACE, 1.0: [0, 0, -0.75, 0]}
 PART = mb.Payload(0.8, [0.04, 0, -0.06], [8e-4] * 3)
 
 
+@long_test
 def test_knowing_the_part_keeps_all_four_axes_on_track(mb_simulation):
     tuning = yaml.safe_load(CONFIG.read_text())["/**/feedforward"]["ros__parameters"]
     simulation, rest = mb_simulation("delta4", tuning), np.zeros((len(STOPS), 4))

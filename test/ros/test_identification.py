@@ -17,6 +17,7 @@ from mb_dynamics.ros.transport.rclpy_internals import Inbox
 from mb_dynamics.testing import Simulation
 from mb_dynamics.trajectory.pick_place import pick_and_place
 from mb_dynamics.trajectory.spline import SECOND
+from support.sweeps import long_test
 
 TUNING = {"kp": 1300.0, "kd": 28.0, "lead": 0.0005}
 SENSORS = {"encoder_resolution": STEP / 8, "effort_noise": 0.3}
@@ -42,6 +43,7 @@ def recorded(simulation, seconds):
     inbox.close()
 
 
+@long_test
 def test_the_whole_way_cuts_the_tracking_error_tenfold(tmp_path, capsys):
     motion, fitted = str(tmp_path / "motion.csv"), str(tmp_path / "fitted.urdf")
     assert not main(["excite", "delta", "--duration", "4", "-o", motion])

@@ -17,6 +17,8 @@ from typing import NamedTuple
 
 import pytest
 
+from support.sweeps import long_test
+
 DELAY, LOSS = 0.002, 0.03
 # From Linux's headers: a new network namespace, and a device of bare IP packets.
 CLONE_NEWNET, TUNSETIFF, BARE_TUN = 0x40000000, 0x400454CA, 0x1001
@@ -120,6 +122,7 @@ def network():
         yield *hosts, cable
 
 
+@long_test
 def test_a_cycle_is_followed_across_a_bad_link(network, session):
     robot_side, controller_side, cable = network
     delta = {"robot": "delta", "use_sim_time": True}

@@ -3,8 +3,12 @@
 import os
 from itertools import cycle, islice, product
 
+import pytest
+
 #: The number of random seeds in a sweep, or 0 outside one.
 SWEEP = int(os.environ.get("MB_DYNAMICS_SEEDS", 0))
+
+long_test = pytest.mark.skipif(not SWEEP, reason="takes long: run `make sweep`")
 
 
 def seeds(usual):
