@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(robot: Robot, arguments: argparse.Namespace) -> None:
     found = summary(robot)
-    with whole_or_nothing(arguments.output, arguments.robot) as file:
+    with whole_or_nothing(arguments.output) as file:
         text = json.dumps(found, indent=2) if arguments.json else "\n".join(_lines(found, robot))
         print(text, file=file)
 

@@ -37,7 +37,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
         raise ValueError("--columns goes with a table; name that file too")
     if (suffix := Path(output or "").suffix.lower()) not in ("", ".html", ".htm", ".gif"):
         raise ValueError(f"report cannot write {suffix}; name a FILE.html or a FILE.gif")
-    with whole_or_nothing(output, motion, efforts, arguments.robot) as file:
+    with whole_or_nothing(output, motion, efforts) as file:
         if motion:
             recording = read_history(
                 robot,

@@ -57,7 +57,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
     )
     longest_step = _FIXED_STEP if arguments.tolerance is None else inf
     with (
-        whole_or_nothing(arguments.output, arguments.efforts, arguments.robot) as file,
+        whole_or_nothing(arguments.output) as file,
         progress_bar("simulating") as advance,
     ):
         joint_columns = (joint + end for joint in robot.joints for end in ("", "_vel"))

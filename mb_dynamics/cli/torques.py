@@ -30,7 +30,7 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
     worst: dict[tuple[str, str], tuple[float, str]] = {}
     with (
         Table(arguments.motion, known_columns(robot), arguments.columns) as table,
-        whole_or_nothing(arguments.output, arguments.motion, arguments.robot) as file,
+        whole_or_nothing(arguments.output) as file,
     ):
         reader = MotionReader(robot, table, arguments.accuracy)
         names = reader.coordinates

@@ -18,17 +18,6 @@ _DIP = 0.5
 # Unbounded efforts grow as 1 / margin, so between two rows by a factor of about `_SAMPLES`. Those
 # of a parallelogram that passes its flat pose do not grow.
 _SAMPLES, _GROWTH = 128, 8.0
-# The coefficients of s⁰ to s⁵ in the quintic Hermite polynomials for x, v and a at s = 0 and 1.
-_HERMITE = np.array(
-    [
-        [1, 0, 0, -10, 15, -6],
-        [0, 1, 0, -6, 8, -3],
-        [0, 0, 0.5, -1.5, 1.5, -0.5],
-        [0, 0, 0, 10, -15, 6],
-        [0, 0, 0, -4, 7, -3],
-        [0, 0, 0, 0.5, -1, 0.5],
-    ]
-)
 
 
 def require_no_crossing(
@@ -57,15 +46,11 @@ def drives_coordinates(kernel: Kernel) -> bool:
 
 def _interpolated(times: Floats, *motion: Floats) -> list[Floats]:
     """Return x, v and a along the quintic spline through these rows."""
-    powers = np.vander(np.linspace(0.0, 1.0, _SAMPLES), 6, increasing=True)
-    steps = np.diff(times)[:, None, None]
-    ends = np.stack([part[own] for own in (slice(-1), slice(1, None)) for part in motion], axis=1)
-    ends = ends * steps ** np.tile([0, 1, 2], 2)[:, None]
-    bases = (np.polynomial.polynomial.polyder(_HERMITE.T, order) for order in range(3))
-    return [
-        np.vstack(powers[:, : len(basis)] @ basis @ ends / steps**order)
-        for order, basis in enumerate(bases)
-    ]
+    from scipy.interpolate import BPoly  # slow to import
+
+    spline = BPoly.from_derivatives(times, np.stack(motion, axis=1))
+    samples = np.linspace(times[:-1], times[1:], _SAMPLES, axis=1).ravel()
+    return [spline(samples, order) for order in range(3)]
 
 
 def _error(kernel: Kernel, x: Floats) -> SingularityError:

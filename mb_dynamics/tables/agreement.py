@@ -9,6 +9,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.tables.noise import noise_of
 from mb_dynamics.tables.reading import Chunk, Table, joined
+from mb_dynamics.tables.units import SHORT_TIMES
 
 _SPANS = (4, 16, 64, 256)  # in steps
 _TOLERANCE = 0.05  # of the column's largest rate
@@ -64,11 +65,7 @@ def checked_rates(
 
 def _unit_of_time(table: Table, factor: float, power: int) -> str | None:
     """Return the unit that would explain a contradiction by this factor, if `t` has none."""
-    fitting = (
-        unit
-        for unit, seconds in {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}.items()
-        if 0.5 < factor / seconds**power < 2
-    )
+    fitting = (unit for unit, seconds in SHORT_TIMES.items() if 0.5 < factor / seconds**power < 2)
     return None if table.states_unit("t") else next(fitting, None)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from mb_dynamics.tables.rates import ERROR
 from mb_dynamics.tables.reading import Chunk, Table
+from mb_dynamics.tables.units import SHORT_TIMES
 
 #: Read as milliseconds, a shorter step would be a rate of over 25 kHz.
 _SHORTEST_STEP = 0.04
@@ -66,7 +67,7 @@ def _refusal(
     """Suggest the longest unit in which the finding, or the long steps, would go away."""
     fitting = (
         name
-        for name, unit in (("ms", 1e-3), ("us", 1e-6))
+        for name, unit in SHORT_TIMES.items()
         if unit * step < _SHORTEST_STEP or not is_too_long(unit)
     )
     option = table.unit_option({"t": next(fitting, "ns")})

@@ -4,9 +4,11 @@ import re
 from math import pi
 
 _DEGREE = pi / 180
+#: The units in which a time without one may be meant, besides seconds, longest first.
+SHORT_TIMES = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _FACTORS = {
-    "s": {"s": 1.0, "sec": 1.0, "second": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-    | {"min": 60.0, "h": 3600.0, "hour": 3600.0},
+    "s": {"s": 1.0, "sec": 1.0, "second": 1.0, "min": 60.0, "h": 3600.0, "hour": 3600.0}
+    | SHORT_TIMES,
     "m": {"m": 1.0, "meter": 1.0, "metre": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254},
     "rad": {"rad": 1.0, "radian": 1.0, "mrad": 1e-3, "rev": 2 * pi}
     | dict.fromkeys(("deg", "degree", "°"), _DEGREE),
