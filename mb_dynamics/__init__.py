@@ -17,6 +17,7 @@ from mb_dynamics.identification.procedure import identify
 from mb_dynamics.kinematics.kinematics import Kinematics
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.shapes import Box, Cylinder, Mesh, Sphere
+from mb_dynamics.planning.planner import Planner
 from mb_dynamics.simulation.simulator import Simulator
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.duration import shortest_duration
@@ -33,6 +34,7 @@ __all__ = [
     "MechanismError",
     "Mesh",
     "Payload",
+    "Planner",
     "Reactions",
     "Robot",
     "Simulator",

@@ -21,8 +21,10 @@ LAYERS = [
     {"kinematics", "simulation", "design"},
     {"dynamics", "gazebo"},
     {"trajectory", "workspace"},
+    {"planning"},
     {"controller", "identification"},
     {"ros", "ros2_control", "report", "__init__"},
+    {"client"},
     {"testing"},
     {"cli"},
 ]

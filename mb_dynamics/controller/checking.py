@@ -26,7 +26,7 @@ from mb_dynamics.controller.spaces import convert_space
 from mb_dynamics.core.arrays import Integers
 from mb_dynamics.core.in_place import fill
 from mb_dynamics.core.jit import by_reference, inner
-from mb_dynamics.model.limits import effort_usage, overshoot
+from mb_dynamics.model.limits import effort_usage, is_leaving_range, overshoot
 from mb_dynamics.trajectory import spline
 from mb_dynamics.trajectory.spline import ACCELERATION, ACTUATOR_SPACE, POSITION, VELOCITY, Spline
 
@@ -38,7 +38,6 @@ _STOP_ATTEMPTS, _STOP_TIME_FACTOR = 16, 1.4
 #: for feedback. Those above 1 exceed the limits as little as possible.
 _STOP_UTILIZATIONS = (0.8, 1.0, 1.5, 3.0, 1e300)
 _CONSISTENCY_TOLERANCE = 1e-3
-_ZERO_VELOCITY = 1e-9
 _IDLE_ERROR = Status.IDLE_ERROR.value
 
 #: A joint's position, velocity and effort.
@@ -223,10 +222,8 @@ def _raise_peak(
 ) -> float:
     """Return the larger of `peak` and this joint's utilization. Report a new peak."""
     position, velocity, effort = demand
-    # A joint that is already past a position limit may stay there or move back.
-    limit = bounds.upper if position > bounds.upper else bounds.lower
-    is_leaving = abs(velocity) > _ZERO_VELOCITY and (velocity > 0) == (position > bounds.upper)
-    if peak < inf and is_leaving and overshoot(position, bounds.lower, bounds.upper) > 0:
+    if peak < inf and is_leaving_range(position, velocity, bounds.lower, bounds.upper):
+        limit = bounds.upper if position > bounds.upper else bounds.lower
         diagnose(violation, Problem.POSITION_LIMIT, time, joint, position, limit)
         return inf
     if abs(velocity) > peak * bounds.velocity:

@@ -13,7 +13,7 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError
-from mb_dynamics.model.limits import half_range
+from mb_dynamics.model.limits import JointLimits, half_range
 from mb_dynamics.solver.robot import Robot
 
 _MOST_FACETS = 4000
@@ -38,6 +38,18 @@ class Facets(NamedTuple):
         beyond = np.maximum(powers - self.upper, self.lower - powers)
         return np.asarray(np.maximum(1 + beyond / self.half_range, 0.0))
 
+    def overload(
+        self, limits: JointLimits, row: int, facet: int, power: float
+    ) -> tuple[str, float, float]:
+        """Return the facet's main actuator, its effort if all are loaded alike, and its limit."""
+        normal, lower, upper, half = (part[row, facet] for part in self)
+        halves = np.array(list(map(half_range, *limits.effort_range)))
+        actuator = int(np.abs(normal * halves).argmax())
+        is_upper = (power - upper > lower - power) == (normal[actuator] > 0)
+        limit = limits.effort_range[int(is_upper), actuator]
+        excess = max(power - upper, lower - power) / half * halves[actuator]
+        return limits.names[actuator], limit + (excess if is_upper else -excess), limit
+
 
 def facet_count(robot: Robot) -> int:
     count = comb(len(robot.actuators), robot.freedoms.driven - 1)
@@ -53,18 +65,19 @@ def effort_facets(robot: Robot, jacobians: Floats) -> Facets:
     """`jacobians` has J for each row, as (rows, actuators, coordinates)."""
     rows, count, _ = jacobians.shape
     rank = robot.freedoms.driven
-    if count == rank:
-        normals = np.broadcast_to(np.eye(count), (rows, count, count))
-    else:
-        basis = np.linalg.svd(jacobians, full_matrices=False)[0][:, :, :rank]
-        normals = np.empty((rows, facet_count(robot), count))
-        for facet, resting in enumerate(combinations(range(count), rank - 1)):
-            direction = np.linalg.qr(basis[:, resting].swapaxes(1, 2), "complete")[0][:, :, -1:]
-            normals[:, facet] = (basis @ direction)[:, :, 0]
-        normals[np.abs(normals) < _AT_REST] = 0.0
     lower, upper = robot.joint_limits.effort_range
+    halves = np.array(list(map(half_range, lower.tolist(), upper.tolist())))
+    if count == rank:
+        parts = np.eye(count), lower, upper, halves
+        return Facets(*(part[None].repeat(rows, axis=0) for part in parts))
+    basis = np.linalg.svd(jacobians, full_matrices=False)[0][:, :, :rank]
+    normals = np.empty((rows, facet_count(robot), count))
+    for facet, resting in enumerate(combinations(range(count), rank - 1)):
+        direction = np.linalg.qr(basis[:, resting].swapaxes(1, 2), "complete")[0][:, :, -1:]
+        normals[:, facet] = (basis @ direction)[:, :, 0]
+    normals[np.abs(normals) < _AT_REST] = 0.0
     # An actuator at rest adds nothing, even if it has no limit.
     least = np.where(normals > 0, lower, np.where(normals < 0, upper, 0.0))
     most = np.where(normals > 0, upper, np.where(normals < 0, lower, 0.0))
-    halves = np.abs(normals) @ list(map(half_range, lower, upper))
+    halves = np.abs(normals) @ halves
     return Facets(normals, (normals * least).sum(axis=2), (normals * most).sum(axis=2), halves)

@@ -22,12 +22,20 @@ MIN_MARGIN = 0.01
 
 # Rounding may take a value this far past its limit, and a simulated joint this far into its stop.
 _TOLERANCE = 1e-8
+_ZERO_VELOCITY = 1e-9
 
 
 @inner
 def overshoot(value: Any, lower: Any, upper: Any) -> Any:
     """Return how far a value or an array lies outside its limits. Only a violation is positive."""
     return np.maximum(value - upper, lower - value) - _TOLERANCE * np.minimum(1 + abs(value), 1e4)
+
+
+@inner
+def is_leaving_range(position: float, velocity: float, lower: float, upper: float) -> bool:
+    """A joint that is already past a position limit may stay there or move back."""
+    is_outward = abs(velocity) > _ZERO_VELOCITY and (velocity > 0) == (position > upper)
+    return is_outward and overshoot(position, lower, upper) > 0
 
 
 @inner

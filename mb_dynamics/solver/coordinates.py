@@ -45,6 +45,10 @@ class Coordinates:
         if len(set(self.names)) < len(self.names):
             raise DescriptionError(f"a coordinate is named twice in: {', '.join(self.names)}")
         self.scale = np.concatenate([[system.size] * 3, [1.0] * 3, system.joint_scale])[self.slots]
+        #: Whether each is in metres, and not in radians.
+        self.are_lengths = np.concatenate([[True] * 3, [False] * 3, system.tree.slides])[
+            self.slots
+        ].astype(bool)
 
     @cached_property
     def angle_origin(self) -> AngleOrigin:

@@ -11,7 +11,6 @@ from mb_dynamics.core.errors import DescriptionError, UnreachableError, listing,
 from mb_dynamics.dynamics.effort_facets import effort_facets
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
 from mb_dynamics.dynamics.set_points import ActuatorMotion
-from mb_dynamics.model.limits import half_range
 from mb_dynamics.trajectory.time_parameterization import UNLIMITED
 
 LIMITS = ("effort", "velocity")
@@ -66,18 +65,11 @@ class PathDemands:
         return fastest, np.array([quadratic, linear, once - quadratic - linear])
 
     def too_weak(self, sample: int, facet: int, power: float) -> Exception:
-        """Name the facet's main actuator, with its effort if all are overloaded alike."""
-        normal, lower, upper, half = (part[sample, facet] for part in self.facets)
-        halves = np.array(list(map(half_range, *self._limits.effort_range)))
-        actuator = int(np.abs(normal * halves).argmax())
-        is_upper = (power - upper > lower - power) == (normal[actuator] > 0)
-        limit = self._limits.effort_range[int(is_upper), actuator]
-        excess = max(power - upper, lower - power) / half * halves[actuator]
+        name, effort, limit = self.facets.overload(self._limits, sample, facet, power)
         return self._unreachable(
             sample,
-            f"'{self._limits.names[actuator]}' needs an effort of "
-            f"{limit + (excess if is_upper else -excess):.4g} even at the lowest speed, and its "
-            f"limit is {limit:.4g}",
+            f"'{name}' needs an effort of {effort:.4g} even at the lowest speed, and its limit is "
+            f"{limit:.4g}",
         )
 
     def unlimited(self) -> Exception:

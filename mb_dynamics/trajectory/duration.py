@@ -17,6 +17,7 @@ from mb_dynamics.trajectory.paths import path_through
 from mb_dynamics.trajectory.time_parameterization import UNLIMITED, PathProblem, fill_speeds
 
 _ROUNDING = 1e-9
+_SCANS, _BISECTIONS = 32, 45
 # The rates may be off by this fraction of the path's length, which allows for few or rounded rows.
 _DISAGREEMENT = 0.4
 # A limit goes on counting as the bottleneck while this fraction of it is used.
@@ -137,7 +138,7 @@ def _time_optimal(kernel: Kernel, loads: Floats, given: Floats) -> Timing:
         raise path.too_weak(sample, facet, constant[sample, facet])
 
     speeds[(steps == 0) | np.roll(steps == 0, 1)] = 0.0
-    fill_speeds(PathProblem(steps, speeds, facets.lower, facets.upper, inertia, *terms))
+    fill_speeds(PathProblem(steps, speeds, facets.lower, facets.upper, inertia, *terms), _SCANS, _BISECTIONS)
     if speeds.max() > UNLIMITED / 2:
         raise path.unlimited()
 

@@ -15,9 +15,6 @@ from mb_dynamics.core.jit import inner, jit
 #: In robot lengths per second. If a path may go faster, only rounding errors bound its speed.
 UNLIMITED = 1e5
 
-_SCANS = 32
-_BISECTIONS = 45
-
 
 class PathProblem(NamedTuple):
     steps: Floats  # (samples,) in s, to the next sample
@@ -31,33 +28,37 @@ class PathProblem(NamedTuple):
 
 
 @jit
-def fill_speeds(problem: PathProblem) -> None:
-    """Lower `speeds`, which come as the velocity limits allow, and are 0 at the ends of a leg."""
+def fill_speeds(problem: PathProblem, scans: int, bisections: int) -> None:
+    """Lower `speeds`, which come as the velocity limits allow, and are 0 at the ends of a leg.
+
+    Samples with no step between them get one speed. The counts set the effort of each search.
+    """
     steps, speeds = problem.steps, problem.speeds
     for sample in range(len(steps) - 2, -1, -1):
-        if speeds[sample] > 0:
-            speeds[sample] = _greatest_speed(problem, sample)
+        if steps[sample] == 0:
+            speeds[sample] = min(speeds[sample], speeds[sample + 1])
+        elif speeds[sample] > 0:
+            speeds[sample] = _greatest_speed(problem, sample, scans, bisections)
     for sample in range(len(steps) - 1):
-        if steps[sample] > 0:
-            _, most = _acceleration_range(problem, sample, speeds[sample])
-            squared = max(speeds[sample] ** 2 + 2 * steps[sample] * most, 0.0)
-            speeds[sample + 1] = min(speeds[sample + 1], sqrt(squared))
+        most = _acceleration_range(problem, sample, speeds[sample])[1] if steps[sample] else 0.0
+        squared = max(speeds[sample] ** 2 + 2 * steps[sample] * most, 0.0)
+        speeds[sample + 1] = min(speeds[sample + 1], sqrt(squared))
 
 
 @inner
-def _greatest_speed(problem: PathProblem, sample: int) -> float:
+def _greatest_speed(problem: PathProblem, sample: int, scans: int, bisections: int) -> float:
     """Return the ṡ up to which all speeds are feasible, by a scan and then bisection."""
-    low, high = 0.0, 1e-9
+    low, high = 0.0, max(problem.speeds[sample + 1], 1e-9)
     while high < problem.speeds[sample] and _is_feasible(problem, sample, high):
         high *= 2.0
     high = min(high, problem.speeds[sample])
-    spacing = high / _SCANS
-    for scan in range(1, _SCANS + 1):
+    spacing = high / scans
+    for scan in range(1, scans + 1):
         if not _is_feasible(problem, sample, scan * spacing):
             high = scan * spacing
             break
         low = scan * spacing
-    for _ in range(_BISECTIONS):
+    for _ in range(bisections if low < high else 0):
         middle = (low + high) / 2
         low, high = (middle, high) if _is_feasible(problem, sample, middle) else (low, middle)
     return low

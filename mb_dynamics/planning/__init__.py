@@ -1,0 +1,1 @@
+"""The quickest smooth motion to a goal. `search` describes the method."""
