@@ -61,7 +61,7 @@ setup(
         "ros": ["ros-rclpy[fastrtps]", "ros-common-interfaces"],
         "test": ["hypothesis", "pin", "playwright", "pytest", "pytest-xdist>=3.8"],
         "lint": ["lxml-stubs", "mypy", "ruff", "types-PyYAML"],
-        "bench": ["cmeel-eigen", "mujoco", "pin"],
+        "bench": ["cmeel-eigen", "mujoco", "pin", "ruckig", "toppra"],
     },
     zip_safe=False,
 )

@@ -1,7 +1,7 @@
 """The expected value of each port, from the general solver on the mechanism as described.
 
-It uses none of the compiler's recutting, simplifying or tracing. A new output needs one entry in
-`ReferenceModel.ports`.
+It uses none of the compiler's recutting, simplifying or tracing. A new output needs one entry
+here.
 """
 
 from collections.abc import Mapping
@@ -45,14 +45,17 @@ class ReferenceModel:
         bodies = effective_inertias(robot.freedoms)
         carrier, pose = system.sites.of(self._task)
         bodies[carrier] += payload.body.moved(pose)
+        self._heavier = copy(locked)
         # If the efforts all vanish, as for a mass on its joint's axis, only their rounding is left.
         potential = system.size * (np.linalg.norm(robot.mechanism.gravity) + system.size)
         self._least_energy = float(1e-5 * (tree.mass[:-1].max() or 1.0) * potential)
-        system.tree = tree._replace(
-            mass=np.array([body.mass for body in bodies], dtype=float),
-            center=np.array([body.center for body in bodies]),
-            inertia=np.array([body.rotational for body in bodies]),
-        )
+        for each in (system, self._heavier):
+            each.tree = tree._replace(
+                mass=np.array([body.mass for body in bodies], dtype=float),
+                center=np.array([body.center for body in bodies]),
+                inertia=np.array([body.rotational for body in bodies]),
+            )
+            bodies[carrier] += Payload(1.0, payload.center).body.moved(pose)
 
     def ports(
         self,
@@ -97,6 +100,26 @@ class ReferenceModel:
             ports[name] = Expected(values, scale)
             ports[f"actuator_{name}"] = Expected(values[actuated], scale[actuated])
         return ports
+
+    def load_ports(
+        self, configuration: Configuration, velocities: Floats, accelerations: Floats
+    ) -> dict[str, Expected]:
+        """Return the efforts for another kilogram of payload, and for each unit wrench."""
+        task, system = self._robot.mechanism.task, self.system
+        assert task
+        heavier, scale = self._heavier.at(configuration.positions), system.joint_scale
+        more, less = (tree_efforts(c, velocities, accelerations) for c in (heavier, configuration))
+        units = np.eye(6)[task.wrench_components]
+        loads = (self._wrench_efforts(configuration, {"wrench": unit}) for unit in units)
+        per_wrench = np.array([actuator_efforts(configuration, -load) for load in loads])
+        per_energy = 1 / scale[self._robot.mechanism.actuated]
+        energy = max(np.abs(more * scale).max(), self._least_energy)
+        return {
+            "efforts_per_mass": Expected(
+                actuator_efforts(configuration, more - less), energy * per_energy
+            ),
+            "efforts_per_wrench": Expected(per_wrench, max(system.size, 1.0) * per_energy),
+        }
 
     def loop_map(self, configuration: Configuration) -> Floats:
         """Return the loop map H = ∂q/∂x, in SI units."""

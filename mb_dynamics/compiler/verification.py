@@ -39,6 +39,8 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
             velocities, accelerations = random_rates(configuration, random)
             x, v, a = kernel.coordinates.set_point(configuration, velocities, accelerations)
             expected = reference.ports(configuration, velocities, accelerations, inputs)
+            if "efforts_per_mass" in kernel.outputs.shapes:
+                expected |= reference.load_ports(configuration, velocities, accelerations)
             given = inputs | {n: expected[n].value for n in kernel.inputs.shapes if n in expected}
             status = run_cycle(kernel.address, state, x, v, a, kernel.inputs.pack(**given), outputs)
             statuses.add(status)

@@ -13,6 +13,7 @@ from mb_dynamics.controller.model import (
     JointBounds,
     KernelMemory,
     Model,
+    clip,
     copy_memory,
     limit_to_name,
     share_efforts,
@@ -23,22 +24,31 @@ from mb_dynamics.controller.model import (
 from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic, diagnose
 from mb_dynamics.controller.settings import Settings
 from mb_dynamics.controller.spaces import convert_space
-from mb_dynamics.core.arrays import Integers
+from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import fill
 from mb_dynamics.core.jit import by_reference, inner
 from mb_dynamics.model.limits import effort_usage, is_leaving_range, overshoot
 from mb_dynamics.trajectory import spline
-from mb_dynamics.trajectory.spline import ACCELERATION, ACTUATOR_SPACE, POSITION, VELOCITY, Spline
+from mb_dynamics.trajectory.spline import (
+    ACCELERATION,
+    ACTUATOR_SPACE,
+    POSITION,
+    TASK_SPACE,
+    VELOCITY,
+    Spline,
+)
 
 # A spline segment is sampled once per period, within these bounds on the number of samples.
 _MIN_SAMPLES, _MAX_SAMPLES = 5, 2000
 _STOP_SAMPLES = 20
 _STOP_ATTEMPTS, _STOP_TIME_FACTOR = 16, 1.4
-#: The fractions of the effort limits that a stop may use, tried in turn. The first leaves a reserve
-#: for feedback. Those above 1 exceed the limits as little as possible.
-_STOP_UTILIZATIONS = (0.8, 1.0, 1.5, 3.0, 1e300)
+#: The fractions of the effort limits that a stop may use, tried in turn. Those above 1 exceed the
+#: limits as little as possible.
+_STOP_UTILIZATIONS = (1.0, 1.5, 3.0, 1e300)
+#: A stop leaves a reserve for feedback, if it then takes at most so many times as long.
+_GENTLE_UTILIZATION, _GENTLE_FACTOR = 0.8, 2
 _CONSISTENCY_TOLERANCE = 1e-3
-_IDLE_ERROR = Status.IDLE_ERROR.value
+_IDLE_ERROR, _NOT_REACHED = Status.IDLE_ERROR.value, Status.NOT_REACHED.value
 
 #: A joint's position, velocity and effort.
 Demand = tuple[float, float, float]
@@ -53,6 +63,8 @@ class Checker(NamedTuple):
     #: Why the last check failed, and scratch for the worst violation so far.
     violation: Diagnostic
     worst: Diagnostic
+    #: The least and the greatest value of each task coordinate. Without a fence it has no rows.
+    fence: Floats
 
 
 @inner
@@ -119,7 +131,7 @@ def visit_times(checker: Checker, motion: Spline, times: Integers) -> bool:
 @inner
 def can_stop(checker: Checker, start: KernelMemory, motion: Spline, time: int) -> bool:
     """Return whether a stop along the motion's path, starting at `time`, is within the limits."""
-    return _find_stop(checker, start, motion, time, 1.0, _STOP_TIME_FACTOR) > 0
+    return _find_stop(checker, start, motion, time, 1.0, _STOP_TIME_FACTOR, spline.NEVER) > 0
 
 
 @inner
@@ -129,14 +141,27 @@ def plan_stop(checker: Checker, start: KernelMemory, motion: Spline, time: int) 
     for allowed in _STOP_UTILIZATIONS:
         # A stop shorter than `min_stop_time` may end before the path becomes demanding.
         for factor in (1 / _STOP_TIME_FACTOR, _STOP_TIME_FACTOR):
-            duration = duration or _find_stop(checker, start, motion, time, allowed, factor)
+            duration = duration or _find_stop(
+                checker, start, motion, time, allowed, factor, spline.NEVER
+            )
+    longest, gentle = _GENTLE_FACTOR * max(duration, checker.settings.min_stop_time), 0
+    for factor in (1 / _STOP_TIME_FACTOR, _STOP_TIME_FACTOR):
+        gentle = gentle or _find_stop(
+            checker, start, motion, time, _GENTLE_UTILIZATION, factor, longest
+        )
     motion.timing.stop_start = time - motion.timing.delay
-    motion.timing.stop_duration = duration or checker.settings.period
+    motion.timing.stop_duration = gentle or duration or checker.settings.period
 
 
 @inner
 def _find_stop(
-    checker: Checker, start: KernelMemory, motion: Spline, time: int, allowed: float, factor: float
+    checker: Checker,
+    start: KernelMemory,
+    motion: Spline,
+    time: int,
+    allowed: float,
+    factor: float,
+    longest: int,
 ) -> int:
     """Scale `min_stop_time` by `factor` until a stop is within limits. Return that time, or 0."""
     timing = motion.timing
@@ -154,6 +179,8 @@ def _find_stop(
         if found or instant == time or not helps:
             break
         timing.stop_duration = max(int(timing.stop_duration * factor), checker.settings.period)
+        if timing.stop_duration > longest:
+            break
     timing.stop_start, timing.stop_duration = spline.NEVER, 0
     return found
 
@@ -213,7 +240,31 @@ def _check_instant(checker: Checker, motion: Spline, time: int, goal: float) -> 
         for index, bounds in enumerate(model.passive_bounds):
             demand = positions[bounds.joint], velocities[bounds.joint], 0.0
             peak = _raise_peak(violation, peak, time, len(model.bounds) + index, bounds, demand)
+    if len(checker.fence) and peak < inf and not _is_within_fence(checker, space, time):
+        return space, inf
     return space, peak
+
+
+@inner
+def _is_within_fence(checker: Checker, space: int, time: int) -> bool:
+    model, point = checker.model, checker.trial.points[TASK_SPACE]
+    if space != TASK_SPACE and not convert_space(model, checker.trial, space, 2):
+        diagnose(checker.violation, Problem.UNSOLVED, time, 0, float(_NOT_REACHED), 0.0)
+        return False
+    for axis in range(len(checker.fence)):
+        position, lower, upper = (
+            point[POSITION, axis],
+            checker.fence[axis, 0],
+            checker.fence[axis, 1],
+        )
+        if is_leaving_range(position, point[VELOCITY, axis], lower, upper):
+            index, limit = (
+                len(model.bounds) + len(model.passive_bounds) + axis,
+                clip(position, lower, upper, 0.0),
+            )
+            diagnose(checker.violation, Problem.FENCE, time, index, position, limit)
+            return False
+    return True
 
 
 @inner

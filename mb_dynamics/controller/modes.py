@@ -80,7 +80,7 @@ TRANSITIONS: tuple[tuple[Event, tuple[Mode, ...], Mode], ...] = (
     (Event.RELEASE, tuple(Mode), Mode.INACTIVE),
     (Event.RESET, (Mode.FAULT_YIELDING, Mode.FAULT_HOLDING), Mode.HOLDING),
     (Event.RESET, (Mode.FAULT_RELEASED,), Mode.WAITING),
-    (Event.TRAJECTORY, (Mode.HOLDING, Mode.MOVING, Mode.BRAKING), Mode.MOVING),
+    (Event.TRAJECTORY, _IN_SERVICE, Mode.MOVING),
     (Event.TRAJECTORY, (Mode.WAITING,), Mode.WAITING),
     (Event.STREAM, (Mode.HOLDING, Mode.MOVING, Mode.STREAMING), Mode.STREAMING),
     (Event.STREAM, (Mode.WAITING,), Mode.WAITING),

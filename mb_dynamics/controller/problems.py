@@ -28,6 +28,7 @@ class Problem(IntEnum):
         "{joint} needs a velocity of {value:.6g}, past its velocity limit of {limit:.6g}"
     )
     EFFORT_LIMIT = "{joint} needs an effort of {value:.6g}, past its effort limit of {limit:.6g}"
+    FENCE = "{joint} is at {value:.6g}, outside the fence at {limit:.6g}"
     INCONSISTENT = "{joint} is {value:.3g} from where the other actuators put it"
     # Why a message is refused or a command is limited.
     MALFORMED = "its arrays do not have one value for each name"
@@ -49,7 +50,10 @@ class Problem(IntEnum):
     REFERENCE_JUMP = (
         "it is a jump of {value:.3g} from the present reference, over max_reference_jump"
     )
-    NOT_ACCEPTING = "the node is inactive, unpowered, braking or at fault, or has no time"
+    FRAME_TURNS = "it turns, and the node follows only frames that keep their orientation"
+    FRAME_OFF_AXIS = "it moves at {value:.3g} m/s along an axis that is no task coordinate"
+    FRAME_NAME = "its child_frame_id is empty or too long, or too many other frames are current"
+    NOT_ACCEPTING = "the node is inactive, unpowered, paused, braking or at fault, or has no time"
     STREAM_STOPPED = (
         "this stream was stopped; a new one may start after {limit:.3g} s without a point"
     )
@@ -95,7 +99,23 @@ class Problem(IntEnum):
         "the command of {joint} stays saturated at {value:.3g}: the robot meets an obstacle or "
         "an unknown load, its drive has no power, or the loop is unstable"
     )
+    CONTACT_FORCE = (
+        "an external force of {value:.3g} N, over max_contact_force, {limit:.3g}: the robot has "
+        "hit something, or its payload is not as announced"
+    )
+    CONTACT_MOMENT = "an external moment of {value:.3g} N m, over max_contact_moment, {limit:.3g}"
+    NO_EFFORTS = (
+        "contact and payload cannot be checked: the joint states have no efforts, or too many gaps"
+    )
     # Why a motion did not finish.
+    PAYLOAD_MISSING = "the part is missing or too light: it weighs {value:.3f} kg, not {limit:.3g}"
+    PAYLOAD_DROPPED = "the part was dropped: {value:.3f} kg is left of {limit:.3g}"
+    PAYLOAD_HEAVY = "the part is doubled or too heavy: it weighs {value:.3f} kg, not {limit:.3g}"
+    PAUSED = "the node was paused, and this kind of motion cannot wait"
+    CANNOT_RESCALE = "at the new speed, the rest of the motion is past a limit"
+    FRAME_LOST = "the moving frame has not been updated for {value:.3g} s, over frame_timeout"
+    FRAME_JUMP = "the moving frame jumped or turned"
+    FRAME_TOO_FAST = "the robot could not follow the moving frame within its reach and limits"
     STOP_REQUESTED = "a stop was requested"
     DEACTIVATED = "the node was deactivated"
     NO_POWER = "the drives have no power"
@@ -118,7 +138,7 @@ class Diagnostic:
 
     problem: int
     time: int
-    #: An index into the actuators, followed by the passive joints that have limits.
+    #: An index into the actuators, then the passive joints that have limits, then the coordinates.
     joint: int
     value: float
     limit: float

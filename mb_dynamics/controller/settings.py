@@ -13,12 +13,19 @@ class Settings:
     reference_timeout: int
     reference_smoothing: int
     wrench_timeout: int
+    frame_timeout: int
     goal_timeout: int
     saturation_timeout: int
     min_stop_time: int
+    rise_time: int
+    effort_share: float
+    speed_share: float
     max_reference_jump: float
     start_tolerance: float
     min_singularity_margin: float
+    max_contact_force: float
+    max_contact_moment: float
+    payload_tolerance: float
     exit_with_gravity: bool
 
 

@@ -8,20 +8,26 @@ from typing import NamedTuple
 
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.model import KernelMemory
+from mb_dynamics.controller.momentum_state import MomentumObserver
 from mb_dynamics.controller.problems import Diagnostic
 from mb_dynamics.controller.settings import Tuning
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import by_reference, inlined
-from mb_dynamics.trajectory.spline import Spline, SplineTiming
+from mb_dynamics.trajectory.spline import FrameLink, Spline, SplineTiming
 
 #: Two double buffers of motions. The supervisor writes the first, and the loop the second.
 SUPERVISOR_SLOTS, LOOP_SLOTS = (0, 1), (2, 3)
 LOOP_KNOTS = 2
+#: How many moving frames one motion can follow, and how many the controller keeps track of.
+MAX_LINKS, MAX_FRAMES = 4, 32
+#: The knots have columns after the coordinates: a planned move's goal, counted from 1, its distance
+#: to go, and the weights of the links.
+GOAL_COLUMN, DISTANCE_COLUMN = -MAX_LINKS - 2, -MAX_LINKS - 1
 
 #: The indices of `Controller.diagnostics`. CAUSE is the cause of the event being handled, and
 #: ESCALATION that of a further fault while one is latched.
-CAUSE, FAULT, ESCALATION, INTERRUPTION, BAD_STATE, BAD_REFERENCE, BAD_WRENCH, CLIPPED = range(8)
-DIAGNOSTIC_KINDS = 8
+CAUSE, FAULT, ESCALATION, INTERRUPTION = range(4)
+BAD_STATE, BAD_REFERENCE, BAD_WRENCH, BAD_FRAME, CLIPPED, DIAGNOSTIC_KINDS = range(4, 10)
 
 
 class ControllerState:
@@ -36,6 +42,9 @@ class ControllerState:
     elapsed_before: int
     #: The stamp of the external wrench in force, or UNKNOWN.
     wrench_time: int
+    is_paused: bool
+    #: While the supervisor plans from the reference, set-points and frames must not change it.
+    is_reserved: bool
 
 
 class DriveStatus:
@@ -87,6 +96,8 @@ class Motions(NamedTuple):
     spaces: Integers
     knots: Floats
     timings: Sequence[SplineTiming]
+    links: Sequence[Sequence[FrameLink]]
+    travels: Floats
 
 
 @by_reference
@@ -94,6 +105,29 @@ class Reference(NamedTuple):
     active: ActiveMotion
     motions: Motions
     memory: KernelMemory
+
+
+class FrameSample:
+    #: The last stamp, or UNKNOWN, and the number of messages since the frame appeared or jumped.
+    time: int
+    count: int
+
+
+@by_reference
+class Frames(NamedTuple):
+    """The moving frames that have been measured, with a row for each."""
+
+    samples: Sequence[FrameSample]
+    #: The position, velocity and acceleration along the root's axes, as (frames, 3, 3).
+    points: Floats
+    #: The velocity that the positions show, less the one that the messages give.
+    velocity_errors: Floats
+    #: The quaternions x, y, z, w.
+    orientations: Floats
+    #: The task coordinate along each of the root's axes, or −1.
+    columns: Integers
+    #: Scratch for the knots of a link's travel.
+    previous: Floats
 
 
 class StreamState:
@@ -105,11 +139,12 @@ class StreamState:
 
 
 class Sample:
-    """An actuator's last measurement with a plausible stamp. The velocity may be NaN."""
+    """An actuator's last measurement with a plausible stamp. Velocity and effort may be NaN."""
 
     time: int
     position: float
     velocity: float
+    effort: float
     #: The time since the previous sample.
     interval: int
     #: The steady time at which it arrived, and whether it has yet to be used by a cycle.
@@ -223,6 +258,8 @@ class Goal:
     deadline: int
     is_stop: bool
     outcome: int
+    #: The payload's mass as weighed on the way, or NaN.
+    payload_mass: float
 
 
 class GoalCounts:
@@ -246,6 +283,7 @@ class OutputFlags:
     """Which outputs are new and must be published."""
 
     reference: bool
+    wrench: bool
     efforts: bool
     #: The positions and the velocities.
     motion: bool
@@ -279,7 +317,9 @@ class Controller(NamedTuple):
     stream: StreamState
     #: The last accepted set-point of the stream.
     set_point: Floats
+    frames: Frames
     observer: Observer
+    momentum: MomentumObserver
     goals: Goals
     diagnostics: Sequence[Diagnostic]
     output: Output
@@ -288,5 +328,10 @@ class Controller(NamedTuple):
 @inlined
 def motion_in(motions: Motions, slot: int) -> Spline:
     return Spline(
-        motions.times[slot], motions.spaces[slot], motions.knots[slot], motions.timings[slot]
+        motions.times[slot],
+        motions.spaces[slot],
+        motions.knots[slot],
+        motions.timings[slot],
+        motions.links[slot],
+        motions.travels[slot],
     )

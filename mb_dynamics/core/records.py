@@ -1,6 +1,7 @@
 """Mutable structs that Python and compiled code share, and a memory fence between threads."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numpy as np
@@ -17,11 +18,16 @@ _FIELD_TYPES = {int: np.int64, float: np.float64, bool: np.bool_}
 
 def records(layout: type[Struct], length: int, /, **values: ArrayLike) -> Sequence[Struct]:
     """Return an array of structs with the fields that `layout` annotates, 0 unless in `values`."""
-    fields = [(name, _FIELD_TYPES[kind]) for name, kind in get_type_hints(layout).items()]
-    array = np.zeros(length, (np.record, np.dtype(fields, align=True)))
+    array = np.zeros(length, _dtype_of(cast(Any, layout)))
     for name, value in values.items():
         array[name] = value
     return cast(Sequence[Struct], array)
+
+
+@cache
+def _dtype_of(layout: type) -> Any:
+    fields = [(name, _FIELD_TYPES[kind]) for name, kind in get_type_hints(layout).items()]
+    return np.dtype((np.record, np.dtype(fields, align=True)))
 
 
 def record(layout: type[Struct], **values: float) -> Struct:

@@ -113,6 +113,12 @@ class Task:
     link: str
     coordinates: tuple[str, ...]
 
+    @property
+    def wrench_components(self) -> list[int]:
+        """Those along its pose coordinates, or else the forces: what the actuators can sense."""
+        own = [index for index, name in enumerate(POSE_COORDINATES) if name in self.coordinates]
+        return own or [0, 1, 2]
+
 
 @dataclass(frozen=True, eq=False)
 class Mechanism:

@@ -46,6 +46,19 @@ def rpy_from_rotation(rotation: Floats) -> Floats:
     return np.where(angles < 1e-9 - np.pi, angles + 2 * np.pi, angles)
 
 
+def rotation_from_quaternion(quaternion: Floats) -> Floats:
+    """The order is x, y, z, w, as in ROS, and the length does not matter."""
+    *vector, w = unit(quaternion / np.abs(quaternion).max())
+    return np.asarray(np.eye(3) + 2 * skew(vector) @ (w * np.eye(3) + skew(vector)))
+
+
+def quaternion_of(rotation: Floats) -> Floats:
+    from scipy.spatial.transform import Rotation  # slow to import
+
+    quaternion = Rotation.from_matrix(rotation).as_quat()
+    return np.asarray(quaternion if quaternion[3] >= 0 else -quaternion)
+
+
 def frame_along(z_axis: Floats, *x_hints: Floats) -> Floats:
     """Return a rotation with this z axis, and x towards the first hint that is not along z."""
     for hint in (*x_hints, np.eye(3)[np.argmin(np.abs(z_axis))]):

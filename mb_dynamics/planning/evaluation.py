@@ -65,9 +65,13 @@ class Evaluator:
         outputs = self._outputs(*rows)
         # Velocities are affine in ṡ, so the passive joints need only the first two probes.
         firsts = np.ascontiguousarray(rows[:2].reshape(2, count, 4, width)[:, :, :2])
-        actuators = (each.reshape(count, 4, -1)[:, :2].reshape(2 * count, -1) for each in outputs[:2])
+        actuators = (
+            each.reshape(count, 4, -1)[:, :2].reshape(2 * count, -1) for each in outputs[:2]
+        )
         _, velocities = self._joints(*firsts.reshape(2, -1, width), *actuators)
-        transposed = outputs[4][::4] if len(outputs) > 4 else np.empty((count, 0, len(outputs[2].T)))
+        transposed = (
+            outputs[4][::4] if len(outputs) > 4 else np.empty((count, 0, len(outputs[2].T)))
+        )
         facets = effort_facets(self._kernel.robot, transposed.swapaxes(1, 2))
         efforts = (_FROM_PROBES @ outputs[2].reshape(count, 4, -1)).swapaxes(0, 1)
         velocities = np.array([[2.0, -1.0], [-1.0, 1.0]]) @ velocities.reshape(count, 2, -1)

@@ -37,7 +37,7 @@ class Move:
 
     @property
     def times(self) -> Floats:
-        """Times about a millisecond apart, from 0 to the end, whose rows give the motion exactly."""
+        """Times about a millisecond apart, from 0 to the end. Their rows define the motion."""
         return np.asarray(self._motion.times / SECOND)
 
     def at(self, times: ArrayLike) -> tuple[Floats, Floats, Floats]:

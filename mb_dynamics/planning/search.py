@@ -23,7 +23,7 @@ from mb_dynamics.planning.evaluation import (
 )
 from mb_dynamics.planning.polyline import Polyline, blended
 from mb_dynamics.planning.route import Route
-from mb_dynamics.planning.smoothing import Window, arrival_times, smoothed
+from mb_dynamics.planning.smoothing import Window, arrival_times, flatten_peaks, smoothed
 from mb_dynamics.trajectory.spline import ACCELERATION, POSITION, SECOND, VELOCITY, Spline
 from mb_dynamics.trajectory.time_parameterization import UNLIMITED, PathProblem, fill_speeds
 from mb_dynamics.trajectory.waypoints import sampled
@@ -35,8 +35,9 @@ SHORTEST_RISE_TIME = 0.001
 _AT_KNOTS = np.array([0.997, 0.998, 0.985])
 # Quintics through rows 1 ms apart overshoot the end of a ramp by up to this many seconds of it.
 _OVERSHOOT_TIME = 1e-4
-# The first attempt aims this far below the limits, which saves most second attempts.
-_FIRST_AIM = 0.993
+# The first attempt aims below the limits, and expects an effort to jump by these multiples of
+# its limit, with and without a cruise between accelerating and braking.
+_FIRST_AIM, _CRUISING_SWING, _FULL_SWING = 0.993, 1.1, 2.08
 _STEPS_IN_A_RISE, _FEWEST_KNOTS, _MOST_KNOTS = 8, 60, 50_000
 _MOST_ATTEMPTS, _BISECTIONS = 60, 14
 _LONGEST_DURATION = 3600.0
@@ -92,19 +93,23 @@ class _Search:
         ceiling = 1 - _OVERSHOOT_TIME / shares.rise_time
         self._ceilings = _AT_KNOTS * [1.0, ceiling, 1 / shares.rise_time]
         effort = min(shares.effort_share, ceiling)
-        self._allowed = _AT_KNOTS * [shares.speed_share, effort, 1 / shares.rise_time]
+        # A frame's own speed does not scale, so there only the speed along the path is scaled.
+        in_total = scaling if route.drift is None else 1.0
+        self._allowed = _AT_KNOTS * [shares.speed_share * in_total, effort, 1 / shares.rise_time]
         # What the attempts adjust: the fractions of the allowed ṡ and of the effort that gravity
         # leaves, the ramp's seconds, and the distances to the corners of a moving start and goal.
-        self._speed, self._effort = _FIRST_AIM * scaling, _FIRST_AIM * scaling**2
-        self._ramp = 2 * effort * self._rise
+        self._speed, self._effort = _FIRST_AIM * scaling / in_total, _FIRST_AIM * scaling**2
+        # On a straight line, efforts reverse only at the peak of the speed, where a cruise helps.
+        self._cruises = len(route.points) == 1 and not self._has_moving_end
+        self._ramp = (_CRUISING_SWING if self._cruises else _FULL_SWING) * effort * self._rise
         self._window = Window.of(self._ramp, self._rise / _STEPS_IN_A_RISE)
         self._leads = [0.0, 0.0]
-        self._failures = 0
+        self._failures, self._is_timed = 0, False
         #: The last path and its terms, and the fraction of it that was passed at each time.
         self._path: tuple[Polyline, PathTerms] | None = None
         self._progress = np.zeros((2, 1))
         #: Why the last attempt failed.
-        self.obstacle = ""
+        self.obstacle = "no timing was found"
 
     def attempt(self) -> Spline | None:
         window, route = self._window, self._route
@@ -201,6 +206,9 @@ class _Search:
         dynamic = coefficients[:3] / self._effort
         problem = PathProblem(path.steps, speeds, *bounds, *dynamic, coefficients[3])
         fill_speeds(problem, 1, _BISECTIONS)
+        if self._cruises and self._is_timed:
+            flatten_peaks(path.steps, speeds, self._ramp)
+            fill_speeds(problem, 1, _BISECTIONS)
         if speeds.max() > UNLIMITED * self._speed / 2 and path.steps.any():
             raise DescriptionError(
                 f"no effort or velocity limit of {listing(self._evaluator.limits.names)} bounds "
@@ -214,16 +222,18 @@ class _Search:
         for end, (wanted, found) in enumerate(zip(ends, (speeds[0], speeds[-1]), strict=True)):
             if found < wanted * (1 - 1e-9):
                 self._leads[end] *= min(max(1.05 * (wanted / max(found, 1e-9)) ** 2, 1.25), 20.0)
-                self.obstacle = f"the {('start', 'goal')[end]}'s velocity is too high for the limits"
+                self.obstacle = (
+                    f"the {('start', 'goal')[end]}'s velocity is too high for the limits"
+                )
                 is_met = False
         return is_met
 
     def _refine(self, duration: float) -> bool:
         """Suit the window to a motion of this duration. Return whether that changed anything."""
-        is_first, self.obstacle = not self.obstacle, self.obstacle or "no timing was found"
-        if is_first and not self._has_moving_end and 0 < duration < 2 * self._ramp:
-            # A short move is quicker with less effort, since its ramps are shorter too.
-            gentler = (duration / (2 * self._ramp)) ** (2 / 3)
+        is_first, self._is_timed = not self._is_timed, True
+        if is_first and self._cruises and duration:
+            # A short move is quickest with so little effort that its ramps meet.
+            gentler = min((duration / self._ramp) ** (2 / 3) / 2, 1.0)
             self._effort, self._ramp = self._effort * gentler, self._ramp * gentler
             self._window = self._window_for(duration / sqrt(gentler))
             return True
@@ -261,7 +271,9 @@ class _Search:
                 ratios[:end, kind] = usage[:end, kind] / max(self._ceilings[kind], usage[0, kind])
                 if usage[0, kind] > 1 + 1e-9:
                     what = ("velocity", "effort")[kind]
-                    raise UnreachableError(f"the start needs {usage[0, kind]:.0%} of a {what} limit")
+                    raise UnreachableError(
+                        f"the start needs {usage[0, kind]:.0%} of a {what} limit"
+                    )
         if ratios[-1, SPEED] > 1 and usage[-1, SPEED] > usage[0, SPEED]:
             raise UnreachableError(
                 f"the goal's velocity needs {usage[-1, SPEED]:.1%} of a velocity limit, and "

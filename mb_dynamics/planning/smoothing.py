@@ -57,6 +57,22 @@ class Window(NamedTuple):
         return goal - velocity * (self.width / 2 + (_LAST_STEP + 0.5) * self.seconds)
 
 
+@jit
+def flatten_peaks(steps: Floats, speeds: Floats, seconds: float) -> None:
+    """Cruise for this long at each peak of the speed. That halves the jump that must be spread."""
+    for peak in range(1, len(speeds) - 1):
+        first, last, length, level = peak, peak, 0.0, speeds[peak]
+        while length < level * seconds and first > 0 and last < len(speeds) - 1:
+            before, after = speeds[first - 1], speeds[last + 1]
+            if not 0 < max(before, after) <= level:
+                break
+            if before > after:
+                first, length, level = first - 1, length + steps[first - 1], before
+            else:
+                last, length, level = last + 1, length + steps[last], after
+        speeds[first : last + 1] = level
+
+
 def arrival_times(path: Polyline, speeds: Floats, window: Window) -> Floats:
     """Return each sample's time. The motion waits at a stop, or the average would cut it."""
     times = np.empty(len(speeds))

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from importlib.util import find_spec
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rclpy.executors import Executor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
@@ -14,10 +16,11 @@ from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.settings import Tuning
 from mb_dynamics.controller.supervision.parameters import require_limits
 from mb_dynamics.model.payload import Payload
+from mb_dynamics.ros.feedforward.commands import Requests
 from mb_dynamics.ros.feedforward.control_loop import ControlLoop
+from mb_dynamics.ros.feedforward.display import DISPLAY_PERIOD, Display
 from mb_dynamics.ros.feedforward.exchange import EFFORT_COMMAND
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
-from mb_dynamics.ros.feedforward.slow_topics import Display, Requests
 from mb_dynamics.ros.feedforward.status import StatusPublisher
 from mb_dynamics.ros.feedforward.threads import executor_waker
 from mb_dynamics.ros.startup.parameters import Parameters, load_robot
@@ -25,10 +28,13 @@ from mb_dynamics.ros.startup.process import REFUSALS, run_node
 from mb_dynamics.ros.transport.endpoints import leave_clock_topic
 from mb_dynamics.solver.robot import Robot
 
+if TYPE_CHECKING:
+    from mb_dynamics.ros.feedforward.action import TrajectoryAction
+
 NAME = "feedforward"
 
 # In seconds of wall time.
-_REPORT_PERIOD = 1 / 30
+_OUTCOME_PERIOD = 0.005
 _DESCRIPTION_TIMEOUT = 5.0
 # In seconds of the node's time.
 _STOP_TIMEOUT = 2.0
@@ -45,6 +51,7 @@ class _Configured:
     loop: ControlLoop
     requests: Requests
     display: Display
+    action: "TrajectoryAction | None"
 
 
 class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
@@ -58,6 +65,8 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         self._robot: Robot | None = None
         self._wakeup = self.create_guard_condition(self._report)
         self.create_service(Trigger, "~/reset_fault", self._on_reset_fault)
+        for service, is_paused in (("~/pause", True), ("~/resume", False)):
+            self.create_service(Trigger, service, partial(self._on_pause, is_paused))
 
     def prepare(self) -> None:
         if self._options.values.autostart:
@@ -69,10 +78,10 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
             # In lockstep the first state is sent only once, so its answer needs a subscriber.
             commands = self._parts.loop.topics.publishers[EFFORT_COMMAND]
             while self._options.values.lockstep and not commands.get_subscription_count():
-                if stopping.wait(_REPORT_PERIOD):
+                if stopping.wait(DISPLAY_PERIOD):
                     return
             _require_success(self.trigger_activate(), "activate")
-        with executor_waker(_REPORT_PERIOD, self._has_work, self._wakeup.trigger):
+        with executor_waker(self._report_period, self._has_work, self._wakeup.trigger):
             while not stopping.is_set():
                 executor.spin_once()
 
@@ -109,7 +118,12 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
         _checked_tunings(values, robot)
         self.get_logger().info(f"preparing {robot.name}; the first time, compiling takes a while")
         loop = ControlLoop(self, robot, values)
-        self._parts = _Configured(loop, Requests(self, loop, self._status), Display(self, loop))
+        requests, action = Requests(self, loop, self._status), None
+        if find_spec("control_msgs"):
+            from mb_dynamics.ros.feedforward.action import TrajectoryAction
+
+            action = TrajectoryAction(self, loop, requests)
+        self._parts = _Configured(loop, requests, Display(self, loop), action)
         try:
             self._apply_parameters(replace(values, payload_mass=0.0), values)
         except ValueError:
@@ -143,6 +157,8 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
             self._deactivate()
         finally:
             self._parts, self._options.in_use = None, False
+            if parts.action:
+                parts.action.close()
             parts.display.close()
             parts.requests.close()
             parts.loop.close()
@@ -179,23 +195,46 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
                 response.message = f"{why}; the fault is: {loop.supervisor.describe_fault(present)}"
         return response
 
+    def _on_pause(self, is_paused: bool, request: Any, response: Any) -> Any:
+        try:
+            if not self._parts:
+                raise ValueError("the node is not configured")
+            self._parts.loop.commander.pacing.set_paused(is_paused)
+            response.success = True
+        except ValueError as error:
+            response.success, response.message = False, str(error)
+        self._status.update()
+        return response
+
+    def _report_period(self) -> float:
+        """A sender may be waiting for an outcome before it sends its next request."""
+        return _OUTCOME_PERIOD if self._status.has_pending else DISPLAY_PERIOD
+
     def _has_work(self) -> bool:
         """The waker calls this on its own thread."""
         if not (parts := self._parts):
             return self._status.is_outdated()
         parts.loop.require_alive()
-        return self._status.is_outdated() or parts.display.has_subscriber
+        return (
+            self._status.is_outdated()
+            or parts.display.is_due
+            or bool(parts.action and parts.action.is_due)
+        )
 
     def _report(self) -> None:
         if self._parts:
             self._parts.loop.require_alive()
             self._parts.display.publish()
+            if self._parts.action:
+                self._parts.action.publish_feedback()
         self._status.update()
 
 
 def _checked_tunings(values: FeedforwardParameters, robot: Robot) -> Sequence[Tuning]:
-    if values.payload_mass and not robot.mechanism.task:
-        raise ValueError("parameter payload_mass needs a task link to carry it; set task")
+    for name in ("payload_mass", "payload_tolerance", "max_contact_force", "max_contact_moment"):
+        if getattr(values, name) and not robot.mechanism.task:
+            raise ValueError(f"parameter {name} needs a task link to carry it; set task")
+    values.fence_for(robot)
     return values.tunings_for(robot)
 
 

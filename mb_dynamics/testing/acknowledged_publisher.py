@@ -14,6 +14,8 @@ from mb_dynamics.ros.transport.rclpy_internals import Inbox, take_all
 #: For each topic whose messages our nodes answer: the node, and its keys to accept and refuse.
 _ANSWERS = {
     "/feedforward/trajectory": ("feedforward", "accepted", "refused"),
+    "/feedforward/move": ("feedforward", "accepted", "refused"),
+    "/feedforward/goal_pose": ("feedforward", "accepted", "refused"),
     "/feedforward/payload": ("feedforward", "payload_accepted", "payload_refused"),
     "/simulator/payload": ("simulator", "payload_accepted", "payload_refused"),
     "/simulator/wrench": ("simulator", "wrench_accepted", "wrench_refused"),

@@ -3,26 +3,35 @@
 import os
 import shlex
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from math import inf
 from typing import Any, TypeAlias
+from uuid import uuid4
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import WrenchStamped
+from nav_msgs.msg import Odometry
 from numpy.typing import ArrayLike
 from std_srvs.srv import SetBool, Trigger
 
 from mb_dynamics.core.arrays import checked
 from mb_dynamics.description.loading import load
 from mb_dynamics.model.payload import Payload, as_payload
+from mb_dynamics.ros.client import Client
+from mb_dynamics.ros.connection import Connection, own_node
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.ros.simulator.topics import topics_for
 from mb_dynamics.ros.startup.session import WAIT_TIMEOUT, NodeProcess, private_session
-from mb_dynamics.ros.transport.conversions import payload_message, trajectory_message, values_of
+from mb_dynamics.ros.transport.conversions import (
+    payload_message,
+    stamped,
+    trajectory_message,
+    values_of,
+)
 from mb_dynamics.ros.transport.endpoints import controllers_on
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.testing.acknowledged_publisher import AcknowledgedPublisher
@@ -55,6 +64,8 @@ class Simulation:
             raise ValueError(f"{name} belongs to the robot; give it to mb_dynamics.load")
         step = float(checked("step", simulator.get("step", SimulatorParameters.step), ()))
         self._time, self._step = 0, round(step * SECOND)
+        #: The functions of `every`, each with its period in nanoseconds and the time that it began.
+        self._periodic: list[tuple[Callable[[], object], int, int]] = []
         if self._step <= 0:
             raise ValueError(f"step is {step:g}; it must be a positive number of seconds")
         simulator = node_parameters(
@@ -138,6 +149,29 @@ class Simulation:
         force.x, force.y, force.z, moment.x, moment.y, moment.z = values
         self.publish("simulator/wrench", message)
 
+    def move_frame(self, name: str, position: ArrayLike, velocity: ArrayLike) -> None:
+        """Tell the feedforward node where a moving frame is now, in the root's axes."""
+        message = stamped(Odometry(child_frame_id=name), self._time)
+        at, rate = message.pose.pose.position, message.twist.twist.linear
+        at.x, at.y, at.z = checked("position", position, (3,)).tolist()
+        rate.x, rate.y, rate.z = checked("velocity", velocity, (3,)).tolist()
+        self.publish("feedforward/frames", message)
+
+    def every(self, period: float, function: Callable[[], object]) -> None:
+        """Call a function now, and then between two steps whenever `period` seconds have passed."""
+        steps = max(round(_nanoseconds("period", period) / self._step), 1)
+        self._periodic.append((function, steps * self._step, self._time))
+        function()
+
+    def client(self) -> Client:
+        """Return a client of the feedforward node. Time advances while it waits."""
+        self._require_feedforward("client")
+        name, context = f"client_{uuid4().hex[:8]}", self.node.context
+        node, executor = self._cleanup.enter_context(own_node(name, context))
+        return Client(
+            Connection(node, executor, self._controller, WAIT_TIMEOUT, self._advance_for_client)
+        )
+
     def set_drive_power(self, on: bool) -> None:
         """Cut the drives' power, as a guard door does, or restore it."""
         self._session.call(SetBool, "simulator/set_drive_power", data=bool(on))
@@ -164,10 +198,8 @@ class Simulation:
     def run(self, duration: float) -> Recording:
         """Advance by at least `duration` seconds, and return all that has happened since time 0."""
         steps = -(-_nanoseconds("duration", duration) // self._step)
-        began, was_enabled = time.time_ns(), self._recorder.is_enabled
-        for done in range(0, steps, Recorder.MAX_STEPS):
-            self._take_steps(min(steps - done, Recorder.MAX_STEPS))
-        self._publisher.require_repeatable(began, self._recorder.last_sent)
+        was_enabled = self._recorder.is_enabled
+        self._advance(steps)
         has_released = self._is_feedforward and was_enabled and not self._recorder.is_enabled
         if has_released and (node := self.diagnostics())["state"] == "fault":
             raise RuntimeError(f"the feedforward node has released the robot: {node['last_fault']}")
@@ -216,6 +248,26 @@ class Simulation:
             # Detect a controller on a timer now. Later, each tick would pass for an answer.
             time.sleep(_SILENCE)
             self._take_steps(0)
+
+    def _advance(self, steps: int) -> None:
+        """Take these steps, and stop on the way for the periodic functions."""
+        end = self._time + steps * self._step
+        while self._time < end:
+            waits = (period - (self._time - since) % period for _, period, since in self._periodic)
+            wait, began = (
+                min(end - self._time, *waits, Recorder.MAX_STEPS * self._step),
+                time.time_ns(),
+            )
+            self._take_steps(wait // self._step)
+            self._publisher.require_repeatable(began, self._recorder.last_sent)
+            for function, period, since in list(self._periodic):
+                if (self._time - since) % period == 0:
+                    function()
+
+    def _advance_for_client(self, seconds: float | None) -> float:
+        if seconds is not None:
+            self._advance(max(round(seconds * SECOND) // self._step, 1))
+        return self.time
 
     def _take_steps(self, count: int) -> None:
         session = self._session

@@ -138,7 +138,9 @@ def _time_optimal(kernel: Kernel, loads: Floats, given: Floats) -> Timing:
         raise path.too_weak(sample, facet, constant[sample, facet])
 
     speeds[(steps == 0) | np.roll(steps == 0, 1)] = 0.0
-    fill_speeds(PathProblem(steps, speeds, facets.lower, facets.upper, inertia, *terms), _SCANS, _BISECTIONS)
+    fill_speeds(
+        PathProblem(steps, speeds, facets.lower, facets.upper, inertia, *terms), _SCANS, _BISECTIONS
+    )
     if speeds.max() > UNLIMITED / 2:
         raise path.unlimited()
 

@@ -4,13 +4,14 @@ Times are whole nanoseconds, so that a motion is as exact after a year as after 
 A *point* is an array of three rows: position, velocity and acceleration.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import inner, jit
-from mb_dynamics.core.records import record
+from mb_dynamics.core.records import record, records
 
 SECOND = 1_000_000_000
 NEVER = 2**62
@@ -34,16 +35,42 @@ class SplineTiming:
     stop_duration: int
 
 
+class FrameLink:
+    """A moving frame that a motion follows. Its travel is a spline of three knots."""
+
+    #: The time of the first knot, and the interval between knots, which is 0 for an unused link.
+    start: int
+    interval: int
+    #: Which measured frame keeps it up to date, or NO_SOURCE, and until when the motion needs that.
+    source: int
+    until: int
+
+
+NO_SOURCE = -1
+
+
 class Spline(NamedTuple):
     """Two knots may share a time, where the acceleration or the space changes.
 
-    After the last knot the motion keeps that knot's velocity.
+    After the last knot the motion keeps that knot's velocity. With `links`, the last columns of the
+    knots are their weights: each link's travel times its weight adds to the motion.
     """
 
     times: Integers
     spaces: Integers
     knots: Floats
     timing: SplineTiming
+    links: Sequence[FrameLink]
+    #: The knots of each link's travel, as (links, 3, 3, coordinates).
+    travels: Floats
+
+
+_NO_LINKS = records(FrameLink, 0), np.zeros((0, 3, 3, 0))
+
+
+def without_links(motion: Spline) -> Spline:
+    """Return the motion relative to its frames, whose weights are then plain columns."""
+    return Spline(*motion[:4], *_NO_LINKS)
 
 
 def require_near(stamp: int, now: int) -> None:
@@ -61,6 +88,7 @@ def spline_through(times: Integers, knots: Floats, spaces: Integers | int) -> Sp
         np.full(len(times), spaces, dtype=np.int64),
         np.array(knots, dtype=np.float64, order="C"),
         record(SplineTiming, count=len(times), stop_start=NEVER),
+        *_NO_LINKS,
     )
 
 
@@ -79,27 +107,58 @@ def progress_at(timing: SplineTiming, time: int) -> tuple[int, float, float]:
 
 
 @inner
+def reached_at(timing: SplineTiming, time: int) -> int:
+    """Return when the motion would have been where it is at `time`, had it not slowed down."""
+    return progress_at(timing, time)[0] + timing.delay
+
+
+@inner
 def sample(motion: Spline, time: int, point: Floats) -> int:
-    """Write the motion's point at `time`, and return its space."""
+    """Write the motion's point at `time`, with as many columns as it has. Return its space."""
     time, rate, rate_change = progress_at(motion.timing, time)
     time = max(time, motion.times[0])
     knot = knot_before(motion, time)
-    elapsed = (time - motion.times[knot]) / SECOND
-    start = motion.knots[knot]
-    if knot + 1 < motion.timing.count:
-        duration = (motion.times[knot + 1] - motion.times[knot]) / SECOND
-        quintic(start, motion.knots[knot + 1], duration, elapsed, point)
-    else:
-        for axis in range(point.shape[1]):
-            point[POSITION, axis] = start[POSITION, axis] + start[VELOCITY, axis] * elapsed
-            point[VELOCITY, axis] = start[VELOCITY, axis]
-            point[ACCELERATION, axis] = 0.0
-
+    for axis in range(point.shape[1]):
+        x, v, a = column_at(motion, knot, time, axis)
+        point[POSITION, axis], point[VELOCITY, axis], point[ACCELERATION, axis] = x, v, a
+    for index in range(len(motion.links)):
+        if motion.links[index].interval:
+            _add_travel(motion, knot, time, index, point)
     for axis in range(point.shape[1]):
         velocity = point[VELOCITY, axis]
         point[VELOCITY, axis] = velocity * rate
         point[ACCELERATION, axis] = point[ACCELERATION, axis] * rate**2 + velocity * rate_change
     return int(motion.spaces[knot])
+
+
+@inner
+def column_at(motion: Spline, knot: int, time: int, column: int) -> tuple[float, float, float]:
+    """Return one column's value and rates, at a time of the knots that follows this knot."""
+    duration = motion.times[knot + 1] - motion.times[knot] if knot + 1 < motion.timing.count else 0
+    return _interpolate(motion.knots, knot, column, duration, time - motion.times[knot])
+
+
+@inner
+def travel_at(motion: Spline, index: int, time: int, axis: int) -> tuple[float, float, float]:
+    """Return how far a linked frame has travelled along one axis, and the rates of that."""
+    link = motion.links[index]
+    knot = min(max((time - link.start) // link.interval, 0), 2)
+    elapsed = time - link.start - knot * link.interval
+    duration = link.interval if knot < 2 and elapsed >= 0 else 0
+    return _interpolate(motion.travels[index], knot, axis, duration, elapsed)
+
+
+@inner
+def _add_travel(motion: Spline, knot: int, time: int, index: int, point: Floats) -> None:
+    column = motion.knots.shape[2] - len(motion.links) + index
+    weight, slope, bend = column_at(motion, knot, time, column)
+    for axis in range(motion.travels.shape[3]):
+        x, v, a = travel_at(motion, index, time, axis)
+        point[POSITION, axis] += weight * x
+        point[VELOCITY, axis] += weight * v + slope * x
+        point[ACCELERATION, axis] += weight * a + 2 * slope * v + bend * x
+    for order in range(3 if column < point.shape[1] else 0):
+        point[order, column] = 0.0
 
 
 @jit
@@ -122,31 +181,34 @@ def knot_before(motion: Spline, time: int) -> int:
 
 
 @inner
-def quintic(start: Floats, end: Floats, duration: float, elapsed: float, point: Floats) -> None:
-    """Write a point of the quintic that joins two points."""
+def _interpolate(
+    knots: Floats, knot: int, axis: int, span: int, since: int
+) -> tuple[float, float, float]:
+    """Evaluate the quintic to the next knot, `span` later. If that is 0, keep the velocity."""
+    position, velocity = knots[knot, POSITION, axis], knots[knot, VELOCITY, axis]
+    duration, elapsed = span / SECOND, since / SECOND
+    if not span:
+        return position + velocity * elapsed, velocity, 0.0
     u = elapsed / duration
-    for axis in range(point.shape[1]):
-        c1 = start[VELOCITY, axis] * duration
-        c2 = start[ACCELERATION, axis] * duration**2 / 2
-        # The differences, at the end, from the parabola through the start.
-        dx = end[POSITION, axis] - start[POSITION, axis] - c1 - c2
-        dv = end[VELOCITY, axis] * duration - c1 - 2 * c2
-        da = end[ACCELERATION, axis] * duration**2 - 2 * c2
-        c3 = 10 * dx - 4 * dv + da / 2
-        c4 = -15 * dx + 7 * dv - da
-        c5 = 6 * dx - 3 * dv + da / 2
-        travel = u * (c1 + u * (c2 + u * (c3 + u * (c4 + u * c5))))
-        slope = c1 + u * (2 * c2 + u * (3 * c3 + u * (4 * c4 + u * 5 * c5)))
-        curvature = 2 * c2 + u * (6 * c3 + u * (12 * c4 + u * 20 * c5))
-        point[POSITION, axis] = start[POSITION, axis] + travel
-        point[VELOCITY, axis] = slope / duration
-        point[ACCELERATION, axis] = curvature / duration**2
+    c1 = velocity * duration
+    c2 = knots[knot, ACCELERATION, axis] * duration**2 / 2
+    # The differences, at the end, from the parabola through the start.
+    dx = knots[knot + 1, POSITION, axis] - position - c1 - c2
+    dv = knots[knot + 1, VELOCITY, axis] * duration - c1 - 2 * c2
+    da = knots[knot + 1, ACCELERATION, axis] * duration**2 - 2 * c2
+    c3 = 10 * dx - 4 * dv + da / 2
+    c4 = -15 * dx + 7 * dv - da
+    c5 = 6 * dx - 3 * dv + da / 2
+    travel = u * (c1 + u * (c2 + u * (c3 + u * (c4 + u * c5))))
+    slope = c1 + u * (2 * c2 + u * (3 * c3 + u * (4 * c4 + u * 5 * c5)))
+    curvature = 2 * c2 + u * (6 * c3 + u * (12 * c4 + u * 20 * c5))
+    return position + travel, slope / duration, curvature / duration**2
 
 
 @inner
 def extrapolate(start: Floats, elapsed: float, point: Floats) -> None:
     """Write the point `elapsed` seconds after `start`, at constant acceleration."""
-    for axis in range(point.shape[1]):
+    for axis in range(min(start.shape[1], point.shape[1])):
         velocity, acceleration = start[VELOCITY, axis], start[ACCELERATION, axis]
         travel = elapsed * (velocity + elapsed * acceleration / 2)
         point[POSITION, axis] = start[POSITION, axis] + travel
@@ -162,6 +224,9 @@ def rest_time(motion: Spline) -> int:
     rest = int(motion.times[last]) if last else -NEVER
     for velocity in motion.knots[last, VELOCITY]:
         if velocity != 0:
+            rest = NEVER
+    for link in motion.links:
+        if link.until == NEVER:
             rest = NEVER
     if timing.stop_start < rest:
         rest = timing.stop_start + timing.stop_duration

@@ -20,6 +20,7 @@ from mb_dynamics.trajectory.spline import (
     rest_time,
     sample_all,
     spline_through,
+    without_links,
 )
 
 #: A small mismatch at the start of a trajectory fades out over this time.
@@ -140,9 +141,19 @@ def _through(times: Integers, knots: Floats, given: int, space: int) -> Spline:
     return spline_through(np.append(times, times[-1]), np.concatenate([knots, rest]), space)
 
 
-def entered(motion: Spline, time: int, point: Floats) -> Spline:
-    """Return the motion from `time` on, blended in from the position and velocity of `point`."""
-    blend_end = time + BLEND_TIME
+def entered(motion: Spline, time: int, point: Floats, ramp: int) -> Spline:
+    """Return the motion from `time` on, blended in from `point`.
+
+    If that is moving, its acceleration is blended too, but within `ramp`, to stay near the path.
+    """
+    motion = _blended(motion, time, point, BLEND_TIME, slice(ACCELERATION))
+    if point[VELOCITY:].any():
+        motion = _blended(motion, time, point, ramp, slice(ACCELERATION, None))
+    return motion
+
+
+def _blended(motion: Spline, time: int, point: Floats, duration: int, orders: slice) -> Spline:
+    blend_end = time + duration
     for close in motion.times[np.abs(motion.times - blend_end) < _SHORTEST_PIECE][:1]:
         blend_end = close
     own = sampled(motion, [time, blend_end])
@@ -151,13 +162,16 @@ def entered(motion: Spline, time: int, point: Floats) -> Spline:
     times = np.concatenate([[time], motion.times[during], [blend_end], motion.times[after]])
     knots = np.vstack([own.knots[:1], motion.knots[during], own.knots[1:], motion.knots[after]])
     mismatch = np.zeros_like(own.knots)
-    mismatch[0, :ACCELERATION] = (point - own.knots[0])[:ACCELERATION]
+    mismatch[0, orders] = (point - own.knots[0])[orders]
     knots += sampled(spline_through(own.times, mismatch, 0), times).knots
     return spline_through(times, knots, int(motion.spaces[0]))
 
 
 def spliced(old: Spline, new: Spline, now: int, step: int) -> Spline:
-    """Return a motion that follows `old` from `now` until `new` starts, and then `new`."""
+    """Return a motion that follows `old` from `now` until `new` starts, and then `new`.
+
+    It has the links of `new`, which must include any that `old` needs.
+    """
     start = int(new.times[0])
     rest = rest_time(old)
     if rest <= now:
@@ -171,8 +185,8 @@ def spliced(old: Spline, new: Spline, now: int, step: int) -> Spline:
     else:
         kept = slice(knot_before(old, now), knot_before(old, start) + 1)
         passed = spline_through(old.times[kept], old.knots[kept], old.spaces[kept])
-        before = _joined(passed, sampled(old, [start]))
-    return _joined(before, new)
+        before = _joined(passed, sampled(without_links(old), [start]))
+    return _joined(before, new)._replace(links=new.links, travels=new.travels)
 
 
 def _joined(first: Spline, second: Spline) -> Spline:

@@ -11,13 +11,17 @@ from scipy.spatial import KDTree
 import mb_dynamics as mb
 from mb_dynamics.controller import modes
 from mb_dynamics.controller.realtime.cycle import poll
+from mb_dynamics.controller.realtime.frames import take_frame
 from mb_dynamics.controller.realtime.measurement import take_state
 from mb_dynamics.controller.realtime.scheduling import set_clocks
 from mb_dynamics.controller.realtime.streaming import take_reference
 from mb_dynamics.controller.realtime.wrench import take_wrench
 from mb_dynamics.controller.supervision import allocation
-from mb_dynamics.controller.supervision.admission import Admission
+from mb_dynamics.controller.supervision.commander import Commander
+from mb_dynamics.controller.supervision.links import measured_frame
+from mb_dynamics.controller.supervision.moves import MoveRequest
 from mb_dynamics.controller.supervision.parameters import ControllerParameters
+from mb_dynamics.controller.supervision.payloads import admit_payload
 from mb_dynamics.controller.supervision.supervisor import Supervisor
 from mb_dynamics.core.jit import compiled_for
 from mb_dynamics.dynamics.gains import critically_damped_gains
@@ -37,6 +41,8 @@ class State(NamedTuple):
     stamp: int
     positions: np.ndarray
     velocities: np.ndarray
+    #: The mean over the step before the stamp.
+    efforts: np.ndarray
 
 
 @cache
@@ -100,7 +106,11 @@ class Cell:
         self.simulator, self.link = simulator_of(body or robot), link or (lambda state: [state])
         self.simulator.braked = False
         self.simulator.reset()
+        if robot.mechanism.task:
+            self.simulator.payload = mb.Payload(0.0)
+            self.push([0])
         self._measure()
+        self.efforts = np.zeros(len(self.actuated))
         kp, kd = gains_of(robot)
         self.servo_gains = np.array([kp, kd]) if servo else None
         gains = {"drive_mode": "position"} if servo else {"kp": kp, "kd": kd}
@@ -112,7 +122,8 @@ class Cell:
         self._shared = without_attributes(self.controller)
         self._shared_mailbox = without_attributes(self.mailbox)
         self.supervisor = Supervisor(self.controller, self.mailbox, kernels.joints, self._idle)
-        self.admission = Admission(self.supervisor, kernels)
+        self.commander = Commander(self.supervisor, kernels)
+        self.admission = self.commander.trajectories
 
         self.time, self.clock_offset, self.steady = 10 * SECOND, 0, True
         self.is_running = self.has_power = True
@@ -165,6 +176,37 @@ class Cell:
         space = ACTUATOR_SPACE if names == self.robot.actuators else TASK_SPACE
         call(take_reference, self._shared, space, self.now, point, 2)
 
+    def move_to(self, *points, names=None, frame=None, **options):
+        """`frame` is the row of a moving frame."""
+        frame = None if frame is None else measured_frame(self.supervisor, frame)
+        names = self.robot.coordinates if names is None else names
+        request = MoveRequest(names, np.array(points, dtype=float), frame=frame, **options)
+        return self.commander.moves.submit(request)
+
+    def finish(self, goal, before_each=lambda: None):
+        """Run until the goal has an outcome, and return that."""
+        for _ in range(10_000):
+            if self.outcome(goal) != "pending":
+                break
+            self.run(0.001, before_each)
+        return self.outcome(goal)
+
+    def send_frame(self, row, position, velocity, orientation=(0, 0, 0, 1), spin=0.0):
+        measured = np.array([*position, *orientation, *velocity, 0, 0, spin], dtype=float)
+        call(take_frame, self._shared, row, self.time, measured)
+
+    def carry(self, mass, announced=None):
+        self.simulator.payload = mb.Payload(mass)
+        admit_payload(self.supervisor, mb.Payload(mass if announced is None else announced), 0)
+
+    def push(self, force):
+        wrench = np.pad(force, (0, 6 - len(force))) if np.any(force) else None
+        self.simulator.set_wrench(self.robot.mechanism.task.link, wrench)
+
+    @property
+    def coordinates(self):
+        return self.robot.coordinates_at(self.simulator.positions)
+
     def send_wrench(self, wrench):
         call(take_wrench, self._shared, 0, np.array(wrench, dtype=float), False)
 
@@ -175,7 +217,9 @@ class Cell:
     def run(self, seconds, before_each=lambda: None):
         for _ in range(round(seconds * 1000)):
             before_each()
-            state = State(self.time + self.clock_offset, self.positions, self.velocities)
+            state = State(
+                self.time + self.clock_offset, self.positions, self.velocities, self.efforts
+            )
             arrivals = self.link(state)
             if self.is_running:
                 self._serve(arrivals)
@@ -190,8 +234,8 @@ class Cell:
         call(set_clocks, self._shared, clock, self.time if self.steady else clock)
         if self.reports_power:
             self.controller.drives.have_power = self.has_power
-        for stamp, positions, velocities in arrivals:
-            point = np.array([positions, velocities])
+        for stamp, *rows in arrivals:
+            point = np.array(rows)
             call(take_state, self._shared, int(stamp), point, self._columns, 2)
             self._poll(False)
         self._idle()
@@ -229,10 +273,20 @@ class Cell:
         if not is_braked:
             self.simulator.step(efforts + self.disturbance(positions, velocities), 1e-3)
         self._measure()
-        self.time += MS
+        self.time, self.efforts = self.time + MS, efforts
         self.rows.append((self.positions, self.velocities, efforts, commanded))
 
 
 def off_path(positions, path):
     """The largest distance of any position from a path, in the maximum norm."""
     return KDTree(path).query(positions, p=np.inf)[0].max()
+
+
+def assert_smooth(cell, since=0, rate=1.0):
+    """The robot's efforts change by at most `rate` times their limits in 10 ms, and it has no fault.
+
+    Under feedback, a jump of the reference's position or velocity would be one of the efforts too.
+    """
+    efforts = cell.recorded(since)[2] / [limits.effort for limits in cell.limits]
+    assert np.abs(np.diff(efforts, axis=0)).max() < 0.1 * rate * 1.05
+    assert not cell.fault

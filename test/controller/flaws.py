@@ -83,3 +83,21 @@ def coarse(resolution=1e-3, position_noise=1e-4, velocity_noise=0.05, velocity="
 
 def chained(first, second):
     return lambda state: [each for step in first(state) for each in second(step)]
+
+
+def industrial(effort_limits, seed=0, jitter=0.0):
+    """17-bit encoders, no velocities, noise of 2 % of the effort limits, and stamps that jitter."""
+    random, count = np.random.default_rng(seed), 2 * np.pi / 2**17
+
+    def link(state):
+        return [
+            state._replace(
+                stamp=state.stamp + int(random.uniform(0, jitter) * 1e9),
+                positions=np.rint(state.positions / count) * count,
+                velocities=state.velocities * np.nan,
+                efforts=state.efforts
+                + 0.02 * random.normal(size=len(state.efforts)) * effort_limits,
+            )
+        ]
+
+    return link

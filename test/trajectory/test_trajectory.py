@@ -57,7 +57,9 @@ def test_a_splice_keeps_the_old_motion_and_blends_into_the_new(braking):
     now, start = old.times[1] + 1234, old.times[1] + 70 * MILLISECOND
     if braking:
         old.timing.stop_start, old.timing.stop_duration = old.times[1], SECOND // 10
-    whole = spliced(old, entered(new, start, points_of(old, [start])[0]), now, MILLISECOND)
+    whole = spliced(
+        old, entered(new, start, points_of(old, [start])[0], 20 * MILLISECOND), now, MILLISECOND
+    )
     before, after = np.arange(now, start, 99_999), start + np.arange(100, 900) * MILLISECOND
     assert_allclose(points_of(whole, before)[:, :2], points_of(old, before)[:, :2], atol=1e-4)
     assert_allclose(points_of(whole, [start])[:, :2], points_of(old, [start])[:, :2])

@@ -8,7 +8,6 @@ from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.symbolic.actuation import Actuation
 from mb_dynamics.compiler.symbolic.dynamics import Dynamics
 from mb_dynamics.compiler.symbolic.motion import Motion
-from mb_dynamics.compiler.symbolic.newton_euler import joint_efforts
 from mb_dynamics.compiler.symbolic.program import Check, Program, finite
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
@@ -31,13 +30,7 @@ def trace_efforts(
     dynamics.take_load()
     motion.require_travel_within(idle_travel)
 
-    wrenches = dynamics.body_wrenches(motion.rates, robot.mechanism.gravity)
-    for segment, resisting in dynamics.resisting_wrenches().items():
-        wrenches[segment] = wrenches[segment].plus(resisting)
-    tree_efforts = joint_efforts(motion.graph, wrenches)
-    for segment in motion.segments.outward:
-        own = dynamics.rotor_effort(segment) + dynamics.friction_effort(segment)
-        tree_efforts[segment] += own + dynamics.spring_effort(segment)
+    tree_efforts = dynamics.tree_efforts(robot.mechanism.gravity)
     actuation = Actuation(motion, cross_singularities)
     efforts = actuation.efforts_for(actuation.forces_of(tree_efforts))
 

@@ -120,5 +120,5 @@ def _lagrangians(motion: Motion, dynamics: Dynamics) -> dict[Block, Expr]:
         rotor = segment.constant(0.5 * system.tree.rotor_inertia) * rate * rate
         totals[segment.block] += frame.lagrangian(dynamics.body_mass(segment)) + rotor
     if carrier := dynamics.carrier:
-        totals[carrier.block] += frames[carrier].lagrangian(dynamics.payload_mass)
+        totals[carrier.block] += frames[carrier].lagrangian(dynamics.carried(dynamics.payload))
     return totals

@@ -7,7 +7,13 @@ import numpy as np
 from mb_dynamics.compiler.signature import LOAD, PAYLOAD_INERTIA, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, cross
 from mb_dynamics.compiler.symbolic.motion import Motion
-from mb_dynamics.compiler.symbolic.newton_euler import Mass, Rates, Wrench, motions_of
+from mb_dynamics.compiler.symbolic.newton_euler import (
+    Mass,
+    Rates,
+    Wrench,
+    joint_efforts,
+    motions_of,
+)
 from mb_dynamics.compiler.symbolic.program import AtMost, Check, finite
 from mb_dynamics.compiler.symbolic.segments import Segment
 from mb_dynamics.core.arrays import Floats
@@ -47,10 +53,13 @@ class Dynamics:
         )
 
     @cached_property
-    def payload_mass(self) -> Mass:
-        """The input `payload`, moved to the carrier's origin by the parallel-axis theorem."""
-        mass, size, (rotation, position) = self._typical_mass, self._size, self._task_pose
-        payload = self._program.input("payload", [mass, *[size] * 3, *[mass * size**2] * 6])
+    def payload(self) -> Exprs:
+        mass, size = self._typical_mass, self._size
+        return self._program.input("payload", [mass, *[size] * 3, *[mass * size**2] * 6])
+
+    def carried(self, payload: Exprs) -> Mass:
+        """Return a payload's mass, moved to the carrier's origin by the parallel-axis theorem."""
+        rotation, position = self._task_pose
         lever = position + rotation @ payload[1:4]
         moments = np.outer(lever * payload[0], lever)
         inertia = rotation @ payload[PAYLOAD_INERTIA] @ rotation.T
@@ -63,24 +72,40 @@ class Dynamics:
         motions = motions_of(self._graph, gravity, rates)
         wrenches = {s: motion.wrench_for(self.body_mass(s)) for s, motion in motions.items()}
         if carrier := self.carrier:
-            carried = motions[carrier].wrench_for(self.payload_mass)
+            carried = motions[carrier].wrench_for(self.carried(self.payload))
             wrenches[carrier] = wrenches[carrier].plus(carried)
         return wrenches
 
     def resisting_wrenches(self) -> dict[Segment, Wrench]:
         """Return the wrench on the carrier that balances the input `wrench`."""
-        if not (carrier := self.carrier):
+        if not self.carrier:
             return {}
-        rotation, position = self._task_pose
         in_task_frame = self._program.input("in_task_frame", 1.0).item()
+        scale = self._typical_mass * self._size * np.repeat([1.0, self._size], 3)
+        return {self.carrier: self.resisting(self._program.input("wrench", scale), in_task_frame)}
+
+    def resisting(self, wrench: Exprs, in_task_frame: Expr) -> Wrench:
+        """Return the wrench on the carrier that balances this one at the task frame's origin."""
+        assert self.carrier
+        (rotation, position), path = self._task_pose, self.carrier.path
 
         def in_carrier(given: Exprs) -> Exprs:
-            from_root = reduce(lambda vector, s: s.from_parent(vector), carrier.path, given)
+            from_root = reduce(lambda vector, s: s.from_parent(vector), path, given)
             return np.asarray(from_root + (rotation @ given - from_root) * in_task_frame)
 
-        scale = self._typical_mass * self._size * np.repeat([1.0, self._size], 3)
-        force, moment = map(in_carrier, self._program.input("wrench", scale).reshape(2, 3))
-        return {carrier: Wrench(-force, -moment - cross(position, force))}
+        force, moment = map(in_carrier, wrench.reshape(2, 3))
+        return Wrench(-force, -moment - cross(position, force))
+
+    def tree_efforts(self, gravity: Floats) -> dict[Segment, Expr]:
+        """Return the effort at each joint of the tree, from all causes."""
+        wrenches = self.body_wrenches(self._motion.rates, gravity)
+        for segment, resisting in self.resisting_wrenches().items():
+            wrenches[segment] = wrenches[segment].plus(resisting)
+        efforts = joint_efforts(self._graph, wrenches)
+        for segment in self._motion.segments.outward:
+            own = self.rotor_effort(segment) + self.friction_effort(segment)
+            efforts[segment] += own + self.spring_effort(segment)
+        return efforts
 
     def rotor_effort(self, segment: Segment) -> Expr:
         return segment.constant(self._tree.rotor_inertia) * self._motion.accelerations[segment]

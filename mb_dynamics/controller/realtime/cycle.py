@@ -3,8 +3,11 @@
 from mb_dynamics.controller.model import EFFORT
 from mb_dynamics.controller.modes import COMMANDS, RELEASING_STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.realtime.contact import explain_contact, monitor_contact
+from mb_dynamics.controller.realtime.frames import guard_frames
 from mb_dynamics.controller.realtime.goals import update_goals
 from mb_dynamics.controller.realtime.law import command, is_floating
+from mb_dynamics.controller.realtime.momentum_observer import observe_momentum
 from mb_dynamics.controller.realtime.monitors import monitor
 from mb_dynamics.controller.realtime.observer import (
     are_fresh,
@@ -16,6 +19,7 @@ from mb_dynamics.controller.realtime.position_command import follow_measurement
 from mb_dynamics.controller.realtime.reference import (
     advance,
     at_rest_from,
+    follows_frame,
     hold_position,
     is_streamed,
     runs_trajectory,
@@ -44,7 +48,7 @@ def poll(controller: Controller, mailbox: Mailbox, is_idle: bool) -> bool:
     Call it after each message, and with `is_idle` when no message is waiting.
     """
     fresh = controller.output.flags
-    fresh.reference = fresh.efforts = fresh.motion = False
+    fresh.reference = fresh.wrench = fresh.efforts = fresh.motion = False
     if is_idle:
         handle(controller, mailbox)
     time = next_cycle(controller, is_idle)
@@ -67,10 +71,13 @@ def step(controller: Controller, time: int) -> None:
         _react_to_measurement(controller)
     if has_trait(state.mode, COMMANDS):
         monitor(controller)
+    observe_momentum(controller)
+    monitor_contact(controller)
     if track.generation != generation:
         _advance_reference(controller)
     update_goals(controller)
     if _is_done(controller) and fire(controller, Event.DONE, Problem.NONE):
+        explain_contact(controller)
         _advance_reference(controller)
 
     if has_trait(state.mode, COMMANDS):
@@ -79,6 +86,8 @@ def step(controller: Controller, time: int) -> None:
         follow_measurement(controller)
     if is_streamed(controller.reference):
         guard_stream(controller)
+    elif follows_frame(controller.reference, state.now):
+        guard_frames(controller)
 
 
 @inner

@@ -4,11 +4,12 @@ from enum import IntEnum, auto
 
 from mb_dynamics.controller.modes import Mode
 from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic, diagnose
+from mb_dynamics.controller.realtime.momentum_observer import payload_mass
 from mb_dynamics.controller.realtime.observer import AT_REST, tracking_error
 from mb_dynamics.controller.realtime.stuck_sensor import constant_for, may_be_stuck
-from mb_dynamics.controller.state import Controller, Goals
+from mb_dynamics.controller.state import Controller, Goal, Goals
 from mb_dynamics.core.jit import inner
-from mb_dynamics.trajectory.spline import NEVER, SECOND
+from mb_dynamics.trajectory.spline import NEVER, SECOND, reached_at
 
 MAX_GOALS = 1024
 
@@ -26,14 +27,15 @@ class Outcome(IntEnum):
 
 
 @inner
-def open_goal(goals: Goals, start: int, end: int, timeout: int, is_stop: bool) -> int:
+def open_goal(controller: Controller, start: int, end: int, is_stop: bool) -> int:
     """Add a goal and return its number. Earlier goals must be reached by a trajectory's `start`."""
+    goals, timeout = controller.goals, controller.checker.settings.goal_timeout
     counts = goals.counts
     for number in range(counts.settled, counts.opened):
         earlier = goals.goals[number % MAX_GOALS]
         if earlier.outcome == Outcome.PENDING and not is_stop:
             earlier.deadline = min(earlier.deadline, start)
-            if earlier.end > start:
+            if not _has_ended(controller, earlier, start):
                 diagnose(goals.causes[number % MAX_GOALS], Problem.REPLACED, start, 0, 0.0, 0.0)
                 earlier.outcome = Outcome.ABORTED.value
     goal = goals.goals[counts.opened % MAX_GOALS]
@@ -81,14 +83,14 @@ def update_goals(controller: Controller) -> None:
         has_dwelt = now - counts.on_target_since >= _DWELL_TIME or now >= goal.deadline
         if goal.outcome != Outcome.PENDING:
             counts.settled += 1
-        elif now < goal.end:
+        elif not _has_ended(controller, goal, now):
             return
         elif controller.state.mode == Mode.WAITING:
             goal.outcome = Outcome.STOPPED.value if goal.is_stop else Outcome.UNVERIFIED.value
         elif is_measured and goal.is_stop and is_at_rest:
             goal.outcome = Outcome.STOPPED.value
         elif is_measured and not goal.is_stop and worst_ratio <= 1 and has_dwelt:
-            goal.outcome = Outcome.FINISHED.value
+            goal.outcome, goal.payload_mass = Outcome.FINISHED.value, payload_mass(controller)
         elif now >= goal.deadline + (0 if is_measured else grace_time):
             problem = Problem.NOT_AT_REST if goal.is_stop else Problem.NOT_ARRIVED
             problem = problem if is_measured else Problem.NOT_SEEN
@@ -97,3 +99,10 @@ def update_goals(controller: Controller) -> None:
             goal.outcome = Outcome.ABORTED.value
         else:
             return
+
+
+@inner
+def _has_ended(controller: Controller, goal: Goal, time: int) -> bool:
+    """Return whether the reference is at the goal by then. A pause holds it short of its end."""
+    timing = controller.reference.motions.timings[controller.reference.active.slot]
+    return goal.end <= (time if goal.is_stop else reached_at(timing, time))

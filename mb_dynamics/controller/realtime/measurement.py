@@ -21,7 +21,8 @@ def take_state(
 ) -> None:
     """Store a joint state for the actuators whose entry in `columns` is not negative.
 
-    `given` is the number of valid rows of `point`: 1 for positions, or 2 with velocities.
+    `given` is the number of valid rows of `point`: 1 for positions, or 2 with velocities. Its
+    last row has the efforts, or NaN.
     """
     settings, schedule = controller.checker.settings, controller.schedule
     samples = controller.observer.samples
@@ -57,6 +58,7 @@ def take_state(
         if columns[actuator] >= 0:
             sample.time, sample.position = stamp, point[POSITION, actuator]
             sample.velocity = point[VELOCITY, actuator] if given > VELOCITY else nan
+            sample.effort = point[-1, actuator]
             sample.interval, sample.arrival = interval, schedule.steady
             sample.unused, sample.jump_count = True, 0
         is_complete, newest = is_complete and sample.unused, max(newest, sample.time)

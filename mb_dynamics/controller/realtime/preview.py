@@ -11,7 +11,7 @@ from mb_dynamics.compiler.signature import SUCCESS
 from mb_dynamics.controller.checking import can_follow, can_stop, plan_stop
 from mb_dynamics.controller.model import EFFORT, KernelMemory, copy_memory, saturate, solve_at
 from mb_dynamics.controller.modes import COMMANDS, has_trait
-from mb_dynamics.controller.realtime.reference import is_streamed
+from mb_dynamics.controller.realtime.reference import follows_frame, is_streamed
 from mb_dynamics.controller.state import OUTPUT_EFFORT, Controller
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, fill
@@ -63,12 +63,19 @@ def write_preview(controller: Controller, preview: Preview) -> int:
     original = motions.timings[slot]
     timing.count, timing.delay = original.count, original.delay
     timing.stop_start, timing.stop_duration = original.stop_start, original.stop_duration
-    motion = Spline(motions.times[slot], motions.spaces[slot], motions.knots[slot], timing)
+    motion = Spline(
+        motions.times[slot],
+        motions.spaces[slot],
+        motions.knots[slot],
+        timing,
+        motions.links[slot],
+        motions.travels[slot],
+    )
 
     step = max(checker.settings.period, (PREVIEW_PERIOD + _RESERVE) // _PATH_ROWS)
     count = max((PREVIEW_PERIOD + _RESERVE) // step, 2)
-    # Beyond its last point, a stream has not been checked.
-    while count > 1 and is_streamed(reference):
+    # Beyond its last point, a stream has not been checked. Nor has the way with a moving frame.
+    while count > 1 and (is_streamed(reference) or follows_frame(reference, now)):
         if _can_continue(controller, preview, motion, now + (count - 1) * step):
             break
         count //= 2

@@ -36,6 +36,20 @@ def is_streamed(reference: Reference) -> bool:
 
 
 @inner
+def needs_frame(motion: spline.Spline, now: int) -> bool:
+    """Return whether a motion still depends on a moving frame. A stop keeps its forecast."""
+    for link in motion.links:
+        if link.source != spline.NO_SOURCE and now < link.until:
+            return motion.timing.stop_start == NEVER
+    return False
+
+
+@inner
+def follows_frame(reference: Reference, now: int) -> bool:
+    return needs_frame(motion_in(reference.motions, reference.active.slot), now)
+
+
+@inner
 def at_rest_from(reference: Reference) -> int:
     """Return the time at which the reference comes to rest. It is NEVER for any running stream."""
     if is_streamed(reference):

@@ -6,10 +6,16 @@ from typing import NamedTuple
 
 from mb_dynamics.controller.modes import Event, Mode
 from mb_dynamics.controller.problems import Problem
-from mb_dynamics.controller.realtime.goals import open_goal
+from mb_dynamics.controller.realtime.goals import MAX_GOALS, open_goal
 from mb_dynamics.controller.realtime.law import is_floating
 from mb_dynamics.controller.realtime.position_command import would_jump
-from mb_dynamics.controller.realtime.reference import at_rest_from, use_slot
+from mb_dynamics.controller.realtime.reference import (
+    at_rest_from,
+    brake,
+    follows_frame,
+    is_streamed,
+    use_slot,
+)
 from mb_dynamics.controller.realtime.scheduling import repeat_cycle
 from mb_dynamics.controller.realtime.transitions import fire, reset_reference, stop_stream
 from mb_dynamics.controller.settings import Tuning
@@ -25,6 +31,10 @@ NO_GOAL = -1
 class RequestKind(IntEnum):
     EVENT = 0
     FOLLOW = auto()
+    #: Like FOLLOW, for the same goals at other times.
+    RETIME = auto()
+    SET_PAUSED = auto()
+    SET_RESERVED = auto()
     SET_TUNINGS = auto()
     SET_PAYLOADS = auto()
 
@@ -42,6 +52,8 @@ class Request:
     generation: int
     start: int
     end: int
+    #: For SET_PAUSED and SET_RESERVED.
+    flag: bool
     #: The reply, and the goal of the trajectory or of a requested stop that is in progress.
     granted: bool
     goal: int
@@ -52,6 +64,8 @@ class Mailbox(NamedTuple):
     tunings: Sequence[Tuning]
     payload_times: Integers
     payloads: Floats
+    #: For RETIME: the end and the deadline of each goal.
+    goal_times: Integers
 
 
 @inner
@@ -63,8 +77,12 @@ def handle(controller: Controller, mailbox: Mailbox) -> None:
     request.granted, request.goal = True, NO_GOAL
     if request.kind == RequestKind.EVENT:
         _handle_event(controller, request)
-    elif request.kind == RequestKind.FOLLOW:
-        _follow(controller, request)
+    elif request.kind in (RequestKind.FOLLOW, RequestKind.RETIME):
+        _follow(controller, mailbox)
+    elif request.kind == RequestKind.SET_PAUSED:
+        _set_paused(controller, request.flag)
+    elif request.kind == RequestKind.SET_RESERVED:
+        controller.state.is_reserved = request.flag
     elif request.kind == RequestKind.SET_TUNINGS:
         # Gains that are switched on must hold the robot where it is now.
         if is_floating(controller):
@@ -87,21 +105,41 @@ def _handle_event(controller: Controller, request: Request) -> None:
     request.granted = fire(controller, request.event, request.cause)
     if request.cause == Problem.STOP_REQUESTED:
         stop_stream(controller)
-        rest, timeout = at_rest_from(controller.reference), controller.checker.settings.goal_timeout
+        rest = at_rest_from(controller.reference)
         if request.granted and state.now < rest:
-            request.goal = open_goal(controller.goals, state.now, rest, timeout, True)
+            request.goal = open_goal(controller, state.now, rest, True)
     if request.granted and state.mode == Mode.WAITING and request.event != Event.STOP:
         repeat_cycle(controller)
 
 
 @inner
-def _follow(controller: Controller, request: Request) -> None:
-    track, timeout = controller.reference.active, controller.checker.settings.goal_timeout
+def _follow(controller: Controller, mailbox: Mailbox) -> None:
+    request, track, counts = mailbox.request, controller.reference.active, controller.goals.counts
     request.granted = (
         controller.state.now <= request.start
         and request.generation == track.generation
         and fire(controller, Event.TRAJECTORY, Problem.NONE)
     )
-    if request.granted:
-        use_slot(track, request.slot)
-        request.goal = open_goal(controller.goals, request.start, request.end, timeout, False)
+    if not request.granted:
+        return
+    if is_streamed(controller.reference):
+        stop_stream(controller)
+    if request.kind == RequestKind.FOLLOW:
+        request.goal = open_goal(controller, request.start, request.end, False)
+    else:
+        for number in range(counts.settled, counts.opened):
+            goal, times = controller.goals.goals[number % MAX_GOALS], mailbox.goal_times
+            goal.end, goal.deadline = times[number % MAX_GOALS, 0], times[number % MAX_GOALS, 1]
+    use_slot(track, request.slot)
+
+
+@inner
+def _set_paused(controller: Controller, is_paused: bool) -> None:
+    """A pause stops along the path and keeps the goals. Resuming is the supervisor's job."""
+    reference, now = controller.reference, controller.state.now
+    controller.state.is_paused = is_paused
+    if is_paused and (is_streamed(reference) or follows_frame(reference, now)):
+        fire(controller, Event.STOP, Problem.PAUSED)
+        stop_stream(controller)
+    elif is_paused:
+        brake(reference, controller.checker, now)

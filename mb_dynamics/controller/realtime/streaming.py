@@ -28,6 +28,8 @@ def take_reference(
     reference, stream, now = controller.reference, controller.stream, controller.state.now
     stream.stopped = stream.stopped and now - stream.received_at < STREAM_PAUSE
     stream.received_at = now
+    if controller.state.is_reserved:
+        return
     if _is_admissible(controller, time, point):
         if given <= ACCELERATION:
             _estimate_acceleration(controller, space, time, point)
@@ -63,6 +65,7 @@ def _is_admissible(controller: Controller, time: int, point: Floats) -> bool:
     elif (
         next_mode(state.mode, Event.STREAM) == REFUSED
         or state.now == UNKNOWN
+        or state.is_paused
         or is_braking(controller.reference, state.now)
     ):
         problem = Problem.NOT_ACCEPTING

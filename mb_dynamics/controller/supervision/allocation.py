@@ -1,12 +1,14 @@
 """Compilation of a robot's kernels, and allocation of its controller."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mb_dynamics.compiler.build import kernel_for
 from mb_dynamics.compiler.kernel import Kernel
-from mb_dynamics.compiler.signature import LOAD, PAYLOAD_SIZE, Ports
+from mb_dynamics.compiler.quantities.load_regressor import trace_load_regressor
+from mb_dynamics.compiler.signature import LOAD, PAYLOAD_SIZE, WRENCH_SIZE, Ports
 from mb_dynamics.controller import state
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.model import (
@@ -16,22 +18,32 @@ from mb_dynamics.controller.model import (
     Model,
     SpaceKernel,
 )
+from mb_dynamics.controller.momentum_state import (
+    THIS_PART,
+    Differences,
+    MassFit,
+    MomentumObserver,
+    MomentumState,
+)
 from mb_dynamics.controller.problems import Diagnostic
 from mb_dynamics.controller.realtime import history
 from mb_dynamics.controller.realtime.goals import MAX_GOALS
 from mb_dynamics.controller.realtime.requests import Mailbox, Request
 from mb_dynamics.controller.settings import Settings
 from mb_dynamics.controller.supervision.parameters import ControllerParameters
+from mb_dynamics.controller.supervision.task_frame import pose_columns
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.core.records import duplicate, record, records
 from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory import spline
 from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, NEVER, POSITION, TASK_SPACE, UNKNOWN
 
 MAX_PAYLOADS = 64
+_REGULARIZATION = 1e-4
 
 
 class Kernels(NamedTuple):
@@ -39,8 +51,10 @@ class Kernels(NamedTuple):
 
     efforts: Sequence[Kernel]
     passive: Sequence[PassiveJoints]
-    #: The names of the joints that have limits, in the order of `Diagnostic.joint`.
+    #: The names in the order of `Diagnostic.joint`.
     joints: list[str]
+    #: The momentum observer's, if a task link moves.
+    regressor: Kernel | None
 
 
 def compile_kernels(robot: Robot, friction_velocity: float) -> Kernels:
@@ -53,7 +67,13 @@ def compile_kernels(robot: Robot, friction_velocity: float) -> Kernels:
         )
     efforts = efforts_kernel(robot, robot.actuators, friction_velocity, strict=False), task
     passive = [PassiveJoints(robot, kernel.coordinates.names) for kernel in efforts]
-    return Kernels(efforts, passive, robot.joint_limits.names)
+    regressor, link = None, robot.mechanism.task and robot.mechanism.task.link
+    if link and robot.system.sites.of(LinkFrame(link)).body < robot.system.joint_count:
+        actuators = efforts[ACTUATOR_SPACE].coordinates
+        regressor = kernel_for(
+            trace_load_regressor, robot, actuators, friction_velocity=friction_velocity
+        )
+    return Kernels(efforts, passive, robot.joint_limits.names + robot.coordinates, regressor)
 
 
 def new_controller(
@@ -77,11 +97,21 @@ def new_controller(
             duplicate(home),
             record(Diagnostic),
             record(Diagnostic),
+            parameters.fence_for(robot),
         ),
-        reference=_reference(home, parameters.max_points),
+        reference=_reference(home, parameters.max_points, len(robot.coordinates)),
         stream=record(state.StreamState, received_at=UNKNOWN),
         set_point=np.zeros_like(home.points[0]),
+        frames=state.Frames(
+            records(state.FrameSample, state.MAX_FRAMES, time=UNKNOWN),
+            np.zeros((state.MAX_FRAMES, 3, 3)),
+            np.zeros((state.MAX_FRAMES, 3)),
+            np.zeros((state.MAX_FRAMES, 4)),
+            np.array(pose_columns(kernels.efforts[TASK_SPACE].coordinates)[:3]),
+            np.zeros((3, 3, len(robot.coordinates))),
+        ),
         observer=_observer(home, count, settings.period),
+        momentum=_momentum_observer(robot, kernels.regressor),
         goals=state.Goals(
             record(state.GoalCounts, on_target_since=NEVER),
             records(state.Goal, MAX_GOALS),
@@ -100,21 +130,29 @@ def new_controller(
 
 def new_mailbox(controller: state.Controller) -> Mailbox:
     model, tunings = controller.checker.model, duplicate(controller.tunings)
-    return Mailbox(record(Request), tunings, model.payload_times.copy(), model.payloads.copy())
+    payloads, goal_times = (
+        (model.payload_times.copy(), model.payloads.copy()),
+        np.zeros((MAX_GOALS, 2), np.int64),
+    )
+    return Mailbox(record(Request), tunings, *payloads, goal_times)
 
 
-def _reference(home: KernelMemory, max_knots: int) -> state.Reference:
+def _reference(home: KernelMemory, max_knots: int, coordinates: int) -> state.Reference:
     slots, first = len(state.SUPERVISOR_SLOTS + state.LOOP_SLOTS), state.LOOP_SLOTS[0]
+    width, unused = home.points.shape[2], {"source": spline.NO_SOURCE, "until": UNKNOWN}
+    links: Any = records(spline.FrameLink, slots * state.MAX_LINKS, **unused)
     motions = state.Motions(
         np.zeros((slots, max_knots), dtype=np.int64),
         np.zeros((slots, max_knots), dtype=np.int64),
-        np.zeros((slots, max_knots, *home.points.shape[1:])),
+        np.zeros((slots, max_knots, 3, width - state.GOAL_COLUMN)),
         records(spline.SplineTiming, slots, count=1, stop_start=NEVER),
+        links.reshape(slots, -1),
+        np.zeros((slots, state.MAX_LINKS, 3, 3, coordinates)),
     )
     # The first write to a page can take milliseconds, so make it here and not in the loop.
     for array in motions[:3]:
         np.asarray(array)[list(state.LOOP_SLOTS), : state.LOOP_KNOTS] = 0
-    motions.knots[first, 0] = home.points[ACTUATOR_SPACE]
+    motions.knots[first, 0, :, :width] = home.points[ACTUATOR_SPACE]
     track = record(state.ActiveMotion, slot=first, in_both_spaces=True)
     return state.Reference(track, motions, duplicate(home))
 
@@ -136,6 +174,28 @@ def _observer(home: KernelMemory, count: int, period: int) -> state.Observer:
         axes=records(state.ActuatorMonitor, count),
         history=commands,
         memory=duplicate(home),
+    )
+
+
+def _momentum_observer(robot: Robot, kernel: Kernel | None) -> MomentumObserver:
+    count, task = len(robot.actuators), robot.mechanism.task
+    components = np.array(task.wrench_components if task else [], dtype=np.int64)
+    rows = np.zeros((len(components) + 1, count + len(components)))
+    # A component that the actuators cannot sense then comes out as 0.
+    rows[:-1, count:] = _REGULARIZATION * min(robot.system.size, 1.0) * np.eye(len(components))
+    return MomentumObserver(
+        state=record(MomentumState, address=kernel.address if kernel else 0, since=NEVER),
+        differences=records(Differences, count, time=UNKNOWN),
+        fits=records(MassFit, THIS_PART + 1),
+        kernel_state=kernel.new_state() if kernel else np.zeros(0),
+        point=np.zeros((3, count)),
+        outputs=kernel.outputs.pack() if kernel else np.zeros(0),
+        efforts=np.zeros(count),
+        filtered=np.zeros((2, 2, count)),
+        rows=rows,
+        normal=np.zeros((len(components), len(components) + 1)),
+        components=components,
+        wrench=np.zeros(WRENCH_SIZE),
     )
 
 

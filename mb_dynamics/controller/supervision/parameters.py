@@ -8,9 +8,11 @@ import numpy as np
 
 from mb_dynamics.controller.settings import Settings, Tuning
 from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
 from mb_dynamics.core.parameters import for_each, parameter
 from mb_dynamics.core.records import records
 from mb_dynamics.model.limits import MIN_MARGIN
+from mb_dynamics.planning.search import EFFORT_SHARE, RISE_TIME, SHORTEST_RISE_TIME, SPEED_SHARE
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND
 
@@ -64,7 +66,8 @@ class ControllerParameters:
         (0, inf),
     )
     state_timeout: float = _timeout("Seconds after which a measurement is stale.")
-    reference_timeout: float = _timeout("Seconds for which a streamed point is extrapolated.")
+    reference_timeout: float = _timeout("Seconds for which a streamed point or a twist holds.")
+    frame_timeout: float = _timeout("Seconds after which a moving frame counts as lost.")
     wrench_timeout: float = _timeout("Seconds after which a wrench counts as zero.")
     reference_smoothing: float = _live(
         0.05,
@@ -73,7 +76,7 @@ class ControllerParameters:
         high=1,
     )
     max_reference_jump: float = _live(
-        0.01, "Largest distance of a streamed point from the reference, in metres or radians."
+        0.01, "Largest jump of a streamed point or a moving frame, in metres or radians."
     )
     start_tolerance: float = _live(
         0.005,
@@ -109,6 +112,27 @@ class ControllerParameters:
     min_stop_time: float = _live(
         0.05, "Seconds that a stop takes, unless the effort limits need more.", low=0.001, high=10
     )
+    effort_share: float = _live(
+        EFFORT_SHARE, "The fraction of each effort limit that a planned move uses.", 1, 0.01
+    )
+    speed_share: float = _live(SPEED_SHARE, "The same for the velocity limits.", 1, 0.001)
+    rise_time: float = _live(
+        RISE_TIME,
+        "Seconds in which an effort of a planned move may change by its limit.",
+        10,
+        SHORTEST_RISE_TIME,
+    )
+    fence_lower: tuple[float, ...] = parameter(
+        (), "The least value of each task coordinate, in their order.", (-inf, inf), items=float
+    )
+    fence_upper: tuple[float, ...] = parameter(
+        (), "The greatest value of each.", (-inf, inf), items=float
+    )
+    max_contact_force: float = _live(0.0, "The external force that causes a fault; 0 for no limit.")
+    max_contact_moment: float = _live(0.0, "The same for the external moment.")
+    payload_tolerance: float = _live(
+        0.0, "Kilograms by which a payload may differ from the announced one; 0 for no check."
+    )
     exit_effort: str = parameter(
         "gravity",
         "The last effort before the node stops commanding.",
@@ -133,6 +157,19 @@ class ControllerParameters:
             if kind := Settings.__annotations__.get(name):
                 value = getattr(self, name)
                 setattr(settings, name, round(value * SECOND) if kind is int else value)
+
+    def fence_for(self, robot: Robot) -> Floats:
+        """Return `Checker.fence`. Raises ValueError unless it fits the task coordinates."""
+        names, sides = robot.coordinates, {"fence_lower": -inf, "fence_upper": inf}
+        for side in sides:
+            if len(getattr(self, side)) not in (0, len(names)):
+                raise ValueError(f"parameter {side} needs one value for each of {listing(names)}")
+        fence = np.column_stack(
+            [getattr(self, side) or [far] * len(names) for side, far in sides.items()]
+        )
+        for axis in np.flatnonzero(fence[:, 0] > fence[:, 1])[:1]:
+            raise ValueError(f"for {names[axis]}, parameter fence_lower is above fence_upper")
+        return fence if self.fence_lower or self.fence_upper else np.zeros((0, 2))
 
     def tunings_for(self, robot: Robot) -> Sequence[Tuning]:
         """Return each actuator's tuning. Raises ValueError if a list has the wrong length."""

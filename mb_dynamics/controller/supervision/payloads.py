@@ -2,11 +2,15 @@
 
 import numpy as np
 
-from mb_dynamics.controller.supervision.admission import can_hold_load, traverse
+from mb_dynamics.controller.checking import can_hold
+from mb_dynamics.controller.supervision.handover import traverse
 from mb_dynamics.controller.supervision.supervisor import Supervisor
+from mb_dynamics.core.jit import jit
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.trajectory.spline import NEVER, UNKNOWN, require_near
 from mb_dynamics.trajectory.waypoints import sampled
+
+can_hold_load = jit(can_hold)
 
 
 def admit_payload(supervisor: Supervisor, payload: Payload, stamp: int) -> None:

@@ -1,8 +1,7 @@
 """The supervisor, which reads snapshots of a running controller and sends it requests."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.modes import RELEASING_STOPS, STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.problems import Diagnostic, Problem, explain
 from mb_dynamics.controller.realtime.goals import MAX_GOALS, Outcome
+from mb_dynamics.controller.realtime.reference import has_stream, needs_frame
 from mb_dynamics.controller.realtime.requests import Mailbox, RequestKind
 from mb_dynamics.controller.settings import Tuning
 from mb_dynamics.controller.state import (
@@ -28,8 +28,7 @@ from mb_dynamics.trajectory.spline import Spline, rest_time
 Copied = TypeVar("Copied")
 
 
-@dataclass(frozen=True, eq=False)
-class Snapshot:
+class Snapshot(NamedTuple):
     """A consistent copy of the controller's state between two cycles."""
 
     mode: Mode
@@ -37,10 +36,20 @@ class Snapshot:
     active: ActiveMotion
     motion: Spline
     diagnostics: Sequence[Diagnostic]
+    is_paused: bool
+    is_reserved: bool
 
     @property
     def state(self) -> str:
+        if self.is_paused and self.mode in (Mode.HOLDING, Mode.MOVING):
+            return "braking" if self.now < rest_time(self.motion) else "paused"
         return self.mode.state
+
+    @property
+    def is_steered(self) -> bool:
+        """Whether set-points or frames keep changing the motion."""
+        is_streamed = has_stream(self.active.slot, self.motion.timing)
+        return bool(is_streamed or needs_frame(self.motion, self.now))
 
     @property
     def is_stopping(self) -> bool:
@@ -104,6 +113,10 @@ class Supervisor:
         outcome, cause = self.read(lambda: (Outcome(goals[row].outcome), duplicate(causes[row])))
         return outcome, self.explain(cause) if outcome == Outcome.ABORTED else ""
 
+    def payload_mass(self, goal: int) -> float:
+        """Return the mass that was weighed on the way to a finished goal, or NaN."""
+        return float(self.controller.goals.goals[goal % MAX_GOALS].payload_mass)
+
     def fire(self, event: Event, cause: Problem = Problem.NONE) -> bool:
         """Send an event, and return whether the present mode accepted it."""
         self._mailbox.request.event, self._mailbox.request.cause = event, cause
@@ -114,8 +127,13 @@ class Supervisor:
         self.fire(Event.STOP, Problem.STOP_REQUESTED)
         return int(self._mailbox.request.goal)
 
-    def follow(self, motion: Spline, planned_from: Snapshot, start: int) -> int:
-        """Hand over a motion. Return its goal, or NO_GOAL if it is too late or outdated."""
+    def follow(
+        self, motion: Spline, planned_from: Snapshot, start: int, goal_times: Integers | None
+    ) -> int | None:
+        """Hand over a motion, and return its goal, or None if it is too late or outdated.
+
+        With `goal_times` it has no goal of its own, but leads to the pending ones at these times.
+        """
         motions, request = self.controller.reference.motions, self._mailbox.request
         slot = next(slot for slot in SUPERVISOR_SLOTS if slot != planned_from.active.slot)
         count = len(motion.times)
@@ -123,10 +141,22 @@ class Supervisor:
         motions.spaces[slot, :count] = motion.spaces
         motions.knots[slot, :count] = motion.knots
         motions.timings[slot] = motion.timing  # type: ignore[index]
+        np.asarray(motions.links)[slot], motions.travels[slot] = motion.links, motion.travels
         request.slot, request.generation = slot, planned_from.active.generation
         request.start, request.end = start, motion.times[-1]
-        self._request(RequestKind.FOLLOW)
-        return int(request.goal)
+        if goal_times is not None:
+            self._mailbox.goal_times[:] = goal_times
+        kind = RequestKind.FOLLOW if goal_times is None else RequestKind.RETIME
+        return int(request.goal) if self._request(kind) else None
+
+    def set_paused(self, is_paused: bool) -> None:
+        self._mailbox.request.flag = is_paused
+        self._request(RequestKind.SET_PAUSED)
+
+    def reserve(self, is_reserved: bool) -> None:
+        """Keep set-points and frames from changing the motion, or let them again."""
+        self._mailbox.request.flag = is_reserved
+        self._request(RequestKind.SET_RESERVED)
 
     def set_tunings(self, tunings: Sequence[Tuning]) -> None:
         np.asarray(self._mailbox.tunings)[:] = tunings
@@ -154,6 +184,8 @@ class Supervisor:
         arrays = motions.times[slot], motions.spaces[slot], motions.knots[slot]
         if slot in LOOP_SLOTS:
             arrays = tuple(array[:LOOP_KNOTS].copy() for array in arrays)
-        motion = Spline(*arrays, duplicate(motions.timings[slot]))
+        links = duplicate(motions.links[slot]), motions.travels[slot].copy()
+        motion = Spline(*arrays, duplicate(motions.timings[slot]), *links)
         reports = duplicate(self.controller.diagnostics)
-        return Snapshot(list(Mode)[state.mode], int(state.now), track, motion, reports)
+        flags = bool(state.is_paused), bool(state.is_reserved)
+        return Snapshot(list(Mode)[state.mode], int(state.now), track, motion, reports, *flags)

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from mb_dynamics.controller.modes import Event, Mode
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.supervision import allocation
-from mb_dynamics.controller.supervision.admission import Admission
+from mb_dynamics.controller.supervision.commander import Commander
 from mb_dynamics.controller.supervision.supervisor import Snapshot, Supervisor
 from mb_dynamics.ros.feedforward.compiled_loop import compile_serving
 from mb_dynamics.ros.feedforward.exchange import EFFORT_COMMAND, new_exchange
@@ -43,8 +43,8 @@ class ControlLoop:
         )
         mailbox = allocation.new_mailbox(controller)
         self.supervisor = Supervisor(controller, mailbox, kernels.joints, self.pause)
-        self.admission = Admission(self.supervisor, kernels)
-        self.admission.compile()
+        self.commander = Commander(self.supervisor, kernels)
+        self.commander.compile()
         # Compile here, since the loop's thread may get a real-time priority.
         self._serve = compile_serving(controller, mailbox, self.exchange)
 

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mb_dynamics.compiler.signature import WRENCH_SIZE
+from mb_dynamics.controller.realtime.frames import MEASUREMENT_SIZE
 from mb_dynamics.controller.realtime.preview import MAX_ROWS, Preview, new_preview
-from mb_dynamics.controller.state import Controller
+from mb_dynamics.controller.realtime.progress import Progress
+from mb_dynamics.controller.state import MAX_FRAMES, Controller
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import by_reference, inlined, inner
 from mb_dynamics.core.records import record, records
@@ -18,13 +20,15 @@ from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND, UNKNOWN
 
 #: The inputs, in the order in which they are taken. NO_MESSAGE ends each pass over them.
-CLOCK, DRIVES_ENABLED, WRENCH, REFERENCE, JOINT_STATES, NO_MESSAGE = range(6)
+CLOCK, DRIVES_ENABLED, WRENCH, FRAMES, REFERENCE, JOINT_STATES, NO_MESSAGE = range(7)
 #: The outputs, in the order in which they are sent. In lockstep the efforts end an answer.
-HEARTBEAT, POSITION_COMMAND, VELOCITY_COMMAND, EFFORT_COMMAND, EFFORT_REPORT, PREVIEW = range(6)
+HEARTBEAT, POSITION_COMMAND, VELOCITY_COMMAND, EFFORT_COMMAND, EFFORT_REPORT = range(5)
+EXTERNAL_WRENCH, PROGRESS, PREVIEW = range(5, 8)
 
 # A flood on one topic must not starve the other topics or the timer.
 _MAX_TAKES = 100
 _DURATIONS_KEPT = 4096
+_LONGEST_NAME = 255
 
 
 class LoopState:
@@ -63,11 +67,15 @@ class Exchange(NamedTuple):
     #: The names of each space's coordinates, and of the frames: none, the root and the task link.
     names: tuple[Names, Names]
     frames: Names
+    #: The names of the rows of `Controller.frames`. An unused row has the length −1.
+    moving_frames: Names
     #: Working memory for the message that is being read.
     cursor: Cursor
     columns: Integers
     point: Floats
     wrench: Floats
+    odometry: Floats
+    progress: Floats
     preview: Preview
     #: For each output: whether it has a subscriber, its buffer and its cursor. It is due to be
     #: sent if the cursor's offset is not 0.
@@ -86,13 +94,20 @@ def new_exchange(robot: Robot, controller: Controller, **options: bool) -> Excha
         record(LastSent),
         names=(names_of(robot.actuators), names_of(robot.coordinates)),
         frames=names_of(["", robot.mechanism.root, *([task.link] if task else [])]),
+        moving_frames=Names(
+            np.zeros((MAX_FRAMES, _LONGEST_NAME + 1), np.uint8), np.full(MAX_FRAMES, -1)
+        ),
         cursor=record(Cursor),
         columns=np.zeros(width, dtype=np.int64),
         point=np.zeros((3, width)),
         wrench=np.zeros(WRENCH_SIZE),
+        odometry=np.zeros(MEASUREMENT_SIZE),
+        progress=np.zeros(len(Progress._fields)),
         preview=new_preview(controller),
         subscribed=np.zeros(PREVIEW + 1, dtype=bool),
-        outputs=np.array([writer(robot.actuators, MAX_ROWS).data] * (PREVIEW + 1)),
+        outputs=np.array(
+            [writer([*robot.actuators, robot.mechanism.root], MAX_ROWS).data] * (PREVIEW + 1)
+        ),
         output_cursors=records(Cursor, PREVIEW + 1),
         durations=np.zeros(_DURATIONS_KEPT, dtype=np.int64),
     )

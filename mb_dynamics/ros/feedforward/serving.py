@@ -3,13 +3,16 @@
 from mb_dynamics.controller.modes import COMMANDS, ENABLES, Mode, has_trait
 from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.cycle import poll
+from mb_dynamics.controller.realtime.frames import lost_frame, take_frame
 from mb_dynamics.controller.realtime.measurement import take_state
 from mb_dynamics.controller.realtime.preview import PREVIEW_PERIOD, write_preview
+from mb_dynamics.controller.realtime.progress import write_progress
 from mb_dynamics.controller.realtime.requests import Mailbox
 from mb_dynamics.controller.realtime.scheduling import is_overdue, set_clocks
 from mb_dynamics.controller.realtime.streaming import take_reference
 from mb_dynamics.controller.realtime.wrench import take_wrench
 from mb_dynamics.controller.state import (
+    BAD_FRAME,
     BAD_REFERENCE,
     BAD_STATE,
     BAD_WRENCH,
@@ -23,11 +26,14 @@ from mb_dynamics.ros.feedforward.exchange import (
     DRIVES_ENABLED,
     EFFORT_COMMAND,
     EFFORT_REPORT,
+    EXTERNAL_WRENCH,
+    FRAMES,
     HEARTBEAT,
     JOINT_STATES,
     NO_MESSAGE,
     POSITION_COMMAND,
     PREVIEW,
+    PROGRESS,
     REFERENCE,
     VELOCITY_COMMAND,
     WRENCH,
@@ -37,13 +43,14 @@ from mb_dynamics.ros.feedforward.exchange import (
     output,
 )
 from mb_dynamics.ros.transport import messages
-from mb_dynamics.ros.transport.cdr import Bytes, Stream, read_count, read_name
+from mb_dynamics.ros.transport.cdr import Bytes, Stream, read_count, read_name, store_name
 from mb_dynamics.trajectory.spline import (
     ACTUATOR_SPACE,
     NEVER,
     POSITION,
     SECOND,
     TASK_SPACE,
+    UNKNOWN,
     VELOCITY,
 )
 
@@ -51,8 +58,8 @@ from mb_dynamics.trajectory.spline import (
 _LONGEST_SLEEP = SECOND // 200
 #: The period of the heartbeat, and the shortest period of the previews of a changing motion.
 _HEARTBEAT_PERIOD = SECOND // 250
-#: The index of the task link in `Exchange.frames`.
-_TASK_FRAME = 2
+#: The indices in `Exchange.frames`.
+_ROOT_FRAME, _TASK_FRAME = 1, 2
 
 
 @inner
@@ -84,6 +91,8 @@ def serve(
             controller.drives.have_power = has_power
     elif topic == WRENCH:
         _receive_wrench(controller, exchange, stream)
+    elif topic == FRAMES:
+        _receive_frame(controller, exchange, stream)
     elif topic == REFERENCE:
         _receive_reference(controller, exchange, stream)
     elif topic == JOINT_STATES:
@@ -150,6 +159,28 @@ def _receive_wrench(controller: Controller, exchange: Exchange, stream: Stream) 
 
 
 @inner
+def _receive_frame(controller: Controller, exchange: Exchange, stream: Stream) -> None:
+    if controller.state.now == UNKNOWN:
+        return
+    stamp, parent = messages.read_stamp(stream), read_name(stream, exchange.frames)
+    at_name, row = stream.cursor.offset, read_name(stream, exchange.moving_frames)
+    messages.read_odometry(stream, exchange.odometry)
+    if stream.cursor.broken or not 0 <= parent < _TASK_FRAME:
+        _refuse(
+            controller,
+            BAD_FRAME,
+            Problem.MALFORMED if stream.cursor.broken else Problem.WRONG_FRAME,
+        )
+        return
+    if row < 0:
+        row, stream.cursor.offset = lost_frame(controller), at_name
+        if row < 0 or not store_name(stream, exchange.moving_frames, row):
+            _refuse(controller, BAD_FRAME, Problem.FRAME_NAME)
+            return
+    take_frame(controller, row, stamp, exchange.odometry)
+
+
+@inner
 def _refuse(controller: Controller, kind: int, problem: int) -> None:
     diagnose(controller.diagnostics[kind], problem, controller.state.now, 0, 0.0, 0.0)
 
@@ -183,6 +214,12 @@ def _write_outputs(controller: Controller, exchange: Exchange, is_idle: bool) ->
     if flags.reference:
         report = output(exchange, EFFORT_REPORT)
         messages.write_joint_state(report, state.now, names, controller.output.reference)
+    if flags.wrench and exchange.subscribed[EXTERNAL_WRENCH]:
+        stream, wrench = output(exchange, EXTERNAL_WRENCH), controller.momentum.wrench
+        messages.write_wrench(stream, state.now, exchange.frames, _ROOT_FRAME, wrench)
+    if flags.reference and exchange.subscribed[PROGRESS]:
+        write_progress(controller, exchange.progress)
+        messages.write_array(output(exchange, PROGRESS), exchange.progress)
     if exchange.subscribed[PREVIEW] and _is_preview_due(controller, sent, loop.cycled):
         times, rows = exchange.preview.times, exchange.preview.rows
         count = write_preview(controller, exchange.preview)

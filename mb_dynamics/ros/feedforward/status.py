@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable, Mapping
 from itertools import count
+from math import isnan, nan
 from typing import Any, NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
@@ -14,6 +16,7 @@ from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.realtime.goals import Outcome
 from mb_dynamics.controller.realtime.requests import NO_GOAL
 from mb_dynamics.controller.state import (
+    BAD_FRAME,
     BAD_REFERENCE,
     BAD_STATE,
     BAD_WRENCH,
@@ -28,38 +31,60 @@ from mb_dynamics.ros.transport.conversions import (
     DIAGNOSTICS_PERIOD,
     WARNING_DURATION,
     seconds,
+    stamped,
     status_message,
 )
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS
-from mb_dynamics.trajectory.spline import SECOND
 
 #: For each kind of report: its counter in the diagnostics, and how its warning starts.
 _WARNINGS = {
     BAD_STATE: ("ignored_states", "ignored a joint state"),
     BAD_REFERENCE: ("refused_references", "refused a streamed reference"),
     BAD_WRENCH: ("ignored_wrenches", "ignored a wrench"),
+    BAD_FRAME: ("ignored_frames", "ignored a moving frame"),
     CLIPPED: ("saturated_commands", "saturated a command"),
 }
 _REFUSALS = {
     "trajectory": ("refused", "refused_trajectories"),
+    "move": ("refused", "refused_moves"),
     "payload": ("payload_refused", "refused_payloads"),
 }
-_COUNTERS = (*(name for _, name in _REFUSALS.values()), *(name for name, _ in _WARNINGS.values()))
+_COUNTERS = (
+    *(name for _, name in _REFUSALS.values()),
+    *(name for name, _ in _WARNINGS.values()),
+    "refused_twists",
+    "refused_scalings",
+)
 _FAILURES = ("refused", "payload_refused", "aborted", "unverified")
-_LOGGED_INTERRUPTIONS = (Problem.STALE_REFERENCE, Problem.CANNOT_STOP, Problem.NO_POWER)
+_LOGGED_INTERRUPTIONS = (
+    Problem.STALE_REFERENCE,
+    Problem.CANNOT_STOP,
+    Problem.NO_POWER,
+    Problem.FRAME_LOST,
+    Problem.FRAME_JUMP,
+    Problem.FRAME_TOO_FAST,
+    Problem.PAYLOAD_MISSING,
+    Problem.PAYLOAD_DROPPED,
+    Problem.PAYLOAD_HEAVY,
+)
 _UNMEASURED = "its reference has ended, but no joint state came to show that the robot arrived"
+
+#: It is called with the key and the reason of each reply to a request.
+Listener = Callable[[str, str], None]
 
 
 class NamedRequest(NamedTuple):
     stamp: int
     #: The name that the sender gave it, or else a serial number.
     name: str
+    listener: Listener | None
 
 
 class _Reply(NamedTuple):
     key: str
     request: NamedRequest
     reason: str
+    details: Mapping[str, object] = {}
 
 
 class StatusPublisher:
@@ -82,13 +107,18 @@ class StatusPublisher:
         self._diagnosed = 0.0
         self.update()
 
-    def new_request(self, stamp: int, name: str) -> NamedRequest:
-        return NamedRequest(stamp, name or f"#{next(self._serial)}")
+    def new_request(self, stamp: int, name: str, listener: Listener | None) -> NamedRequest:
+        return NamedRequest(stamp, name or f"#{next(self._serial)}", listener)
+
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._pending)
 
     def accept(self, request: NamedRequest, goal: int, remark: str = "") -> None:
         """Report an accepted trajectory. NO_GOAL is for a stop with nothing left to brake."""
-        self._warned.pop("trajectory", None)
-        replies = [_Reply("accepted", request, remark)]
+        for what in ("trajectory", "move"):
+            self._warned.pop(what, None)
+        replies = [_Reply("accepted", request, remark, {"goal": goal})]
         if goal == NO_GOAL and self._loop:
             is_at_fault = self._loop.supervisor.snapshot().has(AT_FAULT)
             outcome = ("aborted", "the node is at fault") if is_at_fault else ("stopped", "")
@@ -102,7 +132,7 @@ class StatusPublisher:
         self.update(_Reply("payload_accepted", request, ""))
 
     def refuse(self, what: str, request: NamedRequest, reason: str) -> None:
-        """Count, log and report a refusal. `what` is "trajectory" or "payload"."""
+        """Count, log and report a refusal. `what` is a key of `_REFUSALS`."""
         key, counter = _REFUSALS[what]
         self._counts[counter] += 1
         stamp = seconds(request.stamp)
@@ -110,6 +140,14 @@ class StatusPublisher:
         self._warned[what] = time.monotonic()
         self._log.warning(self._refusal)
         self.update(_Reply(key, request, reason))
+
+    def warn(self, counter: str, warning: str) -> None:
+        """Count and log a problem with a message that gets no reply. Repeats are logged rarely."""
+        self._counts[counter] += 1
+        self._warning = warning
+        if not self._is_recent(counter):
+            self._warned[counter] = time.monotonic()
+            self._log.warning(warning)
 
     def update(self, *replies: _Reply) -> None:
         """Publish the outcomes of goals, then these replies, then any other change."""
@@ -120,15 +158,22 @@ class StatusPublisher:
             present = self._loop.supervisor.snapshot()
             reason, warned = self._new_cause(self._loop, present), self._warn(self._loop, present)
         state, mode = (present.state, present.mode) if present else ("unconfigured", Mode.INACTIVE)
-        changed, mode_changed = state != self._state or bool(reason), mode != self._mode
+        changed = (state, mode) != (self._state, self._mode) or bool(reason)
         self._state, self._mode = state, mode
-        for key, request, why in replies:
-            values = {key: seconds(request.stamp), "request": request.name, "reason": why}
+        for key, request, why, details in replies:
+            values = {
+                key: seconds(request.stamp),
+                "request": request.name,
+                "reason": why,
+                **details,
+            }
             self._status.publish(self._message(f"{key}: {why}" * (key in _FAILURES), values))
+            if request.listener:
+                request.listener(key, why)
         if changed and (reason or not replies):
             reason = self._fault if state == "fault" else reason
             self._status.publish(self._message("", {"reason": reason}))
-        if changed or mode_changed or warned or replies or self._diagnostics_due:
+        if changed or warned or replies or self._diagnostics_due:
             self._publish_diagnostics(present)
 
     def is_outdated(self) -> bool:
@@ -137,7 +182,7 @@ class StatusPublisher:
             return self._diagnostics_due
         present = loop.supervisor.snapshot()
         return (
-            present.mode != self._mode
+            (present.state, present.mode) != (self._state, self._mode)
             or any(
                 present.diagnostics[kind].count != reported
                 for kind, reported in self._reported.items()
@@ -189,7 +234,11 @@ class StatusPublisher:
             outcome, reason = loop.supervisor.outcome(goal)
             if outcome != Outcome.PENDING:
                 reason = _UNMEASURED if outcome == Outcome.UNVERIFIED else reason
-                outcomes.append(_Reply(outcome.name.lower(), self._pending.pop(goal), reason))
+                mass = loop.supervisor.payload_mass(goal) if outcome == Outcome.FINISHED else nan
+                details = {} if isnan(mass) else {"payload_mass": f"{mass:.6g}"}
+                outcomes.append(
+                    _Reply(outcome.name.lower(), self._pending.pop(goal), reason, details)
+                )
         return outcomes
 
     def _message(self, warning: str, values: dict[str, Any]) -> Any:
@@ -201,17 +250,17 @@ class StatusPublisher:
         elif self._state == "unpowered":
             level = DiagnosticStatus.WARN
         robot = self._loop.robot.name if self._loop else ""
-        return status_message(self._node, robot, level, message, state=self._state, **values)
+        values = {"state": self._state, "mode": self._mode.name.lower(), **values}
+        return status_message(self._node, robot, level, message, **values)
 
     def _publish_diagnostics(self, present: Snapshot | None) -> None:
         self._diagnosed = time.monotonic()
         array, values = DiagnosticArray(), dict[str, object]()
         if (loop := self._loop) and present:
-            array.header.stamp.sec, array.header.stamp.nanosec = divmod(max(present.now, 0), SECOND)
+            stamped(array, present.now)
             controller = loop.supervisor.controller
             margin = controller.reference.memory.outputs[present.active.space, MARGIN, 0]
             values = {
-                "mode": present.mode.name.lower(),
                 "commanding": str(present.has(COMMANDS)).lower(),
                 "transport": loop.transport.name,
                 "cycles": loop.exchange.loop.cycles,

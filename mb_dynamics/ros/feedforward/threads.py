@@ -64,7 +64,7 @@ def request_realtime(thread_id: int, parameters: FeedforwardParameters) -> Itera
 
 @contextmanager
 def executor_waker(
-    period: float, has_work: Callable[[], bool], wake: Callable[[], None]
+    period: Callable[[], float], has_work: Callable[[], bool], wake: Callable[[], None]
 ) -> Iterator[None]:
     """Call `wake` if `has_work`, and on a signal, whose handler needs the main thread awake.
 
@@ -75,7 +75,7 @@ def executor_waker(
 
     def watch() -> None:
         while not done.is_set():
-            if signalled := select.select([signals], [], [], period)[0]:
+            if signalled := select.select([signals], [], [], period())[0]:
                 signals.recv(64)
             try:
                 if signalled or has_work():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from geometry_msgs.msg import WrenchStamped
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
@@ -16,6 +17,7 @@ from mb_dynamics.ros.feedforward.compiled_loop import ALL_TOPICS, NO_DATA, WITHO
 from mb_dynamics.ros.feedforward.exchange import (
     CLOCK,
     DRIVES_ENABLED,
+    FRAMES,
     JOINT_STATES,
     NO_MESSAGE,
     REFERENCE,
@@ -46,6 +48,8 @@ class Topics:
                 (Float64MultiArray, "velocity_controller/commands"),
                 (Float64MultiArray, "effort_controller/commands"),
                 (JointState, "~/effort"),
+                (WrenchStamped, "~/external_wrench"),
+                (Float64MultiArray, "~/progress"),
                 (JointTrajectory, "~/joint_trajectory"),
             )
         ]
@@ -55,6 +59,7 @@ class Topics:
             self.inboxes[CLOCK] = Inbox(node, Clock, "/clock", latest)
         self.inboxes[DRIVES_ENABLED] = Inbox(node, Bool, "drives_enabled", cycle_input(False))
         self.inboxes[WRENCH] = Inbox(node, WrenchStamped, "~/wrench", cycle_input(lockstep))
+        self.inboxes[FRAMES] = Inbox(node, Odometry, "~/frames", cycle_input(lockstep))
         self.inboxes[REFERENCE] = Inbox(node, JointTrajectory, "~/reference", cycle_input(lockstep))
         self.inboxes[JOINT_STATES] = Inbox(node, JointState, "joint_states", cycle_input(lockstep))
         #: The input that wakes the loop, or None if the loop sleeps until its timer is due.

@@ -45,6 +45,11 @@ def names_of(strings: list[str]) -> Names:
     return Names(text, np.array([len(name) for name in encoded], dtype=np.int64))
 
 
+def strings_of(names: Names) -> list[str]:
+    rows = zip(names.text, names.lengths, strict=True)
+    return [row[: max(length, 0)].tobytes().decode(errors="replace") for row, length in rows]
+
+
 @inner
 def start_reading(stream: Stream) -> None:
     data, cursor = stream
@@ -127,6 +132,19 @@ def read_name(stream: Stream, names: Names) -> int:
 
 
 @inner
+def store_name(stream: Stream, names: Names, row: int) -> bool:
+    """Read a string into this row of `names`, unless it is empty or does not fit."""
+    size = read_count(stream)
+    start = claim(stream, 1, size)
+    fits = start >= 0 and 1 < size <= names.text.shape[1]
+    if fits:
+        names.lengths[row] = size - 1
+        for index in range(size):
+            names.text[row, index] = stream.data[start + index]
+    return fits
+
+
+@inner
 def skip_string(stream: Stream) -> None:
     claim(stream, 1, read_count(stream))
 
@@ -160,7 +178,12 @@ def write_time(stream: Stream, time: int) -> None:
 def write_floats(stream: Stream, values: Floats) -> None:
     write_count(stream, len(values))
     for value in values:
-        write_integer(stream, 8, int(np.float64(value).view(np.int64)))
+        write_float(stream, value)
+
+
+@inner
+def write_float(stream: Stream, value: float) -> None:
+    write_integer(stream, 8, int(np.float64(value).view(np.int64)))
 
 
 @inner
@@ -174,7 +197,12 @@ def write_header(stream: Stream, time: int) -> None:
 @inner
 def write_names(stream: Stream, names: Names) -> None:
     write_count(stream, len(names.lengths))
-    for row, length in enumerate(names.lengths):
-        write_count(stream, length + 1)
-        for index in range(length + 1):
-            write_integer(stream, 1, int(names.text[row, index]))
+    for row in range(len(names.lengths)):
+        write_name(stream, names, row)
+
+
+@inner
+def write_name(stream: Stream, names: Names, row: int) -> None:
+    write_count(stream, names.lengths[row] + 1)
+    for index in range(names.lengths[row] + 1):
+        write_integer(stream, 1, int(names.text[row, index]))

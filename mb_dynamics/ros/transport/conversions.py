@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Duration
 from diagnostic_msgs.msg import DiagnosticStatus, KeyValue
-from geometry_msgs.msg import InertiaStamped
+from geometry_msgs.msg import InertiaStamped, PoseStamped
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from mb_dynamics.core.arrays import Floats, checked
+from mb_dynamics.core.errors import listing
 from mb_dynamics.model.payload import Payload
+from mb_dynamics.model.spatial import Pose, quaternion_of, rotation_from_quaternion
 from mb_dynamics.ros.transport.cdr import Stream, claim, read_count
 from mb_dynamics.ros.transport.messages import read_points
 from mb_dynamics.solver.robot import Robot
@@ -39,12 +41,49 @@ def read_payload(message: Any, robot: Robot) -> Payload:
 
 
 def payload_message(payload: Payload, stamp: int) -> InertiaStamped:
-    message = InertiaStamped()
-    message.header.stamp.sec, message.header.stamp.nanosec = divmod(stamp, SECOND)
+    message = stamped(InertiaStamped(), stamp)
     body, numbers = message.inertia, payload.parameters.tolist()
     body.m, body.com.x, body.com.y, body.com.z = numbers[:4]
     body.ixx, body.ixy, body.ixz, body.iyy, body.iyz, body.izz = numbers[4:]
     return message
+
+
+def stamped(message: Any, stamp: int, frame: str = "") -> Any:
+    """Fill in a message's header, and return the message."""
+    header = message.header
+    (header.stamp.sec, header.stamp.nanosec), header.frame_id = divmod(max(stamp, 0), SECOND), frame
+    return message
+
+
+def pose_message(pose: Pose) -> PoseStamped:
+    message = PoseStamped()
+    at, turn = message.pose.position, message.pose.orientation
+    at.x, at.y, at.z = pose.position.tolist()
+    turn.x, turn.y, turn.z, turn.w = quaternion_of(pose.rotation).tolist()
+    return message
+
+
+def read_pose(pose: Any) -> tuple[Floats, Floats | None]:
+    """Return a Pose's position, and its rotation unless the quaternion is all zeros."""
+    at, turn = pose.position, pose.orientation
+    quaternion = checked("its orientation", [turn.x, turn.y, turn.z, turn.w], (4,))
+    rotation = rotation_from_quaternion(quaternion) if quaternion.any() else None
+    return checked("its position", [at.x, at.y, at.z], (3,)), rotation
+
+
+def read_move(message: Any, coordinates: list[str]) -> tuple[list[str], Floats]:
+    """Return the names and points of a trajectory without times. No names mean all coordinates."""
+    names = list(message.joint_names) or coordinates * bool(len(message.points[0].positions))
+    for index, point in enumerate(message.points):
+        if len(point.positions) != len(names):
+            raise ValueError(f"point {index}: it needs one position for each of {listing(names)}")
+        time = point.time_from_start
+        if time.sec or time.nanosec or any(point.velocities) or any(point.accelerations):
+            raise ValueError(
+                f"point {index}: a move has only positions, since the node times it; send a timed "
+                "motion to ~/trajectory"
+            )
+    return names, np.array([point.positions for point in message.points], dtype=float)
 
 
 def stamp_of(message: Any) -> int:

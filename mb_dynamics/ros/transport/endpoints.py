@@ -37,6 +37,11 @@ def cycle_input(lockstep: bool) -> QoSProfile:
     return QoSProfile(depth=_CYCLE_DEPTH, reliability=reliability)
 
 
+def latest_input(lockstep: bool) -> QoSProfile:
+    """The same for a topic on which only the last message counts."""
+    return QoSProfile(depth=1, reliability=cycle_input(lockstep).reliability)
+
+
 def node_names(endpoints: Iterable[Any]) -> set[str]:
     """Return the full names of the nodes that own these endpoints of a topic."""
     return {f"{end.node_namespace.rstrip('/')}/{end.node_name}" for end in endpoints}

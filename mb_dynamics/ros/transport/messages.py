@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats, Integers
+from mb_dynamics.core.in_place import fill
 from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.core.records import record
 from mb_dynamics.ros.transport import cdr
 from mb_dynamics.ros.transport.cdr import Bytes, Cursor, Names, Stream
 from mb_dynamics.trajectory.spline import ACCELERATION, POSITION, VELOCITY
+
+_POSE_SIZE, _COVARIANCE_SIZE = 7, 36
 
 
 def reader(message: bytes) -> Stream:
@@ -58,7 +61,8 @@ def read_joint_state(
 ) -> tuple[int, int]:
     """Read positions and velocities into `point`. Return the stamp and the number of rows given.
 
-    That number is 0 for a message about other joints, and -1 for a malformed one.
+    That number is 0 for a message about other joints, and -1 for a malformed one. The last row
+    gets the efforts, or NaN.
     """
     stamp = read_stamp(stream)
     cdr.skip_string(stream)
@@ -69,6 +73,8 @@ def read_joint_state(
         return stamp, 0
     if stream.cursor.broken or found < 0 or positions != count or velocities not in (0, count):
         return stamp, -1
+    if cdr.read_columns(stream, columns, point[-1]) != count or stream.cursor.broken:
+        fill(point[-1], np.nan)
     return stamp, 2 if velocities else 1
 
 
@@ -107,6 +113,24 @@ def read_wrench(stream: Stream, frames: Names, values: Floats) -> tuple[int, int
     for component in range(len(values)):
         values[component] = cdr.read_float(stream)
     return stamp, frame
+
+
+@inner
+def read_odometry(stream: Stream, values: Floats) -> None:
+    """Read the pose and the twist that follow an Odometry's child_frame_id."""
+    for index in range(len(values)):
+        if index == _POSE_SIZE:
+            cdr.claim(stream, 8, _COVARIANCE_SIZE)
+        values[index] = cdr.read_float(stream)
+
+
+@inner
+def write_wrench(stream: Stream, time: int, frames: Names, frame: int, values: Floats) -> None:
+    cdr.start_writing(stream)
+    cdr.write_time(stream, time)
+    cdr.write_name(stream, frames, frame)
+    for value in values:
+        cdr.write_float(stream, value)
 
 
 @jit

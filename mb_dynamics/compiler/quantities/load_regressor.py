@@ -1,0 +1,45 @@
+"""The efforts, and how they change with the payload's mass and with an external wrench."""
+
+import numpy as np
+
+from mb_dynamics.compiler.symbolic.actuation import Actuation
+from mb_dynamics.compiler.symbolic.dynamics import Dynamics
+from mb_dynamics.compiler.symbolic.expressions import Expr
+from mb_dynamics.compiler.symbolic.motion import Motion
+from mb_dynamics.compiler.symbolic.newton_euler import Wrench, joint_efforts, motions_of
+from mb_dynamics.compiler.symbolic.program import Program
+from mb_dynamics.compiler.symbolic.segments import Segment
+from mb_dynamics.solver.coordinates import Coordinates
+from mb_dynamics.solver.robot import Robot
+
+
+def trace_load_regressor(
+    robot: Robot, coordinates: Coordinates, friction_velocity: float
+) -> Program:
+    """The added mass is a point at the payload's centre. The wrench has the task's components."""
+    motion = Motion(robot, coordinates)
+    program, graph, gravity = motion.program, motion.graph, robot.mechanism.gravity
+    dynamics, actuation = Dynamics(motion, friction_velocity), Actuation(motion, True)
+    dynamics.take_load()
+    program.checks.append(actuation.held)
+    task, carrier = robot.mechanism.task, dynamics.carrier
+    assert task
+    assert carrier
+
+    def at_actuators(tree_efforts: dict[Segment, Expr]) -> list[Expr]:
+        efforts = actuation.efforts_for(actuation.forces_of(tree_efforts))
+        return motion.of_joints(robot.actuators, efforts)
+
+    def efforts_for(wrench: Wrench) -> list[Expr]:
+        wrenches = {s: Wrench(*np.full((2, 3), graph.zero)) for s in motion.segments.outward}
+        return at_actuators(joint_efforts(graph, wrenches | {carrier: wrench}))
+
+    kilogram = np.array([graph.one, *dynamics.payload[1:4], *[graph.zero] * 6])
+    carried = motions_of(graph, gravity, motion.rates)[carrier]
+    units = np.where(np.eye(6)[task.wrench_components], graph.one, graph.zero)  # type: ignore[call-overload]
+    columns = [efforts_for(dynamics.resisting(unit, graph.zero)) for unit in units]
+    program.output("efforts", at_actuators(dynamics.tree_efforts(gravity)))
+    program.output("efforts_per_mass", efforts_for(carried.wrench_for(dynamics.carried(kilogram))))
+    program.output("efforts_per_wrench", np.array(columns))
+    program.output("margin", actuation.margin)
+    return program

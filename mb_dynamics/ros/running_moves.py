@@ -1,0 +1,157 @@
+"""Follows a client's moves in the node's time: their progress, callbacks and outcomes."""
+
+from collections.abc import Callable, Mapping
+from math import inf, nan
+from typing import Any, TypeAlias
+
+from std_msgs.msg import Float64MultiArray
+from trajectory_msgs.msg import JointTrajectory
+
+from mb_dynamics.controller.modes import AT_FAULT, STOPS, Mode, has_trait
+from mb_dynamics.controller.realtime.progress import Progress
+from mb_dynamics.ros.connection import OUTCOMES, Connection, Replies
+from mb_dynamics.ros.transport.endpoints import latest_input
+
+#: Functions to call, by the distance to the goal.
+Callbacks: TypeAlias = Mapping[float, Callable[[], object]]
+
+# The seconds by which a simulation advances while no callback needs every step.
+_STRIDE = 0.005
+_MOST_WAITING = 100
+
+
+class MotionError(RuntimeError):
+    """A request was refused, or a motion did not finish."""
+
+    def __init__(self, what: str, outcome: str, reason: str) -> None:
+        super().__init__(f"{what} was {outcome}: {reason}")
+        self.outcome, self.reason = outcome, reason
+
+
+class RunningMove:
+    """A move that the node has accepted."""
+
+    def __init__(self, tracker: "Tracker", replies: Replies, callbacks: Callbacks) -> None:
+        self._tracker, self._replies = tracker, replies
+        self._goal = int(replies["accepted"]["goal"])
+        self._callbacks = sorted(callbacks.items(), key=lambda each: each[0])
+
+    @property
+    def outcome(self) -> str:
+        """The node's word for how it ended, such as `finished`. It is empty until then."""
+        return next((key for key in OUTCOMES if key in self._replies), "")
+
+    @property
+    def payload_mass(self) -> float:
+        """The kilograms that were weighed on the way, or NaN."""
+        return float(self._replies.get("finished", {}).get("payload_mass", nan))
+
+    def wait(self) -> "RunningMove":
+        """Wait until the robot has arrived. If it does not, raise MotionError once it stands."""
+        self._tracker.wait_until(lambda: self.outcome)
+        if self.outcome not in ("finished", "stopped"):
+            reason = self._tracker.await_standstill() or self._replies[self.outcome]["reason"]
+            raise MotionError("the move", self.outcome, reason)
+        return self
+
+    def cancel(self) -> None:
+        """Stop the robot along its path, unless this move has ended."""
+        self._tracker.catch_up()
+        if not self.outcome:
+            self._tracker.stop()
+
+    def _call_back(self, progress: Progress) -> None:
+        # A stop may carry the robot past a point, but then the move is no longer under way.
+        is_under_way = progress.goal == self._goal >= progress.settled and not self.outcome
+        distance = 0.0 if self.outcome == "finished" else progress.distance if is_under_way else inf
+        while self._callbacks and distance <= self._callbacks[-1][0]:
+            self._callbacks.pop()[1]()
+
+
+class Tracker:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._publisher = (
+            connection,
+            connection.publisher(JointTrajectory, "move"),
+        )
+        self.progress, self._count = Progress(-inf, Mode.INACTIVE, True, 0, -1, inf), 0
+        self.running: list[RunningMove] = []
+        topic, qos = f"{connection.name}/progress", latest_input(connection.advance is not None)
+        connection.node.create_subscription(Float64MultiArray, topic, self._on_progress, qos)
+
+    def request(self, what: str, publisher: Any, message: Any) -> Replies:
+        """Send a request, and return its replies once the node has accepted it."""
+        replies = self._connection.send(publisher, message)
+        self._connection.wait_for(lambda: replies, f"{self._connection.name} did not answer")
+        for refusal in replies.keys() & {"refused", "payload_refused"}:
+            raise MotionError(what, "refused", replies[refusal]["reason"])
+        return replies
+
+    def start(self, message: JointTrajectory, callbacks: Callbacks) -> RunningMove:
+        move = RunningMove(self, self.request("the move", self._publisher, message), callbacks)
+        self.running.append(move)
+        return move
+
+    def stop(self) -> None:
+        self.start(JointTrajectory(), {}).wait()
+
+    def catch_up(self) -> None:
+        """Take the messages that are waiting, without letting time pass."""
+        for _ in range(_MOST_WAITING):
+            before = self._count, self._connection.statuses
+            self._connection.spin(0.0)
+            if before == (self._count, self._connection.statuses):
+                return
+
+    def wait_until(self, is_done: Callable[[], object], deadline: float = inf) -> None:
+        """Let time pass, and call the callbacks. `deadline` is when `is_done` is next expected."""
+        connection = self._connection
+        while True:
+            for move in list(self.running):
+                if move.outcome:
+                    self.running.remove(move)
+                move._call_back(self.progress)
+            if is_done():
+                return
+            if not self._publisher.get_subscription_count():
+                connection.drain()  # It may have reported an outcome before it ended.
+                if not is_done():
+                    raise MotionError("the motion", "aborted", f"{connection.name} has gone")
+            elif connection.advance:
+                is_close = any(move._callbacks for move in self.running)
+                stride = 0.0 if is_close else min(_STRIDE, deadline - self.progress.time)
+                self._synchronize(connection.advance(stride))
+            else:
+                connection.spin()
+
+    def await_standstill(self) -> str:
+        """Wait for the end of any stop. Return the node's fault, if it has one."""
+
+        def has_ended() -> bool:
+            mode = int(self.progress.mode)
+            is_stopping = has_trait(mode, STOPS) or mode == Mode.FAULT_YIELDING
+            return (
+                not is_stopping and self._connection.status["mode"] == list(Mode)[mode].name.lower()
+            )
+
+        if self._connection.state in ("braking", "fault") or has_trait(
+            int(self.progress.mode), AT_FAULT
+        ):
+            self.wait_until(has_ended)
+        return self._connection.summary.removeprefix("fault: ") * (
+            self._connection.state == "fault"
+        )
+
+    def _synchronize(self, now: float) -> None:
+        """Wait for all that the node has to say about this instant, so that every run is alike."""
+
+        def is_complete() -> bool:
+            progress, status = self.progress, self._connection.status
+            is_told = all(move.outcome or move._goal >= progress.settled for move in self.running)
+            is_current = status["mode"] == list(Mode)[int(progress.mode)].name.lower()
+            return progress.time >= now - 1e-9 and is_told and is_current
+
+        self._connection.wait_for(is_complete, f"{self._connection.name} did not report")
+
+    def _on_progress(self, message: Any) -> None:
+        self.progress, self._count = Progress(*message.data), self._count + 1
