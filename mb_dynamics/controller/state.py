@@ -17,7 +17,7 @@ from mb_dynamics.trajectory.spline import FrameLink, Spline, SplineTiming
 
 #: Two double buffers of motions. The supervisor writes the first, and the loop the second.
 SUPERVISOR_SLOTS, LOOP_SLOTS = (0, 1), (2, 3)
-LOOP_KNOTS = 2
+LOOP_KNOTS = 3
 #: How many moving frames one motion can follow, and how many the controller keeps track of.
 MAX_LINKS, MAX_FRAMES = 4, 32
 #: The knots have columns after the coordinates: a planned move's goal, counted from 1, its distance

@@ -203,8 +203,10 @@ class _Search:
         speeds[path.stops] = 0.0
         reserve = (1 - self._allowed[EFFORT]) * facets.half_range
         bounds = facets.lower + reserve, facets.upper - reserve
-        dynamic = coefficients[:3] / self._effort
-        problem = PathProblem(path.steps, speeds, *bounds, *dynamic, coefficients[3])
+        inertia, quadratic, linear = coefficients[:3] / self._effort
+        problem = PathProblem(
+            path.steps, speeds, *bounds, inertia, quadratic, linear, coefficients[3]
+        )
         fill_speeds(problem, 1, _BISECTIONS)
         if self._cruises and self._is_timed:
             flatten_peaks(path.steps, speeds, self._ramp)
@@ -252,7 +254,9 @@ class _Search:
         parts, drift = self._evaluator.parts, self._route.drift
         if parts > 1:
             rows = np.arange((len(motion.times) - 1) * parts + 1) / parts
-            motion = sampled(motion, np.interp(rows, range(len(motion.times)), motion.times))
+            motion = sampled(
+                motion, np.interp(rows, range(len(motion.times)), motion.times).astype(int)
+            )
         times, points = motion.times / SECOND, motion.knots[:, :, : self._width]
         if drift is not None:
             carried = motion.knots @ drift

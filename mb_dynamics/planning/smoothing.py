@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import jit
 from mb_dynamics.planning.polyline import Polyline
 from mb_dynamics.trajectory.spline import (
@@ -50,7 +50,9 @@ class Window(NamedTuple):
     def before(self, start: Floats) -> Floats:
         """Return the state in which the motion must start, so that the result starts in `start`."""
         lag, variance = self.width / 2, self.seconds**2 * (self.count**2 + 3) / 12
-        return np.array([[1, lag, (lag**2 - variance) / 2], [0, 1, lag], [0, 0, 1]]) @ start
+        return np.asarray(
+            np.array([[1, lag, (lag**2 - variance) / 2], [0, 1, lag], [0, 0, 1]]) @ start
+        )
 
     def ending(self, goal: Floats, velocity: Floats) -> Floats:
         """Return where the motion must end, so that the result has time to reach this velocity."""
@@ -99,7 +101,9 @@ def smoothed(
 
 
 @jit
-def _fill_times(steps: Floats, speeds: Floats, stops: Floats, dwell: float, times: Floats) -> None:
+def _fill_times(
+    steps: Floats, speeds: Floats, stops: Integers, dwell: float, times: Floats
+) -> None:
     times[0], passed = 0.0, 0
     for sample in range(len(steps) - 1):
         duration = 2 * steps[sample] / (speeds[sample] + speeds[sample + 1]) if steps[sample] else 0

@@ -31,7 +31,8 @@ def ramp_end(point: Floats, velocity: Floats | float, duration: int) -> Floats:
 
 def new_clock(time: int, reading: Floats, rate: float, duration: int) -> Spline | None:
     """Return the clock that starts with this (3, 1) `reading`, or None if it would run backward."""
-    clock = spline_through([time, time + duration], [reading, ramp_end(reading, rate, duration)], 0)
+    knots = np.array([reading, ramp_end(reading, rate, duration)])
+    clock = spline_through(np.array([time, time + duration]), knots, 0)
     return clock if _over_ramp(clock).knots[:, VELOCITY].min() >= 0 else None
 
 

@@ -217,6 +217,15 @@ def extrapolate(start: Floats, elapsed: float, point: Floats) -> None:
 
 
 @inner
+def coast(start: Floats, seconds: float, point: Floats) -> None:
+    """Write the point after `start` at which its acceleration has fallen linearly to zero."""
+    for axis in range(point.shape[1]):
+        velocity, gain = start[VELOCITY, axis], start[ACCELERATION, axis] * seconds
+        point[POSITION, axis] = start[POSITION, axis] + (velocity + gain / 3) * seconds
+        point[VELOCITY, axis], point[ACCELERATION, axis] = velocity + gain / 2, 0.0
+
+
+@inner
 def rest_time(motion: Spline) -> int:
     """Return the time from which the motion stands still."""
     timing = motion.timing

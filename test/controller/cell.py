@@ -283,7 +283,7 @@ def off_path(positions, path):
 
 
 def assert_smooth(cell, since=0, rate=1.0):
-    """The robot's efforts change by at most `rate` times their limits in 10 ms, and it has no fault.
+    """The efforts change by at most `rate` times their limits in 10 ms, and there is no fault.
 
     Under feedback, a jump of the reference's position or velocity would be one of the efforts too.
     """

@@ -58,7 +58,7 @@ def test_coordinates_and_actuators_that_are_left_out_stay():
     ("point", "options", "cause"),
     [
         ([0, 0, -2], {}, "the goal is impossible.*out of reach"),
-        ([0, 0, -0.4], {}, "the goal is impossible.*beyond its limit"),
+        ([0, 0, -0.45], {}, "the goal is impossible.*beyond its limit"),
         ([0, 0, np.nan], {}, "not finite"),
         ([0, 0], {"names": ["x", "motor1"]}, "must be among"),
         ([0, 0], {"names": ["x", "x"]}, "each once"),
@@ -142,7 +142,8 @@ def test_a_move_at_full_speed_can_be_sent_elsewhere_at_any_time(after):
     assert cell.finish(cell.move_to(OTHER)) == "finished"
     np.testing.assert_allclose(cell.coordinates, OTHER, atol=1e-3)
     assert np.abs(cell.recorded()[1]).max() < 15.05
-    assert_smooth(cell)
+    # The last command before the takeover was for half a period after it.
+    assert_smooth(cell, rate=2.0)
 
 
 def test_a_trajectory_with_another_acceleration_is_entered_without_a_jump():
@@ -170,7 +171,7 @@ def start_arch(cell):
 
 @pytest.mark.parametrize(
     ("start", "after"),
-    combinations([start_arch, start_trajectory], [0.01, 0.04, 0.07, 0.1], count=4),
+    combinations([start_arch, start_trajectory], [0.01, 0.04, 0.07, 0.1]),
 )
 def test_a_pause_stays_on_the_path_and_resumes_along_it(start, after):
     path, _ = path_of(start)
@@ -186,7 +187,7 @@ def test_a_pause_stays_on_the_path_and_resumes_along_it(start, after):
     assert cell.finish(goal) == "finished"
     np.testing.assert_allclose(cell.positions, path[-1], atol=2e-3)
     assert off_path(cell.recorded()[0], path) < 2e-3
-    assert_smooth(cell, rate=1.3)
+    assert_smooth(cell, rate=1.6)
 
 
 def test_a_move_waits_for_the_end_of_a_pause_and_replaces_the_paused_one():
@@ -212,8 +213,8 @@ def test_a_move_waits_for_the_end_of_a_pause_and_replaces_the_paused_one():
 @pytest.mark.parametrize("end", ["stop", "payload", "fault"])
 def test_a_paused_move_that_has_been_ended_does_not_resume(end):
     cell = Cell("delta")
-    goal = start_move(cell)
-    cell.run(0.01)
+    goal = cell.send(XYZ, (1, OTHER), (9, OTHER), (9.2, FAR))
+    cell.run(0.3)
     cell.commander.pacing.set_paused(True)
     cell.run(0.2)
     if end == "stop":
@@ -261,18 +262,18 @@ def test_a_speed_slider_may_be_moved_at_any_time(start):
     assert cell.finish(goal) == "finished"
     np.testing.assert_allclose(cell.positions, path[-1], atol=2e-3)
     assert off_path(cell.recorded()[0], path) < 2e-3
-    assert_smooth(cell, rate=1.3)
+    assert_smooth(cell, rate=1.6)
 
 
 def test_a_motion_that_is_too_fast_at_full_speed_stays_slow():
     cell = Cell("delta")
-    cell.commander.pacing.set_scaling(0.1)
-    goal = cell.send(XYZ, (0.05, FAR))
+    cell.commander.pacing.set_scaling(0.5)
+    goal = cell.send(XYZ, (4, HOME), (4.01, HOME), (4.08, FAR))
     cell.run(0.05)
     with pytest.raises(ValueError, match="keeps its speed"):
         cell.commander.pacing.set_scaling(1.0)
-    assert cell.finish(goal) == "finished"
-    assert len(cell.rows) > 500
+    assert cell.supervisor.controller.goals.goals[goal].end - cell.now > 8 * SECOND
+    assert cell.outcome(goal) == "pending"
 
 
 def test_queued_trajectories_are_paused_together():

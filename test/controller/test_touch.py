@@ -49,8 +49,9 @@ def detection_time(seed, payload=0.0):
     outcome = cell.finish(goal)
     delay = len(cell.rows) - pushed_at - 1
     assert "max_contact_force" in outcome
-    cell.run(0.1)
-    assert np.abs(cell.velocities).max() < 0.5
+    cell.push([0])
+    cell.run(0.45)
+    assert np.abs(cell.velocities).max() < 0.05
     return delay
 
 

@@ -51,7 +51,7 @@ def explain_contact(controller: Controller) -> None:
     if is_held and reports[FAULT].problem == Problem.CONTACT_FORCE:
         excess, deviation = fitted_excess(controller.momentum, THIS_MOVE)
         left, now = announced + excess, controller.state.now
-        if max(abs(left), SIGNIFICANCE * deviation) < announced / 2:
+        if abs(left) < announced / 2 and -excess > SIGNIFICANCE * deviation:
             diagnose(reports[ESCALATION], _lighter(controller), now, 0, left, announced)
 
 

@@ -19,6 +19,7 @@ from mb_dynamics.trajectory.spline import (
     SECOND,
     VELOCITY,
     Spline,
+    coast,
     travel_at,
 )
 
@@ -170,12 +171,7 @@ def _steer(controller: Controller, motion: Spline, index: int) -> bool:
     for axis, column in enumerate(frames.columns):
         if column >= 0:
             _forecast(point, axis, age + seconds, knots[1], column)
-            # The acceleration is not extrapolated further, but ramps down.
-            velocity, gain = knots[1, VELOCITY, column], knots[1, ACCELERATION, column] * seconds
-            knots[2, POSITION, column] = (
-                knots[1, POSITION, column] + (velocity + gain / 3) * seconds
-            )
-            knots[2, VELOCITY, column] = velocity + gain / 2
+    coast(knots[1], seconds, knots[2])
     copy_memory(checker.trial, controller.reference.memory)
     if can_follow(checker, motion, now, now + link.interval, False) and can_stop(
         checker, controller.reference.memory, motion, now
@@ -204,7 +200,7 @@ def _normalize(quaternion: Floats) -> None:
     """All zeros, as in a message that was not filled in, is no rotation."""
     norm = sqrt(inner_product(quaternion, quaternion))
     for index in range(4):
-        quaternion[index] = quaternion[index] / norm if norm else float(index == 3)
+        quaternion[index] = quaternion[index] / norm if norm else 1.0 * (index == 3)
 
 
 @inner

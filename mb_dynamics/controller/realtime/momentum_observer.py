@@ -33,6 +33,7 @@ _JITTER, _PERIOD_MEMORY = 0.25, 100
 _LONGEST_GAP = 3.5
 #: A fit is trusted to within so many standard errors, once it has this many samples.
 SIGNIFICANCE, _FEWEST = 4.0, 20
+_LEAST_NOISE = 1e-8
 _RESIDUAL, _PER_MASS = range(2)
 _MASS = PAYLOAD.start
 
@@ -180,6 +181,8 @@ def _update(controller: Controller, step: float) -> None:
     recent, _ = fitted_excess(momentum, RECENT)
     state.noise_count += 1
     squared = max(rr - recent * (2 * yr - recent * yy), 0.0) / count
+    if state.noise_count > _FEWEST:  # a contact or a drop is no noise
+        squared = min(squared, SIGNIFICANCE**2 * state.noise + _LEAST_NOISE)
     state.noise = _approach(state.noise, squared, max(step / _NOISE_MEMORY, 1 / state.noise_count))
 
     # If parts are weighed, one that is missing or doubled is no contact.

@@ -113,8 +113,11 @@ def _plan_blend(
 
     horizon = max(now + checker.settings.reference_smoothing, time)
     spline.extrapolate(point, (horizon - time) / SECOND, end)
+    # If no other set-point follows, the acceleration fades, so that the effort does not jump.
+    spline.coast(end, checker.settings.reference_smoothing / SECOND, motion.knots[2])
     motion.times[0], motion.times[1] = now, horizon
-    motion.spaces[0] = motion.spaces[1] = space
-    spline.restart(motion, 2)
+    motion.times[2] = horizon + checker.settings.reference_smoothing
+    motion.spaces[0] = motion.spaces[1] = motion.spaces[2] = space
+    spline.restart(motion, 3)
     is_feasible = can_follow(checker, motion, now, horizon, False)
     return is_feasible and can_stop(checker, controller.reference.memory, motion, now)

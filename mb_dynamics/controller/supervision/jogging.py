@@ -1,10 +1,10 @@
 """Jogging. Each velocity becomes a short motion that ends at rest, unless another follows."""
 
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 
-from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.realtime.goals import Outcome
 from mb_dynamics.controller.realtime.requests import NO_GOAL
 from mb_dynamics.controller.realtime.transitions import STREAM_PAUSE
@@ -24,7 +24,8 @@ from mb_dynamics.trajectory.spline import SECOND, TASK_SPACE, UNKNOWN, Spline, s
 #: The robot goes no faster than it could for this much longer, so it slows down before a limit.
 _LOOK_AHEAD = 3 * SECOND // 10
 _LOOK_AHEAD_STEP = SECOND // 200
-_RAMP_FACTORS, _HALVINGS, _BISECTIONS = (1, 2, 4, 8, 16), 12, 5
+_RAMP_FACTORS, _HALVINGS, _BISECTIONS = (1, 2, 4, 8, 16), 40, 5
+_SLOWEST = 1e-6
 
 
 class Jog:
@@ -69,12 +70,11 @@ class Jog:
             probe = checker._replace(settings=coarse, trial=duplicate(checker.trial))
             return bool(is_feasible(probe, motion, takeover.time, int(motion.times[-1]), False))
 
-        for factor in _RAMP_FACTORS:
-            ramp = factor * checker.settings.min_stop_time
-            is_steep = not is_clear(1.0, ramp) and checker.violation.problem == Problem.EFFORT_LIMIT
-            if not is_steep and is_clear(0.0, ramp):
-                break
-        halvings = (0.5**power for power in range(_HALVINGS))
+        # Only a takeover from a fast motion needs a longer ramp. A jog can always stop in this one.
+        ramps = [factor * checker.settings.min_stop_time for factor in _RAMP_FACTORS]
+        ramp = next((each for each in ramps if is_clear(0.0, each)), ramps[0])
+        fractions = (0.5**power for power in range(_HALVINGS))
+        halvings = takewhile(lambda each: each * np.abs(rates).max() > _SLOWEST, fractions)
         fraction = step = next((each for each in halvings if is_clear(each, ramp)), 0.0)
         for _ in range(_BISECTIONS if 0 < fraction < 1 else 0):
             step /= 2
