@@ -15,10 +15,13 @@ else
 ROS_EXTRA := [ros]
 endif
 
-.PHONY: demo test sweep gazebo test-gazebo lint bench
+.PHONY: demo conveyor test sweep gazebo test-gazebo lint bench
 
 demo: $(VENV)/.has-base
 	$(BIN)/mb-dynamics demo
+
+conveyor: $(VENV)/.has-base
+	$(BIN)/python examples/draw_conveyor_cell.py mb_dynamics_conveyor.png
 
 # A sourced ROS brings pytest plugins that were written for an older pytest. Threads only slow
 # the small matrices down. The tests of a file share their robots and nodes, and the many processes

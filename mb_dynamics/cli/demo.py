@@ -14,12 +14,11 @@ from rich.console import Console
 from rich.table import Table
 
 from mb_dynamics.cli.output import is_stream, whole_or_nothing
-from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.dynamics.gains import critically_damped_gains
-from mb_dynamics.dynamics.passive_joints import PassiveJoints
+from mb_dynamics.planning.cycle import quickest_cycle, timed_cycle
 from mb_dynamics.report.tracking import Tracking, draw_tracking
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH, pick_and_place
+from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT, STANDARD_WIDTH
 from mb_dynamics.trajectory.spline import ACCELERATION, POSITION, SECOND
 from mb_dynamics.trajectory.waypoints import Waypoints
 
@@ -28,8 +27,7 @@ if TYPE_CHECKING:
 
 _GRAVITY = 9.81
 _FASTEST_CYCLE = 0.38  # seconds, at which the standard path peaks at 10 g
-_MOST_USAGE = 0.9  # of any limit; above it, the demo slows down
-_SLOWER, _MOST_SLOWDOWNS = 1.25, 20
+_RESERVE = 1.15  # times the quickest cycle, which leaves the feedback some effort
 _BANDWIDTH = 100.0  # of the feedback in rad/s, about what a stiff robot allows at 1 kHz
 
 
@@ -96,23 +94,12 @@ def _check_arguments(arguments: Namespace) -> None:
 
 def _choose_path(robot: Robot, arguments: Namespace) -> tuple[dict[str, float], Waypoints]:
     """Return the pick_place node's parameters, and the waypoints that it will send."""
-    cycle_time = arguments.cycle_time or _FASTEST_CYCLE
-    for _ in range(_MOST_SLOWDOWNS):
-        path = {"width": arguments.width, "height": arguments.height}
-        path |= {"cycle_time": cycle_time, "approach_time": 1.5 * cycle_time}
-        waypoints = pick_and_place(robot.coordinates, robot.home_coordinates, **path)
-        if arguments.cycle_time or _usage(robot, waypoints) <= _MOST_USAGE:
-            return path, waypoints
-        cycle_time *= _SLOWER
-    raise ValueError("this path exceeds the actuators' limits at every speed; check their <limit>")
-
-
-def _usage(robot: Robot, waypoints: Waypoints) -> float:
-    """Return the largest fraction of a velocity or effort limit that the trajectory needs."""
-    x, v, a = waypoints.evenly(400).swapaxes(0, 1)
-    actuators = Feedforward(robot).actuators_along(x, v, a)
-    demand = PassiveJoints(robot, robot.coordinates).demand(x, v, actuators)
-    return float(np.max(robot.joint_limits.usage(demand)))
+    quickest = quickest_cycle(robot, robot.home_coordinates, arguments.width, arguments.height)
+    with_reserve = round(_RESERVE * quickest.times[-1] / SECOND, 2)
+    cycle_time = arguments.cycle_time or max(_FASTEST_CYCLE, float(with_reserve))
+    timing = {"cycle_time": cycle_time, "approach_time": 1.5 * cycle_time}
+    path = {"width": arguments.width, "height": arguments.height, **timing}
+    return path, timed_cycle(quickest, **timing)
 
 
 def _run_cycle(

@@ -23,6 +23,7 @@ from mb_dynamics.solver.coordinates import as_names
 _COMMANDS = {
     "demo": (),
     "check": ("output",),
+    "plan": ("output",),
     "torques": ("friction", "crossing", "output"),
     "simulate": ("output",),
     "report": ("friction", "crossing"),

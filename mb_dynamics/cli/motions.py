@@ -43,7 +43,7 @@ class MotionReader:
 
     def __init__(self, robot: Robot, table: Table, accuracy: float = ACCURACY) -> None:
         self._table, self._accuracy = table, accuracy
-        self.coordinates = names = _coordinates_in(table.header, robot)
+        self.coordinates = names = coordinates_in(table.header, robot)
         self._derived = _rates_to_derive(table.header, names)
         given = (name + rate for name in names for rate in RATES)
         loads = (name for name in (*WRENCH, PAYLOAD) if name in table.header)
@@ -109,7 +109,7 @@ def set_points(chunk: Chunk, names: list[str]) -> tuple[Floats, Floats, Floats, 
     return x, v, a, wrench, chunk.columns.get(PAYLOAD, zeros)
 
 
-def _coordinates_in(header: list[str], robot: Robot) -> list[str]:
+def coordinates_in(header: list[str], robot: Robot) -> list[str]:
     """Choose the robot's coordinates, else its actuators, else any joints and pose coordinates."""
     for names in (robot.coordinates, robot.actuators):
         if set(names) <= set(header):

@@ -96,8 +96,8 @@ def with_locks(mechanism: Mechanism, document: Document, names: Sequence[str]) -
     )
 
 
-def with_min_efforts(mechanism: Mechanism, document: Document) -> Mechanism:
-    """Add the `min_effort` of each <actuator> to its joint's limits."""
+def with_effort_ratings(mechanism: Mechanism, document: Document) -> Mechanism:
+    """Add the `min_effort` and `rated_effort` of each <actuator> to its joint's limits."""
     joints = {joint.name: joint for joint in mechanism.joints}
     for name, tag in _actuator_tags(document, list(mechanism.joint_index)).items():
         if "min_effort" in tag.attrib:
@@ -106,6 +106,14 @@ def with_min_efforts(mechanism: Mechanism, document: Document) -> Mechanism:
                 reason = f"min_effort must be below the joint's effort limit of {limits.effort:g}"
                 raise document.error(tag, reason)
             joints[name] = replace(joints[name], limits=replace(limits, min_effort=least))
+        if "rated_effort" in tag.attrib:
+            rated, limits = document.number(tag, "rated_effort"), joints[name].limits
+            if not 0 < rated <= limits.effort:
+                reason = (
+                    f"rated_effort must be above 0, up to the effort limit of {limits.effort:g}"
+                )
+                raise document.error(tag, reason)
+            joints[name] = replace(joints[name], limits=replace(limits, rated_effort=rated))
     return replace(mechanism, joints=tuple(joints.values()))
 
 
@@ -119,7 +127,9 @@ def _require_joints(mechanism: Mechanism, names: Sequence[str], location: str) -
 
 
 def _actuator_tags(document: Document, joints: Sequence[str]) -> dict[str, Element]:
-    return joint_settings(document, "actuator", joints, "gear_ratio", "rotor_inertia", "min_effort")
+    return joint_settings(
+        document, "actuator", joints, "gear_ratio", "rotor_inertia", "min_effort", "rated_effort"
+    )
 
 
 def _mentions(root: Element) -> Iterator[tuple[Element, str]]:

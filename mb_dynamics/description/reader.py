@@ -9,8 +9,8 @@ from mb_dynamics.description.actuators import (
     joint_settings,
     with_actuators,
     with_described_actuators,
+    with_effort_ratings,
     with_locks,
-    with_min_efforts,
 )
 from mb_dynamics.description.constraints import read_coupling, read_loop, warn_of_unconstrained
 from mb_dynamics.description.dialects import constraint_tags, gazebo, gepetto, onshape, ros2_control
@@ -41,7 +41,7 @@ def read_mechanism(
     loops = document.named("loop").values()
     couplings = [read_coupling(document, e, mechanism) for e in children(document.root, "coupling")]
     mechanism = replace(
-        with_min_efforts(_with_settings(mechanism, document), document),
+        with_effort_ratings(_with_settings(mechanism, document), document),
         loops=tuple(read_loop(document, element, mechanism.links) for element in loops),
         couplings=(*mechanism.couplings, *couplings),
     )

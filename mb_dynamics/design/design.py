@@ -101,15 +101,16 @@ class Design:
         gear_ratio: float = 1.0,
         rotor_inertia: float = 0.0,
         min_effort: float | None = None,
+        rated_effort: float | None = None,
     ) -> None:
         """Drive a joint. `rotor_inertia` is on the motor's side of the gearbox.
 
         `min_effort` replaces the lower bound −`effort`: 0 for a cable, which only pulls.
+        `rated_effort` is the RMS effort that it can sustain.
         """
         with self._error_context("actuator"):
-            bound = (
-                {} if min_effort is None else {"min_effort": as_number("min_effort", min_effort)}
-            )
+            given = {"min_effort": min_effort, "rated_effort": rated_effort}
+            bound = {name: as_number(name, x) for name, x in given.items() if x is not None}
             self._parts.settings["actuator", self._position(joint)] = {
                 "gear_ratio": as_number("gear_ratio", gear_ratio),
                 "rotor_inertia": as_size("rotor_inertia", rotor_inertia, may_be_zero=True),

@@ -105,8 +105,9 @@ def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> N
         if motor.joint in robot.mechanism.presumed:  # A tag would confirm it.
             continue
         rotor = {"gear_ratio": motor.gear_ratio, "rotor_inertia": motor.rotor_inertia}
-        least = robot.limits[motor.joint].min_effort
-        bound = {} if least is None else {"min_effort": least}
+        limits = robot.limits[motor.joint]
+        given = {"min_effort": limits.min_effort, "rated_effort": limits.rated_effort}
+        bound = {name: x for name, x in given.items() if x is not None and np.isfinite(x)}
         parts.settings["actuator", motor.joint] = rotor | bound
     parts.settings |= {("lock", joint): {} for joint in robot.mechanism.held}
     # Giving each joint a home keeps it in the tree, and keeps the robot in its assembly mode.

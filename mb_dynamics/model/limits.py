@@ -74,7 +74,7 @@ class JointLimits:
             for index, joint in enumerate(described)
             if index not in mechanism.actuated
             and joint.name not in idle
-            and replace(joint.limits, effort=inf, min_effort=None) != Limits()
+            and replace(joint.limits, effort=inf, min_effort=None, rated_effort=inf) != Limits()
         ]
         self.joints = mechanism.actuated + self.passive
         self.names = [described[index].name for index in self.joints]

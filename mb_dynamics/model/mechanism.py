@@ -41,6 +41,8 @@ class Limits:
     effort: float = inf
     #: An actuator's lower bound, if that is not −`effort`: 0 for a cable, which only pulls.
     min_effort: float | None = None
+    #: The RMS effort that an actuator can sustain. It bounds no single motion.
+    rated_effort: float = inf
 
     @property
     def effort_range(self) -> tuple[float, float]:

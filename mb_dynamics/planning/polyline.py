@@ -27,6 +27,8 @@ class Polyline(NamedTuple):
     turns: Floats
     #: The samples that end a piece at a sharp corner.
     stops: Integers
+    #: For each blend: the index of its point, and its middle sample.
+    blends: list[tuple[int, int]]
 
 
 class _Piece(NamedTuple):
@@ -35,6 +37,8 @@ class _Piece(NamedTuple):
     curvature: Floats
     length: float
     turn: float
+    #: For a blend, the index of its point; otherwise 0.
+    point: int
     ends_in_stop: bool
 
 
@@ -47,13 +51,14 @@ def blended(points: Floats, radii: list[float], metric: Floats) -> Polyline:
     counts = [min(max(ceil(each.length / _SPACING), _FEWEST_STEPS), _MOST_STEPS) for each in pieces]
     total = sum(counts) + len(counts)
     rows, (steps, turns) = np.empty((3, total, points.shape[1])), np.empty((2, total))
-    first, stops = 0, []
+    first, stops, blends = 0, [], []
     for piece, count in zip(pieces, counts, strict=True):
         _sample(*piece[:4], first, count, rows, steps)
         turns[first : first + count + 1] = piece.turn
+        blends += [(piece.point, first + count // 2)] * bool(piece.point)
         first += count + 1
         stops += [first - 1] * piece.ends_in_stop
-    return Polyline(rows[0], rows[1], rows[2], steps, turns, np.array(stops, np.int64))
+    return Polyline(rows[0], rows[1], rows[2], steps, turns, np.array(stops, np.int64), blends)
 
 
 def _pieces(points: Floats, radii: list[float], metric: Floats) -> list[_Piece]:
@@ -70,7 +75,7 @@ def _pieces(points: Floats, radii: list[float], metric: Floats) -> list[_Piece]:
         else:
             radii[kept[-1]] = 0.0
     if not lengths:
-        return [_Piece(points[0], zero, zero, 0.0, 0.0, False)]
+        return [_Piece(points[0], zero, zero, 0.0, 0.0, 0, False)]
 
     tangents = [(points[kept[i + 1]] - points[kept[i]]) / size for i, size in enumerate(lengths)]
     # Two blends share the line between them.
@@ -84,10 +89,10 @@ def _pieces(points: Floats, radii: list[float], metric: Floats) -> list[_Piece]:
         is_stop = not radius and turn > _NEGLIGIBLE
         if (straight := length - before - radius) > _NEGLIGIBLE:
             origin = points[kept[line]] + before * tangent
-            pieces.append(_Piece(origin, tangent, zero, straight, 0.0, False))
+            pieces.append(_Piece(origin, tangent, zero, straight, 0.0, 0, False))
         if radius:
             origin, curvature = points[target] - radius * tangent, change / (2 * radius)
-            pieces.append(_Piece(origin, tangent, curvature, 2 * radius, turn, False))
+            pieces.append(_Piece(origin, tangent, curvature, 2 * radius, turn, target, False))
         elif is_stop:
             pieces[-1] = pieces[-1]._replace(ends_in_stop=True)
         before = radius

@@ -104,7 +104,7 @@ class _Search:
         self._ramp = (_CRUISING_SWING if self._cruises else _FULL_SWING) * effort * self._rise
         self._window = Window.of(self._ramp, self._rise / _STEPS_IN_A_RISE)
         self._leads = [0.0, 0.0]
-        self._failures, self._is_timed = 0, False
+        self._failures, self._is_timed, self._slows_at_corners = 0, False, False
         #: The last path and its terms, and the fraction of it that was passed at each time.
         self._path: tuple[Polyline, PathTerms] | None = None
         self._progress = np.zeros((2, 1))
@@ -130,6 +130,9 @@ class _Search:
         if self._refine(times[-1]):
             return None
         motion = smoothed(path, speeds, times, window, route.start, self._end)
+        if not self._slows_at_corners and self._misses_a_corner(path, times, motion, ends):
+            self._slows_at_corners = True
+            return None
         return None if self._tighten(self._excess(motion), times[-1]) else motion
 
     def _new_metric(self) -> tuple[Floats, float]:
@@ -190,11 +193,11 @@ class _Search:
         speeds, (coefficients, facets, velocities) = np.empty(len(path.steps)), terms
         fill_speed_limits(velocities, self._allowed[SPEED], speeds)
         speeds *= self._speed
-        s = _distances(path) if any(ends) else speeds
-        if path.turns.any():
+        s = _distances(path) if any(ends) or self._slows_at_corners else speeds
+        if self._slows_at_corners:
             # The average keeps within `blend` of a corner if the robot stays near it long enough.
             slow = 2 * self._route.blend / self._unit / self._window.width
-            is_via = (s > 2 * self._leads[0]) & (s[-1] - s >= 2 * self._leads[1]) | (not any(ends))
+            is_via = (s > 2 * self._leads[0]) & (s[-1] - s >= 2 * self._leads[1])
             speeds[is_via & (speeds * path.turns > slow)] = slow
         for speed, lead, distances in zip(ends, self._leads, (s, s[-1] - s), strict=True):
             if speed:  # it may be above the limit at first
@@ -248,6 +251,19 @@ class _Search:
     def _window_for(self, duration: float) -> Window:
         step = min(self._rise / _STEPS_IN_A_RISE, (duration + self._ramp) / _FEWEST_KNOTS)
         return Window.of(self._ramp, max(step, duration / _MOST_KNOTS))
+
+    def _misses_a_corner(
+        self, path: Polyline, times: Floats, motion: Spline, ends: tuple[float, float]
+    ) -> bool:
+        """Return whether the average has cut a via point by more than the blend."""
+        vias = dict(enumerate(self._route.points[:-1], 1 + bool(ends[0])))
+        if not (blends := [(vias[point], row) for point, row in path.blends if point in vias]):
+            return False
+        corners, rows = zip(*blends, strict=True)
+        instants = (times[list(rows)] + self._window.width / 2) * SECOND
+        misses = sampled(motion, instants.astype(np.int64)).knots[:, POSITION] - corners
+        miss = np.linalg.norm(misses * self._metric, axis=1).max() * self._unit
+        return bool(miss > self._route.blend)
 
     def _excess(self, motion: Spline) -> Floats:
         """Return the greatest ratio of each kind of usage to what is allowed."""

@@ -11,6 +11,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError, listing
 from mb_dynamics.model.mechanism import Actuator
 from mb_dynamics.report.charts import LIMIT_COLOR, Limit, Series, chart, color, side_by_side
+from mb_dynamics.report.duty import duty
 from mb_dynamics.report.markup import NO_EFFORTS, Section, not_shown, note, table, tag, tile
 from mb_dynamics.report.recording import CommandedMotion, JointHistory, rms, without_noise
 from mb_dynamics.report.units import ANGULAR, LINEAR, Units, counted, quantity, units_of
@@ -66,7 +67,7 @@ def motors(recording: JointHistory) -> Section:
         *(_operating_chart(times, group) for group in groups),
     ]
     tiles = [_peak_tile("effort", every), _peak_tile("speed", every), _peak_power(every)]
-    contents = list(_tables(recording, every))
+    contents = [*_tables(recording, every), *duty(recording)]
     if recording.set_points and recording.duration:
         contents.append(_shortest_duration(recording, recording.set_points))
     return Section([*contents, side_by_side(figures)], tiles)

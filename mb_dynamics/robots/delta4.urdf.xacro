@@ -79,7 +79,7 @@
   <xacro:spinner name="tool_bearing" parent="tool" child="platform" axis="0 0 1"/>
 
   <xacro:macro name="limb_settings" params="n">
-    <actuator joint="motor${n}" gear_ratio="$(arg gear_ratio)" rotor_inertia="$(arg rotor_inertia)"/>
+    <actuator joint="motor${n}" gear_ratio="$(arg gear_ratio)" rotor_inertia="$(arg rotor_inertia)" rated_effort="55"/>
     <home joint="motor${n}" position="${arm_angle}"/>
     <home joint="rod${n}a_bend" position="${elbow_angle}"/>
     <home joint="rod${n}b_bend" position="${elbow_angle}"/>
@@ -90,7 +90,7 @@
     <xacro:limb_settings n="1"/>
     <xacro:limb_settings n="2"/>
     <xacro:limb_settings n="3"/>
-    <actuator joint="motor4" gear_ratio="10" rotor_inertia="3e-5"/>
+    <actuator joint="motor4" gear_ratio="10" rotor_inertia="3e-5" rated_effort="4"/>
     <home joint="telescope" position="${depth}"/>
   </mb_dynamics>
 </robot>

@@ -20,7 +20,7 @@ from mb_dynamics.ros.transport.conversions import values_of
 from mb_dynamics.ros.transport.endpoints import EVERY_STATUS_QOS
 
 #: The keys of the replies that end a request.
-OUTCOMES = (
+_OUTCOMES = (
     *("refused", "finished", "aborted", "stopped", "unverified"),
     *("payload_accepted", "payload_refused"),
 )
@@ -29,6 +29,11 @@ _POLL_PERIOD, _QUIET_POLLS = 0.05, 6
 
 #: The replies to a request so far, by their keys, each with all its values.
 Replies = dict[str, dict[str, str]]
+
+
+def outcome_of(replies: Replies) -> str:
+    """Return the key of the reply that has ended a request, or "" while there is none."""
+    return next((key for key in _OUTCOMES if key in replies), "")
 
 
 @contextmanager
@@ -145,7 +150,7 @@ class Connection:
         if "request" not in self.status:
             self.cause = self.status["reason"] or self.cause
         if (name := self.status.get("request", "")) in self._replies:
-            for key in self.status.keys() & {"accepted", *OUTCOMES}:
+            for key in self.status.keys() & {"accepted", *_OUTCOMES}:
                 self._replies[name][key] = self.status
-            if self.status.keys() & set(OUTCOMES):
+            if outcome_of(self._replies[name]):
                 del self._replies[name]

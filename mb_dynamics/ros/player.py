@@ -18,7 +18,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.core.parameters import values_from
 from mb_dynamics.identification.approach import with_approach
-from mb_dynamics.ros.connection import OUTCOMES, Connection, Replies, own_node
+from mb_dynamics.ros.connection import Connection, Replies, outcome_of, own_node
 from mb_dynamics.ros.startup.parameters import RobotParameters
 from mb_dynamics.ros.transport.conversions import trajectory_message
 from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS
@@ -78,14 +78,14 @@ class Player:
         """Wait for the motion's outcome and return it. Call `advance` with the elapsed seconds."""
         began, connection, replies = time.monotonic(), self._connection, self._replies
         assert replies
-        while not replies.keys() & OUTCOMES:
+        while not outcome_of(replies):
             connection.spin()
             advance(time.monotonic() - began)
             if not self._publisher.get_subscription_count():
                 connection.drain()  # It may have reported an outcome before it ended.
-                if not replies.keys() & OUTCOMES:
+                if not outcome_of(replies):
                     replies["aborted"] = {"reason": f"{self._name} has gone"}
-        (outcome,) = replies.keys() & OUTCOMES
+        outcome = outcome_of(replies)
         reason = replies[outcome]["reason"]
         if outcome == "aborted":
             fault = f"; {self._name} has a fault: {_ADVICE['fault']}" * (
@@ -95,7 +95,7 @@ class Player:
         return f"{outcome}: {reason}" if reason else outcome
 
     def brake(self) -> None:
-        if self._replies is not None and not self._replies.keys() & OUTCOMES:
+        if self._replies is not None and not outcome_of(self._replies):
             connection = self._connection
             replies = connection.send(self._publisher, JointTrajectory())
             connection.wait_for(

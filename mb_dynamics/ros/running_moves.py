@@ -9,7 +9,7 @@ from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.controller.modes import AT_FAULT, STOPS, Mode, has_trait
 from mb_dynamics.controller.realtime.progress import Progress
-from mb_dynamics.ros.connection import OUTCOMES, Connection, Replies
+from mb_dynamics.ros.connection import Connection, Replies, outcome_of
 from mb_dynamics.ros.transport.endpoints import latest_input
 
 #: Functions to call, by the distance to the goal.
@@ -33,13 +33,13 @@ class RunningMove:
 
     def __init__(self, tracker: "Tracker", replies: Replies, callbacks: Callbacks) -> None:
         self._tracker, self._replies = tracker, replies
-        self._goal = int(replies["accepted"]["goal"])
-        self._callbacks = sorted(callbacks.items(), key=lambda each: each[0])
+        self.goal = int(replies["accepted"]["goal"])
+        self.callbacks = sorted(callbacks.items(), key=lambda each: each[0])
 
     @property
     def outcome(self) -> str:
         """The node's word for how it ended, such as `finished`. It is empty until then."""
-        return next((key for key in OUTCOMES if key in self._replies), "")
+        return outcome_of(self._replies)
 
     @property
     def payload_mass(self) -> float:
@@ -60,12 +60,12 @@ class RunningMove:
         if not self.outcome:
             self._tracker.stop()
 
-    def _call_back(self, progress: Progress) -> None:
+    def call_back(self, progress: Progress) -> None:
         # A stop may carry the robot past a point, but then the move is no longer under way.
-        is_under_way = progress.goal == self._goal >= progress.settled and not self.outcome
+        is_under_way = progress.goal == self.goal >= progress.settled and not self.outcome
         distance = 0.0 if self.outcome == "finished" else progress.distance if is_under_way else inf
-        while self._callbacks and distance <= self._callbacks[-1][0]:
-            self._callbacks.pop()[1]()
+        while self.callbacks and distance <= self.callbacks[-1][0]:
+            self.callbacks.pop()[1]()
 
 
 class Tracker:
@@ -110,7 +110,7 @@ class Tracker:
             for move in list(self.running):
                 if move.outcome:
                     self.running.remove(move)
-                move._call_back(self.progress)
+                move.call_back(self.progress)
             if is_done():
                 return
             if not self._publisher.get_subscription_count():
@@ -118,7 +118,7 @@ class Tracker:
                 if not is_done():
                     raise MotionError("the motion", "aborted", f"{connection.name} has gone")
             elif connection.advance:
-                is_close = any(move._callbacks for move in self.running)
+                is_close = any(move.callbacks for move in self.running)
                 stride = 0.0 if is_close else min(_STRIDE, deadline - self.progress.time)
                 self._synchronize(connection.advance(stride))
             else:
@@ -147,7 +147,7 @@ class Tracker:
 
         def is_complete() -> bool:
             progress, status = self.progress, self._connection.status
-            is_told = all(move.outcome or move._goal >= progress.settled for move in self.running)
+            is_told = all(move.outcome or move.goal >= progress.settled for move in self.running)
             is_current = status["mode"] == list(Mode)[int(progress.mode)].name.lower()
             return progress.time >= now - 1e-9 and is_told and is_current
 

@@ -18,6 +18,17 @@ _VERTICAL = 0.3
 _TRAVERSE = (_VERTICAL / 2, 1 - _VERTICAL / 2)
 
 
+def strokes(coordinates: Sequence[str], width: float, height: float) -> tuple[Floats, Floats]:
+    """Return the travel across and the travel up, in these coordinates."""
+    if not {"x", "z"} <= set(coordinates):
+        raise ValueError(
+            f"pick and place needs the coordinates x and z, but this robot has: "
+            f"{listing(coordinates)}. Name them in its task, such as LINK:x,y,z"
+        )
+    across, up = (np.array([name == axis for name in coordinates], dtype=float) for axis in "xz")
+    return across * width, up * height
+
+
 def pick_and_place(
     coordinates: Sequence[str],
     center: Floats,
@@ -28,15 +39,9 @@ def pick_and_place(
 ) -> Waypoints:
     """Return one cycle there and back along x, with lifts along z, after `approach_time`.
 
-    It is a sum of minimum-jerk moves, so the quintics between its few waypoints are exact.
+    It is a sum of minimum-jerk moves, which needs no limits and is the same for every robot.
     """
-    if not {"x", "z"} <= set(coordinates):
-        raise ValueError(
-            f"pick and place needs the coordinates x and z, but this robot has: "
-            f"{listing(coordinates)}. Name them in its task, such as LINK:x,y,z"
-        )
-    across, up = (np.array([name == axis for name in coordinates], dtype=float) for axis in "xz")
-    across, up = across * width, up * height
+    across, up = strokes(coordinates, width, height)
     stroke = np.array([(0, _VERTICAL), _TRAVERSE, (1 - _VERTICAL, 1)])
     spans = np.rint(np.vstack([stroke, 1 + stroke]) * cycle_time / 2 * SECOND).astype(int)
     times = np.unique(spans)

@@ -54,7 +54,10 @@ def test_a_stream_takes_over_from_a_trajectory_in_either_space(rig, names):
     run += stream(rig, lambda t: (start + velocity * t, velocity), 100, names)
     run.assert_smooth(acceleration=15)
     assert "streamed reference took over" in rig.wait_for_status("aborted")["reason"]
-    assert "stop it first" in rig.send(trajectory(XYZ, (1, HOME)))["reason"]
+    later = trajectory(XYZ, (1, HOME), stamp=rig.time + 10**9)
+    assert "unknown where the robot will be" in rig.send(later)["reason"]
+    assert "accepted" in rig.send(trajectory(XYZ, (1, HOME)))
+    (run + rig.run(100)).assert_smooth(acceleration=15)
 
 
 def test_a_stream_that_heads_for_a_limit_is_stopped_short_of_it(rig):
