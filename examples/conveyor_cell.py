@@ -6,11 +6,8 @@ from mb_dynamics.client import MotionError
 from mb_dynamics.testing import Simulation
 
 BELT_SPEED, BELT_HEIGHT, PICK_FROM = 0.3, -0.85, -0.25
-OVER_BINS, LIGHT_BIN, HEAVY_BIN = (
-    [0, -0.2, -0.8, 0],
-    [-0.15, -0.25, -0.85, 0],
-    [0.15, -0.25, -0.85, 0],
-)
+OVER_BINS = [0, -0.2, -0.8, 0]
+LIGHT_BIN, HEAVY_BIN = [-0.15, -0.25, -0.85, 0], [0.15, -0.25, -0.85, 0]
 CONTROLLER = {"kp": [1300, 1300, 1300, 30], "kd": [28, 28, 28, 0.6], "effort_share": 0.6}
 CONTROLLER |= {"max_contact_force": 35.0, "payload_tolerance": 0.4}
 SENSORS = {"encoder_resolution": 2 * np.pi / 2**17, "effort_noise": [3.2, 3.2, 3.2, 0.24]}
@@ -26,10 +23,9 @@ def random_parts(count, seed=0):
 
 def sort(simulation, parts):
     """Return the weights. Something gets in the way of the last part."""
-    robot, weights, velocity = simulation.client(), [], np.array([BELT_SPEED, 0, 0])
-    simulation.every(
-        0.02, lambda: simulation.move_frame("belt", velocity * simulation.time, velocity)
-    )
+    robot, weights, belt = simulation.client(), [], np.array([BELT_SPEED, 0, 0])
+    simulation.every(0.01, lambda: simulation.move_frame("belt", belt * simulation.time, belt))
+    obstacle = {0.25: lambda: simulation.push([0, 60, 0, 0, 0, 0])}  # 0.25 m before the goal
 
     def release():
         simulation.carry(0.0, tell_controller=False)  # a real gripper would open here
@@ -41,14 +37,12 @@ def sort(simulation, parts):
         simulation.carry(mass, tell_controller=False)  # and close here
         robot.carry(0.5)
         robot.sleep(0.03)
-        obstacle = (
-            {0.25: lambda: simulation.push([0, 60, 0, 0, 0, 0])} if number == len(parts) else {}
-        )
         try:
-            weights.append(robot.pick_place(OVER_BINS, before_goal=obstacle).payload_mass)
+            move = robot.pick_place(OVER_BINS, before_goal=obstacle if number == len(parts) else {})
         except MotionError as error:
             print(f"part {number}: {error}")
             break
+        weights.append(move.payload_mass)
         robot.carry(weights[-1])
         robot.move_to(HEAVY_BIN if weights[-1] > 0.5 else LIGHT_BIN, before_goal={0.001: release})
         print(f"part {number}: {weights[-1]:.3f} kg")

@@ -46,7 +46,7 @@ def draw(recording: Recording, parts: np.ndarray, weights: list[float], path: st
     top.annotate(
         "stopped by\nan obstacle",
         tool[-1, :2],
-        (-75, -12),
+        (14, 4),
         textcoords="offset points",
         color=STOPPED,
     )

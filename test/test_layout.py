@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Tests in ros/ run the examples of these.
-RUN_UNDER_ROS = {"nodes.md", "testing.md", "tutorial.md"}
+RUN_UNDER_ROS = {"cell.md", "nodes.md", "testing.md", "tutorial.md"}
 LAYERS = [
     {"core"},
     {"model", "tables"},

@@ -10,9 +10,10 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import mb_dynamics as mb
-from mb_dynamics import testing
+from mb_dynamics import client, testing
 from mb_dynamics.cli.main import _parser
 from mb_dynamics.description.source import bundled_robots
+from mb_dynamics.planning.planner import Move
 from mb_dynamics.ros.feedforward.parameters import FeedforwardParameters
 from mb_dynamics.ros.pick_place_node import PickPlaceParameters
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
@@ -66,11 +67,15 @@ def results_of(thing):
 
 
 def python_lines():
-    things = {name: getattr(module, name) for module in (mb, testing) for name in module.__all__}
+    things = {
+        name: getattr(module, name) for module in (mb, testing, client) for name in module.__all__
+    }
     for name, thing in things.items():
-        is_made_by_users = thing not in (mb.Robot, testing.Recording) and name[-5:] != "Error"
+        is_made_by_users = (
+            thing not in (mb.Robot, testing.Recording, client.RunningMove) and name[-5:] != "Error"
+        )
         yield name + (signature(thing) if is_made_by_users and "Warning" not in name else "")
-    listed = list(things.values())
+    listed = [*things.values(), Move]
     for thing in listed:
         listed += [kind for kind in dict.fromkeys(results_of(thing)) if kind not in listed]
         for name, arguments in members_of(thing).items() if inspect.isclass(thing) else ():
