@@ -40,6 +40,7 @@ _OVERSHOOT_TIME = 1e-4
 _FIRST_AIM, _CRUISING_SWING, _FULL_SWING = 0.993, 1.1, 2.08
 _STEPS_IN_A_RISE, _FEWEST_KNOTS, _MOST_KNOTS = 8, 60, 50_000
 _MOST_ATTEMPTS, _BISECTIONS = 60, 14
+_ROUNDING = 1e-9
 _LONGEST_DURATION = 3600.0
 # In robot sizes, and per second: slower counts as at rest, and farther as out of any reach.
 _AT_REST, _FARTHEST = 1e-4, 1e6
@@ -225,7 +226,7 @@ class _Search:
         """Return whether the timing has the ends' speeds. If not, give it more room for them."""
         is_met = True
         for end, (wanted, found) in enumerate(zip(ends, (speeds[0], speeds[-1]), strict=True)):
-            if found < wanted * (1 - 1e-9):
+            if found < wanted * (1 - _ROUNDING):
                 self._leads[end] *= min(max(1.05 * (wanted / max(found, 1e-9)) ** 2, 1.25), 20.0)
                 self.obstacle = (
                     f"the {('start', 'goal')[end]}'s velocity is too high for the limits"
@@ -282,14 +283,15 @@ class _Search:
             usage = self._evaluator.usage(times, points, self._allowed[EFFORT])
         except MechanismError as error:
             raise self._refusal(error) from None
-        ratios = usage / self._allowed
+        # Redundant actuators share their load so as to be exactly at what is allowed.
+        ratios = usage / self._allowed - _ROUNDING
         for kind in (SPEED, EFFORT) if self._has_moving_end else ():
             if ratios[0, kind] > 0.9:
                 # A start that is at or above a share needs time to come down to it.
                 first = parts * (self._window.count + 1)
                 end = first + int(np.append(ratios[first:, kind] <= 1, True).argmax())
                 ratios[:end, kind] = usage[:end, kind] / max(self._ceilings[kind], usage[0, kind])
-                if usage[0, kind] > 1 + 1e-9:
+                if usage[0, kind] > 1 + _ROUNDING:
                     what = ("velocity", "effort")[kind]
                     raise UnreachableError(
                         f"the start needs {usage[0, kind]:.0%} of a {what} limit"

@@ -1,6 +1,5 @@
 """`Client`: commands a running feedforward node from a plain Python program."""
 
-from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from math import inf
@@ -51,7 +50,7 @@ class Client:
             self._services = {
                 name: node.node.create_client(Trigger, f"{node.name}/{name}") for name in _SERVICES
             }
-            self._poses: deque[Any] | None = None
+            self._pose: Any = None
             #: Whether the last move was in a moving frame, which the robot then keeps following.
             self._is_in_frame = False
             node.drain()
@@ -162,18 +161,21 @@ class Client:
 
     def pose(self) -> tuple[Floats, Floats]:
         """Return the task frame's measured position, and its quaternion as x, y, z, w."""
-        connection, is_simulated = self._connection, self._connection.advance is not None
-        if self._poses is None:
-            self._poses, topic = deque(maxlen=1), f"{connection.name}/pose"
-            qos = latest_input(is_simulated)
-            connection.node.create_subscription(PoseStamped, topic, self._poses.append, qos)
-        poses, since = self._poses, (self.time - _ROUNDING) * SECOND
+        connection, since = self._connection, (self.time - _ROUNDING) * SECOND
+        if self._pose is None:  # The node finds the pose only while it has a subscriber.
+            self._pose, qos = PoseStamped(), latest_input(connection.advance is not None)
+            connection.node.create_subscription(
+                PoseStamped, f"{connection.name}/pose", self._on_pose, qos
+            )
         connection.wait_for(
-            lambda: poses and stamp_of(poses[0]) >= since,
+            lambda: self._pose.header.frame_id and stamp_of(self._pose) >= since,
             "no new pose came; it needs a task link and joint states",
         )
-        at, turn = poses[0].pose.position, poses[0].pose.orientation
+        at, turn = self._pose.pose.position, self._pose.pose.orientation
         return np.array([at.x, at.y, at.z]), np.array([turn.x, turn.y, turn.z, turn.w])
+
+    def _on_pose(self, message: Any) -> None:
+        self._pose = message
 
     def _move(
         self, points: list[Point], frame: str, option: str, calls: Callbacks | None, wait: bool

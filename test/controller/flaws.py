@@ -5,6 +5,9 @@ from collections import deque
 import numpy as np
 from controller.cell import MS
 
+#: Of a 17-bit encoder.
+COUNT = 2 * np.pi / 2**17
+
 
 def frozen(which=slice(None), velocity="held"):
     """The velocity is held too, or goes to 0, or stays live."""
@@ -87,13 +90,13 @@ def chained(first, second):
 
 def industrial(effort_limits, seed=0, jitter=0.0):
     """17-bit encoders, no velocities, noise of 2 % of the effort limits, and stamps that jitter."""
-    random, count = np.random.default_rng(seed), 2 * np.pi / 2**17
+    random = np.random.default_rng(seed)
 
     def link(state):
         return [
             state._replace(
                 stamp=state.stamp + int(random.uniform(0, jitter) * 1e9),
-                positions=np.rint(state.positions / count) * count,
+                positions=np.rint(state.positions / COUNT) * COUNT,
                 velocities=state.velocities * np.nan,
                 efforts=state.efforts
                 + 0.02 * random.normal(size=len(state.efforts)) * effort_limits,

@@ -58,7 +58,7 @@ def test_coordinates_and_actuators_that_are_left_out_stay():
     ("point", "options", "cause"),
     [
         ([0, 0, -2], {}, "the goal is impossible.*out of reach"),
-        ([0, 0, -1.125], {}, "the goal is impossible.*beyond its limit"),
+        ([-0.6, 0, -0.8], {}, "the goal is impossible.*beyond its limit"),
         ([0, 0, np.nan], {}, "not finite"),
         ([0, 0], {"names": ["x", "motor1"]}, "must be among"),
         ([0, 0], {"names": ["x", "x"]}, "each once"),

@@ -5,16 +5,27 @@ from functools import cache
 import numpy as np
 import pytest
 from controller import flaws
-from controller.cell import Cell, scaled
+from controller.cell import Cell
+from identification.recordings import exact_log, excitation, real
 
+import mb_dynamics as mb
 from mb_dynamics.controller.modes import Event
 from mb_dynamics.trajectory.pick_place import pick_and_place
+from mb_dynamics.trajectory.waypoints import Waypoints
 from support import robot_named
 from support.sweeps import long_test, sampled, seeds
 
 XYZ, CYCLE = ["x", "y", "z"], 0.38
-#: The model is 1 % too light, which is worse than an identified one.
-MODEL_ERROR, THRESHOLD = 1.01, 32.0
+THRESHOLD = 32.0
+
+
+@cache
+def identified():
+    """Fit the description to a robot with friction, rotors, and masses that are 20 % off."""
+    times, positions, efforts = exact_log(real("delta"), excitation("delta"))
+    noise = np.random.default_rng(0).normal(0.0, 0.02 * 160, efforts.shape)
+    log = times, np.rint(positions / flaws.COUNT) * flaws.COUNT, efforts + noise
+    return mb.load(mb.identify(robot_named("delta"), log).urdf)
 
 
 @cache
@@ -24,7 +35,7 @@ def cycle():
 
 def noisy_cell(seed=0, jitter=0.0, **tuning):
     link, tuning = flaws.industrial(160.0, seed, jitter), {"max_contact_force": THRESHOLD} | tuning
-    cell = Cell("delta", body=scaled("delta", MODEL_ERROR), link=link, **tuning)
+    cell = Cell(identified(), body=real("delta"), link=link, **tuning)
     cell.finish(cell.send(XYZ, (0.3, cycle().points[0, 0])))
     return cell
 
@@ -80,9 +91,12 @@ def test_a_thousand_clean_cycles_raise_no_alarm():
 
 @pytest.mark.parametrize("seed", seeds(3))
 def test_one_move_weighs_a_kilogram_to_3_percent(seed):
-    cell = noisy_cell(seed, max_contact_force=0.0, effort_share=0.5)
+    cell = noisy_cell(seed, max_contact_force=0.0)
     cell.carry(1.0, announced=0.0)
-    goal = cell.move_to([0.15, 0, -0.7625], lift=0.025)
+    there = slice(len(cycle().times) // 2 + 1)
+    goal = cell.admission.submit(
+        Waypoints(XYZ, cycle().times[there], cycle().points[there]), 0
+    ).goal
     assert cell.finish(goal) == "finished"
     assert cell.supervisor.payload_mass(goal) == pytest.approx(1.0, rel=0.03)
 
