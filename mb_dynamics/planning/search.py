@@ -38,7 +38,8 @@ _OVERSHOOT_TIME = 1e-4
 # The first attempt aims below the limits, and expects an effort to jump by these multiples of
 # its limit, with and without a cruise between accelerating and braking.
 _FIRST_AIM, _CRUISING_SWING, _FULL_SWING = 0.993, 1.1, 2.08
-_STEPS_IN_A_RISE, _FEWEST_KNOTS, _MOST_KNOTS = 8, 60, 50_000
+# The seconds between knots, within bounds on the steps in a rise time and on the number of knots.
+_STEP, _STEPS_IN_A_RISE, _FEWEST_KNOTS, _MOST_KNOTS = 0.00125, np.array([400, 8]), 60, 50_000
 _MOST_ATTEMPTS, _BISECTIONS = 60, 14
 _ROUNDING = 1e-9
 _LONGEST_DURATION = 3600.0
@@ -103,7 +104,8 @@ class _Search:
         # On a straight line, efforts reverse only at the peak of the speed, where a cruise helps.
         self._cruises = len(route.points) == 1 and not self._has_moving_end
         self._ramp = (_CRUISING_SWING if self._cruises else _FULL_SWING) * effort * self._rise
-        self._window = Window.of(self._ramp, self._rise / _STEPS_IN_A_RISE)
+        self._longest_step = float(np.clip(_STEP / scaling, *self._rise / _STEPS_IN_A_RISE))
+        self._window = Window.of(self._ramp, self._longest_step)
         self._leads = [0.0, 0.0]
         self._failures, self._is_timed, self._slows_at_corners = 0, False, False
         #: The last path and its terms, and the fraction of it that was passed at each time.
@@ -250,7 +252,7 @@ class _Search:
         return True
 
     def _window_for(self, duration: float) -> Window:
-        step = min(self._rise / _STEPS_IN_A_RISE, (duration + self._ramp) / _FEWEST_KNOTS)
+        step = min(self._longest_step, (duration + self._ramp) / _FEWEST_KNOTS)
         return Window.of(self._ramp, max(step, duration / _MOST_KNOTS))
 
     def _misses_a_corner(

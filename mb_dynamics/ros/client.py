@@ -14,7 +14,6 @@ from std_msgs.msg import Float64
 from std_srvs.srv import Trigger
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from mb_dynamics.controller.modes import Mode
 from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.model.payload import Payload, as_payload
 from mb_dynamics.ros.connection import Connection, own_node
@@ -30,6 +29,7 @@ Point: TypeAlias = ArrayLike | Mapping[str, float]
 _SERVICES = ("pause", "resume", "reset_fault")
 # Times in seconds are rounded by up to this much.
 _ROUNDING = 1e-6
+_CLOSING_TIMEOUT = 5.0
 
 
 class Client:
@@ -46,13 +46,12 @@ class Client:
                 node = Connection(*own, "/" + node.strip("/"), timeout)
             self._connection, self._tracker = node, Tracker(node)
             self._payloads = node.publisher(InertiaStamped, "payload")
-            self._scalings = node.publisher(Float64, "speed_scaling")
+            # With a full queue Fast DDS asks for an acknowledgement at once, not within 3 s.
+            self._scalings = node.publisher(Float64, "speed_scaling", depth=1)
             self._services = {
                 name: node.node.create_client(Trigger, f"{node.name}/{name}") for name in _SERVICES
             }
             self._pose: Any = None
-            #: Whether the last move was in a moving frame, which the robot then keeps following.
-            self._is_in_frame = False
             node.drain()
             node.wait_for(
                 lambda: self._connection.state not in ("unconfigured", "inactive", "waiting"),
@@ -70,7 +69,8 @@ class Client:
     def close(self) -> None:
         """Stop the robot if this client has left it moving, and disconnect."""
         with self._cleanup, suppress(MotionError, TimeoutError):
-            if self._is_in_frame or not all(move.outcome for move in self._tracker.running):
+            self._connection.timeout = min(self._connection.timeout, _CLOSING_TIMEOUT)
+            if self._tracker.may_be_moving:
                 self._tracker.running.clear()
                 self.stop()
 
@@ -118,7 +118,6 @@ class Client:
 
     def stop(self) -> None:
         """Stop along the path, and wait until the robot stands."""
-        self._is_in_frame = False
         self._tracker.stop()
 
     def carry(self, payload: Payload | float) -> None:
@@ -132,7 +131,8 @@ class Client:
         if not 0 <= scaling <= 1:
             raise ValueError(f"the scaling is {scaling}; it must be from 0 to 1")
         self._scalings.publish(Float64(data=float(scaling)))
-        self._scalings.wait_for_all_acked(Duration(seconds=self._connection.timeout))
+        if self._connection.advance:  # Otherwise runs might differ.
+            self._scalings.wait_for_all_acked(Duration(seconds=self._connection.timeout))
         self._connection.parameters()
 
     def pause(self) -> None:
@@ -150,14 +150,20 @@ class Client:
 
     def sleep(self, seconds: float) -> None:
         """Let the node's time pass. Raise MotionError on a fault, or if a frame is given up."""
-        tracker, end = self._tracker, self.time + float(checked("seconds", seconds, ()))
-        tracker.wait_until(lambda: tracker.progress.time >= end - _ROUNDING, end)
-        if self._connection.state == "fault":
-            raise MotionError("the wait", "aborted", tracker.await_standstill())
-        if self._is_in_frame and not tracker.running and tracker.progress.mode != Mode.MOVING:
-            self._is_in_frame = False
-            self._connection.wait_for(lambda: self._connection.state != "moving", "")
-            raise MotionError("following the frame", "aborted", self._connection.cause)
+        tracker, connection = self._tracker, self._connection
+        end = self.time + float(checked("seconds", seconds, ()))
+
+        def has_failed() -> bool:
+            is_left = tracker.is_in_frame and not tracker.running and connection.state != "moving"
+            return is_left or connection.state == "fault"
+
+        tracker.wait_until(lambda: tracker.progress.time >= end - _ROUNDING or has_failed(), end)
+        if has_failed():
+            what, tracker.is_in_frame = (
+                "following the frame" if tracker.is_in_frame else "the wait",
+                False,
+            )
+            raise MotionError(what, "aborted", tracker.await_standstill() or connection.cause)
 
     def pose(self) -> tuple[Floats, Floats]:
         """Return the task frame's measured position, and its quaternion as x, y, z, w."""
@@ -184,13 +190,8 @@ class Client:
             raise ValueError("before_goal must map distances, 0 or more, to functions")
         message = _move_message(points)
         message.header.frame_id = f"{frame}?{option}"
-        move = self._tracker.start(message, calls or {})
-        self._is_in_frame = bool(frame)
-        try:
-            return move.wait() if wait else move
-        except MotionError:
-            self._is_in_frame = False
-            raise
+        move = self._tracker.start(message, calls or {}, bool(frame))
+        return move.wait() if wait else move
 
     def _call(self, service: str) -> None:
         connection, client = self._connection, self._services[service]

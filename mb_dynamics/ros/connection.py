@@ -18,6 +18,7 @@ from rclpy.signals import SignalHandlerOptions
 from mb_dynamics.ros.startup.environment import udp_only
 from mb_dynamics.ros.transport.conversions import values_of
 from mb_dynamics.ros.transport.endpoints import EVERY_STATUS_QOS
+from mb_dynamics.ros.transport.rclpy_internals import take_all
 
 #: The keys of the replies that end a request.
 _OUTCOMES = (
@@ -70,12 +71,12 @@ class Connection:
     ) -> None:
         self.advance = advance
         self.node, self.name, self.timeout, self._executor = node, name, timeout, executor
-        #: The values of the last status, its summary, the last cause of a stop, and their number.
+        #: The values of the last status, its summary, and the last cause of a stop.
         self.status: dict[str, str] = {}
-        self.summary, self.cause, self.statuses = "", "", 0
+        self.summary, self.cause, self._statuses = "", "", 0
         self._replies: dict[str, Replies] = {}
         try:
-            node.create_subscription(
+            self._subscription = node.create_subscription(
                 DiagnosticStatus, f"{name}/status", self._on_status, EVERY_STATUS_QOS
             )
         except Exception:  # rclpy has several exception classes for a bad name.
@@ -85,9 +86,9 @@ class Connection:
     def state(self) -> str:
         return self.status.get("state", "")
 
-    def publisher(self, kind: Any, topic: str) -> Any:
+    def publisher(self, kind: Any, topic: str, depth: int = 10) -> Any:
         """Return a publisher to one of the node's topics, once it listens and has a status."""
-        publisher = self.node.create_publisher(kind, f"{self.name}/{topic}", 10)
+        publisher = self.node.create_publisher(kind, f"{self.name}/{topic}", depth)
         self.wait_for(
             lambda: self.status and publisher.get_subscription_count(),
             f"no configured node {self.name} was found; check its name and ROS_DOMAIN_ID",
@@ -106,6 +107,11 @@ class Connection:
         """Handle one message, if it comes in this time."""
         self._executor.spin_once(timeout_sec=seconds)
 
+    def catch_up(self) -> None:
+        """Take the statuses that are waiting."""
+        for status, _ in take_all(self._subscription):
+            self._on_status(status)
+
     def wait_for(self, is_done: Callable[[], object], failure: str, timeout: float = 0.0) -> None:
         """Spin until `is_done`. At the timeout, raise TimeoutError if `failure` is not empty."""
         end = time.monotonic() + (timeout or self.timeout)
@@ -118,9 +124,9 @@ class Connection:
         """Spin until the status topic is quiet, since it first replays old messages."""
         end, quiet_from = time.monotonic() + self.timeout, time.monotonic()
         while time.monotonic() < min(end, quiet_from + _QUIET_POLLS * _POLL_PERIOD):
-            before = self.statuses
+            before = self._statuses
             self.spin()
-            quiet_from = quiet_from if self.statuses == before else time.monotonic()
+            quiet_from = quiet_from if self._statuses == before else time.monotonic()
 
     def parameters(self, *names: str) -> list[Any]:
         """Return the node's ParameterValues. It has then handled all that it had received."""
@@ -142,10 +148,10 @@ class Connection:
         return list(next(answer for answer in answers if answer.done()).result().values)
 
     def _on_status(self, message: Any) -> None:
-        self.status, self.summary, self.statuses = (
+        self.status, self.summary, self._statuses = (
             values_of(message),
             message.message,
-            self.statuses + 1,
+            self._statuses + 1,
         )
         if "request" not in self.status:
             self.cause = self.status["reason"] or self.cause

@@ -1,5 +1,6 @@
 """Follows a client's moves in the node's time: their progress, callbacks and outcomes."""
 
+import time
 from collections.abc import Callable, Mapping
 from math import inf, nan
 from typing import Any, TypeAlias
@@ -11,13 +12,13 @@ from mb_dynamics.controller.modes import AT_FAULT, STOPS, Mode, has_trait
 from mb_dynamics.controller.realtime.progress import Progress
 from mb_dynamics.ros.connection import Connection, Replies, outcome_of
 from mb_dynamics.ros.transport.endpoints import latest_input
+from mb_dynamics.ros.transport.rclpy_internals import take_all
 
 #: Functions to call, by the distance to the goal.
 Callbacks: TypeAlias = Mapping[float, Callable[[], object]]
 
 # The seconds by which a simulation advances while no callback needs every step.
 _STRIDE = 0.005
-_MOST_WAITING = 100
 
 
 class MotionError(RuntimeError):
@@ -74,10 +75,19 @@ class Tracker:
             connection,
             connection.publisher(JointTrajectory, "move"),
         )
-        self.progress, self._count = Progress(-inf, Mode.INACTIVE, True, 0, -1, inf), 0
+        self.progress = Progress(-inf, Mode.INACTIVE, True, 0, -1, inf)
         self.running: list[RunningMove] = []
+        #: Whether a move has been sent but not answered, and whether the last one was in a frame.
+        self._is_asking = self.is_in_frame = False
         topic, qos = f"{connection.name}/progress", latest_input(connection.advance is not None)
-        connection.node.create_subscription(Float64MultiArray, topic, self._on_progress, qos)
+        self._subscription = connection.node.create_subscription(
+            Float64MultiArray, topic, self._on_progress, qos
+        )
+
+    @property
+    def may_be_moving(self) -> bool:
+        self.catch_up()
+        return self._is_asking or self.is_in_frame or not all(m.outcome for m in self.running)
 
     def request(self, what: str, publisher: Any, message: Any) -> Replies:
         """Send a request, and return its replies once the node has accepted it."""
@@ -87,29 +97,36 @@ class Tracker:
             raise MotionError(what, "refused", replies[refusal]["reason"])
         return replies
 
-    def start(self, message: JointTrajectory, callbacks: Callbacks) -> RunningMove:
-        move = RunningMove(self, self.request("the move", self._publisher, message), callbacks)
+    def start(
+        self, message: JointTrajectory, callbacks: Callbacks, is_in_frame: bool
+    ) -> RunningMove:
+        self._is_asking = True
+        try:
+            move = RunningMove(self, self.request("the move", self._publisher, message), callbacks)
+        except MotionError:
+            self._is_asking = False
+            raise
         self.running.append(move)
+        self._is_asking, self.is_in_frame = False, is_in_frame
         return move
 
     def stop(self) -> None:
-        self.start(JointTrajectory(), {}).wait()
+        self.start(JointTrajectory(), {}, False).wait()
 
     def catch_up(self) -> None:
         """Take the messages that are waiting, without letting time pass."""
-        for _ in range(_MOST_WAITING):
-            before = self._count, self._connection.statuses
-            self._connection.spin(0.0)
-            if before == (self._count, self._connection.statuses):
-                return
+        self._connection.catch_up()
+        for progress, _ in take_all(self._subscription):
+            self._on_progress(progress)
 
     def wait_until(self, is_done: Callable[[], object], deadline: float = inf) -> None:
         """Let time pass, and call the callbacks. `deadline` is when `is_done` is next expected."""
-        connection = self._connection
+        connection, now, since = self._connection, self.progress.time, time.monotonic()
         while True:
             for move in list(self.running):
                 if move.outcome:
                     self.running.remove(move)
+                    self.is_in_frame &= move.outcome == "finished" or bool(self.running)
                 move.call_back(self.progress)
             if is_done():
                 return
@@ -123,6 +140,12 @@ class Tracker:
                 self._synchronize(connection.advance(stride))
             else:
                 connection.spin()
+                if self.progress.time != now:
+                    now, since = self.progress.time, time.monotonic()
+                elif time.monotonic() - since > connection.timeout:
+                    raise TimeoutError(
+                        f"the time of {connection.name} stood still for {connection.timeout:g} s"
+                    )
 
     def await_standstill(self) -> str:
         """Wait for the end of any stop. Return the node's fault, if it has one."""
@@ -154,4 +177,4 @@ class Tracker:
         self._connection.wait_for(is_complete, f"{self._connection.name} did not report")
 
     def _on_progress(self, message: Any) -> None:
-        self.progress, self._count = Progress(*message.data), self._count + 1
+        self.progress = Progress(*message.data)

@@ -239,7 +239,7 @@ def rest_time(motion: Spline) -> int:
             rest = NEVER
     if timing.stop_start < rest:
         rest = timing.stop_start + timing.stop_duration
-    return rest + timing.delay
+    return int(rest + timing.delay)
 
 
 @inner

@@ -195,3 +195,29 @@ def test_a_frame_that_the_robot_cannot_follow_is_refused(velocity, spin, cause):
     assert cause in cell.report(BAD_FRAME)
     with pytest.raises(ValueError, match=cause):
         cell.move_to([0.1, -0.6], frame=0)
+
+
+@pytest.mark.parametrize("event", ["correction", "silence"])
+def test_a_move_does_not_finish_on_a_forecast_that_is_wrong(event):
+    cell = Cell("delta")
+    belt = Belt(cell)
+    goal = cell.move_to(PART, frame=0)
+    cell.run((cell.controller.goals.goals[goal].end - cell.now) / SECOND - 0.01, belt)
+    if event == "correction":
+        belt.position[1] += 0.009
+        assert cell.finish(goal, belt) == "finished"
+        assert belt.miss(PART) < 1.2e-3
+    else:
+        belt.is_sending = False
+        assert "has not been updated" in cell.finish(goal, belt)
+
+
+@pytest.mark.parametrize("scaling", [1.0, 0.1])
+def test_a_straight_move_leaves_a_belt_promptly(scaling):
+    cell, belt, _ = caught(velocity=(0.5, 0, 0))
+    cell.commander.pacing.set_scaling(scaling)
+    start, reached = cell.coordinates, []
+    goal = cell.move_to(start - [0, 0.2, 0])
+    assert cell.finish(goal, lambda: (belt(), reached.append(cell.coordinates[0]))) == "finished"
+    assert max(reached) - start[0] < 0.02
+    assert_smooth(cell)

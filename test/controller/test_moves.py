@@ -387,3 +387,30 @@ def test_a_twist_in_the_task_frame_turns_with_it():
     frame, here = Cell("delta4").commander.task_frame, np.array([0, 0, -0.75, np.pi / 2])
     rates = frame.rates_of(here, np.array([1.0, 0, 0, 0, 0, 2]), in_task_frame=True)
     np.testing.assert_allclose(rates, [0, 1, 0, 2], atol=1e-9)
+
+
+@pytest.mark.parametrize(("scaling", "after"), combinations([0.5, 0.3, 0.05], [0.003, 0.013]))
+def test_a_move_back_during_a_slow_down_does_not_overshoot(scaling, after):
+    cell = Cell("delta")
+    cell.move_to([0.1, 0, -0.75])
+    cell.run(0.03)
+    cell.commander.pacing.set_scaling(scaling)
+    cell.run(after)
+    reached = []
+    assert (
+        cell.finish(cell.move_to(HOME), lambda: reached.append(cell.coordinates[0])) == "finished"
+    )
+    assert max(reached) < 0.105
+
+
+def test_a_trajectory_may_come_while_a_pause_is_still_braking():
+    cell = Cell("delta")
+    start_move(cell)
+    cell.run(0.04)
+    cell.commander.pacing.set_paused(True)
+    goal = start_trajectory(cell)
+    cell.run(0.3)
+    assert speed(cell) < 1e-3
+    cell.commander.pacing.set_paused(False)
+    assert cell.finish(goal) == "finished"
+    np.testing.assert_allclose(cell.coordinates, OTHER, atol=1e-3)

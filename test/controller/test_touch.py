@@ -180,3 +180,13 @@ def test_lost_states_are_no_contact():
     cell, random = noisy_cell(), np.random.default_rng(0)
     cell.link = flaws.chained(cell.link, lambda state: [state] * (random.random() > 0.02))
     assert {cell.finish(start_cycle(cell)) for _ in range(5)} == {"finished"}
+
+
+@pytest.mark.parametrize(
+    ("mass", "verdict"), [(0.0, "missing"), (1.0, "finished"), (2.0, "doubled")]
+)
+def test_even_a_move_of_5_mm_waits_for_the_verdict_on_its_part(mass, verdict):
+    cell = Cell("delta", payload_tolerance=0.2)
+    cell.run(0.1)
+    cell.carry(mass, announced=1.0)
+    assert verdict in cell.finish(cell.move_to([0.005, 0, -0.75]))

@@ -239,3 +239,10 @@ def test_a_robot_without_limits_or_height_is_told_so():
         mb.Planner(robot).move([0], [1])
     with pytest.raises(ValueError, match="lifts along z"):
         mb.Planner(robot).pick_place([0], [1])
+
+
+@pytest.mark.parametrize("robot", sampled([cables, weak_delta]))
+def test_redundant_actuators_may_be_exactly_at_their_share(robot):
+    robot = robot()
+    move = mb.Planner(robot).move(robot.home_coordinates, robot.home_coordinates + 0.05)
+    assert_within(robot, move, (1.0, 1.0, 0.01))

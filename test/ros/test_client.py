@@ -11,6 +11,7 @@ import pytest
 from geometry_msgs.msg import InertiaStamped, PoseStamped, TwistStamped, WrenchStamped
 from nav_msgs.msg import Odometry
 from ros.rig import trajectory
+from std_srvs.srv import Empty
 
 from mb_dynamics.client import Client, MotionError
 from mb_dynamics.ros.transport.rclpy_internals import Inbox
@@ -148,12 +149,43 @@ def test_a_lost_frame_is_reported_and_its_row_is_used_again(cell):
     simulation.publish("feedforward/frames", Odometry())
     with pytest.raises(MotionError, match="unknown frame 'part32'"):
         client.move_to([0, 0, 0], frame="part32")
-    client.move_to([0, 0, 0], frame="part31")
+    move, began = client.move_to([0, 0, 0], frame="part31", wait=False), simulation.time
+    while not move.outcome:
+        client.sleep(0.02)
+        simulation.move_frame(
+            "part31", np.add(HOME, [0.1 * (simulation.time - began), 0, 0]), [0.1, 0, 0]
+        )
+    assert move.outcome == "finished"
     with pytest.raises(MotionError, match="has not been updated"):
         client.sleep(0.25)
+    simulation.run(0.2)
     simulation.move_frame("part32", HOME, [0, 0, 0])
-    client.move_to([0, 0, 0], frame="part32")
+    with pytest.raises(MotionError, match="has not been updated"):
+        client.move_to([0, 0, 0], frame="part32")
     assert np.linalg.norm(position(simulation) - HOME) < 1e-4
+
+
+def test_a_cancelled_move_in_a_frame_is_no_later_error(cell):
+    simulation, client = cell
+    simulation.move_frame("belt", HOME, [0.1, 0, 0])
+    client.move_to([0.1, 0, 0], frame="belt", wait=False).cancel()
+    client.sleep(0.01)
+    assert client.state == "holding"
+
+
+def test_an_interrupt_before_the_answer_still_stops_the_robot(cell, monkeypatch):
+    simulation, _ = cell
+    with pytest.raises(KeyboardInterrupt), simulation.client() as client:  # noqa: PT012
+        spin = client._connection.spin
+
+        def interrupt(*_):
+            monkeypatch.setattr(client._connection, "spin", spin)
+            raise KeyboardInterrupt
+
+        monkeypatch.setattr(client._connection, "spin", interrupt)
+        client.move_to(FAR)
+    simulation.run(0.2)
+    assert np.linalg.norm(position(simulation) - HOME) < 0.1
 
 
 def test_the_conveyor_cell_sorts_by_weight_and_stops_at_an_obstacle(mb_simulation, capsys):
@@ -204,6 +236,12 @@ def test_the_manuals_program_runs_beside_nodes_that_keep_their_own_time(session)
 
     with Client() as client:
         client.set_speed(0.01)
+        session.call(Empty, "pause_physics")
+        client._connection.timeout, timeout = 1.0, client._connection.timeout
+        with pytest.raises(TimeoutError, match="stood still"):
+            client.sleep(1000)
+        client._connection.timeout = timeout
+        session.call(Empty, "unpause_physics")
         move = client.move_to(HOME, wait=False)
         session.watched.clear()
         controller.stop()

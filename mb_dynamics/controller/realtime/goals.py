@@ -4,17 +4,28 @@ from enum import IntEnum, auto
 
 from mb_dynamics.controller.modes import Mode
 from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic, diagnose
-from mb_dynamics.controller.realtime.momentum_observer import payload_mass
+from mb_dynamics.controller.realtime.momentum_observer import doubts_payload, payload_mass
 from mb_dynamics.controller.realtime.observer import AT_REST, tracking_error
 from mb_dynamics.controller.realtime.stuck_sensor import constant_for, may_be_stuck
-from mb_dynamics.controller.state import Controller, Goal, Goals
+from mb_dynamics.controller.state import Controller, Goal, Goals, motion_in
 from mb_dynamics.core.jit import inner
-from mb_dynamics.trajectory.spline import NEVER, SECOND, reached_at
+from mb_dynamics.trajectory.spline import (
+    NEVER,
+    NO_SOURCE,
+    POSITION,
+    SECOND,
+    UNKNOWN,
+    VELOCITY,
+    reached_at,
+    travel_at,
+)
 
 MAX_GOALS = 1024
 
 # The robot must stay within the tolerance this long, so that swinging through is no arrival.
 _DWELL_TIME = SECOND // 50
+# At a goal in a moving frame, the reference must be within these metres of the measured frame.
+_FRAME_TOLERANCE = 1e-3
 
 
 class Outcome(IntEnum):
@@ -60,7 +71,7 @@ def abort_goals(goals: Goals, cause: Diagnostic) -> None:
 def update_goals(controller: Controller) -> None:
     """Decide the goals that have ended. Arrival needs a measurement taken after the goal's end."""
     goals, now, observer = controller.goals, controller.state.now, controller.observer
-    counts, measured_until, worst, worst_ratio = goals.counts, NEVER, 0, 0.0
+    counts, measured_until, worst, worst_ratio = goals.counts, _with_frame_until(controller), 0, 0.0
     is_at_rest = True
     for actuator, tuning in enumerate(controller.tunings):
         accepted = observer.accepted[actuator]
@@ -80,7 +91,8 @@ def update_goals(controller: Controller) -> None:
         row = counts.settled % MAX_GOALS
         goal = goals.goals[row]
         is_measured = measured_until >= goal.end
-        has_dwelt = now - counts.on_target_since >= _DWELL_TIME or now >= goal.deadline
+        has_dwelt = now - counts.on_target_since >= _DWELL_TIME and not doubts_payload(controller)
+        has_dwelt = has_dwelt or now >= goal.deadline
         if goal.outcome != Outcome.PENDING:
             counts.settled += 1
         elif not _has_ended(controller, goal, now):
@@ -106,3 +118,22 @@ def _has_ended(controller: Controller, goal: Goal, time: int) -> bool:
     """Return whether the reference is at the goal by then. A pause holds it short of its end."""
     timing = controller.reference.motions.timings[controller.reference.active.slot]
     return goal.end <= (time if goal.is_stop else reached_at(timing, time))
+
+
+@inner
+def _with_frame_until(controller: Controller) -> int:
+    """Return when the goal's frame was last measured where the reference has it, or NEVER."""
+    frames, now = controller.frames, controller.state.now
+    motion = motion_in(controller.reference.motions, controller.reference.active.slot)
+    for index, link in enumerate(motion.links):
+        if link.source != NO_SOURCE and link.until == NEVER and motion.timing.stop_start == NEVER:
+            point, time = frames.points[link.source], frames.samples[link.source].time
+            for axis, column in enumerate(frames.columns):
+                forecast = point[POSITION, axis] + point[VELOCITY, axis] * (now - time) / SECOND
+                if (
+                    column >= 0
+                    and abs(travel_at(motion, index, now, column)[0] - forecast) > _FRAME_TOLERANCE
+                ):
+                    return UNKNOWN
+            return time
+    return NEVER

@@ -78,6 +78,14 @@ def payload_mass(controller: Controller) -> float:
 
 
 @inner
+def doubts_payload(controller: Controller) -> bool:
+    """Return whether the part that a motion began with is about to be found wrong."""
+    state = controller.momentum.state
+    is_checked = controller.checker.settings.payload_tolerance > 0 and state.run >= 2
+    return is_checked and state.wrong_since != NEVER and not state.is_new_part
+
+
+@inner
 def fitted_excess(momentum: MomentumObserver, span: int) -> tuple[float, float]:
     """Return how much heavier than announced the payload is, and the standard error of that."""
     fit = momentum.fits[span]

@@ -63,7 +63,7 @@ class Handover:
         present, checker = self.supervisor.checkpoint()
         is_feasible(checker, present.motion, 0, 0, False)
         self.point_at(
-            _braked(Takeover(present._replace(now=0), checker, present.motion, 0)), TASK_SPACE
+            braked(Takeover(present._replace(now=0), checker, present.motion, 0)), TASK_SPACE
         )
 
     def run(
@@ -192,10 +192,11 @@ def at_once_or_from_rest(plan: Callable[[Takeover], Plan], takeover: Takeover) -
     try:
         return plan(takeover._replace(checker=duplicate(takeover.checker)))
     except ValueError:
-        return plan(_braked(takeover))
+        return plan(braked(takeover))
 
 
-def _braked(takeover: Takeover) -> Takeover:
+def braked(takeover: Takeover) -> Takeover:
+    """Return the takeover at the end of a stop along the old path."""
     present, checker, old, time = takeover
     if old.timing.stop_start == NEVER:
         old, probe = old._replace(timing=duplicate(old.timing)), duplicate(checker)

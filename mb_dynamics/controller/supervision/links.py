@@ -69,6 +69,16 @@ class Links:
         #: The links' weights at the takeover, and their rates.
         self.weights = relative.knots[0, :, -MAX_LINKS:] * (not is_stopped)
 
+    def detach(self) -> None:
+        """Start in the root's frame. The old motion keeps its frames' last forecasts."""
+        self.weights = 0 * self.weights
+        for link in self._motion.links:
+            link.source = NO_SOURCE
+
+    def follows(self, frame: MeasuredFrame | None) -> bool:
+        links = zip(self._motion.links, self.weights[POSITION], strict=True)
+        return any(frame and link.source == frame.row and weight for link, weight in links)
+
     def add(self, frame: MeasuredFrame) -> int:
         """Link a frame, unless it is linked, and return the link's index."""
         links, travels = self._motion.links, self._motion.travels
@@ -108,7 +118,7 @@ class Links:
     def drift(self) -> Floats | None:
         """Return `Route.drift`."""
         motion = self._motion
-        is_used = np.asarray(motion.links)["interval"] > 0
+        is_used = self.weights.any(axis=0) | (np.asarray(motion.links)["source"] != NO_SOURCE)
         drift = np.zeros((motion.knots.shape[2], motion.travels.shape[3]))
         drift[-MAX_LINKS:] = motion.travels[:, -1, VELOCITY] * is_used[:, None]
         return drift if is_used.any() else None

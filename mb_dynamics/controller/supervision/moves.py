@@ -15,18 +15,32 @@ from mb_dynamics.controller.supervision.handover import (
     RepeatedCheck,
     Takeover,
     at_once_or_from_rest,
+    braked,
 )
 from mb_dynamics.controller.supervision.links import Links, MeasuredFrame
 from mb_dynamics.controller.supervision.task_frame import TaskFrame
 from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import MechanismError, listing
+from mb_dynamics.core.records import duplicate
+from mb_dynamics.model.spatial import unit
 from mb_dynamics.planning.evaluation import Mechanics
 from mb_dynamics.planning.route import Route, require_sensible
 from mb_dynamics.planning.search import Shares, quickest
-from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, NEVER, POSITION, SECOND, TASK_SPACE
+from mb_dynamics.trajectory.spline import (
+    ACCELERATION,
+    ACTUATOR_SPACE,
+    NEVER,
+    POSITION,
+    SECOND,
+    TASK_SPACE,
+    Spline,
+    rest_time,
+)
 
 # A move with a frame leaves this much of the velocity limits for the frame to speed up.
 _SPEED_SHARE_IN_FRAMES = 0.93
+# In robot sizes: how much farther than its points, or than a stop, a moving start may carry.
+_OVERSHOOT = 0.005
 
 
 class MoveRequest(NamedTuple):
@@ -84,8 +98,11 @@ class Mover:
         handover, settings = self._handover, takeover.checker.settings
         if request.frame and takeover.present.is_paused:
             raise ValueError("the node is paused, and a move in a moving frame cannot wait")
+        untouched = takeover._replace(checker=duplicate(takeover.checker))
         start = handover.point_at(takeover, space)
         links = Links(takeover, self._task_frame.position_columns) if space == TASK_SPACE else None
+        if links and request.lift is None and not links.follows(request.frame):
+            links.detach()  # Only a lift has a reason to stay with the old frame.
         route = self._route(request, space, start, links)
         speed = (
             settings.speed_share
@@ -97,6 +114,8 @@ class Mover:
             new = quickest(self._mechanics(takeover, space), route, shares, handover.scaling)
         except MechanismError as error:
             raise ValueError(str(error)) from None
+        if self._overshoots(untouched, space, route, new):
+            raise ValueError("the robot is too fast to turn")
         new.times[:] += takeover.time
         new.spaces[:] = space
         new = links.attached(new) if links else new
@@ -106,6 +125,21 @@ class Mover:
                 f"{ahead:.4f} s into the move, {handover.explain(takeover.checker, new)}"
             )
         return Plan(takeover.old, new)
+
+    def _overshoots(self, takeover: Takeover, space: int, route: Route, new: Spline) -> bool:
+        """A gentle plan brakes gently too. Return whether a stop would not go as far astray."""
+        scale = self._handover.kernels.efforts[space].coordinates.scale
+        start, velocity = route.start[:ACCELERATION, : len(scale)] / scale
+        if not velocity.any() or rest_time(takeover.old) <= takeover.time:
+            return False
+        farthest, wanted = (
+            ((rows[:, : len(scale)] / scale - start) @ unit(velocity)).max(initial=0.0)
+            for rows in (new.knots[:, POSITION], route.points)
+        )
+        if farthest < wanted + _OVERSHOOT:
+            return False
+        stopped = self._handover.point_at(braked(takeover), space)[POSITION, : len(scale)]
+        return bool(farthest > np.linalg.norm(stopped / scale - start) + _OVERSHOOT)
 
     def _route(self, request: MoveRequest, space: int, start: Floats, links: Links | None) -> Route:
         coordinates = self._handover.kernels.efforts[space].coordinates
