@@ -142,8 +142,7 @@ def test_a_move_at_full_speed_can_be_sent_elsewhere_at_any_time(after):
     assert cell.finish(cell.move_to(OTHER)) == "finished"
     np.testing.assert_allclose(cell.coordinates, OTHER, atol=1e-3)
     assert np.abs(cell.recorded()[1]).max() < 15.05
-    # The last command before the takeover was for half a period after it.
-    assert_smooth(cell, rate=2.0)
+    assert_smooth(cell, rate=1.6)  # It may stop first, which rise_time does not bound.
 
 
 def test_a_trajectory_with_another_acceleration_is_entered_without_a_jump():

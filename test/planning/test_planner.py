@@ -169,7 +169,7 @@ def test_friction_counts_and_only_its_jumps_are_faster_than_the_rise_time(seed):
     )
 
 
-@pytest.mark.parametrize("robot", sampled([cables, weak_delta]))
+@pytest.mark.parametrize("robot", sampled([cables, lambda: weak_delta((20.0, 40.0, 40.0, 40.0))]))
 def test_redundant_actuators_stay_within_their_limits(robot):
     robot = robot()
     ends = robot.home_coordinates + np.array([[0.0], [0.08]])

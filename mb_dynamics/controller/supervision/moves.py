@@ -77,8 +77,15 @@ class Mover:
         space = self._space_of(request)
         if request.lift is not None and len(request.points) > 1:
             raise ValueError("a move with a lift has one point, its goal")
-        plan = partial(self._plan, request, space)
-        return self._handover.run(partial(at_once_or_from_rest, plan), stamp)
+
+        def plan(takeover: Takeover) -> Plan:
+            # The feedforward runs ahead, and has been commanded for the old motion until then.
+            time = takeover.time + takeover.checker.settings.lead * (not stamp)
+            return at_once_or_from_rest(
+                partial(self._plan, request, space), takeover._replace(time=time)
+            )
+
+        return self._handover.run(plan, stamp)
 
     def _space_of(self, request: MoveRequest) -> int:
         actuators, task = (kernel.coordinates.names for kernel in self._handover.kernels.efforts)
