@@ -24,6 +24,8 @@ _SPEEDS, _GAINS = np.array([1.0, 2.0, 3.0, 1.0]), np.array([0.0, 0.0, 0.0, 1.0])
 _FROM_PROBES = np.linalg.inv(np.column_stack([_GAINS, _SPEEDS**2, _SPEEDS, np.ones(4)]))
 # With dry friction each interval has this many parts, so that its jumps can be told from a ramp.
 _FRICTION_PARTS = 4
+# The efforts of redundant actuators have kinks, where one of them reaches its limit.
+_SHARING_PARTS = 16
 
 
 class Mechanics(NamedTuple):
@@ -54,8 +56,9 @@ class Evaluator:
         self.limits, self._redistribution = robot.joint_limits, self._kernel.new_redistribution()
         self._ports = _PORTS + ("jacobian_transposed",) * (self._redistribution is not None)
         self._passive = np.array(self.limits.passive, dtype=np.int64)
+        self._friction_parts = _FRICTION_PARTS if robot.system.tree.friction.any() else 1
         #: How many rows `usage` needs for each interval between two knots.
-        self.parts = _FRICTION_PARTS if robot.system.tree.friction.any() else 1
+        self.parts = self._friction_parts * (1 if self._redistribution is None else _SHARING_PARTS)
 
     def along_path(self, x: Floats, terms: Floats) -> PathTerms:
         """`terms` has, for each sample, v = t₀ + t₁ ṡ and a = t₁ s̈ + t₂ ṡ² + t₃ ṡ."""
@@ -94,7 +97,7 @@ class Evaluator:
             _share(efforts, jacobians, self._redistribution, 1.0)
         usage, limits = np.zeros((len(x), 3)), self.limits
         _fill_usage(velocities, limits.velocity, shared, limits.effort_range, usage)
-        _fill_rates(times, efforts, limits.effort_range, self.parts, usage)
+        _fill_rates(times, efforts, limits.effort_range, self._friction_parts, usage)
         return usage
 
     def require_possible(self, point: Floats, is_start: bool) -> None:

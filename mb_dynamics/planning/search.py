@@ -196,6 +196,11 @@ class _Search:
         speeds, (coefficients, facets, velocities) = np.empty(len(path.steps)), terms
         fill_speed_limits(velocities, self._allowed[SPEED], speeds)
         speeds *= self._speed
+        if path.blends:  # where the path nearly reverses, the limit peaks between two samples
+            inner = speeds[1:-1]
+            np.minimum(
+                inner, np.minimum(speeds[:-2], speeds[2:]), out=inner, where=path.turns[1:-1] > 0
+            )
         s = _distances(path) if any(ends) or self._slows_at_corners else speeds
         if self._slows_at_corners:
             # The average keeps within `blend` of a corner if the robot stays near it long enough.

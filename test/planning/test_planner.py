@@ -246,3 +246,10 @@ def test_redundant_actuators_may_be_exactly_at_their_share(robot):
     robot = robot()
     move = mb.Planner(robot).move(robot.home_coordinates, robot.home_coordinates + 0.05)
     assert_within(robot, move, (1.0, 1.0, 0.01))
+
+
+def test_a_slow_move_that_reverses_in_a_blend_is_quicker_than_one_that_stops():
+    planner = mb.Planner(robot_named("delta"), speed_share=0.02)
+    blended, sharp = (planner.move(A, A, via=[B], blend=blend) for blend in (0.1, 0.0))
+    assert_within(planner.robot, blended, (0.8, 0.02, 0.01))
+    assert blended.duration < sharp.duration
