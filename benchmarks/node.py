@@ -9,6 +9,7 @@ import os
 import sys
 from argparse import ArgumentParser
 from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 from threading import Event, Thread
 from typing import NamedTuple
@@ -19,7 +20,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from rich.console import Console
 from rich.table import Table
 from sensor_msgs.msg import JointState
-from trajectory_msgs.msg import JointTrajectory
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 import mb_dynamics as mb
 from mb_dynamics.core.jit import jit
@@ -34,6 +35,8 @@ from mb_dynamics.trajectory.pick_place import pick_and_place
 from mb_dynamics.trajectory.spline import SECOND
 
 PERIOD = SECOND // 1000
+# The robot here stands still, so a larger motion, in metres, would cause a fault.
+_TINY = 0.0005
 SUBJECTS = ("feedforward node", "compiled echo", "rclpy echo")
 
 
@@ -84,7 +87,7 @@ class Bench:
             record(Cursor),
         )
 
-        options = {"robot": robot.name, "kp": 100, "kd": 1, "state_timeout": 60}
+        options = {"robot": robot.name, "kp": 100, "kd": 1, "stiction": 50, "state_timeout": 60}
         is_node = subject == SUBJECTS[0]
         self._checks_itself = is_node and loaded
         if is_node:
@@ -98,9 +101,12 @@ class Bench:
             session.start("feedforward", {**options, "rate": 10}, ["-r", "__ns:=/beside"])
         name = "feedforward" if is_node else "beside/feedforward"
         # A context of its own keeps the trajectories out of the states' buffers.
-        self._trajectories = other_node(cleanup).create_publisher(
-            JointTrajectory, f"{name}/trajectory", 1
-        )
+        sender = other_node(cleanup)
+        self._trajectories = sender.create_publisher(JointTrajectory, f"{name}/trajectory", 1)
+        self._moves = sender.create_publisher(JointTrajectory, f"{name}/move", 1)
+        home = JointTrajectoryPoint(positions=robot.home_coordinates.tolist())
+        self._move = JointTrajectory(points=[home])
+        self._move.header.frame_id = f"?lift={_TINY}"
         self._trajectory = long_trajectory(robot)
         node.create_subscription(DiagnosticStatus, f"{name}/status", self._on_status, STATUS_QOS)
         session.wait_for(lambda: np.isfinite(self.send(10, PERIOD)).all(), "answers")
@@ -117,8 +123,11 @@ class Bench:
 
     def keep_loading(self, cleanup):
         def load():
-            while not done.wait(0.5):
-                self._trajectories.publish(self._trajectory)
+            sends = [(self._trajectories, self._trajectory), *[(self._moves, self._move)] * 9]
+            for publisher, message in cycle(sends):
+                if done.wait(0.05):
+                    return
+                publisher.publish(message)
 
         done, thread = Event(), Thread(target=load)
         thread.start()
@@ -157,7 +166,7 @@ def cpu_seconds(stat):
 
 
 def long_trajectory(robot):
-    path = pick_and_place(robot.coordinates, robot.home_coordinates, cycle_time=10.0)
+    path = pick_and_place(robot.coordinates, robot.home_coordinates, 10.0, _TINY, _TINY)
     times = path.times[0] + np.arange(1, 10_001) * PERIOD
     stream, rows = (
         messages.writer(robot.coordinates, len(times)),
@@ -176,6 +185,7 @@ def measure(robot, subject, loaded, cycles):
         before = bench.cpu_seconds()
         delays = bench.send(cycles, PERIOD)
         cpu = 1e6 * (bench.cpu_seconds() - before) / cycles
+        session.wait_for(lambda: bench.accepted > 10 or not loaded, "the load to be accepted", 5)
         return Figures(np.isfinite(delays).mean(), cpu, *np.nanpercentile(delays, [50, 99]))
 
 
@@ -201,7 +211,7 @@ def main(argv=None):
             for _ in range(arguments.rounds)
         ]
         node, compiled, stock = results = [Figures(*row) for row in np.median(rounds, axis=0)]
-        title = "While long trajectories arrive" if loaded else "At 1 kHz"
+        title = "While moves and long trajectories arrive" if loaded else "At 1 kHz"
         table = Table(title, "answered", "CPU per cycle", "median", "99 %", box=None)
         for subject, (answered, *times) in zip(SUBJECTS, results, strict=True):
             table.add_row(subject, f"{answered:.2%}", *(f"{time:.0f} µs" for time in times))

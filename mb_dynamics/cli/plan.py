@@ -68,8 +68,8 @@ def _read_points(robot: Robot, path: str, columns: str) -> tuple[list[str], Chun
                 raise ValueError(f"{path} has more than {MOST_POINTS} points")
         if table.cut_line:
             raise ValueError(
-                f"{path}:{table.cut_line}: the last row looks cut off; if it is whole, end it "
-                "with a line break"
+                f"{path}:{table.cut_line}: the last row looks cut off. Remove it or, if it is a "
+                "whole point, end it with a line break"
             )
         if ignored := [name for name in table.header if name and name not in wanted]:
             warn(f"{path}: ignored the columns {listing(ignored)}")

@@ -208,7 +208,9 @@ class FeedforwardNode(LifecycleNode):  # type: ignore[misc]
 
     def _report_period(self) -> float:
         """A sender may be waiting for an outcome before it sends its next request."""
-        return _OUTCOME_PERIOD if self._status.has_pending else DISPLAY_PERIOD
+        return (
+            _OUTCOME_PERIOD if self._status.expects_outcome(3 * DISPLAY_PERIOD) else DISPLAY_PERIOD
+        )
 
     def _has_work(self) -> bool:
         """The waker calls this on its own thread."""

@@ -344,3 +344,14 @@ def test_unmodelled_friction_is_no_fault():
     goal = cell.move(0.02, 0.8)
     cell.run(0.85)
     assert cell.outcome(goal) == "finished"
+
+
+def test_dead_reckoning_stays_bounded_while_friction_holds_the_robot(monkeypatch):
+    """Far from the robot, solving the model takes longer than a cycle."""
+    cell = Cell("delta", stiction=(50.0,), kp=(100.0,), kd=(1.0,))
+    monkeypatch.setattr(cell.simulator, "step", lambda *_: None)
+    cell.move(0.005, 4.0)
+    cell.run(3.9)
+    assert not cell.fault
+    reckoned = [each.position for each in cell.controller.observer.dead_reckoned]
+    assert np.abs(reckoned - cell.positions).max() < 0.31

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from math import isnan, nan
 
 from mb_dynamics.compiler.signature import SUCCESS
-from mb_dynamics.controller.model import copy_memory, forward_dynamics, select_payload, solve
+from mb_dynamics.controller.model import clip, copy_memory, forward_dynamics, select_payload, solve
 from mb_dynamics.controller.modes import COMMANDS, Mode, has_trait
 from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.delay import max_sample_age
@@ -46,6 +46,8 @@ _VELOCITY_LAG, _DISTURBANCE_LAG, _COMPARISON_LAG = 0.002, 0.2, 0.1
 _STAMP_JITTER, _FILTER_LAG = 0.002, 0.005
 # Over a longer gap between samples, in seconds, the trapezoidal rule misses the travel.
 _LONGEST_INTERVAL = 0.02
+# Until a sensor is found stuck, dead reckoning stays within this many times `max_drift` of it.
+_MOST_DRIFTS = 3.0
 
 
 @inner
@@ -71,6 +73,11 @@ def update_estimates(controller: Controller) -> None:
         if controller.state.mode != Mode.FAULT_MODEL_STOP:
             since = accepted.time - observer.faults.delay
             position, velocity = predict(history, actuator, accepted, since, now)
+            # Held by friction that the model lacks, it would leave the workspace without bound.
+            farthest = _MOST_DRIFTS * controller.tunings[actuator].max_drift
+            if abs(dead_reckoned.position - position) > farthest:
+                bounded = clip(dead_reckoned.position, position, position, farthest)
+                _set(dead_reckoned, now, bounded, velocity, dead_reckoned.disturbance)
         _set(observer.estimates[actuator], now, position, velocity, 0.0)
 
 

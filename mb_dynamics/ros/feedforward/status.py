@@ -13,7 +13,7 @@ from rclpy.node import Node
 from mb_dynamics.controller.model import MARGIN
 from mb_dynamics.controller.modes import AT_FAULT, COMMANDS, Mode
 from mb_dynamics.controller.problems import Problem
-from mb_dynamics.controller.realtime.goals import Outcome
+from mb_dynamics.controller.realtime.goals import MAX_GOALS, Outcome
 from mb_dynamics.controller.realtime.requests import NO_GOAL
 from mb_dynamics.controller.state import (
     BAD_FRAME,
@@ -110,9 +110,13 @@ class StatusPublisher:
     def new_request(self, stamp: int, name: str, listener: Listener | None) -> NamedRequest:
         return NamedRequest(stamp, name or f"#{next(self._serial)}", listener)
 
-    @property
-    def has_pending(self) -> bool:
-        return bool(self._pending)
+    def expects_outcome(self, within: float) -> bool:
+        """Return whether a request's motion ends within these seconds. Any thread may call this."""
+        if not (loop := self._loop) or not (pending := list(self._pending)):
+            return False
+        controller = loop.supervisor.controller
+        end = controller.goals.goals[pending[0] % MAX_GOALS].end
+        return bool(abs(end - controller.state.now) < within * SECOND)
 
     def accept(self, request: NamedRequest, goal: int, remark: str = "") -> None:
         """Report an accepted trajectory. NO_GOAL is for a stop with nothing left to brake."""
