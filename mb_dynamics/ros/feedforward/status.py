@@ -35,6 +35,7 @@ from mb_dynamics.ros.transport.conversions import (
     status_message,
 )
 from mb_dynamics.ros.transport.endpoints import STATUS_QOS
+from mb_dynamics.trajectory.spline import SECOND
 
 #: For each kind of report: its counter in the diagnostics, and how its warning starts.
 _WARNINGS = {
