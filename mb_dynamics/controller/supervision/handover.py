@@ -22,7 +22,8 @@ from mb_dynamics.trajectory.spline import NEVER, NO_SOURCE, SECOND, TASK_SPACE, 
 from mb_dynamics.trajectory.waypoints import sampled, spliced
 
 # The loop keeps running while a motion is checked, so these start delays are tried in turn.
-_START_DELAYS = (0, *(4**power * SECOND // 1000 for power in range(1, 8)))
+_START_DELAYS = tuple(4**power * SECOND // 1000 for power in range(1, 8))
+_LONGEST_FIRST_DELAY = SECOND // 80
 _KNOT_TOLERANCE = 1e-12
 _TRAVERSE_STEPS = 200
 
@@ -57,6 +58,7 @@ class Handover:
         self.scaling = 1.0
         #: The number of motions handed over, and the scaling of the last, or 0 if it takes none.
         self.count, self.last_scaling = 0, 1.0
+        self._brief_delay = 0
 
     def compile(self) -> None:
         """Run each compiled function once, so that the first motion need not wait for it."""
@@ -67,12 +69,21 @@ class Handover:
         )
 
     def run(
-        self, plan: Callable[[Takeover], Plan | None], stamp: int = 0, is_scalable: bool = True
+        self,
+        plan: Callable[[Takeover], Plan | None],
+        stamp: int = 0,
+        *,
+        is_brief: bool = False,
+        is_scalable: bool = True,
     ) -> int:
-        """Plan from the reference at `stamp`, or as soon as possible. Return the motion's goal."""
+        """Plan from the reference at `stamp`, or as soon as possible. Return the motion's goal.
+
+        A plan that `is_brief` takes about as long as the last, so no shorter delay is tried.
+        """
         supervisor = self.supervisor
         with ExitStack() as afterwards:
-            for delay in _START_DELAYS:
+            first = self._brief_delay * is_brief
+            for delay in (first, *(each for each in _START_DELAYS if each > first)):
                 present, checker = supervisor.checkpoint()
                 if present.is_steered and not present.is_reserved:
                     supervisor.reserve(True)
@@ -86,6 +97,9 @@ class Handover:
                     return NO_GOAL
                 whole = self._whole(present, planned)
                 goal = supervisor.follow(whole, present, time, planned.goal_times)
+                if is_brief:
+                    needed = int(supervisor.controller.state.now) - present.now
+                    self._brief_delay = min(max(3 * needed // 2, 0), _LONGEST_FIRST_DELAY)
                 if goal is not None:
                     self.count, self.last_scaling = self.count + 1, self.scaling * is_scalable
                     return goal

@@ -52,7 +52,10 @@ class Jog:
         if present.is_paused:
             raise ValueError("the node is paused")
         plan = partial(at_once_or_from_rest, partial(self._plan, rates * self._handover.scaling))
-        self._goal, self._is_interrupted = self._handover.run(plan, is_scalable=False), False
+        self._goal, self._is_interrupted = (
+            self._handover.run(plan, is_brief=True, is_scalable=False),
+            False,
+        )
         if not rates.any():
             self._received_at = UNKNOWN
 

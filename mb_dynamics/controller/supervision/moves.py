@@ -85,7 +85,7 @@ class Mover:
                 partial(self._plan, request, space), takeover._replace(time=time)
             )
 
-        return self._handover.run(plan, stamp)
+        return self._handover.run(plan, stamp, is_brief=True)
 
     def _space_of(self, request: MoveRequest) -> int:
         actuators, task = (kernel.coordinates.names for kernel in self._handover.kernels.efforts)
