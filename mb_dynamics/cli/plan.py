@@ -42,10 +42,8 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
     with whole_or_nothing(arguments.output) as file:
         names, rows = _read_points(robot, arguments.points, arguments.columns)
         shares = arguments.effort_share, arguments.speed_share, arguments.rise_time
-        planner, loads = (
-            Planner(robot, *shares, coordinates=names),
-            [PAYLOAD] * (PAYLOAD in rows.columns),
-        )
+        planner = Planner(robot, *shares, coordinates=names)
+        loads = [PAYLOAD] * (PAYLOAD in rows.columns)
         write_header(file, ["t", *(name + rate for name in names for rate in RATES), *loads])
         first = 0
         for move, payload, is_last in _moves(planner, rows, arguments):

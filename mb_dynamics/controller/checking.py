@@ -252,16 +252,12 @@ def _is_within_fence(checker: Checker, space: int, time: int) -> bool:
         diagnose(checker.violation, Problem.UNSOLVED, time, 0, float(_NOT_REACHED), 0.0)
         return False
     for axis in range(len(checker.fence)):
-        position, lower, upper = (
-            point[POSITION, axis],
-            checker.fence[axis, 0],
-            checker.fence[axis, 1],
-        )
+        position = point[POSITION, axis]
+        lower = checker.fence[axis, 0]
+        upper = checker.fence[axis, 1]
         if is_leaving_range(position, point[VELOCITY, axis], lower, upper):
-            index, limit = (
-                len(model.bounds) + len(model.passive_bounds) + axis,
-                clip(position, lower, upper, 0.0),
-            )
+            index = len(model.bounds) + len(model.passive_bounds) + axis
+            limit = clip(position, lower, upper, 0.0)
             diagnose(checker.violation, Problem.FENCE, time, index, position, limit)
             return False
     return True

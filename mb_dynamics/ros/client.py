@@ -159,10 +159,8 @@ class Client:
 
         tracker.wait_until(lambda: tracker.progress.time >= end - _ROUNDING or has_failed(), end)
         if has_failed():
-            what, tracker.is_in_frame = (
-                "following the frame" if tracker.is_in_frame else "the wait",
-                False,
-            )
+            what = "following the frame" if tracker.is_in_frame else "the wait"
+            tracker.is_in_frame = False
             raise MotionError(what, "aborted", tracker.await_standstill() or connection.cause)
 
     def pose(self) -> tuple[Floats, Floats]:

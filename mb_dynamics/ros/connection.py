@@ -148,11 +148,9 @@ class Connection:
         return list(next(answer for answer in answers if answer.done()).result().values)
 
     def _on_status(self, message: Any) -> None:
-        self.status, self.summary, self._statuses = (
-            values_of(message),
-            message.message,
-            self._statuses + 1,
-        )
+        self.status = values_of(message)
+        self.summary = message.message
+        self._statuses = self._statuses + 1
         if "request" not in self.status:
             self.cause = self.status["reason"] or self.cause
         if (name := self.status.get("request", "")) in self._replies:

@@ -71,10 +71,8 @@ class RunningMove:
 
 class Tracker:
     def __init__(self, connection: Connection) -> None:
-        self._connection, self._publisher = (
-            connection,
-            connection.publisher(JointTrajectory, "move"),
-        )
+        self._connection = connection
+        self._publisher = connection.publisher(JointTrajectory, "move")
         self.progress = Progress(-inf, Mode.INACTIVE, True, 0, -1, inf)
         self.running: list[RunningMove] = []
         #: Whether a move has been sent but not answered, and whether the last one was in a frame.
@@ -149,30 +147,30 @@ class Tracker:
 
     def await_standstill(self) -> str:
         """Wait for the end of any stop. Return the node's fault, if it has one."""
+        connection = self._connection
 
         def has_ended() -> bool:
-            mode = int(self.progress.mode)
-            is_stopping = has_trait(mode, STOPS) or mode == Mode.FAULT_YIELDING
-            return (
-                not is_stopping and self._connection.status["mode"] == list(Mode)[mode].name.lower()
-            )
+            is_stopping = has_trait(self._mode, STOPS) or self._mode == Mode.FAULT_YIELDING
+            return not is_stopping and self._is_status_current()
 
-        if self._connection.state in ("braking", "fault") or has_trait(
-            int(self.progress.mode), AT_FAULT
-        ):
+        if connection.state in ("braking", "fault") or has_trait(self._mode, AT_FAULT):
             self.wait_until(has_ended)
-        return self._connection.summary.removeprefix("fault: ") * (
-            self._connection.state == "fault"
-        )
+        return connection.summary.removeprefix("fault: ") if connection.state == "fault" else ""
+
+    @property
+    def _mode(self) -> Mode:
+        return list(Mode)[int(self.progress.mode)]
+
+    def _is_status_current(self) -> bool:
+        return self._connection.status["mode"] == self._mode.name.lower()
 
     def _synchronize(self, now: float) -> None:
         """Wait for all that the node has to say about this instant, so that every run is alike."""
 
         def is_complete() -> bool:
-            progress, status = self.progress, self._connection.status
+            progress = self.progress
             is_told = all(move.outcome or move.goal >= progress.settled for move in self.running)
-            is_current = status["mode"] == list(Mode)[int(progress.mode)].name.lower()
-            return progress.time >= now - 1e-9 and is_told and is_current
+            return progress.time >= now - 1e-9 and is_told and self._is_status_current()
 
         self._connection.wait_for(is_complete, f"{self._connection.name} did not report")
 

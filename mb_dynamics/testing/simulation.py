@@ -254,10 +254,8 @@ class Simulation:
         end = self._time + steps * self._step
         while self._time < end:
             waits = (period - (self._time - since) % period for _, period, since in self._periodic)
-            wait, began = (
-                min(end - self._time, *waits, Recorder.MAX_STEPS * self._step),
-                time.time_ns(),
-            )
+            wait = min(end - self._time, *waits, Recorder.MAX_STEPS * self._step)
+            began = time.time_ns()
             self._take_steps(wait // self._step)
             self._publisher.require_repeatable(began, self._recorder.last_sent)
             for function, period, since in list(self._periodic):

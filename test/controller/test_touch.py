@@ -46,10 +46,8 @@ def start_cycle(cell):
 
 def detection_time(seed, payload=0.0):
     """Return the milliseconds from a push of 50 N, at a random time and direction, to the fault."""
-    cell, random = (
-        noisy_cell(seed, payload_tolerance=0.2 * bool(payload)),
-        np.random.default_rng(seed),
-    )
+    cell = noisy_cell(seed, payload_tolerance=0.2 * bool(payload))
+    random = np.random.default_rng(seed)
     if payload:
         cell.carry(payload)
         assert cell.finish(start_cycle(cell)) == "finished"

@@ -20,11 +20,9 @@ _PERSISTENCE = SECOND // 50
 
 @inner
 def monitor_contact(controller: Controller) -> None:
-    settings, state, now = (
-        controller.checker.settings,
-        controller.momentum.state,
-        controller.state.now,
-    )
+    settings = controller.checker.settings
+    state = controller.momentum.state
+    now = controller.state.now
     max_force, max_moment = settings.max_contact_force, settings.max_contact_moment
     if not (max_force or max_moment or settings.payload_tolerance):
         return

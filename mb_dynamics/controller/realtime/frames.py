@@ -129,11 +129,9 @@ def _has_jumped(controller: Controller, row: int, elapsed: float, measured: Floa
 @inner
 def _estimate(frames: Frames, row: int, elapsed: float, measured: Floats) -> None:
     """The positions correct the given velocity, which may be missing or scaled wrongly."""
-    point, errors, count = (
-        frames.points[row],
-        frames.velocity_errors[row],
-        frames.samples[row].count,
-    )
+    point = frames.points[row]
+    errors = frames.velocity_errors[row]
+    count = frames.samples[row].count
     if not count:
         copy_into(frames.orientations[row], measured[ORIENTATION])
         fill(errors, 0.0)
@@ -189,10 +187,8 @@ def _forecast(point: Floats, axis: int, seconds: float, knot: Floats, column: in
     knot[POSITION, column] = (
         point[POSITION, axis] + (velocity + acceleration * seconds / 2) * seconds
     )
-    knot[VELOCITY, column], knot[ACCELERATION, column] = (
-        velocity + acceleration * seconds,
-        acceleration,
-    )
+    knot[VELOCITY, column] = velocity + acceleration * seconds
+    knot[ACCELERATION, column] = acceleration
 
 
 @inner

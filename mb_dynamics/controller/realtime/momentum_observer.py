@@ -144,11 +144,9 @@ def _even_step(last: Differences, elapsed: float) -> float:
 @inner
 def _start_fits(controller: Controller, announced: float) -> None:
     """Forget the samples of another payload, and those of an earlier move."""
-    momentum, mode, goals = (
-        controller.momentum,
-        controller.state.mode,
-        controller.goals.counts.opened,
-    )
+    momentum = controller.momentum
+    mode = controller.state.mode
+    goals = controller.goals.counts.opened
     state = momentum.state
     is_announced, is_started = announced != state.announced, goals != state.goals
     if is_announced:
@@ -168,12 +166,10 @@ def _start_fits(controller: Controller, announced: float) -> None:
 @inner
 def _update(controller: Controller, step: float) -> None:
     momentum, bounds = controller.momentum, controller.checker.model.bounds
-    state, outputs, filtered, count = (
-        momentum.state,
-        momentum.outputs,
-        momentum.filtered,
-        len(bounds),
-    )
+    state = momentum.state
+    outputs = momentum.outputs
+    filtered = momentum.filtered
+    count = len(bounds)
     gain, yy, yr, rr = step / (_FILTER_LAG + step / 2), 0.0, 0.0, 0.0
     for actuator in range(count):
         r, y = momentum.efforts[actuator] - outputs[actuator], outputs[count + actuator]

@@ -130,10 +130,8 @@ def new_controller(
 
 def new_mailbox(controller: state.Controller) -> Mailbox:
     model, tunings = controller.checker.model, duplicate(controller.tunings)
-    payloads, goal_times = (
-        (model.payload_times.copy(), model.payloads.copy()),
-        np.zeros((MAX_GOALS, 2), np.int64),
-    )
+    payloads = (model.payload_times.copy(), model.payloads.copy())
+    goal_times = np.zeros((MAX_GOALS, 2), np.int64)
     return Mailbox(record(Request), tunings, *payloads, goal_times)
 
 

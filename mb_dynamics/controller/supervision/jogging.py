@@ -52,20 +52,16 @@ class Jog:
         if present.is_paused:
             raise ValueError("the node is paused")
         plan = partial(at_once_or_from_rest, partial(self._plan, rates * self._handover.scaling))
-        self._goal, self._is_interrupted = (
-            self._handover.run(plan, is_brief=True, is_scalable=False),
-            False,
-        )
+        self._goal = self._handover.run(plan, is_brief=True, is_scalable=False)
+        self._is_interrupted = False
         if not rates.any():
             self._received_at = UNKNOWN
 
     def _plan(self, rates: Floats, takeover: Takeover) -> Plan:
         start, checker = self._handover.point_at(takeover, TASK_SPACE), takeover.checker
         velocity = np.pad(rates, (0, start.shape[1] - len(rates)))
-        hold, coarse = (
-            checker.settings.reference_timeout * bool(rates.any()),
-            duplicate(checker.settings),
-        )
+        hold = checker.settings.reference_timeout * bool(rates.any())
+        coarse = duplicate(checker.settings)
         coarse.period = max(coarse.period, _LOOK_AHEAD_STEP)
 
         def is_clear(fraction: float, ramp: int) -> bool:

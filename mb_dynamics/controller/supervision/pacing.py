@@ -83,40 +83,36 @@ class Pacing:
         handover, present = self._handover, self._supervisor.snapshot()
         if not len(self._pending(present.motion, present.now)):
             return
-        if not self._original or self._count != handover.count:
-            times, spaces, knots, timing, *_ = present.motion
-            motion = spline_through(
-                times[: timing.count], knots[: timing.count], spaces[: timing.count]
-            )
-            clock = spline_through(motion.times[:1], np.array([[[0.0], [1.0], [0.0]]]), 0)
-            self._original, self._count = (
-                _Original(motion, handover.last_scaling, clock),
-                handover.count,
-            )
-        old_rate = float(self._original.clock.knots[-1, VELOCITY, 0])
-        rate = handover.scaling / self._original.scaling
-        try:
-            self._run_at(rate)
-        except ValueError as error:
-            try:
-                if old_rate >= rate:
-                    raise
-                if present.motion.timing.stop_start != NEVER:
-                    self._run_at(old_rate)
-            except ValueError:
-                self._supervisor.fire(Event.STOP, Problem.CANNOT_RESCALE)
-                raise ValueError(f"the motion is aborted: {error}") from None
-            raise ValueError(f"this motion keeps its speed: {error}") from None
+        original = self._original_of(present.motion)
+        old_rate = float(original.clock.knots[-1, VELOCITY, 0])
+        rate = handover.scaling / original.scaling
+        if not (failure := self._run_at(original, rate)):
+            return
+        is_stopped = present.motion.timing.stop_start != NEVER
+        if old_rate < rate and not (is_stopped and self._run_at(original, old_rate)):
+            raise ValueError(f"this motion keeps its speed: {failure}")
+        self._supervisor.fire(Event.STOP, Problem.CANNOT_RESCALE)
+        raise ValueError(f"the motion is aborted: {failure}")
 
-    def _run_at(self, rate: float) -> None:
-        assert self._original
+    def _original_of(self, motion: Spline) -> _Original:
+        if self._original and self._count == self._handover.count:
+            return self._original
+        used = slice(motion.timing.count)
+        own = spline_through(motion.times[used], motion.knots[used], motion.spaces[used])
+        clock = spline_through(own.times[:1], np.array([[[0.0], [1.0], [0.0]]]), 0)
+        return _Original(own, self._handover.last_scaling, clock)
+
+    def _run_at(self, original: _Original, rate: float) -> str:
+        """Hand over the rest of the motion at this rate. Return why that failed, or ""."""
         clocks: list[Spline] = []
-        self._handover.run(partial(self._plan, self._original, rate, RepeatedCheck(), clocks))
-        if clocks and self._count != self._handover.count:
-            self._original, self._count = (
-                self._original._replace(clock=clocks[-1]),
-                self._handover.count,
-            )
+        count = self._handover.count
+        try:
+            self._handover.run(partial(self._plan, original, rate, RepeatedCheck(), clocks))
+        except ValueError as error:
+            return str(error)
+        if self._handover.count != count:
+            self._original, self._count = original._replace(clock=clocks[-1]), self._handover.count
+        return ""
 
     def _plan(
         self,

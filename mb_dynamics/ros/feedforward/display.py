@@ -55,10 +55,8 @@ class Display:
 
     def _publish_configuration(self) -> None:
         """Until there is a measurement, the joints are at the reference, and there is no pose."""
-        robot, (now, measured_at, actuators) = (
-            self._loop.robot,
-            self._loop.supervisor.read(self._copy),
-        )
+        robot = self._loop.robot
+        (now, measured_at, actuators) = self._loop.supervisor.read(self._copy)
         if actuators is None:
             return
         try:
@@ -75,11 +73,9 @@ class Display:
 
     def _copy(self) -> tuple[int, int, Any]:
         controller = self._loop.supervisor.controller
-        now, accepted, reference = (
-            int(controller.state.now),
-            controller.observer.accepted,
-            controller.reference,
-        )
+        now = int(controller.state.now)
+        accepted = controller.observer.accepted
+        reference = controller.reference
         measured_at = min(int(state.time) for state in accepted)
         if measured_at != UNKNOWN:
             return now, measured_at, [float(state.position) for state in accepted]
