@@ -1,6 +1,7 @@
 """The motors' RMS efforts against their rated ones, and the pace that they can sustain."""
 
 from collections.abc import Iterator
+from copy import copy
 from math import inf
 from xml.etree.ElementTree import Element
 
@@ -14,6 +15,7 @@ from mb_dynamics.report.units import quantity, units_of
 
 # A motion that ends within this fraction of its extent from its start is a cycle.
 _CLOSED = 0.01
+_BISECTIONS = 12
 
 
 def duty(recording: JointHistory) -> Iterator[Element]:
@@ -36,24 +38,40 @@ def duty(recording: JointHistory) -> Iterator[Element]:
 
 
 def _pace(recording: JointHistory, command: CommandedMotion, efforts: Floats, rated: Floats) -> str:
-    """A rest at the end lowers the mean square: (T τ² + rest · τ_hold²) / (T + rest) ≤ rated²."""
-    feedforward = Feedforward(
-        recording.robot, coordinates=command.coordinates, cross_singularities=True
-    )
-    still, loads = 0 * command.x, {"wrench": command.wrench, "payload": command.payload}
-    holding = feedforward.along(command.x, still, still, **loads)[-1]
-    excess, relief = efforts**2 - rated**2, rated**2 - holding**2
-    with np.errstate(divide="ignore", invalid="ignore"):
-        rests = np.where(excess > 0, recording.duration * excess / np.maximum(relief, 0.0), 0.0)
-    rest, name = float(rests.max()), recording.robot.actuators[rests.argmax()]
-    if rest == inf:
-        return f"No pace can be sustained: {name} exceeds its rated effort even at rest at the end."
-    is_cycle = (
-        np.abs(command.x[-1] - command.x[0]) <= _CLOSED * np.ptp(command.x, axis=0) + 1e-12
-    ).all()
-    pace = 60 / (recording.duration + rest) / (1 if is_cycle else 2)
+    """Name the best of two ways to keep cool: a slower motion, or a rest after this one."""
+    robot, duration = recording.robot, recording.duration
+    is_cycle = (np.abs(command.x[-1] - command.x[0]) <= _CLOSED * np.ptp(command.x, axis=0)).all()
     counting = "one for each cycle" if is_cycle else "if the way back costs as much as this motion"
-    resting = f"To cool {name}, the robot must rest for {quantity(rest, 's', 3)} after each motion."
-    return f"The motors can sustain {quantity(pace, '', 3)} picks a minute, {counting}. " + (
-        resting if rest else "They need no rest between motions."
+
+    def picks(period: float) -> str:
+        return f"{quantity(60 / period / (1 if is_cycle else 2), '', 3)} picks a minute"
+
+    if (efforts <= rated).all():
+        return f"The motors can sustain this motion without a rest: {picks(duration)}, {counting}."
+    feedforward = Feedforward(robot, coordinates=command.coordinates, cross_singularities=True)
+
+    def efforts_at(speed: float) -> Floats:
+        motion = command.x, speed * command.v, speed**2 * command.a
+        return copy(feedforward).along(*motion, wrench=command.wrench, payload=command.payload)
+
+    speed = 0.0
+    for step in 0.5 ** np.arange(1, _BISECTIONS):
+        slower = [rms(recording.times, each) for each in efforts_at(speed + step).T]
+        speed += step * (slower <= rated).all()
+    # A rest lowers the mean square: (T τ² + rest · τ_hold²) / (T + rest) ≤ rated².
+    excess, relief = efforts**2 - rated**2, np.maximum(rated**2 - efforts_at(0.0)[-1] ** 2, 0.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rest = float(np.where(excess > 0, duration * excess / relief, 0.0).max())
+    slowed = duration / speed if speed else inf
+    ways = sorted(
+        [
+            (slowed, f"with this motion slowed down to {quantity(slowed, 's', 3)}"),
+            (duration + rest, f"with a rest of {quantity(rest, 's', 3)} after it"),
+        ]
     )
+    if not (ways := [way for way in ways if way[0] < inf]):
+        name = robot.actuators[(efforts / rated).argmax()]
+        return f"No pace can be sustained: {name} exceeds its rated effort even slowly or at rest."
+    (period, how), *others = ways
+    otherwise = "".join(f" They can sustain {picks(each)} {way}." for each, way in others)
+    return f"The motors can sustain {picks(period)}, {counting}, {how}.{otherwise}"

@@ -34,21 +34,23 @@ def swing(csv, rows=slice(None)):
     return csv(t=TIMES[rows], hinge=-0.02 * np.cos(phase), **rates)
 
 
+#: With a rating of 11 N m, the mean square of the inertial effort must fall to this fraction.
+FRACTION = (11**2 - WEIGHT**2) / (RMS**2 - WEIGHT**2)
+
+
 @pytest.mark.parametrize(
-    ("effort", "rows", "pace"),
+    ("effort", "rows", "paces"),
     [
-        (20, slice(None), 300),
-        (20, slice(201), 300),
-        (11, slice(None), 300 * (11**2 - WEIGHT**2) / (RMS**2 - WEIGHT**2)),
+        (20, slice(None), [300]),
+        (20, slice(201), [300]),
+        (11, slice(None), [300 * FRACTION**0.25, 300 * FRACTION]),
     ],
 )
-def test_the_pace_leaves_the_rest_that_the_rated_effort_needs(
-    report, rated, csv, effort, rows, pace
-):
+def test_the_pace_is_what_the_rated_effort_allows(report, rated, csv, effort, rows, paces):
     page = report(rated(effort), swing(csv, rows))
     assert page.numbers("Continuous duty", "hinge") == pytest.approx([RMS, effort], rel=2e-3)
-    (found,) = re.findall(r"sustain ([\d.]+) picks a minute", page.text("motors"))
-    assert float(found) == pytest.approx(pace, rel=0.01)
+    found = re.findall(r"([\d.]+) picks a minute", page.text("motors"))
+    assert list(map(float, found)) == pytest.approx(paces, rel=0.01)
 
 
 def test_a_motor_that_overheats_at_rest_sustains_no_pace(report, rated, csv):
