@@ -114,7 +114,7 @@ class FrameSample:
 
 
 @by_reference
-class Frames(NamedTuple):
+class MovingFrames(NamedTuple):
     """The moving frames that have been measured, with a row for each."""
 
     samples: Sequence[FrameSample]
@@ -317,7 +317,7 @@ class Controller(NamedTuple):
     stream: StreamState
     #: The last accepted set-point of the stream.
     set_point: Floats
-    frames: Frames
+    frames: MovingFrames
     observer: Observer
     momentum: MomentumObserver
     goals: Goals

@@ -14,7 +14,7 @@ from mb_dynamics.model.limits import MIN_MARGIN
 from mb_dynamics.model.payload import Payload, carried_by
 from mb_dynamics.planning.evaluation import Mechanics
 from mb_dynamics.planning.route import Route, require_sensible
-from mb_dynamics.planning.search import EFFORT_SHARE, RISE_TIME, SPEED_SHARE, Shares, quickest
+from mb_dynamics.planning.search import EFFORT_SHARE, RISE_TIME, SPEED_SHARE, MoveLimits, quickest
 from mb_dynamics.solver.coordinates import as_names
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.pick_place import STANDARD_HEIGHT
@@ -65,7 +65,7 @@ class Planner:
         *,
         coordinates: Sequence[str] | None = None,
     ) -> None:
-        self.robot, self._shares = robot, Shares(effort_share, speed_share, rise_time)
+        self.robot, self._shares = robot, MoveLimits(effort_share, speed_share, rise_time)
         kernel = efforts_kernel(robot, None if coordinates is None else as_names(coordinates))
         self.coordinates = list(kernel.coordinates.names)
         passive = PassiveJoints(robot, self.coordinates)

@@ -31,7 +31,7 @@ class Polyline(NamedTuple):
     blends: list[tuple[int, int]]
 
 
-class _Piece(NamedTuple):
+class _PathPiece(NamedTuple):
     origin: Floats
     tangent: Floats
     curvature: Floats
@@ -61,7 +61,7 @@ def blended(points: Floats, radii: list[float], metric: Floats) -> Polyline:
     return Polyline(rows[0], rows[1], rows[2], steps, turns, np.array(stops, np.int64), blends)
 
 
-def _pieces(points: Floats, radii: list[float], metric: Floats) -> list[_Piece]:
+def _pieces(points: Floats, radii: list[float], metric: Floats) -> list[_PathPiece]:
     def norm(vector: Floats) -> float:
         scaled = vector * metric
         return sqrt(scaled @ scaled)
@@ -75,7 +75,7 @@ def _pieces(points: Floats, radii: list[float], metric: Floats) -> list[_Piece]:
         else:
             radii[kept[-1]] = 0.0
     if not lengths:
-        return [_Piece(points[0], zero, zero, 0.0, 0.0, 0, False)]
+        return [_PathPiece(points[0], zero, zero, 0.0, 0.0, 0, False)]
 
     tangents = [(points[kept[i + 1]] - points[kept[i]]) / size for i, size in enumerate(lengths)]
     # Two blends share the line between them.
@@ -89,10 +89,10 @@ def _pieces(points: Floats, radii: list[float], metric: Floats) -> list[_Piece]:
         is_stop = not radius and turn > _NEGLIGIBLE
         if (straight := length - before - radius) > _NEGLIGIBLE:
             origin = points[kept[line]] + before * tangent
-            pieces.append(_Piece(origin, tangent, zero, straight, 0.0, 0, False))
+            pieces.append(_PathPiece(origin, tangent, zero, straight, 0.0, 0, False))
         if radius:
             origin, curvature = points[target] - radius * tangent, change / (2 * radius)
-            pieces.append(_Piece(origin, tangent, curvature, 2 * radius, turn, target, False))
+            pieces.append(_PathPiece(origin, tangent, curvature, 2 * radius, turn, target, False))
         elif is_stop:
             pieces[-1] = pieces[-1]._replace(ends_in_stop=True)
         before = radius

@@ -47,7 +47,7 @@ _LONGEST_DURATION = 3600.0
 
 
 @dataclass(frozen=True)
-class Shares:
+class MoveLimits:
     """How much of the limits a motion may use."""
 
     effort_share: float = EFFORT_SHARE
@@ -64,7 +64,9 @@ class Shares:
             )
 
 
-def quickest(mechanics: Mechanics, route: Route, shares: Shares, scaling: float = 1.0) -> Spline:
+def quickest(
+    mechanics: Mechanics, route: Route, shares: MoveLimits, scaling: float = 1.0
+) -> Spline:
     """Return the motion from the time 0, or raise a MechanismError with the cause.
 
     With a `scaling` below 1, it is about as much slower.
@@ -77,7 +79,9 @@ def quickest(mechanics: Mechanics, route: Route, shares: Shares, scaling: float 
 
 
 class _Search:
-    def __init__(self, mechanics: Mechanics, route: Route, shares: Shares, scaling: float) -> None:
+    def __init__(
+        self, mechanics: Mechanics, route: Route, shares: MoveLimits, scaling: float
+    ) -> None:
         self._route, self._evaluator = route, Evaluator(mechanics)
         self._coordinates, rise = mechanics.kernel.coordinates, shares.rise_time / scaling
         self._geometry = RouteGeometry(route, self._coordinates, scaling)

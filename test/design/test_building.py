@@ -171,7 +171,7 @@ def test_settings_reach_the_robot():
     robot = design.build()
     mechanism, home = robot.mechanism, dict(zip(robot.joints, robot.home, strict=True))
     d = mechanism.moving_joints[robot.joints.index("d")]
-    assert list(vars(d.limits).values()) == [0.5, 3, 5, 4, None]
+    assert list(vars(d.limits).values()) == [0.5, 3, 5, 4, None, np.inf]
     assert (d.damping, d.friction, d.stiffness, d.rest_position) == (0.1, 0.2, 7.0, 0.3)
     assert mechanism.reflected_inertias == {"a": 0.0, "d": 0.1}
     assert home["e"] == pytest.approx(2 * home["a"] + 0.5)

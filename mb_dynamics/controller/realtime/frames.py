@@ -8,7 +8,7 @@ from mb_dynamics.controller.modes import Event
 from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.reference import follows_frame
 from mb_dynamics.controller.realtime.transitions import fire, fire_for
-from mb_dynamics.controller.state import BAD_FRAME, Controller, Frames, motion_in
+from mb_dynamics.controller.state import BAD_FRAME, Controller, MovingFrames, motion_in
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.in_place import copy_into, copy_rows, fill, inner_product
 from mb_dynamics.core.jit import inner
@@ -127,7 +127,7 @@ def _has_jumped(controller: Controller, row: int, elapsed: float, measured: Floa
 
 
 @inner
-def _estimate(frames: Frames, row: int, elapsed: float, measured: Floats) -> None:
+def _estimate(frames: MovingFrames, row: int, elapsed: float, measured: Floats) -> None:
     """The positions correct the given velocity, which may be missing or scaled wrongly."""
     point = frames.points[row]
     errors = frames.velocity_errors[row]

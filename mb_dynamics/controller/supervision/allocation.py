@@ -102,7 +102,7 @@ def new_controller(
         reference=_reference(home, parameters.max_points, len(robot.coordinates)),
         stream=record(state.StreamState, received_at=UNKNOWN),
         set_point=np.zeros_like(home.points[0]),
-        frames=state.Frames(
+        frames=state.MovingFrames(
             records(state.FrameSample, state.MAX_FRAMES, time=UNKNOWN),
             np.zeros((state.MAX_FRAMES, 3, 3)),
             np.zeros((state.MAX_FRAMES, 3)),

@@ -25,7 +25,7 @@ from mb_dynamics.core.records import duplicate
 from mb_dynamics.model.spatial import unit
 from mb_dynamics.planning.evaluation import Mechanics
 from mb_dynamics.planning.route import Route, require_sensible
-from mb_dynamics.planning.search import Shares, quickest
+from mb_dynamics.planning.search import MoveLimits, quickest
 from mb_dynamics.trajectory.spline import (
     ACCELERATION,
     ACTUATOR_SPACE,
@@ -68,7 +68,7 @@ class Mover:
         route = Route(np.array([home, 0 * home, 0 * home]), home[None] + 1e-6, 0 * home, 0.0)
         mechanics = self._mechanics(Takeover(present, checker, present.motion, 0), TASK_SPACE)
         with suppress(MechanismError):
-            quickest(mechanics, route, Shares())
+            quickest(mechanics, route, MoveLimits())
 
     def submit(self, request: MoveRequest, stamp: int = 0) -> int:
         """Start the move at `stamp`, or at once if that is 0, and return its goal."""
@@ -116,7 +116,7 @@ class Mover:
             if route.drift is None
             else min(settings.speed_share, _SPEED_SHARE_IN_FRAMES)
         )
-        shares = Shares(settings.effort_share, speed, settings.rise_time / SECOND)
+        shares = MoveLimits(settings.effort_share, speed, settings.rise_time / SECOND)
         try:
             new = quickest(self._mechanics(takeover, space), route, shares, handover.scaling)
         except MechanismError as error:
