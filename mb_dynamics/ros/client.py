@@ -26,6 +26,7 @@ from mb_dynamics.trajectory.spline import SECOND
 #: All task coordinates in their order, or some coordinates or actuators by name.
 Point: TypeAlias = ArrayLike | Mapping[str, float]
 
+_UNPAUSED_STATES = ("holding", "moving", "braking")
 _SERVICES = ("pause", "resume", "reset_fault")
 # Times in seconds are rounded by up to this much.
 _ROUNDING = 1e-6
@@ -140,7 +141,8 @@ class Client:
         self._call("pause")
         tracker, asked_at = self._tracker, self.time
         tracker.wait_until(lambda: tracker.progress.time > asked_at and tracker.progress.is_at_rest)
-        self._connection.wait_for(lambda: self._connection.state not in ("holding", "moving"), "")
+        tracker.await_standstill()
+        self._connection.wait_for(lambda: self._connection.state not in _UNPAUSED_STATES, "")
 
     def resume(self) -> None:
         self._call("resume")
