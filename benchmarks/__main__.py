@@ -16,13 +16,17 @@ from benchmarks import (
     planning,
     python_calls,
     reports,
+    rollouts,
     start_up,
+    steps,
     task_space,
 )
 
 SUITES = {
     "cycles": cycles,
     "python": python_calls,
+    "steps": steps,
+    "rollouts": rollouts,
     "controller": controller,
     "growth": growth,
     "chains": chains,

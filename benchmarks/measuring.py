@@ -29,9 +29,19 @@ def seconds(work: Callable[[], object]) -> float:
     return perf_counter() - start
 
 
-def compare(ours: Callable[[], object], peer: Callable[[], object], calls: int) -> Comparison:
+def compare(
+    ours: Callable[[], object],
+    peer: Callable[[], object],
+    calls: int,
+    restart: Callable[[], object] = lambda: None,
+    rounds: int = ROUNDS,
+) -> Comparison:
     """The two take turns, so that both meet the same moods of the machine. Each does `calls`."""
-    times = np.array([(seconds(ours), seconds(peer)) for _ in range(ROUNDS + 1)])[1:] / calls
+    laps = []
+    for _ in range(rounds + 1):
+        restart()
+        laps.append((seconds(ours), seconds(peer)))
+    times = np.array(laps)[1:] / calls
     low, median, high = np.percentile(times[:, 0] / times[:, 1], (25, 50, 75))
     return Comparison(*np.median(times, axis=0), (low, median, high))
 

@@ -1,4 +1,4 @@
-"""A robot in MuJoCo, with each loop held by a stiff `connect` constraint."""
+"""A robot in MuJoCo, with its friction and stops. A stiff `connect` constraint holds each loop."""
 
 from xml.etree import ElementTree
 
@@ -6,14 +6,14 @@ import mujoco
 import numpy as np
 
 import mb_dynamics as mb
-from mb_dynamics.model.mechanism import JointKind, LinkFrame
+from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame
 
 
 def mujoco_model(robot: mb.Robot, step: float) -> mujoco.MjModel:
     """All bodies keep the root's axes, with their joints at zero at home."""
     mechanism, home = robot.mechanism, robot.home_configuration
     root = ElementTree.Element("mujoco")
-    _add(root, "compiler", boundmass=1e-6, boundinertia=1e-9)
+    _add(root, "compiler", angle="radian", boundmass=1e-6, boundinertia=1e-9)
     _add(root, "option", timestep=step, gravity=mechanism.gravity)
     bodies = {mechanism.root: _add(root, "worldbody")}
     for joint in mechanism.outward_joints:
@@ -26,7 +26,8 @@ def mujoco_model(robot: mb.Robot, step: float) -> mujoco.MjModel:
         if joint.kind is not JointKind.FIXED:
             kind = "slide" if joint.kind is JointKind.SLIDER else "hinge"
             axis = pose.rotation @ joint.axis
-            _add(body, "joint", name=joint.name, type=kind, pos=pose.position, axis=axis)
+            place = {"type": kind, "pos": pose.position, "axis": axis}
+            _add(body, "joint", name=joint.name, **place, **_passive_terms(robot, joint))
     equalities, motors = _add(root, "equality"), _add(root, "actuator")
     for loop in mechanism.loops:
         ends = {"body1": loop.predecessor.link, "body2": loop.successor.link}
@@ -35,6 +36,17 @@ def mujoco_model(robot: mb.Robot, step: float) -> mujoco.MjModel:
     for actuator in robot.actuators:
         _add(motors, "motor", joint=actuator)
     return mujoco.MjModel.from_xml_string(ElementTree.tostring(root, encoding="unicode"))
+
+
+def _passive_terms(robot: mb.Robot, joint: Joint) -> dict[str, object]:
+    home = robot.home[robot.joints.index(joint.name)]
+    stops = np.array([joint.limits.lower, joint.limits.upper]) - home
+    return {
+        "armature": robot.mechanism.reflected_inertias.get(joint.name, 0.0),
+        "damping": joint.damping,
+        "frictionloss": joint.friction,
+        "range": stops if np.isfinite(stops).all() else (0, 0),
+    }
 
 
 def _add(parent: ElementTree.Element, tag: str, **values: object) -> ElementTree.Element:

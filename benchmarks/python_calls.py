@@ -1,13 +1,11 @@
 """Single calls from Python on the Delta, against `pinocchio.rnea` and MuJoCo's `mj_step`."""
 
-import mujoco
 import numpy as np
 import pinocchio
 
 import mb_dynamics as mb
 from benchmarks.measuring import Comparison, compare, print_table
-from benchmarks.motions import STEP, brisk_motion
-from benchmarks.mujoco_peer import mujoco_model
+from benchmarks.motions import brisk_motion
 from benchmarks.pinocchio_peer import tree_model
 
 _CALLS = 2000
@@ -17,7 +15,6 @@ def run() -> None:
     robot = mb.load("delta")
     rows = [
         ["`ff(x, v, a, out=)`", *_feedforward(robot).cells(0.6)],
-        ["`Simulator.step`", *_simulator(robot).cells(0.5)],
     ]
     print_table(("Call", "Ours", "Baseline", "Ratio (quartiles)", "Target"), rows)
 
@@ -38,25 +35,3 @@ def _feedforward(robot: mb.Robot) -> Comparison:
             rnea(model, data, q, v, a)
 
     return compare(ours, peer, _CALLS)
-
-
-def _simulator(robot: mb.Robot) -> Comparison:
-    """Both swing up and down, under most of the efforts that would hold the robot."""
-    still, steps = np.zeros(len(robot.coordinates)), 400
-    effort = 0.9 * mb.Feedforward(robot)(robot.home_coordinates, still, still)
-    simulator, model = mb.Simulator(robot), mujoco_model(robot, STEP)
-    data, mj_step = mujoco.MjData(model), mujoco.mj_step
-    data.ctrl[:] = effort
-
-    def ours() -> None:
-        for _ in range(steps):
-            simulator.step(effort, STEP)
-
-    def peer() -> None:
-        for _ in range(steps):
-            mj_step(model, data)
-
-    ours(), peer()
-    moved = (simulator.positions - robot.home)[robot.mechanism.actuated]
-    np.testing.assert_allclose([data.joint(a).qpos[0] for a in robot.actuators], moved, rtol=0.05)
-    return compare(ours, peer, steps)

@@ -15,6 +15,7 @@ from mb_dynamics.dynamics.task_space import TaskSpace
 from mb_dynamics.identification.excitation import excite
 from mb_dynamics.identification.procedure import identify
 from mb_dynamics.kinematics.kinematics import Kinematics
+from mb_dynamics.model.base_motion import BaseMotion
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.model.shapes import Box, Cylinder, Mesh, Sphere
 from mb_dynamics.planning.planner import Planner
@@ -24,6 +25,7 @@ from mb_dynamics.trajectory.duration import shortest_duration
 from mb_dynamics.workspace.workspace import Workspace
 
 __all__ = [
+    "BaseMotion",
     "Box",
     "Cylinder",
     "DescriptionError",

@@ -45,14 +45,13 @@ def kernel_for(
             # The growing graph would set off many collections, which can free none of it.
             gc.disable()
             afterwards.callback(gc.enable)
-        smoothing = options.get("friction_velocity", 0.0)
-        kernel = build_kernel(trace(robot, coordinates, **options), robot, coordinates, smoothing)
+        kernel = build_kernel(trace(robot, coordinates, **options), robot, coordinates, options)
     cache.write(key, pickle.dumps(kernel.code))
     return kernel
 
 
 def build_kernel(
-    program: Program, robot: Robot, coordinates: Coordinates, friction_velocity: float
+    program: Program, robot: Robot, coordinates: Coordinates, options: Mapping[str, float]
 ) -> Kernel:
     report_compiling(f"generating the code of {robot.name}")
     text, constants = to_llvm(program)
@@ -72,7 +71,7 @@ def build_kernel(
     state = kernel.new_state()
     run_cycle(kernel.address, state, x, 0 * x, 0 * x, code.inputs.pack(), outputs)
     code.home[:] = state[: len(code.home)]
-    verify(kernel, friction_velocity)
+    verify(kernel, options)
     return kernel
 
 

@@ -49,11 +49,14 @@ def c_files(
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise ValueError(f"the name '{name}' must be a letter, then letters, digits or underscores")
     coordinates = drivable_coordinates(robot, robot.actuators if of_actuators else None)
-    smoothing = checked_friction_velocity(friction_velocity)
-    program = trace_efforts(
-        robot, coordinates, smoothing, not of_actuators, cross_singularities, idle_travel(robot)
-    )
-    kernel = build_kernel(program, robot, coordinates, smoothing)  # which verifies the graph
+    options = {
+        "friction_velocity": checked_friction_velocity(friction_velocity),
+        "strict": not of_actuators,
+        "cross_singularities": cross_singularities,
+        "idle_travel": idle_travel(robot),
+    }
+    program = trace_efforts(robot, coordinates, **options)
+    kernel = build_kernel(program, robot, coordinates, options)  # which verifies the graph
     statuses = (
         f"    /* {meaning} */\n    {name}_{status.name} = {status:d}"
         for status, meaning in _MEANINGS.items()

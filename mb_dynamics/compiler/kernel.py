@@ -12,7 +12,7 @@ from mb_dynamics.compiler.machine_code import LoadedCode
 from mb_dynamics.compiler.redistribution import new_workspace
 from mb_dynamics.compiler.signature import Ports, Status
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import SingularityError, UnreachableError, listing
+from mb_dynamics.core.errors import DescriptionError, SingularityError, UnreachableError, listing
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.idle_error import GREATEST_ERROR, how_to_lock, idle_travel
 from mb_dynamics.solver.independent import idle_joints
@@ -132,6 +132,11 @@ class Kernel:
                     f"lengths, from home. There the idle spin at {listing(joints)} can change the "
                     f"efforts by more than {100 * GREATEST_ERROR:g} % of their peak. "
                     + how_to_lock(joints)
+                )
+            case Status.MASSLESS:
+                return DescriptionError(
+                    f"at {place}, a motion of the coordinates moves no mass, so efforts do not "
+                    "determine its acceleration; give the links an <inertial>"
                 )
             case Status.NO_TASK:
                 return ValueError("a wrench or a payload needs a task link to act on; add a <task>")

@@ -15,11 +15,12 @@ from mb_dynamics.model.friction import friction_effort, sliding_directions, spri
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.idle import effective_inertias
-from mb_dynamics.solver.independent import idle_joints, with_joints_locked
+from mb_dynamics.solver.idle import effective_inertias, with_tree
+from mb_dynamics.solver.independent import idle_joints, includes_spins, with_joints_locked
 from mb_dynamics.solver.inverse import actuator_efforts, tree_efforts
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration
+from mb_dynamics.solver.tree import with_inertias
 
 
 class Expected(NamedTuple):
@@ -31,18 +32,29 @@ class Expected(NamedTuple):
 
 
 class ReferenceModel:
-    """The robot with its idle joints locked, and the effective inertias of its idle bodies."""
+    """The robot under a load. Idle joints that are no coordinates are locked, as in a kernel."""
 
     def __init__(
-        self, robot: Robot, coordinates: Coordinates, payload: Payload, friction_velocity: float
+        self,
+        robot: Robot,
+        coordinates: Coordinates,
+        payload: Payload,
+        inputs: Mapping[str, Floats],
+        friction_velocity: float,
     ) -> None:
-        self._robot, self._coordinates = robot, coordinates
+        self._robot, self._coordinates, self._inputs = robot, coordinates, inputs
         self._friction_velocity = friction_velocity
-        locked = with_joints_locked(robot.system, idle_joints(robot), robot.home)
+        idle = [] if includes_spins(robot, coordinates) else idle_joints(robot)
+        locked = with_joints_locked(robot.system, idle, robot.home)
         self.system = system = copy(locked)
         tree, task = system.tree, robot.mechanism.task
         self._task = LinkFrame(task.link if task else robot.mechanism.root)
-        bodies = effective_inertias(robot.freedoms)
+        links = robot.mechanism.links
+        scales = inputs.get("mass_scales", np.ones(len(links)))
+        scaled = {
+            name: links[name].scaled(scale) for name, scale in zip(links, scales, strict=True)
+        }
+        bodies = effective_inertias(robot.freedoms) if idle else system.sites.bodies_of(scaled)
         carrier, pose = system.sites.of(self._task)
         bodies[carrier] += payload.body.moved(pose)
         self._heavier = copy(locked)
@@ -50,29 +62,21 @@ class ReferenceModel:
         potential = system.size * (np.linalg.norm(robot.mechanism.gravity) + system.size)
         self._least_energy = float(1e-5 * (tree.mass[:-1].max() or 1.0) * potential)
         for each in (system, self._heavier):
-            each.tree = tree._replace(
-                mass=np.array([body.mass for body in bodies], dtype=float),
-                center=np.array([body.center for body in bodies]),
-                inertia=np.array([body.rotational for body in bodies]),
-            )
+            each.tree = with_inertias(tree, bodies)
             bodies[carrier] += Payload(1.0, payload.center).body.moved(pose)
 
     def ports(
-        self,
-        configuration: Configuration,
-        velocities: Floats,
-        accelerations: Floats,
-        inputs: Mapping[str, Floats],
+        self, configuration: Configuration, velocities: Floats, accelerations: Floats
     ) -> dict[str, Expected]:
-        """Return the values for this joint motion, under the wrench in `inputs` if there is one."""
+        """Return the values for this joint motion."""
         tree, scale, positions = self.system.tree, self.system.joint_scale, configuration.positions
         actuated, units = self._robot.mechanism.actuated, self._coordinates.scale
         directions = sliding_directions(velocities, scale, self._friction_velocity)
         friction = friction_effort(tree.damping, tree.friction, velocities, directions)
         spring = spring_effort(tree.stiffness, tree.rest_position, positions)
         static = tree_efforts(configuration, 0 * velocities, 0 * velocities)
-        unloaded = tree_efforts(configuration, velocities, accelerations, self._friction_velocity)
-        load = self._wrench_efforts(configuration, inputs)
+        unloaded = self._tree_efforts(configuration, velocities, accelerations)
+        load = self._wrench_efforts(configuration, self._inputs)
         causes = {
             "inertial": unloaded - static - friction,
             "gravity": static - spring,
@@ -108,7 +112,9 @@ class ReferenceModel:
         task, system = self._robot.mechanism.task, self.system
         assert task
         heavier, scale = self._heavier.at(configuration.positions), system.joint_scale
-        more, less = (tree_efforts(c, velocities, accelerations) for c in (heavier, configuration))
+        more, less = (
+            self._tree_efforts(c, velocities, accelerations) for c in (heavier, configuration)
+        )
         units = np.eye(6)[task.wrench_components]
         loads = (self._wrench_efforts(configuration, {"wrench": unit}) for unit in units)
         per_wrench = np.array([actuator_efforts(configuration, -load) for load in loads])
@@ -121,11 +127,47 @@ class ReferenceModel:
             "efforts_per_wrench": Expected(per_wrench, max(system.size, 1.0) * per_energy),
         }
 
+    def equation_ports(
+        self, configuration: Configuration, velocities: Floats, accelerations: Floats, a: Floats
+    ) -> dict[str, Expected]:
+        """Return the equations of motion. `a` is what `accelerations` give the coordinates."""
+        tree, scale, units = self.system.tree, self.system.joint_scale, self._coordinates.scale
+        loop_map, rest = self.loop_map(configuration), 0 * velocities
+        joint_bias = accelerations - loop_map @ a
+        dry = tree.friction * sliding_directions(velocities, scale, 0.0)
+        bias = self._tree_efforts(configuration, velocities, joint_bias) - dry
+        weightless = with_tree(
+            configuration, tree._replace(gravity=0 * tree.gravity, stiffness=rest)
+        )
+        matrices = {
+            "mass": [tree_efforts(weightless, rest, column) for column in loop_map.T] @ loop_map,
+            "damping": loop_map.T * tree.damping @ loop_map,
+        }
+        ports = {
+            "positions": Expected(configuration.positions, scale),
+            "velocities": Expected(velocities, scale),
+            "joint_bias": Expected(joint_bias, scale),
+            "loop_map": Expected(loop_map, scale[:, None] / units),
+            "bias": Expected(
+                bias @ loop_map, max(np.abs(bias * scale).max(), self._least_energy) / units
+            ),
+        }
+        for name, matrix in matrices.items():
+            # A rod's spin has so little inertia that it must be judged by its own.
+            energies = matrix.diagonal() * units**2
+            sizes = np.sqrt(energies + (1e-4 * energies.max() or 1.0)) / units
+            ports[name] = Expected(np.tril(matrix), np.outer(sizes, sizes))
+        return ports
+
     def loop_map(self, configuration: Configuration) -> Floats:
         """Return the loop map H = ∂q/∂x, in SI units."""
         tangents = configuration.tangents
         unit_free = tangents @ np.linalg.pinv(self._coordinates.jacobian(configuration) @ tangents)
         return np.asarray(unit_free * self.system.joint_scale[:, None] / self._coordinates.scale)
+
+    def _tree_efforts(self, at: Configuration, velocities: Floats, accelerations: Floats) -> Floats:
+        base = self._inputs.get("base")
+        return tree_efforts(at, velocities, accelerations, self._friction_velocity, base)
 
     def _wrench_efforts(self, configuration: Configuration, inputs: Mapping[str, Floats]) -> Floats:
         force, moment = inputs.get("wrench", np.zeros(6)).reshape(2, 3)

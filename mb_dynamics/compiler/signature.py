@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import inlined
+from mb_dynamics.model.payload import PAYLOAD_SIZE
 
 #: The symbols of the object code: the function, and the table of constants that it reads.
 FUNCTION, CONSTANTS = "kernel", "constants"
@@ -71,12 +72,12 @@ def port(vector: Floats, span: Integers) -> Floats:
 
 
 #: The first inputs of each kernel that takes a whole load: the force and the moment at the task
-#: frame's origin, `Payload.parameters`, and 1 if the wrench is in the task frame's axes.
-WRENCH_SIZE, PAYLOAD_SIZE = 6, 10
-LOAD = Ports(wrench=(WRENCH_SIZE,), payload=(PAYLOAD_SIZE,), in_task_frame=())
+#: frame's origin, `Payload.parameters`, 1 if the wrench is in the task frame's axes, and the base's
+#: `root_rates`. Only a kernel that was traced with `moving_base` reads those.
+WRENCH_SIZE = 6
+LOAD = Ports(wrench=(WRENCH_SIZE,), payload=(PAYLOAD_SIZE,), in_task_frame=(), base=(3, 3))
 WRENCH, PAYLOAD, IN_TASK_FRAME = LOAD["wrench"], LOAD["payload"], LOAD["in_task_frame"].start
-#: The index of each entry of the inertia matrix among the payload's parameters.
-PAYLOAD_INERTIA = np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])
+BASE = LOAD["base"]
 
 
 class Status(IntEnum):
@@ -89,6 +90,7 @@ class Status(IntEnum):
     NO_TASK = 6
     NEGATIVE_PAYLOAD = 7
     IDLE_ERROR = 8
+    MASSLESS = 9
 
 
 #: Numba takes only plain numbers as constants.

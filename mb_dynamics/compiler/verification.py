@@ -1,6 +1,6 @@
 """Compares every port of a new kernel with the `ReferenceModel`, under a random load."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -21,15 +21,19 @@ _TOLERANCE = 1e-8
 # The residual to which the reference closes the loops, if the geometry allows it.
 _REFERENCE_RESIDUAL = 1e-14
 _WALKS, _STEPS = 2, 6
+# The step of a central difference, and the error allowed. The tests check derivatives more finely.
+_DIFFERENCE, _DIFFERENCE_TOLERANCE = 1e-5, 1e-5
 # These describe the kernel's own solution, and not the mechanism.
 _DIAGNOSTICS = {"margin", "iterations"}
 
 
-def verify(kernel: Kernel, friction_velocity: float) -> None:
-    """Raise MechanismError unless the kernel agrees with the general solver."""
+def verify(kernel: Kernel, options: Mapping[str, float]) -> None:
+    """Raise MechanismError unless the kernel, traced with `options`, agrees with the solver."""
     robot, random = kernel.robot, np.random.default_rng(0)
-    payload, inputs = _random_load(kernel, random)
-    reference = ReferenceModel(robot, kernel.coordinates, payload, friction_velocity)
+    payload, inputs = _random_load(kernel, options, random)
+    smoothing = options.get("friction_velocity", 0.0)
+    reference = ReferenceModel(robot, kernel.coordinates, payload, inputs, smoothing)
+    derivatives: dict[str, list[float]] = {n: [] for n in kernel.outputs.shapes if "_by_" in n}
     statuses = set()
     for _ in range(_WALKS):
         state, outputs = kernel.new_state(), kernel.outputs.pack()
@@ -38,7 +42,10 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
         for configuration in _walk(reference.system.at(robot.home), kernel.coordinates, random):
             velocities, accelerations = random_rates(configuration, random)
             x, v, a = kernel.coordinates.set_point(configuration, velocities, accelerations)
-            expected = reference.ports(configuration, velocities, accelerations, inputs)
+            if "mass" in kernel.outputs.shapes:
+                expected = reference.equation_ports(configuration, velocities, accelerations, a)
+            else:
+                expected = reference.ports(configuration, velocities, accelerations)
             if "efforts_per_mass" in kernel.outputs.shapes:
                 expected |= reference.load_ports(configuration, velocities, accelerations)
             given = inputs | {n: expected[n].value for n in kernel.inputs.shapes if n in expected}
@@ -47,13 +54,17 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
             if status:
                 continue
             found = given | {n: kernel.outputs.view(outputs, n) for n in kernel.outputs.shapes}
+            for name, errors in derivatives.items():
+                arguments = {"x": x, "v": v, "a": a} | given
+                error = _derivative_error(kernel, state, name, found, arguments, random)
+                errors.append(error * float(found["margin"]) ** 2)
             if "a" in found:
                 # Accelerations are ill-conditioned, so their efforts are compared instead.
                 accelerations += reference.loop_map(configuration) @ (found.pop("a") - a)
-                expected = reference.ports(configuration, velocities, accelerations, inputs)
+                expected = reference.ports(configuration, velocities, accelerations)
             tolerance = _TOLERANCE / found["margin"] ** 2
             tolerance += _reference_error(configuration, kernel.coordinates)
-            for name in sorted(found.keys() - inputs.keys() - _DIAGNOSTICS):
+            for name in sorted(found.keys() - inputs.keys() - derivatives.keys() - _DIAGNOSTICS):
                 value, scale, projector = expected[name]
                 if projector is not None:
                     found[name] = projector @ found[name]
@@ -61,9 +72,11 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
                 error = np.abs((found[name] - value) / scale).max() / size
                 if not error <= tolerance:
                     raise _mismatch(name, error)
-    # A massless motion has no forward dynamics, and the kernel then rightly gives no result at all.
-    is_massless = "a" in kernel.outputs.shapes and Status.NOT_HELD in statuses
-    if Status.SUCCESS not in statuses and not is_massless:
+    for name, errors in derivatives.items():
+        # A single difference may straddle the jump of dry friction.
+        if errors and not (error := float(np.median(errors))) <= _DIFFERENCE_TOLERANCE:
+            raise _mismatch(name, error)
+    if statuses.isdisjoint({Status.SUCCESS, Status.MASSLESS}):
         raise SingularityError(
             f"the loops of {robot.name} cannot be solved for the coordinates "
             f"({listing(kernel.coordinates.names)}) near home, which is singular or nearly so; "
@@ -71,7 +84,35 @@ def verify(kernel: Kernel, friction_velocity: float) -> None:
         )
 
 
-def _random_load(kernel: Kernel, random: np.random.Generator) -> tuple[Payload, dict[str, Floats]]:
+def _derivative_error(
+    kernel: Kernel,
+    state: Floats,
+    port: str,
+    found: dict[str, Floats],
+    arguments: dict[str, Floats],
+    random: np.random.Generator,
+) -> float:
+    """Compare the port `p_by_q` with a central difference of `p`, which is itself verified."""
+    output, argument = port.split("_by_")
+    scale = np.abs(arguments[argument]).max() if argument == "efforts" else kernel.coordinates.scale
+    step = _DIFFERENCE * scale * random.normal(size=len(arguments[argument]))
+    ends = []
+    for sign in (1, -1):
+        given = arguments | {argument: arguments[argument] + sign * step}
+        x, v, a = (given.pop(name)[None] for name in "xva")
+        inputs, only = kernel.inputs.pack(**given), [output]
+        results = kernel.along(state.copy(), x, v, a, inputs, only=only, skip_failures=True)
+        ends.append(results.outputs[output][0])
+    error = (ends[0] - ends[1]) / 2 - found[port] @ step
+    if output == "efforts" and "jacobian_transposed" in found:
+        error = found["jacobian_transposed"] @ error
+    size = (np.abs(found[port]) @ np.abs(step) + _DIFFERENCE * np.abs(found[output])).max()
+    return float(np.nan_to_num(np.abs(error).max() / (size or 1.0)))
+
+
+def _random_load(
+    kernel: Kernel, options: Mapping[str, float], random: np.random.Generator
+) -> tuple[Payload, dict[str, Floats]]:
     """Return a payload, and values for those inputs that do not depend on the motion."""
     robot, ports = kernel.robot, kernel.inputs.shapes
     size, mass = robot.system.size, robot.system.tree.mass[:-1].max() or 1.0
@@ -86,6 +127,10 @@ def _random_load(kernel: Kernel, random: np.random.Generator) -> tuple[Payload, 
         "body_weights": np.ones(len(robot.joints)),
         "joint_weights": np.ones(len(robot.joints)),
     }
+    if options.get("moving_base"):
+        values["base"] = random.normal(size=(3, 3)) * [[1.0], [1.0], [size]]
+    if options.get("scaled_masses"):
+        values["mass_scales"] = random.uniform(0.5, 2.0, len(robot.mechanism.links))
     return payload, {name: value for name, value in values.items() if name in ports}
 
 

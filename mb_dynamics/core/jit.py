@@ -6,7 +6,7 @@
 # ruff: noqa: E402 (the version is checked first)
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache as memoized
 from typing import Any, TypeVar, cast
 
@@ -43,6 +43,7 @@ WRONG_TYPES = (TypeError, numba.core.errors.NumbaError)
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _BY_REFERENCE: set[type] = set()
+_KINDS: dict[type, object] = {}
 
 
 def jit(function: Function) -> Function:
@@ -113,6 +114,25 @@ def by_reference(layout: Class) -> Class:
     return layout
 
 
+class Pinned:
+    """A `by_reference` tuple at a fixed address, for as long as this object lives.
+
+    A function that is `only_for` its `kind` takes its `address` from Python, and receives the
+    tuple. Passing the tuple itself would unpack each of its arrays on every call.
+    """
+
+    def __init__(self, layout: tuple[Any, ...]) -> None:
+        self._layout, self._words = layout, np.array([*_words(layout)], dtype=np.int64)
+        self.address: Any = self._words.ctypes.data
+
+    @property
+    def kind(self) -> object:
+        """Numba's type for it. That is slow to find, so a class must always have the same."""
+        if type(self._layout) not in _KINDS:
+            _KINDS[type(self._layout)] = _Address(numba.typeof(self._layout))
+        return _KINDS[type(self._layout)]
+
+
 def machine() -> tuple[str, str, str]:
     """The triple, the CPU and the CPU features that numba compiles for."""
     return cast(tuple[str, str, str], cpu_target.target_context.codegen().magic_tuple())
@@ -174,6 +194,18 @@ def _compile_for_linking(function: Any, arguments: Any) -> Any:
     return compiler.compile_extra(*contexts, function, arguments, None, flags, {}, library=library)
 
 
+def _words(value: Any) -> Iterator[int]:
+    """Yield numba's own representation of an array, a 64-bit number or a tuple of those."""
+    if isinstance(value, tuple):
+        for field in value:
+            yield from _words(field)
+    elif isinstance(value, np.ndarray):
+        yield from (0, 0, value.size, value.itemsize, value.ctypes.data)
+        yield from (*value.shape, *value.strides)
+    else:
+        yield np.asarray(value).view(np.int64).item()
+
+
 def _passed_as(kind: Any) -> Any:
     """The numba type in which an `inner` function receives a value of this type."""
     if isinstance(kind, types.IntEnumMember):
@@ -196,13 +228,19 @@ class _Address(types.Type):  # type: ignore[misc]
         return self.target.instance_class.__name__, ()
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
-        return Conversion.safe if other == self.target else None
+        return Conversion.safe if other in (self.target, types.int64) else None
 
 
 @extending.register_model(_Address)
 class _AddressModel(extending.models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _Address) -> None:
         super().__init__(manager, kind, manager.lookup(kind.target).get_value_type().as_pointer())
+
+
+@extending.unbox(_Address)  # type: ignore[untyped-decorator]
+def _unbox_address(kind: _Address, address: Any, unboxing: Any) -> Any:
+    pointer, wanted = unboxing.pyapi.long_as_voidptr(address), unboxing.context.get_value_type(kind)
+    return extending.NativeValue(unboxing.builder.bitcast(pointer, wanted))
 
 
 @templates.infer_getattr

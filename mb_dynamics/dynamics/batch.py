@@ -1,8 +1,5 @@
 """Evaluates many independent motions in parallel."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -13,6 +10,7 @@ from mb_dynamics.core.arrays import Floats, Integers, checked, shaped
 from mb_dynamics.core.errors import located
 from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import jit
+from mb_dynamics.core.threads import in_parallel
 from mb_dynamics.dynamics.set_points import SetPoints, as_set_points
 from mb_dynamics.model.payload import Payload
 
@@ -31,8 +29,6 @@ def follow_all(
     width, actuators = len(kernel.coordinates.names), len(kernel.robot.actuators)
     if np.ndim(set_points[0]) != 3:
         raise ValueError(f"x must have shape (motions, rows, {width})")
-    if threads is not None and threads < 1:
-        raise ValueError(f"threads is {threads}; it must be at least 1")
     count, rows, _ = np.shape(set_points[0])
     if wrench is not None and np.ndim(wrench) > 1:
         wrench = checked("wrench", wrench, (count, rows, WRENCH_SIZE)).reshape(-1, WRENCH_SIZE)
@@ -45,7 +41,8 @@ def follow_all(
     flat = as_set_points(width, x, v, a, wrench, payload)
     efforts, columns = np.empty((count * rows, actuators)), np.r_[kernel.outputs["efforts"]]
 
-    def run(job: slice) -> tuple[int, int]:
+    def run(motions: slice) -> tuple[int, int]:
+        job = slice(motions.start * rows, motions.stop * rows)
         own = SetPoints(*(part[job] if len(part) > 1 else part for part in flat))
         memory = np.array([state, state]), kernel.outputs.pack(), columns
         row, status = _many_motions(
@@ -53,18 +50,11 @@ def follow_all(
         )
         return job.start + row, status
 
-    length = max(rows, 1) * max(1, _CYCLES_PER_JOB // max(rows, 1))
-    jobs = [slice(first, first + length) for first in range(0, count * rows, length)]
-    with ThreadPoolExecutor(threads or _cores()) as pool:
-        for row, status in pool.map(run, jobs):
-            if status:
-                pool.shutdown(cancel_futures=True)
-                raise located(kernel.error(status, flat.x[row]), motion=row // rows, row=row % rows)
+    per_job = _CYCLES_PER_JOB // max(rows, 1)
+    for row, status in in_parallel(run, count if rows else 0, per_job, threads):
+        if status:
+            raise located(kernel.error(status, flat.x[row]), motion=row // rows, row=row % rows)
     return efforts.reshape(count, rows, actuators)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @jit

@@ -21,9 +21,9 @@ from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import WRONG_TYPES, jit, only_for
 from mb_dynamics.dynamics.batch import follow_all
 from mb_dynamics.dynamics.crossings import drives_coordinates, require_no_crossing
-from mb_dynamics.dynamics.set_points import ActuatorMotion, Payloads, as_set_points, set_load
+from mb_dynamics.dynamics.set_points import ActuatorMotion, as_set_points, set_load
 from mb_dynamics.model.friction import checked_friction_velocity
-from mb_dynamics.model.payload import Payload
+from mb_dynamics.model.payload import Payload, Payloads
 from mb_dynamics.solver.coordinates import as_names
 from mb_dynamics.solver.idle_error import idle_travel
 from mb_dynamics.solver.robot import Robot

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import PAYLOAD_INERTIA
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import LinkFrame
+from mb_dynamics.model.payload import PAYLOAD_INERTIA
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.solver.idle import effective_inertias, idle_axes
 from mb_dynamics.solver.kinematics import Bodies

@@ -14,9 +14,9 @@ from mb_dynamics.core.errors import SingularityError, located
 from mb_dynamics.dynamics.equilibrium import Balance, Equilibrium
 from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.dynamics.link_wrenches import LinkWrenches
-from mb_dynamics.dynamics.set_points import Payloads, SetPoints, as_set_points
+from mb_dynamics.dynamics.set_points import SetPoints, as_set_points
 from mb_dynamics.kinematics.joint_motion import JointSolver
-from mb_dynamics.model.payload import Payload
+from mb_dynamics.model.payload import Payload, Payloads
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.solver.inverse import tree_efforts
 from mb_dynamics.solver.robot import Robot

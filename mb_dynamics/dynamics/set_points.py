@@ -1,16 +1,14 @@
 """Converts the set-points and loads that a user passes to the arrays that a kernel takes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.signature import LOAD, PAYLOAD, PAYLOAD_SIZE, WRENCH, WRENCH_SIZE
+from mb_dynamics.compiler.signature import LOAD, PAYLOAD, WRENCH, WRENCH_SIZE
 from mb_dynamics.core.arrays import Floats, checked, shaped
-from mb_dynamics.model.payload import Payload, as_payload
-
-Payloads: TypeAlias = Payload | float | Sequence[Payload | float] | Floats
+from mb_dynamics.model.payload import PAYLOAD_SIZE, Payload, Payloads, as_payload, payload_rows
 
 
 class SetPoints(NamedTuple):
@@ -53,19 +51,6 @@ def as_set_points(
     wrench = np.zeros(WRENCH_SIZE) if wrench is None else wrench
     shape = (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
     wrench = checked("wrench", wrench, shape)
-    payloads = np.zeros(PAYLOAD_SIZE) if payload is None else _payload_rows(payload, rows)
+    payloads = np.zeros(PAYLOAD_SIZE) if payload is None else payload_rows(payload, rows)
     count = rows if max(wrench.ndim, payloads.ndim) > 1 else 1
     return SetPoints(x, v, a, LOAD.pack((count,), wrench=wrench, payload=payloads))
-
-
-def _payload_rows(payload: Payloads, rows: int) -> Floats:
-    if isinstance(payload, Payload) or not (isinstance(payload, Sequence) or np.ndim(payload)):
-        return as_payload(payload).parameters  # type: ignore[arg-type]
-    if isinstance(payload, Sequence) and any(isinstance(each, Payload) for each in payload):
-        parameters = [as_payload(each).parameters for each in payload]
-        return checked("payload", parameters, (rows, PAYLOAD_SIZE))
-    table = np.zeros((rows, PAYLOAD_SIZE))
-    table[:, 0] = masses = checked("payload", payload, (rows,))  # type: ignore[arg-type]
-    if (masses < 0).any():
-        raise ValueError(f"the payload's mass is negative in row {np.argmax(masses < 0)}")
-    return table

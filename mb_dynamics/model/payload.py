@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, checked, frozen
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.model.spatial import Inertia
+
+PAYLOAD_SIZE = 10
+#: The index of each entry of the inertia matrix among `Payload.parameters`.
+PAYLOAD_INERTIA = np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])
 
 
 class Payload:
@@ -30,6 +37,10 @@ class Payload:
         #: The mass, the centre, then the inertia's xx, xy, xz, yy, yz and zz.
         self.parameters = frozen([self.mass, *self.center, *self.inertia[np.triu_indices(3)]])
 
+    @staticmethod
+    def of(parameters: Floats) -> Payload:
+        return Payload(parameters[0], parameters[1:4], parameters[PAYLOAD_INERTIA])
+
     def __repr__(self) -> str:
         return f"Payload({self.mass}, {self.center.tolist()}, {self.inertia.tolist()})"
 
@@ -46,6 +57,9 @@ class Payload:
         return self.body.rotational
 
 
+Payloads: TypeAlias = Payload | float | Sequence[Payload | float] | Floats
+
+
 def as_payload(payload: Payload | float) -> Payload:
     """Convert a number to a point mass at the task frame's origin."""
     return payload if isinstance(payload, Payload) else Payload(payload)
@@ -57,6 +71,20 @@ def carried_by(mechanism: Mechanism, payload: Payload | float) -> Payload:
     if mechanism.task is None and payload.parameters.any():
         raise ValueError("a payload needs a task link to carry it; add a <task>")
     return payload
+
+
+def payload_rows(payload: Payloads, rows: int) -> Floats:
+    """Return the `parameters` of one payload, or a row of them for each of `rows`."""
+    if isinstance(payload, Payload) or not (isinstance(payload, Sequence) or np.ndim(payload)):
+        return as_payload(payload).parameters  # type: ignore[arg-type]
+    if isinstance(payload, Sequence) and any(isinstance(each, Payload) for each in payload):
+        parameters = [as_payload(each).parameters for each in payload]
+        return checked("payload", parameters, (rows, PAYLOAD_SIZE))
+    table = np.zeros((rows, PAYLOAD_SIZE))
+    table[:, 0] = masses = checked("payload", payload, (rows,))  # type: ignore[arg-type]
+    if (masses < 0).any():
+        raise ValueError(f"the payload's mass is negative in row {np.argmax(masses < 0)}")
+    return table
 
 
 def _checked_inertia(inertia: ArrayLike) -> Floats:

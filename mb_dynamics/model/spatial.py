@@ -100,6 +100,9 @@ class Inertia:
         center = moment / mass if mass else np.zeros(3)
         return Inertia(mass, center, self.about(center) + other.about(center))
 
+    def scaled(self, factor: float) -> Inertia:
+        return Inertia(self.mass * factor, self.center, self.rotational * factor)
+
     def about(self, point: Floats) -> Floats:
         """Return the rotational inertia about `point`, by the parallel-axis theorem."""
         lever = skew(self.center - point)

@@ -7,16 +7,18 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.in_place import add_scaled, copy_into, fill, inner_product
 from mb_dynamics.core.jit import inner, jit
+from mb_dynamics.model.base_motion import BaseMotion
 from mb_dynamics.model.friction import friction_effort, spring_effort
 from mb_dynamics.simulation.contacts import (
     CONTACT_TOLERANCE,
     Contacts,
-    apply_contacts,
     find_modes,
     new_contacts,
 )
 from mb_dynamics.simulation.hooks import ACCELERATIONS, LOADS, ROWS, Hooks, call_hook
+from mb_dynamics.simulation.moving_base import fill_root_rates
 from mb_dynamics.simulation.wrenches import Wrenches, add_wrench_efforts, new_wrenches
+from mb_dynamics.solver.active_set import solve_box
 from mb_dynamics.solver.closure import constraint_bias, fill_gradient, fill_residual
 from mb_dynamics.solver.constrained_dynamics import (
     ConstrainedSystem,
@@ -25,9 +27,10 @@ from mb_dynamics.solver.constrained_dynamics import (
     select_rows,
     solve_constrained,
 )
-from mb_dynamics.solver.kinematics import propagate_rates
+from mb_dynamics.solver.kinematics import propagate_rates, set_root_rates
 from mb_dynamics.solver.newton_euler import fill_body_efforts
-from mb_dynamics.solver.system import System
+from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.vectors import vector_at
 
 # The residual norm that the projection aims for, and the largest that it accepts.
 _TARGET_RESIDUAL, _MAX_RESIDUAL = 1e-13, 1e-9
@@ -40,24 +43,30 @@ class SimulationData(NamedTuple):
     contacts: Contacts
     drive: Floats  # (2, joints) the applied efforts at time 0, and their rates
     wrenches: Wrenches
+    base: Floats  # `BaseMotion.parameters` at time 0
+    root_rates: Floats  # (3, 3) from `base`, unless a hook sets them
     drift: Floats  # (rows,) set by a hook: G q̈ + Ġ q̇ = drift
     hooks: Hooks
     joint_wrenches: Floats  # (2, bodies, 3) scratch, as are the rest
     residual: Floats  # (rows,)
+    responses: Floats  # (joints, joints) to a unit effort at each joint that may be held
     scratch: Floats  # (joints,)
 
 
-def new_simulation_data(system: System, rank: int, hooks: Hooks) -> SimulationData:
-    joints = system.joint_count
+def new_simulation_data(robot: Robot, hooks: Hooks) -> SimulationData:
+    system, joints = robot.system, len(robot.joints)
     return SimulationData(
-        system=new_constrained_system(system, rank),
-        contacts=new_contacts(joints),
+        system=new_constrained_system(system, robot.freedoms.rank),
+        contacts=new_contacts(robot),
         drive=np.zeros((2, joints)),
-        wrenches=new_wrenches([]),
+        wrenches=new_wrenches({}),
+        base=BaseMotion().parameters.copy(),
+        root_rates=np.zeros((3, 3)),
         drift=np.zeros(len(system.row_scale)),
         hooks=hooks,
         joint_wrenches=np.zeros((2, joints + 1, 3)),
         residual=np.zeros(len(system.row_scale)),
+        responses=np.zeros((joints, joints)),
         scratch=np.zeros(joints),
     )
 
@@ -66,6 +75,7 @@ def new_simulation_data(system: System, rank: int, hooks: Hooks) -> SimulationDa
 def fill_rates(data: SimulationData, time: float, state: Floats, out: Floats) -> bool:
     """Fill in the state's derivative. Return False if an effort acts on a massless motion."""
     copy_into(out[0], state[1])
+    fill_root_rates(data.base, time, vector_at(data.system.tree.gravity, 0), data.root_rates)
     call_hook(data.hooks, LOADS, time, state)
     call_hook(data.hooks, ROWS, time, state)
     system, efforts, accelerations = data.system, data.hooks.efforts, out[1]
@@ -73,6 +83,7 @@ def fill_rates(data: SimulationData, time: float, state: Floats, out: Floats) ->
     _fill_applied(data, time, state, efforts)
     # Solve M q̈ = τ - h + Gᵀ λ. The bias efforts h are the inverse dynamics at q̈ = 0.
     fill(accelerations, 0.0)
+    set_root_rates(system.bodies, data.root_rates)
     propagate_rates(system.tree, system.bodies, state[1], accelerations)
     fill_body_efforts(system.tree, system.bodies, data.joint_wrenches, accelerations)
     for joint in range(len(efforts)):
@@ -85,7 +96,7 @@ def fill_rates(data: SimulationData, time: float, state: Floats, out: Floats) ->
     if data.hooks.addresses[ACCELERATIONS]:
         call_hook(data.hooks, ACCELERATIONS, time, state)
         copy_into(accelerations, efforts)
-    apply_contacts(system, data.contacts, accelerations)
+    _apply_contacts(data, accelerations)
     return has_mass
 
 
@@ -103,6 +114,33 @@ def _fill_applied(data: SimulationData, time: float, state: Floats, out: Floats)
     add_wrench_efforts(tree, data.system.bodies, data.wrenches, out)
 
 
+@inner
+def _apply_contacts(data: SimulationData, rates: Floats) -> None:
+    """Add the effect of the holding efforts to accelerations, or to velocities in an impact."""
+    system, contacts = data.system, data.contacts
+    count, problem = contacts.used[0], contacts.problem
+    if count == 0:
+        return
+    fill(system.rows.target, 0.0)
+    for slot in range(count):
+        response = data.responses[slot]
+        fill(response, 0.0)
+        response[contacts.holding[slot]] = 1.0
+        solve_constrained(system, response)
+        problem.offset[slot] = rates[contacts.holding[slot]]
+        for other in range(count):
+            problem.matrix[slot, other] = response[contacts.holding[other]]
+        # At a dead centre the diagonal entry is zero, and rounding may make it negative.
+        rounding = 1e-16 * system.factor.inverse_root[contacts.holding[slot]] ** 2
+        problem.matrix[slot, slot] = max(abs(problem.matrix[slot, slot]), rounding)
+    solve_box(problem, count)
+    for slot in range(count):
+        add_scaled(rates, problem.solution[slot], data.responses[slot])
+    for slot in range(count):
+        if problem.side[slot] == 0:
+            rates[contacts.holding[slot]] = 0.0
+
+
 @jit
 def project_state(data: SimulationData, state: Floats) -> bool:
     """Project a state onto the constraints, and resolve impacts with stops and brakes.
@@ -115,11 +153,11 @@ def project_state(data: SimulationData, state: Floats) -> bool:
             return False
         _project_velocities(data, state[1])
     contacts = data.contacts
-    find_modes(data.system, contacts, state, True)
+    find_modes(contacts, state, True)
     if contacts.used[0]:
         prepare(data.system, state[0])
         for _ in range(2):  # the second pass removes the error of the regularization
-            apply_contacts(data.system, contacts, state[1])
+            _apply_contacts(data, state[1])
             _project_velocities(data, state[1])
     for joint in range(len(contacts.sliding)):
         if abs(state[1, joint]) <= CONTACT_TOLERANCE and data.system.tree.friction[joint]:

@@ -1,6 +1,6 @@
 """Time steps by the general solver, which handles every mechanism, load and contact."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -8,18 +8,17 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
-from mb_dynamics.model.mechanism import LinkFrame
-from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.simulation import hooks, runge_kutta
+from mb_dynamics.model.base_motion import as_base, root_rates
+from mb_dynamics.simulation import hooks, methods, runge_kutta
 from mb_dynamics.simulation.branch import Branch, branch_near, steps_to_singularities
 from mb_dynamics.simulation.change_points import BranchConstraints, ChangePoint, passed_between
-from mb_dynamics.simulation.contacts import CONTACT_TOLERANCE
 from mb_dynamics.simulation.dynamics import SimulationData, new_simulation_data, project_state
+from mb_dynamics.simulation.loads import Loads
 from mb_dynamics.simulation.monitors import SAFE_PIVOT, PivotMonitor, StallDetector, new_monitor
-from mb_dynamics.simulation.stops import stops_of
-from mb_dynamics.simulation.wrenches import AppliedWrench, LoadFunction, new_wrenches
+from mb_dynamics.simulation.wrenches import LoadFunction, new_wrenches
 from mb_dynamics.solver.freedoms import SINGULAR
 from mb_dynamics.solver.robot import Robot
+from mb_dynamics.solver.tree import with_inertias
 
 #: Forward dynamics: the joint accelerations from positions, velocities and joint efforts.
 Equations = Callable[[Floats, Floats, Floats], Floats]
@@ -48,22 +47,15 @@ class GeneralSteps:
         self._rank = robot.freedoms.rank
         self._actuated = np.array(robot.mechanism.actuated, dtype=np.int64)
         self._hooks = hooks.HookRegistry(len(robot.joints))
-        self._data = new_simulation_data(self._system, self._rank, self._hooks.hooks)
-        contacts, stops = self._data.contacts, stops_of(robot)
-        # Widen a loop's stops slightly: one at the very end of a stroke must not halt the crank.
-        in_loops = robot.mechanism.joints_in_loops
-        clearance = np.array(
-            [3 * CONTACT_TOLERANCE * (joint in in_loops) for joint in robot.joints]
-        )
-        contacts.lower_stop[:], contacts.upper_stop[:] = stops[0] - clearance, stops[1] + clearance
-        method = runge_kutta.dormand_prince(tolerance) if tolerance else runge_kutta.classical()
+        self._data = new_simulation_data(robot, self._hooks.hooks)
+        method = methods.dormand_prince(tolerance) if tolerance else methods.classical()
         self._stepper = runge_kutta.new_stepper(method, len(robot.joints))
         floor = _MIN_BRANCH_TOLERANCE if robot.mobility > 1 else 0.0
         relaxed = method._replace(tolerance=max(method.tolerance, floor))
         self._branch_stepper = self._stepper._replace(method=relaxed)
         self._is_adaptive = tolerance is not None
         self._control = _StepControl(_FIRST_STEP_SIZE, new_monitor(len(self._system.row_scale)))
-        self._load_functions: dict[int, tuple[str, LoadFunction]] = {}
+        self._loads = Loads()
         #: If set, these equations replace the compiled ones.
         self.equations: Equations | None = None
         # Take zero steps, to compile now rather than in the middle of a run.
@@ -86,34 +78,25 @@ class GeneralSteps:
         with self._rollback_on_error():
             self._project(state)
 
-    def brake(self, braked: bool) -> None:
-        self._data.contacts.braked[self._actuated] = braked
-
-    def carry(self, link: str, load: Inertia) -> None:
-        body, pose = self._system.sites.of(LinkFrame(link))
-        bare, tree = self._system.tree, self.tree
-        loaded = Inertia(bare.mass[body], bare.center[body], bare.inertia[body])
-        if not load.is_zero:
-            loaded += load.moved(pose)
-        tree.mass[body], tree.center[body] = loaded.mass, loaded.center
-        tree.inertia[body] = loaded.rotational
-        self._data.system.rows.prepared_at[:] = np.nan
-
-    def set_wrenches(self, wrenches: Mapping[str, AppliedWrench]) -> None:
-        self._data = self._data._replace(wrenches=new_wrenches(list(wrenches.values())))
-        self._load_functions = {
-            index: (f"the wrench on '{link}'", applied.wrench)
-            for index, (link, applied) in enumerate(wrenches.items())
-            if callable(applied.wrench)
-        }
+    def set_loads(self, loads: Loads) -> None:
+        before, self._loads = self._loads, loads
+        self._data.contacts.braked[self._actuated] = loads.braked
+        if loads.wrenches is not before.wrenches:
+            self._data = self._data._replace(wrenches=new_wrenches(loads.wrenches))
+        if loads.payload is not before.payload or loads.mass_scales is not before.mass_scales:
+            tree, links = self.tree, loads.links(self._robot.mechanism)
+            new = with_inertias(tree, self._system.sites.bodies_of(links))
+            tree.mass[:], tree.center[:], tree.inertia[:] = new.mass, new.center, new.inertia
+            self._data.system.rows.prepared_at[:] = np.nan
 
     def step(
-        self, state: Floats, effort: Floats | LoadFunction, now: float, dt: float
+        self, state: Floats, effort: Floats | LoadFunction, base: Floats, now: float, dt: float
     ) -> tuple[Floats, list[ChangePoint]]:
         """Return the state after `dt`. `effort` is a function, or initial efforts and rates."""
         self._data.drive[:, self._actuated] = 0.0 if callable(effort) else effort
-        has_functions = callable(effort) or self._load_functions
-        self._hooks.connect(hooks.LOADS, self._loads(effort, now) if has_functions else None)
+        self._data.base[:] = base
+        has_functions = callable(effort) or self._loads.has_functions
+        self._hooks.connect(hooks.LOADS, self._load_hook(effort, now) if has_functions else None)
         step_size = self._control.step_size if self._is_adaptive else dt
         monitor = PivotMonitor(*(part.copy() for part in self._control.monitor))
         reached = state.copy()
@@ -196,7 +179,7 @@ class GeneralSteps:
         connect(hooks.ACCELERATIONS, self._accelerate if self.equations and not on_branch else None)
         return on_branch.data._replace(wrenches=self._data.wrenches) if on_branch else self._data
 
-    def _loads(self, effort: Floats | LoadFunction, now: float) -> hooks.Hook:
+    def _load_hook(self, effort: Floats | LoadFunction, now: float) -> hooks.Hook:
         def set_loads(elapsed: float, state: Floats) -> None:
             def evaluate(name: str, function: LoadFunction, count: int) -> Floats:
                 answer = function(now + elapsed, *state.copy())
@@ -205,8 +188,13 @@ class GeneralSteps:
             if callable(effort):
                 actuated = self._actuated
                 self._data.drive[0, actuated] = evaluate("effort", effort, len(actuated))
-            for index, (name, function) in self._load_functions.items():
-                self._data.wrenches.parts[:, index] = evaluate(name, function, 6).reshape(2, 3)
+            for index, (link, applied) in enumerate(self._loads.wrenches.items()):
+                if callable(applied.wrench):
+                    wrench = evaluate(f"the wrench on '{link}'", applied.wrench, 6)
+                    self._data.wrenches.parts[:, index] = wrench.reshape(2, 3)
+            if self._loads.base_function:
+                base = as_base(self._loads.base_function(now + elapsed))
+                self._data.root_rates[:] = root_rates(base.parameters, self.tree.gravity[0])
 
         return set_loads
 

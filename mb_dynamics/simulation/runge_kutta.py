@@ -12,52 +12,19 @@ from mb_dynamics.simulation import monitors
 from mb_dynamics.simulation.contacts import find_modes, next_event
 from mb_dynamics.simulation.dynamics import SimulationData, fill_rates, project_state
 from mb_dynamics.simulation.hooks import LOADS
+from mb_dynamics.simulation.methods import Method, step_factor
 
 DONE, MASSLESS, STALLED, UNFINISHED, ALARMED = range(5)
-
-CLASSICAL_TOLERANCE = 1e-3
 
 _MIN_STEP = 1e-13
 # The error estimate cannot see a load function vary while its joint is held, so limit the step.
 _MAX_HELD_STEP = 2e-3
 
 
-class Method(NamedTuple):
-    """A Butcher tableau with its step control."""
-
-    nodes: Floats  # (stages,)
-    weights: Floats  # (stages + 1, stages) of each stage, then of the result
-    errors: Floats  # (2, stages) a high- and a low-order estimate, combined as in DOP853
-    error_order: float
-    tolerance: float
-    #: The fraction of the distance to a singularity that one step may cover.
-    approach: float
-
-
 class Stepper(NamedTuple):
     method: Method
     rates: Floats  # (stages, 2, joints) scratch
     trial: Floats  # (2, joints) scratch
-
-
-def classical() -> Method:
-    """Return the classical fourth-order method, for the fixed steps of a control loop.
-
-    Its error estimate is only a second difference. It splits a step only if the motion is so stiff
-    or so fast that the result would otherwise be worthless.
-    """
-    weights = np.vstack([np.diag([0.5, 0.5, 1.0], -1), np.array([1.0, 2.0, 2.0, 1.0]) / 6])
-    errors = np.array([[1.0, -1.0, -1.0, 1.0], [0.0, 0.0, 0.0, 0.0]])
-    return Method(np.array([0.0, 0.5, 0.5, 1.0]), weights, errors, 3.0, CLASSICAL_TOLERANCE, 0.1)
-
-
-def dormand_prince(tolerance: float) -> Method:
-    """Return the adaptive eighth-order Dormand-Prince method, DOP853."""
-    from scipy.integrate import DOP853  # slow to import
-
-    errors = np.array([DOP853.E5[:-1], DOP853.E3[:-1]])
-    weights = np.vstack([DOP853.A, DOP853.B])
-    return Method(np.array(DOP853.C), weights, errors, 8.0, float(tolerance), 0.4)
 
 
 def new_stepper(method: Method, joints: int) -> Stepper:
@@ -85,16 +52,15 @@ def advance(
             return ALARMED, time, step_size
         horizon = monitors.time_to_singularity(monitor, data.system, state[1])
         step = min(step_size, until_event, max(method.approach * horizon, _MIN_STEP), end - time)
-        find_modes(data.system, data.contacts, state, False)
+        find_modes(data.contacts, state, False)
         if data.contacts.used[0] and data.hooks.addresses[LOADS]:
             step = min(step, _MAX_HELD_STEP)
         if not _try_step(data, stepper, state, time, step):
             return MASSLESS, time, step_size
         error = _error(data, stepper, state, step)
-        growth = min(0.9 * (error + 1e-30) ** (-1.0 / method.error_order), 5.0)
-        fraction = 1.0
+        growth, fraction = step_factor(method, error), 1.0
         if error <= 1.0:
-            fraction = next_event(data.contacts, state, stepper.trial, stepper.rates, step)
+            fraction = next_event(data.contacts, state, stepper.trial, stepper.rates[:, 1], step)
         until_event = step * max(fraction, 1e-3) if fraction < 1.0 else inf
         if fraction < 1.0:
             continue
@@ -106,7 +72,7 @@ def advance(
                 return DONE, end, step_size
             time, max_steps = time + step, max_steps - 1
         else:
-            step_size = step * (growth if 0.2 < growth < 0.9 else 0.2)
+            step_size = step * (growth if growth < 0.9 else 0.2)
             if step_size < _MIN_STEP or not project_state(data, state):
                 return STALLED, time, step_size
     return UNFINISHED, time, step_size

@@ -1,6 +1,6 @@
 """External forces and moments on links."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +32,9 @@ class Wrenches(NamedTuple):
     parts: Floats  # (2, count, 3) the forces, then the moments
 
 
-def new_wrenches(wrenches: Sequence[AppliedWrench]) -> Wrenches:
+def new_wrenches(by_link: Mapping[str, AppliedWrench]) -> Wrenches:
     """Pack the wrenches into arrays. Those given as functions start at zero."""
+    wrenches = by_link.values()
     values = [np.zeros(6) if callable(applied.wrench) else applied.wrench for applied in wrenches]
     return Wrenches(
         body=np.array([applied.site.body for applied in wrenches], dtype=np.int64),

@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats, Integers
-from mb_dynamics.core.jit import inner
+from mb_dynamics.core.jit import by_reference, inner
 
 # The joints of a loop can share a load in many ways, which makes A singular. Increasing its
 # diagonal by this fraction selects one solution; all of them give the same motion.
 _REGULARIZATION = 1e-11
 
 
+@by_reference
 class BoxProblem(NamedTuple):
     """Memory for `capacity` unknowns, of which a call uses the first `count`."""
 

@@ -17,7 +17,7 @@ from mb_dynamics.solver.freedoms import Freedoms, joints_in
 from mb_dynamics.solver.inverse import random_rates, tree_efforts
 from mb_dynamics.solver.manifold import random_neighbour
 from mb_dynamics.solver.system import Configuration
-from mb_dynamics.solver.tree import Tree
+from mb_dynamics.solver.tree import Tree, inertias_of
 
 #: Joints and bodies that turn by less in a unit idle motion are only disturbed by it.
 MIN_PARTICIPATION = 0.02
@@ -78,8 +78,7 @@ def effective_tree(freedoms: Freedoms) -> Tree:
 
 def effective_inertias(freedoms: Freedoms) -> list[Inertia]:
     """Return the bodies of the `effective_tree`, the root last."""
-    tree = effective_tree(freedoms)
-    return list(map(Inertia, tree.mass, tree.center, tree.inertia))
+    return inertias_of(effective_tree(freedoms))
 
 
 def with_tree(configuration: Configuration, tree: Tree) -> Configuration:

@@ -9,25 +9,30 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import Coupling
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.system import System, null_space
+from mb_dynamics.solver.system import System, null_space, rank
 
 _INDEPENDENT = 1e-6
 
 
 def independent_rows(
-    motions: Floats, preferred: Sequence[int] = (), threshold: float = 0.3
+    motions: Floats,
+    preferred: Sequence[int] = (),
+    threshold: float = 0.3,
+    least: float = _INDEPENDENT,
 ) -> list[int]:
     """Independent rows of a matrix, by threshold pivoting, with the `preferred` rows tried first.
 
     The pivot is the first row that is at least `threshold` times as long as the longest. Identical
-    limbs therefore get the same choice, and no choice is nearly singular.
+    limbs therefore get the same choice, and no choice is nearly singular. A preferred row needs
+    only the length `least`.
     """
     chosen: list[int] = []
     waiting = list(preferred)
     while motions.shape[1]:
         norms = np.linalg.norm(motions, axis=1)
+        needed = least if waiting else _INDEPENDENT
         row = waiting.pop(0) if waiting else int(np.argmax(norms >= threshold * norms.max()))
-        if norms[row] > _INDEPENDENT:
+        if norms[row] > needed:
             chosen.append(row)
             motions = motions @ null_space(motions[[row]])
     return chosen
@@ -48,6 +53,13 @@ def idle_joints(robot: Robot) -> list[int]:
     tree = robot.system.tree
     weights = np.where(tree.friction + tree.damping > 0, 2.0, 1.0)
     return sorted(independent_rows(weights[:, None] * robot.freedoms.idle, threshold=0.999))
+
+
+def includes_spins(robot: Robot, coordinates: Coordinates) -> bool:
+    """Return whether the coordinates fix the idle motions too, as a simulation's do."""
+    regular = robot.freedoms.configuration
+    fixed = rank(coordinates.jacobian(regular) @ regular.tangents)
+    return bool(fixed > robot.mobility - robot.freedoms.idle.shape[1])
 
 
 def with_joints_locked(system: System, joints: Sequence[int], positions: Floats) -> System:

@@ -28,9 +28,13 @@ def tree_efforts(
     velocities: Floats,
     accelerations: Floats,
     friction_velocity: float = 0.0,
+    root_rates: Floats | None = None,
 ) -> Floats:
     """Return the effort at every joint with the loops cut: RNEA, rotors, friction and springs."""
     tree, bodies = configuration.system.tree, configuration.bodies
+    if root_rates is not None:
+        bodies = kinematics.Bodies(*map(np.copy, bodies))
+        kinematics.set_root_rates(bodies, root_rates)
     efforts = np.empty_like(velocities)
     kinematics.propagate_rates(tree, bodies, velocities, accelerations)
     newton_euler.fill_body_efforts(tree, bodies, np.empty((2, len(tree.mass), 3)), efforts)

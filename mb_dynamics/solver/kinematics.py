@@ -98,6 +98,15 @@ def propagate_rates(tree: Tree, bodies: Bodies, velocities: Floats, acceleration
 
 
 @inner
+def set_root_rates(bodies: Bodies, rates: Floats) -> None:
+    """Give the root the `root_rates` of a moving base, which `propagate_rates` starts from."""
+    root = len(bodies.position) - 1
+    set_vector(bodies.angular_velocity, root, vector_at(rates, 0))
+    set_vector(bodies.angular_acceleration, root, vector_at(rates, 1))
+    set_vector(bodies.acceleration, root, vector_at(rates, 2))
+
+
+@inner
 def vector_rates(bodies: Bodies, body: int, vector: Vector) -> tuple[Vector, Vector]:
     """Return the first and second time derivatives of a vector that is fixed in a body."""
     omega = vector_at(bodies.angular_velocity, body)

@@ -4,6 +4,7 @@ Body `i` is the child link of moving joint `i`, together with every link that is
 frame is at the joint, with z along the axis. The root is the last body.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,8 @@ class Sites:
     """Finds the body that a link belongs to, and its pose in that body."""
 
     def __init__(self, mechanism: Mechanism) -> None:
-        self._links = {mechanism.root: Site(len(mechanism.moving_joints), Pose())}
+        self._root = len(mechanism.moving_joints)
+        self._links = {mechanism.root: Site(self._root, Pose())}
         for joint in mechanism.outward_joints:
             if joint.kind is JointKind.FIXED:
                 site = self.of(LinkFrame(joint.parent, joint.origin))
@@ -53,13 +55,29 @@ class Sites:
         body, pose = self._links[frame.link]
         return Site(body, pose @ frame.origin)
 
+    def bodies_of(self, links: Mapping[str, Inertia]) -> list[Inertia]:
+        """Sum these inertias, each in its link's frame, into those of the bodies."""
+        bodies = [Inertia()] * (self._root + 1)
+        for link, inertia in links.items():
+            body, pose = self.of(LinkFrame(link))
+            bodies[body] += inertia.moved(pose)
+        return bodies
+
+
+def inertias_of(tree: Tree) -> list[Inertia]:
+    return list(map(Inertia, tree.mass, tree.center, tree.inertia))
+
+
+def with_inertias(tree: Tree, bodies: Sequence[Inertia]) -> Tree:
+    return tree._replace(
+        mass=np.array([body.mass for body in bodies], dtype=float),
+        center=np.array([body.center for body in bodies]),
+        inertia=np.array([body.rotational for body in bodies]),
+    )
+
 
 def build_tree(mechanism: Mechanism, sites: Sites) -> Tree:
-    joints = mechanism.moving_joints
-    inertias = [Inertia()] * (len(joints) + 1)
-    for link, inertia in mechanism.links.items():
-        body, pose = sites.of(LinkFrame(link))
-        inertias[body] += inertia.moved(pose)
+    joints, inertias = mechanism.moving_joints, sites.bodies_of(mechanism.links)
     mounts = [sites.of(LinkFrame(j.parent, j.origin @ Pose(frame_along(j.axis)))) for j in joints]
     index = mechanism.joint_index
     return Tree(

@@ -10,7 +10,8 @@ from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.core.arrays import Floats, Integers, checked
 from mb_dynamics.dynamics.crossings import require_no_crossing
 from mb_dynamics.dynamics.feedforward import efforts_kernel
-from mb_dynamics.dynamics.set_points import Payloads, as_set_points
+from mb_dynamics.dynamics.set_points import as_set_points
+from mb_dynamics.model.payload import Payloads
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.demands import LIMITS, PathDemands
 from mb_dynamics.trajectory.paths import path_through

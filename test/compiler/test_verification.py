@@ -10,8 +10,8 @@ import pytest
 import mb_dynamics as mb
 from mb_dynamics.compiler.build import kernel_for
 from mb_dynamics.compiler.quantities.efforts import trace_efforts
+from mb_dynamics.compiler.quantities.equations_of_motion import trace_equations_of_motion
 from mb_dynamics.compiler.quantities.forces import trace_forces
-from mb_dynamics.compiler.quantities.forward_dynamics import trace_forward_dynamics
 from mb_dynamics.compiler.quantities.joint_motion import trace_joint_motion
 from mb_dynamics.compiler.requirements import drivable_coordinates
 from mb_dynamics.compiler.structure import recut
@@ -32,7 +32,7 @@ KERNELS = {
         {"friction_velocity": 0.0, "strict": True},
     ),
     "forces": (trace_forces, {"friction_velocity": 0.0}),
-    "forward": (trace_forward_dynamics, {}),
+    "forward": (trace_equations_of_motion, {}),
     "joints": (trace_joint_motion, {"strict": True}),
 }
 SLIGHTLY = 1 + 1e-4
@@ -98,7 +98,7 @@ def wrong_wrench_frame(monkeypatch):
 @pytest.fixture
 def stored(monkeypatch):
     """For each entry written to a cache that starts empty, whether it is a kernel."""
-    verify(build("efforts"), 0.0)  # What all robots share is compiled by now.
+    verify(build("efforts"), {})  # What all robots share is compiled by now.
     entries = []
     monkeypatch.setattr(cache, "read", lambda key: None)
     monkeypatch.setattr(cache, "write", lambda key, data: entries.append(b"KernelCode" in data))

@@ -102,7 +102,7 @@ def test_a_shallow_copy_shares_the_robot_and_the_owner_of_a_wrench_function():
 
 def test_a_pickle_holds_no_address_and_runs_in_a_fresh_process():
     simulators = [advanced(new(), 2) for new in CASES]
-    sent, kernel = pickle.dumps(simulators), simulators[0]._fast._kernel
+    sent, kernel = pickle.dumps(simulators), simulators[0]._generated.model.kernel(False, False)
     addresses = kernel.address, simulators[1]._general._hooks.hooks.addresses.max()
     assert not any(np.int64(address).tobytes() in sent for address in addresses)
     assert kernel.code.object_code not in sent

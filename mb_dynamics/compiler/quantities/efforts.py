@@ -1,5 +1,6 @@
 """Inverse dynamics: loop closure, RNEA on the tree, and virtual work for the actuators."""
 
+from collections.abc import Sequence
 from math import inf
 
 import numpy as np
@@ -7,8 +8,11 @@ import numpy as np
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.symbolic.actuation import Actuation
 from mb_dynamics.compiler.symbolic.dynamics import Dynamics
+from mb_dynamics.compiler.symbolic.expressions import Expr
 from mb_dynamics.compiler.symbolic.motion import Motion
+from mb_dynamics.compiler.symbolic.normal_equations import Sparse
 from mb_dynamics.compiler.symbolic.program import Check, Program, finite
+from mb_dynamics.compiler.symbolic.segments import Segment
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.robot import Robot
 
@@ -16,36 +20,60 @@ from mb_dynamics.solver.robot import Robot
 ACTUATOR_PORTS = ("actuator_positions", "actuator_velocities", "actuator_accelerations", "efforts")
 
 
-def trace_efforts(
-    robot: Robot,
-    coordinates: Coordinates,
-    friction_velocity: float,
-    strict: bool,
-    cross_singularities: bool = False,
-    idle_travel: float = inf,
-) -> Program:
-    """Trace the efforts. Unless `strict`, redundant coordinates are fitted where they disagree."""
-    motion = Motion(robot, coordinates)
-    program, dynamics = motion.program, Dynamics(motion, friction_velocity)
-    dynamics.take_load()
-    motion.require_travel_within(idle_travel)
+def trace_efforts(robot: Robot, coordinates: Coordinates, **options: float) -> Program:
+    """Trace one control cycle, with the options of `Efforts`."""
+    traced = Efforts(robot, coordinates, **options)
+    accelerations = traced.motion.symbol_accelerations
+    forces = traced.motion.forces_of(traced.tree_efforts(accelerations))
+    return traced.finish(accelerations, traced.actuation.efforts_for(forces))
 
-    tree_efforts = dynamics.tree_efforts(robot.mechanism.gravity)
-    actuation = Actuation(motion, cross_singularities)
-    efforts = actuation.efforts_for(actuation.forces_of(tree_efforts))
 
-    program.checks.append(actuation.held)
-    if strict:
-        motion.require_agreement()
-    results = (value for s in efforts for value in (efforts[s], motion.accelerations[s]))
-    program.checks.append(Check(Status.OVERFLOW, [*map(finite, results)]))
+class Efforts:
+    """The state, load, checks and outputs of a cycle, which the kernels of its derivatives share.
 
-    by_segment = motion.positions, motion.velocities, motion.accelerations, efforts
-    for name, values in zip(ACTUATOR_PORTS, by_segment, strict=True):
-        program.output(name, motion.of_joints(robot.actuators, values))
-    program.output("margin", actuation.margin)
-    program.output("iterations", motion.graph.symbol("iterations", None, 1.0))
-    if len(robot.actuators) > robot.freedoms.driven:
-        columns = [motion.of_joints(robot.actuators, column) for column in actuation.columns]
-        program.output("jacobian_transposed", np.array(columns))
-    return program
+    Unless `strict`, redundant coordinates are fitted where they disagree.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        coordinates: Coordinates,
+        friction_velocity: float,
+        strict: float,
+        cross_singularities: float = False,
+        idle_travel: float = inf,
+        moving_base: float = False,
+    ) -> None:
+        self._robot, self.motion = robot, Motion(robot, coordinates)
+        self.program = self.motion.program
+        self.dynamics = Dynamics(self.motion, friction_velocity, bool(moving_base))
+        self.dynamics.take_load()
+        self.motion.require_travel_within(idle_travel)
+        self.actuation = Actuation(self.motion, bool(cross_singularities))
+        self.program.checks.append(self.actuation.held)
+        if strict:
+            self.motion.require_agreement()
+
+    def tree_efforts(self, accelerations: Sparse) -> dict[Segment, Expr]:
+        rates = self.motion.rates_at(accelerations)
+        return self.dynamics.tree_efforts(rates, self.dynamics.resisting_wrenches())
+
+    def finish(
+        self, accelerations: Sparse, efforts: dict[Segment, Expr], others: Sequence[Expr] = ()
+    ) -> Program:
+        """Add the actuators' outputs, and check that they and these `others` are finite."""
+        robot, motion, program = self._robot, self.motion, self.program
+        of_joints = motion.segments.rates(accelerations)
+        results = [value for s in efforts for value in (efforts[s], of_joints[s])]
+        results += [motion.graph.sum_in_pairs(others)] if others else []
+        program.checks.append(Check(Status.OVERFLOW, [*map(finite, results)]))
+
+        by_segment = motion.positions, motion.velocities, of_joints, efforts
+        for name, values in zip(ACTUATOR_PORTS, by_segment, strict=True):
+            program.output(name, motion.of_joints(robot.actuators, values))
+        program.output("margin", self.actuation.margin)
+        program.output("iterations", motion.graph.symbol("iterations", None, 1.0))
+        if len(robot.actuators) > robot.freedoms.driven:
+            columns = [motion.of_joints(robot.actuators, c) for c in self.actuation.columns]
+            program.output("jacobian_transposed", np.array(columns))
+        return program

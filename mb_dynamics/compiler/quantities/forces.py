@@ -8,9 +8,9 @@ import numpy as np
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.symbolic.actuation import Actuation
 from mb_dynamics.compiler.symbolic.dynamics import Dynamics
-from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs
+from mb_dynamics.compiler.symbolic.expressions import Expr
 from mb_dynamics.compiler.symbolic.motion import Motion
-from mb_dynamics.compiler.symbolic.newton_euler import Rates, Wrench, joint_efforts
+from mb_dynamics.compiler.symbolic.newton_euler import Rates, Wrench, at_rest, joint_efforts
 from mb_dynamics.compiler.symbolic.normal_equations import Sparse
 from mb_dynamics.compiler.symbolic.program import Check, Program, finite
 from mb_dynamics.compiler.symbolic.segments import Segment
@@ -39,15 +39,8 @@ def trace_forces(
     dynamics.take_load()
     motion.require_travel_within(idle_travel)
 
-    def on_coordinates(efforts: Mapping[Segment, Expr]) -> Exprs:
-        parts = list(zip(actuation.forces_of(efforts), motion.structure.blocks, strict=True))
-        totals = (
-            graph.sum(graph.total(force[x], block.lanes) for force, block in parts if x in force)
-            for x in symbols
-        )
-        return np.array([*totals], dtype=object)
-
-    forces = {c: on_coordinates(e) for c, e in _efforts_by_cause(robot, motion, dynamics).items()}
+    causes = _efforts_by_cause(robot, motion, dynamics)
+    forces = {cause: motion.total(motion.forces_of(efforts)) for cause, efforts in causes.items()}
     inertial, gravity, friction, spring, load = forces.values()
     for name, force in {**forces, "total": inertial + gravity + friction + spring - load}.items():
         program.output(name, force)
@@ -83,11 +76,11 @@ def _efforts_by_cause(
         weighted = {s: Wrench(*np.array(wrenches.get(s, zero)) * body[s]) for s in rates}
         return joint_efforts(graph, weighted)
 
-    inertial = efforts_for(dynamics.body_wrenches(rates, np.zeros(3)))
-    at_rest = dict.fromkeys(rates, Rates(graph.zero, graph.zero))
+    inertial = efforts_for(dynamics.body_wrenches(at_rest(graph, np.zeros(3)), rates))
+    still = dict.fromkeys(rates, Rates(graph.zero, graph.zero))
     return {
-        "inertial": {s: inertial[s] + joint[s] * dynamics.rotor_effort(s) for s in rates},
-        "gravity": efforts_for(dynamics.body_wrenches(at_rest, robot.mechanism.gravity)),
+        "inertial": {s: inertial[s] + joint[s] * dynamics.rotor_effort(s, rates[s]) for s in rates},
+        "gravity": efforts_for(dynamics.body_wrenches(dynamics.root, still)),
         "friction": {s: joint[s] * dynamics.friction_effort(s) for s in rates},
         "spring": {s: joint[s] * dynamics.spring_effort(s) for s in rates},
         "load": {s: -effort for s, effort in efforts_for(dynamics.resisting_wrenches()).items()},

@@ -14,12 +14,12 @@ from mb_dynamics.solver.robot import Robot
 
 
 def trace_load_regressor(
-    robot: Robot, coordinates: Coordinates, friction_velocity: float
+    robot: Robot, coordinates: Coordinates, friction_velocity: float, moving_base: bool = False
 ) -> Program:
     """The added mass is a point at the payload's centre. The wrench has the task's components."""
     motion = Motion(robot, coordinates)
-    program, graph, gravity = motion.program, motion.graph, robot.mechanism.gravity
-    dynamics, actuation = Dynamics(motion, friction_velocity), Actuation(motion, True)
+    program, graph = motion.program, motion.graph
+    dynamics, actuation = Dynamics(motion, friction_velocity, moving_base), Actuation(motion, True)
     dynamics.take_load()
     program.checks.append(actuation.held)
     task, carrier = robot.mechanism.task, dynamics.carrier
@@ -27,7 +27,7 @@ def trace_load_regressor(
     assert carrier
 
     def at_actuators(tree_efforts: dict[Segment, Expr]) -> list[Expr]:
-        efforts = actuation.efforts_for(actuation.forces_of(tree_efforts))
+        efforts = actuation.efforts_for(motion.forces_of(tree_efforts))
         return motion.of_joints(robot.actuators, efforts)
 
     def efforts_for(wrench: Wrench) -> list[Expr]:
@@ -35,10 +35,11 @@ def trace_load_regressor(
         return at_actuators(joint_efforts(graph, wrenches | {carrier: wrench}))
 
     kilogram = np.array([graph.one, *dynamics.payload[1:4], *[graph.zero] * 6])
-    carried = motions_of(graph, gravity, motion.rates)[carrier]
+    carried = motions_of(dynamics.root, motion.rates)[carrier]
     units = np.where(np.eye(6)[task.wrench_components], graph.one, graph.zero)  # type: ignore[call-overload]
     columns = [efforts_for(dynamics.resisting(unit, graph.zero)) for unit in units]
-    program.output("efforts", at_actuators(dynamics.tree_efforts(gravity)))
+    tree_efforts = dynamics.tree_efforts(motion.rates, dynamics.resisting_wrenches())
+    program.output("efforts", at_actuators(tree_efforts))
     program.output("efforts_per_mass", efforts_for(carried.wrench_for(dynamics.carried(kilogram))))
     program.output("efforts_per_wrench", np.array(columns))
     program.output("margin", actuation.margin)

@@ -13,9 +13,10 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import Z_AXIS, Inertia, Pose, frame_along
-from mb_dynamics.solver.idle import effective_inertias, idle_axes
+from mb_dynamics.solver.idle import effective_tree, idle_axes
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration
+from mb_dynamics.solver.tree import inertias_of
 
 ROOT = 0
 _ROUNDING = 1e-11
@@ -62,6 +63,7 @@ class BodyGraph:
     task_body: int | None
     #: The joints of each coupling.
     coupled: list[Collection[str]]
+    link_bodies: dict[str, int]
 
     def incident(self) -> list[list[Edge]]:
         edges: list[list[Edge]] = [[] for _ in self.bodies]
@@ -110,8 +112,11 @@ def connected(count: int, links: Iterable[Iterable[int]]) -> list[int]:
     return [lowest(item) for item in range(count)]
 
 
-def graph_of(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
-    """Return the body graph. The `wanted_joints` keep their positions, even in a ball or a cut."""
+def graph_of(robot: Robot, wanted_joints: Collection[str], has_spins: bool) -> BodyGraph:
+    """Return the body graph. The `wanted_joints` keep their positions, even in a ball or a cut.
+
+    Unless it `has_spins`, idle bodies get their effective inertias.
+    """
     mechanism, home = robot.mechanism, robot.home_configuration
 
     def unwelded(link: str) -> int:
@@ -123,9 +128,11 @@ def graph_of(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
 
     welds = (ends_of(loop) for loop in mechanism.loops if loop.kind is LoopKind.FIXED)
     body_of = connected(len(robot.joints) + 1, welds)
-    task_body = body_of[unwelded(mechanism.task.link)] if mechanism.task else None
+    link_bodies = {link: body_of[unwelded(link)] for link in mechanism.links}
+    task_body = link_bodies[mechanism.task.link] if mechanism.task else None
     coupled: list[Collection[str]] = [coupling.weights for coupling in mechanism.couplings]
-    graph = BodyGraph(_bodies(robot, body_of), [], task_body, coupled)
+    inertias = inertias_of(robot.system.tree if has_spins else effective_tree(robot.freedoms))
+    graph = BodyGraph(_bodies(robot, body_of, inertias), [], task_body, coupled, link_bodies)
 
     named = {*wanted_joints, *mechanism.reflected_inertias}.union(*coupled)
     for joint, at_home in zip(mechanism.moving_joints, robot.home.tolist(), strict=True):
@@ -147,8 +154,8 @@ def graph_of(robot: Robot, wanted_joints: Collection[str]) -> BodyGraph:
     return graph
 
 
-def _bodies(robot: Robot, body_of: list[int]) -> list[Body]:
-    home, inertias = robot.home_configuration, effective_inertias(robot.freedoms)
+def _bodies(robot: Robot, body_of: list[int], inertias: list[Inertia]) -> list[Body]:
+    home = robot.home_configuration
     _, angular = home.body_jacobians(list(range(len(robot.joints))), home.centers[:-1])
     bodies = [Body() for _ in body_of]
     for index, axes in enumerate(idle_axes(robot.freedoms)):

@@ -1,7 +1,8 @@
 """Rewrites a robot as the equivalent mechanism that its kernels solve.
 
 That has only hinges and sliders, all 0 at home. Every coordinate is one of its joints, because the
-task link hangs on a free joint from the root. Its idle degrees of freedom are locked.
+task link hangs on a free joint from the root. Idle degrees of freedom are locked, unless the
+coordinates include them.
 """
 
 from collections.abc import Sequence
@@ -26,7 +27,7 @@ from mb_dynamics.model.spatial import Inertia, Pose
 from mb_dynamics.solver.angles import rpy_axes
 from mb_dynamics.solver.coordinates import Coordinates
 from mb_dynamics.solver.idle import depends_on_locks
-from mb_dynamics.solver.independent import idle_joints, with_joints_locked
+from mb_dynamics.solver.independent import idle_joints, includes_spins, with_joints_locked
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.solver.system import Configuration, System, null_space
 
@@ -46,6 +47,8 @@ class Recut:
     task: LinkFrame | None
     #: For each joint, the one that carries the same body in the description; "" if there is none.
     carriers: list[str]
+    #: For each joint, the described links of the body that it carries, in that body's frame.
+    links: list[dict[str, Inertia]]
 
 
 def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
@@ -55,9 +58,10 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     rpy = coordinates.angle_origin.at_home if max(pose_slots, default=0) >= 3 else None
     named = [robot.joints[slot - 6] for slot in coordinates.slots if slot >= 6]
     # Where the results depend on it, the same idle joints stay at home as in the general solver.
-    same_locks = keep_joints or depends_on_locks(robot.freedoms)
+    has_spins = includes_spins(robot, coordinates)
+    same_locks = not has_spins and (keep_joints or depends_on_locks(robot.freedoms))
     locked = [robot.joints[joint] for joint in idle_joints(robot)] if same_locks else []
-    graph = graph_of(robot, robot.joints if keep_joints else named + locked)
+    graph = graph_of(robot, robot.joints if keep_joints else named + locked, has_spins)
     if keep_joints:
         # Otherwise identical limbs would differ by which joints the description cuts.
         graph.edges = [replace(edge, keeps_position=True) for edge in graph.edges]
@@ -90,7 +94,19 @@ def recut(robot: Robot, coordinates: Coordinates, keep_joints: bool) -> Recut:
     names = {str(body): name for body, name in enumerate(robot.joints, start=ROOT + 1)}
     carriers = [names.get(joint.child, "") for joint in mechanism.moving_joints]
     pieces = builder.joint_pieces, builder.loop_pieces
-    return Recut(home, *pieces, given, offsets, task_frame, carriers)
+    links = _links_by_body(robot, graph, home)
+    return Recut(home, *pieces, given, offsets, task_frame, carriers, links)
+
+
+def _links_by_body(robot: Robot, graph: BodyGraph, home: Configuration) -> list[dict[str, Inertia]]:
+    links: list[dict[str, Inertia]] = [{} for _ in home.system.tree.mass]
+    for name, inertia in robot.mechanism.links.items():
+        if not inertia.is_zero:
+            body = home.system.sites.of(LinkFrame(str(graph.link_bodies[name]))).body
+            frame = Pose(home.bodies.rotation[body], home.bodies.position[body])
+            pose = frame.inverse() @ robot.home_configuration.pose(LinkFrame(name))
+            links[body][name] = inertia.moved(pose)
+    return links
 
 
 def _with_idle_locked(

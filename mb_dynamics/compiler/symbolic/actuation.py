@@ -1,17 +1,15 @@
 """Maps the efforts at all joints of the tree to the actuators' efforts, by virtual work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from mb_dynamics.compiler.signature import Status
-from mb_dynamics.compiler.structure.blocks import Block
 from mb_dynamics.compiler.structure.recut import Recut
 from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN
-from mb_dynamics.compiler.symbolic.derivatives import gradients
 from mb_dynamics.compiler.symbolic.expressions import Expr
 from mb_dynamics.compiler.symbolic.motion import Motion
-from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part, Sparse, accumulate
+from mb_dynamics.compiler.symbolic.normal_equations import NormalEquations, Part, Sparse
 from mb_dynamics.compiler.symbolic.program import AtMost, Check
 from mb_dynamics.compiler.symbolic.segments import Segment
 from mb_dynamics.core.arrays import Floats
@@ -30,17 +28,10 @@ class Actuation:
 
     def __init__(self, motion: Motion, cross_singularities: bool) -> None:
         graph, structure = motion.graph, motion.structure
-        self._graph, self._closure, self._blocks = graph, motion.closure, structure.blocks
+        self._graph, self._closure = graph, motion.closure
         system, set_point = motion.system, motion.set_point
-        coordinates, segments = set_point.positions, motion.segments.outward[::-1]
-        symbols = [*self._closure.loop_map, *coordinates]
-        derivatives = gradients([segment.travel for segment in segments], symbols)
-        self._gradients = dict(zip(segments, derivatives, strict=True))
-        jacobian = {
-            segment: self._closure.by_coordinates(gradient)
-            for segment, gradient in self._gradients.items()
-            if segment.joints[0] in system.mechanism.actuated
-        }
+        coordinates, actuated = set_point.positions, system.mechanism.actuated
+        jacobian = {s: row for s, row in motion.loop_map.items() if s.joints[0] in actuated}
         #: The columns of J.
         self.columns = [
             {s: row.get(x, graph.zero) for s, row in jacobian.items()} for x in coordinates
@@ -80,13 +71,6 @@ class Actuation:
             )
         #: The distance from a type II singularity, or the closure's margin if that is less.
         self.margin = graph.apply("sqrt", graph.least([pivot, self._closure.squared_margin()]))
-
-    def forces_of(self, joint_efforts: Mapping[Segment, Expr]) -> list[Sparse]:
-        """Return each block's part of Q, lane by lane."""
-        forces: dict[Block, Sparse] = {block: {} for block in self._blocks}
-        for segment, effort in joint_efforts.items():
-            accumulate(forces[segment.block], self._gradients[segment], effort)
-        return [self._closure.by_coordinates(force) for force in forces.values()]
 
     def efforts_for(self, forces: Sequence[Sparse]) -> dict[Segment, Expr]:
         multipliers = self._equations.solve(forces)

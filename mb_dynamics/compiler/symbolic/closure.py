@@ -36,8 +36,9 @@ class Closure:
         self._size = structure.recut.home.system.size
         self._variables = segments.variables
         symbols = [variable.symbol for variable in self._variables]
-        self._rows = [_rows_of(self._graph, structure, segments, b) for b in self._blocks]
-        self._gradients = [gradients(rows, symbols + set_point.positions) for rows in self._rows]
+        #: The constraints g of each block.
+        self.rows = [_rows_of(self._graph, structure, segments, b) for b in self._blocks]
+        self._gradients = [gradients(rows, symbols + set_point.positions) for rows in self.rows]
         parts = [
             Part(
                 block.lanes,
@@ -68,10 +69,24 @@ class Closure:
         """Return the acceleration of every symbol, such that g̈ = 0."""
         set_point = self._set_point
         known = velocities | dict(zip(set_point.velocities, of_coordinates, strict=True))
-        bias = [rates(rates(rows, velocities), known) for rows in self._rows]
-        solved, cut = self._equations.least_squares(bias), self._graph.cut
-        given = dict(zip(set_point.positions, of_coordinates, strict=True))
-        return given | {v.symbol: cut(-solved[v.symbol], v.scale) for v in self._variables}
+        bias = [rates(rates(rows, velocities), known) for rows in self.rows]
+        return dict(zip(set_point.positions, of_coordinates, strict=True)) | self.cancelling(bias)
+
+    def cancelling(self, changes: Sequence[Sequence[Expr]]) -> Sparse:
+        """Return the change of the unknowns that cancels these changes of the constraints."""
+        solved, cut = self._equations.least_squares(changes), self._graph.cut
+        return {v.symbol: cut(-solved[v.symbol], v.scale) for v in self._variables}
+
+    def with_reactions(self, forces: Sequence[Sparse]) -> list[Sparse]:
+        """Return f − Gᵀλ for each block, with the constant λ that cancels f on the unknowns."""
+        graph, residuals = self._graph, [dict(force) for force in forces]
+        sides = [{u: f for u, f in force.items() if u in self.loop_map} for force in forces]
+        solved = self._equations.solve(sides)
+        for residual, rows in zip(residuals, self._gradients, strict=True):
+            for row in rows:
+                multiplier = graph.sum(entry * solved[u] for u, entry in row.items() if u in solved)
+                accumulate(residual, row, graph.cut(-multiplier, 1.0))
+        return residuals
 
     def by_coordinates(self, by_symbols: Sparse) -> Sparse:
         """Multiply a row over all symbols by H, which gives a row over the coordinates."""
@@ -112,9 +127,9 @@ class Closure:
 
     def _add_newton_loop(self) -> None:
         program, graph = self._program, self._graph
-        errors = self._equations.least_squares(self._rows)
+        errors = self._equations.least_squares(self.rows)
         moved: dict[Block, Expr] = dict.fromkeys(self._blocks, graph.zero)
-        for block, rows in zip(self._blocks, self._rows, strict=True):
+        for block, rows in zip(self._blocks, self.rows, strict=True):
             tolerance = self._tolerance(block)
             for variable in self._variables_of(block):
                 symbol, error = variable.symbol, errors[variable.symbol]

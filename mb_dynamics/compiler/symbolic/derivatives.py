@@ -68,4 +68,13 @@ def _chain_rule(node: Node, inner: list[Expr]) -> Expr:
             return -graph.apply("sin", operands[0]) * inner[0]
         case "pack":
             return graph.pack(inner)
-    raise NotImplementedError(f"kinematics has no use for the derivative of {node.operation}")
+        case "lane":
+            return graph.lane(inner[0], node.detail)
+        case "tanh":
+            value = graph.apply("tanh", operands[0])
+            return (1.0 - value * value) * inner[0]
+        case "sqrt":
+            return 0.5 * graph.reciprocal(graph.apply("sqrt", operands[0])) * inner[0]
+        case "sign":
+            return graph.zero
+    raise NotImplementedError(f"the derivative of {node.operation}")

@@ -1,29 +1,39 @@
 """The terms of the equations of motion, in symbols: bodies, payload, wrench, friction, springs."""
 
+from collections.abc import Sequence
 from functools import cached_property, reduce
+from itertools import zip_longest
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import LOAD, PAYLOAD_INERTIA, Status
+from mb_dynamics.compiler.signature import LOAD, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, cross
 from mb_dynamics.compiler.symbolic.motion import Motion
 from mb_dynamics.compiler.symbolic.newton_euler import (
+    BodyMotion,
     Mass,
     Rates,
     Wrench,
+    at_rest,
     joint_efforts,
     motions_of,
 )
 from mb_dynamics.compiler.symbolic.program import AtMost, Check, finite
 from mb_dynamics.compiler.symbolic.segments import Segment
-from mb_dynamics.core.arrays import Floats
 from mb_dynamics.model import friction
+from mb_dynamics.model.payload import PAYLOAD_INERTIA
 from mb_dynamics.model.spatial import Inertia
 
 
 class Dynamics:
-    def __init__(self, motion: Motion, friction_velocity: float = 0.0) -> None:
+    """A `friction_velocity` of None leaves dry friction out."""
+
+    def __init__(
+        self, motion: Motion, friction_velocity: float | None, moving_base: bool = False
+    ) -> None:
         self._motion, self._friction_velocity = motion, friction_velocity
+        self._moving_base = moving_base
+        self._mass_scales: dict[str, Expr] = {}
         self._program, self._graph, self._tree = motion.program, motion.graph, motion.system.tree
         self._size, self._typical_mass = motion.system.size, self._tree.mass[:-1].max() or 1.0
         #: The segment that carries the task frame; None if no joint moves that frame.
@@ -34,16 +44,44 @@ class Dynamics:
     def take_load(self) -> None:
         """Declare the inputs of `LOAD`, and check them and the set-point."""
         program, graph, point = self._program, self._graph, self._motion.set_point
-        load = np.hstack([program.input(name, np.ones(n)) for name, n in LOAD.shapes.items()])
+        *on_task, base = (program.input(name, np.ones(n)) for name, n in LOAD.shapes.items())
+        load = np.hstack(on_task)
         # A sum is finite only if all its terms are.
         terms = [*point.positions, *point.velocities, *point.accelerations, *load]
+        terms += [*base.flat] if self._moving_base else []
         program.checks.insert(0, Check(Status.NOT_FINITE, [finite(graph.sum_in_pairs(terms))]))
         if not self._motion.structure.recut.task:
             program.checks.append(Check(Status.NO_TASK, [AtMost(graph.sum(abs(load)), graph.zero)]))
 
+    def scale_masses(self, links: Sequence[str]) -> None:
+        """Multiply the mass and the inertia of each link by its entry of `mass_scales`."""
+        scales = self._program.input("mass_scales", np.ones(len(links)))
+        self._mass_scales = dict(zip(links, scales, strict=True))
+
+    @cached_property
+    def root(self) -> BodyMotion:
+        fixed = at_rest(self._graph, self._motion.system.mechanism.gravity)
+        if not self._moving_base:
+            return fixed
+        omega, alpha, acceleration = self._program.input("base", np.ones((3, 3)))
+        return BodyMotion(omega, alpha, fixed.acceleration + acceleration)
+
     def body_mass(self, segment: Segment) -> Mass:
-        graph, tree = self._graph, self._tree
-        bodies = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in segment.joints]
+        tree, graph, joints = self._tree, self._graph, segment.joints
+        if not self._mass_scales:
+            return self._mass(
+                [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in joints]
+            )
+        total = self._mass([Inertia()])
+        links = (self._motion.structure.recut.links[joint].items() for joint in joints)
+        for lanes in zip_longest(*links, fillvalue=("", Inertia())):
+            scale = graph.pack([self._mass_scales.get(name, graph.zero) for name, _ in lanes])
+            part = self._mass([inertia for _, inertia in lanes])
+            total = total.plus(part, scale)
+        return total
+
+    def _mass(self, bodies: Sequence[Inertia]) -> Mass:
+        graph = self._graph
         masses = [body.mass for body in bodies]
         inertias = np.array([body.about(np.zeros(3)) for body in bodies])
         return Mass(
@@ -67,9 +105,9 @@ class Dynamics:
             payload[0], lever * payload[0], inertia + (np.eye(3) * moments.trace() - moments)
         )
 
-    def body_wrenches(self, rates: dict[Segment, Rates], gravity: Floats) -> dict[Segment, Wrench]:
-        """Return the wrenches that the bodies and the payload need at these rates and gravity."""
-        motions = motions_of(self._graph, gravity, rates)
+    def body_wrenches(self, root: BodyMotion, rates: dict[Segment, Rates]) -> dict[Segment, Wrench]:
+        """Return the wrenches that the bodies and the payload need for this motion."""
+        motions = motions_of(root, rates)
         wrenches = {s: motion.wrench_for(self.body_mass(s)) for s, motion in motions.items()}
         if carrier := self.carrier:
             carried = motions[carrier].wrench_for(self.carried(self.payload))
@@ -96,26 +134,30 @@ class Dynamics:
         force, moment = map(in_carrier, wrench.reshape(2, 3))
         return Wrench(-force, -moment - cross(position, force))
 
-    def tree_efforts(self, gravity: Floats) -> dict[Segment, Expr]:
+    def tree_efforts(
+        self, rates: dict[Segment, Rates], resisting: dict[Segment, Wrench] | None = None
+    ) -> dict[Segment, Expr]:
         """Return the effort at each joint of the tree, from all causes."""
-        wrenches = self.body_wrenches(self._motion.rates, gravity)
-        for segment, resisting in self.resisting_wrenches().items():
-            wrenches[segment] = wrenches[segment].plus(resisting)
+        wrenches = self.body_wrenches(self.root, rates)
+        for segment, wrench in (resisting or {}).items():
+            wrenches[segment] = wrenches[segment].plus(wrench)
         efforts = joint_efforts(self._graph, wrenches)
         for segment in self._motion.segments.outward:
-            own = self.rotor_effort(segment) + self.friction_effort(segment)
+            own = self.rotor_effort(segment, rates[segment]) + self.friction_effort(segment)
             efforts[segment] += own + self.spring_effort(segment)
         return efforts
 
-    def rotor_effort(self, segment: Segment) -> Expr:
-        return segment.constant(self._tree.rotor_inertia) * self._motion.accelerations[segment]
+    def rotor_effort(self, segment: Segment, rates: Rates) -> Expr:
+        return segment.constant(self._tree.rotor_inertia) * rates.acceleration
 
     def friction_effort(self, segment: Segment) -> Expr:
         graph, point = self._graph, self._motion.set_point
         velocity, smoothing = self._motion.velocities[segment], self._friction_velocity
-        speed = graph.apply("sqrt", point.squared_norm(point.velocities))
-        speed *= float(self._motion.system.joint_scale[segment.joints[0]])
-        direction = friction.sliding_direction(velocity, speed, smoothing, graph.apply)
+        direction = graph.zero
+        if smoothing is not None:
+            speed = graph.apply("sqrt", point.squared_norm(point.velocities))
+            speed *= float(self._motion.system.joint_scale[segment.joints[0]])
+            direction = friction.sliding_direction(velocity, speed, smoothing, graph.apply)
         damping, dry = map(segment.constant, (self._tree.damping, self._tree.friction))
         return graph.lift(friction.friction_effort(damping, dry, velocity, direction))
 

@@ -4,12 +4,15 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from math import inf
 
+import numpy as np
+
 from mb_dynamics.compiler.signature import Status
-from mb_dynamics.compiler.structure.blocks import find_structure
+from mb_dynamics.compiler.structure.blocks import Block, find_structure
 from mb_dynamics.compiler.symbolic.closure import Closure
-from mb_dynamics.compiler.symbolic.expressions import Expr
+from mb_dynamics.compiler.symbolic.derivatives import gradients
+from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs
 from mb_dynamics.compiler.symbolic.newton_euler import Rates
-from mb_dynamics.compiler.symbolic.normal_equations import Sparse
+from mb_dynamics.compiler.symbolic.normal_equations import Sparse, accumulate
 from mb_dynamics.compiler.symbolic.program import AtMost, Check, Program
 from mb_dynamics.compiler.symbolic.segments import Segment, Segments
 from mb_dynamics.compiler.symbolic.set_point import SetPoint
@@ -32,10 +35,20 @@ class Motion:
         #: The rates of the coordinates and of the unknowns, and then those of the joints.
         self.symbol_velocities = self.closure.velocities()
         self.velocities = self.segments.rates(self.symbol_velocities)
+        inward, symbols = (
+            self.segments.outward[::-1],
+            [*self.closure.loop_map, *self.set_point.positions],
+        )
+        travels = gradients([segment.travel for segment in inward], symbols)
+        self._gradients = dict(zip(inward, travels, strict=True))
 
     @cached_property
     def symbol_accelerations(self) -> Sparse:
-        return self.closure.accelerations(self.symbol_velocities, self.set_point.accelerations)
+        return self.accelerations_for(self.set_point.accelerations)
+
+    def accelerations_for(self, of_coordinates: Sequence[Expr]) -> Sparse:
+        """Return the accelerations of all symbols, given those of the coordinates."""
+        return self.closure.accelerations(self.symbol_velocities, of_coordinates)
 
     @cached_property
     def accelerations(self) -> dict[Segment, Expr]:
@@ -48,7 +61,36 @@ class Motion:
 
     @property
     def rates(self) -> dict[Segment, Rates]:
-        return {s: Rates(self.velocities[s], self.accelerations[s]) for s in self.segments.outward}
+        return self.rates_at(self.symbol_accelerations)
+
+    def rates_at(self, symbol_accelerations: Sparse) -> dict[Segment, Rates]:
+        accelerations = self.segments.rates(symbol_accelerations)
+        return {s: Rates(self.velocities[s], accelerations[s]) for s in self.segments.outward}
+
+    @cached_property
+    def loop_map(self) -> dict[Segment, Sparse]:
+        """The derivative of each segment's travel by the coordinates."""
+        return {s: self.closure.by_coordinates(row) for s, row in self._gradients.items()}
+
+    def symbol_forces(self, joint_efforts: Mapping[Segment, Expr]) -> list[Sparse]:
+        """Return each block's force on the symbols that does the efforts' work, lane by lane."""
+        forces: dict[Block, Sparse] = {block: {} for block in self.structure.blocks}
+        for segment, effort in joint_efforts.items():
+            accumulate(forces[segment.block], self._gradients[segment], effort)
+        return list(forces.values())
+
+    def forces_of(self, joint_efforts: Mapping[Segment, Expr]) -> list[Sparse]:
+        """Return the same for the coordinates alone: each block's part of Q = Hᵀ τ."""
+        return [*map(self.closure.by_coordinates, self.symbol_forces(joint_efforts))]
+
+    def total(self, forces: Sequence[Sparse]) -> Exprs:
+        """Sum the result of `forces_of` over all blocks and lanes."""
+        graph, parts = self.graph, list(zip(forces, self.structure.blocks, strict=True))
+        totals = (
+            graph.sum(graph.total(force[x], block.lanes) for force, block in parts if x in force)
+            for x in self.set_point.positions
+        )
+        return np.array([*totals], dtype=object)
 
     @property
     def margin(self) -> Expr:
@@ -60,6 +102,12 @@ class Motion:
         lanes = {joint: (s, lane) for s in values for lane, joint in enumerate(s.joints)}
         places = (lanes[self.system.mechanism.joint_index[name]] for name in names)
         return [self.graph.lane(values[segment], lane) for segment, lane in places]
+
+    def by_segment(self, values: Mapping[str, Expr]) -> dict[Segment, Expr]:
+        """Do the reverse of `of_joints`, for joints that fill all lanes of their segments."""
+        names = list(self.system.mechanism.joint_index)
+        segments = (s for s in self.segments.outward if names[s.joints[0]] in values)
+        return {s: self.graph.pack([values[names[j]] for j in s.joints]) for s in segments}
 
     def require_agreement(self) -> None:
         """Refuse redundant coordinates that contradict each other."""

@@ -18,6 +18,10 @@ class Mass(NamedTuple):
     first_moment: Exprs
     inertia: Exprs
 
+    def plus(self, other: "Mass", factor: Expr) -> "Mass":
+        moment = self.first_moment + other.first_moment * factor
+        return Mass(self.mass + other.mass * factor, moment, self.inertia + other.inertia * factor)
+
 
 class Rates(NamedTuple):
     velocity: Expr
@@ -52,12 +56,13 @@ class BodyMotion(NamedTuple):
         return Wrench(force, moment + cross(body.first_moment, self.acceleration))
 
 
-def motions_of(
-    graph: Graph, gravity: Floats, rates: Mapping[Segment, Rates]
-) -> dict[Segment, BodyMotion]:
+def at_rest(graph: Graph, gravity: Floats) -> BodyMotion:
+    zero = np.full(3, graph.zero)
+    return BodyMotion(zero, zero, graph.constants([-gravity], float(np.linalg.norm(gravity))))
+
+
+def motions_of(root: BodyMotion, rates: Mapping[Segment, Rates]) -> dict[Segment, BodyMotion]:
     """Run the outward pass, which gives each segment's motion. `rates` lists parents first."""
-    zero = graph.constants([np.zeros(3)], 1.0)
-    root = BodyMotion(zero, zero, graph.constants([-gravity], float(np.linalg.norm(gravity))))
     motions: dict[Segment, BodyMotion] = {}
     for segment, (velocity, acceleration) in rates.items():
         parent = motions[segment.parent] if segment.parent else root

@@ -8,7 +8,9 @@ the problem, since the rates depend on a pose that is itself ill-conditioned.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from mb_dynamics.compiler.symbolic.expressions import Expr, Graph
+import numpy as np
+
+from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
 
 #: The entries that are not zero, by the symbol of their column.
 Sparse: TypeAlias = dict[Expr, Expr]
@@ -110,6 +112,18 @@ class NormalEquations:
                 accumulate(matrix[other], multipliers, -entry)
             steps.append(_Pivot(unknown, inverse, multipliers))
         return steps
+
+
+def lower_triangle(graph: Graph, parts: Sequence[Part]) -> Exprs:
+    """Return that of JᵀW J, in the unknowns of the first part, which must be the only ones."""
+    unknowns = parts[0].unknowns
+    triangle = np.full((len(unknowns), len(unknowns)), graph.zero)
+    for part in parts:
+        matrix = _gram(part)
+        for i, row in enumerate(matrix.get(unknown, {}) for unknown in unknowns):
+            for j, unknown in enumerate(unknowns[: i + 1]):
+                triangle[i, j] += graph.total(row.get(unknown, graph.zero), part.lanes)
+    return triangle
 
 
 def _gram(part: Part) -> dict[Expr, Sparse]:

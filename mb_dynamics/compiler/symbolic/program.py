@@ -71,11 +71,15 @@ class Program:
         symbols = [self.load("inputs", *entry) for entry in enumerate(np.ravel(scales), start)]
         return np.array(symbols, dtype=object).reshape(np.shape(scales))
 
-    def output(self, name: str, values: Expr | Sequence[Expr] | Exprs) -> None:
-        """Add an output port, of one scalar or an array of them."""
+    def output(
+        self, name: str, values: Expr | Sequence[Expr] | Exprs, is_sparse: bool = False
+    ) -> None:
+        """Add an output port, of one scalar or an array. A sparse one relies on zeroed memory."""
         array = np.array(values, dtype=object)
         start = self.outputs.add(name, array.shape).start
-        self.stores |= {Place("outputs", i): value for i, value in enumerate(array.flat, start)}
+        for index, value in enumerate(array.flat, start):
+            if not (is_sparse and value.is_zero):
+                self.stores[Place("outputs", index)] = value
 
     def remembered(self, initial: ArrayLike, scale: float) -> Expr:
         """Add a state variable with the lanes of `initial`. `remember` sets its next value."""

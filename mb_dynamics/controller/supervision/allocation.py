@@ -8,7 +8,7 @@ import numpy as np
 from mb_dynamics.compiler.build import kernel_for
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.quantities.load_regressor import trace_load_regressor
-from mb_dynamics.compiler.signature import LOAD, PAYLOAD_SIZE, WRENCH_SIZE, Ports
+from mb_dynamics.compiler.signature import LOAD, WRENCH_SIZE, Ports
 from mb_dynamics.controller import state
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.model import (
@@ -38,6 +38,7 @@ from mb_dynamics.core.records import duplicate, record, records
 from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
 from mb_dynamics.model.mechanism import LinkFrame
+from mb_dynamics.model.payload import PAYLOAD_SIZE
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory import spline
 from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, NEVER, POSITION, TASK_SPACE, UNKNOWN

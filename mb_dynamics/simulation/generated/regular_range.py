@@ -23,14 +23,12 @@ _MAX_STEPS = 100
 
 
 def singularity_free_ranges(
-    robot: Robot, scales: Floats, new_follower: Callable[[], JointStateFunction]
+    robot: Robot, home: Floats, directions: Floats, new_follower: Callable[[], JointStateFunction]
 ) -> Floats:
-    """Return the lower and upper ends of the ranges, (2, joints). They lie within the stops."""
-    stops = stops_of(robot)
-    ranges = stops.copy()
-    directions = np.vstack([np.diag(scales), -np.diag(scales)])
-    for direction in directions if robot.mechanism.loops else ():
-        if found := _first_singularity(robot, stops, direction, new_follower()):
+    """Return the ranges' lower and upper ends, (2, joints), from a search along ± `directions`."""
+    stops, ranges = stops_of(robot), np.outer([-np.inf, np.inf], np.ones(len(robot.joints)))
+    for direction in (*directions, *-directions) if robot.mechanism.loops else ():
+        if found := _first_singularity(robot, stops, home, direction, new_follower()):
             positions, step = found
             moves = np.abs(step) > 0.1 * np.abs(step).max()
             ranges[0] = np.where(moves & (step < 0), np.maximum(ranges[0], positions), ranges[0])
@@ -39,10 +37,10 @@ def singularity_free_ranges(
 
 
 def _first_singularity(
-    robot: Robot, stops: Floats, direction: Floats, follow: JointStateFunction
+    robot: Robot, stops: Floats, home: Floats, direction: Floats, follow: JointStateFunction
 ) -> tuple[Floats, Floats] | None:
     """Return the joint positions just before the first singularity, and the direction to it."""
-    system, rank, home, travel = robot.system, robot.freedoms.rank, robot.home_coordinates, 0.0
+    system, rank, travel = robot.system, robot.freedoms.rank, 0.0
     for _ in range(_MAX_STEPS):
         if (state := follow(home + travel * direction, direction)) is None:
             return None

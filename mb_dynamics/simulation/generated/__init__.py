@@ -1,0 +1,1 @@
+"""Fixed steps on a robot's generated equations of motion, in independent coordinates."""
