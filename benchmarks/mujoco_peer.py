@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 import mb_dynamics as mb
+from benchmarks.connections import connections
 from mb_dynamics.model.mechanism import Joint, JointKind, LinkFrame
 
 
@@ -29,12 +30,12 @@ def mujoco_model(robot: mb.Robot, step: float) -> mujoco.MjModel:
             place = {"type": kind, "pos": pose.position, "axis": axis}
             _add(body, "joint", name=joint.name, **place, **_passive_terms(robot, joint))
     equalities, motors = _add(root, "equality"), _add(root, "actuator")
-    for loop in mechanism.loops:
-        ends = {"body1": loop.predecessor.link, "body2": loop.successor.link}
-        stiff = {"solref": (2 * step, 1), "solimp": (0.999, 0.9999, 0.001)}
-        _add(equalities, "connect", anchor=home.pose(loop.successor).position, **ends, **stiff)
     for actuator in robot.actuators:
         _add(motors, "motor", joint=actuator)
+    for first, second in connections(robot):
+        stiff = {"solref": (2 * step, 1), "solimp": (0.999, 0.9999, 0.001)}
+        ends = {"body1": first.link, "body2": second.link}
+        _add(equalities, "connect", anchor=home.pose(second).position, **ends, **stiff)
     return mujoco.MjModel.from_xml_string(ElementTree.tostring(root, encoding="unicode"))
 
 

@@ -1,4 +1,4 @@
-"""Pinocchio's `rnea` on a robot's cut-open tree, which closes no loop and finds no motor torque."""
+"""A robot in Pinocchio. `rnea` on its cut-open tree closes no loop and finds no motor torque."""
 
 import ctypes
 import subprocess
@@ -11,6 +11,8 @@ import numpy as np
 import pinocchio
 
 import mb_dynamics as mb
+from benchmarks.connections import connections
+from mb_dynamics.core.arrays import Floats
 
 _SOURCE = Path(__file__).with_name("rnea.cpp")
 _ROWS = 100
@@ -44,6 +46,48 @@ class CompiledRnea:
     def run(self, calls: int) -> None:
         arrays = (array.ctypes for array in (*self._states, self._efforts))
         _library().run_rnea(self._peer, *arrays, _ROWS, calls // _ROWS)
+
+
+class ConstrainedPeer:
+    """`constraintDynamics` and its derivatives, with the points of `connections` as constraints."""
+
+    def __init__(self, robot: mb.Robot) -> None:
+        self._robot, self._model = robot, (model := tree_model(robot))
+        self._order = [robot.joints.index(name) for name in list(model.names)[1:]]
+        model.armature[:] = self.ordered(robot.system.tree.rotor_inertia)
+        self._data, self._constraints = model.createData(), pinocchio.StdVec_RigidConstraintModel()
+        for ends in connections(robot):
+            frames = (model.frames[model.getFrameId(end.link, pinocchio.BODY)] for end in ends)
+            places = [
+                (frame.parentJoint, frame.placement * pinocchio.SE3(np.eye(3), end.origin.position))
+                for frame, end in zip(frames, ends, strict=True)
+            ]
+            kind = pinocchio.ContactType.CONTACT_3D
+            self._constraints.append(
+                pinocchio.RigidConstraintModel(kind, model, *places[0], *places[1])
+            )
+        self._states = pinocchio.StdVec_RigidConstraintData()
+        self._states.extend([constraint.createData() for constraint in self._constraints])
+        self._settings = pinocchio.ProximalSettings(1e-10, 1e-10, 3)
+        pinocchio.initConstraintDynamics(model, self._data, self._constraints, self._states)
+
+    def ordered(self, by_joint: Floats) -> Floats:
+        return by_joint[self._order]
+
+    def arguments(self, positions: Floats, velocities: Floats, efforts: Floats) -> list[Floats]:
+        applied = np.zeros(len(positions))
+        applied[self._robot.mechanism.actuated] = efforts
+        return [*map(self.ordered, (positions, velocities, applied))]
+
+    def derivatives(self, q: Floats, v: Floats, efforts: Floats) -> Floats:
+        model, data, loops = (
+            self._model,
+            self._data,
+            (self._constraints, self._states, self._settings),
+        )
+        accelerations = pinocchio.constraintDynamics(model, data, q, v, efforts, *loops)
+        pinocchio.computeConstraintDynamicsDerivatives(model, data, *loops)
+        return accelerations
 
 
 @cache

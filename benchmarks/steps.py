@@ -38,7 +38,6 @@ def _rows() -> Iterator[list[str]]:
     for name, source in (
         ("Delta with ball joints", "delta_ball_joints/"),
         ("`delta4`", "delta4"),
-        ("IRSBot-2", "irsbot2"),
     ):
         yield [name, *_timed(robot := robot_named(source), swaying_efforts(robot, _STEPS))]
     stewart = robot_named("stewart/")
@@ -93,6 +92,6 @@ def _timed(
     comparison = compare(ours, peer, len(rows), restart)
     # MuJoCo's friction and stops are soft, so the two agree only roughly.
     moved = (simulator.positions - robot.home)[robot.mechanism.actuated]
-    np.testing.assert_allclose(data.qpos[motors], moved, atol=0.05)
+    np.testing.assert_allclose(data.qpos[motors], moved, atol=0.02)
     gap = np.abs(data.efc_pos[: data.ne]).max()
     return [*comparison.cells(target), f"{simulator.loop_gap:.0e} m", f"{gap:.0e} m"]

@@ -18,6 +18,9 @@ LONGEST_DETOUR = 4.0
 MOST_WAYPOINTS = 1_000_000
 SHORTEST_STEP = 1e-13
 
+# The distance from a fold at which its margin is read, and within which a set-point is on it.
+_NEAR_FOLD, _ON_FOLD = 1e-4, 1e-6
+
 _NOT_FINITE = Status.NOT_FINITE.value
 _NOT_REACHED = Status.NOT_REACHED.value
 _NOT_HELD = Status.NOT_HELD.value
@@ -68,6 +71,32 @@ def run_rows(
         else:
             return row, status
     return len(x), SUCCESS
+
+
+@jit
+def find_fold(
+    address: int, states: Floats, x: Floats, scales: Floats, inputs: Floats, spare: Floats, at: int
+) -> bool:
+    """Take `states[0]` straight towards `x`. Return whether it ends at a fold, short of `x`.
+
+    Towards a fold, which is the edge of the workspace, the margin (the output `at`) falls with the
+    square root of the distance. Towards a singularity that can be crossed, it falls linearly.
+    """
+    end, probe, target = states[0], states[1], states[2][: len(x)]
+    if _walk(address, end, x, inputs, spare) == SUCCESS:
+        return False
+    distance, margin = 0.0, 0.0
+    for index in range(len(x)):
+        distance = max(distance, abs(x[index] - end[index]) / scales[index])
+    copy_into(probe, end)
+    for back in (_NEAR_FOLD, 16 * _NEAR_FOLD):
+        for index in range(len(x)):
+            target[index] = end[index] - back * (x[index] - end[index]) / distance
+        nearer = margin
+        if _walk(address, probe, target, inputs, spare) != SUCCESS:
+            return False
+        margin = spare[len(x) + at]
+    return distance > _ON_FOLD and 2 * nearer < margin < 6 * nearer
 
 
 @inner

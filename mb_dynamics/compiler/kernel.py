@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.compiler.continuation import run_rows
+from mb_dynamics.compiler.continuation import find_fold, run_rows
 from mb_dynamics.compiler.machine_code import LoadedCode
 from mb_dynamics.compiler.redistribution import new_workspace
+from mb_dynamics.compiler.refusals import refusal
 from mb_dynamics.compiler.signature import Ports, Status
-from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import DescriptionError, SingularityError, UnreachableError, listing
+from mb_dynamics.core.arrays import Floats, as_plain
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.idle_error import GREATEST_ERROR, how_to_lock, idle_travel
-from mb_dynamics.solver.independent import idle_joints
 from mb_dynamics.solver.robot import Robot
 
 
@@ -87,7 +85,7 @@ class Kernel:
         given = x, v, a, self.inputs.pack() if inputs is None else inputs
         vector = self.outputs.pack() if last is None else last
         table = np.empty((len(x), wanted.size))
-        x, v, a, inputs = map(_as_rows, given)
+        x, v, a, inputs = (as_plain(array if array.ndim > 1 else array[None]) for array in given)
         arrays = state.reshape(-1, state.shape[-1]), x, v, a, inputs, vector
         rows, status = run_rows(
             self.address, *arrays, columns, table, skip_failures, redistribution
@@ -95,57 +93,15 @@ class Kernel:
         outputs = {name: wanted.view(table[:rows], name) for name in wanted.shapes}
         return Results(outputs, rows, status)
 
-    def error(self, status: int, x: Floats, start: Floats | None = None) -> Exception:
-        """Return the exception for a failure at `x`, coming from the joint positions `start`."""
-        place = self.coordinates.describe(x)
-        if status in (Status.NOT_REACHED, Status.NOT_HELD):
-            try:
-                self.coordinates.reach(
-                    x, self.robot.system.at(self.robot.home if start is None else start)
-                )
-            except UnreachableError as error:
-                return error
-        match Status(status):
-            case Status.NOT_REACHED:
-                return SingularityError(
-                    f"{place} is at or beyond a singular pose, such as a limb at full reach, or "
-                    "the way there from the last set-point is blocked or too long; if so, give "
-                    "set-points along the way"
-                )
-            case Status.NOT_HELD:
-                return SingularityError(
-                    f"{place} is at or beyond a type II singularity, where the actuators cannot "
-                    "hold the mechanism and the efforts are unbounded. Keep the motion, and the "
-                    "straight line to it from the last set-point or from <home>, on one side. To "
-                    "cross on purpose, give cross_singularities=True or --cross-singularities"
-                )
-            case Status.INCONSISTENT:
-                return UnreachableError(
-                    f"at {place}, the coordinates or their rates contradict each other: there are "
-                    "more of them than degrees of freedom. If the geometry or the values are "
-                    f"rounded, give only {self.robot.freedoms.driven}"
-                )
-            case Status.IDLE_ERROR:
-                joints = [self.robot.joints[joint] for joint in idle_joints(self.robot)]
-                return UnreachableError(
-                    f"at {place}, an actuator is over {idle_travel(self.robot):g} rad, or link "
-                    f"lengths, from home. There the idle spin at {listing(joints)} can change the "
-                    f"efforts by more than {100 * GREATEST_ERROR:g} % of their peak. "
-                    + how_to_lock(joints)
-                )
-            case Status.MASSLESS:
-                return DescriptionError(
-                    f"at {place}, a motion of the coordinates moves no mass, so efforts do not "
-                    "determine its acceleration; give the links an <inertial>"
-                )
-            case Status.NO_TASK:
-                return ValueError("a wrench or a payload needs a task link to act on; add a <task>")
-            case Status.OVERFLOW:
-                return ValueError(f"at {place}, the rates or the load are too large to compute")
-        return ValueError(f"at {place}, a position, a rate or the load is not finite")
+    def error(self, status: int, x: Floats) -> Exception:
+        """Return the exception for a failure at `x`."""
+        may_be_outside = status in (Status.NOT_REACHED, Status.NOT_HELD)
+        boundary = self._boundary(x) if may_be_outside else None
+        return refusal(self.robot, self.coordinates, status, x, boundary)
 
-
-def _as_rows(array: Floats) -> Floats:
-    # To numba a read-only or a strided array is another type, for which it would compile again.
-    is_plain = array.flags.carray and array.dtype == float
-    return np.array(array, float, order="C", ndmin=2) if array.ndim < 2 or not is_plain else array
+    def _boundary(self, x: Floats) -> Floats | None:
+        """Return where the straight line from home to `x` leaves the workspace, if it does."""
+        states, spare = np.array([self.code.home] * 3), np.zeros(len(x) + self.outputs.size)
+        arrays = states, np.array(x, dtype=float), self.coordinates.scale, self.inputs.pack(), spare
+        is_outside = find_fold(self.address, *arrays, self.outputs["margin"].start)
+        return states[0, : len(x)] if is_outside else None

@@ -31,6 +31,13 @@ class Expected(NamedTuple):
     projector: Floats | None = None
 
 
+def mass_from_factors(factors: Floats) -> Floats:
+    """Multiply out the `factors` of `trace_equations_of_motion`."""
+    inverse, lower = factors.diagonal(), np.tril(factors, -1) + np.eye(len(factors))
+    pivots = np.divide(1.0, inverse, np.zeros(len(factors)), where=inverse != 0)
+    return np.asarray(lower.T * pivots @ lower)
+
+
 class ReferenceModel:
     """The robot under a load. Idle joints that are no coordinates are locked, as in a kernel."""
 
@@ -143,6 +150,7 @@ class ReferenceModel:
             "mass": [tree_efforts(weightless, rest, column) for column in loop_map.T] @ loop_map,
             "damping": loop_map.T * tree.damping @ loop_map,
         }
+        matrices["mass"] += self._inputs["damping_time"] * matrices["damping"]
         ports = {
             "positions": Expected(configuration.positions, scale),
             "velocities": Expected(velocities, scale),
@@ -155,7 +163,7 @@ class ReferenceModel:
         for name, matrix in matrices.items():
             # A rod's spin has so little inertia that it must be judged by its own.
             energies = matrix.diagonal() * units**2
-            sizes = np.sqrt(energies + (1e-4 * energies.max() or 1.0)) / units
+            sizes = np.sqrt(energies + 1e-4 * max(energies.max(), self._least_energy)) / units
             ports[name] = Expected(np.tril(matrix), np.outer(sizes, sizes))
         return ports
 

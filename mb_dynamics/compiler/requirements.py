@@ -72,3 +72,12 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
         )
     require_small_idle_error(robot)
     return coordinates
+
+
+def require_independent(robot: Robot, coordinates: Coordinates, who_needs: str) -> None:
+    if (count := len(coordinates.names)) > (driven := robot.freedoms.driven):
+        raise DescriptionError(
+            f"the coordinates ({listing(coordinates.names)}) are {count} for {robot.name}'s "
+            f"{driven} degrees of freedom, and {who_needs} independent ones; name "
+            f"{driven} as coordinates"
+        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
-from mb_dynamics.compiler.reference import ReferenceModel
+from mb_dynamics.compiler.reference import ReferenceModel, mass_from_factors
 from mb_dynamics.compiler.signature import Status
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError, SingularityError, listing
@@ -42,7 +42,7 @@ def verify(kernel: Kernel, options: Mapping[str, float]) -> None:
         for configuration in _walk(reference.system.at(robot.home), kernel.coordinates, random):
             velocities, accelerations = random_rates(configuration, random)
             x, v, a = kernel.coordinates.set_point(configuration, velocities, accelerations)
-            if "mass" in kernel.outputs.shapes:
+            if "factors" in kernel.outputs.shapes:
                 expected = reference.equation_ports(configuration, velocities, accelerations, a)
             else:
                 expected = reference.ports(configuration, velocities, accelerations)
@@ -58,6 +58,8 @@ def verify(kernel: Kernel, options: Mapping[str, float]) -> None:
                 arguments = {"x": x, "v": v, "a": a} | given
                 error = _derivative_error(kernel, state, name, found, arguments, random)
                 errors.append(error * float(found["margin"]) ** 2)
+            if "factors" in found:
+                found["mass"] = np.tril(mass_from_factors(found.pop("factors")))
             if "a" in found:
                 # Accelerations are ill-conditioned, so their efforts are compared instead.
                 accelerations += reference.loop_map(configuration) @ (found.pop("a") - a)
@@ -124,6 +126,7 @@ def _random_load(
         "payload": payload.parameters,
         "wrench": random.normal(0.0, mass * size * np.repeat([1.0, size], 3)),
         "in_task_frame": np.array(0.0),
+        "damping_time": np.array(1e-3),
         "body_weights": np.ones(len(robot.joints)),
         "joint_weights": np.ones(len(robot.joints)),
     }

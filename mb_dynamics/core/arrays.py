@@ -32,6 +32,13 @@ def checked(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Floats:
     return array
 
 
+def as_plain(array: Floats) -> Floats:
+    """Copy a read-only or a strided array. To numba it is another type, which needs compiling."""
+    return (
+        array if array.flags.carray and array.dtype == float else np.array(array, float, order="C")
+    )
+
+
 def frozen(values: ArrayLike) -> Floats:
     """Return a read-only copy, for arrays that are shared or part of an immutable object."""
     array = np.array(values, dtype=np.float64)

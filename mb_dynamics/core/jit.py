@@ -61,7 +61,8 @@ def jit(function: Function) -> Function:
 def only_for(function: Function, *argument_types: object) -> Function:
     """Compile a `jit` function now; later calls with other types raise `WRONG_TYPES`."""
     dispatcher = cast(Any, function)
-    if not dispatcher.signatures:
+    if argument_types not in dispatcher.overloads:
+        dispatcher.disable_compile(False)
         dispatcher.compile(argument_types)
         dispatcher.disable_compile()
     return function

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from mb_dynamics.compiler.continuation import run_rows
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.signature import SUCCESS, WRENCH_SIZE
-from mb_dynamics.core.arrays import Floats, Integers, checked, shaped
+from mb_dynamics.core.arrays import Floats, Integers, as_plain, checked, shaped
 from mb_dynamics.core.errors import located
 from mb_dynamics.core.in_place import copy_into
 from mb_dynamics.core.jit import jit
@@ -24,6 +24,7 @@ def follow_all(
     set_points: tuple[ArrayLike, ArrayLike, ArrayLike],
     wrench: ArrayLike | None,
     payload: Payload | float | Floats | None,
+    base: Floats,
     threads: int | None,
 ) -> Floats:
     width, actuators = len(kernel.coordinates.names), len(kernel.robot.actuators)
@@ -35,10 +36,10 @@ def follow_all(
     if not isinstance(payload, Payload | None) and np.ndim(payload):
         payload = checked("payload", payload, (count, rows)).ravel()
     x, v, a = (
-        np.require(shaped(name, given, (count, rows, width)), None, ["A", "W"]).reshape(-1, width)
+        as_plain(shaped(name, given, (count, rows, width))).reshape(-1, width)
         for name, given in zip("xva", set_points, strict=True)
     )
-    flat = as_set_points(width, x, v, a, wrench, payload)
+    flat = as_set_points(width, x, v, a, wrench, payload, base)
     efforts, columns = np.empty((count * rows, actuators)), np.r_[kernel.outputs["efforts"]]
 
     def run(motions: slice) -> tuple[int, int]:

@@ -1,41 +1,39 @@
 """`Feedforward`: a robot's inverse dynamics, one control cycle at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numba import types
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from mb_dynamics.compiler.build import kernel_for
-from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.kernel import Kernel
+from mb_dynamics.compiler.quantities.derivatives import (
+    trace_acceleration_derivatives,
+    trace_effort_derivatives,
+)
 from mb_dynamics.compiler.quantities.efforts import ACTUATOR_PORTS, trace_efforts
-from mb_dynamics.compiler.redistribution import redistribute_outputs
-from mb_dynamics.compiler.requirements import drivable_coordinates
-from mb_dynamics.compiler.signature import LOAD, SUCCESS, port
+from mb_dynamics.compiler.requirements import drivable_coordinates, require_independent
+from mb_dynamics.compiler.signature import BASE
+from mb_dynamics.compiler.symbolic.program import Program
 from mb_dynamics.core.arrays import Floats, checked
-from mb_dynamics.core.errors import located
-from mb_dynamics.core.in_place import copy_into
-from mb_dynamics.core.jit import WRONG_TYPES, jit, only_for
+from mb_dynamics.core.jit import WRONG_TYPES
 from mb_dynamics.dynamics.batch import follow_all
 from mb_dynamics.dynamics.crossings import drives_coordinates, require_no_crossing
-from mb_dynamics.dynamics.set_points import ActuatorMotion, as_set_points, set_load
+from mb_dynamics.dynamics.cycle import Cycle, one_cycle
+from mb_dynamics.dynamics.derivatives import (
+    AccelerationDerivatives,
+    Differentiator,
+    EffortDerivatives,
+)
+from mb_dynamics.dynamics.set_points import ActuatorMotion, as_set_points, base_rates, set_load
+from mb_dynamics.model.base_motion import BaseMotion
 from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload, Payloads
 from mb_dynamics.solver.coordinates import as_names
 from mb_dynamics.solver.idle_error import idle_travel
 from mb_dynamics.solver.robot import Robot
-
-# Each array that Python passes to numba costs time, so an object keeps all in one: a header of
-# integers, the given load, a zero load, the kernel's outputs, its state, and any workspace for
-# redundant actuators.
-_ADDRESS, _WIDTH, _STATE_START, _STATE_STOP, _EFFORTS_SPAN, _HEADER = 0, 1, 2, 3, slice(4, 6), 6
-_LOAD = slice(_HEADER, _HEADER + LOAD.size)
-_NO_LOAD = slice(_LOAD.stop, _LOAD.stop + LOAD.size)
-_OUTPUTS_START = _NO_LOAD.stop
-_MISSHAPEN = -1
 
 
 def efforts_kernel(
@@ -44,19 +42,20 @@ def efforts_kernel(
     friction_velocity: float = 0.0,
     strict: bool = True,
     cross_singularities: bool = False,
+    moving_base: bool = False,
+    trace: Callable[..., Program] = trace_efforts,
 ) -> Kernel:
-    """Return the kernel of `trace_efforts` for these coordinates, by default the robot's own."""
+    """Return a kernel of `Efforts` for these coordinates, by default the robot's own."""
     coordinates = drivable_coordinates(robot, names)
-    smoothing = checked_friction_velocity(friction_velocity)
-    strict = strict or len(coordinates.names) == robot.freedoms.driven
     return kernel_for(
-        trace_efforts,
+        trace,
         robot,
         coordinates,
-        friction_velocity=smoothing,
-        strict=strict,
+        friction_velocity=checked_friction_velocity(friction_velocity),
+        strict=strict or len(coordinates.names) == robot.freedoms.driven,
         cross_singularities=bool(cross_singularities),
         idle_travel=idle_travel(robot),
+        moving_base=bool(moving_base),
     )
 
 
@@ -71,6 +70,7 @@ class Feedforward:
     joints. With a `friction_velocity`, Coulomb friction follows tanh(v / friction_velocity), not
     sign(v). A motion through a type II singularity is refused, unless `cross_singularities`.
     Redundant actuators get the efforts of least norm within their limits, if there are any.
+    `base` is the root's motion in all calls that give none.
     """
 
     def __init__(
@@ -80,27 +80,31 @@ class Feedforward:
         coordinates: Sequence[str] | None = None,
         friction_velocity: float = 0.0,
         cross_singularities: bool = False,
+        base: BaseMotion | None = None,
     ) -> None:
         self.robot = robot
         names = None if coordinates is None else as_names(coordinates)
         self._options = names, friction_velocity, True, cross_singularities
-        self._load_kernel()
+        lasting = 0.0 if base is None else base_rates(robot, base)
+        self._load_kernel(base is not None)
+        self._cycle.memory.loads[:, BASE] = lasting
         robot.issue_warnings()
 
     def __getstate__(self) -> tuple[object, ...]:
         """Leave out the machine code, which may not suit the machine that unpickles."""
-        return self.robot, self._options, self._outputs, self._state
+        return self.robot, self._options, self._base_moves, self._cycle.progress
 
     def __setstate__(self, pickled: tuple[Any, ...]) -> None:
-        self.robot, self._options, outputs, state = pickled
-        self._load_kernel()
-        self._outputs[:], self._state[:] = outputs, state
+        self.robot, self._options, base_moves, progress = pickled
+        self._load_kernel(base_moves)
+        self._cycle.continue_from(*progress)
 
     def __copy__(self) -> "Feedforward":
         """Return an independent object that continues from the same cycle, with the same code."""
         duplicate = object.__new__(type(self))
         vars(duplicate).update(vars(self))
-        duplicate._use_memory(self._memory.copy())
+        duplicate._use(Cycle(self._kernel))
+        duplicate._cycle.continue_from(*self._cycle.progress)
         return duplicate
 
     def __deepcopy__(self, memo: object) -> "Feedforward":
@@ -114,27 +118,64 @@ class Feedforward:
         *,
         wrench: ArrayLike | None = None,
         payload: Payload | float | None = None,
+        base: BaseMotion | None = None,
         out: Floats | None = None,
     ) -> Floats:
         """The actuators' efforts for these positions, velocities and accelerations.
 
         `wrench` is a force and a moment on the robot, at the task frame's origin, in the root's
-        axes. `payload` is in kg at that origin, or a `Payload`. Both hold for this call alone.
+        axes. `payload` is in kg at that origin, or a `Payload`. Both hold for this call alone, as
+        does `base`. The set-point is relative to the root, however that moves.
         """
         efforts = np.empty(self._actuator_count) if out is None else out
-        is_loaded = wrench is not None or payload is not None
+        is_loaded = wrench is not None or payload is not None or base is not None
         if is_loaded:
-            set_load(self._load, wrench, payload)
-        status = _MISSHAPEN
+            self._set_load(wrench, payload, base)
         # The usual call goes straight to compiled code, which checks lengths and values itself.
         if type(x) is type(v) is type(a) is type(efforts) is ndarray:
-            try:  # noqa: SIM105 (`suppress` would cost as much as the cycle)
-                status = self._one_cycle(self._memory, x, v, a, efforts, is_loaded)
+            try:
+                if not one_cycle(self._address, self._redistribution, x, v, a, efforts, is_loaded):
+                    return efforts
             except WRONG_TYPES:
                 pass
-        if status:
-            self._convert_and_retry(x, v, a, efforts, is_loaded)
+        self._cycle.convert_and_run(x, v, a, efforts, is_loaded)
         return efforts
+
+    def derivatives(
+        self,
+        x: ArrayLike,
+        v: ArrayLike,
+        a: ArrayLike,
+        *,
+        wrench: ArrayLike | None = None,
+        payload: Payload | float | None = None,
+        base: BaseMotion | None = None,
+    ) -> EffortDerivatives:
+        """The derivatives of the efforts by `x`, `v` and `a`. The call counts as a cycle."""
+        is_loaded = wrench is not None or payload is not None or base is not None
+        if is_loaded:
+            self._set_load(wrench, payload, base)
+        trace = trace_effort_derivatives
+        own = self._differentiators.get(trace) or self._differentiator(trace)
+        return own.of_efforts(x, v, a, is_loaded)
+
+    def acceleration_derivatives(
+        self,
+        x: ArrayLike,
+        v: ArrayLike,
+        efforts: ArrayLike,
+        *,
+        wrench: ArrayLike | None = None,
+        payload: Payload | float | None = None,
+        base: BaseMotion | None = None,
+    ) -> AccelerationDerivatives:
+        """The accelerations that these efforts cause, and their derivatives by all three."""
+        is_loaded = wrench is not None or payload is not None or base is not None
+        if is_loaded:
+            self._set_load(wrench, payload, base)
+        trace = trace_acceleration_derivatives
+        own = self._differentiators.get(trace) or self._differentiator(trace)
+        return own.of_accelerations(x, v, efforts, is_loaded)
 
     def along(
         self,
@@ -144,13 +185,15 @@ class Feedforward:
         *,
         wrench: ArrayLike | None = None,
         payload: Payloads | None = None,
+        base: BaseMotion | None = None,
     ) -> Floats:
         """The efforts for each row of `x`, `v` and `a` in turn, as (rows, actuators).
 
-        `wrench` and `payload` are as in a single cycle, or have one entry per row. An error about
-        one row has its index as the attribute `row`.
+        `wrench`, `payload` and `base` are as in a single cycle, or have one entry per row. An error
+        about one row has its index as the attribute `row`.
         """
-        return self._follow(["efforts"], x, v, a, wrench, payload)["efforts"]
+        rates = None if base is None else self._base_rates(base, np.shape(x)[:1])
+        return self._cycle.follow(self._effort_columns, x, v, a, wrench, payload, rates)
 
     def actuators_along(
         self,
@@ -160,9 +203,12 @@ class Feedforward:
         *,
         wrench: ArrayLike | None = None,
         payload: Payloads | None = None,
+        base: BaseMotion | None = None,
     ) -> ActuatorMotion:
         """As `along`, with the actuators' positions, velocities and accelerations too."""
-        return ActuatorMotion(*self._follow(ACTUATOR_PORTS, x, v, a, wrench, payload).values())
+        rates = None if base is None else self._base_rates(base, np.shape(x)[:1])
+        table = self._cycle.follow(self._actuator_columns, x, v, a, wrench, payload, rates)
+        return ActuatorMotion(*table.reshape(-1, 4, self._actuator_count).swapaxes(0, 1))
 
     def check_between_rows(
         self, times: ArrayLike, x: ArrayLike, v: ArrayLike, a: ArrayLike
@@ -174,7 +220,7 @@ class Feedforward:
         x, v, a, _ = as_set_points(self._width, x, v, a, None, None)
         times, may_cross = checked("times", times, (len(x),)), self._options[-1]
         if drives_coordinates(self._kernel) or not may_cross:
-            require_no_crossing(self._kernel, self._state, times, x, v, a)
+            require_no_crossing(self._kernel, self._cycle.memory.state, times, x, v, a)
 
     def batch(
         self,
@@ -184,15 +230,17 @@ class Feedforward:
         *,
         wrench: ArrayLike | None = None,
         payload: Payload | float | Floats | None = None,
+        base: BaseMotion | None = None,
         threads: int | None = None,
     ) -> Floats:
         """`along` for many motions, given as (motions, rows, coordinates), on all cores.
 
-        Each motion starts from this object's last cycle, which stays as it is. `wrench` and
-        `payload` are as in a single cycle, or have one entry per motion and row. An error about one
-        row has the attributes `motion` and `row`.
+        Each motion starts from this object's last cycle, which stays as it is. `wrench`, `payload`
+        and `base` are as in a single cycle, or have one entry per motion and row. An error about
+        one row has the attributes `motion` and `row`.
         """
-        return follow_all(self._kernel, self._state, (x, v, a), wrench, payload, threads)
+        loads = wrench, payload, self._base_rates(base, np.shape(x)[:2])
+        return follow_all(self._kernel, self._cycle.memory.state, (x, v, a), *loads, threads)
 
     @property
     def coordinates(self) -> list[str]:
@@ -214,79 +262,49 @@ class Feedforward:
         """The actuators' accelerations in the last cycle."""
         return self._outputs[self._kernel.outputs["actuator_accelerations"]].copy()
 
-    def _load_kernel(self) -> None:
-        robot = self.robot
-        self._kernel = kernel = efforts_kernel(robot, *self._options)
-        self._width, self._actuator_count = len(kernel.coordinates.names), len(robot.actuators)
-        outputs = kernel.outputs.pack(actuator_positions=robot.home[robot.mechanism.actuated])
-        parts = [LOAD.pack(), LOAD.pack(), outputs, kernel.new_state()]
-        start = _OUTPUTS_START + len(outputs)
-        header = kernel.address, self._width, start, start + len(parts[-1])
-        words = np.append(header, kernel.outputs.spans("efforts")).view(np.float64)
-        cycle = _one_cycle
-        if (workspace := kernel.new_redistribution()) is not None:
-            cycle, parts = _one_redundant_cycle, [*parts, workspace]
-        self._use_memory(np.concatenate([words, *parts]))
-        self._one_cycle = only_for(cycle, *[types.float64[::1]] * 5, types.boolean)
+    def _load_kernel(self, base_moves: bool) -> None:
+        self._kernel = kernel = efforts_kernel(self.robot, *self._options, base_moves)
+        self._base_moves = base_moves
+        self._width, self._actuator_count = len(kernel.coordinates.names), len(self.robot.actuators)
+        self._effort_columns = kernel.outputs.select("efforts")[1]
+        self._actuator_columns = kernel.outputs.select(*ACTUATOR_PORTS)[1]
+        #: By their traced function; compiled when first needed, and shared with copies.
+        self._derivative_kernels: dict[Callable[..., Program], Kernel] = {}
+        self._use(Cycle(kernel))
+        self._cycle.compile()
 
-    def _use_memory(self, memory: Floats) -> None:
-        self._memory, self._load = memory, memory[_LOAD]
-        ends = memory[_STATE_START : _STATE_STOP + 1].view(np.int64)
-        _, self._outputs, self._state, rest = np.split(memory, [_OUTPUTS_START, *ends])
-        self._redistribution = rest if len(rest) else None
-
-    def _convert_and_retry(
-        self, x: ArrayLike, v: ArrayLike, a: ArrayLike, out: Floats, is_loaded: bool
-    ) -> None:
-        shape, count = (self._width,), self._actuator_count
-        x, v, a = (np.array(checked(n, each, shape)) for n, each in (("x", x), ("v", v), ("a", a)))
-        fits = isinstance(out, ndarray) and out.shape == (count,) and out.dtype == float
-        if not (fits and out.flags.writeable):
-            raise ValueError(f"out must be a writable array of {count} float64 numbers")
-        efforts = np.empty(count)
-        if status := self._one_cycle(self._memory, x, v, a, efforts, is_loaded):
-            raise self._kernel.error(status, x)
-        out[:] = efforts
-
-    def _follow(self, ports: Sequence[str], *motion: Any) -> dict[str, Floats]:
-        set_points = as_set_points(self._width, *motion)
-        state, last = self._state.copy(), self._outputs.copy()
-        outputs, row, status = self._kernel.along(
-            state, *set_points, only=ports, last=last, redistribution=self._redistribution
+    def _use(self, cycle: Cycle) -> None:
+        self._cycle, self._address, self._redistribution = (
+            cycle,
+            cycle.address,
+            cycle.redistribution,
         )
-        if status:
-            raise located(self._kernel.error(status, set_points.x[row]), row=row)
-        self._state[:], self._outputs[:] = state, last
-        return outputs
+        self._outputs, self._load = cycle.memory.outputs, cycle.memory.loads[1]
+        self._differentiators: dict[Callable[..., Program], Differentiator] = {}
 
+    def _base_rates(self, base: BaseMotion | None, rows: tuple[int, ...] = ()) -> Floats:
+        """Return the kernel's input. The first base replaces the kernel by one that reads it."""
+        if base is None:
+            return self._cycle.memory.loads[0, BASE]
+        rates = base_rates(self.robot, base, rows)
+        if not self._base_moves:
+            progress = self._cycle.progress
+            self._load_kernel(True)
+            self._cycle.continue_from(*progress)
+        return rates
 
-@jit
-def _one_cycle(
-    memory: Floats, x: Floats, v: Floats, a: Floats, out: Floats, is_loaded: bool
-) -> int:
-    header = memory[:_HEADER].view(np.int64)
-    outputs, state = (
-        memory[_OUTPUTS_START : header[_STATE_START]],
-        memory[header[_STATE_START] : header[_STATE_STOP]],
-    )
-    efforts = port(outputs, header[_EFFORTS_SPAN])
-    if not (len(x) == len(v) == len(a) == header[_WIDTH] and len(out) == len(efforts)):
-        return _MISSHAPEN
-    load = memory[_LOAD] if is_loaded else memory[_NO_LOAD]
-    status = run_cycle(header[_ADDRESS], state, x, v, a, load, outputs)
-    if status == SUCCESS:
-        copy_into(out, efforts)
-    return status
+    def _set_load(
+        self, wrench: ArrayLike | None, payload: Payload | float | None, base: BaseMotion | None
+    ) -> None:
+        if base is not None or self._base_moves:
+            rates = self._base_rates(base)
+            self._load[BASE] = rates
+        set_load(self._load, wrench, payload)
 
-
-@jit
-def _one_redundant_cycle(
-    memory: Floats, x: Floats, v: Floats, a: Floats, out: Floats, is_loaded: bool
-) -> int:
-    """This is a function of its own, so that other robots need not compile it."""
-    status = _one_cycle(memory, x, v, a, out, is_loaded)
-    if status == SUCCESS:
-        header, outputs = memory[:_HEADER].view(np.int64), memory[_OUTPUTS_START:]
-        redistribute_outputs(outputs, memory[header[_STATE_STOP] :])
-        copy_into(out, port(outputs, header[_EFFORTS_SPAN]))
-    return status
+    def _differentiator(self, trace: Callable[..., Program]) -> Differentiator:
+        if trace not in self._derivative_kernels:
+            require_independent(self.robot, self._kernel.coordinates, "derivatives need")
+            kernel = efforts_kernel(self.robot, *self._options, self._base_moves, trace)
+            self._derivative_kernels[trace] = kernel
+        self._differentiators[trace] = Differentiator(self._derivative_kernels[trace], self._cycle)
+        return self._differentiators[trace]

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.signature import LOAD, PAYLOAD, WRENCH, WRENCH_SIZE
+from mb_dynamics.compiler.signature import BASE, LOAD, PAYLOAD, WRENCH, WRENCH_SIZE
 from mb_dynamics.core.arrays import Floats, checked, shaped
-from mb_dynamics.model.payload import PAYLOAD_SIZE, Payload, Payloads, as_payload, payload_rows
+from mb_dynamics.model.base_motion import BaseMotion, base_parameters, root_rates
+from mb_dynamics.model.payload import Payload, Payloads, as_payload, payload_rows
+from mb_dynamics.solver.robot import Robot
 
 
 class SetPoints(NamedTuple):
@@ -44,13 +46,24 @@ def as_set_points(
     a: ArrayLike,
     wrench: ArrayLike | None = None,
     payload: Payloads | None = None,
+    base: Floats | None = None,
 ) -> SetPoints:
     """Raise ValueError for a wrong shape. The kernel itself detects values that are not finite."""
     rows = len(x) if isinstance(x, Sequence) or np.ndim(x) else 1  # type: ignore[arg-type]
     x, v, a = map(shaped, "xva", (x, v, a), [(rows, width)] * 3)
-    wrench = np.zeros(WRENCH_SIZE) if wrench is None else wrench
-    shape = (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
-    wrench = checked("wrench", wrench, shape)
-    payloads = np.zeros(PAYLOAD_SIZE) if payload is None else payload_rows(payload, rows)
-    count = rows if max(wrench.ndim, payloads.ndim) > 1 else 1
-    return SetPoints(x, v, a, LOAD.pack((count,), wrench=wrench, payload=payloads))
+    parts = [] if base is None else [(BASE, base)]
+    if wrench is not None:
+        shape = (rows, WRENCH_SIZE) if np.ndim(wrench) > 1 else (WRENCH_SIZE,)
+        parts.append((WRENCH, checked("wrench", wrench, shape)))
+    if payload is not None:
+        parts.append((PAYLOAD, payload_rows(payload, rows)))
+    loads = np.zeros((rows if any(part.ndim > 1 for _, part in parts) else 1, LOAD.size))
+    for port, part in parts:
+        loads[:, port] = part
+    return SetPoints(x, v, a, loads)
+
+
+def base_rates(robot: Robot, base: BaseMotion, rows: tuple[int, ...] = ()) -> Floats:
+    """Return the kernel's input for a base: one vector, or a row for each of these `rows`."""
+    rates = root_rates(base_parameters(base, rows), robot.mechanism.gravity)
+    return rates.reshape(-1, 9) if rates.ndim > 2 else rates.ravel()

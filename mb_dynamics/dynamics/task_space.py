@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 from mb_dynamics.compiler.build import kernel_for
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.quantities.forces import trace_forces
-from mb_dynamics.compiler.requirements import drivable_coordinates
+from mb_dynamics.compiler.requirements import drivable_coordinates, require_independent
 from mb_dynamics.compiler.signature import LOAD
 from mb_dynamics.core.arrays import Floats, Integers, checked, shaped
-from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.core.jit import only_for
 from mb_dynamics.dynamics.set_points import set_load
 from mb_dynamics.dynamics.terms import POINT_ROWS, SCALE, V, X, fill_terms
@@ -166,13 +165,8 @@ def _forces_kernel(
     cross_singularities: bool,
     is_bounded: bool = True,
 ) -> Kernel:
-    coordinates, driven = drivable_coordinates(robot, names), robot.freedoms.driven
-    if (count := len(coordinates.names)) > driven:
-        raise DescriptionError(
-            f"the coordinates ({listing(coordinates.names)}) are {count} for {robot.name}'s "
-            f"{driven} degrees of freedom, and a mass matrix needs independent ones; name "
-            f"{driven} as coordinates"
-        )
+    coordinates = drivable_coordinates(robot, names)
+    require_independent(robot, coordinates, "a mass matrix needs")
     smoothing = checked_friction_velocity(friction_velocity)
     return kernel_for(
         trace_forces,

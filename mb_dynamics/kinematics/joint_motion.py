@@ -83,8 +83,7 @@ class JointSolver:
         """Return the joints' positions, velocities and accelerations, row by row from home."""
         joints, row, status = self.kernel.along(self.kernel.new_state(), x, v, a)
         if status:
-            start = joints["positions"][-1] if row else None
-            raise RowError(self.kernel.error(status, x[row], start), row)
+            raise RowError(self.kernel.error(status, x[row]), row)
         return joints["positions"], joints["velocities"], joints["accelerations"]
 
     def loop_map(self, configurations: Configurations, x: Floats | None = None) -> Floats:

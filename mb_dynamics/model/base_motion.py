@@ -9,6 +9,7 @@ from mb_dynamics.model.spatial import rotation_from_rpy
 # A rotation matrix may be rounded to about six digits.
 _ROUNDING = 1e-5
 _ZERO = (0.0, 0.0, 0.0)
+_FIELDS = "orientation", "angular_velocity", "angular_acceleration", "acceleration"
 
 
 class BaseMotion:
@@ -16,7 +17,7 @@ class BaseMotion:
 
     The description's gravity is given in those axes too. `orientation` is the matrix whose columns
     are the root's axes, or roll, pitch and yaw as in URDF. `acceleration` is that of the root's
-    origin, without gravity.
+    origin, without gravity. For a motion, any of them may have one value for each row.
     """
 
     def __init__(
@@ -27,39 +28,44 @@ class BaseMotion:
         angular_acceleration: ArrayLike = _ZERO,
         acceleration: ArrayLike = _ZERO,
     ) -> None:
-        rates = (
-            checked("the base's angular_velocity", angular_velocity, (3,)),
-            checked("the base's angular_acceleration", angular_acceleration, (3,)),
-            checked("the base's acceleration", acceleration, (3,)),
-        )
-        #: (6, 3) the rotation matrix, followed by the three rates.
-        self.parameters = frozen([*_as_rotation(orientation), *rates])
+        rotation = _as_rotation(orientation)
+        given = angular_velocity, angular_acceleration, acceleration
+        rates = [_vectors(name, value) for name, value in zip(_FIELDS[1:], given, strict=True)]
+        try:
+            rows = np.broadcast_arrays(*np.moveaxis(rotation, -2, 0), *rates)
+        except ValueError:
+            raise ValueError("the base's values must have the same number of rows") from None
+        #: (..., 6, 3) the rotation matrix, followed by the three rates.
+        self.parameters = frozen(np.stack(rows, axis=-2))
 
     def __repr__(self) -> str:
-        names = "orientation", "angular_velocity", "angular_acceleration", "acceleration"
-        return f"BaseMotion({', '.join(f'{n}={getattr(self, n).tolist()}' for n in names)})"
+        return f"BaseMotion({', '.join(f'{n}={getattr(self, n).tolist()}' for n in _FIELDS)})"
 
     @property
     def orientation(self) -> Floats:
-        return self.parameters[:3]
+        return self.parameters[..., :3, :]
 
     @property
     def angular_velocity(self) -> Floats:
-        return self.parameters[3, :]
+        return self.parameters[..., 3, :]
 
     @property
     def angular_acceleration(self) -> Floats:
-        return self.parameters[4, :]
+        return self.parameters[..., 4, :]
 
     @property
     def acceleration(self) -> Floats:
-        return self.parameters[5, :]
+        return self.parameters[..., 5, :]
 
 
-def as_base(base: object) -> BaseMotion:
+def base_parameters(base: object, rows: tuple[int, ...] = ()) -> Floats:
+    """Return the `parameters` of a `BaseMotion` for one instant, or for these `rows` of them."""
     if not isinstance(base, BaseMotion):
         raise TypeError(f"the base must be a BaseMotion, not {type(base).__name__}")
-    return base
+    if (shape := base.parameters.shape[:-2]) not in ((), rows):
+        wanted = f"one value, or {rows} rows" if rows else "one value"
+        raise ValueError(f"the base has {shape} rows; here it must have {wanted}")
+    return base.parameters
 
 
 def root_rates(parameters: Floats, gravity: Floats) -> Floats:
@@ -75,12 +81,15 @@ def root_rates(parameters: Floats, gravity: Floats) -> Floats:
     return rates
 
 
+def _vectors(name: str, values: ArrayLike) -> Floats:
+    return checked(f"the base's {name}", values, (*np.shape(values)[:-1], 3))
+
+
 def _as_rotation(orientation: ArrayLike) -> Floats:
-    name = "the base's orientation"
-    if np.ndim(orientation) < 2:
-        return rotation_from_rpy(checked(f"{name}, as roll, pitch and yaw,", orientation, (3,)))
-    matrix = checked(name, orientation, (3, 3))
-    error = matrix.T @ matrix - np.eye(3)
-    if np.abs(error).max() > _ROUNDING or np.linalg.det(matrix) < 0:
-        raise ValueError(f"{name} is not a rotation matrix")
-    return np.asarray(matrix - 0.5 * matrix @ error)
+    values = _vectors("orientation", orientation)
+    if values.shape[-2:] != (3, 3):
+        return rotation_from_rpy(values)
+    error = values.swapaxes(-1, -2) @ values - np.eye(3)
+    if np.abs(error).max(initial=0.0) > _ROUNDING or (np.linalg.det(values) < 0).any():
+        raise ValueError("the base's orientation is 3 by 3, but is not a rotation matrix")
+    return np.asarray(values - 0.5 * values @ error)

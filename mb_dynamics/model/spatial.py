@@ -28,11 +28,15 @@ def rotation_about(axis: Floats, angle: float) -> Floats:
 
 
 def rotation_from_rpy(rpy: ArrayLike) -> Floats:
-    """Return Rz(yaw) Ry(pitch) Rx(roll), which is URDF's convention."""
-    roll, pitch, yaw = np.asarray(rpy, dtype=np.float64)
-    return (
-        rotation_about(Z_AXIS, yaw) @ rotation_about(Y_AXIS, pitch) @ rotation_about(X_AXIS, roll)
-    )
+    """Return Rz(yaw) Ry(pitch) Rx(roll), which is URDF's convention; or one for each row."""
+    angles = np.asarray(rpy, dtype=np.float64).T
+    (cr, cp, cy), (sr, sp, sy) = np.cos(angles), np.sin(angles)
+    columns = [
+        [cy * cp, sy * cp, -sp],
+        [cy * sp * sr - sy * cr, sy * sp * sr + cy * cr, cp * sr],
+        [cy * sp * cr + sy * sr, sy * sp * cr - cy * sr, cp * cr],
+    ]
+    return np.array(columns).T.copy()
 
 
 def rpy_from_rotation(rotation: Floats) -> Floats:

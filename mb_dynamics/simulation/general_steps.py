@@ -8,7 +8,7 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
-from mb_dynamics.model.base_motion import as_base, root_rates
+from mb_dynamics.model.base_motion import base_parameters, root_rates
 from mb_dynamics.simulation import hooks, methods, runge_kutta
 from mb_dynamics.simulation.branch import Branch, branch_near, steps_to_singularities
 from mb_dynamics.simulation.change_points import BranchConstraints, ChangePoint, passed_between
@@ -193,8 +193,8 @@ class GeneralSteps:
                     wrench = evaluate(f"the wrench on '{link}'", applied.wrench, 6)
                     self._data.wrenches.parts[:, index] = wrench.reshape(2, 3)
             if self._loads.base_function:
-                base = as_base(self._loads.base_function(now + elapsed))
-                self._data.root_rates[:] = root_rates(base.parameters, self.tree.gravity[0])
+                base = base_parameters(self._loads.base_function(now + elapsed))
+                self._data.root_rates[:] = root_rates(base, self.tree.gravity[0])
 
         return set_loads
 

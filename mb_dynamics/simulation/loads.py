@@ -29,10 +29,9 @@ class Loads:
         return self.base_function is not None or any(map(callable, wrenches))
 
     def has_form_of(self, other: "Loads") -> bool:
-        """Return whether the two need the same kernel, and arrays of the same sizes."""
+        """Return whether the two need the same kernel, and have wrenches on the same links."""
         first, second = (
-            (len(each.wrenches), each.base_moves, each.mass_scales is None)
-            for each in (self, other)
+            ([*each.wrenches], each.base_moves, each.mass_scales is None) for each in (self, other)
         )
         return first == second
 

@@ -11,10 +11,10 @@ import numpy as np
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from mb_dynamics.core.arrays import Floats, checked, frozen, shaped
+from mb_dynamics.core.arrays import Floats, as_plain, checked, frozen, shaped
 from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.core.jit import WRONG_TYPES
-from mb_dynamics.model.base_motion import BaseMotion, as_base
+from mb_dynamics.model.base_motion import BaseMotion, base_parameters
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import PAYLOAD_SIZE, Payload, Payloads, carried_by, payload_rows
 from mb_dynamics.model.spatial import Pose
@@ -73,7 +73,8 @@ class Simulator:
         refuse_stops_of_another_mode(robot)
         self.robot = robot
         self._system = robot.system
-        self._effort_shape, self._coordinate_count = (len(robot.actuators),), len(robot.coordinates)
+        self._effort_shape = (len(robot.actuators),)
+        self._coordinates = Coordinates(robot.home_configuration, robot.coordinates)
         self._general = GeneralSteps(robot, tolerance)
         self._equations = FORMULATIONS[formulation or "newton_euler"]
         self._loads = Loads()
@@ -90,7 +91,7 @@ class Simulator:
 
     def __copy__(self) -> "Simulator":
         """Return an independent simulator, which shares the robot and any functions."""
-        shared = self.robot, self._system, self.robot.mechanism, self._loads
+        shared = self.robot, self._system, self.robot.mechanism, self._coordinates, self._loads
         return deepcopy(self, {id(part): part for part in shared})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -175,7 +176,7 @@ class Simulator:
         if np.ndim(efforts) != 3:
             raise ValueError(f"efforts must have shape (runs, steps, {width})")
         count, steps, _ = np.shape(efforts)
-        table = np.require(shaped("efforts", efforts, (count, steps, width)), None, ["A", "W"])
+        table = as_plain(shaped("efforts", efforts, (count, steps, width)))
         payloads = payload_rows(self.payload if payload is None else payload, count)
         if payloads.any():
             carried_by(mechanism, 1.0)
@@ -280,7 +281,7 @@ class Simulator:
         if base is not None and self._equations:
             raise ValueError("a moving base needs the default or the newton_euler formulation")
         function, moves = base if callable(base) else None, not (base is None or callable(base))
-        parameters = (as_base(base) if moves else BaseMotion()).parameters
+        parameters = base_parameters(base if moves else BaseMotion())
         if (moves, function) != (self._loads.base_moves, self._loads.base_function):
             self._set_loads(replace(self._loads, base_moves=moves, base_function=function))
         self._base[:] = parameters
@@ -302,17 +303,13 @@ class Simulator:
     def _share_state(self) -> None:
         if generated := self._generated:
             self._clock, self._state, self._base = generated.clock, generated.joints, generated.base
-        slots = Coordinates(self.robot.home_configuration, self.robot.coordinates).slots
-        own = generated.model.coordinates.slots if generated else []
-        self._leads_with_coordinates = own[: len(slots)] == slots
 
     def _coordinate_state(self, order: int) -> Floats:
-        robot = self.robot
-        if self._running and self._leads_with_coordinates:
-            return self._running.motion[order, : self._coordinate_count].copy()
-        coordinates = Coordinates(robot.home_configuration, robot.coordinates)
+        if (running := self._running) and running.coordinate_places:
+            return running.memory.take(running.coordinate_places[order])
         positions, velocities = self._state.copy()
-        return coordinates.set_point(self._system.at(positions), velocities, velocities)[order]
+        at = self._system.at(positions)
+        return self._coordinates.set_point(at, velocities, velocities)[order]
 
     def _set_loads(self, loads: Loads) -> None:
         if loads.has_functions:

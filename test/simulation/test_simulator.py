@@ -22,7 +22,7 @@ def test_a_free_fall_matches_the_reference(case):
 def test_fixed_steps_are_of_fourth_order_and_keep_the_loops_closed(name):
     robot = robot_named(name)
     exact = run(mb.Simulator(robot, tolerance=1e-13), 0.16, 0.16)
-    coarse, fine = (run(mb.Simulator(robot), 0.16, step) for step in (1e-3, 5e-4))
+    coarse, fine = (run(mb.Simulator(robot), 0.16, step) for step in (8e-3, 4e-3))
     errors = [np.abs(each.positions - exact.positions).max() for each in (coarse, fine)]
     assert 12 < errors[0] / errors[1] < 20
     assert max(coarse.loop_gap, fine.loop_gap, exact.loop_gap) < 1e-12

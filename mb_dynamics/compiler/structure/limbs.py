@@ -42,6 +42,12 @@ def split(graph: BodyGraph, task_is_given: bool) -> list[Piece]:
     return [Piece(free + grown.tree, grown.cuts), *limbs]
 
 
+def platform_of(graph: BodyGraph) -> int | None:
+    """Return the body on which several like limbs meet, if there is just one."""
+    _, *platforms = _choose_trunk(graph, [ROOT])
+    return platforms[0] if len(platforms) == 1 else None
+
+
 def _free_joint(graph: BodyGraph, body: int) -> Edge:
     middle = np.mean([edge.point for edge in graph.incident()[body]], axis=0)
     return Edge(EdgeKind.FREE, (ROOT, body), middle)

@@ -10,17 +10,17 @@ from mb_dynamics.compiler.symbolic.dynamics import Dynamics
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, cross
 from mb_dynamics.compiler.symbolic.motion import Motion
 from mb_dynamics.compiler.symbolic.newton_euler import Mass
-from mb_dynamics.compiler.symbolic.normal_equations import Part
+from mb_dynamics.compiler.symbolic.normal_equations import Part, Sparse, accumulate
 from mb_dynamics.compiler.symbolic.segments import Segment
 from mb_dynamics.model.spatial import Z_AXIS
 
 
-def kinetic_energy(motion: Motion, dynamics: Dynamics) -> dict[Block, Expr]:
-    """Return each block's kinetic energy, lane by lane, as seen from the root."""
+def kinetic_energy(motion: Motion, dynamics: Dynamics) -> dict[Segment, Expr]:
+    """Return each segment's kinetic energy, as seen from the root."""
     graph, rotors = motion.graph, motion.system.tree.rotor_inertia
     at_rest = tuple(np.full((2, 3), graph.zero))
     twists: dict[Segment, tuple[Exprs, ...]] = {}
-    totals = dict.fromkeys(motion.structure.blocks, graph.zero)
+    energies = {}
     for segment, rate in motion.velocities.items():
         angular, linear = twists[segment.parent] if segment.parent else at_rest
         angular, linear = map(
@@ -29,27 +29,28 @@ def kinetic_energy(motion: Motion, dynamics: Dynamics) -> dict[Block, Expr]:
         own = Z_AXIS * rate
         twists[segment] = (angular, linear + own) if segment.slides else (angular + own, linear)
         rotor = segment.constant(0.5 * rotors) * rate * rate
-        totals[segment.block] += _energy(dynamics.body_mass(segment), *twists[segment]) + rotor
+        energies[segment] = _energy(dynamics.body_mass(segment), *twists[segment]) + rotor
     if carrier := dynamics.carrier:
-        totals[carrier.block] += _energy(dynamics.carried(dynamics.payload), *twists[carrier])
-    return totals
+        energies[carrier] += _energy(dynamics.carried(dynamics.payload), *twists[carrier])
+    return energies
 
 
-def dissipation(motion: Motion) -> dict[Block, Expr]:
-    """Return each block's Rayleigh dissipation function, ½ Σ d q̇²."""
-    totals = dict.fromkeys(motion.structure.blocks, motion.graph.zero)
-    for segment, rate in motion.velocities.items():
-        totals[segment.block] += segment.constant(0.5 * motion.system.tree.damping) * rate * rate
-    return totals
+def dissipation(motion: Motion) -> dict[Segment, Expr]:
+    """Return each segment's part of Rayleigh's dissipation function, ½ d q̇²."""
+    halves = 0.5 * motion.system.tree.damping
+    return {s: s.constant(halves) * rate * rate for s, rate in motion.velocities.items()}
 
 
-def hessian(motion: Motion, form: Mapping[Block, Expr]) -> list[Part]:
-    """Return Hᵀ W H, where W is the Hessian of `form` by the velocities of all symbols."""
+def hessian(motion: Motion, terms: Mapping[Segment, Expr]) -> list[Part]:
+    """Return Hᵀ W H, where W is the Hessian of the terms' sum by the velocities of all symbols."""
     closure, one = motion.closure, motion.graph.one
     symbol_of = {rate: symbol for symbol, rate in motion.symbol_velocities.items()}
+    by_block: dict[Block, Sparse] = {block: {} for block in motion.structure.blocks}
+    # In a sum of the terms themselves, a tiny wheel's would count as rounding.
+    for segment, term in terms.items():
+        accumulate(by_block[segment.block], derivatives.gradient(term, list(symbol_of)), one)
     parts = []
-    for block, value in form.items():
-        slopes = derivatives.gradient(value, list(symbol_of))
+    for block, slopes in by_block.items():
         rows = [closure.by_coordinates({symbol_of[rate]: one}) for rate in slopes]
         weighted = [
             closure.by_coordinates({symbol_of[rate]: entry for rate, entry in row.items()})

@@ -15,7 +15,6 @@ from mb_dynamics.simulation.contacts import CONTACT_TOLERANCE, Contacts, find_mo
 from mb_dynamics.simulation.generated.equations import (
     Equations,
     evaluate,
-    factor_mass,
     outdate,
     solve,
 )
@@ -45,7 +44,7 @@ class Plant(NamedTuple):
     drive: Floats  # (2, actuators) the efforts at time 0, and their rates
     base: Floats  # `BaseMotion.parameters` at time 0, or no rows for a fixed base
     wrenches: Wrenches
-    tree: Tree
+    tree: Tree  # its `order` has only the joints that bear a wrench
     bodies: Bodies  # scratch, as are the rest
     joint_efforts: Floats
     responses: Floats  # (joints, coordinates) to a unit effort at each joint that may be held
@@ -53,17 +52,17 @@ class Plant(NamedTuple):
 
 
 @inner
-def evaluate_at(plant: Plant, time: float, motion: Floats) -> bool:
+def evaluate_at(plant: Plant, time: float, motion: Floats, damping_time: float) -> bool:
     if len(plant.base):
         gravity = vector_at(plant.tree.gravity, 0)
         fill_root_rates(plant.base, time, gravity, plant.equations.root_rates)
         outdate(plant.equations)
-    return evaluate(plant.equations, motion)
+    return evaluate(plant.equations, motion, damping_time)
 
 
 @inner
-def solve_accelerations(plant: Plant, time: float, damping_time: float, out: Floats) -> bool:
-    """Add all loads to the force in `out`, and replace it by the accelerations for M + t D."""
+def solve_accelerations(plant: Plant, time: float, out: Floats) -> bool:
+    """Add all loads to the force in `out`, and replace it by the accelerations."""
     equations, contacts = plant.equations, plant.contacts
     loop_map, drive = equations.loop_map, plant.drive
     add_scaled(out, -1.0, equations.bias)
@@ -74,7 +73,7 @@ def solve_accelerations(plant: Plant, time: float, damping_time: float, out: Flo
         add_scaled(out, -effort, loop_map[joint])
     if len(plant.wrenches.body):
         _add_wrenches(plant, out)
-    if not (factor_mass(equations, damping_time) and solve(equations.factors, out)):
+    if not solve(equations, out):
         return False
     return not contacts.used[0] or _hold(plant, equations.joint_bias, out)
 
@@ -107,7 +106,7 @@ def end_step(plant: Plant, time: float, motion: Floats) -> bool:
             drift = max(drift, abs(moved), abs(reached[1, joint]))
         if drift <= CONTACT_TOLERANCE:
             break
-        if not (_remove_drift(plant, motion) and evaluate_at(plant, time, motion)):
+        if not (_remove_drift(plant, motion) and evaluate_at(plant, time, motion, 0.0)):
             return False
     else:
         return False
@@ -133,9 +132,9 @@ def resolve_impacts(plant: Plant, time: float) -> bool:
                 velocities[joint] *= abs(velocities[joint]) > CONTACT_TOLERANCE
             return True
         fill(plant.joint_efforts, 0.0)
-        if not (factor_mass(equations, 0.0) and _hold(plant, plant.joint_efforts, plant.motion[1])):
+        if not _hold(plant, plant.joint_efforts, plant.motion[1]):
             return False
-        if not evaluate_at(plant, time, plant.motion):
+        if not evaluate_at(plant, time, plant.motion, 0.0):
             return False
         copy_into(velocities, equations.joints[1])
     return False
@@ -156,7 +155,7 @@ def _add_wrenches(plant: Plant, force: Floats) -> None:
 def _remove_drift(plant: Plant, motion: Floats) -> bool:
     equations, offsets = plant.equations, plant.joint_efforts
     fill(offsets, 0.0)
-    if not (factor_mass(equations, 0.0) and _hold(plant, offsets, motion[1])):
+    if not _hold(plant, offsets, motion[1]):
         return False
     for joint in plant.contacts.holding[: plant.contacts.used[0]]:
         offsets[joint] = equations.joints[0, joint] - plant.joints[0, joint]
@@ -176,7 +175,7 @@ def _hold(plant: Plant, offsets: Floats, rates: Floats) -> bool:
     for slot in range(count):
         response, row = plant.responses[slot], loop_map[holding[slot]]
         copy_into(response, row)
-        if not solve(factors, response):
+        if not solve(plant.equations, response):
             return False
         problem.offset[slot] = inner_product(row, rates) + offsets[holding[slot]]
         for other in range(slot + 1):

@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 from mb_dynamics.compiler.machine_code import call_kernel
 from mb_dynamics.compiler.signature import SUCCESS
-from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import by_reference, inner
-
-# A mass matrix with a smaller relative pivot is left to the general solver, which explains it.
-_LEAST_PIVOT = 1e-8
 
 
 @by_reference
@@ -21,21 +18,23 @@ class Equations(NamedTuple):
     inputs: Floats
     outputs: Floats
     motion: Floats  # the one that the outputs belong to; NaN if they are out of date
-    root_rates: Floats  # (3, 3) a view of the inputs
+    root_rates: Floats  # (3, 3) a view of the inputs, as is the next
+    damping_time: Floats  # (1,)
     joints: Floats  # (2, joints) positions and velocities; a view of the outputs, as are the next
     joint_bias: Floats
     loop_map: Floats
     bias: Floats
-    mass: Floats
+    factors: Floats
     damping: Floats
     margin: Floats  # (1,)
-    factors: Floats  # (coordinates, coordinates) filled by `factor`
+    widths: Integers  # how many entries of each row of L can differ from 0
 
 
 @inner
-def evaluate(equations: Equations, motion: Floats) -> bool:
+def evaluate(equations: Equations, motion: Floats, damping_time: float) -> bool:
     """Bring the outputs up to date. Return False if the kernel cannot get there in one step."""
-    known, is_new = equations.motion, False
+    known, is_new = equations.motion, equations.damping_time[0] != damping_time
+    equations.damping_time[0] = damping_time
     for index in range(motion.shape[1]):
         is_new |= (known[0, index] != motion[0, index]) | (known[1, index] != motion[1, index])
         known[0, index], known[1, index] = motion[0, index], motion[1, index]
@@ -53,50 +52,18 @@ def outdate(equations: Equations) -> None:
 
 
 @inner
-def factor_mass(equations: Equations, damping_time: float) -> bool:
-    """Factor M + t D. Return False if it is singular, unless just by having a row of zeros."""
-    factors, mass, damping = equations.factors, equations.mass, equations.damping
-    for row in range(len(mass)):
-        for column in range(row + 1):
-            factors[row, column] = mass[row, column] + damping_time * damping[row, column]
-    factor(factors)
-    is_regular = True
-    for row in range(len(mass)):
-        is_regular &= 0.0 <= _LEAST_PIVOT * mass[row, row] * factors[row, row] < 1.0
-    return is_regular
-
-
-@inner
-def factor(matrix: Floats) -> None:
-    """Replace a lower triangle by its factors Lᵀ D L, with the inverse of D on the diagonal.
-
-    The last rows go first, so the idle spins, which are coupled to few others, cause no fill-in.
-    """
-    for last in range(len(matrix) - 1, -1, -1):
-        inverse = 1.0 / matrix[last, last] if matrix[last, last] else 0.0
-        matrix[last, last] = inverse
-        for row in range(last - 1, -1, -1):
-            multiplier = matrix[last, row] * inverse
-            if multiplier:
-                for column in range(row + 1):
-                    matrix[row, column] -= multiplier * matrix[last, column]
-                matrix[last, row] = multiplier
-
-
-@inner
-def solve(factors: Floats, vector: Floats) -> bool:
-    """Solve in place. Return False if a row of zeros has a right side."""
-    has_solution = True
+def solve(equations: Equations, vector: Floats) -> bool:
+    """Multiply by (M + t D)⁻¹ in place. Return False if a force acts on a massless motion."""
+    factors, widths, has_solution = equations.factors, equations.widths, True
     for row in range(len(vector) - 1, -1, -1):
         value = vector[row]
-        if value:
-            has_solution &= factors[row, row] != 0.0
-            vector[row] = value * factors[row, row]
-            for column in range(row):
-                vector[column] -= factors[row, column] * value
+        has_solution &= (factors[row, row] != 0.0) | (value == 0.0)
+        vector[row] = value * factors[row, row]
+        for column in range(widths[row]):
+            vector[column] -= factors[row, column] * value
     for row in range(1, len(vector)):
         value = vector[row]
-        for column in range(row):
+        for column in range(widths[row]):
             value -= factors[row, column] * vector[column]
         vector[row] = value
     return has_solution

@@ -1,6 +1,7 @@
 """What all simulators of one robot share: their coordinates, kernels and ranges."""
 
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import cache
 from math import inf
 
 import numpy as np
@@ -8,20 +9,24 @@ import numpy as np
 from mb_dynamics.compiler.build import kernel_for
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.quantities.equations_of_motion import trace_equations_of_motion
+from mb_dynamics.compiler.reference import mass_from_factors
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.errors import MechanismError
+from mb_dynamics.model.mechanism import POSE_COORDINATES
+from mb_dynamics.simulation.generated.coordinates import state_coordinates, with_platform_as_task
 from mb_dynamics.simulation.generated.regular_range import (
-    JointStateFunction,
+    outputs_at,
     singularity_free_ranges,
 )
 from mb_dynamics.solver.coordinates import Coordinates
-from mb_dynamics.solver.independent import idle_joints, independent_rows
+from mb_dynamics.solver.independent import idle_joints
 from mb_dynamics.solver.model_warnings import ambiguities
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.system import null_space, rank
+from mb_dynamics.solver.system import rank
 
 # The mass matrix is dense but for the spins, so the general solver's linear cost soon wins.
 _MOST_FREEDOMS, _MOST_SPINS = 12, 24
+_FIRST_JOINT = len(POSE_COORDINATES)
 
 
 class GeneratedModel:
@@ -41,19 +46,20 @@ class GeneratedModel:
             return None
 
     def __init__(self, robot: Robot) -> None:
-        self.robot, self.coordinates = robot, _independent_coordinates(robot)
+        self.robot, self._traced = robot, with_platform_as_task(robot)
+        self.coordinates = state_coordinates(self._traced)
         self.kernel = cache(self._kernel)
         self.rows_for = cache(self._rows_for)
+        self.coordinate_rows = self._rows_of(robot.coordinates)
         kernel = self.kernel(False, False)
-        home, spins = kernel.code.home[: robot.mobility], len(idle_joints(robot))
-        at_home = _outputs(kernel, kernel.new_state(), home, 0 * home)
-        assert at_home is not None
-        self._loop_map = at_home["loop_map"]
-        directions = np.diag(self.coordinates.scale)[: robot.mobility - spins]
-        follower = partial(_new_follower, kernel)
-        self.ranges = singularity_free_ranges(robot, home, directions, follower)
+        home = kernel.code.home[: robot.mobility]
+        at_home = outputs_at(kernel, kernel.new_state(), home, 0 * home)
+        if np.isnan(at_home["margin"]):
+            raise MechanismError("at home, a motion moves no mass")
+        self._loop_map, self.ranges = at_home["loop_map"], singularity_free_ranges(kernel)
         #: The time in which the stiffest damping takes all but 1 / e of a velocity.
-        self.damping_time = _damping_time(at_home["mass"], at_home["damping"])
+        self.damping_time = _damping_time(at_home["factors"], at_home["damping"])
+        self.widths = _widths(kernel)
 
     def __reduce__(self) -> tuple[object, ...]:
         return GeneratedModel, (self.robot,)
@@ -61,63 +67,51 @@ class GeneratedModel:
     def __deepcopy__(self, memo: object) -> "GeneratedModel":
         return self
 
+    def _rows_of(self, names: Sequence[str]) -> list[int] | None:
+        """Return where these are among the joints and then the coordinates, if they all are."""
+        slots = Coordinates(self.robot.home_configuration, names).slots
+        own, count = self.coordinates.slots, len(self.robot.joints)
+        if any(slot < _FIRST_JOINT and slot not in own for slot in slots):
+            return None
+        return [count + own.index(slot) if slot in own else slot - _FIRST_JOINT for slot in slots]
+
     def _kernel(self, moving_base: bool, scaled_masses: bool) -> Kernel:
         options = {"moving_base": moving_base, "scaled_masses": scaled_masses}
-        return kernel_for(trace_equations_of_motion, self.robot, self.coordinates, **options)
+        return kernel_for(trace_equations_of_motion, self._traced, self.coordinates, **options)
 
-    def _rows_for(self, names: tuple[str, ...]) -> tuple[Integers, Floats] | None:
+    def _rows_for(self, names: tuple[str, ...]) -> tuple[Integers, list[float]] | None:
         """Return the rows of `reach` for these names, and the home of any spins that it adds.
 
         Return None unless they fix all coordinates, except for spins that move no other joint.
         """
-        robot, own = self.robot, self.coordinates.slots
-        count, first_joint = len(robot.joints), 6
-        slots = Coordinates(robot.home_configuration, names).slots
-        if any(slot < first_joint and slot not in own for slot in slots):
+        if (rows := self._rows_of(names)) is None:
             return None
-        rows = [count + own.index(slot) if slot in own else slot - first_joint for slot in slots]
-        rates = np.vstack([self._loop_map, np.eye(len(own))]) * self.coordinates.scale
-        spins = [
-            (count + own.index(first_joint + joint), robot.home[joint])
-            for joint in idle_joints(robot)
-            if first_joint + joint in own and first_joint + joint not in slots
-            if np.count_nonzero(self._loop_map[:, own.index(first_joint + joint)]) == 1
-        ]
-        rows += [row for row, _ in spins]
-        if rank(rates[rows]) < len(own):
+        robot, idle = self.robot, idle_joints(self.robot)
+        count, first = len(robot.joints), robot.mobility - len(idle)
+        spins = {
+            count + column: robot.home[joint]
+            for column, joint in enumerate(idle, first)
+            if count + column not in rows and np.count_nonzero(self._loop_map[:, column]) == 1
+        }
+        rows += spins
+        rates = np.vstack([self._loop_map, np.eye(robot.mobility)]) * self.coordinates.scale
+        if rank(rates[rows]) < robot.mobility:
             return None
-        return np.array(rows, dtype=np.int64), np.array([home for _, home in spins])
+        return np.array(rows, dtype=np.int64), [*spins.values()]
 
 
-def _independent_coordinates(robot: Robot) -> Coordinates:
-    """Prefer the robot's own coordinates, then its actuators, and end with the idle joints."""
-    home, idle = robot.home_configuration, idle_joints(robot)
-    own = Coordinates(home, robot.coordinates)
-    usable = [] if own.includes_fixed_pose or own.is_gimbal_locked_at_home else robot.coordinates
-    names = list(dict.fromkeys([*usable, *robot.actuators, *robot.joints]))
-    motions = home.tangents @ null_space(home.tangents[idle]) if idle else home.tangents
-    rates = Coordinates(home, names).jacobian(home) @ motions
-    rates[[names.index(robot.joints[joint]) for joint in idle]] = 0.0
-    rows = independent_rows(rates, range(len({*usable, *robot.actuators})), least=0.02)
-    return Coordinates(home, [*(names[row] for row in rows), *(robot.joints[j] for j in idle)])
+def _widths(kernel: Kernel) -> Integers:
+    """Return one more than the last column of each row that the kernel writes in L or in D."""
+    outputs, x = (
+        np.full(kernel.outputs.size, np.nan),
+        kernel.code.home[None, : kernel.robot.mobility],
+    )
+    kernel.along(kernel.new_state(), x, 0 * x, 0 * x, last=outputs)
+    is_written = ~np.isnan([kernel.outputs.view(outputs, name) for name in ("factors", "damping")])
+    return np.array((np.tril(is_written.any(axis=0), -1) * np.arange(1, x.size + 1)).max(axis=1))
 
 
-def _outputs(kernel: Kernel, state: Floats, x: Floats, v: Floats) -> dict[str, Floats] | None:
-    outputs, _, status = kernel.along(state, x[None], v[None], v[None])
-    return None if status else {name: rows[0] for name, rows in outputs.items()}
-
-
-def _new_follower(kernel: Kernel) -> JointStateFunction:
-    state = kernel.new_state()
-
-    def follow(x: Floats, v: Floats) -> Floats | None:
-        outputs = _outputs(kernel, state, x, v)
-        return None if outputs is None else np.array([outputs["positions"], outputs["velocities"]])
-
-    return follow
-
-
-def _damping_time(*lower_triangles: Floats) -> float:
-    mass, damping = (triangle + np.tril(triangle, -1).T for triangle in lower_triangles)
+def _damping_time(factors: Floats, lower: Floats) -> float:
+    mass, damping = mass_from_factors(factors), lower + np.tril(lower, -1).T
     rate = np.abs(np.linalg.eigvals(np.linalg.pinv(mass) @ damping)).max()
     return float(1 / rate) if rate else inf

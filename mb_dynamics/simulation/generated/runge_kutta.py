@@ -23,7 +23,7 @@ from mb_dynamics.simulation.moving_base import advance_base
 #: Nearer to a singularity of the coordinates, the general solver takes over.
 LEAST_MARGIN = 0.05
 # A step that uses up much of the margin is inexact, even where the joints move smoothly.
-_MOST_MARGIN_CHANGE = 0.04
+_MOST_MARGIN_CHANGE = 0.025
 # Compiled code cannot be interrupted, and the general solver explains a stall.
 _MOST_TRIES, _MIN_STEP = 500, 1e-15
 
@@ -137,8 +137,11 @@ def _try_step(
                 gain += method.weights[stage, earlier] * slopes[earlier, 1, index]
             trial[0, index] = plant.motion[0, index] + span * travel
             trial[1, index] = plant.motion[1, index] + span * gain
-        now = time + span * (method.nodes[stage] if stage < stages else 1.0)
-        if not evaluate_at(plant, now, trial):
+        now, damping_time = time + span, 0.0
+        if stage < stages:
+            now = time + span * method.nodes[stage]
+            damping_time = span * method.damping_weights[stage, stage]
+        if not evaluate_at(plant, now, trial, damping_time):
             return inf
         margin = margin or plant.equations.margin[0]
         change = max(change, abs(plant.equations.margin[0] - margin))
@@ -164,11 +167,11 @@ def _fill_slope(
     """The bodies move as in `trial`, and the damping acts at the velocity of its own tableau."""
     plant, slopes, velocities = integrator.plant, integrator.slopes, integrator.trial[1]
     damped, out = slopes[stage, 0], slopes[stage, 1]
-    damping, damping_time = plant.equations.damping, span * method.damping_weights[stage, stage]
+    damping, damping_time = plant.equations.damping, plant.equations.damping_time[0]
     for index in range(len(out)):
         damped[index], out[index] = velocities[index], 0.0
     if not damping_time:
-        return solve_accelerations(plant, now, 0.0, out)
+        return solve_accelerations(plant, now, out)
     lag = integrator.lag
     for index in range(len(out)):
         gain = 0.0
@@ -177,10 +180,10 @@ def _fill_slope(
         damped[index] = plant.motion[1, index] + span * gain
         lag[index] = velocities[index] - damped[index]
         force = damping[index, index] * lag[index]
-        for other in range(index):
+        for other in range(plant.equations.widths[index]):
             force += damping[index, other] * lag[other]
             out[other] += damping[index, other] * lag[index]
         out[index] = force
-    is_solved = solve_accelerations(plant, now, damping_time, out)
+    is_solved = solve_accelerations(plant, now, out)
     add_scaled(damped, damping_time, out)
     return is_solved

@@ -10,8 +10,9 @@ from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import add_scaled, copy_into, copy_rows, fill, inner_product
 from mb_dynamics.core.jit import by_reference, inner, jit
 from mb_dynamics.simulation.generated.dynamics import evaluate_at
-from mb_dynamics.simulation.generated.equations import factor, outdate, solve
+from mb_dynamics.simulation.generated.equations import outdate
 from mb_dynamics.simulation.generated.runge_kutta import Integrator, settle
+from mb_dynamics.solver.active_set import BoxProblem, solve_box
 
 # The longest step of a reset is that of `Coordinates.reach`, so that both take the same path.
 _LONGEST_STEP, _MOST_STEPS = 0.15, 100
@@ -24,8 +25,8 @@ class Start(NamedTuple):
     integrator: Integrator
     home: Floats  # the kernel's state
     scales: Floats  # of each row
-    row: Floats  # (coordinates,) scratch, as is the step
-    step: Floats
+    row: Floats  # (coordinates,) scratch
+    normal_equations: BoxProblem  # without bounds; its solution is the step
 
 
 @jit
@@ -59,11 +60,15 @@ def reach(start: Start, rows: Integers, values: Floats, count: int, from_home: b
 @inner
 def _fit(start: Start, part: int, rows: Integers, values: Floats, longest: float) -> bool:
     """Fit the positions (0) or the velocities (1) of `trial`, in a trust region."""
-    plant, trial, step = start.integrator.plant, start.integrator.trial, start.step
+    plant, trial, step = (
+        start.integrator.plant,
+        start.integrator.trial,
+        start.normal_equations.solution,
+    )
     radius, size = _LONGEST_STEP if part == 0 else inf, 1.0
     for index, row in enumerate(rows):
         size = max(size, abs(values[index]) / start.scales[row] * (1.0 if part else 1e-3))
-    if not evaluate_at(plant, 0.0, trial):
+    if not evaluate_at(plant, 0.0, trial, 0.0):
         return False
     for _ in range(_MOST_STEPS):
         error, length = _fill_step(start, part, rows, values), 0.0
@@ -73,10 +78,10 @@ def _fit(start: Start, part: int, rows: Integers, values: Floats, longest: float
             return False
         share = min(1.0, radius / length)
         add_scaled(trial[part], share, step)
-        if not evaluate_at(plant, 0.0, trial):
+        if not evaluate_at(plant, 0.0, trial, 0.0):
             add_scaled(trial[part], -share, step)
             radius = min(radius, length) / 4
-            if not evaluate_at(plant, 0.0, trial):
+            if not evaluate_at(plant, 0.0, trial, 0.0):
                 return False
         elif length <= _CONVERGED * size:
             return bool(error <= _AGREEMENT * size)
@@ -88,10 +93,10 @@ def _fit(start: Start, part: int, rows: Integers, values: Floats, longest: float
 @inner
 def _fill_step(start: Start, part: int, rows: Integers, values: Floats) -> float:
     """Solve the normal equations for the step, and return the largest error before it."""
-    equations, step, slope = start.integrator.plant.equations, start.step, start.row
-    normal, joints, worst = equations.factors, len(equations.loop_map), 0.0
-    for index in range(len(step)):
-        step[index] = 0.0
+    equations, problem, slope = start.integrator.plant.equations, start.normal_equations, start.row
+    normal, joints, worst = problem.matrix, len(equations.loop_map), 0.0
+    for index in range(len(slope)):
+        problem.offset[index], problem.lower[index], problem.upper[index] = 0.0, -inf, inf
         fill(normal[index], 0.0)
     for index, row in enumerate(rows):
         if row < joints:
@@ -103,12 +108,12 @@ def _fill_step(start: Start, part: int, rows: Integers, values: Floats) -> float
             error = values[index] - equations.motion[part, row - joints]
         worst = max(worst, abs(error) / start.scales[row])
         weight = start.scales[row] ** -2
-        add_scaled(step, weight * error, slope)
+        add_scaled(problem.offset, -weight * error, slope)
         for column, entry in enumerate(slope):
             if entry:
-                add_scaled(normal[column][: column + 1], weight * entry, slope)
-    factor(normal)
-    return worst if solve(normal, step) and inner_product(step, step) < inf else inf
+                add_scaled(normal[column], weight * entry, slope)
+    solve_box(problem, len(slope))
+    return worst if inner_product(problem.solution, problem.solution) < inf else inf
 
 
 @inner

@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from mb_dynamics.compiler.signature import Ports
-from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import Pinned, only_for
 from mb_dynamics.simulation import methods
 from mb_dynamics.simulation.contacts import new_contacts
@@ -17,6 +17,7 @@ from mb_dynamics.simulation.generated.equations import Equations, outdate
 from mb_dynamics.simulation.generated.model import GeneratedModel
 from mb_dynamics.simulation.loads import Loads
 from mb_dynamics.simulation.wrenches import new_wrenches
+from mb_dynamics.solver.active_set import new_box_problem
 from mb_dynamics.solver.kinematics import new_bodies
 
 _EXPLICIT, _IMPLICIT = methods.classical(), methods.implicit_damping()
@@ -44,6 +45,12 @@ class GeneratedSteps:
         self._views = {name: self.layout.view(self.memory, name) for name in self.layout.shapes}
         self.clock, self.base = self._views["clock"], self._views["base"]
         self.motion, self.joints = self._views["motion"], self._views["joints"]
+        indices, rows = np.arange(float(self.layout.size)), model.coordinate_rows
+        places = np.hstack([self.layout.view(indices, name) for name in ("joints", "motion")])
+        #: Where `memory` has the robot's coordinates, and their velocities; None if it has not.
+        self.coordinate_places: tuple[Integers, ...] | None = (
+            None if rows is None else tuple(places[:, rows].astype(int, "C"))
+        )
         self._all_joints = np.tile(np.arange(len(robot.joints)), 2)
         self._allocate()
         if memory is None:
@@ -80,7 +87,9 @@ class GeneratedSteps:
     def start_at(self, positions: Mapping[str, float], velocities: Mapping[str, float]) -> bool:
         """Do as `initial_state`, if the names leave no choice and nothing is amiss."""
         first = self.model.rows_for(tuple(positions))
-        second = self.model.rows_for(tuple(velocities)) if velocities else _NO_ROWS
+        second = (
+            self.model.rows_for(tuple(velocities)) if velocities else (self._all_joints[:0], [])
+        )
         if first is None or second is None:
             return False
         values = [*positions.values(), *first[1], *velocities.values(), *[0.0] * len(second[1])]
@@ -92,6 +101,8 @@ class GeneratedSteps:
     def _allocate(self) -> None:
         model, loads, robot = self.model, self._loads, self.model.robot
         count, joints, tree = robot.mobility, len(robot.joints), robot.system.tree
+        wrenches = new_wrenches(loads.wrenches)
+        bears_wrench = robot.system.supports[wrenches.body].sum(axis=0) > 0
         plant = Plant(
             equations=self._equations(),
             contacts=new_contacts(robot, loads.braked),
@@ -102,8 +113,8 @@ class GeneratedSteps:
             rubbing=np.array(np.flatnonzero(tree.friction)),
             drive=np.zeros((2, len(robot.actuators))),
             base=self.base[: None if loads.base_moves else 0],
-            wrenches=new_wrenches(loads.wrenches),
-            tree=tree,
+            wrenches=wrenches,
+            tree=tree._replace(order=tree.order[bears_wrench[tree.order]]),
             bodies=new_bodies(tree),
             joint_efforts=np.zeros(joints),
             responses=np.zeros((joints, count)),
@@ -128,14 +139,16 @@ class GeneratedSteps:
         scales = np.concatenate([robot.system.joint_scale, plant.scales])
         self._pinned = Pinned(self.integrator)
         self._start = Pinned(
-            start.Start(self.integrator, self._home, scales, *np.zeros((2, count)))
+            start.Start(
+                self.integrator, self._home, scales, np.zeros(count), new_box_problem(count)
+            )
         )
         self.address = self._pinned.address
 
     def _equations(self) -> Equations:
         kernel = self.model.kernel(self._loads.base_moves, self._loads.mass_scales is not None)
         ports, views = kernel.outputs, self._views
-        outputs, names = views["outputs"], ("joint_bias", "loop_map", "bias", "mass", "damping")
+        outputs, names = views["outputs"], ("joint_bias", "loop_map", "bias", "factors", "damping")
         return Equations(
             address=kernel.address,
             state=views["state"],
@@ -145,9 +158,7 @@ class GeneratedSteps:
             root_rates=kernel.inputs.view(views["inputs"], "base"),
             joints=outputs[ports["positions"].start : ports["velocities"].stop].reshape(2, -1),
             margin=outputs[ports["margin"]],
-            factors=np.zeros(ports.shapes["mass"]),
+            damping_time=views["inputs"][kernel.inputs["damping_time"]],
+            widths=self.model.widths,
             **{name: ports.view(outputs, name) for name in names},
         )
-
-
-_NO_ROWS = np.zeros(0, dtype=np.int64), np.zeros(0)
