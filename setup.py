@@ -48,6 +48,7 @@ setup(
         # `core/jit.py` uses its internals. CI tests both ends of this range.
         "numba>=0.60,<0.69",
         "numpy>=1.22",
+        "orjson>=3.6",
         "pillow>=9.1",
         "pyyaml>=5.4",
         "rich>=11",

@@ -1,7 +1,9 @@
 """Reads a motion, or the result of `simulate`, for a report."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,18 @@ import numpy as np
 from mb_dynamics.cli.columns import known_columns
 from mb_dynamics.cli.motions import ACCURACY, MotionReader, set_points
 from mb_dynamics.cli.schedule import Schedule
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.dynamics.set_points import ActuatorMotion
 from mb_dynamics.report.charts import evenly_spaced_rows
 from mb_dynamics.report.energy import energy_mismatch
-from mb_dynamics.report.recording import CommandedMotion, JointHistory, history_of_motion
+from mb_dynamics.report.recording import (
+    CommandedMotion,
+    JointHistory,
+    history_of_motion,
+    stored_joints,
+)
 from mb_dynamics.report.replay import first_mismatch, with_efforts
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.tables.agreement import checked_rates
@@ -62,24 +71,28 @@ def _motion(
         friction_velocity=friction_velocity,
         cross_singularities=cross_singularities,
     )
-    rows = _in_time_order(table, reader.chunks())
-    actuators = reader.follow(feedforward, rows)
-
-    x, v, a, wrench, payload = set_points(rows, names)
+    chunks = _in_time_order(table, reader.chunks())
+    first = next(chunks)
+    times, x, v, a, wrench, payload, *actuators = _stacked(
+        (chunk.times, *set_points(chunk, names), *reader.follow(feedforward, chunk))
+        for chunk in chain([first], chunks)
+    )
     commanded = CommandedMotion(names, x, v, a, wrench, payload, friction_velocity)
     origin = f"The motion of {Path(table.path).name}"
     origin += f", with a payload of up to {payload.max():g} kg" * bool(payload.any())
     origin += ", under an outside force or moment" * bool(wrench.any())
-    if ELAPSED in rows.columns:
-        origin += f", timed from t={rows.columns['t'][0]:.13g}"
+    if ELAPSED in first.columns:
+        origin += f", timed from t={first.columns['t'][0]:.13g}"
     cautions = _without_directory(table, reader.finish())
-    recording = history_of_motion(robot, rows.times, commanded, actuators)
+    recording = history_of_motion(robot, times, commanded, ActuatorMotion(*actuators))
     return replace(recording, origin=f"{origin}.", cautions=cautions + recording.cautions)
 
 
 def _simulation(robot: Robot, table: Table, efforts: str | None, columns: str) -> JointHistory:
     rates = [f"{joint}_vel" for joint in robot.joints]
-    rows = _in_time_order(table, table.chunks(["t", *robot.joints, *rates, *_OF_SIMULATION]))
+    rows = joined(
+        _in_time_order(table, table.chunks(["t", *robot.joints, *rates, *_OF_SIMULATION]))
+    )
     _require_closed_loops(robot, rows, table.path)
     times = rows.columns["t"]
     schedule = Schedule(robot, efforts, times[-1], columns)
@@ -90,8 +103,7 @@ def _simulation(robot: Robot, table: Table, efforts: str | None, columns: str) -
         robot,
         f"The simulation in {Path(table.path).name}{under}.",
         times,
-        rows.stack(robot.joints),
-        rows.stack(rates),
+        *stored_joints(rows.stack(robot.joints), rows.stack(rates)),
         payload=payload if payload.any() else None,
         energy=rows.columns["energy"],
         loop_gap=rows.columns["loop_gap"],
@@ -118,14 +130,18 @@ def _playback(robot: Robot, table: Table) -> JointHistory:
     chunks = checked_rates(table, chunks, joints, given)
     if derived:
         chunks = with_rates(table, chunks, derived)
-    rows = _in_time_order(table, checked_motion_time(table, chunks, joints))
+    rows = joined(_in_time_order(table, checked_motion_time(table, chunks, joints)))
     _require_closed_loops(robot, rows, table.path)
     caution = "The efforts are not known, since the robot cannot be driven and the file is not "
     caution += "from simulate" + ". The speeds were found by differentiation" * bool(derived)
     origin = f"The joint positions in {Path(table.path).name}."
     cautions = [caution, *_without_directory(table, table.warnings())]
     return JointHistory(
-        robot, origin, rows.times, rows.stack(joints), rows.stack(rates), cautions=cautions
+        robot,
+        origin,
+        rows.times,
+        *stored_joints(rows.stack(joints), rows.stack(rates)),
+        cautions=cautions,
     )
 
 
@@ -144,8 +160,27 @@ def _require_closed_loops(robot: Robot, rows: Chunk, path: str) -> None:
             )
 
 
-def _in_time_order(table: Table, chunks: Iterator[Chunk]) -> Chunk:
-    rows = joined(chunks)
-    for row in np.flatnonzero(np.diff(rows.times) < 0)[:1]:
-        raise ValueError(f"{table.path}:{rows.lines[row + 1]}: t goes back")
-    return rows
+def _in_time_order(table: Table, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    last = -np.inf
+    for chunk in chunks:
+        for row in np.flatnonzero(np.diff(chunk.times, prepend=last) < 0)[:1]:
+            raise ValueError(f"{table.path}:{chunk.lines[row]}: t goes back")
+        last = chunk.times[-1]
+        yield chunk
+
+
+def _stacked(chunks: Iterable[Sequence[Floats]]) -> list[Floats]:
+    """Join each field's rows. They grow in place, and one that is zero throughout takes no room."""
+    buffers, rows = defaultdict[int, bytearray](bytearray), 0
+    for fields in chunks:
+        for index, part in enumerate(fields):
+            if part.any() or buffers[index]:
+                buffers[index] += (
+                    bytes(rows * part[0].nbytes - len(buffers[index])) + part.tobytes()
+                )
+        rows += len(fields[0])
+    shapes = [(rows, *part.shape[1:]) for part in fields]
+    return [
+        np.frombuffer(buffer).reshape(shape) if buffer else np.zeros(shape)
+        for buffer, shape in zip(buffers.values(), shapes, strict=True)
+    ]

@@ -8,7 +8,7 @@ from math import isfinite, nan
 
 from mb_dynamics.compiler.machine_code import call_kernel
 from mb_dynamics.compiler.redistribution import redistribute_outputs
-from mb_dynamics.compiler.signature import SUCCESS, Status
+from mb_dynamics.compiler.signature import PROBE, SET_POINT, SUCCESS, WAYPOINT, Status
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, fill
 from mb_dynamics.core.jit import inner, jit
@@ -34,7 +34,7 @@ def run_cycle(
 
     The caller must check the arrays' lengths.
     """
-    status: int = call_kernel(address, (state, x, v, a, inputs, outputs), 1.0)
+    status: int = call_kernel(address, (state, x, v, a, inputs, outputs), SET_POINT)
     if status in (_NOT_REACHED, _NOT_HELD):
         return _run_far_cycle(address, state, x, v, a, inputs, outputs)
     return status
@@ -83,7 +83,7 @@ def find_fold(
     square root of the distance. Towards a singularity that can be crossed, it falls linearly.
     """
     end, probe, target = states[0], states[1], states[2][: len(x)]
-    if _walk(address, end, x, inputs, spare) == SUCCESS:
+    if _walk(address, end, x, inputs, spare, PROBE) == SUCCESS:
         return False
     distance, margin = 0.0, 0.0
     for index in range(len(x)):
@@ -93,7 +93,7 @@ def find_fold(
         for index in range(len(x)):
             target[index] = end[index] - back * (x[index] - end[index]) / distance
         nearer = margin
-        if _walk(address, probe, target, inputs, spare) != SUCCESS:
+        if _walk(address, probe, target, inputs, spare, PROBE) != SUCCESS:
             return False
         margin = spare[len(x) + at]
     return distance > _ON_FOLD and 2 * nearer < margin < 6 * nearer
@@ -115,13 +115,13 @@ def _run_far_cycle(
     present, trial, rest = state[:size], state[size : 2 * size], state[2 * size :]
     home, spare = rest[: len(x)], rest[len(x) :]
     copy_into(trial, present)
-    status: int = _walk(address, trial, x, inputs, spare)
+    status: int = _walk(address, trial, x, inputs, spare, WAYPOINT)
     detour = _distance(home, present) + _distance(x, home)
     if status == _NOT_REACHED and detour <= LONGEST_DETOUR * _distance(x, present):
         copy_into(trial, present)
-        status = _walk(address, trial, home, inputs, spare)
-        status = status or _walk(address, trial, x, inputs, spare)
-    status = status or call_kernel(address, (trial, x, v, a, inputs, outputs), 1.0)
+        status = _walk(address, trial, home, inputs, spare, WAYPOINT)
+        status = status or _walk(address, trial, x, inputs, spare, WAYPOINT)
+    status = status or call_kernel(address, (trial, x, v, a, inputs, outputs), SET_POINT)
     if status == SUCCESS:
         copy_into(present, trial)
     return status
@@ -136,7 +136,9 @@ def _distance(x: Floats, state: Floats) -> float:
 
 
 @inner
-def _walk(address: int, state: Floats, target: Floats, inputs: Floats, spare: Floats) -> int:
+def _walk(
+    address: int, state: Floats, target: Floats, inputs: Floats, spare: Floats, final: float
+) -> int:
     """Continue to `target`; return a `Status`. Failure halves the step, and success doubles it."""
     waypoint, outputs = spare[: len(target)], spare[len(target) :]
     step = 1e300
@@ -150,7 +152,7 @@ def _walk(address: int, state: Floats, target: Floats, inputs: Floats, spare: Fl
             waypoint[index] = target[index] if arrives else state[index] + gap / distance * step
         # The rates do not matter at a waypoint, so any array will do for them.
         arrays = state, waypoint, waypoint, waypoint, inputs, outputs
-        status: int = call_kernel(address, arrays, 0.0)
+        status: int = call_kernel(address, arrays, final)
         if status == SUCCESS:
             if arrives:
                 return SUCCESS

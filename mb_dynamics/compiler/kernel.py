@@ -93,15 +93,18 @@ class Kernel:
         outputs = {name: wanted.view(table[:rows], name) for name in wanted.shapes}
         return Results(outputs, rows, status)
 
-    def error(self, status: int, x: Floats) -> Exception:
-        """Return the exception for a failure at `x`."""
+    def error(self, status: int, x: Floats, state: Floats | None = None) -> Exception:
+        """Return the exception for a failure at `x`, which has left this `state` if it is given."""
         may_be_outside = status in (Status.NOT_REACHED, Status.NOT_HELD)
-        boundary = self._boundary(x) if may_be_outside else None
+        boundary = self._boundary(x, self.code.home) if may_be_outside else None
+        if boundary is not None and state is not None:
+            # The trial state may have got around whatever blocks the way from home.
+            boundary = self._boundary(x, state[len(self.code.home) :][: len(self.code.home)])
         return refusal(self.robot, self.coordinates, status, x, boundary)
 
-    def _boundary(self, x: Floats) -> Floats | None:
-        """Return where the straight line from home to `x` leaves the workspace, if it does."""
-        states, spare = np.array([self.code.home] * 3), np.zeros(len(x) + self.outputs.size)
+    def _boundary(self, x: Floats, start: Floats) -> Floats | None:
+        """Return where the straight line from a state to `x` leaves the workspace, if it does."""
+        states, spare = np.array([start] * 3), np.zeros(len(x) + self.outputs.size)
         arrays = states, np.array(x, dtype=float), self.coordinates.scale, self.inputs.pack(), spare
         is_outside = find_fold(self.address, *arrays, self.outputs["margin"].start)
         return states[0, : len(x)] if is_outside else None

@@ -4,7 +4,7 @@
                const double *inputs, double *outputs, double final)
 
 `x`, `v` and `a` are the set-point. `inputs` and `outputs` hold the kernel's named `Ports`. `final`
-is 1 at a set-point, and 0 at a waypoint on the way to a distant one. A kernel writes to `state`
+is SET_POINT, WAYPOINT or PROBE, and selects the checks. A kernel writes to `state`
 and `outputs` only if it returns SUCCESS. The state starts with the last `x`.
 """
 
@@ -23,6 +23,9 @@ FUNCTION, CONSTANTS = "kernel", "constants"
 ARRAYS = ("state", "x", "v", "a", "inputs", "outputs")
 #: After this many Newton steps without convergence, a kernel returns NOT_REACHED.
 MOST_ITERATIONS = 8
+#: A waypoint lies on the way to a distant set-point. A probe asks only whether the loops close.
+#: A check applies from one of these values on. As a factor, the last two are both 0.
+SET_POINT, WAYPOINT, PROBE = 1.0, 0.0, -1e-300
 
 
 class Ports:

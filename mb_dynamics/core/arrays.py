@@ -39,6 +39,11 @@ def as_plain(array: Floats) -> Floats:
     )
 
 
+def row_blocks(count: int, length: int = 10_000) -> list[slice]:
+    """Cut this many rows into blocks, so that work on a long table needs little memory."""
+    return [slice(first, min(first + length, count)) for first in range(0, count, length)]
+
+
 def frozen(values: ArrayLike) -> Floats:
     """Return a read-only copy, for arrays that are shared or part of an immutable object."""
     array = np.array(values, dtype=np.float64)

@@ -42,19 +42,21 @@ def follow_all(
     flat = as_set_points(width, x, v, a, wrench, payload, base)
     efforts, columns = np.empty((count * rows, actuators)), np.r_[kernel.outputs["efforts"]]
 
-    def run(motions: slice) -> tuple[int, int]:
+    def run(motions: slice) -> None:
         job = slice(motions.start * rows, motions.stop * rows)
         own = SetPoints(*(part[job] if len(part) > 1 else part for part in flat))
         memory = np.array([state, state]), kernel.outputs.pack(), columns
         row, status = _many_motions(
             kernel.address, *memory, own, rows, efforts[job], kernel.new_redistribution()
         )
-        return job.start + row, status
+        if status:
+            motion, own_row = divmod(job.start + row, rows)
+            raise located(
+                kernel.error(status, own.x[row], memory[0][1]), motion=motion, row=own_row
+            )
 
     per_job = _CYCLES_PER_JOB // max(rows, 1)
-    for row, status in in_parallel(run, count if rows else 0, per_job, threads):
-        if status:
-            raise located(kernel.error(status, flat.x[row]), motion=row // rows, row=row % rows)
+    in_parallel(run, count if rows else 0, per_job, threads)
     return efforts.reshape(count, rows, actuators)
 
 

@@ -7,7 +7,7 @@ from numba import types
 from numpy import ndarray
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.continuation import run_cycle, run_rows
+from mb_dynamics.compiler.continuation import find_fold, run_cycle, run_rows
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.redistribution import redistribute_outputs
 from mb_dynamics.compiler.signature import BASE, SUCCESS
@@ -65,6 +65,8 @@ class Cycle:
         first = self.pinned.kind, workspace
         only_for(one_cycle, *first, *[VECTOR] * 4, types.boolean)
         only_for(many_cycles, *first, *[MATRIX] * 4, types.int64[::1], MATRIX)
+        # So that not even the first refusal has to wait for a compiler.
+        only_for(find_fold, types.int64, MATRIX, *[VECTOR] * 4, types.int64)
 
     def convert_and_run(
         self, x: ArrayLike, v: ArrayLike, a: ArrayLike, out: Floats, is_loaded: bool
@@ -77,7 +79,7 @@ class Cycle:
             raise ValueError(f"out must be a writable array of {count} float64 numbers")
         efforts = np.empty(count)
         if status := one_cycle(self.address, self.redistribution, x, v, a, efforts, is_loaded):
-            raise self.kernel.error(status, x)
+            raise self.kernel.error(status, x, self.memory.state)
         out[:] = efforts
 
     def follow(
@@ -106,7 +108,7 @@ class Cycle:
         arrays = as_plain(x), as_plain(v), as_plain(a), loads, columns, table
         row, status = many_cycles(self.address, self.redistribution, *arrays)
         if status:
-            raise located(self.kernel.error(status, x[row]), row=row)
+            raise located(self.kernel.error(status, x[row], self.memory.state), row=row)
         return table
 
     def continue_from(self, loads: Floats, present: Floats, outputs: Floats) -> None:

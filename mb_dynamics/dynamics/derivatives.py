@@ -81,12 +81,12 @@ class Differentiator:
         x, v = (np.array(checked(n, each, (self._width,))) for n, each in (("x", x), ("v", v)))
         third = np.array(checked(name, third, (self._width if name == "a" else self._count,)))
         if status := _run_cycle(*self._addresses, x, v, third, out, is_loaded):
-            raise self._cycle.kernel.error(status, x)
+            raise self._own.kernel.error(status, x, self._own.memory.state)
 
     def _redistributed(self, x: Floats, efforts: Floats, found: Floats) -> Floats:
-        """Correct the derivatives `found` of redundant actuators, for these redistributed `efforts`.
+        """Correct the derivatives `found` of redundant actuators, for redistributed `efforts`.
 
-        An actuator at a limit stays there. The others have u = J μ, so δu = δJ μ + J δμ, where δμ is
+        An actuator at a limit stays there. The others have u = J μ, so δu = δJ μ + J δμ, with δμ
         such that Jᵀ δu is the force that the variation needs.
         """
         kernel, memory, count = self._own.kernel, self._own.memory, len(x)
@@ -98,8 +98,8 @@ class Differentiator:
             free / np.abs(transposed).max()
         ) < count:
             raise SingularityError(
-                f"at {kernel.coordinates.describe(x)}, the redundant actuators have no reserve within "
-                "their limits, so the efforts have no derivatives; ease the motion or widen the limits"
+                f"at {kernel.coordinates.describe(x)}, the redundant actuators have no reserve, "
+                "so their efforts have no derivatives; ease the motion or widen their limits"
             )
         # The actuators' velocities are J v, so for each unit v their derivative is a column of δJ.
         rows, port = np.tile(x, (count, 1)), "actuator_velocities_by_x"

@@ -13,20 +13,25 @@ from numpy.typing import NDArray
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import SingularityError, listing
-from mb_dynamics.dynamics.link_wrenches import about, cross, rotated
+from mb_dynamics.dynamics.link_wrenches import about, rotated
+from mb_dynamics.kinematics.batch import Configurations, RowError, matvec
+from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
 from mb_dynamics.model.mechanism import JointKind, LinkFrame, Mechanism
 from mb_dynamics.solver.constraints import constraint_names
 from mb_dynamics.solver.freedoms import SINGULAR
 from mb_dynamics.solver.kinematics import Bodies
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.system import Configuration, System, least_squares, null_space
+from mb_dynamics.solver.system import RANK_TOLERANCE, System
 
 _FREEDOMS = {"fixed": 0, "revolute": 1, "prismatic": 1, "universal": 2, "spherical": 3, "planar": 3}
 # Smaller entries of a unit self-stress are due to rounding.
 _UNSTRESSED = 1e-7
+_LEAST_EIGENVALUE = 1e-4
 
 
 class Balance(NamedTuple):
+    """Each field has rows first."""
+
     wrenches: Floats  # (joints, 6) about `points`
     undetermined: NDArray[np.bool_]  # (joints, 6)
     points: Floats  # (joints, 3)
@@ -43,11 +48,11 @@ class _Frames:
         self._positions = np.array([site.pose.position for site in sites])
 
     def origins(self, bodies: Bodies) -> Floats:
-        levers = rotated(bodies.rotation[self._bodies], self._positions)
-        return np.asarray(bodies.position[self._bodies] + levers)
+        levers = rotated(bodies.rotation[:, self._bodies], self._positions)
+        return np.asarray(bodies.position[:, self._bodies] + levers)
 
     def rotations(self, bodies: Bodies) -> Floats:
-        return np.asarray(bodies.rotation[self._bodies] @ self._rotations)
+        return np.asarray(bodies.rotation[:, self._bodies] @ self._rotations)
 
 
 class Equilibrium:
@@ -57,6 +62,7 @@ class Equilibrium:
         mechanism, system = robot.mechanism, robot.system
         joints, loops = mechanism.joints, mechanism.loops
         self.names = [joint.name for joint in joints] + [loop.name for loop in loops]
+        self._actuated = mechanism.actuated
         self._local, self._rank = local, system.joint_count - robot.mobility
         self._moving = [i for i, joint in enumerate(joints) if joint.kind is not JointKind.FIXED]
         self._root = list(mechanism.links).index(mechanism.root)
@@ -68,84 +74,136 @@ class Equilibrium:
         ends = [*(LinkFrame(j.child) for j in joints), *(k.successor for k in loops)]
         self._starts, self._ends = _Frames(system, starts), _Frames(system, ends)
         kinds = [joint.kind.value for joint in joints] + [loop.kind.value for loop in loops]
+        self._slides = not {"prismatic", "planar"}.isdisjoint(kinds)
         self._freedoms = np.array([_FREEDOMS[kind] for kind in kinds], dtype=float)
         # Not `System.size`, which depends on the cuts.
-        middles = self._middles(robot.home_configuration.bodies)[self._freedoms > 0]
+        middles = self._middles(Configurations(system, robot.home[None]).bodies)[
+            0, self._freedoms > 0
+        ]
         span = max(np.linalg.norm(middles - middle, axis=1).max() for middle in middles)
         self._units = np.repeat([1.0, span if span > 1e-6 * system.size else system.size], 3)
 
-    def solve(self, configuration: Configuration, needed: Floats, efforts: Floats) -> Balance:
-        """`needed` comes from `LinkWrenches`, and `efforts` is the effort on each moving joint."""
-        system, bodies = configuration.system, configuration.bodies
+    def driving_efforts(
+        self, system: System, joints: Floats, efforts: Floats, friction_velocity: float
+    ) -> Floats:
+        """Return the `efforts`, less what each joint's rotor, friction and spring take."""
+        tree, (positions, velocities, accelerations) = system.tree, joints
+        directions = sliding_directions(velocities, system.joint_scale, friction_velocity)
+        driving = -friction_effort(tree.damping, tree.friction, velocities, directions)
+        driving -= spring_effort(tree.stiffness, tree.rest_position, positions)
+        driving[:, self._actuated] += efforts
+        return np.asarray(driving - tree.rotor_inertia * accelerations)
+
+    def solve(self, configurations: Configurations, needed: Floats, efforts: Floats) -> Balance:
+        """`needed` comes from `LinkWrenches`, and `efforts` from `driving_efforts`."""
+        system, bodies = configurations.system, configurations.bodies
         wrenches = self._carries @ needed
-        force, moment = np.hsplit(about(bodies.position[:-1], wrenches[self._moving]), 2)
+        force, moment = np.split(about(bodies.position[:, :-1], wrenches[:, self._moving]), 2, 2)
         loads = np.where(system.tree.slides[:, None], force, moment)
-        unbalanced = (loads * bodies.rotation[:-1, :, 2]).sum(axis=1) - efforts
+        unbalanced = (loads * bodies.rotation[:, :-1, :, 2]).sum(axis=2) - efforts
 
-        multipliers, self_stresses = self._multipliers(
-            configuration, unbalanced * system.joint_scale
-        )
-        per_row = self._unit_wrenches(configuration)
-        wrenches = wrenches + np.tensordot(multipliers[: len(per_row)], per_row, 1)
-        stresses = np.tensordot(self_stresses[:, : len(per_row)], per_row, 1) * system.size
-        wrenches = self._least_stressed(wrenches, stresses, self._middles(bodies))
-
+        # The first of these is a solution, and the others are self-stresses: (rows, joints, _, 6).
+        multipliers = self._multipliers(configurations, unbalanced * system.joint_scale)
+        multipliers[:, 1:] *= system.size
+        per_row = self._unit_wrenches(configurations)
+        spread = multipliers[..., : per_row.shape[1]] @ per_row
+        solutions = spread.reshape(*spread.shape[:2], len(self.names), 6).swapaxes(1, 2)
+        solutions[:, :, 0] += wrenches
         points = self._ends.origins(bodies)
-        found = about(points, np.concatenate([wrenches[None], stresses]))
+        solutions, to_middles = solutions @ _shifts(points), self._middles(bodies) - points
+        amounts = self._least_stress(solutions @ _shifts(to_middles) if self._slides else solutions)
+
         if self._local:
-            halves = found.reshape(len(found), -1, 2, 3)
-            found = (halves @ self._ends.rotations(bodies)).reshape(found.shape)
-        undetermined = np.linalg.norm(found[1:], axis=0) > _UNSTRESSED * self._units
-        return Balance(found[0], undetermined, points, -np.delete(needed, self._root, 0).sum(0))
+            halves = solutions.reshape(*solutions.shape[:2], 2 * solutions.shape[2], 3)
+            solutions = (halves @ self._ends.rotations(bodies)).reshape(solutions.shape)
+        found, stresses = solutions[:, :, 0], solutions[:, :, 1:]
+        found = found + (amounts[:, None, None] @ stresses)[:, :, 0]
+        sizes = np.einsum("rjsc,rjsc->rjc", stresses, stresses)
+        base = -np.delete(needed, self._root, 1).sum(1)
+        return Balance(found, sizes > (_UNSTRESSED * self._units) ** 2, points, base)
 
-    def _multipliers(
-        self, configuration: Configuration, unbalanced: Floats
-    ) -> tuple[Floats, Floats]:
-        """Return a dimensionless solution of Gᵀλ = `unbalanced`, and the self-stresses."""
-        if not configuration.jacobian.size:
-            return np.zeros(0), np.zeros((0, 0))
-        left, values, right = np.linalg.svd(configuration.jacobian)
-        rank = self._rank
-        if rank and values[rank - 1] < SINGULAR:
-            names = constraint_names(configuration.system.mechanism)
-            folded = configuration.system.constraints.owner[np.abs(left[:, rank - 1]) > 0.01]
-            raise SingularityError(
-                f"{listing(names[owner] for owner in np.unique(folded))} folds flat, or a gimbal "
-                "in it locks, so the reactions cannot be found"
-            )
-        return left[:, :rank] @ (right[:rank] @ unbalanced / values[:rank]), left[:, rank:].T
+    def _multipliers(self, configurations: Configurations, unbalanced: Floats) -> Floats:
+        """Return a dimensionless solution of Gᵀλ = `unbalanced`, and a basis of self-stresses.
 
-    def _unit_wrenches(self, configuration: Configuration) -> Floats:
-        """Return each joint's wrench for each unit multiplier, as (geometric rows, joints, 6)."""
-        rows, bodies = configuration.system.constraints, configuration.bodies
-        direction = rotated(bodies.rotation[rows.first], rows.direction)
-        measured = rotated(bodies.rotation[rows.second], rows.measured)
+        An SVD of G would take three times as long as this QR of it on its own row space.
+        """
+        jacobian, rank = configurations.jacobian, self._rank
+        squares, directions = np.linalg.eigh(jacobian.swapaxes(1, 2) @ jacobian)
+        normals, least = (
+            directions[..., directions.shape[2] - rank :],
+            squares[:, ::-1][:, rank - 1],
+        )
+        for row in np.flatnonzero(least < SINGULAR**2)[:1] if rank else ():
+            system, weakest = configurations.system, np.linalg.svd(jacobian[row])[0][:, rank - 1]
+            names, folded = constraint_names(system.mechanism), np.abs(weakest) > 0.01
+            loops = listing(names[owner] for owner in np.unique(system.constraints.owner[folded]))
+            cause = f"{loops} folds flat, or a gimbal in it locks, so the reactions cannot be found"
+            raise RowError(SingularityError(cause), int(row))
+        basis, triangle = np.linalg.qr(jacobian @ normals, "complete")
+        target = (unbalanced[:, None] @ normals).swapaxes(1, 2)
+        solution = basis[..., :rank] @ np.linalg.solve(triangle[:, :rank].swapaxes(1, 2), target)
+        return np.concatenate([solution, basis[..., rank:]], axis=2).swapaxes(1, 2)
+
+    def _unit_wrenches(self, configurations: Configurations) -> Floats:
+        """Return the wrenches for each unit multiplier: (rows, geometric rows, joints · 6)."""
+        rows, bodies = configurations.system.constraints, configurations.bodies
+        direction = rotated(bodies.rotation[:, rows.first], rows.direction)
+        measured = rotated(bodies.rotation[:, rows.second], rows.measured)
         is_offset = rows.is_offset[:, None]
-        moment = cross(measured + is_offset * bodies.position[rows.second], direction)
-        scale = configuration.system.row_scale[: len(moment), None]
-        own = np.hstack([is_offset * direction, moment]) / scale
-        return np.asarray(self._transmits[:, :, None] * own[:, None])
+        moment = np.cross(measured + is_offset * bodies.position[:, rows.second], direction)
+        scale = configurations.system.row_scale[: len(is_offset), None]
+        own = np.concatenate([is_offset * direction, moment], axis=2) / scale
+        return np.asarray(np.tile(own, len(self.names)) * self._transmits.repeat(6, axis=1))
 
-    def _least_stressed(self, wrenches: Floats, stresses: Floats, middles: Floats) -> Floats:
-        """Add the self-stress that minimizes the sum of squared wrenches over all joints.
+    def _least_stress(self, solutions: Floats) -> Floats:
+        """Return the amounts of self-stress that minimize the sum of all squared wrenches.
 
         A joint counts once per degree of freedom, so a ball joint counts the same as a loop or as
         three hinges, and a weld not at all. What is still undetermined is shared among the welds.
         """
-        for weights in (np.sqrt(self._freedoms), self._freedoms == 0):
-            if not len(stresses):
-                break
-            scale = weights[:, None] / self._units
-            modes = (about(middles, stresses) * scale).reshape(len(stresses), -1).T
-            basis, triangle = np.linalg.qr(modes)
-            amounts = least_squares(triangle, (about(middles, wrenches) * scale).ravel() @ basis)
-            wrenches = wrenches - np.tensordot(amounts, stresses, 1)
-            stresses = np.tensordot(null_space(triangle).T, stresses, 1)
-        return wrenches
+        rows, _, count, _ = solutions.shape
+
+        def least_squares_form(weights: Floats) -> tuple[Floats, Floats]:
+            scaled = solutions[:, weights > 0] * (weights[weights > 0, None, None] / self._units)
+            table = scaled.swapaxes(2, 3).reshape(rows, 6 * scaled.shape[1], count)
+            return table[..., 1:], -table[..., 0]
+
+        modes, target = least_squares_form(np.sqrt(self._freedoms))
+        normal, side = modes.swapaxes(1, 2) @ modes, matvec(modes.swapaxes(1, 2), target)
+        if _is_well_conditioned(normal):
+            return np.asarray(np.linalg.solve(normal, side[..., None])[..., 0])
+        inverse = _pseudoinverse(modes)
+        amounts, free = matvec(inverse, target), np.eye(count - 1) - inverse @ modes
+        modes, target = least_squares_form(1.0 * (self._freedoms == 0))
+        return amounts + matvec(_pseudoinverse(modes @ free), target - matvec(modes, amounts))
 
     def _middles(self, bodies: Bodies) -> Floats:
         """Return the joints' midpoints, so that it does not matter which link carries a slider."""
         return (self._starts.origins(bodies) + self._ends.origins(bodies)) / 2
+
+
+def _shifts(points: Floats) -> Floats:
+    """Return the matrices that take a wrench, as a row, to a point that is this far away."""
+    shifts = np.tile(np.eye(6), (*points.shape[:-1], 1, 1))
+    for first, second, third in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        shifts[..., first, 3 + second] = -points[..., third]
+        shifts[..., second, 3 + first] = points[..., third]
+    return shifts
+
+
+def _is_well_conditioned(normal: Floats) -> bool:
+    """Return whether all these normal equations can be solved as they are."""
+    try:
+        np.linalg.cholesky(normal - _LEAST_EIGENVALUE * np.eye(normal.shape[1]))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+def _pseudoinverse(matrices: Floats) -> Floats:
+    left, values, right = np.linalg.svd(matrices, full_matrices=False)
+    inverses = np.divide(1.0, values, np.zeros_like(values), where=values > RANK_TOLERANCE)
+    return np.asarray((left * inverses[:, None] @ right).swapaxes(1, 2))
 
 
 def _incidence(mechanism: Mechanism) -> tuple[Floats, Floats]:

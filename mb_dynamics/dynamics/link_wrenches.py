@@ -11,20 +11,14 @@ from mb_dynamics.solver.kinematics import Bodies
 from mb_dynamics.solver.robot import Robot
 
 
-def cross(a: Floats, b: Floats) -> Floats:
-    """Like `np.cross`, which takes several times as long on small arrays."""
-    one, two = (1, 2, 0), (2, 0, 1)
-    return np.asarray(a.take(one, -1) * b.take(two, -1) - a.take(two, -1) * b.take(one, -1))
-
-
 def rotated(rotations: Floats, vectors: Floats) -> Floats:
-    return np.asarray((rotations @ vectors[..., None])[..., 0])
+    return np.asarray(np.einsum("...ij,...j->...i", rotations, vectors))
 
 
 def about(points: Floats, wrenches: Floats) -> Floats:
     """Shift wrenches from the origin to these points: m' = m − p × f."""
     forces, moments = wrenches[..., :3], wrenches[..., 3:]
-    return np.concatenate([forces, moments - cross(points, forces)], axis=-1)
+    return np.concatenate([forces, moments - np.cross(points, forces)], axis=-1)
 
 
 class LinkWrenches:
@@ -56,22 +50,27 @@ class LinkWrenches:
         self._inertias = np.array([part.rotational for part in parts])
 
     def __call__(self, bodies: Bodies, wrench: Floats, payload: Floats) -> Floats:
-        """Return (links, 6), about the root's origin. `payload` is `Payload.parameters`."""
-        masses, centers, inertias = self._masses.copy(), self._centers.copy(), self._inertias.copy()
-        carried = Inertia(payload[0], payload[1:4], payload[PAYLOAD_INERTIA]).moved(self._task_pose)
-        masses[-1], centers[-1], inertias[-1] = carried.mass, carried.center, carried.rotational
+        """Return (rows, links, 6), about the root's origin. `payload` has `Payload.parameters`."""
+        masses, centers, inertias = (
+            np.repeat(part[None], len(bodies.position), axis=0)
+            for part in (self._masses, self._centers, self._inertias)
+        )
+        axes, position = self._task_pose.rotation, self._task_pose.position
+        masses[:, -1], centers[:, -1] = payload[:, 0], position + payload[:, 1:4] @ axes.T
+        inertias[:, -1] = axes @ payload[:, PAYLOAD_INERTIA] @ axes.T
 
-        rotation, origin, omega, _, alpha, acceleration = (part[self._bodies] for part in bodies)
+        rotation, origin, omega, _, alpha, acceleration = (part[:, self._bodies] for part in bodies)
         lever = rotated(rotation, centers)
-        inertias = rotation @ inertias @ rotation.swapaxes(1, 2)
-        relative = cross(alpha, lever) + cross(omega, cross(omega, lever))
-        forces = masses[:, None] * (acceleration + relative - self._gravity)
-        moments = rotated(inertias, alpha) + cross(omega, rotated(inertias, omega))
-        needed = about(-origin - lever, np.hstack([forces, moments]))
+        inertias = rotation @ inertias @ rotation.swapaxes(2, 3)
+        relative = np.cross(alpha, lever) + np.cross(omega, np.cross(omega, lever))
+        forces = masses[..., None] * (acceleration + relative - self._gravity)
+        moments = rotated(inertias, alpha) + np.cross(omega, rotated(inertias, omega))
+        needed = about(-origin - lever, np.concatenate([forces, moments], axis=2))
 
-        task_origin = origin[-1] + rotation[-1] @ self._task_pose.position
-        needed[self._task] += needed[-1] - about(-task_origin, wrench)
-        return needed[:-1]
+        task_origin = origin[:, -1] + rotation[:, -1] @ position
+        wrench = np.broadcast_to(wrench, (len(origin), 6))
+        needed[:, self._task] += needed[:, -1] - about(-task_origin, wrench)
+        return needed[:, :-1]
 
 
 def _effective_part(part: Inertia, whole: Inertia, effective: Inertia, axes: Floats) -> Inertia:

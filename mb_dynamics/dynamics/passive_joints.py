@@ -26,7 +26,8 @@ class PassiveJoints:
         """
         positions = velocities = np.broadcast_to(0.0, (len(x), len(self._robot.home)))
         if self.kernel:
-            ports = "positions", "velocities"
+            # A new state leaves that of a shallow copy as it is.
+            ports, self.state = ("positions", "velocities"), self.state.copy()
             joints = self.kernel.along(self.state, x, v, v, only=ports, skip_failures=True)
             positions, velocities = joints.outputs.values()
         return self._robot.joint_limits.demand(positions, velocities, actuators)

@@ -1,26 +1,30 @@
 """`Reactions`: the forces and moments in a robot's joints, and on its base."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mb_dynamics.compiler.signature import PAYLOAD, WRENCH, WRENCH_SIZE
+from mb_dynamics.compiler.signature import PAYLOAD, WRENCH
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import SingularityError, located
+from mb_dynamics.core.errors import SingularityError
 from mb_dynamics.dynamics.equilibrium import Balance, Equilibrium
 from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.dynamics.link_wrenches import LinkWrenches
 from mb_dynamics.dynamics.set_points import SetPoints, as_set_points
+from mb_dynamics.kinematics.batch import Configurations, RowError, in_chunks, naming_the_row
 from mb_dynamics.kinematics.joint_motion import JointSolver
 from mb_dynamics.model.payload import Payload, Payloads
-from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.solver.inverse import tree_efforts
 from mb_dynamics.solver.robot import Robot
-from mb_dynamics.solver.system import System
+
+# Few enough rows at a time for their self-stresses to stay in the CPU's cache.
+_CHUNK_ENTRIES = 100_000
+_GIMBAL_LOCK = (
+    "the description's joints lock, as three hinges that stand for a ball can; "
+    "turn those hinges, or make the ball a spherical loop"
+)
 
 
 class JointLoads(NamedTuple):
@@ -68,9 +72,6 @@ class Reactions:
         self._kernel = JointSolver(robot, self.coordinates, strict=False).kernel
         self._state = self._kernel.new_state()
         self._links, self._equilibrium = LinkWrenches(robot), Equilibrium(robot, local)
-        # Without its links' masses, the tree's efforts are those of rotors, friction and springs.
-        massless = dict.fromkeys(robot.mechanism.links, Inertia())
-        self._system = System(replace(robot.mechanism, links=massless))
 
     def __deepcopy__(self, memo: object) -> "Reactions":
         """A call replaces the state and never alters it, so a shallow copy is independent."""
@@ -101,9 +102,10 @@ class Reactions:
         efforts = feedforward(x, v, a, wrench=wrench, payload=payload)
         x, v, a = np.array([[x], [v], [a]], dtype=float)
         motion = as_set_points(len(self.coordinates), x, v, a, wrench, payload)
-        (balance,) = self._balances(state, motion, efforts[None])
+        with naming_the_row(x[0]):
+            balance = self._balance(state, motion, efforts[None])
         self._feedforward, self._state = feedforward, state
-        return JointLoads(*balance, efforts)
+        return JointLoads._make([*(part[0] for part in balance), efforts])
 
     def along(
         self,
@@ -118,38 +120,35 @@ class Reactions:
         feedforward, state = copy(self._feedforward), self._state.copy()
         efforts = feedforward.along(x, v, a, wrench=wrench, payload=payload)
         motion = as_set_points(len(self.coordinates), x, v, a, wrench, payload)
-        shape = len(efforts), len(self.joints), WRENCH_SIZE
-        points, base = np.empty((*shape[:2], 3)), np.empty((len(efforts), WRENCH_SIZE))
-        loads = JointLoads(np.empty(shape), np.empty(shape, dtype=bool), points, base, efforts)
-        balances = self._balances(state, motion, efforts)
-        for row in range(len(efforts)):
-            try:
-                balance = next(balances)
-            except SingularityError as error:
-                raise located(error, row=row) from None
-            for table, value in zip(loads, balance, strict=False):
-                table[row] = value
+        with naming_the_row(motion.x):
+            balance = self._balance(state, motion, efforts)
         self._feedforward, self._state = feedforward, state
-        return loads
+        return JointLoads(*balance, efforts)
 
-    def _balances(self, state: Floats, motion: SetPoints, efforts: Floats) -> Iterator[Balance]:
-        ports = "positions", "velocities", "accelerations"
-        joints, reached, _ = self._kernel.along(state, motion.x, motion.v, motion.a, only=ports)
-        for row, x in enumerate(motion.x):
+    def _balance(self, state: Floats, motion: SetPoints, efforts: Floats) -> Balance:
+        system, equilibrium, coordinates = (
+            self.robot.system,
+            self._equilibrium,
+            self._kernel.coordinates,
+        )
+
+        def solve(x: Floats, v: Floats, a: Floats, loads: Floats, efforts: Floats) -> Balance:
+            ports = "positions", "velocities", "accelerations"
+            outputs, reached, _ = self._kernel.along(state, x, v, a, only=ports)
+            joints, loads = np.array([*outputs.values()]), loads[:reached]
+            configurations = Configurations(system, *joints)
+            needed = self._links(configurations.bodies, loads[:, WRENCH], loads[:, PAYLOAD])
+            driving = equilibrium.driving_efforts(
+                system, joints, efforts[:reached], self._friction_velocity
+            )
             try:
-                if row == reached:
-                    raise SingularityError(
-                        "the description's joints lock, as three hinges that stand for a ball can; "
-                        "turn those hinges, or make the ball a spherical loop"
-                    )
-                positions, *rates = (joints[name][row] for name in ports)
-                configuration = self._system.at(positions)
-                load = motion.loads[row % len(motion.loads)]
-                # This also fills in the velocities and accelerations of the bodies.
-                driving = -tree_efforts(configuration, rates[0], rates[1], self._friction_velocity)
-                driving[self.robot.mechanism.actuated] += efforts[row]
-                needed = self._links(configuration.bodies, load[WRENCH], load[PAYLOAD])
-                yield self._equilibrium.solve(configuration, needed, driving)
-            except SingularityError as error:
-                place = self._kernel.coordinates.describe(x)
-                raise SingularityError(f"at {place}, {error}") from None
+                balance = equilibrium.solve(configurations, needed, driving)
+                if reached < len(x):
+                    raise RowError(SingularityError(_GIMBAL_LOCK), reached)
+            except RowError as error:
+                place = coordinates.describe(x[error.row])
+                raise RowError(SingularityError(f"at {place}, {error.cause}"), error.row) from None
+            return balance
+
+        loads = np.broadcast_to(motion.loads, (len(efforts), motion.loads.shape[1]))
+        return in_chunks(system, solve, *motion[:3], loads, efforts, entries=_CHUNK_ENTRIES)

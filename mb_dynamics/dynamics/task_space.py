@@ -133,7 +133,7 @@ class TaskSpace:
         if status := fill_terms(kernel.address, self._states, point, self._load, inputs, table):
             checked("x", x, (width,))
             checked("v", v, (width,))
-            raise kernel.error(status, point[X])
+            raise kernel.error(status, point[X], self._states[1])
         return table
 
 

@@ -10,15 +10,17 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import located
+from mb_dynamics.core.jit import inlined, jit
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.solver.closure import fill_jacobian, fill_residual
+from mb_dynamics.solver.constraints import Constraints
 from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, propagate_rates
 from mb_dynamics.solver.system import System
+from mb_dynamics.solver.tree import Tree
 
 #: An array with rows, None, or a named tuple or dictionary of such results.
 Result = TypeVar("Result")
 
-_CHUNK_ENTRIES = 1_000_000
 SINGULAR_PIVOT = 1e-9
 
 
@@ -42,10 +44,12 @@ def as_rows(width: int, **arrays: ArrayLike | None) -> list[Floats]:
     ]
 
 
-def in_chunks(system: System, compute: Callable[..., Result], *arrays: Floats) -> Result:
+def in_chunks(
+    system: System, compute: Callable[..., Result], *arrays: Floats, entries: int = 1_000_000
+) -> Result:
     """Apply `compute` to a few rows at a time, which bounds the memory for the Jacobians."""
     count = system.joint_count
-    length = max(1, _CHUNK_ENTRIES // (count * (count + len(system.row_scale) + 30)))
+    length = max(1, entries // (count * (count + len(system.row_scale) + 30)))
     results = []
     for first in range(0, max(len(arrays[0]), 1), length):
         try:
@@ -115,15 +119,11 @@ class Configurations:
         self.positions = np.array(positions, order="C")
         shape = len(positions), system.joint_count + 1
         self.bodies = Bodies(np.tile(np.eye(3), (*shape, 1, 1)), *np.zeros((5, *shape, 3)))
-        is_moving = velocities is not None or accelerations is not None
-        first, second = (
-            np.zeros(positions.shape) if rates is None else np.array(rates, order="C")
-            for rates in (velocities, accelerations)
+        rates = (
+            np.zeros(positions.shape) if given is None else np.array(given, order="C")
+            for given in (velocities, accelerations)
         )
-        for row, bodies in self._rows():
-            forward_kinematics(system.tree, bodies, self.positions[row])
-            if is_moving:
-                propagate_rates(system.tree, bodies, first[row], second[row])
+        _fill_bodies(system.tree, self.bodies, self.positions, *rates)
 
     def of(self, frame: LinkFrame) -> LinkMotion:
         body, pose = self.system.sites.of(frame)
@@ -144,22 +144,56 @@ class Configurations:
         linear = np.where(slides, axes, np.cross(axes, levers))
         return linear.swapaxes(1, 2), np.where(slides, 0.0, axes).swapaxes(1, 2)
 
-    @cached_property
+    @property
     def residual(self) -> Floats:
         """The dimensionless constraint residual g, (rows, constraints)."""
-        residual = np.empty((len(self.positions), len(self.system.row_scale)))
-        for row, bodies in self._rows():
-            fill_residual(self.system.constraints, bodies, self.positions[row], residual[row])
-        return residual / self.system.row_scale
+        return self._constraints[0]
 
-    @cached_property
+    @property
     def jacobian(self) -> Floats:
         """The dimensionless constraint Jacobian G = ∂g/∂q, (rows, constraints, joints)."""
-        system = self.system
-        jacobian = np.empty((len(self.positions), len(system.row_scale), system.joint_count))
-        for row, bodies in self._rows():
-            fill_jacobian(system.tree, system.constraints, bodies, jacobian[row])
-        return jacobian * system.joint_scale / system.row_scale[:, None]
+        return self._constraints[1]
 
-    def _rows(self) -> Iterator[tuple[int, Bodies]]:
-        return enumerate(map(Bodies, *self.bodies))
+    @cached_property
+    def _constraints(self) -> tuple[Floats, Floats]:
+        system, shape = self.system, (len(self.positions), len(self.system.row_scale))
+        residual, jacobian = np.empty(shape), np.empty((*shape, system.joint_count))
+        _fill_constraints(
+            system.tree, system.constraints, self.bodies, self.positions, residual, jacobian
+        )
+        jacobian *= system.joint_scale
+        jacobian /= system.row_scale[:, None]
+        return residual / system.row_scale, jacobian
+
+
+@inlined
+def _row_of(bodies: Bodies, row: int) -> Bodies:
+    rotation, position, omega, velocity, alpha, acceleration = bodies
+    return Bodies(
+        rotation[row], position[row], omega[row], velocity[row], alpha[row], acceleration[row]
+    )
+
+
+@jit
+def _fill_bodies(
+    tree: Tree, bodies: Bodies, positions: Floats, velocities: Floats, accelerations: Floats
+) -> None:
+    for row in range(len(positions)):
+        own = _row_of(bodies, row)
+        forward_kinematics(tree, own, positions[row])
+        propagate_rates(tree, own, velocities[row], accelerations[row])
+
+
+@jit
+def _fill_constraints(
+    tree: Tree,
+    constraints: Constraints,
+    bodies: Bodies,
+    positions: Floats,
+    residual: Floats,
+    jacobian: Floats,
+) -> None:
+    for row in range(len(positions)):
+        own = _row_of(bodies, row)
+        fill_residual(constraints, own, positions[row], residual[row])
+        fill_jacobian(tree, constraints, own, jacobian[row])

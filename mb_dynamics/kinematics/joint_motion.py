@@ -81,9 +81,9 @@ class JointSolver:
 
     def along(self, x: Floats, v: Floats, a: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the joints' positions, velocities and accelerations, row by row from home."""
-        joints, row, status = self.kernel.along(self.kernel.new_state(), x, v, a)
+        joints, row, status = self.kernel.along(state := self.kernel.new_state(), x, v, a)
         if status:
-            raise RowError(self.kernel.error(status, x[row]), row)
+            raise RowError(self.kernel.error(status, x[row], state), row)
         return joints["positions"], joints["velocities"], joints["accelerations"]
 
     def loop_map(self, configurations: Configurations, x: Floats | None = None) -> Floats:

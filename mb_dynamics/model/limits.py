@@ -4,7 +4,7 @@ Each joint's position and velocity count, and each actuator's effort. A joint th
 idle degree of freedom has no limits, because its motion is arbitrary.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from math import inf
 from typing import Any, NamedTuple
@@ -112,10 +112,26 @@ class JointLimits:
         kinds = [0, 0, 1, 2]
         lower = np.array([self.lower, -unbounded, -self.velocity, self.min_effort])
         upper = np.array([unbounded, self.upper, self.velocity, self.effort])
-        overshoots = np.fmax(overshoot(demand[:, kinds], lower, upper), 0.0)
-        for joint, bound in np.argwhere(overshoots.any(axis=0).T):
-            row, kind = int(overshoots[:, bound, joint].argmax()), kinds[bound]
+        # A column's extremes clear most limits at once. NaN clears none.
+        extremes = np.array([demand.min(axis=0, initial=inf), demand.max(axis=0, initial=-inf)])
+        with np.errstate(invalid="ignore"):
+            is_clear = (overshoot(extremes[:, kinds], lower, upper) <= 0).all(axis=0)
+        for joint, bound in np.argwhere(~is_clear.T):
+            kind, bounds = kinds[bound], (lower[bound, joint], upper[bound, joint])
+            overshoots = np.fmax(overshoot(demand[:, kind, joint], *bounds), 0.0)
+            if not overshoots.any():
+                continue
+            row = int(overshoots.argmax())
             value = float(demand[row, kind, joint])
-            limit = float(np.clip(value, lower[bound, joint], upper[bound, joint]))
+            limit = float(np.clip(value, *bounds))
             found.append(Violation(self.names[joint], KINDS[kind], row, value, limit))
         return found
+
+
+def worst_of(violations: Iterable[Violation]) -> list[Violation]:
+    """Merge the violations in several parts of one motion."""
+    worst: dict[tuple[str, str, bool], Violation] = {}
+    for each in violations:
+        limit = each.joint, each.kind, each.kind == "position" and each.value > each.limit
+        worst[limit] = max(worst.get(limit, each), each, key=lambda v: abs(v.value - v.limit))
+    return list(worst.values())

@@ -10,7 +10,12 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.dynamics.feedforward import Feedforward
-from mb_dynamics.report.recording import CommandedMotion, JointHistory, history_of_motion
+from mb_dynamics.report.recording import (
+    CommandedMotion,
+    JointHistory,
+    history_of_motion,
+    stored_joints,
+)
 from mb_dynamics.report.replay import STEP, with_efforts
 from mb_dynamics.report.units import ANGULAR, units_of
 from mb_dynamics.simulation.simulator import Simulator
@@ -110,13 +115,12 @@ def _time_scaled(
     feedforward: Feedforward, cycle: JointHistory, command: CommandedMotion, duration: float
 ) -> JointHistory:
     """Return the cycle, which takes 1 s, scaled in time to `duration`."""
-    assert cycle.accelerations is not None
+    powers = duration ** np.arange(3.0)[:, None, None]
     command = command._replace(v=command.v / duration, a=command.a / duration**2)
     return replace(
         cycle,
         times=cycle.times * duration,
-        velocities=cycle.velocities / duration,
-        accelerations=cycle.accelerations / duration**2,
+        joints=lambda rows: cycle.joints(rows) / powers,
         actuators=copy(feedforward).actuators_along(command.x, command.v, command.a),
         set_points=command,
     )
@@ -143,10 +147,10 @@ def _fastest(cycle: Callable[[float], JointHistory], shortest: float, what: str)
     for factor in _TIME_FACTORS:
         recording = cycle(float(f"{shortest * factor:.2g}"))
         limits = recording.robot.joint_limits
-        if np.max(limits.usage(recording.demand)) <= _MAX_USAGE:
+        if np.max(limits.usage(recording.demand())) <= _MAX_USAGE:
             break
         # A redundant actuator may stay at its limit, however slow the cycle is.
-        best = best or (None if limits.violations(recording.demand) else recording)
+        best = best or (None if recording.violations() else recording)
     else:
         recording = best or cycle(float(f"{shortest:.2g}"))
     origin = f"No motion was given, so a default is shown: {what}, in {recording.duration:g} s."
@@ -192,5 +196,7 @@ def _unforced_simulation(robot: Robot, obstacle: str) -> JointHistory:
         cautions.append(f"The simulation ends early: {error}")
     times, positions, velocities, energy, loop_gap = map(np.array, zip(*rows, strict=True))
     origin = f"No motion was given and none can be driven. This is an unforced simulation {start}."
-    recording = JointHistory(robot, origin, times, positions, velocities, cautions=cautions)
+    recording = JointHistory(
+        robot, origin, times, *stored_joints(positions, velocities), cautions=cautions
+    )
     return with_efforts(replace(recording, energy=energy, loop_gap=loop_gap), loads)

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.arrays import Floats, row_blocks
 from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.report.markup import table, tag
 from mb_dynamics.report.recording import CommandedMotion, JointHistory, rms
@@ -51,8 +51,11 @@ def _pace(recording: JointHistory, command: CommandedMotion, efforts: Floats, ra
     feedforward = Feedforward(robot, coordinates=command.coordinates, cross_singularities=True)
 
     def efforts_at(speed: float) -> Floats:
-        motion = command.x, speed * command.v, speed**2 * command.a
-        return copy(feedforward).along(*motion, wrench=command.wrench, payload=command.payload)
+        own, slowed = copy(feedforward), np.empty((len(command.x), len(rated)))
+        for block in row_blocks(len(slowed)):
+            x, v, a, wrench, payload = (part[block] for part in command[1:6])
+            slowed[block] = own.along(x, speed * v, speed**2 * a, wrench=wrench, payload=payload)
+        return slowed
 
     speed = 0.0
     for step in 0.5 ** np.arange(1, _BISECTIONS):

@@ -64,10 +64,10 @@ def _energies(recording: JointHistory, rows: Integers) -> tuple[Floats, Floats]:
     mechanism, system = recording.robot.mechanism, recording.robot.system
     moving, resting = np.empty((2, len(rows)))
     rest = np.zeros(system.joint_count)
-    for index, row in enumerate(rows):
-        configuration = system.at(recording.positions[row])
+    for index, (row, *joints, _) in enumerate(zip(rows, *recording.joints(rows), strict=True)):
+        configuration = system.at(joints[0])
         bodies, positions = configuration.bodies, configuration.positions
-        for found, rates in ((moving, recording.velocities[row].copy()), (resting, rest)):
+        for found, rates in ((moving, joints[1].copy()), (resting, rest)):
             kinematics.propagate_rates(system.tree, bodies, rates, rest)
             total = newton_euler.energy(system.tree, bodies, positions, rates)
             if recording.payload is not None and mechanism.task:

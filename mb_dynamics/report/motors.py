@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from math import inf, pi
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import MechanismError, listing
+from mb_dynamics.core.errors import MechanismError
+from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.model.mechanism import Actuator
 from mb_dynamics.report.charts import LIMIT_COLOR, Limit, Series, chart, color, side_by_side
 from mb_dynamics.report.duty import duty
 from mb_dynamics.report.markup import NO_EFFORTS, Section, not_shown, note, table, tag, tile
 from mb_dynamics.report.recording import CommandedMotion, JointHistory, rms, without_noise
 from mb_dynamics.report.units import ANGULAR, LINEAR, Units, counted, quantity, units_of
-from mb_dynamics.trajectory.duration import shortest_duration
+from mb_dynamics.trajectory.duration import bottleneck_at
+from mb_dynamics.trajectory.uniform_scaling import greatest_scaling
 
 #: A limit above this multiple of the peak would flatten the curves, so it is listed, not drawn.
 _OFF_SCALE = 8
@@ -74,14 +76,15 @@ def motors(recording: JointHistory) -> Section:
 
 
 def _shortest_duration(recording: JointHistory, command: CommandedMotion) -> Element:
-    motion = recording.robot, command.x, command.v, command.a, recording.times
-    loads: dict[str, Any] = {"wrench": command.wrench, "payload": recording.payload}
+    robot, times = recording.robot, recording.times
     try:
-        timing = shortest_duration(*motion, **loads, coordinates=command.coordinates)
+        kernel = efforts_kernel(robot, command.coordinates)
+        factor, row, column = greatest_scaling(kernel, command.loads_in, times, *command[1:4])
     except (MechanismError, ValueError) as error:
         return not_shown(f"the shortest duration, since {getattr(error, 'reason', error)}")
-    active = dict.fromkeys(f"the {b.limit} limit of {b.actuator}" for b in timing.bottlenecks)
-    duration, binding = quantity(timing.duration, "s", 3), listing(active)
+    limit = bottleneck_at(robot, column, times[[row]], np.array([row]))
+    duration = quantity(recording.duration / factor, "s", 3)
+    binding = f"the {limit.limit} limit of {limit.actuator}"
     text = f"The shortest duration under uniform time scaling is {duration}, set by {binding}"
     if command.friction_velocity and recording.robot.system.tree.friction.any():
         text += ". Unlike the other figures, it assumes unsmoothed dry friction"
@@ -90,9 +93,10 @@ def _shortest_duration(recording: JointHistory, command: CommandedMotion) -> Ele
 
 def _motors(recording: JointHistory) -> Iterator[_Motor]:
     robot, motion = recording.robot, recording.actuators
-    speeds = recording.velocities[:, robot.mechanism.actuated]
-    tables = [speeds, np.nan * speeds, np.nan * speeds]
-    if motion is not None:
+    if motion is None:
+        speeds = recording.velocities[:, robot.mechanism.actuated]
+        tables = [speeds, np.nan * speeds, np.nan * speeds]
+    else:
         tables = [without_noise(x, _NOISE * _peak(x)) for x in (motion.velocities, motion.efforts)]
         tables.append(motion.accelerations)
     for index, actuator in enumerate(robot.mechanism.actuators):
@@ -107,7 +111,7 @@ def _motors(recording: JointHistory) -> Iterator[_Motor]:
 
 
 def _peak(values: Floats) -> float:
-    return float(np.abs(values).max())
+    return float(abs(max(values.max(), -values.min())))
 
 
 def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
@@ -167,7 +171,7 @@ def _peak_tile(what: str, every: list[_Motor]) -> Element:
 
 
 def _peak_power(every: list[_Motor]) -> Element:
-    power = np.sum([motor.power.values for motor in every], axis=0)
+    power = sum((motor.power.values for motor in every[1:]), every[0].power.values)
     driving, braking = (quantity(each.max(initial=0.0), "W", 3) for each in (power, -power))
     return tile("Peak power", driving, f"all motors; braking {braking}")
 

@@ -44,7 +44,7 @@ def _charts(
 
 
 def violations(recording: JointHistory) -> Iterator[str]:
-    for joint, kind, row, value, limit in recording.robot.joint_limits.violations(recording.demand):
+    for joint, kind, row, value, limit in recording.violations():
         units, what = units_of(recording.robot, joint), kind.replace("velocity", "speed")
         unit = getattr(units, what)
         is_signed = kind == "position" or (

@@ -1,19 +1,17 @@
 """The section on joint reactions: the wrenches in the joints and on the base."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from mb_dynamics.compiler.signature import WRENCH_SIZE
 from mb_dynamics.core.arrays import Floats, Integers
-from mb_dynamics.core.errors import SingularityError
 from mb_dynamics.dynamics.equilibrium import Balance, Equilibrium
 from mb_dynamics.dynamics.link_wrenches import LinkWrenches, about
+from mb_dynamics.kinematics.batch import Configurations, RowError
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.report.charts import (
     Series,
     chart,
@@ -26,8 +24,6 @@ from mb_dynamics.report.markup import NO_EFFORTS, Section, caution, not_shown, n
 from mb_dynamics.report.recording import JointHistory, rms, without_noise
 from mb_dynamics.report.units import quantity
 from mb_dynamics.simulation.stops import stops_of
-from mb_dynamics.solver.inverse import tree_efforts
-from mb_dynamics.solver.system import System
 
 _MAX_ROWS, _MAX_CURVES = 600, 6
 #: A joint this close to a stop (rad or m), or this slow under dry friction, counts as held.
@@ -87,17 +83,14 @@ def _balances(
     between the sampled rows could end in another assembly mode.
     """
     robot, mechanism, command = recording.robot, recording.robot.mechanism, recording.set_points
-    assert recording.accelerations is not None
     links, stops = LinkWrenches(robot, includes_spins=not command), stops_of(robot)
-    # Without its links' masses, the tree's efforts are those of rotors, friction and springs.
-    system = System(replace(mechanism, links=dict.fromkeys(mechanism.links, Inertia())))
+    system = robot.system
     # The effort of a stop or of stiction is unknown. It matters only if loops share the load.
     in_loops = mechanism.joints_in_loops.union(*(each.weights for each in mechanism.couplings))
     may_be_held = np.array([not command and name in in_loops for name in robot.joints])
-    joints = recording.positions, recording.velocities, recording.accelerations
     smoothing = command.friction_velocity if command else 0.0
-    for row in rows:
-        positions, velocities, accelerations = state = np.array([each[row] for each in joints])
+    for row, state in zip(rows, recording.joints(rows).swapaxes(0, 1), strict=True):
+        positions, velocities, _ = state
         is_held = np.minimum(positions - stops[0], stops[1] - positions) < _HELD_TOLERANCE
         is_held |= (system.tree.friction > 0) & (np.abs(velocities) < _HELD_TOLERANCE)
         if not np.isfinite(state).all():
@@ -105,18 +98,17 @@ def _balances(
         elif len(held := np.flatnonzero(is_held & may_be_held)):
             yield f"'{robot.joints[held[0]]}' is held by a stop or by friction"
         else:
-            configuration = system.at(positions)
-            driving = -tree_efforts(configuration, velocities, accelerations, smoothing)
-            driving[mechanism.actuated] += efforts[row]
+            at = Configurations(system, *state[:, None])
+            driving = equilibrium.driving_efforts(system, state[:, None], efforts[row], smoothing)
             payload = Payload(0.0 if recording.payload is None else recording.payload[row])
-            needed = links(configuration.bodies, np.zeros(WRENCH_SIZE), payload.parameters)
+            needed = links(at.bodies, np.zeros(WRENCH_SIZE), payload.parameters[None])
             for link, wrenches in recording.wrenches.items():
-                origin = configuration.pose(LinkFrame(link)).position
-                needed[list(mechanism.links).index(link)] -= about(-origin, wrenches[row])
+                origin = at.of(LinkFrame(link)).position[0]
+                needed[0, list(mechanism.links).index(link)] -= about(-origin, wrenches[row])
             try:
-                yield equilibrium.solve(configuration, needed, driving)
-            except SingularityError as error:
-                yield str(error)
+                yield Balance._make(part[0] for part in equilibrium.solve(at, needed, driving))
+            except RowError as error:
+                yield str(error.cause)
 
 
 def _method(recording: JointHistory, count: int) -> str:

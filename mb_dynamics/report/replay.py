@@ -9,7 +9,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.dynamics.set_points import ActuatorMotion
 from mb_dynamics.report.charts import evenly_spaced_rows
-from mb_dynamics.report.recording import JointHistory
+from mb_dynamics.report.recording import JointHistory, stored_joints
 from mb_dynamics.simulation.simulator import Simulator
 
 STEP = 1e-3
@@ -72,7 +72,7 @@ def with_efforts(recording: JointHistory, loads: Loads) -> JointHistory:
     actuated = recording.robot.mechanism.actuated
     joints = recording.positions, recording.velocities, accelerations
     actuators = ActuatorMotion._make([*(each[:, actuated] for each in joints), efforts])
-    return replace(recording, actuators=actuators, accelerations=accelerations)
+    return replace(recording, actuators=actuators, joints=stored_joints(*joints)[0])
 
 
 def _restart(simulator: Simulator, recording: JointHistory, row: int, loads: Loads) -> None:

@@ -44,7 +44,7 @@ class Scene:
         robot = recording.robot
         self.system = robot.system
         rows = recording.known_rows(min(_MAX_FRAMES, _MAX_POSITIONS // len(robot.joints)))
-        self.times, self.positions = recording.times[rows], recording.positions[rows]
+        self.times, self.positions = recording.times[rows], recording.joints(rows)[0]
         #: The playback speed: simulated seconds per second of animation.
         self.speed = min(1.0, float(self.times[-1] - self.times[0]) / _MIN_PLAYBACK_TIME) or 1.0
         self.parts, self.cautions = _parts(robot)

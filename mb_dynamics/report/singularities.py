@@ -41,7 +41,7 @@ def singularities(recording: JointHistory) -> Section:
     robot, command = recording.robot, recording.set_points
     kinematics = Kinematics(robot, coordinates=command.coordinates if command else None)
     rows = _sampled_rows(recording, kinematics)
-    found = kinematics.singularities(recording.positions[rows])
+    found = kinematics.singularities(recording.joints(rows)[0])
     curves = _distances(recording, rows, found)
     if not command:
         return Section(curves)
@@ -128,7 +128,7 @@ def _sampled_rows(recording: JointHistory, kinematics: Kinematics) -> Integers:
     known, rows = recording.known_rows(len(recording.times)), recording.known_rows(_MAX_ROWS)
     if len(rows) == len(known):
         return rows
-    found, around = kinematics.singularities(recording.positions[rows]), []
+    found, around = kinematics.singularities(recording.joints(rows)[0]), []
     for named in filter(None, found):
         nearest = rows[np.min(list(named.values()), axis=0).argmin()]
         around.append(known[abs(known - nearest) <= np.diff(rows).max()])

@@ -37,7 +37,7 @@ def workspace(recording: JointHistory) -> Section:
     if not whole.reachable.any():
         return Section([not_shown("no grid point is within the joint limits")])
     rows, names = recording.known_rows(_MAX_ROWS), whole.coordinates
-    path = np.array([robot.coordinates_at(pose, names) for pose in recording.positions[rows]])
+    path = np.array([robot.coordinates_at(pose, names) for pose in recording.joints(rows)[0]])
 
     quantities, omissions = list(_quantities(whole, payload)), []
     if not _has_limits(robot):

@@ -13,7 +13,7 @@ from mb_dynamics.simulation import hooks, methods, runge_kutta
 from mb_dynamics.simulation.branch import Branch, branch_near, steps_to_singularities
 from mb_dynamics.simulation.change_points import BranchConstraints, ChangePoint, passed_between
 from mb_dynamics.simulation.dynamics import SimulationData, new_simulation_data, project_state
-from mb_dynamics.simulation.loads import Loads
+from mb_dynamics.simulation.loads import LastingLoads
 from mb_dynamics.simulation.monitors import SAFE_PIVOT, PivotMonitor, StallDetector, new_monitor
 from mb_dynamics.simulation.wrenches import LoadFunction, new_wrenches
 from mb_dynamics.solver.freedoms import SINGULAR
@@ -55,7 +55,7 @@ class GeneralSteps:
         self._branch_stepper = self._stepper._replace(method=relaxed)
         self._is_adaptive = tolerance is not None
         self._control = _StepControl(_FIRST_STEP_SIZE, new_monitor(len(self._system.row_scale)))
-        self._loads = Loads()
+        self._loads = LastingLoads()
         #: If set, these equations replace the compiled ones.
         self.equations: Equations | None = None
         # Take zero steps, to compile now rather than in the middle of a run.
@@ -78,7 +78,7 @@ class GeneralSteps:
         with self._rollback_on_error():
             self._project(state)
 
-    def set_loads(self, loads: Loads) -> None:
+    def set_loads(self, loads: LastingLoads) -> None:
         before, self._loads = self._loads, loads
         self._data.contacts.braked[self._actuated] = loads.braked
         if loads.wrenches is not before.wrenches:

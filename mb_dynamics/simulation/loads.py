@@ -12,7 +12,7 @@ from mb_dynamics.simulation.wrenches import AppliedWrench
 
 
 @dataclass(frozen=True, eq=False)
-class Loads:
+class LastingLoads:
     payload: Payload = field(default_factory=lambda: Payload(0.0))
     #: By the name of their link.
     wrenches: Mapping[str, AppliedWrench] = field(default_factory=dict)
@@ -28,7 +28,7 @@ class Loads:
         wrenches = (applied.wrench for applied in self.wrenches.values())
         return self.base_function is not None or any(map(callable, wrenches))
 
-    def has_form_of(self, other: "Loads") -> bool:
+    def has_form_of(self, other: "LastingLoads") -> bool:
         """Return whether the two need the same kernel, and have wrenches on the same links."""
         first, second = (
             ([*each.wrenches], each.base_moves, each.mass_scales is None) for each in (self, other)

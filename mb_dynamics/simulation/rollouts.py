@@ -18,10 +18,10 @@ from mb_dynamics.model.payload import Payload
 from mb_dynamics.simulation.generated.equations import outdate
 from mb_dynamics.simulation.generated.runge_kutta import Integrator, advance
 from mb_dynamics.simulation.generated.steps import GeneratedSteps
-from mb_dynamics.simulation.loads import Loads
+from mb_dynamics.simulation.loads import LastingLoads
 
 #: Takes a run's loads to a function that steps a new simulator, and returns its (2, joints) state.
-NewStepper = Callable[[Loads], Callable[[Floats, float], Floats]]
+NewStepper = Callable[[LastingLoads], Callable[[Floats, float], Floats]]
 
 # A job is large enough to outweigh its hand-over, and small enough to balance the load.
 _STEPS_PER_JOB = 20_000
@@ -62,7 +62,7 @@ def mass_scale_rows(mechanism: Mechanism, given: Mapping[str, ArrayLike], runs: 
 
 def roll_out(
     runs: Runs,
-    loads: Loads,
+    loads: LastingLoads,
     joints: int,
     generated: GeneratedSteps | None,
     new_stepper: NewStepper,
@@ -96,7 +96,9 @@ def roll_out(
     return Rollouts(states[0], states[1], np.isin(np.arange(count), list(errors)), errors)
 
 
-def _step_through(runs: Runs, run: int, loads: Loads, new_stepper: NewStepper, out: Floats) -> str:
+def _step_through(
+    runs: Runs, run: int, loads: LastingLoads, new_stepper: NewStepper, out: Floats
+) -> str:
     """Fill `out` with a run's states, and return the cause of its failure if there is one."""
     scales = None if runs.mass_scales is None else runs.mass_scales[run]
     step = new_stepper(replace(loads, payload=Payload.of(runs.payloads[run]), mass_scales=scales))
@@ -121,16 +123,16 @@ def _roll_out(
     velocities: Floats,
     is_done: Integers,
 ) -> None:
-    plant = integrator.plant
+    system = integrator.system
     copy_into(integrator.saved_memory, integrator.memory)
     for run in range(len(efforts)):
         copy_into(integrator.memory, integrator.saved_memory)
-        copy_into(plant.equations.inputs, inputs[run])
-        outdate(plant.equations)
+        copy_into(system.equations.inputs, inputs[run])
+        outdate(system.equations)
         for index, effort in enumerate(efforts[run]):
             if not advance(integrator, effort, effort, dt):
                 break
-            copy_into(positions[run, index], plant.joints[0])
-            copy_into(velocities[run, index], plant.joints[1])
+            copy_into(positions[run, index], system.joints[0])
+            copy_into(velocities[run, index], system.joints[1])
         else:
             is_done[run] = 1

@@ -25,7 +25,7 @@ from mb_dynamics.simulation.general_steps import GeneralSteps
 from mb_dynamics.simulation.generated.model import GeneratedModel
 from mb_dynamics.simulation.generated.steps import GeneratedSteps
 from mb_dynamics.simulation.initial_state import initial_state
-from mb_dynamics.simulation.loads import Loads
+from mb_dynamics.simulation.loads import LastingLoads
 from mb_dynamics.simulation.moving_base import BaseFunction, advance_base
 from mb_dynamics.simulation.rollouts import Rollouts, Runs, mass_scale_rows, roll_out
 from mb_dynamics.simulation.stops import refuse_stops_of_another_mode
@@ -77,7 +77,7 @@ class Simulator:
         self._coordinates = Coordinates(robot.home_configuration, robot.coordinates)
         self._general = GeneralSteps(robot, tolerance)
         self._equations = FORMULATIONS[formulation or "newton_euler"]
-        self._loads = Loads()
+        self._loads = LastingLoads()
         self._set_equations()
         model = GeneratedModel.of(robot) if tolerance is None and formulation is None else None
         self._generated = GeneratedSteps(model, self._loads) if model else None
@@ -311,7 +311,7 @@ class Simulator:
         at = self._system.at(positions)
         return self._coordinates.set_point(at, velocities, velocities)[order]
 
-    def _set_loads(self, loads: Loads) -> None:
+    def _set_loads(self, loads: LastingLoads) -> None:
         if loads.has_functions:
             self._leave_generated()
         if self._generated:
@@ -325,7 +325,7 @@ class Simulator:
             mechanism = replace(self.robot.mechanism, links=self._loads.links(self.robot.mechanism))
             self._general.equations = partial(self._equations, mechanism, self.robot.mobility)
 
-    def _stepper(self, loads: Loads) -> Callable[[Floats, float], Floats]:
+    def _stepper(self, loads: LastingLoads) -> Callable[[Floats, float], Floats]:
         twin = copy(self)
         twin._set_loads(loads)
 

@@ -81,6 +81,11 @@ class NumberParser:
         self._comma_is_decimal = separator == ";"
         self._first_with: dict[str, str] = {}
 
+    @property
+    def has_seen_point(self) -> bool:
+        """Once it has, cells without a comma need not be shown to it."""
+        return "." in self._first_with
+
     def read(self, lines: Sequence[int], cells: Mapping[str, Sequence[str]]) -> dict[str, Floats]:
         columns, with_commas = {}, []
         for name, column in cells.items():

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from mb_dynamics.tables import units
 from mb_dynamics.tables.headings import HeadingParser
 from mb_dynamics.tables.last_row import RECENT_ROWS, is_cut_off
 from mb_dynamics.tables.layout import NumberParser, find_layout, parse_decimal, split
+from mb_dynamics.tables.plain import plain_numbers
 from mb_dynamics.tables.preamble import read_preamble
 
 _CELLS_PER_CHUNK = 20_000
@@ -33,6 +34,13 @@ _LATE_START = 100.0
 _WITH_UNIT = re.compile(r"[-+\u2212]?[\d.,]+(?:[eE][-+]?\d+)?\s*([^\d\s.,].{0,20})")
 
 _Row = tuple[int, list[str]]
+
+
+class _Batch(NamedTuple):
+    lines: list[int]
+    cells: Iterable[list[str]]
+    #: (rows, columns), if all cells are plain numbers.
+    numbers: Floats | None
 
 
 class Chunk(NamedTuple):
@@ -139,18 +147,13 @@ class Table(AbstractContextManager["Table"]):
         factors = {name: self.factor(name) for name in names}
         origin = None
         parser, is_empty = NumberParser(self.path, self._separator, sparse), True
-        for rows in self._batches(needs_last_cell=len(self.header) - 1 in indices.values()):
+        for lines, rows, numbers in self._batches(len(self.header) - 1 in indices.values()):
             is_first, is_empty = is_empty, False
-            lines, table = (
-                [line for line, _ in rows],
-                list(zip(*(r for _, r in rows), strict=False)),
-            )
-            cells: dict[str, Sequence[str]] = {name: table[i] for name, i in indices.items()}
-            for name in self._suffixed.keys() & cells.keys():
-                cells[name] = [c.rstrip().removesuffix(self._suffixed[name]) for c in cells[name]]
-            if self._is_paired:
-                self._require_one_time(rows, [index - 1 for index in indices.values() if index])
-            columns = parser.read(lines, cells)
+            if numbers is None or origin is not None or not parser.has_seen_point:
+                cells = self._cells(list(zip(lines, rows, strict=True)), indices)
+                columns = parser.read(lines, cells)
+            else:
+                columns = {name: numbers[:, index] for name, index in indices.items()}
             converted = {name: columns[name] * factors[name] for name in names}
             starts_late = is_first and "t" in names and abs(converted["t"][0]) > _LATE_START
             if starts_late or origin is not None:
@@ -160,6 +163,15 @@ class Table(AbstractContextManager["Table"]):
             yield Chunk(lines, converted)
         if is_empty:
             raise ValueError(f"{self.path} has a header but no rows")
+
+    def _cells(self, rows: list[_Row], indices: Mapping[str, int]) -> dict[str, Sequence[str]]:
+        if self._is_paired:
+            self._require_one_time(rows, [index - 1 for index in indices.values() if index])
+        table = list(zip(*(cells for _, cells in rows), strict=False))
+        cells: dict[str, Sequence[str]] = {name: table[i] for name, i in indices.items()}
+        for name in self._suffixed.keys() & cells.keys():
+            cells[name] = [c.rstrip().removesuffix(self._suffixed[name]) for c in cells[name]]
+        return cells
 
     def _require(self, names: Sequence[str]) -> None:
         """Refuse columns that are missing, or whose unit is ambiguous."""
@@ -208,9 +220,9 @@ class Table(AbstractContextManager["Table"]):
                 f"{self.path} has more than one column {listing(repeated)}; leave one out with "
                 '--columns "NAME="'
             )
-        rows = self._read_rows(chain(first_lines[preamble.length :], lines), preamble.length)
-        first = list(islice(rows, 1))
-        self._rows = chain(first, rows)
+        self._body, preview = tee(chain(first_lines[preamble.length :], lines))
+        self._skipped = preamble.length
+        first = list(islice(self._read_rows(preview, self._skipped), 1))
         self._suffixed = self._take_units_from(first[0][1] if first else [])
 
     def _take_units_from(self, row: list[str]) -> dict[str, str]:
@@ -248,13 +260,29 @@ class Table(AbstractContextManager["Table"]):
             number, reason = error.args
             raise ValueError(f"{self.path}:{skipped + number}: {reason}") from None
 
-    def _batches(self, needs_last_cell: bool) -> Iterator[list[_Row]]:
+    def _batches(self, needs_last_cell: bool) -> Iterator[_Batch]:
+        """Take whole blocks of plain numbers while they last, and then row by row to the end."""
+        width, skipped = len(self.header), self._skipped
+        size = 1 + _CELLS_PER_CHUNK // width
+        block, following = (list(islice(self._body, size)) for _ in range(2))
+        while len(following) > RECENT_ROWS and not self._is_paired:
+            if (numbers := plain_numbers(block, self._separator, width)) is None:
+                break
+            cells = (cells for _, cells in split(block, self._separator))
+            yield _Batch(list(range(skipped + 1, skipped + 1 + size)), cells, numbers)
+            block, following, skipped = following, list(islice(self._body, size)), skipped + size
+        rest = self._read_rows(chain(block, following, self._body), skipped)
+        for rows in self._whole_rows(rest, size, needs_last_cell):
+            yield _Batch([line for line, _ in rows], (cells for _, cells in rows), None)
+
+    def _whole_rows(
+        self, every: Iterator[_Row], size: int, needs_last_cell: bool
+    ) -> Iterator[list[_Row]]:
         """Yield the rows of each chunk, but not a last one that was cut off."""
         width, recent = len(self.header), list[_Row]()
-        size = 1 + _CELLS_PER_CHUNK // width
-        rows = list(islice(self._rows, size))
+        rows = list(islice(every, size))
         while rows:
-            following = list(islice(self._rows, 1))
+            following = list(islice(every, 1))
             recent = (recent + rows[-RECENT_ROWS:])[-RECENT_ROWS:]
             for line, cells in rows[: None if following or len(recent) == 1 else -1]:
                 if len(cells) != width:
@@ -270,7 +298,7 @@ class Table(AbstractContextManager["Table"]):
                     self._require_width(line, cells)
             if rows:
                 yield rows
-            rows = following + list(islice(self._rows, size - 1))
+            rows = following + list(islice(every, size - 1))
 
     def _require_one_time(self, rows: list[_Row], clocks: list[int]) -> None:
         for line, cells in rows:

@@ -1,6 +1,7 @@
 """Evaluates what motions along a path demand of the joints, for `shortest_duration`."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -17,11 +18,31 @@ LIMITS = ("effort", "velocity")
 
 
 class PathDemands:
-    """The path's samples are `x`. Each belongs to one of the given `rows`, and has its load."""
+    """The path's samples are `x`, with one load or one each. Each belongs to one of the `rows`.
 
-    def __init__(self, kernel: Kernel, loads: Floats, rows: Integers, x: Floats) -> None:
-        self._kernel, self._limits, self._rows, self._x = kernel, kernel.robot.joint_limits, rows, x
-        self._loads = loads[rows] if len(loads) > 1 else loads
+    It starts from home, or where the path `after` ends.
+    """
+
+    _passive_at_end: PassiveJoints
+    _state_at_end: Floats
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        loads: Floats,
+        rows: Integers,
+        x: Floats,
+        after: "PathDemands | None" = None,
+    ) -> None:
+        self._kernel, self._limits, self.rows, self._x = kernel, kernel.robot.joint_limits, rows, x
+        self._loads = loads
+        self._passive: PassiveJoints = (
+            after._passive_at_end
+            if after
+            else PassiveJoints(kernel.robot, kernel.coordinates.names)
+        )
+        self._state: Floats = after._state_at_end if after else kernel.new_state()
+        self._passive_at_end, self._state_at_end = self._passive, self._state
         transposed = np.empty((len(x), 0, len(kernel.robot.actuators)))
         if "jacobian_transposed" in kernel.outputs.shapes:
             (transposed,) = self._ports(["jacobian_transposed"], 0 * x, 0 * x)
@@ -38,7 +59,8 @@ class PathDemands:
         """
         kernel, x = self._kernel, self._x
         motion = ActuatorMotion(*self._ports(ACTUATOR_PORTS, v, a, kernel.new_redistribution()))
-        demand = PassiveJoints(kernel.robot, kernel.coordinates.names).demand(x, v, motion)
+        self._passive_at_end = copy(self._passive)
+        demand = self._passive_at_end.demand(x, v, motion)
         for joint, kind, sample, value, limit in self._limits.violations(demand):
             if kind == "position":
                 raise self._unreachable(
@@ -81,14 +103,16 @@ class PathDemands:
     def _ports(
         self, names: Sequence[str], v: Floats, a: Floats, redistribution: Floats | None = None
     ) -> list[Floats]:
-        kernel, x = self._kernel, self._x
+        kernel, x, self._state_at_end = self._kernel, self._x, self._state.copy()
         outputs, sample, status = kernel.along(
-            kernel.new_state(), x, v, a, self._loads, only=names, redistribution=redistribution
+            self._state_at_end, x, v, a, self._loads, only=names, redistribution=redistribution
         )
         if status:
-            raise located(kernel.error(status, x[sample]), row=int(self._rows[sample]))
+            raise located(
+                kernel.error(status, x[sample], self._state_at_end), row=int(self.rows[sample])
+            )
         return list(outputs.values())
 
     def _unreachable(self, sample: int, cause: str) -> Exception:
         place = self._kernel.coordinates.describe(self._x[sample])
-        return located(UnreachableError(f"at {place}, {cause}"), row=int(self._rows[sample]))
+        return located(UnreachableError(f"at {place}, {cause}"), row=int(self.rows[sample]))

@@ -1,7 +1,7 @@
 """`shortest_duration`: the time-optimal motion along a path, within the joints' limits."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +16,9 @@ from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.demands import LIMITS, PathDemands
 from mb_dynamics.trajectory.paths import path_through
 from mb_dynamics.trajectory.time_parameterization import UNLIMITED, PathProblem, fill_speeds
+from mb_dynamics.trajectory.uniform_scaling import greatest_scaling
 
-_ROUNDING = 1e-9
 _SCANS, _BISECTIONS = 32, 45
-# The rates may be off by this fraction of the path's length, which allows for few or rounded rows.
-_DISAGREEMENT = 0.4
 # A limit goes on counting as the bottleneck while this fraction of it is used.
 _STILL_BINDS = 0.98
 
@@ -73,63 +71,19 @@ def shortest_duration(
     if times is None:
         return _time_optimal(kernel, given.loads, x)
     times = checked("times", times, (len(x),))
-    if len(times) < 2 or (np.diff(times) <= 0).any():
-        raise ValueError("times must be two or more, each later than the one before")
-    _require_agreement(times, *(part / kernel.coordinates.scale for part in (x, v, a)))
     require_no_crossing(kernel, kernel.new_state(), times, x, v, a)
-    return _uniformly_scaled(kernel, given.loads, times - times[0], x, v, a)
-
-
-def _require_agreement(times: Floats, x: Floats, v: Floats, a: Floats) -> None:
-    """Check that v and a, which give the efforts, are the derivatives of x at these times."""
-    steps = np.diff(times)[:, None]
-    by_rates = steps * (v[:-1] + v[1:]) / 2 + steps**2 * (a[:-1] - a[1:]) / 12
-    displacements = np.diff(x, axis=0)
-    if np.abs(by_rates - displacements).sum() > _DISAGREEMENT * np.abs(displacements).sum() and (
-        v.any() or a.any()
-    ):
-        raise ValueError(
-            "v and a are not the rates of x at these times; check their units, or give more rows"
-        )
-
-
-def _uniformly_scaled(
-    kernel: Kernel, loads: Floats, times: Floats, x: Floats, v: Floats, a: Floats
-) -> Timing:
-    """Scale time by the greatest feasible speed factor, even if a slower one is infeasible."""
-    if not (v.any() or a.any()):
-        raise ValueError("the motion stands still: v and a are zero throughout")
-    # At unit speed the efforts' terms are of similar size, however slow the given motion is.
-    scale = kernel.coordinates.scale
-    unit = max(np.abs(v / scale).max(), np.abs(a / scale).max() ** 0.5)
-    rows, times, v, a = np.arange(len(x)), times * unit, v / unit, a / unit**2
-    path = PathDemands(kernel, loads, rows, x)
-    fastest, (quadratic, linear, constant) = path.scaling(v, a)
-    factor, facets = fastest.min(), path.facets
-    with np.errstate(all="ignore"):
-        # The factors at which an effort meets a limit: a quadratic's roots, without cancellation.
-        offsets = np.array([constant - facets.upper, constant - facets.lower])
-        half = -(linear + np.copysign(np.sqrt(linear**2 - 4 * quadratic * offsets), linear)) / 2
-        roots = np.nan_to_num(np.concatenate([half / quadratic, offsets / half]), posinf=0.0)
-    while (
-        broken := facets.usage((quadratic * factor + linear) * factor + constant) > 1 + _ROUNDING
-    ).any():
-        below = np.where(broken, np.where(roots < factor, roots, 0.0).max(axis=0), np.inf)
-        row, facet = divmod(int(below.argmin()), below.shape[1])
-        if (factor := below.min()) <= 0:
-            raise path.too_weak(row, facet, constant[row, facet])
-    if factor == UNLIMITED:
-        raise path.unlimited()
-    times, v, a = times / factor, v * factor, a * factor**2
-    efforts, usage = path.usage(v, a)
-    row, column = divmod(int(usage.argmax()), usage[0].size)
-    bottleneck = _bottleneck(kernel.robot, column, times[[row]], rows[[row]])
+    loads = np.broadcast_to(given.loads, (len(x), given.loads.shape[1]))
+    factor, row, column = greatest_scaling(kernel, loads.__getitem__, times, x, v, a)
+    times, v, a = (times - times[0]) / factor, v * factor, a * factor**2
+    options: dict[str, Any] = {"only": ["efforts"], "redistribution": kernel.new_redistribution()}
+    efforts = kernel.along(kernel.new_state(), x, v, a, given.loads, **options).outputs["efforts"]
+    bottleneck = bottleneck_at(robot, column, times[[row]], np.array([row]))
     return Timing(float(times[-1]), [bottleneck], times, x, v, a, efforts)
 
 
 def _time_optimal(kernel: Kernel, loads: Floats, given: Floats) -> Timing:
     x, tangents, curvatures, steps, rows = path_through(given, kernel.coordinates.scale)
-    path = PathDemands(kernel, loads, rows, x)
+    path = PathDemands(kernel, loads[rows] if len(loads) > 1 else loads, rows, x)
     speeds, terms = path.scaling(tangents, curvatures)
     inertia = path.powers(0 * x, tangents) - path.powers(0 * x, 0 * x)
     facets, constant = path.facets, terms[-1]
@@ -165,12 +119,12 @@ def _bottlenecks(robot: Robot, usage: Floats, times: Floats, rows: Integers) -> 
             starts.append(int(sample))
             columns.append(usage[sample].argmax())
     return [
-        _bottleneck(robot, column, times[start : end + 1], rows[start : end + 1])
+        bottleneck_at(robot, column, times[start : end + 1], rows[start : end + 1])
         for column, start, end in zip(columns, starts, [*starts[1:], len(times) - 1], strict=True)
     ]
 
 
-def _bottleneck(robot: Robot, column: int, times: Floats, rows: Integers) -> Bottleneck:
+def bottleneck_at(robot: Robot, column: int, times: Floats, rows: Integers) -> Bottleneck:
     """Describe a limit that binds. `column` indexes a flattened row of `PathDemands.usage`."""
     names = robot.joint_limits.names
     limit, joint = divmod(int(column), len(names))

@@ -127,11 +127,11 @@ def test_an_effort_on_a_massless_joint_is_refused():
         simulator.step([1.0], 1e-3)
 
 
-def test_generated_steps_hand_over_at_a_stop_and_take_over_again():
+def test_generated_steps_hand_over_at_a_change_point_and_take_over_again():
     robot = robot_named("irsbot2")
     generated, general = mb.Simulator(robot), mb.Simulator(robot, tolerance=1e-12)
     used = []
-    for effort, duration in (([0, 0], 0.1), ([-40, -40], 0.5), ([0, 0], 0.2)):
+    for effort, duration in (([0, 0], 0.1), ([0, 0], 0.11), ([-60, -60], 0.3)):
         for simulator in (generated, general):
             run(simulator, duration, 1e-3, effort)
         used.append(generated._running is not None)

@@ -1,7 +1,7 @@
 """Writes a program as the body of a C99 function, with scalar statements for each lane."""
 
 from mb_dynamics.compiler.emit.walk import Writer
-from mb_dynamics.compiler.signature import MOST_ITERATIONS, Status
+from mb_dynamics.compiler.signature import MOST_ITERATIONS, SET_POINT, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Node
 from mb_dynamics.compiler.symbolic.program import AtMost, Check, Place, Program
 
@@ -88,7 +88,7 @@ class _CWriter(Writer):
         self._line("}")
 
     def check(self, check: Check) -> None:
-        applies = "" if check.holds_at_waypoints else "is_final > 0.0 && "
+        applies = "is_final > 0.0 && " if check.applies_from == SET_POINT else ""
         failure = self._prefix + check.status.name
         self._line(f"if ({applies}!({self._all_hold(check.conditions)})) return {failure};")
 

@@ -72,13 +72,17 @@ class _LlvmWriter(Writer):
             cos, sin = incremented(ir, *self._turns[angles[index]], change)
             ir.define(f"cos{index}", cos)
             ir.define(f"sin{index}", sin)
-        self.lines += ["br label %newton", "closed:", "%at_waypoint = fcmp oeq double %final, 0.0"]
+        self.lines += ["br label %newton", "closed:"]
 
     def check(self, check: Check) -> None:
         passed, label = self._all_hold(check.conditions), check.status.name
-        if not check.holds_at_waypoints:
-            passed = self.ir.binary("or", passed, Value("%at_waypoint", 1, "i1"))
-        self.lines.append(f"br {passed}, label %past_{label}, label %{label}")
+        self.lines += [
+            f"br {passed}, label %past_{label}, label %failed_{label}",
+            f"failed_{label}:",
+        ]
+        least = self.ir.constant([check.applies_from])
+        applies = self.ir.binary("fcmp oge", Value("%final", 1), least)
+        self.lines.append(f"br {applies}, label %{label}, label %past_{label}")
         self.lines += [f"{label}:", f"ret i32 {check.status:d}", f"past_{label}:"]
 
     def store(self, place: Place, value: Expr) -> None:

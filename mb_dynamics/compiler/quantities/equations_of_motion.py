@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import LOAD, Ports, Status
+from mb_dynamics.compiler.signature import LOAD, WAYPOINT, Ports, Status
 from mb_dynamics.compiler.symbolic.dynamics import Dynamics
 from mb_dynamics.compiler.symbolic.expressions import Exprs
 from mb_dynamics.compiler.symbolic.motion import Motion
@@ -69,5 +69,5 @@ def _factors(program: Program, lower: Exprs) -> Exprs:
         factors[last, :last], factors[last, last] = entries * inverse, inverse
         for row in range(last):
             factors[row, : row + 1] -= entries[: row + 1] * factors[last, row]
-    program.checks.append(Check(Status.MASSLESS, has_mass, holds_at_waypoints=True))
+    program.checks.append(Check(Status.MASSLESS, has_mass, WAYPOINT))
     return factors

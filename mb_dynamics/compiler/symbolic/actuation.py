@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import Status
+from mb_dynamics.compiler.signature import WAYPOINT, Status
 from mb_dynamics.compiler.structure.recut import Recut
 from mb_dynamics.compiler.symbolic.closure import LEAST_MARGIN
 from mb_dynamics.compiler.symbolic.expressions import Expr
@@ -67,7 +67,7 @@ class Actuation:
         is_implicit = not set(system.mechanism.actuated) <= set(structure.recut.coordinates)
         if is_implicit and not cross_singularities:
             self.held = Check(
-                Status.NOT_HELD, self.held.conditions + self._no_crossing(motion), True
+                Status.NOT_HELD, self.held.conditions + self._no_crossing(motion), WAYPOINT
             )
         #: The distance from a type II singularity, or the closure's margin if that is less.
         self.margin = graph.apply("sqrt", graph.least([pivot, self._closure.squared_margin()]))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import Status
+from mb_dynamics.compiler.signature import PROBE, Status
 from mb_dynamics.compiler.structure.blocks import Block, Structure
 from mb_dynamics.compiler.symbolic.derivatives import gradients, rates
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
@@ -141,7 +141,7 @@ class Closure:
                 moved[block] += (symbol - last) * (symbol - last) * variable.scale**-2
             gap = tolerance * (_RESIDUAL_PER_STEP * self._size)
             program.converged += [AtMost(abs(row), gap) for row in rows]
-        program.checks.append(Check(Status.NOT_REACHED, self._same_branch(moved), True))
+        program.checks.append(Check(Status.NOT_REACHED, self._same_branch(moved), PROBE))
 
     def _tolerance(self, block: Block) -> Expr:
         """Return the step tolerance. Angles are never wrapped, so it grows with their rounding."""

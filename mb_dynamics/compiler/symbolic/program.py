@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mb_dynamics.compiler.signature import Ports, Status
+from mb_dynamics.compiler.signature import SET_POINT, Ports, Status
 from mb_dynamics.compiler.symbolic.expressions import Expr, Exprs, Graph
 
 
@@ -41,7 +41,8 @@ class AtMost(NamedTuple):
 class Check(NamedTuple):
     status: Status
     conditions: list[AtMost]
-    holds_at_waypoints: bool = False
+    #: The least value of the argument `final` at which it applies.
+    applies_from: float = SET_POINT
 
 
 def finite(value: Expr) -> AtMost:

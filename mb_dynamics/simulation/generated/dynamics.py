@@ -13,7 +13,7 @@ from mb_dynamics.core.jit import by_reference, inner
 from mb_dynamics.model.friction import friction_effort
 from mb_dynamics.simulation.contacts import CONTACT_TOLERANCE, Contacts, find_modes
 from mb_dynamics.simulation.generated.equations import (
-    Equations,
+    ReducedEquations,
     evaluate,
     outdate,
     solve,
@@ -31,10 +31,10 @@ _MOST_CORRECTIONS = 4
 
 
 @by_reference
-class Plant(NamedTuple):
+class ReducedSystem(NamedTuple):
     """The robot's state, its loads, and scratch memory."""
 
-    equations: Equations
+    equations: ReducedEquations
     contacts: Contacts
     motion: Floats  # (2, coordinates)
     joints: Floats  # (2, joints) the same state, in which a held joint is exactly at rest
@@ -52,35 +52,35 @@ class Plant(NamedTuple):
 
 
 @inner
-def evaluate_at(plant: Plant, time: float, motion: Floats, damping_time: float) -> bool:
-    if len(plant.base):
-        gravity = vector_at(plant.tree.gravity, 0)
-        fill_root_rates(plant.base, time, gravity, plant.equations.root_rates)
-        outdate(plant.equations)
-    return evaluate(plant.equations, motion, damping_time)
+def evaluate_at(system: ReducedSystem, time: float, motion: Floats, damping_time: float) -> bool:
+    if len(system.base):
+        gravity = vector_at(system.tree.gravity, 0)
+        fill_root_rates(system.base, time, gravity, system.equations.root_rates)
+        outdate(system.equations)
+    return evaluate(system.equations, motion, damping_time)
 
 
 @inner
-def solve_accelerations(plant: Plant, time: float, out: Floats) -> bool:
+def solve_accelerations(system: ReducedSystem, time: float, out: Floats) -> bool:
     """Add all loads to the force in `out`, and replace it by the accelerations."""
-    equations, contacts = plant.equations, plant.contacts
-    loop_map, drive = equations.loop_map, plant.drive
+    equations, contacts = system.equations, system.contacts
+    loop_map, drive = equations.loop_map, system.drive
     add_scaled(out, -1.0, equations.bias)
-    for index, joint in enumerate(plant.actuated):
+    for index, joint in enumerate(system.actuated):
         add_scaled(out, drive[0, index] + time * drive[1, index], loop_map[joint])
-    for joint in plant.rubbing:
+    for joint in system.rubbing:
         effort = friction_effort(0.0, contacts.friction[joint], 0.0, contacts.sliding[joint])
         add_scaled(out, -effort, loop_map[joint])
-    if len(plant.wrenches.body):
-        _add_wrenches(plant, out)
+    if len(system.wrenches.body):
+        _add_wrenches(system, out)
     if not solve(equations, out):
         return False
-    return not contacts.used[0] or _hold(plant, equations.joint_bias, out)
+    return not contacts.used[0] or _hold(system, equations.joint_bias, out)
 
 
 @inner
-def fill_joint_accelerations(plant: Plant, accelerations: Floats, out: Floats) -> None:
-    equations, contacts = plant.equations, plant.contacts
+def fill_joint_accelerations(system: ReducedSystem, accelerations: Floats, out: Floats) -> None:
+    equations, contacts = system.equations, system.contacts
     for joint in range(len(out)):
         own = inner_product(equations.loop_map[joint], accelerations)
         out[joint] = own + equations.joint_bias[joint]
@@ -90,11 +90,11 @@ def fill_joint_accelerations(plant: Plant, accelerations: Floats, out: Floats) -
 
 
 @inner
-def end_step(plant: Plant, time: float, motion: Floats) -> bool:
+def end_step(system: ReducedSystem, time: float, motion: Floats) -> bool:
     """Move on to an evaluated `motion`, less the drift of the joints that were held throughout."""
-    contacts, reached, held = plant.contacts, plant.equations.joints, 0
+    contacts, reached, held = system.contacts, system.equations.joints, 0
     for joint in contacts.holding[: contacts.used[0]]:
-        if not plant.has_slipped[joint]:
+        if not system.has_slipped[joint]:
             contacts.holding[held] = joint
             contacts.problem.lower[held], contacts.problem.upper[held] = -inf, inf
             held += 1
@@ -102,27 +102,27 @@ def end_step(plant: Plant, time: float, motion: Floats) -> bool:
     for _ in range(_MOST_CORRECTIONS):
         drift = 0.0
         for joint in contacts.holding[:held]:
-            moved = reached[0, joint] - plant.joints[0, joint]
+            moved = reached[0, joint] - system.joints[0, joint]
             drift = max(drift, abs(moved), abs(reached[1, joint]))
         if drift <= CONTACT_TOLERANCE:
             break
-        if not (_remove_drift(plant, motion) and evaluate_at(plant, time, motion, 0.0)):
+        if not (_remove_drift(system, motion) and evaluate_at(system, time, motion, 0.0)):
             return False
     else:
         return False
     for joint in contacts.holding[:held]:
-        reached[0, joint], reached[1, joint] = plant.joints[0, joint], 0.0
-    copy_rows(plant.motion, motion)
-    copy_rows(plant.joints, reached)
+        reached[0, joint], reached[1, joint] = system.joints[0, joint], 0.0
+    copy_rows(system.motion, motion)
+    copy_rows(system.joints, reached)
     return True
 
 
 @inner
-def resolve_impacts(plant: Plant, time: float) -> bool:
+def resolve_impacts(system: ReducedSystem, time: float) -> bool:
     """Stop the joints that move into a stop or against a brake, by an inelastic impact."""
-    equations, contacts, velocities = plant.equations, plant.contacts, plant.joints[1]
+    equations, contacts, velocities = system.equations, system.contacts, system.joints[1]
     for _ in range(_MOST_CORRECTIONS):
-        find_modes(contacts, plant.joints, True)
+        find_modes(contacts, system.joints, True)
         excess = 0.0
         for slot, joint in enumerate(contacts.holding[: contacts.used[0]]):
             bounds = contacts.problem.lower if velocities[joint] > 0 else contacts.problem.upper
@@ -131,51 +131,55 @@ def resolve_impacts(plant: Plant, time: float) -> bool:
             for joint in contacts.holding[: contacts.used[0]]:
                 velocities[joint] *= abs(velocities[joint]) > CONTACT_TOLERANCE
             return True
-        fill(plant.joint_efforts, 0.0)
-        if not _hold(plant, plant.joint_efforts, plant.motion[1]):
+        fill(system.joint_efforts, 0.0)
+        if not _hold(system, system.joint_efforts, system.motion[1]):
             return False
-        if not evaluate_at(plant, time, plant.motion, 0.0):
+        if not evaluate_at(system, time, system.motion, 0.0):
             return False
         copy_into(velocities, equations.joints[1])
     return False
 
 
 @inner
-def _add_wrenches(plant: Plant, force: Floats) -> None:
-    tree, efforts = plant.tree, plant.joint_efforts
-    forward_kinematics(tree, plant.bodies, plant.equations.joints[0])
+def _add_wrenches(system: ReducedSystem, force: Floats) -> None:
+    tree, efforts = system.tree, system.joint_efforts
+    forward_kinematics(tree, system.bodies, system.equations.joints[0])
     fill(efforts, 0.0)
-    add_wrench_efforts(tree, plant.bodies, plant.wrenches, efforts)
+    add_wrench_efforts(tree, system.bodies, system.wrenches, efforts)
     for joint, effort in enumerate(efforts):
         if effort:
-            add_scaled(force, effort, plant.equations.loop_map[joint])
+            add_scaled(force, effort, system.equations.loop_map[joint])
 
 
 @inner
-def _remove_drift(plant: Plant, motion: Floats) -> bool:
-    equations, offsets = plant.equations, plant.joint_efforts
+def _remove_drift(system: ReducedSystem, motion: Floats) -> bool:
+    equations, offsets = system.equations, system.joint_efforts
     fill(offsets, 0.0)
-    if not _hold(plant, offsets, motion[1]):
+    if not _hold(system, offsets, motion[1]):
         return False
-    for joint in plant.contacts.holding[: plant.contacts.used[0]]:
-        offsets[joint] = equations.joints[0, joint] - plant.joints[0, joint]
+    for joint in system.contacts.holding[: system.contacts.used[0]]:
+        offsets[joint] = equations.joints[0, joint] - system.joints[0, joint]
     correction = equations.motion[1]
     fill(correction, 0.0)
     outdate(equations)
-    is_held = _hold(plant, offsets, correction)
+    is_held = _hold(system, offsets, correction)
     add_scaled(motion[0], 1.0, correction)
     return is_held
 
 
 @inner
-def _hold(plant: Plant, offsets: Floats, rates: Floats) -> bool:
+def _hold(system: ReducedSystem, offsets: Floats, rates: Floats) -> bool:
     """Add to `rates` the effect of the bounded efforts that bring H rates + offsets to zero."""
-    contacts, factors, loop_map = plant.contacts, plant.equations.factors, plant.equations.loop_map
+    contacts, factors, loop_map = (
+        system.contacts,
+        system.equations.factors,
+        system.equations.loop_map,
+    )
     count, problem, holding = contacts.used[0], contacts.problem, contacts.holding
     for slot in range(count):
-        response, row = plant.responses[slot], loop_map[holding[slot]]
+        response, row = system.responses[slot], loop_map[holding[slot]]
         copy_into(response, row)
-        if not solve(plant.equations, response):
+        if not solve(system.equations, response):
             return False
         problem.offset[slot] = inner_product(row, rates) + offsets[holding[slot]]
         for other in range(slot + 1):
@@ -186,10 +190,10 @@ def _hold(plant: Plant, offsets: Floats, rates: Floats) -> bool:
     solve_box(problem, count)
     largest = 0.0
     for index, rate in enumerate(rates):
-        largest = max(largest, abs(rate) / plant.scales[index])
+        largest = max(largest, abs(rate) / system.scales[index])
     for slot in range(count):
-        add_scaled(rates, problem.solution[slot], plant.responses[slot])
-        plant.has_slipped[holding[slot]] |= problem.side[slot] != 0
+        add_scaled(rates, problem.solution[slot], system.responses[slot])
+        system.has_slipped[holding[slot]] |= problem.side[slot] != 0
     for index, rate in enumerate(rates):
-        rates[index] *= abs(rate) > _NEGLIGIBLE_RATE * largest * plant.scales[index]
+        rates[index] *= abs(rate) > _NEGLIGIBLE_RATE * largest * system.scales[index]
     return True

@@ -10,7 +10,7 @@ from mb_dynamics.core.jit import by_reference, inner
 
 
 @by_reference
-class Equations(NamedTuple):
+class ReducedEquations(NamedTuple):
     """A kernel of `trace_equations_of_motion` and its memory. A motion is (2, coordinates)."""
 
     address: int
@@ -31,7 +31,7 @@ class Equations(NamedTuple):
 
 
 @inner
-def evaluate(equations: Equations, motion: Floats, damping_time: float) -> bool:
+def evaluate(equations: ReducedEquations, motion: Floats, damping_time: float) -> bool:
     """Bring the outputs up to date. Return False if the kernel cannot get there in one step."""
     known, is_new = equations.motion, equations.damping_time[0] != damping_time
     equations.damping_time[0] = damping_time
@@ -47,12 +47,12 @@ def evaluate(equations: Equations, motion: Floats, damping_time: float) -> bool:
 
 
 @inner
-def outdate(equations: Equations) -> None:
+def outdate(equations: ReducedEquations) -> None:
     equations.motion[0, 0] = nan
 
 
 @inner
-def solve(equations: Equations, vector: Floats) -> bool:
+def solve(equations: ReducedEquations, vector: Floats) -> bool:
     """Multiply by (M + t D)⁻¹ in place. Return False if a force acts on a massless motion."""
     factors, widths, has_solution = equations.factors, equations.widths, True
     for row in range(len(vector) - 1, -1, -1):

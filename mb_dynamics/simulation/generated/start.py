@@ -1,4 +1,4 @@
-"""Finds the plant's state from given positions and velocities, by Gauss-Newton steps on the kernel.
+"""Finds the state that has given positions and velocities, by Gauss-Newton steps on the kernel.
 
 A row names what a value is given for: a joint, or after the joints, a coordinate.
 """
@@ -37,20 +37,20 @@ def reach(start: Start, rows: Integers, values: Floats, count: int, from_home: b
     `from_home`, the values are the state of all joints. A failure changes nothing.
     """
     integrator = start.integrator
-    plant, trial = integrator.plant, integrator.trial
+    system, trial = integrator.system, integrator.trial
     copy_into(integrator.saved_memory, integrator.memory)
     if from_home:
-        copy_into(plant.equations.state, start.home)
-    outdate(plant.equations)
-    copy_into(trial[0], plant.equations.state)
+        copy_into(system.equations.state, start.home)
+    outdate(system.equations)
+    copy_into(trial[0], system.equations.state)
     fill(trial[1], 0.0)
     is_found = _fit(start, 0, rows[:count], values[:count], _LONGEST_STEP if from_home else inf)
     if is_found and _fit(start, 1, rows[count:], values[count:], inf):
-        copy_rows(plant.motion, trial)
-        copy_rows(plant.joints, plant.equations.joints)
+        copy_rows(system.motion, trial)
+        copy_rows(system.joints, system.equations.joints)
         if not from_home:
-            copy_into(plant.joints[0], values[:count])
-            copy_into(plant.joints[1], values[count:])
+            copy_into(system.joints[0], values[:count])
+            copy_into(system.joints[1], values[count:])
         if (not from_home or _is_within_stops(start)) and settle(integrator, 0.0):
             return True
     copy_into(integrator.memory, integrator.saved_memory)
@@ -60,28 +60,28 @@ def reach(start: Start, rows: Integers, values: Floats, count: int, from_home: b
 @inner
 def _fit(start: Start, part: int, rows: Integers, values: Floats, longest: float) -> bool:
     """Fit the positions (0) or the velocities (1) of `trial`, in a trust region."""
-    plant, trial, step = (
-        start.integrator.plant,
+    system, trial, step = (
+        start.integrator.system,
         start.integrator.trial,
         start.normal_equations.solution,
     )
     radius, size = _LONGEST_STEP if part == 0 else inf, 1.0
     for index, row in enumerate(rows):
         size = max(size, abs(values[index]) / start.scales[row] * (1.0 if part else 1e-3))
-    if not evaluate_at(plant, 0.0, trial, 0.0):
+    if not evaluate_at(system, 0.0, trial, 0.0):
         return False
     for _ in range(_MOST_STEPS):
         error, length = _fill_step(start, part, rows, values), 0.0
-        for joint, rates in enumerate(plant.equations.loop_map):
+        for joint, rates in enumerate(system.equations.loop_map):
             length = max(length, abs(inner_product(rates, step)) / start.scales[joint])
         if not length < inf:
             return False
         share = min(1.0, radius / length)
         add_scaled(trial[part], share, step)
-        if not evaluate_at(plant, 0.0, trial, 0.0):
+        if not evaluate_at(system, 0.0, trial, 0.0):
             add_scaled(trial[part], -share, step)
             radius = min(radius, length) / 4
-            if not evaluate_at(plant, 0.0, trial, 0.0):
+            if not evaluate_at(system, 0.0, trial, 0.0):
                 return False
         elif length <= _CONVERGED * size:
             return bool(error <= _AGREEMENT * size)
@@ -93,7 +93,7 @@ def _fit(start: Start, part: int, rows: Integers, values: Floats, longest: float
 @inner
 def _fill_step(start: Start, part: int, rows: Integers, values: Floats) -> float:
     """Solve the normal equations for the step, and return the largest error before it."""
-    equations, problem, slope = start.integrator.plant.equations, start.normal_equations, start.row
+    equations, problem, slope = start.integrator.system.equations, start.normal_equations, start.row
     normal, joints, worst = problem.matrix, len(equations.loop_map), 0.0
     for index in range(len(slope)):
         problem.offset[index], problem.lower[index], problem.upper[index] = 0.0, -inf, inf
@@ -118,7 +118,7 @@ def _fill_step(start: Start, part: int, rows: Integers, values: Floats) -> float
 
 @inner
 def _is_within_stops(start: Start) -> bool:
-    contacts, positions = start.integrator.plant.contacts, start.integrator.plant.joints[0]
+    contacts, positions = start.integrator.system.contacts, start.integrator.system.joints[0]
     for joint, position in enumerate(positions):
         if not contacts.lower_stop[joint] <= position <= contacts.upper_stop[joint]:
             return False

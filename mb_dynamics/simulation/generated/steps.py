@@ -12,10 +12,10 @@ from mb_dynamics.core.jit import Pinned, only_for
 from mb_dynamics.simulation import methods
 from mb_dynamics.simulation.contacts import new_contacts
 from mb_dynamics.simulation.generated import runge_kutta, start
-from mb_dynamics.simulation.generated.dynamics import Plant
-from mb_dynamics.simulation.generated.equations import Equations, outdate
+from mb_dynamics.simulation.generated.dynamics import ReducedSystem
+from mb_dynamics.simulation.generated.equations import ReducedEquations, outdate
 from mb_dynamics.simulation.generated.model import GeneratedModel
-from mb_dynamics.simulation.loads import Loads
+from mb_dynamics.simulation.loads import LastingLoads
 from mb_dynamics.simulation.wrenches import new_wrenches
 from mb_dynamics.solver.active_set import new_box_problem
 from mb_dynamics.solver.kinematics import new_bodies
@@ -27,7 +27,9 @@ _VECTOR = types.float64[::1]
 class GeneratedSteps:
     """All of the state is in `memory`. `clock`, `base`, `motion` and `joints` are views of it."""
 
-    def __init__(self, model: GeneratedModel, loads: Loads, memory: Floats | None = None) -> None:
+    def __init__(
+        self, model: GeneratedModel, loads: LastingLoads, memory: Floats | None = None
+    ) -> None:
         self.model, self._loads = model, loads
         kernel, robot = model.kernel(False, False), model.robot
         motion = 2, robot.mobility
@@ -63,19 +65,19 @@ class GeneratedSteps:
     def __reduce__(self) -> tuple[Any, ...]:
         return GeneratedSteps, (self.model, self._loads, self.memory)
 
-    def set_loads(self, loads: Loads) -> None:
+    def set_loads(self, loads: LastingLoads) -> None:
         """Take all that is not a function. The base's motion is the simulator's to set."""
         before, self._loads = self._loads, loads
         if not loads.has_form_of(before):
             self._allocate()
-        plant, ports = self.integrator.plant, self.model.kernel(False, False).inputs
+        system, ports = self.integrator.system, self.model.kernel(False, False).inputs
         inputs = self._views["inputs"]
         inputs[ports["payload"]] = loads.payload.parameters
         inputs[ports["mass_scales"]] = 1.0 if loads.mass_scales is None else loads.mass_scales
-        plant.contacts.braked[plant.actuated] = loads.braked
-        for own, given in zip(plant.wrenches, new_wrenches(loads.wrenches), strict=True):
+        system.contacts.braked[system.actuated] = loads.braked
+        for own, given in zip(system.wrenches, new_wrenches(loads.wrenches), strict=True):
             own[:] = given
-        outdate(plant.equations)
+        outdate(system.equations)
 
     def take_over(self, joints: Floats, from_home: bool = False) -> bool:
         """Continue from this state of all joints. Return False if the kernel cannot reach it."""
@@ -103,7 +105,7 @@ class GeneratedSteps:
         count, joints, tree = robot.mobility, len(robot.joints), robot.system.tree
         wrenches = new_wrenches(loads.wrenches)
         bears_wrench = robot.system.supports[wrenches.body].sum(axis=0) > 0
-        plant = Plant(
+        system = ReducedSystem(
             equations=self._equations(),
             contacts=new_contacts(robot, loads.braked),
             motion=self.motion,
@@ -121,7 +123,7 @@ class GeneratedSteps:
             has_slipped=np.zeros(joints, dtype=np.int64),
         )
         self.integrator = runge_kutta.Integrator(
-            plant=plant,
+            system=system,
             explicit=_EXPLICIT,
             implicit=_IMPLICIT,
             longest_explicit_step=model.damping_time,
@@ -129,14 +131,14 @@ class GeneratedSteps:
             clock=self.clock,
             memory=self.memory,
             saved_memory=self.memory.copy(),
-            saved_state=plant.equations.state.copy(),
+            saved_state=system.equations.state.copy(),
             slopes=np.zeros((len(_IMPLICIT.nodes), 2, count)),
             trial=np.zeros((2, count)),
             lag=np.zeros(count),
             joint_accelerations=np.zeros((2, joints)),
         )
         self._home = model.kernel(False, False).code.home
-        scales = np.concatenate([robot.system.joint_scale, plant.scales])
+        scales = np.concatenate([robot.system.joint_scale, system.scales])
         self._pinned = Pinned(self.integrator)
         self._start = Pinned(
             start.Start(
@@ -145,11 +147,11 @@ class GeneratedSteps:
         )
         self.address = self._pinned.address
 
-    def _equations(self) -> Equations:
+    def _equations(self) -> ReducedEquations:
         kernel = self.model.kernel(self._loads.base_moves, self._loads.mass_scales is not None)
         ports, views = kernel.outputs, self._views
         outputs, names = views["outputs"], ("joint_bias", "loop_map", "bias", "factors", "damping")
-        return Equations(
+        return ReducedEquations(
             address=kernel.address,
             state=views["state"],
             inputs=views["inputs"],
