@@ -18,6 +18,7 @@ _FORMATS_OF_OPTION = {
     "name": ("c", "ros2_control"),
     "friction_velocity": ("c", "ros2_control"),
     "cross_singularities": ("c",),
+    "moving_base": ("c",),
     "ros2_control": ("sdf",),
     "step": ("sdf",),
 }
@@ -50,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CONTROLLERS.yaml",
         help="for sdf, add the gz_ros2_control plugin with this parameter file",
     )
+    add("--moving-base", action="store_true", help="for c, add the root's motion to the load")
     add("--step", type=float, metavar="S", help=f"for sdf, the physics step (default: {STEP:g})")
 
 
@@ -63,7 +65,8 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
 
 def _export_c(robot: Robot, arguments: argparse.Namespace) -> None:
     name = re.sub(r"[^A-Za-z0-9]", "_", robot.name) if arguments.name is None else arguments.name
-    files = c_files(robot, name, arguments.friction_velocity, arguments.cross_singularities)
+    options = arguments.friction_velocity, arguments.cross_singularities
+    files = c_files(robot, name, *options, moving_base=arguments.moving_base)
     directory = Path(arguments.output or ".")
     directory.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:

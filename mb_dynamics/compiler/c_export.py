@@ -32,6 +32,13 @@ _MEANINGS = {
     Status.NEGATIVE_PAYLOAD: "The payload's mass, or a moment of its inertia, is negative.",
     Status.IDLE_ERROR: "So far from home, a freely spinning rod makes the efforts inexact.",
 }
+_BASE_FIELDS = """\
+    /* The root's roll, pitch and yaw, and its rates in the world's axes, without gravity. */
+    double base_orientation[3];
+    double base_angular_velocity[3];
+    double base_angular_acceleration[3];
+    double base_acceleration[3];
+"""
 
 
 def c_files(
@@ -41,6 +48,7 @@ def c_files(
     cross_singularities: bool = False,
     *,
     of_actuators: bool = False,
+    moving_base: bool = False,
 ) -> dict[str, str]:
     """Return the text of `name`.h and `name`.c, by file name.
 
@@ -54,6 +62,7 @@ def c_files(
         "strict": not of_actuators,
         "cross_singularities": cross_singularities,
         "idle_travel": idle_travel(robot),
+        "moving_base": moving_base,
     }
     program = trace_efforts(robot, coordinates, **options)
     kernel = build_kernel(program, robot, coordinates, options)  # which verifies the graph
@@ -86,6 +95,12 @@ def c_files(
         fields |= {port: ports[port].start for port in ports.shapes}
     fields |= dict.fromkeys(("redistribution", "jacobian_field", "store_jacobian"), "")
     fields["distribute"] = "(void)solution, (void)efforts"
+    fields |= dict.fromkeys(("root_rates", "store_base", "base_fields"), "")
+    if moving_base:
+        gravity = c_numbers(robot.mechanism.gravity)
+        fields["root_rates"] = _filled("moving_base.c", {"name": name, "gravity": gravity})
+        fields["store_base"] = f"        {name}_root_rates(load, loads + {fields['base']});\n"
+        fields["base_fields"] = _BASE_FIELDS
     if "jacobian_transposed" in fields:
         size = len(coordinates.names) * len(robot.actuators)
         entry = f"solution->jacobian[i] = rows[{fields['jacobian_transposed']} + i]"

@@ -32,6 +32,8 @@ class SpaceKernel:
     """The compiled kernel for one space, with `width` coordinates."""
 
     address: int
+    #: The kernel that takes its place once the base is measured. It has the same state and ports.
+    moving_base_address: int
     width: int
     state_size: int
     #: Whether its coordinates are the actuators, in their order.
@@ -67,7 +69,7 @@ class Model(NamedTuple):
     #: The spans of `OUTPUT_PORTS`, and of the joints' positions and velocities.
     ports: Integers
     joint_ports: Integers
-    #: The kernels' load input: the external wrench, and scratch for the current payload.
+    #: The kernels' load input: the wrench, the base's motion, and scratch for the current payload.
     load: Floats
     #: Scratch: the outputs of both kinds of kernel, and ∂outputs/∂a for each acceleration.
     outputs: Floats

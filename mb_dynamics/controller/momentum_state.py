@@ -14,6 +14,7 @@ RECENT, THIS_MOVE, THIS_PART = range(3)
 class MomentumState:
     #: The kernel of `trace_load_regressor`, or 0 if the robot has no task link that moves.
     address: int
+    moving_base_address: int
     #: The number of samples in a row that can be differenced.
     run: int
     #: Since when the drives have held the robot, or NEVER, and the time of the last estimate.

@@ -53,6 +53,12 @@ class Problem(IntEnum):
     FRAME_TURNS = "it turns, and the node follows only frames that keep their orientation"
     FRAME_OFF_AXIS = "it moves at {value:.3g} m/s along an axis that is no task coordinate"
     FRAME_NAME = "its child_frame_id is empty or too long, or too many other frames are current"
+    IMU_FRAME = "its frame_id is neither empty nor a link that is fixed to the root"
+    IMU_WITHOUT_ACCELERATION = "it has no linear_acceleration"
+    IMU_IMPLAUSIBLE = (
+        "its linear_acceleration is {value:.3g} at the start; it must be in m/s² and include "
+        "gravity, so that it is {limit:.3g} at rest"
+    )
     NOT_ACCEPTING = "the node is inactive, unpowered, paused, braking or at fault, or has no time"
     STREAM_STOPPED = (
         "this stream was stopped; a new one may start after {limit:.3g} s without a point"
@@ -90,6 +96,7 @@ class Problem(IntEnum):
     TIME_JUMP = (
         "time jumped by {value:+.3g} s: a clock was set, the node stalled, or states were lost"
     )
+    BASE_UNKNOWN = "no usable message has come on ~/base_imu within base_timeout"
     STALL = "the node stalled, or its clock jumped, for {value:.3g} s"
     OVERSPEED = "overspeed: {joint} moves at {value:.3g}, past its velocity limit of {limit:.3g}"
     TRACKING_ERROR = (

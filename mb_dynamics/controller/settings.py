@@ -14,6 +14,8 @@ class Settings:
     reference_smoothing: int
     wrench_timeout: int
     frame_timeout: int
+    base_timeout: int
+    base_smoothing: int
     goal_timeout: int
     saturation_timeout: int
     min_stop_time: int

@@ -27,7 +27,7 @@ GOAL_COLUMN, DISTANCE_COLUMN = -MAX_LINKS - 2, -MAX_LINKS - 1
 #: The indices of `Controller.diagnostics`. CAUSE is the cause of the event being handled, and
 #: ESCALATION that of a further fault while one is latched.
 CAUSE, FAULT, ESCALATION, INTERRUPTION = range(4)
-BAD_STATE, BAD_REFERENCE, BAD_WRENCH, BAD_FRAME, CLIPPED, DIAGNOSTIC_KINDS = range(4, 10)
+BAD_STATE, BAD_REFERENCE, BAD_WRENCH, BAD_FRAME, BAD_IMU, CLIPPED, DIAGNOSTIC_KINDS = range(4, 11)
 
 
 class ControllerState:
@@ -127,6 +127,25 @@ class MovingFrames(NamedTuple):
     #: The task coordinate along each of the root's axes, or −1.
     columns: Integers
     #: Scratch for the knots of a link's travel.
+    previous: Floats
+
+
+class BaseState:
+    #: The stamp of the last IMU message that was taken, or UNKNOWN.
+    time: int
+    #: Whether the base is known to move, and whether the wait for its IMU has been reported.
+    is_required: bool
+    is_reported: bool
+
+
+@by_reference
+class MeasuredBase(NamedTuple):
+    state: BaseState
+    #: The poses of the `frames_on_root`, in any of which an IMU may lie.
+    mount_rotations: Floats
+    mount_positions: Floats
+    gravity: Floats  # (1, 3)
+    #: Scratch for the last `root_rates`.
     previous: Floats
 
 
@@ -318,6 +337,7 @@ class Controller(NamedTuple):
     #: The last accepted set-point of the stream.
     set_point: Floats
     frames: MovingFrames
+    base: MeasuredBase
     observer: Observer
     momentum: MomentumObserver
     goals: Goals

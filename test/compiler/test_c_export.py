@@ -9,6 +9,7 @@ import mb_dynamics as mb
 from mb_dynamics.cli.main import main
 from mb_dynamics.compiler.signature import Status
 from support import DATA, assert_same_efforts, columns, robot_named, sway, table
+from support.carriers import base_of, heaving
 from support.families import four_bar, random_design
 from support.five_bar import FIVE_BAR
 from support.snippets import pendulum
@@ -94,6 +95,18 @@ def test_c_agrees_on_cables_that_only_pull(tmp_path):
     robot, random = mb.load(DATA / "cases/cables.urdf"), np.random.default_rng(0)
     motion = random.uniform(-1, 1, (3, 200, 2)) * [[[0.6]], [[1]], [[150]]]
     Exported(robot, tmp_path).assert_follows(mb.Feedforward(robot), motion)
+
+
+def test_c_agrees_on_a_moving_base(tmp_path):
+    robot, carrier = robot_named("delta"), heaving(0.3)
+    exported, base = Exported(robot, tmp_path, "--moving-base"), base_of(*carrier)
+    point = [0.1, -0.2, -0.8], [1, 2, -1], [30, 10, -20]
+    load = np.r_[WRENCH, PAYLOAD.parameters, carrier[0][:2:-1], base.parameters[3:].ravel()]
+    for given, loads in ((load, {"wrench": WRENCH, "payload": PAYLOAD, "base": base}), (None, {})):
+        assert exported(*point, given) == Status.SUCCESS
+        assert_same_efforts(exported.result[2], mb.Feedforward(robot)(*point, **loads), 1e-10)
+    load[-1] = np.nan
+    assert exported(*point, load) == Status.NOT_FINITE
 
 
 def test_c_refuses_to_pass_a_type_2_singularity(tmp_path):

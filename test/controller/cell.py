@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 import mb_dynamics as mb
 from mb_dynamics.controller import modes
+from mb_dynamics.controller.realtime.base import take_imu
 from mb_dynamics.controller.realtime.cycle import poll
 from mb_dynamics.controller.realtime.frames import take_frame
 from mb_dynamics.controller.realtime.measurement import take_state
@@ -104,7 +105,7 @@ class Cell:
         self.limits = [robot.limits[name] for name in robot.actuators]
         self._max_efforts = np.array([limits.effort for limits in self.limits])
         self.simulator, self.link = simulator_of(body or robot), link or (lambda state: [state])
-        self.simulator.braked = False
+        self.simulator.braked, self.simulator.base = False, None
         self.simulator.reset()
         if robot.mechanism.task:
             self.simulator.payload = mb.Payload(0.0)
@@ -195,6 +196,10 @@ class Cell:
         measured = np.array([*position, *orientation, *velocity, 0, 0, spin], dtype=float)
         call(take_frame, self._shared, row, self.time, measured)
 
+    def send_imu(self, angular_velocity, specific_force, frame=0, stamp=None):
+        measured = np.array([*angular_velocity, *specific_force], dtype=float)
+        call(take_imu, self._shared, frame, self.time if stamp is None else stamp, measured)
+
     def carry(self, mass, announced=None):
         self.simulator.payload = mb.Payload(mass)
         admit_payload(self.supervisor, mb.Payload(mass if announced is None else announced), 0)
@@ -269,9 +274,7 @@ class Cell:
             efforts = np.minimum(np.maximum(efforts, -self._max_efforts), self._max_efforts)
         if is_braked != self.simulator.braked:
             self.simulator.braked = is_braked
-        # A braked robot stands, and stepping that is slow.
-        if not is_braked:
-            self.simulator.step(efforts + self.disturbance(positions, velocities), 1e-3)
+        self.simulator.step(efforts + self.disturbance(positions, velocities), 1e-3)
         self._measure()
         self.time, self.efforts = self.time + MS, efforts
         self.rows.append((self.positions, self.velocities, efforts, commanded))

@@ -11,7 +11,7 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Float64MultiArray, Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
@@ -95,6 +95,7 @@ class Rig:
                 (JointTrajectory, "trajectory", ""),
                 (JointTrajectory, "reference", ""),
                 (WrenchStamped, "wrench", ""),
+                (Imu, "base_imu", ""),
                 (InertiaStamped, "payload", ""),
             )
         }

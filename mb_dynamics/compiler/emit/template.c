@@ -28,7 +28,7 @@ static inline void ${name}_turn_to(${name}_turn *turn, double angle)
     }
 }
 
-${redistribution}/* One cycle for a set-point near the last. It stores nothing unless it succeeds. */
+${root_rates}${redistribution}/* One cycle for a set-point near the last. It stores nothing unless it succeeds. */
 static int ${name}_near(double *state, const double *x, const double *v, const double *a,
     const double *inputs, double *outputs, double is_final)
 {
@@ -112,7 +112,7 @@ int ${name}_solve(${name}_state *state, const double *x, const double *v, const 
         if (payload[0] < 0.0 || payload[4] < 0.0 || payload[7] < 0.0 || payload[9] < 0.0) {
             return ${name}_NEGATIVE_PAYLOAD;
         }
-    }
+${store_base}    }
     int status = ${name}_near(state->values, x, v, a, loads, rows, 1.0);
     if (status == ${name}_NOT_REACHED || status == ${name}_NOT_HELD) {
         status = ${name}_far(state, x, v, a, loads, most_steps, rows);

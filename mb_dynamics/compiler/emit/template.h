@@ -34,7 +34,7 @@ typedef struct {
     /* In the task frame. The inertia is about the centre: xx, xy, xz, yy, yz, zz. */
     double payload_center[3];
     double payload_inertia[6];
-} ${name}_load;
+${base_fields}} ${name}_load;
 
 typedef struct {
     double position[${name}_ACTUATORS];

@@ -3,6 +3,7 @@
 from mb_dynamics.controller.model import EFFORT
 from mb_dynamics.controller.modes import COMMANDS, RELEASING_STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.problems import Problem
+from mb_dynamics.controller.realtime.base import guard_base
 from mb_dynamics.controller.realtime.contact import explain_contact, monitor_contact
 from mb_dynamics.controller.realtime.frames import guard_frames
 from mb_dynamics.controller.realtime.goals import update_goals
@@ -63,11 +64,14 @@ def step(controller: Controller, time: int) -> None:
     state, track = controller.state, controller.reference.active
     advance_time(controller, time)
     drop_stale_wrench(controller)
+    knows_base = guard_base(controller)
     _advance_reference(controller)
     generation = track.generation
 
     observe(controller)
-    if are_fresh(controller, controller.observer.samples):
+    if (knows_base or state.mode != Mode.WAITING) and are_fresh(
+        controller, controller.observer.samples
+    ):
         _react_to_measurement(controller)
     if has_trait(state.mode, COMMANDS):
         monitor(controller)
@@ -84,6 +88,8 @@ def step(controller: Controller, time: int) -> None:
         command(controller)
     elif state.mode == Mode.FAULT_RELEASED and controller.output.flags.has_commanded:
         follow_measurement(controller)
+    # Without commands of our own, another controller may be acting on the reported efforts.
+    controller.output.flags.reference &= knows_base or has_trait(state.mode, COMMANDS)
     if is_streamed(controller.reference):
         guard_stream(controller)
     elif follows_frame(controller.reference, state.now):

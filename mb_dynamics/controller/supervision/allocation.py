@@ -1,6 +1,7 @@
 """Compilation of a robot's kernels, and allocation of its controller."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from mb_dynamics.compiler.build import kernel_for
 from mb_dynamics.compiler.kernel import Kernel
 from mb_dynamics.compiler.quantities.load_regressor import trace_load_regressor
-from mb_dynamics.compiler.signature import LOAD, WRENCH_SIZE, Ports
+from mb_dynamics.compiler.signature import BASE, LOAD, WRENCH_SIZE, Ports
 from mb_dynamics.controller import state
 from mb_dynamics.controller.checking import Checker
 from mb_dynamics.controller.model import (
@@ -39,6 +40,7 @@ from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.dynamics.passive_joints import PassiveJoints
 from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import PAYLOAD_SIZE
+from mb_dynamics.model.spatial import Pose
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory import spline
 from mb_dynamics.trajectory.spline import ACTUATOR_SPACE, NEVER, POSITION, TASK_SPACE, UNKNOWN
@@ -54,8 +56,10 @@ class Kernels(NamedTuple):
     passive: Sequence[PassiveJoints]
     #: The names in the order of `Diagnostic.joint`.
     joints: list[str]
-    #: The momentum observer's, if a task link moves.
-    regressor: Kernel | None
+    #: The momentum observer's for a fixed and for a moving base, if a task link moves.
+    regressors: Sequence[Kernel]
+    #: `efforts` for a moving base.
+    moving_efforts: Sequence[Kernel]
 
 
 def compile_kernels(robot: Robot, friction_velocity: float) -> Kernels:
@@ -67,14 +71,21 @@ def compile_kernels(robot: Robot, friction_velocity: float) -> Kernels:
             "for each; leave the others out of <task>, or of the parameter task"
         )
     efforts = efforts_kernel(robot, robot.actuators, friction_velocity, strict=False), task
+    moving = (
+        efforts_kernel(robot, robot.actuators, friction_velocity, strict=False, moving_base=True),
+        efforts_kernel(robot, friction_velocity=friction_velocity, moving_base=True),
+    )
     passive = [PassiveJoints(robot, kernel.coordinates.names) for kernel in efforts]
-    regressor, link = None, robot.mechanism.task and robot.mechanism.task.link
+    regressors, link = [], robot.mechanism.task and robot.mechanism.task.link
     if link and robot.system.sites.of(LinkFrame(link)).body < robot.system.joint_count:
         actuators = efforts[ACTUATOR_SPACE].coordinates
-        regressor = kernel_for(
-            trace_load_regressor, robot, actuators, friction_velocity=friction_velocity
-        )
-    return Kernels(efforts, passive, robot.joint_limits.names + robot.coordinates, regressor)
+        regressor = partial(kernel_for, trace_load_regressor, robot, actuators)
+        regressors = [
+            regressor(friction_velocity=friction_velocity, moving_base=m) for m in (False, True)
+        ]
+    return Kernels(
+        efforts, passive, robot.joint_limits.names + robot.coordinates, regressors, moving
+    )
 
 
 def new_controller(
@@ -111,8 +122,9 @@ def new_controller(
             np.array(pose_columns(kernels.efforts[TASK_SPACE].coordinates)[:3]),
             np.zeros((3, 3, len(robot.coordinates))),
         ),
+        base=_base(robot, parameters.moving_base),
         observer=_observer(home, count, settings.period),
-        momentum=_momentum_observer(robot, kernels.regressor),
+        momentum=_momentum_observer(robot, kernels.regressors),
         goals=state.Goals(
             record(state.GoalCounts, on_target_since=NEVER),
             records(state.Goal, MAX_GOALS),
@@ -127,6 +139,13 @@ def new_controller(
             np.zeros(count),
         ),
     )
+
+
+def frames_on_root(robot: Robot) -> dict[str, Pose]:
+    """Return the pose of each link that is fixed to the root. An empty name is the root too."""
+    sites = {link: robot.system.sites.of(LinkFrame(link)) for link in robot.mechanism.links}
+    fixed = {link: pose for link, (body, pose) in sites.items() if body == len(robot.joints)}
+    return {"": Pose(), **fixed}
 
 
 def new_mailbox(controller: state.Controller) -> Mailbox:
@@ -156,6 +175,17 @@ def _reference(home: KernelMemory, max_knots: int, coordinates: int) -> state.Re
     return state.Reference(track, motions, duplicate(home))
 
 
+def _base(robot: Robot, is_required: bool) -> state.MeasuredBase:
+    poses = frames_on_root(robot).values()
+    return state.MeasuredBase(
+        record(state.BaseState, time=UNKNOWN, is_required=is_required),
+        np.array([pose.rotation for pose in poses]),
+        np.array([pose.position for pose in poses]),
+        robot.system.tree.gravity,
+        LOAD.pack()[BASE].copy(),
+    )
+
+
 def _observer(home: KernelMemory, count: int, period: int) -> state.Observer:
     commands = state.History(
         record(state.HistoryHeader),
@@ -176,14 +206,20 @@ def _observer(home: KernelMemory, count: int, period: int) -> state.Observer:
     )
 
 
-def _momentum_observer(robot: Robot, kernel: Kernel | None) -> MomentumObserver:
+def _momentum_observer(robot: Robot, kernels: Sequence[Kernel]) -> MomentumObserver:
+    kernel, addresses = (
+        kernels[0] if kernels else None,
+        [each.address for each in kernels] or [0, 0],
+    )
     count, task = len(robot.actuators), robot.mechanism.task
     components = np.array(task.wrench_components if task else [], dtype=np.int64)
     rows = np.zeros((len(components) + 1, count + len(components)))
     # A component that the actuators cannot sense then comes out as 0.
     rows[:-1, count:] = _REGULARIZATION * min(robot.system.size, 1.0) * np.eye(len(components))
     return MomentumObserver(
-        state=record(MomentumState, address=kernel.address if kernel else 0, since=NEVER),
+        state=record(
+            MomentumState, address=addresses[0], moving_base_address=addresses[1], since=NEVER
+        ),
         differences=records(Differences, count, time=UNKNOWN),
         fits=records(MassFit, THIS_PART + 1),
         kernel_state=kernel.new_state() if kernel else np.zeros(0),
@@ -211,6 +247,7 @@ def _model(robot: Robot, kernels: Kernels) -> Model:
         if passive.kernel:
             joint_space.address, joint_space.state_size = passive.kernel.address, len(passive.state)
             joint_outputs = passive.kernel.outputs
+    np.asarray(spaces)["moving_base_address"] = [each.address for each in kernels.moving_efforts]
     # No space has more coordinates than the actuators', so its ports and workspace serve both.
     widest = kernels.efforts[ACTUATOR_SPACE]
     width, count, outputs = len(robot.coordinates), len(robot.actuators), widest.outputs

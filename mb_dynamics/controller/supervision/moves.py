@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mb_dynamics.compiler.signature import PAYLOAD
+from mb_dynamics.compiler.signature import BASE, PAYLOAD
 from mb_dynamics.controller.state import DISTANCE_COLUMN, GOAL_COLUMN, MAX_LINKS
 from mb_dynamics.controller.supervision.handover import (
     Handover,
@@ -181,7 +181,7 @@ class Mover:
         ahead = model.payloads[(times != NEVER) & (np.append(times[1:], NEVER) > takeover.time)]
         load[PAYLOAD] = ahead[ahead[:, 0].argmax()]
         return Mechanics(
-            kernels.efforts[space],
+            (kernels.moving_efforts if load[BASE].any() else kernels.efforts)[space],
             trial.states[space, : model.spaces[space].state_size],
             kernels.passive[space].kernel,
             trial.joint_states[space, : model.joint_spaces[space].state_size],

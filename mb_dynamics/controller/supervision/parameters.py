@@ -69,6 +69,13 @@ class ControllerParameters:
     reference_timeout: float = _timeout("Seconds for which a streamed point or a twist holds.")
     frame_timeout: float = _timeout("Seconds after which a moving frame counts as lost.")
     wrench_timeout: float = _timeout("Seconds after which a wrench counts as zero.")
+    moving_base: bool = parameter(
+        False, "Take control only once `~/base_imu` has been heard, and not as on a fixed base."
+    )
+    base_timeout: float = _timeout("Seconds without `~/base_imu`, once heard, that cause a fault.")
+    base_smoothing: float = _live(
+        0.004, "The time constant, in seconds, of the base's angular acceleration.", high=1
+    )
     reference_smoothing: float = _live(
         0.05,
         "Seconds to blend into a streamed point's path; a few stream periods.",

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mb_dynamics.compiler.signature import WRENCH_SIZE
+from mb_dynamics.controller.realtime.base import IMU_SIZE
 from mb_dynamics.controller.realtime.frames import MEASUREMENT_SIZE
 from mb_dynamics.controller.realtime.preview import MAX_ROWS, Preview, new_preview
 from mb_dynamics.controller.realtime.progress import Progress
 from mb_dynamics.controller.state import MAX_FRAMES, Controller
+from mb_dynamics.controller.supervision.allocation import frames_on_root
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import by_reference, inlined, inner
 from mb_dynamics.core.records import record, records
@@ -20,7 +22,7 @@ from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND, UNKNOWN
 
 #: The inputs, in the order in which they are taken. NO_MESSAGE ends each pass over them.
-CLOCK, DRIVES_ENABLED, WRENCH, FRAMES, REFERENCE, JOINT_STATES, NO_MESSAGE = range(7)
+CLOCK, DRIVES_ENABLED, BASE_IMU, WRENCH, FRAMES, REFERENCE, JOINT_STATES, NO_MESSAGE = range(8)
 #: The outputs, in the order in which they are sent. In lockstep the efforts end an answer.
 HEARTBEAT, POSITION_COMMAND, VELOCITY_COMMAND, EFFORT_COMMAND, EFFORT_REPORT = range(5)
 EXTERNAL_WRENCH, PROGRESS, PREVIEW = range(5, 8)
@@ -69,12 +71,14 @@ class Exchange(NamedTuple):
     frames: Names
     #: The names of the rows of `Controller.frames`. An unused row has the length −1.
     moving_frames: Names
+    imu_frames: Names
     #: Working memory for the message that is being read.
     cursor: Cursor
     columns: Integers
     point: Floats
     wrench: Floats
     odometry: Floats
+    imu: Floats
     progress: Floats
     preview: Preview
     #: For each output: whether it has a subscriber, its buffer and its cursor. It is due to be
@@ -97,11 +101,13 @@ def new_exchange(robot: Robot, controller: Controller, **options: bool) -> Excha
         moving_frames=Names(
             np.zeros((MAX_FRAMES, _LONGEST_NAME + 1), np.uint8), np.full(MAX_FRAMES, -1)
         ),
+        imu_frames=names_of(list(frames_on_root(robot))),
         cursor=record(Cursor),
         columns=np.zeros(width, dtype=np.int64),
         point=np.zeros((3, width)),
         wrench=np.zeros(WRENCH_SIZE),
         odometry=np.zeros(MEASUREMENT_SIZE),
+        imu=np.zeros(IMU_SIZE),
         progress=np.zeros(len(Progress._fields)),
         preview=new_preview(controller),
         subscribed=np.zeros(PREVIEW + 1, dtype=bool),

@@ -2,6 +2,7 @@
 
 from mb_dynamics.controller.modes import COMMANDS, ENABLES, Mode, has_trait
 from mb_dynamics.controller.problems import Problem, diagnose
+from mb_dynamics.controller.realtime.base import take_imu
 from mb_dynamics.controller.realtime.cycle import poll
 from mb_dynamics.controller.realtime.frames import lost_frame, take_frame
 from mb_dynamics.controller.realtime.measurement import take_state
@@ -13,6 +14,7 @@ from mb_dynamics.controller.realtime.streaming import take_reference
 from mb_dynamics.controller.realtime.wrench import take_wrench
 from mb_dynamics.controller.state import (
     BAD_FRAME,
+    BAD_IMU,
     BAD_REFERENCE,
     BAD_STATE,
     BAD_WRENCH,
@@ -22,6 +24,7 @@ from mb_dynamics.controller.state import (
 from mb_dynamics.core.jit import inner
 from mb_dynamics.core.records import fence
 from mb_dynamics.ros.feedforward.exchange import (
+    BASE_IMU,
     CLOCK,
     DRIVES_ENABLED,
     EFFORT_COMMAND,
@@ -91,6 +94,8 @@ def serve(
             controller.drives.have_power = has_power
     elif topic == WRENCH:
         _receive_wrench(controller, exchange, stream)
+    elif topic == BASE_IMU:
+        _receive_imu(controller, exchange, stream)
     elif topic == FRAMES:
         _receive_frame(controller, exchange, stream)
     elif topic == REFERENCE:
@@ -156,6 +161,22 @@ def _receive_wrench(controller: Controller, exchange: Exchange, stream: Stream) 
         _refuse(controller, BAD_WRENCH, Problem.WRONG_WRENCH_FRAME)
     else:
         take_wrench(controller, stamp, exchange.wrench, frame == _TASK_FRAME)
+
+
+@inner
+def _receive_imu(controller: Controller, exchange: Exchange, stream: Stream) -> None:
+    stamp, frame = messages.read_stamp(stream), read_name(stream, exchange.imu_frames)
+    has_acceleration = messages.read_imu(stream, exchange.imu)
+    # Even a useless message says that the base moves, so that the fixed one's model is wrong.
+    controller.base.state.is_required = True
+    if stream.cursor.broken:
+        _refuse(controller, BAD_IMU, Problem.MALFORMED)
+    elif frame < 0:
+        _refuse(controller, BAD_IMU, Problem.IMU_FRAME)
+    elif not has_acceleration:
+        _refuse(controller, BAD_IMU, Problem.IMU_WITHOUT_ACCELERATION)
+    else:
+        take_imu(controller, frame, stamp, exchange.imu)
 
 
 @inner

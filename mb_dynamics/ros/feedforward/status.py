@@ -17,6 +17,7 @@ from mb_dynamics.controller.realtime.goals import MAX_GOALS, Outcome
 from mb_dynamics.controller.realtime.requests import NO_GOAL
 from mb_dynamics.controller.state import (
     BAD_FRAME,
+    BAD_IMU,
     BAD_REFERENCE,
     BAD_STATE,
     BAD_WRENCH,
@@ -43,6 +44,7 @@ _WARNINGS = {
     BAD_REFERENCE: ("refused_references", "refused a streamed reference"),
     BAD_WRENCH: ("ignored_wrenches", "ignored a wrench"),
     BAD_FRAME: ("ignored_frames", "ignored a moving frame"),
+    BAD_IMU: ("ignored_imu", "could not take the base's motion"),
     CLIPPED: ("saturated_commands", "saturated a command"),
 }
 _REFUSALS = {

@@ -9,12 +9,13 @@ from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import JointState
+from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Bool, Float64MultiArray
 from trajectory_msgs.msg import JointTrajectory
 
 from mb_dynamics.ros.feedforward.compiled_loop import ALL_TOPICS, NO_DATA, WITHOUT_RCL, Handles
 from mb_dynamics.ros.feedforward.exchange import (
+    BASE_IMU,
     CLOCK,
     DRIVES_ENABLED,
     FRAMES,
@@ -58,6 +59,7 @@ class Topics:
             latest = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
             self.inboxes[CLOCK] = Inbox(node, Clock, "/clock", latest)
         self.inboxes[DRIVES_ENABLED] = Inbox(node, Bool, "drives_enabled", cycle_input(False))
+        self.inboxes[BASE_IMU] = Inbox(node, Imu, "~/base_imu", cycle_input(lockstep))
         self.inboxes[WRENCH] = Inbox(node, WrenchStamped, "~/wrench", cycle_input(lockstep))
         self.inboxes[FRAMES] = Inbox(node, Odometry, "~/frames", cycle_input(lockstep))
         self.inboxes[REFERENCE] = Inbox(node, JointTrajectory, "~/reference", cycle_input(lockstep))

@@ -125,6 +125,24 @@ def read_odometry(stream: Stream, values: Floats) -> None:
 
 
 @inner
+def read_imu(stream: Stream, values: Floats) -> bool:
+    """Read an Imu's angular velocity and acceleration after its header. Return if it has the last.
+
+    A covariance that starts with −1 marks a value as absent, and that reads as 0.
+    """
+    cdr.claim(stream, 8, 4 + 9)  # the orientation
+    is_given = False
+    for first in (0, 3):
+        for index in range(first, first + 3):
+            values[index] = cdr.read_float(stream)
+        is_given = cdr.read_float(stream) != -1.0
+        cdr.claim(stream, 8, 8)
+        if not is_given:
+            fill(values[first : first + 3], 0.0)
+    return is_given
+
+
+@inner
 def write_wrench(stream: Stream, time: int, frames: Names, frame: int, values: Floats) -> None:
     cdr.start_writing(stream)
     cdr.write_time(stream, time)
