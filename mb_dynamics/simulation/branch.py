@@ -69,6 +69,14 @@ def steps_to_singularities(configuration: Configuration, rank: int) -> list[Floa
     return sorted(steps, key=np.linalg.norm)
 
 
+def acceleration_rounding(configuration: Configuration, rank: int) -> float:
+    """Estimate the rounding error of the loops' accelerations, at unit joint rates."""
+    if (least := configuration.least_singular_value(rank)) < SINGULAR:
+        return np.inf
+    nearest = steps_to_singularities(configuration, rank)[0]
+    return float(np.finfo(float).eps / (least * (nearest @ nearest)))
+
+
 def jacobian_derivative(configuration: Configuration, direction: Floats) -> Floats:
     before, after = (configuration.stepped(h * direction).jacobian for h in (-_DELTA, _DELTA))
     return np.asarray((after - before) / (2 * _DELTA))

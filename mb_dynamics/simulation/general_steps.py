@@ -10,7 +10,12 @@ from mb_dynamics.core.arrays import Floats, checked
 from mb_dynamics.core.errors import DescriptionError, SingularityError, listing
 from mb_dynamics.model.base_motion import base_parameters, root_rates
 from mb_dynamics.simulation import hooks, methods, runge_kutta
-from mb_dynamics.simulation.branch import Branch, branch_near, steps_to_singularities
+from mb_dynamics.simulation.branch import (
+    Branch,
+    acceleration_rounding,
+    branch_near,
+    steps_to_singularities,
+)
 from mb_dynamics.simulation.change_points import BranchConstraints, ChangePoint, passed_between
 from mb_dynamics.simulation.dynamics import SimulationData, new_simulation_data, project_state
 from mb_dynamics.simulation.loads import LastingLoads
@@ -31,6 +36,11 @@ _MAX_VELOCITY_JUMP = 1e-6
 # The finest tolerance near a change point with several degrees of freedom. There the branch's nodes
 # move, and their rounding errors would be mistaken for integration errors.
 _MIN_BRANCH_TOLERANCE = 1e-11
+# A step on a branch costs hundreds of others, and a motion may run beside a singularity for long,
+# as nearly parallel legs do. So the loop equations are kept until they round worse than this.
+_MAX_ROUNDING, _ROUNDING_PER_TOLERANCE = 1e-7, 0.01
+# The rounding falls by this factor as the distance doubles, which is where a branch is left again.
+_HYSTERESIS = 8.0
 
 
 class _StepControl(NamedTuple):
@@ -53,6 +63,7 @@ class GeneralSteps:
         floor = _MIN_BRANCH_TOLERANCE if robot.mobility > 1 else 0.0
         relaxed = method._replace(tolerance=max(method.tolerance, floor))
         self._branch_stepper = self._stepper._replace(method=relaxed)
+        self._max_rounding = min(_MAX_ROUNDING, _ROUNDING_PER_TOLERANCE * method.tolerance)
         self._is_adaptive = tolerance is not None
         self._control = _StepControl(_FIRST_STEP_SIZE, new_monitor(len(self._system.row_scale)))
         self._loads = LastingLoads()
@@ -126,7 +137,9 @@ class GeneralSteps:
             elif on_branch and elapsed > began:
                 branch, after = on_branch.branch, state / scale
                 passed += passed_between(branch, now + began, now + elapsed, before, after)
-                if on_branch.is_outside(state[0]):
+                if _HYSTERESIS * self._rounding_at(state) < self._max_rounding:
+                    self._switch_to(None, state, now + elapsed)
+                elif on_branch.is_outside(state[0]):
                     self._switch_to(branch.recentered(after[0]), state, now + elapsed)
         return passed
 
@@ -146,7 +159,12 @@ class GeneralSteps:
         if np.abs(state[1] / scale - rates).max() > _MAX_VELOCITY_JUMP * (1 + np.abs(rates).max()):
             raise self._failure(runge_kutta.STALLED, time, state)
 
+    def _rounding_at(self, state: Floats) -> float:
+        return acceleration_rounding(self._system.at(state[0]), self._rank)
+
     def _branch_at(self, state: Floats) -> Branch | None:
+        if self._rounding_at(state) < self._max_rounding:
+            return None
         heading = state[1] / self._system.joint_scale
         return branch_near(self._robot, self._system.at(state[0]), heading)
 

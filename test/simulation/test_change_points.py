@@ -8,8 +8,9 @@ import pytest
 import mb_dynamics as mb
 from mb_dynamics.simulation.branch import branch_near
 from support.designs import Design, X, Y, Z
+from support.families import three_upu
 from support.simulating import run
-from support.sweeps import combinations
+from support.sweeps import combinations, long_test
 
 # The crank is 0.4 long and the ground 1.
 PARALLELOGRAM = {"coupler": 1.0, "rocker": 0.4}
@@ -174,3 +175,23 @@ def test_a_rate_that_fits_both_branches_keeps_that_of_home(crank):
     simulator = mb.Simulator(four_bar(**PARALLELOGRAM), tolerance=1e-9)
     simulator.reset({"crank_pin": crank}, {"crank_pin": 1.0})
     np.testing.assert_allclose(simulator.velocities, [1, -1, 1], atol=1e-6)
+
+
+def test_a_fall_beside_a_singularity_keeps_to_the_loop_equations():
+    simulator = mb.Simulator(mb.load(three_upu().urdf()), formulation="newton_euler")
+    energy = simulator.energy
+    for _ in range(130):
+        assert not run(simulator, 0.01, 1e-3)._general.is_near_change_point
+    assert simulator.x[2] < -8
+    np.testing.assert_allclose([*simulator.x[:2], simulator.energy], [0, 0, energy], atol=1e-9)
+
+
+@long_test
+def test_a_fall_that_grazes_a_singularity_passes_it_as_with_a_fine_tolerance():
+    robot = mb.load(three_upu((0.05, 0.1)).urdf())
+    fixed = run(mb.Simulator(robot, formulation="newton_euler"), 0.6, 5e-3)
+    fine = run(mb.Simulator(robot, tolerance=1e-11), 0.6, 0.6)
+    assert not fixed._general.is_near_change_point
+    ((passed,), (expected,)) = fixed.change_points, fine.change_points
+    assert passed.time == pytest.approx(expected.time, abs=1e-7)
+    np.testing.assert_allclose(fixed.positions, fine.positions, atol=1e-8)

@@ -45,7 +45,7 @@ def parallelogram():
 
 def before_a_change_point():
     simulator = mb.Simulator(parallelogram(), formulation="newton_euler")
-    simulator.reset({"crank_pin": 0.05}, {"crank_pin": -15})
+    simulator.reset({"crank_pin": 0.00125}, {"crank_pin": -0.4})
     return simulator
 
 

@@ -9,8 +9,6 @@ from support import robot_named
 from support.simulating import run, swaying_efforts, with_dynamics
 from support.sweeps import sampled
 
-RANDOM = np.random.default_rng(0)
-
 
 def with_scaled_links(robot, scales):
     root = ElementTree.fromstring(robot.urdf)
@@ -22,7 +20,8 @@ def with_scaled_links(robot, scales):
 
 
 def random_efforts(robot, runs, steps):
-    return swaying_efforts(robot, steps) * RANDOM.uniform(0.7, 1.3, (runs, 1, len(robot.actuators)))
+    gains = np.random.default_rng(0).uniform(0.7, 1.3, (runs, 1, len(robot.actuators)))
+    return swaying_efforts(robot, steps) * gains
 
 
 def stepped(simulator, efforts):
@@ -33,7 +32,8 @@ def stepped(simulator, efforts):
 @pytest.mark.parametrize("name", sampled(["delta", "delta4"]))
 def test_each_run_is_that_of_a_robot_with_its_masses(name, tolerance):
     robot, masses = robot_named(name), np.array([0.0, 0.4, 1.5])
-    scales = {link: RANDOM.uniform(0.5, 2.0, 3) for link in ("platform", "arm2", "rod1b")}
+    factors = np.random.default_rng(1).uniform(0.5, 2.0, (3, 3))
+    scales = dict(zip(("platform", "arm2", "rod1b"), factors, strict=True))
     efforts = random_efforts(robot, 3, 40)
     simulator = mb.Simulator(robot, tolerance=tolerance)
     runs = simulator.rollouts(efforts, 1e-3, mass_scale=scales, payload=masses)
@@ -54,13 +54,14 @@ def test_runs_start_from_the_simulator_which_stays_as_it_is():
     before = run(simulator, 0.02, 1e-3).positions
     runs = simulator.rollouts(efforts, 1e-3)
     assert (simulator.time, simulator.positions.tolist()) == (pytest.approx(0.02), before.tolist())
+    simulator.payload = simulator.payload  # A run begins by taking its loads, which rounds anew.
     np.testing.assert_array_equal(runs.positions[1], stepped(simulator, efforts[1]))
 
 
 def test_a_failed_run_is_marked_and_no_result_depends_on_it_or_on_the_threads(monkeypatch):
     robot = robot_named("delta")
     simulator, efforts = mb.Simulator(robot), random_efforts(robot, 11, 30)
-    options = {"mass_scale": {"platform": RANDOM.uniform(0.5, 2.0, 11)}, "payload": 0.2}
+    options = {"mass_scale": {"platform": np.linspace(0.5, 2.0, 11)}, "payload": 0.2}
     clean = simulator.rollouts(efforts, 1e-3, threads=1, **options)
     efforts[3, 10:], efforts[7, 20, 1] = 1e200, np.nan
     monkeypatch.setattr(cache, "write", lambda *_: pytest.fail("something was compiled again"))

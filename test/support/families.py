@@ -87,6 +87,22 @@ def five_bar(tip="spherical"):
     return design
 
 
+def three_upu(shift=(0.0, 0.0)):
+    """Its legs are nearly parallel, which is close to a constraint singularity."""
+    design, center = Design(), np.array([*shift, -0.6])
+    design.bodies["platform"] = Body(2.0, center, np.diag([0.02, 0.02, 0.04]))
+    for leg, angle in enumerate(np.radians([0, 120, 240])):
+        outward = np.array([np.cos(angle), np.sin(angle), 0.0])
+        hip, foot, pin = 0.2 * outward, center + 0.15 * outward, np.cross(Z, outward)
+        middle, across = (hip + foot) / 2, unit(np.cross(pin, foot - hip))
+        tube, rod = design.rod(f"tube{leg}", hip, middle), design.rod(f"rod{leg}", middle, foot)
+        design.join("universal", "base", tube, hip, pin, across)
+        design.drive("prismatic", tube, rod, middle, foot - hip)
+        design.join("universal", rod, "platform", foot, across, pin)
+    design.task = "platform", center, "x y z"
+    return design
+
+
 def _apex(start, end, first, second, normal):
     """The corner of a triangle on `start` and `end`, to the left when seen against `normal`."""
     span = np.linalg.norm(end - start)
