@@ -20,9 +20,9 @@ _STEWART = DATA / "stewart" / "robot.urdf"
 _UNEQUAL = delta((0.33, 0.35, 0.38)).urdf(cuts=1, frames=1)
 #: Each robot's description, task, amplitude of motion, and the ratio that it should stay below.
 _CASES = {
-    "Delta": ("delta", None, 0.1, 0.12),
+    "Delta": ("delta", None, 0.1, 0.06),
     "IRSBot-2": ("irsbot2", None, 0.1, 0.25),
-    "Stewart platform, in leg lengths": (_STEWART, None, 0.02, 0.5),
+    "Stewart platform, in leg lengths": (_STEWART, None, 0.02, 0.2),
     "Stewart platform, in its pose": (_STEWART, "platform:x,y,z,roll,pitch,yaw", 0.05, 0.5),
     "Delta with ball joints": (DATA / "delta_ball_joints" / "robot.urdf", None, 0.1, 0.5),
     "Delta, unequal limbs, turned frames": (_UNEQUAL, None, 0.1, 0.5),

@@ -17,7 +17,7 @@ from support.families import delta
 def run() -> None:
     print_table(("Limbs", "Cycle", "Per limb, over that of 3 limbs"), _limb_rows())
     print()
-    print_table(("Rows through `torques`", "Time", "Peak memory"), _table_rows())
+    print_table(("Rows", "`torques`", "Peak memory", "`report`", "Peak memory"), _table_rows())
     robot = mb.load("delta")
     feedforward = mb.Feedforward(robot)
     motions = [np.tile(part, (40, 1, 1)) for part in brisk_motion(robot, 0.1)]
@@ -40,9 +40,14 @@ def _table_rows() -> Iterator[list[str]]:
     robot = mb.load("delta")
     header = ",".join(["t", *(name + rate for rate in ("", "_vel", "_acc") for name in "xyz")])
     with tempfile.TemporaryDirectory() as directory:
-        motion, efforts = Path(directory, "motion.csv"), Path(directory, "efforts.csv")
+        motion, output = Path(directory, "motion.csv"), Path(directory, "output")
+        torques, report = (
+            [sys.executable, "-m", "mb_dynamics.cli", name, "delta", str(motion), "-o", str(output)]
+            for name in ("torques", "report")
+        )
         for rows in (100_000, 1_000_000):
             table = np.column_stack([np.arange(rows) * STEP, *brisk_motion(robot, 0.05, rows)])
             np.savetxt(motion, table, "%.17g", ",", header=header, comments="")
-            command = "-m", "mb_dynamics.cli", "torques", "delta", str(motion), "-o", str(efforts)
-            yield [f"{rows:,}", *run_process([sys.executable, *command])]
+            if not output.exists():
+                run_process(report)  # fills the cache
+            yield [f"{rows:,}", *run_process(torques), *run_process(report)]

@@ -4,7 +4,7 @@ import numpy as np
 import pinocchio
 
 import mb_dynamics as mb
-from benchmarks.measuring import Comparison, compare, micros, print_table, seconds
+from benchmarks.measuring import Comparison, compare, micros, print_table
 from benchmarks.motions import brisk_motion
 from benchmarks.pinocchio_peer import tree_model
 
@@ -14,11 +14,15 @@ _CALLS = 1000
 def run() -> None:
     robots = [mb.load(name) for name in ("delta", "delta4", "irsbot2")]
     rows = (
-        [robot.name, *_against_pinocchio(robot, "__call__").cells(2), *_others(robot)]
+        [
+            robot.name,
+            *_against_pinocchio(robot, "__call__").cells(2),
+            micros(_against_pinocchio(robot, "by_limb").ours),
+        ]
         for robot in robots
     )
     header = "Robot", "`TaskSpace`", "Baseline", "Ratio (quartiles)", "Target"
-    print_table((*header, "`by_limb`", "A row of `Reactions`"), rows)
+    print_table((*header, "`by_limb`"), rows)
 
 
 def _against_pinocchio(robot: mb.Robot, method: str) -> Comparison:
@@ -40,12 +44,6 @@ def _against_pinocchio(robot: mb.Robot, method: str) -> Comparison:
             pinocchio.computeGeneralizedGravity(model, data, q)
 
     return compare(ours, peer, _CALLS)
-
-
-def _others(robot: mb.Robot) -> list[str]:
-    reactions, motion = mb.Reactions(robot), brisk_motion(robot, 0.05, _CALLS)
-    per_row = min(seconds(lambda: reactions.along(*motion)) for _ in range(2)) / _CALLS
-    return [micros(_against_pinocchio(robot, "by_limb").ours), f"{per_row * 1e3:.2f} ms"]
 
 
 if __name__ == "__main__":

@@ -113,7 +113,8 @@ class JointLimits:
         lower = np.array([self.lower, -unbounded, -self.velocity, self.min_effort])
         upper = np.array([unbounded, self.upper, self.velocity, self.effort])
         # A column's extremes clear most limits at once. NaN clears none.
-        extremes = np.array([demand.min(axis=0, initial=inf), demand.max(axis=0, initial=-inf)])
+        columns = np.moveaxis(demand, 0, -1).copy()  # numpy is slow to reduce narrow rows
+        extremes = np.array([columns.min(-1, initial=inf), columns.max(-1, initial=-inf)])
         with np.errstate(invalid="ignore"):
             is_clear = (overshoot(extremes[:, kinds], lower, upper) <= 0).all(axis=0)
         for joint, bound in np.argwhere(~is_clear.T):
@@ -129,9 +130,9 @@ class JointLimits:
 
 
 def worst_of(violations: Iterable[Violation]) -> list[Violation]:
-    """Merge the violations in several parts of one motion."""
+    """Merge the violations in several parts of one motion, in the order in which they occur."""
     worst: dict[tuple[str, str, bool], Violation] = {}
     for each in violations:
         limit = each.joint, each.kind, each.kind == "position" and each.value > each.limit
         worst[limit] = max(worst.get(limit, each), each, key=lambda v: abs(v.value - v.limit))
-    return list(worst.values())
+    return sorted(worst.values(), key=lambda each: each.row)

@@ -38,7 +38,7 @@ class Payload:
         self.parameters = frozen([self.mass, *self.center, *self.inertia[np.triu_indices(3)]])
 
     @staticmethod
-    def of(parameters: Floats) -> Payload:
+    def from_parameters(parameters: Floats) -> Payload:
         return Payload(parameters[0], parameters[1:4], parameters[PAYLOAD_INERTIA])
 
     def __repr__(self) -> str:

@@ -101,7 +101,9 @@ def _step_through(
 ) -> str:
     """Fill `out` with a run's states, and return the cause of its failure if there is one."""
     scales = None if runs.mass_scales is None else runs.mass_scales[run]
-    step = new_stepper(replace(loads, payload=Payload.of(runs.payloads[run]), mass_scales=scales))
+    step = new_stepper(
+        replace(loads, payload=Payload.from_parameters(runs.payloads[run]), mass_scales=scales)
+    )
     for index, effort in enumerate(runs.efforts[run]):
         try:
             if not np.isfinite(effort).all():

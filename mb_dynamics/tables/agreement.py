@@ -111,6 +111,8 @@ def _contradictions(
 def _first_mismatch(
     dt: Floats, residuals: Floats, allowed: Floats, resolution: float
 ) -> slice | None:
+    if (np.abs(residuals) <= allowed).all():
+        return None
     for length in (span for span in _SPANS if span <= len(dt)):
         starts = np.append(np.arange(0, len(dt) - length, length), len(dt) - length)
         steps = starts + np.arange(length)[:, None]

@@ -7,6 +7,7 @@ import pytest
 from pytest import approx  # noqa: PT013
 
 import mb_dynamics as mb
+from mb_dynamics.core.arrays import row_blocks
 from mb_dynamics.dynamics.feedforward import efforts_kernel
 from mb_dynamics.kinematics.limbs import Topology
 from mb_dynamics.report.default_motion import default_recording
@@ -266,3 +267,13 @@ def test_a_refusal_leaves_the_old_page(run, geared_arm, csv, tmp_path, columns, 
     assert status
     assert message in messages
     assert page.read_text() == "old"
+
+
+def test_a_long_motion_is_reported_block_by_block_as_it_is_whole(
+    report, geared_arm, csv, monkeypatch
+):
+    motion = csv(**swing(np.linspace(0, 1, 501) ** 2, 2.1))
+    whole = report(geared_arm, motion)
+    monkeypatch.setattr(row_blocks, "__defaults__", (37,))
+    assert "position" in whole.cautions
+    assert report(geared_arm, motion).path.read_text() == whole.path.read_text()

@@ -9,6 +9,7 @@ from scipy.integrate import cumulative_trapezoid, solve_ivp
 from scipy.optimize import brentq
 
 import mb_dynamics as mb
+from mb_dynamics.core.arrays import row_blocks
 from mb_dynamics.trajectory.pick_place import pick_and_place
 from support import robot_named, sway
 from support.families import FAMILIES, random_design
@@ -219,3 +220,14 @@ def test_a_path_out_of_reach_names_the_given_row():
 def test_a_wrong_path_is_refused(motion, message):
     with pytest.raises(ValueError, match=message):
         mb.shortest_duration(driven(6, 100), *motion)
+
+
+@pytest.mark.parametrize("loaded", [slice(0, 150), slice(350, None)])
+def test_a_long_motion_is_scaled_block_by_block_as_it_is_whole(monkeypatch, loaded):
+    robot, payload = robot_named("delta"), np.zeros(501)
+    payload[loaded] = 3.0
+    whole = mb.shortest_duration(robot, *cycle(), payload=payload)
+    monkeypatch.setattr(row_blocks, "__defaults__", (37,))
+    in_blocks = mb.shortest_duration(robot, *cycle(), payload=payload)
+    assert in_blocks.duration == pytest.approx(whole.duration, 1e-12)
+    assert in_blocks.bottlenecks[0].rows == whole.bottlenecks[0].rows
