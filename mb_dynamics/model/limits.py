@@ -135,4 +135,4 @@ def worst_of(violations: Iterable[Violation]) -> list[Violation]:
     for each in violations:
         limit = each.joint, each.kind, each.kind == "position" and each.value > each.limit
         worst[limit] = max(worst.get(limit, each), each, key=lambda v: abs(v.value - v.limit))
-    return sorted(worst.values(), key=lambda each: each.row)
+    return sorted(worst.values(), key=lambda each: (each.row, each.joint, each.kind))

@@ -272,8 +272,8 @@ def test_a_refusal_leaves_the_old_page(run, geared_arm, csv, tmp_path, columns, 
 def test_a_long_motion_is_reported_block_by_block_as_it_is_whole(
     report, geared_arm, csv, monkeypatch
 ):
-    motion = csv(**swing(np.linspace(0, 1, 501) ** 2, 2.1))
+    motion = csv(**swing(np.linspace(0, 1, 501) ** 2, 1.9))
     whole = report(geared_arm, motion)
     monkeypatch.setattr(row_blocks, "__defaults__", (37,))
-    assert "position" in whole.cautions
+    assert "The effort of" in whole.cautions
     assert report(geared_arm, motion).path.read_text() == whole.path.read_text()

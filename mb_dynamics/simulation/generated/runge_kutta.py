@@ -24,6 +24,8 @@ from mb_dynamics.simulation.moving_base import advance_base
 LEAST_MARGIN = 0.05
 # A step that uses up much of the margin is inexact, even where the joints move smoothly.
 _MOST_MARGIN_CHANGE = 0.025
+# So is one that goes farther than this, in radians or link lengths, whatever its error estimate.
+_MOST_TRAVEL = 0.125
 # Compiled code cannot be interrupted, and the general solver explains a stall.
 _MOST_TRIES, _MIN_STEP = 500, 1e-15
 
@@ -156,7 +158,8 @@ def _try_step(
         for stage in range(stages):
             estimate += method.errors[0, stage] * slopes[stage, 1, index]
         own = span * abs(estimate) / (method.tolerance * (scale + abs(system.motion[1, index])))
-        error = max(error, own) if own < inf else inf
+        travel = abs(trial[0, index] - system.motion[0, index]) / (_MOST_TRAVEL * scale)
+        error = max(error, own, travel**3) if own < inf else inf
     return float(error)
 
 
