@@ -66,9 +66,11 @@ class Equilibrium:
         self._local, self._rank = local, system.joint_count - robot.mobility
         self._moving = [i for i, joint in enumerate(joints) if joint.kind is not JointKind.FIXED]
         self._root = list(mechanism.links).index(mechanism.root)
-        self._carries, transmits = _incidence(mechanism)
-        #: (geometric rows, joints): the sign with which each joint transmits a row's wrench.
-        self._transmits = transmits.T[system.constraints.owner[: len(system.constraints.first)]]
+        self._carries, self._transmits = _incidence(mechanism)
+        #: (loops, geometric rows): 1 where a row belongs to a loop.
+        self._owns = np.eye(len(loops))[
+            :, system.constraints.owner[: len(system.constraints.first)]
+        ]
 
         starts = [*(LinkFrame(j.parent, j.origin) for j in joints), *(k.predecessor for k in loops)]
         ends = [*(LinkFrame(j.child) for j in joints), *(k.successor for k in loops)]
@@ -106,8 +108,10 @@ class Equilibrium:
         multipliers = self._multipliers(configurations, unbalanced * system.joint_scale)
         multipliers[:, 1:] *= system.size
         per_row = self._unit_wrenches(configurations)
-        spread = multipliers[..., : per_row.shape[1]] @ per_row
-        solutions = spread.reshape(*spread.shape[:2], len(self.names), 6).swapaxes(1, 2)
+        in_loops = multipliers[:, None, :, : per_row.shape[2]] @ per_row
+        rows, loops, count, _ = in_loops.shape
+        spread = self._transmits @ in_loops.reshape(rows, loops, 6 * count)
+        solutions = spread.reshape(rows, len(self.names), count, 6)
         solutions[:, :, 0] += wrenches
         points = self._ends.origins(bodies)
         solutions, to_middles = solutions @ _shifts(points), self._middles(bodies) - points
@@ -145,7 +149,7 @@ class Equilibrium:
         return np.concatenate([solution, basis[..., rank:]], axis=2).swapaxes(1, 2)
 
     def _unit_wrenches(self, configurations: Configurations) -> Floats:
-        """Return the wrenches for each unit multiplier: (rows, geometric rows, joints · 6)."""
+        """Return the wrenches for each unit multiplier: (rows, loops, geometric rows, 6)."""
         rows, bodies = configurations.system.constraints, configurations.bodies
         direction = rotated(bodies.rotation[:, rows.first], rows.direction)
         measured = rotated(bodies.rotation[:, rows.second], rows.measured)
@@ -153,7 +157,7 @@ class Equilibrium:
         moment = np.cross(measured + is_offset * bodies.position[:, rows.second], direction)
         scale = configurations.system.row_scale[: len(is_offset), None]
         own = np.concatenate([is_offset * direction, moment], axis=2) / scale
-        return np.asarray(np.tile(own, len(self.names)) * self._transmits.repeat(6, axis=1))
+        return np.asarray(own[:, None] * self._owns[..., None])
 
     def _least_stress(self, solutions: Floats) -> Floats:
         """Return the amounts of self-stress that minimize the sum of all squared wrenches.
@@ -164,8 +168,9 @@ class Equilibrium:
         rows, _, count, _ = solutions.shape
 
         def least_squares_form(weights: Floats) -> tuple[Floats, Floats]:
-            scaled = solutions[:, weights > 0] * (weights[weights > 0, None, None] / self._units)
-            table = scaled.swapaxes(2, 3).reshape(rows, 6 * scaled.shape[1], count)
+            table = solutions.swapaxes(2, 3).compress(weights > 0, axis=1)
+            table *= (weights[weights > 0, None] / self._units)[..., None]
+            table = table.reshape(rows, 6 * table.shape[1], count)
             return table[..., 1:], -table[..., 0]
 
         modes, target = least_squares_form(np.sqrt(self._freedoms))

@@ -20,7 +20,7 @@ from mb_dynamics.model.payload import Payload, Payloads
 from mb_dynamics.solver.robot import Robot
 
 # Few enough rows at a time for their self-stresses to stay in the CPU's cache.
-_CHUNK_ENTRIES = 100_000
+_CHUNK_ENTRIES = 200_000
 _GIMBAL_LOCK = (
     "the description's joints lock, as three hinges that stand for a ball can; "
     "turn those hinges, or make the ball a spherical loop"

@@ -50,6 +50,10 @@ def in_chunks(
     """Apply `compute` to a few rows at a time, which bounds the memory for the Jacobians."""
     count = system.joint_count
     length = max(1, entries // (count * (count + len(system.row_scale) + 30)))
+    if len(arrays[0]) > length:
+        # Having freed a block this large, glibc keeps the chunks' temporaries for reuse. Until then
+        # it returns them to the system after each chunk, and page faults take half of the time.
+        np.empty(2**21)
     results = []
     for first in range(0, max(len(arrays[0]), 1), length):
         try:
