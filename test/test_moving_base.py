@@ -12,6 +12,7 @@ from support import assert_same_efforts, robot_named, sway
 from support.carriers import CARRIER, base_of, carried, heaving
 from support.families import FAMILIES, random_design
 from support.simulating import run
+from support.snippets import pendulum
 from support.sweeps import sampled
 
 TIMES = np.linspace(0.01, 0.5, 40)
@@ -156,3 +157,15 @@ def test_a_base_must_fit_its_call():
         mb.Simulator(robot, base=(0, 0, 1))
     with pytest.raises(ValueError, match="formulation"):
         mb.Simulator(robot, formulation="lagrange", base=TILTED)
+
+
+@pytest.mark.parametrize("tolerance", [None, 1e-11])
+def test_a_stuck_joint_breaks_away_within_a_step_in_which_the_base_turns_right_round(tolerance):
+    robot = mb.load(pendulum('<dynamics friction="5"/>'))
+    base = mb.BaseMotion(orientation=[0, np.pi / 2, 0], angular_velocity=[0, 2 * np.pi, 0])
+    at_once = run(mb.Simulator(robot, tolerance=tolerance, base=base), 1.0, 1.0)
+    in_steps = run(mb.Simulator(robot, tolerance=1e-11, base=base), 1.0, 1e-3)
+    assert abs(in_steps.positions[0]) > 0.5
+    np.testing.assert_allclose(
+        at_once.positions, in_steps.positions, atol=1e-7 if tolerance else 1e-4
+    )

@@ -91,5 +91,8 @@ def _as_rotation(orientation: ArrayLike) -> Floats:
         return rotation_from_rpy(values)
     error = values.swapaxes(-1, -2) @ values - np.eye(3)
     if np.abs(error).max(initial=0.0) > _ROUNDING or (np.linalg.det(values) < 0).any():
-        raise ValueError("the base's orientation is 3 by 3, but is not a rotation matrix")
+        raise ValueError(
+            "the base's orientation is 3 by 3, but is not a rotation matrix; for exactly three "
+            "rows of roll, pitch and yaw, give a matrix for each row instead"
+        )
     return np.asarray(values - 0.5 * values @ error)

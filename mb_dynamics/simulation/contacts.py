@@ -17,6 +17,8 @@ from mb_dynamics.solver.robot import Robot
 
 # The distance within which a joint is at a stop, and the speed below which it is at rest.
 CONTACT_TOLERANCE = 1e-11
+#: No error estimate sees a load function or a turning base vary the load on a joint that is held.
+MAX_HELD_STEP = 2e-3
 # Impacts within this time, in s, are simultaneous. Otherwise rounding would decide their order, and
 # with it the side to which a symmetric mechanism swerves.
 _SIMULTANEOUS = 1e-6

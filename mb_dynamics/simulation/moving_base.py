@@ -28,6 +28,12 @@ _LONGEST_TURN = 0.01
 
 
 @inner
+def is_turning(base: Floats) -> bool:
+    omega, alpha = vector_at(base, _OMEGA), vector_at(base, _ALPHA)
+    return dot(omega, omega) + dot(alpha, alpha) > 0
+
+
+@inner
 def fill_root_rates(base: Floats, time: float, gravity: Vector, out: Floats) -> None:
     """Fill in the `root_rates` after this `time`."""
     axes, alpha = _axes_after(base, time), vector_at(base, _ALPHA)

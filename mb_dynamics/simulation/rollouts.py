@@ -107,9 +107,9 @@ def _step_through(
     for index, effort in enumerate(runs.efforts[run]):
         try:
             if not np.isfinite(effort).all():
-                raise MechanismError("an effort is not finite")
+                raise ValueError("an effort is not finite")
             out[:, index] = step(effort, runs.dt)
-        except MechanismError as error:
+        except (MechanismError, ValueError) as error:
             out[:, index:] = np.nan
             return f"step {index}: {error}"
     return ""

@@ -9,16 +9,15 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.in_place import add_scaled, copy_into, copy_rows
 from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.simulation import monitors
-from mb_dynamics.simulation.contacts import find_modes, next_event
+from mb_dynamics.simulation.contacts import MAX_HELD_STEP, find_modes, next_event
 from mb_dynamics.simulation.dynamics import SimulationData, fill_rates, project_state
 from mb_dynamics.simulation.hooks import LOADS
 from mb_dynamics.simulation.methods import Method, step_factor
+from mb_dynamics.simulation.moving_base import is_turning
 
 DONE, MASSLESS, STALLED, UNFINISHED, ALARMED = range(5)
 
 _MIN_STEP = 1e-13
-# The error estimate cannot see a load function vary while its joint is held, so limit the step.
-_MAX_HELD_STEP = 2e-3
 
 
 class Stepper(NamedTuple):
@@ -53,8 +52,8 @@ def advance(
         horizon = monitors.time_to_singularity(monitor, data.system, state[1])
         step = min(step_size, until_event, max(method.approach * horizon, _MIN_STEP), end - time)
         find_modes(data.contacts, state, False)
-        if data.contacts.used[0] and data.hooks.addresses[LOADS]:
-            step = min(step, _MAX_HELD_STEP)
+        if data.contacts.used[0] and (data.hooks.addresses[LOADS] or is_turning(data.base)):
+            step = min(step, MAX_HELD_STEP)
         if not _try_step(data, stepper, state, time, step):
             return MASSLESS, time, step_size
         error = _error(data, stepper, state, step)

@@ -107,3 +107,13 @@ def test_bad_arguments_are_refused(changed, message):
     arguments = {"efforts": np.zeros((2, 5, 3)), "dt": 1e-3} | changed
     with pytest.raises(ValueError, match=message):
         mb.Simulator(robot_named("delta")).rollouts(**arguments)
+
+
+def test_a_wrench_function_that_fails_in_one_run_spoils_no_other():
+    simulator, efforts = mb.Simulator(robot_named("slider_crank")), np.zeros((3, 20, 1))
+    simulator.set_wrench("piston", lambda t, q, v: [0 if abs(v[0]) < 5 else np.nan, 0, 0, 0, 0, 0])
+    efforts[1] = 500
+    runs = simulator.rollouts(efforts, 1e-3)
+    assert runs.diverged.tolist() == [False, True, False]
+    assert "the wrench on 'piston'" in runs.errors[1]
+    np.testing.assert_array_equal(runs.positions[2], stepped(simulator, efforts[2]))

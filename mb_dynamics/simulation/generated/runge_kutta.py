@@ -7,7 +7,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.in_place import add_scaled, copy_into
 from mb_dynamics.core.jit import by_reference, inner, jit
 from mb_dynamics.simulation.clock import advance_clock
-from mb_dynamics.simulation.contacts import CONTACT_TOLERANCE, find_modes, next_event
+from mb_dynamics.simulation.contacts import CONTACT_TOLERANCE, MAX_HELD_STEP, find_modes, next_event
 from mb_dynamics.simulation.generated.dynamics import (
     ReducedSystem,
     end_step,
@@ -18,7 +18,7 @@ from mb_dynamics.simulation.generated.dynamics import (
 )
 from mb_dynamics.simulation.generated.equations import outdate
 from mb_dynamics.simulation.methods import Method, step_factor
-from mb_dynamics.simulation.moving_base import advance_base
+from mb_dynamics.simulation.moving_base import advance_base, is_turning
 
 #: Nearer to a singularity of the coordinates, the general solver takes over.
 LEAST_MARGIN = 0.05
@@ -76,6 +76,8 @@ def advance(integrator: Integrator, first: Floats, last: Floats, dt: float) -> b
         span = min(step_size, until_event, dt - time)
         copy_into(integrator.saved_state, equations.state)
         has_modes = find_modes(contacts, system.joints, False)
+        if contacts.used[0] and len(system.base) and is_turning(system.base):
+            span = min(span, MAX_HELD_STEP)
         error, fraction = _try_step(integrator, method, time, span, has_modes), 1.0
         if error <= 1.0:
             accelerations = integrator.joint_accelerations
