@@ -20,7 +20,17 @@ _LARGEST_NUMBER = 1e12
 #: The highest `sourceline` that can be set.
 LAST_LINE = 65535
 #: The kinds of likely mistake in a description, and so what its user can trust.
-SUBJECTS = ("inertia", "lengths", "angles", "gravity", "ignored", "roots", "geometry", "home")
+SUBJECTS = (
+    "inertia",
+    "lengths",
+    "angles",
+    "gravity",
+    "ignored",
+    "roots",
+    "base",
+    "geometry",
+    "home",
+)
 
 
 def tag_of(element: Element) -> str:
@@ -80,10 +90,16 @@ class Document:
     def warn(self, element: Element, reason: str) -> None:
         self.warnings.append(f"{self.location(element)}: {reason}")
 
-    def flag_mistake(self, element: Element, subject: str, reason: str) -> None:
-        """Record a finding that blocks results until the user trusts its `subject`."""
+    def flag_mistake(
+        self,
+        element: Element,
+        subject: str,
+        reason: str,
+        effect: str = "take the description as it is",
+    ) -> None:
+        """Record a finding that blocks results until the user trusts its `subject`, to `effect`."""
         way_on = (
-            f"Correct it or, to take the description as it is, give --trust {subject}, "
+            f"Correct it or, to {effect}, give --trust {subject}, "
             f'trust=["{subject}"] or <mb_dynamics trust="{subject}">'
         )
         stop = "" if reason.endswith("?") else "."

@@ -16,12 +16,6 @@ _WORLD = "world"
 def make_plain_tree(document: Document) -> None:
     _declare_world(document)
     for joint in document.named("joint").values():
-        if joint.get("type") == "floating":
-            raise document.error(
-                joint,
-                'floating joints are not supported: the base must be fixed. Write type="fixed" '
-                "to hold it in place, or carry it on three prismatic and three continuous joints",
-            )
         if joint.get("type") == "planar":
             x, y, normal = frame_along(document.axis(joint), X_AXIS, Y_AXIS).T
             steps = ("x", "prismatic", x), ("y", "prismatic", y), ("angle", "continuous", normal)

@@ -15,6 +15,7 @@ from mb_dynamics.description.actuators import (
 from mb_dynamics.description.constraints import read_coupling, read_loop, warn_of_unconstrained
 from mb_dynamics.description.dialects import constraint_tags, gazebo, gepetto, onshape, ros2_control
 from mb_dynamics.description.document import SUBJECTS, Document, Element, children
+from mb_dynamics.description.free_bodies import fix_floating_joints, release_platforms
 from mb_dynamics.description.links_and_joints import read_inertia, read_joint
 from mb_dynamics.description.plain_tree import make_plain_tree
 from mb_dynamics.description.plausibility import check_plausibility
@@ -80,6 +81,7 @@ def _read_tree_and_translate(document: Document) -> Mechanism:
     limits.check_counts(document)
     sidecar = gepetto.Sidecar(document)
     sidecar.retype_joints()
+    floating = fix_floating_joints(document)
     make_plain_tree(document)
     limits.check_counts(document)
     ros2_control.add_mimics(document)
@@ -97,6 +99,9 @@ def _read_tree_and_translate(document: Document) -> Mechanism:
             loops.append(element)
             limits.check_count(document, loops, limits.MAX_LOOPS, "loops")
             add_loop(document, loop, element)
+    if release_platforms(document, tree, floating):
+        limits.check_counts(document)
+        tree = _read_tree(document)
     return tree
 
 

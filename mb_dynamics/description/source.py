@@ -1,7 +1,7 @@
 """Finds a description and parses it: a bundled name, a URDF or xacro file, or XML text."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from lxml import etree
@@ -10,11 +10,17 @@ from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element
 from mb_dynamics.description.expansion import expand
-from mb_dynamics.description.lenient_xml import in_known_encoding, with_prefixes_declared
+from mb_dynamics.description.lenient_xml import in_known_encoding
 from mb_dynamics.description.packages import SCHEME, find_file
+from mb_dynamics.description.parsing import parse_xml
 
 _BUNDLED = Path(__file__).parent.parent / "robots"
 _BUNDLED_SUFFIX = ".urdf.xacro"
+#: For each top element, what translates its document into URDF with this package's tags.
+#: A translator gives a free body a `floating` joint, which `free_bodies.py` then judges.
+_TRANSLATORS: dict[str, Callable[[Document], Document]] = {
+    "robot": lambda document: document,
+}
 
 
 def bundled_robots() -> dict[str, Path]:
@@ -23,7 +29,13 @@ def bundled_robots() -> dict[str, Path]:
 
 
 def open_document(source: str | os.PathLike[str], arguments: Mapping[str, object]) -> Document:
-    """Parse `source`. If it is a xacro file, expand it with `arguments`."""
+    """Return `source` as URDF. If it is a xacro file, expand it with `arguments` first."""
+    document = open_untranslated(source, arguments)
+    return _TRANSLATORS[etree.QName(document.root).localname](document)
+
+
+def open_untranslated(source: str | os.PathLike[str], arguments: Mapping[str, object]) -> Document:
+    """Return `source` in its own format, with xacro expanded."""
     if isinstance(source, str) and source.lstrip("\ufeff \t\r\n").startswith("<"):
         return _from_text(source, arguments)
     path = bundled_robots().get(source) if isinstance(source, str) else None
@@ -59,17 +71,12 @@ def _from_file(path: Path, label: str, arguments: Mapping[str, object]) -> Docum
 
 
 def _parse(content: bytes, encoding: str | None, label: str) -> Element:
-    limits.check_bytes(content, label)
-    if b"<!ENTITY" in content:
-        raise DescriptionError(f"{label} declares XML entities, which are not read; write them out")
-    parser = etree.XMLParser(resolve_entities=False, no_network=True, encoding=encoding)
-    try:
-        root = etree.fromstring(with_prefixes_declared(content), parser)
-    except etree.XMLSyntaxError as error:
-        raise DescriptionError(f"{label} is not well-formed XML: {error.msg}") from None
-    if (tag := etree.QName(root).localname) != "robot":
-        raise DescriptionError(f"{label} is not URDF: its top element is <{tag}>, not <robot>")
-    limits.check_nesting(root, label)
+    root = parse_xml(content, encoding, label)
+    if (tag := etree.QName(root).localname) not in _TRANSLATORS:
+        known = " or ".join(f"<{top}>" for top in _TRANSLATORS)
+        raise DescriptionError(
+            f"{label} describes no robot: its top element is <{tag}>, not {known}"
+        )
     return root
 
 

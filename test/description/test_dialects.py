@@ -174,11 +174,6 @@ def test_a_planar_joint_falls_freely_in_its_plane():
     assert np.abs(simulator.positions) == pytest.approx([0, 9.81 * 0.1**2 / 2, 0])
 
 
-def test_a_floating_joint_says_how_to_fix_the_base():
-    with pytest.raises(mb.DescriptionError, match=r'text:4.*floating.*Write type="fixed"'):
-        mb.load(pendulum(kind="floating"))
-
-
 def test_the_export_keeps_what_it_does_not_read():
     mesh = '<visual><geometry><mesh filename="package://p/é.stl"/></geometry></visual>'
     robot = mb.load(pendulum().replace(BOB, f'{BOB}{mesh}<own:tag a="1"/>'), task="hinge_link:z")

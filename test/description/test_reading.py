@@ -97,7 +97,7 @@ def loop(kind="revolute", link="hinge_link", more=""):
 
 BROKEN = {
     "not well-formed XML": pendulum()[:-3],
-    "top element is <sdf>": "<sdf/>",
+    "top element is <launch>": "<launch/>",
     "no moving joint": urdf(),
     r'text:4: <joint name="hinge"> <parent>: unknown link .bse. \(did you mean .base.': urdf(
         arm("hinge", "bse")
