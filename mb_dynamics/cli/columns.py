@@ -44,4 +44,9 @@ def known_columns(robot: Robot) -> dict[str, str]:
         for order, rate in enumerate(RATES)
     }
     efforts = {f"{name}_effort": "N" if joints[name] == "m" else "N m" for name in robot.actuators}
-    return rates | efforts | WRENCH | {PAYLOAD: "kg"}
+    return rates | efforts | dict.fromkeys(motor_columns(robot), "N m") | WRENCH | {PAYLOAD: "kg"}
+
+
+def motor_columns(robot: Robot) -> list[str]:
+    """Return the headings of the coupled motors' efforts, which are before their reductions."""
+    return [f"{motor.name}_effort" for motor in robot.gearboxes.motors.values()]

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from mb_dynamics.cli.columns import RATES, known_columns
+from mb_dynamics.cli.columns import RATES, known_columns, motor_columns
 from mb_dynamics.cli.motions import MotionReader, add_motion_options
 from mb_dynamics.cli.output import progress_bar, warn, whole_or_nothing
 from mb_dynamics.core.arrays import Floats
@@ -41,12 +41,14 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
             cross_singularities=arguments.cross_singularities,
         )
         passive = PassiveJoints(robot, names)
-        write_header(file, ["t", *(name + end for name in robot.actuators for end in _RESULTS)])
+        headings = [name + end for name in robot.actuators for end in _RESULTS]
+        write_header(file, ["t", *headings, *motor_columns(robot)])
         with progress_bar("torques") as advance:
             for chunk in reader.chunks():
                 motion = reader.follow(feedforward, chunk)
                 by_actuator = np.stack(motion, axis=2).reshape(len(chunk.lines), -1)
-                write_rows(file, np.column_stack([chunk.columns["t"], by_actuator]))
+                motors = robot.gearboxes.motor_efforts(motion.efforts).values()
+                write_rows(file, np.column_stack([chunk.columns["t"], by_actuator, *motors]))
                 x, v = (chunk.stack([name + rate for name in names]) for rate in RATES[:2])
                 for each in robot.joint_limits.violations(passive.demand(x, v, motion)):
                     found = abs(each.value - each.limit), _describe(each, chunk.columns["t"])

@@ -79,9 +79,10 @@ class ReferenceModel:
         tree, scale, positions = self.system.tree, self.system.joint_scale, configuration.positions
         actuated, units = self._robot.mechanism.actuated, self._coordinates.scale
         directions = sliding_directions(velocities, scale, self._friction_velocity)
-        friction = friction_effort(tree.damping, tree.friction, velocities, directions)
+        friction = friction_effort(tree.friction_law, velocities, directions)
         spring = spring_effort(tree.stiffness, tree.rest_position, positions)
-        static = tree_efforts(configuration, 0 * velocities, 0 * velocities)
+        rest = 0 * velocities
+        static = tree_efforts(configuration, rest, rest) - friction_effort(tree.friction_law, 0, 0)
         unloaded = self._tree_efforts(configuration, velocities, accelerations)
         load = self._wrench_efforts(configuration, self._inputs)
         causes = {
@@ -98,6 +99,7 @@ class ReferenceModel:
         # Redundant coordinates leave a Jacobian arbitrary for rates that contradict each other.
         consistent = units[:, None] * self._coordinates.jacobian(configuration) / scale @ loop_map
         total = actuator_efforts(configuration, unloaded - load)
+        total = total + self._robot.gearboxes.added_friction(total, *self._sliding(velocities))
         ports = {
             "efforts": Expected(total, energy / scale[actuated]),
             "jacobian": Expected(loop_map[actuated], gearing),
@@ -124,14 +126,18 @@ class ReferenceModel:
         )
         units = np.eye(6)[task.wrench_components]
         loads = (self._wrench_efforts(configuration, {"wrench": unit}) for unit in units)
-        per_wrench = np.array([actuator_efforts(configuration, -load) for load in loads])
+        changes = np.array(
+            [actuator_efforts(configuration, each) for each in (less - more, *loads)]
+        )
+        net = less - self._wrench_efforts(configuration, self._inputs)
+        changes += self._robot.gearboxes.friction_change(
+            changes, actuator_efforts(configuration, net), *self._sliding(velocities)
+        )
         per_energy = 1 / scale[self._robot.mechanism.actuated]
         energy = max(np.abs(more * scale).max(), self._least_energy)
         return {
-            "efforts_per_mass": Expected(
-                actuator_efforts(configuration, more - less), energy * per_energy
-            ),
-            "efforts_per_wrench": Expected(per_wrench, max(system.size, 1.0) * per_energy),
+            "efforts_per_mass": Expected(-changes[0], energy * per_energy),
+            "efforts_per_wrench": Expected(-changes[1:], max(system.size, 1.0) * per_energy),
         }
 
     def equation_ports(
@@ -143,9 +149,8 @@ class ReferenceModel:
         joint_bias = accelerations - loop_map @ a
         dry = tree.friction * sliding_directions(velocities, scale, 0.0)
         bias = self._tree_efforts(configuration, velocities, joint_bias) - dry
-        weightless = with_tree(
-            configuration, tree._replace(gravity=0 * tree.gravity, stiffness=rest)
-        )
+        bare = tree._replace(stiffness=rest, friction_law=0 * tree.friction_law)
+        weightless = with_tree(configuration, bare._replace(gravity=0 * tree.gravity))
         matrices = {
             "mass": [tree_efforts(weightless, rest, column) for column in loop_map.T] @ loop_map,
             "damping": loop_map.T * tree.damping @ loop_map,
@@ -172,6 +177,12 @@ class ReferenceModel:
         tangents = configuration.tangents
         unit_free = tangents @ np.linalg.pinv(self._coordinates.jacobian(configuration) @ tangents)
         return np.asarray(unit_free * self.system.joint_scale[:, None] / self._coordinates.scale)
+
+    def _sliding(self, velocities: Floats) -> tuple[Floats, Floats]:
+        """Return the drives' velocities and sliding directions."""
+        scale, drives = self.system.joint_scale, self._robot.gearboxes.joints
+        directions = sliding_directions(velocities, scale, self._friction_velocity)
+        return velocities[drives], directions[drives]
 
     def _tree_efforts(self, at: Configuration, velocities: Floats, accelerations: Floats) -> Floats:
         base = self._inputs.get("base")

@@ -25,7 +25,7 @@ from mb_dynamics.controller.problems import Diagnostic, Problem, copy_diagnostic
 from mb_dynamics.controller.settings import Settings
 from mb_dynamics.controller.spaces import convert_space
 from mb_dynamics.core.arrays import Floats, Integers
-from mb_dynamics.core.in_place import fill
+from mb_dynamics.core.in_place import fill, inner_product
 from mb_dynamics.core.jit import by_reference, inner
 from mb_dynamics.model.limits import effort_usage, is_leaving_range, overshoot
 from mb_dynamics.trajectory import spline
@@ -111,6 +111,12 @@ def can_hold(checker: Checker, space: int) -> bool:
         if overshoot(effort, bounds.min_effort, bounds.effort) > 0:
             limit = limit_to_name(effort, bounds)
             diagnose(checker.violation, Problem.CANNOT_HOLD, 0, actuator, effort, limit)
+            return False
+    for motor in range(model.motor_limits.shape[1]):
+        effort, limit = _motor_effort(model, motor, trial.outputs[space, EFFORT])
+        if overshoot(effort, -limit, limit) > 0:
+            index = len(model.bounds) + motor
+            diagnose(checker.violation, Problem.CANNOT_HOLD, 0, index, effort, limit)
             return False
     return True
 
@@ -234,6 +240,12 @@ def _check_instant(checker: Checker, motion: Spline, time: int, goal: float) -> 
         if space == ACTUATOR_SPACE and abs(offset) > _CONSISTENCY_TOLERANCE:
             diagnose(violation, Problem.INCONSISTENT, time, joint, offset, _CONSISTENCY_TOLERANCE)
             return space, inf
+    for motor in range(model.motor_limits.shape[1]):
+        demand, index = (
+            (0.0, 0.0, _motor_effort(model, motor, outcome[EFFORT])[0]),
+            len(model.bounds) + motor,
+        )
+        peak = _raise_peak(violation, peak, time, index, model.passive_bounds[motor], demand)
     if solve_joints(model, trial, space):
         positions = port(model.joint_outputs, model.joint_ports[POSITION])
         velocities = port(model.joint_outputs, model.joint_ports[VELOCITY])
@@ -243,6 +255,13 @@ def _check_instant(checker: Checker, motion: Spline, time: int, goal: float) -> 
     if len(checker.fence) and peak < inf and not _is_within_fence(checker, space, time):
         return space, inf
     return space, peak
+
+
+@inner
+def _motor_effort(model: Model, motor: int, efforts: Floats) -> tuple[float, float]:
+    """Return the effort at a coupled motor's shaft, and its limit."""
+    limit = model.passive_bounds[motor].effort
+    return limit * inner_product(model.motor_limits[0, motor], efforts), limit
 
 
 @inner

@@ -63,6 +63,8 @@ class Model(NamedTuple):
     #: The kernels for the motion of all joints. They run only if a passive joint has limits.
     joint_spaces: Sequence[SpaceKernel]
     passive_bounds: Sequence[JointBounds]
+    #: Those of `JointLimits`, for the motors whose shafts are the first of `passive_bounds`.
+    motor_limits: Floats
     #: The time from which each payload applies, in ascending order. An unused row has NEVER.
     payload_times: Integers
     payloads: Floats

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mb_dynamics.core.errors import DescriptionError, unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.transmissions import reduction_in, transmissions
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Actuator, Mechanism
 
 
@@ -28,7 +29,8 @@ def read_actuators(document: Document, joints: Sequence[str]) -> tuple[Actuator,
 def with_described_actuators(mechanism: Mechanism, document: Document) -> Mechanism:
     """Drive every joint that the description suggests. `Robot` removes a presumed surplus."""
     joints = list(mechanism.joint_index)
-    actuators, tagged = read_actuators(document, joints), _actuator_tags(document, joints)
+    actuators, tagged = read_actuators(document, joints), set(_actuator_tags(document, joints))
+    tagged.update(*(motor.ratios for motor in mechanism.motors if motor.shaft in joints))
     # With this attribute, ros2_control commands a follower like any other joint.
     unlinked = document.root.iterfind("{*}ros2_control/{*}joint[@mimic='false']")
     commanded = {joint.get("name") for joint in unlinked}
@@ -142,26 +144,21 @@ def _mentions(root: Element) -> Iterator[tuple[Element, str]]:
             yield from ((joint, "name") for joint in children(element, "joint"))
         elif tag_of(element) == "mb_dynamics":
             yield from ((actuator, "joint") for actuator in children(element, "actuator"))
+            yield from ((joint, "name") for joint in element.iterfind("{*}motor/{*}joint"))
 
 
 def _rotor_values(document: Document, moving: Sequence[str]) -> Iterator[tuple[str, str, float]]:
     """Yield (joint, field of `Actuator`, value). A later value overrides an earlier one."""
 
-    def nonzero(element: Element, ratio: float, name: str = "gear ratio") -> float:
+    def nonzero(element: Element, ratio: float) -> float:
         if ratio == 0:
-            raise document.error(element, f"the {name} is 0; it is 1 for a direct drive")
+            raise document.error(element, "the gear ratio is 0; it is 1 for a direct drive")
         return ratio
 
-    # ROS 1 and ros2_control spell the reduction differently.
-    for parent in (document.root, *children(document.root, "ros2_control")):
-        for transmission in children(parent, "transmission"):
-            joints = children(transmission, "joint")
-            stated = list(transmission.iter("{*}mechanicalReduction", "{*}mechanical_reduction"))
-            if len(joints) > 1:
-                document.warn(transmission, "its joints are taken to have a motor each")
-            elif joints and stated:
-                ratio = nonzero(stated[0], document.number(stated[0], ""), "reduction")
-                yield document.attribute(joints[0], "name"), "gear_ratio", ratio
+    for transmission in transmissions(document):
+        joints = children(transmission, "joint")
+        if len(joints) == 1 and (ratio := reduction_in(document, transmission)):
+            yield document.attribute(joints[0], "name"), "gear_ratio", ratio
     for transmission in children(document.root, "transmission"):
         for joint in children(transmission, "joint")[:1]:
             name = document.attribute(joint, "name")
@@ -178,8 +175,11 @@ def _rotor_values(document: Document, moving: Sequence[str]) -> Iterator[tuple[s
 
 
 def _coupled_to(mechanism: Mechanism, joints: set[str]) -> set[str]:
+    # A motor's shaft follows its joints, and does not tie them to each other.
+    shafts = {motor.shaft for motor in mechanism.motors}
+    ties = [c.weights for c in mechanism.couplings if shafts.isdisjoint(c.weights)]
     while True:
-        coupled = [c.weights for c in mechanism.couplings if not joints.isdisjoint(c.weights)]
+        coupled = [weights for weights in ties if not joints.isdisjoint(weights)]
         if (grown := joints.union(*coupled)) == joints:
             return joints
         joints = grown

@@ -16,7 +16,9 @@ from mb_dynamics.description.constraints import read_coupling, read_loop, warn_o
 from mb_dynamics.description.dialects import constraint_tags, gazebo, gepetto, onshape, ros2_control
 from mb_dynamics.description.document import SUBJECTS, Document, Element, children
 from mb_dynamics.description.free_bodies import fix_floating_joints, release_platforms
+from mb_dynamics.description.friction import with_friction_terms
 from mb_dynamics.description.links_and_joints import read_inertia, read_joint
+from mb_dynamics.description.motors import with_coupled_motors
 from mb_dynamics.description.plain_tree import make_plain_tree
 from mb_dynamics.description.plausibility import check_plausibility
 from mb_dynamics.description.strict_urdf import make_strict
@@ -46,6 +48,7 @@ def read_mechanism(
         loops=tuple(read_loop(document, element, mechanism.links) for element in loops),
         couplings=(*mechanism.couplings, *couplings),
     )
+    mechanism = with_coupled_motors(with_friction_terms(mechanism, document), document)
     mechanism = with_described_actuators(mechanism, document)
     warn_of_unconstrained(document, mechanism)
     check_plausibility(document, mechanism)

@@ -8,6 +8,7 @@ import numpy as np
 
 from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Element, children
+from mb_dynamics.description.friction import FRICTION_FIELDS
 from mb_dynamics.description.source import open_document
 from mb_dynamics.description.unread import SETTINGS
 from mb_dynamics.design.annotations import Annotations
@@ -69,6 +70,11 @@ def parts_of(robot: Robot) -> Parts:
 def _refuse_left_out_motors(robot: Robot) -> None:
     """A design tags its actuators. That marks other joints as passive, if these determine them."""
     mechanism, freedoms = robot.mechanism, robot.freedoms
+    if tagged := [m.name for m in mechanism.motors if m.shaft in mechanism.joint_index]:
+        raise ValueError(
+            f"a design cannot express the <motor> of {listing(tagged)}; take those tags out, and "
+            "add them to the design's file"
+        )
     free = joints_in(freedoms.configuration, freedoms.uncontrolled)
     if left_out := [
         motor.joint
@@ -116,6 +122,8 @@ def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> N
         if joint.stiffness:
             spring = {"stiffness": joint.stiffness, "position": joint.rest_position}
             parts.settings["spring", joint.name] = spring
+        if terms := {a: x for a, field in FRICTION_FIELDS.items() if (x := getattr(joint, field))}:
+            parts.settings["friction", joint.name] = terms
         for mimic in children(elements[joint.name], "mimic"):
             numbers = {k: float(v) for k in ("multiplier", "offset") if (v := mimic.get(k))}
             parts.settings["mimic", joint.name] = {"joint": mimic.get("joint"), **numbers}

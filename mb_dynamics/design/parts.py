@@ -24,7 +24,7 @@ class Parts:
     #: The first link is the base.
     links: dict[str, Link] = field(default_factory=dict)
     joints: dict[str, DesignJoint] = field(default_factory=dict)
-    #: The attributes of each <actuator>, <lock>, <home>, <spring> and <mimic>, by tag and joint.
+    #: The attributes of each <mimic> and setting of a joint, such as <home>, by tag and joint.
     settings: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
     task: Task | None = None
     #: The tasks of attached parts. If there is exactly one, it is the default for `task`.

@@ -159,7 +159,7 @@ def _add_settings(root: Element, parts: Parts, text: Notation) -> None:
         settings.set("trust", " ".join(dict.fromkeys(parts.trusted)))
     if task := parts.chosen_task:
         add(settings, "task", link=task.link, coordinates=" ".join(task.coordinates))
-    for wanted in ("actuator", "lock", "home", "spring"):
+    for wanted in ("actuator", "lock", "home", "spring", "friction"):
         for (tag, joint), numbers in parts.settings.items():
             if tag == wanted:
                 _add_numbers(settings, tag, joint, {"joint": joint} | numbers, text)

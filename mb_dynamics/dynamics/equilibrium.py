@@ -62,7 +62,7 @@ class Equilibrium:
         mechanism, system = robot.mechanism, robot.system
         joints, loops = mechanism.joints, mechanism.loops
         self.names = [joint.name for joint in joints] + [loop.name for loop in loops]
-        self._actuated = mechanism.actuated
+        self._actuated, self._gearboxes = mechanism.actuated, robot.gearboxes
         self._local, self._rank = local, system.joint_count - robot.mobility
         self._moving = [i for i, joint in enumerate(joints) if joint.kind is not JointKind.FIXED]
         self._root = list(mechanism.links).index(mechanism.root)
@@ -91,9 +91,12 @@ class Equilibrium:
         """Return the `efforts`, less what each joint's rotor, friction and spring take."""
         tree, (positions, velocities, accelerations) = system.tree, joints
         directions = sliding_directions(velocities, system.joint_scale, friction_velocity)
-        driving = -friction_effort(tree.damping, tree.friction, velocities, directions)
+        driving = -friction_effort(tree.friction_law, velocities, directions)
         driving -= spring_effort(tree.stiffness, tree.rest_position, positions)
+        sliding = velocities[:, self._gearboxes.joints], directions[:, self._gearboxes.joints]
         driving[:, self._actuated] += efforts
+        if self._gearboxes.has_load_friction:
+            driving[:, self._actuated] -= self._gearboxes.included_friction(efforts, *sliding)
         return np.asarray(driving - tree.rotor_inertia * accelerations)
 
     def solve(self, configurations: Configurations, needed: Floats, efforts: Floats) -> Balance:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.dynamics.task_space import TaskSpace
+from mb_dynamics.dynamics.task_space import terms_at_rest
+from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.independent import independent_coordinates
 from mb_dynamics.solver.robot import Robot
 
@@ -12,8 +13,8 @@ def actuator_inertias(robot: Robot, payload: float = 0.0) -> Floats:
     """Return the inertia matrix at home, in actuator coordinates."""
     names = independent_coordinates(robot, robot.coordinates)
     home = robot.coordinates_at(robot.home, names)
-    terms = TaskSpace(robot, coordinates=names)(home, np.zeros_like(home), payload=payload or None)
-    return terms.distribution @ terms.mass @ terms.distribution.T
+    terms = terms_at_rest(robot, names, home[None], np.array([-1]), Payload(payload))
+    return np.asarray(terms.distribution[0] @ terms.mass[0] @ terms.distribution[0].T)
 
 
 def critically_damped_gains(robot: Robot, frequency: float) -> tuple[Floats, Floats]:

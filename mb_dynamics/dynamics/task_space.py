@@ -14,6 +14,7 @@ from mb_dynamics.compiler.quantities.forces import trace_forces
 from mb_dynamics.compiler.requirements import drivable_coordinates, require_independent
 from mb_dynamics.compiler.signature import LOAD
 from mb_dynamics.core.arrays import Floats, Integers, checked, shaped
+from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.core.jit import only_for
 from mb_dynamics.dynamics.set_points import set_load
 from mb_dynamics.dynamics.terms import POINT_ROWS, SCALE, V, X, fill_terms
@@ -70,6 +71,11 @@ class TaskSpace:
         friction_velocity: float = 0.0,
         cross_singularities: bool = False,
     ) -> None:
+        if robot.gearboxes.has_load_friction:
+            raise DescriptionError(
+                f"{robot.name} has load friction, which depends on the acceleration and so is no "
+                "term of these equations; use Feedforward, or a description without its `load`"
+            )
         self.robot = robot
         self._kernel = kernel = _forces_kernel(
             robot, coordinates, friction_velocity, cross_singularities

@@ -36,7 +36,7 @@ class Damper(NamedTuple):
 
     def effort(self, position: float, velocity: float) -> float:
         spring = spring_effort(self.stiffness, self.rest, position)
-        return -float(spring + friction_effort(self.damping, 0.0, velocity, 0.0))
+        return -float(spring + friction_effort((self.damping, 0.0, 0.0, 0.0), velocity, 0.0))
 
     def implicit_inertia(self, step: float) -> float:
         return step * (self.damping + step * self.stiffness)

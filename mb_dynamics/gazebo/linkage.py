@@ -33,6 +33,12 @@ def build_model(configuration: Configuration, load: Inertia | None = None) -> Sd
     `load` is in the frame of that link.
     """
     mechanism, size = configuration.system.mechanism, configuration.system.size
+    for joint in mechanism.joints:
+        if joint.effort_offset or joint.damping_asymmetry or joint.load_friction:
+            raise DescriptionError(
+                f"Gazebo has no offset, damping_asymmetry or load friction, which '{joint.name}' "
+                "has; remove them from the description, or use the builtin simulator"
+            )
     locked = locked_joints(configuration)
     body_of = _rigid_bodies(configuration, locked)
     linkage = SdfModel(list(dict.fromkeys(body_of.values())))

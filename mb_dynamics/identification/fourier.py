@@ -120,7 +120,8 @@ class FourierSeries:
 
     def _effort_usage(self, joints: JointMotion, efforts: Floats) -> Floats:
         facets = _facets(self._regressor.robot, joints)
-        return facets.usage(facets.of(efforts))
+        velocities = joints.velocities[:, self._regressor.robot.mechanism.actuated]
+        return facets.usage(facets.of(efforts, velocities))
 
 
 def _facets(robot: Robot, joints: JointMotion) -> Facets:

@@ -75,7 +75,10 @@ class Regressor:
 
         # The friction law is linear in its coefficients, so a column is the law for a unit one.
         sliding = sliding_directions(velocities, self._system.joint_scale, self._friction_velocity)
-        factors = accelerations, *(friction_effort(d, f, velocities, sliding) for d, f in np.eye(2))
+        factors = (
+            accelerations,
+            *(friction_effort(law, velocities, sliding) for law in np.eye(2, 4)),
+        )
         for quantity, factor in zip(JOINT_QUANTITIES, factors, strict=True):
             first = self.joint_column(quantity, 0)
             np.multiply(

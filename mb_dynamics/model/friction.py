@@ -1,7 +1,8 @@
-"""The friction law of a joint, and its spring: τ = d q̇ + f sgn(q̇) + k (q − q₀).
+"""The friction law of a joint, d q̇ + (f + μ |τ_L|) sgn(q̇) + a |q̇| + o, and its spring k (q − q₀).
 
-These are the efforts that the joint takes, so they act with the opposite sign. The functions accept
-numbers, arrays and traced symbols alike.
+These are the efforts that the joint takes, so they act with the opposite sign. Only a drive has
+load friction μ, and its load τ_L is its effort without this friction. The functions accept numbers,
+arrays and traced symbols alike.
 """
 
 from collections.abc import Callable
@@ -18,9 +19,20 @@ _AT_REST = 1e-9
 
 
 @inner
-def friction_effort(damping: Any, friction: Any, velocity: Any, direction: Any) -> Any:
-    """Return viscous plus Coulomb friction. `direction` is sgn(q̇), from −1 to 1."""
-    return damping * velocity + friction * direction
+def friction_effort(law: Any, velocity: Any, direction: Any) -> Any:
+    """Return all but load friction. `law` is (d, f, a, o), and `direction` sgn(q̇), from −1 to 1."""
+    return law[0] * velocity + law[1] * direction + law[2] * abs(velocity) + law[3]
+
+
+@inner
+def load_friction_effort(share: Any, load: Any, direction: Any) -> Any:
+    return share * abs(load) * direction
+
+
+@inner
+def load_of(share: Any, effort: Any, driving: Any) -> Any:
+    """Solve effort = τ_L + μ |τ_L| sgn(q̇) for the load. `driving` is sgn(effort) sgn(q̇)."""
+    return effort / (1 + share * driving)
 
 
 @inner

@@ -1,7 +1,7 @@
 """What it means for a motion to be within limits. Every tool and the node decide it here.
 
-Each joint's position and velocity count, and each actuator's effort. A joint that takes part in an
-idle degree of freedom has no limits, because its motion is arbitrary.
+Each joint's position and velocity count, and the effort of each actuator and coupled motor. A joint
+that takes part in an idle degree of freedom has no limits, because its motion is arbitrary.
 """
 
 from collections.abc import Collection, Iterable
@@ -13,7 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.in_place import add_scaled, inner_product
 from mb_dynamics.core.jit import inner
+from mb_dynamics.model.gearboxes import Gearboxes
 from mb_dynamics.model.mechanism import Limits, Mechanism
 
 KINDS = ("position", "velocity", "effort")
@@ -50,6 +52,15 @@ def effort_usage(effort: float, lower: float, upper: float) -> float:
     return max(1 + max(effort - upper, lower - effort) / half_range(lower, upper), 0.0)
 
 
+@inner
+def saturate_motors(efforts: Floats, motor_limits: Floats) -> None:
+    """Change the actuators' `efforts` as the drives do, by clipping each coupled motor's."""
+    for motor in range(motor_limits.shape[1]):
+        used = inner_product(motor_limits[0, motor], efforts)
+        if abs(used) > 1.0:
+            add_scaled(efforts, np.sign(used) - used, motor_limits[1, motor])
+
+
 class Violation(NamedTuple):
     joint: str
     #: One of `KINDS`.
@@ -60,19 +71,24 @@ class Violation(NamedTuple):
 
 
 class JointLimits:
-    """The limits that count: those of the actuators, and then those of the passive joints.
+    """The limits that count: the actuators', the coupled motors', and the other passive joints'.
 
     A *demand* is what a motion asks of these joints, as (rows, KINDS, joints). NaN stands for an
     unknown value, which violates nothing.
     """
 
-    def __init__(self, mechanism: Mechanism, idle: Collection[str]) -> None:
+    def __init__(self, mechanism: Mechanism, idle: Collection[str], gearboxes: Gearboxes) -> None:
         described = mechanism.moving_joints
+        shafts = {
+            joint: drive
+            for drive, joint in enumerate(gearboxes.joints)
+            if joint not in mechanism.actuated and described[joint].limits.effort < inf
+        }
         #: The indices of the passive joints that have a limit, and of all that count.
-        self.passive = [
+        self.passive = [*shafts] + [
             index
             for index, joint in enumerate(described)
-            if index not in mechanism.actuated
+            if index not in (*mechanism.actuated, *shafts)
             and joint.name not in idle
             and replace(joint.limits, effort=inf, min_effort=None, rated_effort=inf) != Limits()
         ]
@@ -82,9 +98,19 @@ class JointLimits:
         table = [(each.lower, each.upper, each.velocity, *each.effort_range) for each in limits]
         columns, count = np.reshape(table, (-1, 5)).T.copy(), len(mechanism.actuated)
         self.lower, self.upper, self.velocity, self.min_effort, self.effort = columns
-        self.min_effort[count:], self.effort[count:] = -inf, inf
+        drives, bounded = list(shafts.values()), count + len(shafts)
+        self.min_effort[bounded:], self.effort[bounded:] = -inf, inf
         #: The least and the greatest effort of each actuator, as (2, actuators).
         self.effort_range = columns[-2:, :count].copy()
+        #: Takes the actuators' efforts to all that have limits, and those limits as (2, efforts).
+        self.effort_map = np.vstack([np.eye(count), gearboxes.effort_map[drives]])
+        self.effort_bounds = columns[-2:, :bounded].copy()
+        full = self.effort[count:bounded, None]
+        #: (2, motors, actuators) for each coupled motor with an effort limit: the fraction of that
+        #: which an actuator's unit effort uses, and the actuators' efforts from all of it.
+        self.motor_limits = np.array(
+            [self.effort_map[count:] / full, gearboxes.gearing[drives] * full]
+        )
 
     def demand(self, positions: Floats, velocities: Floats, actuators: Any = None) -> Floats:
         """Build a demand from rows of all joints. An `ActuatorMotion` replaces its own joints'."""
@@ -92,7 +118,9 @@ class JointLimits:
         demand[:, -1] = 0.0
         if actuators is not None:
             driven = actuators.positions, actuators.velocities, actuators.efforts
-            demand[:, :, : len(self.joints) - len(self.passive)] = np.stack(driven, axis=1)
+            bounded, count = self.effort_map.shape
+            demand[:, :, :count] = np.stack(driven, axis=1)
+            demand[:, -1, count:bounded] = actuators.efforts @ self.effort_map[count:].T
         return demand
 
     def admit(self, positions: Floats) -> NDArray[np.bool_]:

@@ -65,6 +65,15 @@ class Joint:
     #: A spring, which is slack at `rest_position`.
     stiffness: float = 0.0
     rest_position: float = 0.0
+    #: The further terms of the friction law.
+    effort_offset: float = 0.0
+    damping_asymmetry: float = 0.0
+    load_friction: float = 0.0
+
+    @property
+    def friction_law(self) -> tuple[float, float, float, float]:
+        """The coefficients that `friction_effort` takes."""
+        return self.damping, self.friction, self.damping_asymmetry, self.effort_offset
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +117,25 @@ class Actuator:
         return self.gear_ratio**2 * self.rotor_inertia
 
 
+@dataclass(frozen=True, eq=False)
+class CoupledMotor:
+    """A motor of a transmission that couples joints. Its angle is Σ ratio · position."""
+
+    name: str
+    ratios: Mapping[str, float]
+    rotor_inertia: float = 0.0
+
+    @property
+    def gear_ratio(self) -> float:
+        """The reduction from the motor to its shaft, which then turns about as fast as a joint."""
+        return max(map(abs, self.ratios.values()))
+
+    @property
+    def shaft(self) -> str:
+        """The name of the joint that has its rotor, friction and limits, if it has a <motor>."""
+        return f"{self.name}_output"
+
+
 @dataclass(frozen=True)
 class Task:
     """The end effector's link, and the coordinates in which its motions are given."""
@@ -134,6 +162,8 @@ class Mechanism:
     actuators: tuple[Actuator, ...] = ()
     #: Motors that are fitted but not commanded. Their rotors turn all the same.
     unpowered: tuple[Actuator, ...] = ()
+    #: The motors behind actuators that a transmission couples.
+    motors: tuple[CoupledMotor, ...] = ()
     #: Joints that stay at home: the `locked` ones, and a gripper's left out of the actuators.
     held: tuple[str, ...] = ()
     locked: tuple[str, ...] = ()
@@ -165,7 +195,9 @@ class Mechanism:
     @cached_property
     def reflected_inertias(self) -> dict[str, float]:
         """The inertia that rotors add, by joint name."""
-        return {motor.joint: motor.reflected_inertia for motor in self.actuators + self.unpowered}
+        own = {motor.joint: motor.reflected_inertia for motor in self.actuators + self.unpowered}
+        shafts = (motor for motor in self.motors if motor.shaft in self.joint_index)
+        return own | {motor.shaft: motor.gear_ratio**2 * motor.rotor_inertia for motor in shafts}
 
     @cached_property
     def parent_joint(self) -> dict[str, Joint]:

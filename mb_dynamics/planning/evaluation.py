@@ -56,7 +56,8 @@ class Evaluator:
         self.limits, self._redistribution = robot.joint_limits, self._kernel.new_redistribution()
         self._ports = _PORTS + ("jacobian_transposed",) * (self._redistribution is not None)
         self._passive = np.array(self.limits.passive, dtype=np.int64)
-        self._friction_parts = _FRICTION_PARTS if robot.system.tree.friction.any() else 1
+        has_jumps = robot.system.tree.friction.any() or robot.gearboxes.has_load_friction
+        self._friction_parts = _FRICTION_PARTS if has_jumps else 1
         #: How many rows `usage` needs for each interval between two knots.
         self.parts = self._friction_parts * (1 if self._redistribution is None else _SHARING_PARTS)
 
@@ -76,9 +77,9 @@ class Evaluator:
             outputs[4][::4] if len(outputs) > 4 else np.empty((count, 0, len(outputs[2].T)))
         )
         facets = effort_facets(self._kernel.robot, transposed.swapaxes(1, 2))
-        efforts = (_FROM_PROBES @ outputs[2].reshape(count, 4, -1)).swapaxes(0, 1)
+        probed = (outputs[port].reshape(count, 4, -1).swapaxes(0, 1) for port in (2, 1))
+        powers = (_FROM_PROBES @ facets.of(*probed).swapaxes(0, 1)).swapaxes(0, 1)
         velocities = np.array([[2.0, -1.0], [-1.0, 1.0]]) @ velocities.reshape(count, 2, -1)
-        powers = efforts if self._redistribution is None else facets.of(efforts)
         return PathTerms(np.ascontiguousarray(powers), facets, velocities / self.limits.velocity)
 
     def usage(self, times: Floats, rows: Floats, share: float) -> Floats:
@@ -96,8 +97,10 @@ class Evaluator:
             _share(shared, jacobians, self._redistribution, share)
             _share(efforts, jacobians, self._redistribution, 1.0)
         usage, limits = np.zeros((len(x), 3)), self.limits
-        _fill_usage(velocities, limits.velocity, shared, limits.effort_range, usage)
-        _fill_rates(times, efforts, limits.effort_range, self._friction_parts, usage)
+        if limits.motor_limits.size:
+            efforts = shared = efforts @ limits.effort_map.T
+        _fill_usage(velocities, limits.velocity, shared, limits.effort_bounds, usage)
+        _fill_rates(times, efforts, limits.effort_bounds, self._friction_parts, usage)
         return usage
 
     def require_possible(self, point: Floats, is_start: bool) -> None:

@@ -259,8 +259,8 @@ class _Search:
 
     def _too_weak(self, x: Floats, terms: PathTerms, usage: Floats) -> Exception:
         sample, facet = divmod(int(usage.argmax()), usage.shape[1])
-        power, limits = terms.coefficients[-1, sample, facet], self._evaluator.limits
-        name, effort, limit = terms.facets.overload(limits, sample, facet, power)
+        power = terms.coefficients[-1, sample, facet]
+        name, effort, limit = terms.facets.overload(sample, facet, power)
         return UnreachableError(
             f"at {self._coordinates.describe(x[sample])}, '{name}' needs an effort of {effort:.4g} "
             f"even at the lowest speed. Its limit is {limit:.4g}, and effort_share allows "

@@ -12,6 +12,7 @@ from mb_dynamics.dynamics.feedforward import Feedforward
 from mb_dynamics.report.markup import table, tag
 from mb_dynamics.report.recording import CommandedMotion, JointHistory, rms
 from mb_dynamics.report.units import quantity, units_of
+from mb_dynamics.solver.robot import Robot
 
 # A motion that ends within this fraction of its extent from its start is a cycle.
 _CLOSED = 0.01
@@ -21,12 +22,13 @@ _BISECTIONS = 12
 def duty(recording: JointHistory) -> Iterator[Element]:
     """Yield nothing unless an actuator has a rated effort."""
     robot, motion = recording.robot, recording.actuators
-    rated = np.array([robot.limits[name].rated_effort for name in robot.actuators])
+    names, effort_map = _rated_efforts(robot)
+    rated = np.array([robot.limits[name].rated_effort for name in names])
     if motion is None or np.isinf(rated).all():
         return
-    efforts = np.array([rms(recording.times, each) for each in motion.efforts.T])
+    efforts = np.array([rms(recording.times, each) for each in effort_map @ motion.efforts.T])
     rows: list[list[Element | str]] = []
-    for name, effort, rating in zip(robot.actuators, efforts, rated, strict=True):
+    for name, effort, rating in zip(names, efforts, rated, strict=True):
         unit = units_of(robot, name).effort
         used = (
             f"{quantity(rating, unit)} ({100 * effort / rating:.0f} %)" if rating < inf else "none"
@@ -37,9 +39,18 @@ def duty(recording: JointHistory) -> Iterator[Element]:
         yield tag("p", "", _pace(recording, command, efforts, rated))
 
 
+def _rated_efforts(robot: Robot) -> tuple[list[str], Floats]:
+    """Return the actuators and the coupled motors' shafts, and the map to their efforts."""
+    gearboxes, count = robot.gearboxes, len(robot.actuators)
+    shafts = {d: m.shaft for d, m in gearboxes.motors.items() if m.shaft in robot.joints}
+    effort_map = np.vstack([np.eye(count), gearboxes.effort_map[list(shafts)]])
+    return [*robot.actuators, *shafts.values()], effort_map
+
+
 def _pace(recording: JointHistory, command: CommandedMotion, efforts: Floats, rated: Floats) -> str:
     """Name the best of two ways to keep cool: a slower motion, or a rest after this one."""
     robot, duration = recording.robot, recording.duration
+    names, effort_map = _rated_efforts(robot)
     is_cycle = (np.abs(command.x[-1] - command.x[0]) <= _CLOSED * np.ptp(command.x, axis=0)).all()
     counting = "one for each cycle" if is_cycle else "if the way back costs as much as this motion"
 
@@ -51,11 +62,11 @@ def _pace(recording: JointHistory, command: CommandedMotion, efforts: Floats, ra
     feedforward = Feedforward(robot, coordinates=command.coordinates, cross_singularities=True)
 
     def efforts_at(speed: float) -> Floats:
-        own, slowed = copy(feedforward), np.empty((len(command.x), len(rated)))
+        own, slowed = copy(feedforward), np.empty((len(command.x), len(robot.actuators)))
         for block in row_blocks(len(slowed)):
             x, v, a, wrench, payload = (part[block] for part in command[1:6])
             slowed[block] = own.along(x, speed * v, speed**2 * a, wrench=wrench, payload=payload)
-        return slowed
+        return np.asarray(slowed @ effort_map.T)
 
     speed = 0.0
     for step in 0.5 ** np.arange(1, _BISECTIONS):
@@ -73,7 +84,7 @@ def _pace(recording: JointHistory, command: CommandedMotion, efforts: Floats, ra
         ]
     )
     if not (ways := [way for way in ways if way[0] < inf]):
-        name = robot.actuators[(efforts / rated).argmax()]
+        name = names[(efforts / rated).argmax()]
         return f"No pace can be sustained: {name} exceeds its rated effort even slowly or at rest."
     (period, how), *others = ways
     otherwise = "".join(f" They can sustain {picks(each)} {way}." for each, way in others)

@@ -10,7 +10,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.dynamics.feedforward import efforts_kernel
-from mb_dynamics.model.mechanism import Actuator
+from mb_dynamics.model.mechanism import Actuator, Limits
 from mb_dynamics.report.charts import LIMIT_COLOR, Limit, Series, chart, color, side_by_side
 from mb_dynamics.report.duty import duty
 from mb_dynamics.report.markup import NO_EFFORTS, Section, not_shown, note, table, tag, tile
@@ -49,6 +49,8 @@ class _Motor(NamedTuple):
     effort: _Profile
     power: _Profile
     acceleration: Floats
+    #: False for a joint that coupled motors drive, which are listed too.
+    is_drive: bool
 
 
 def motors(recording: JointHistory) -> Section:
@@ -65,10 +67,11 @@ def motors(recording: JointHistory) -> Section:
     figures = [
         *(_time_chart("Efforts", "effort", times, group) for group in groups),
         *speeds,
-        _time_chart("Mechanical power", "power", times, every),
+        _time_chart("Mechanical power", "power", times, [m for m in every if m.is_drive]),
         *(_operating_chart(times, group) for group in groups),
     ]
-    tiles = [_peak_tile("effort", every), _peak_tile("speed", every), _peak_power(every)]
+    drives = [motor for motor in every if motor.is_drive]
+    tiles = [_peak_tile("effort", every), _peak_tile("speed", every), _peak_power(drives)]
     contents = [*_tables(recording, every), *duty(recording)]
     if recording.set_points and recording.duration:
         contents.append(_shortest_duration(recording, recording.set_points))
@@ -99,15 +102,29 @@ def _motors(recording: JointHistory) -> Iterator[_Motor]:
     else:
         tables = [without_noise(x, _NOISE * _peak(x)) for x in (motion.velocities, motion.efforts)]
         tables.append(motion.accelerations)
-    for index, actuator in enumerate(robot.mechanism.actuators):
-        name, (speed, effort, acceleration) = actuator.joint, (each[:, index] for each in tables)
-        limits, units = robot.limits[name], units_of(robot, name)
+    gearboxes, actuators = robot.gearboxes, robot.mechanism.actuators
+    listed = [(a.joint, a, [each[:, i] for each in tables]) for i, a in enumerate(actuators)]
+    for drive, motor in gearboxes.motors.items():
+        rows = gearboxes.gearing[drive], gearboxes.effort_map[drive], gearboxes.gearing[drive]
+        own = Actuator(motor.name, motor.gear_ratio, motor.rotor_inertia)
+        listed.append((motor.shaft, own, [t @ row for t, row in zip(tables, rows, strict=True)]))
+    for index, (name, actuator, (speed, effort, acceleration)) in enumerate(listed):
+        limits = robot.limits.get(name, Limits())
+        units = units_of(robot, name) if index < len(actuators) else ANGULAR
         profiles = (
             _Profile(speed, limits.velocity, units.speed),
             _Profile(effort, limits.effort, units.effort, limits.min_effort),
             _Profile(effort * speed, limits.effort * limits.velocity, "W"),
         )
-        yield _Motor(name, actuator, units, color(index), *profiles, acceleration)
+        yield _Motor(
+            name,
+            actuator,
+            units,
+            color(index),
+            *profiles,
+            acceleration,
+            index not in gearboxes.motors,
+        )
 
 
 def _peak(values: Floats) -> float:
@@ -129,7 +146,7 @@ def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
         # A slider's gear ratio is in rad/m. With a ratio of 1, its motor is linear.
         is_linear = motor.units == LINEAR and abs(ratio) == 1
         return [
-            motor.name,
+            motor.actuator.joint,
             quantity(ratio, "rad/m" if motor.units == LINEAR and not is_linear else ""),
             *peak_and_rms(motor.effort.values / ratio, "N" if is_linear else "N m"),
             *peak_and_rms(*((speed, "m/s") if is_linear else (speed * ratio * 30 / pi, "rpm"))),
@@ -149,14 +166,17 @@ def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
         rows = [row + gearbox(motor) for row, motor in zip(rows, every, strict=True)]
     yield table("At the joint, after the gearbox", headings, rows)
     headings = ["actuator", "gear ratio", *effort, *speed, "peak power", "RMS power"]
-    yield table("At the motor, before the gearbox", headings, map(motor_side, every))
+    drives = [motor for motor in every if motor.is_drive]
+    yield table("At the motor, before the gearbox", headings, map(motor_side, drives))
     text = (
         f"Computed from {counted(len(recording.times), 'sample')}. RMS values are over "
         f"{recording.duration:g} s, with no dwell time added. The only loss is joint friction."
     )
     if has_rotors:
         text += " Efforts include rotor inertia; the effort without rotor loads the gearbox output."
-    if all(motor.actuator.gear_ratio == 1 for motor in every):
+    if len(drives) < len(every):
+        text += " A coupled motor's output is after its largest reduction."
+    elif all(motor.actuator.gear_ratio == 1 for motor in every):
         text += " The description gives no gear_ratio, so both tables have the same efforts."
     yield note(text)
 

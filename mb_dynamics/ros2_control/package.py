@@ -16,11 +16,13 @@ from mb_dynamics.controller.supervision.parameters import (
     require_limits,
 )
 from mb_dynamics.core.arrays import Floats
+from mb_dynamics.core.errors import listing
 from mb_dynamics.description.loading import document_of
 from mb_dynamics.description.mesh_paths import relocated_urdf
 from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.dynamics.gains import actuator_inertias, critically_damped_gains
 from mb_dynamics.model.limits import half_range
+from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.solver.robot import Robot
 
 #: The files that are the user's to change.
@@ -48,6 +50,7 @@ def package_files(robot: Robot, name: str, friction_velocity: float) -> dict[str
     """Return the text of each file, by its path in the package."""
     _require_package_name(name)
     require_limits(robot)
+    _refuse_motor_limits(robot)
     dynamics = c_files(robot, "dynamics", friction_velocity, of_actuators=True)
     columns, task = _actuator_columns(robot), robot.mechanism.task
     urdf = standalone_urdf(relocated_urdf(robot, None), robot.mechanism)
@@ -96,6 +99,21 @@ def _require_package_name(name: str) -> None:
     dependencies = re.findall(r"depend>(\w+)<", (_TEMPLATE / "package.xml.in").read_text())
     if name in (*dependencies, "mb_dynamics", "feedforward", "simulator"):
         raise ValueError(f"the name '{name}' is taken by a package or a node that it works with")
+
+
+def _refuse_motor_limits(robot: Robot) -> None:
+    """The controller knows only the joints' limits, so these must imply the coupled motors'."""
+    limits, gearboxes, count = robot.joint_limits, robot.gearboxes, len(robot.actuators)
+    efforts = np.abs(gearboxes.effort_map) @ np.abs(limits.effort_range).max(axis=0)
+    speeds = np.abs(gearboxes.gearing) @ limits.velocity[:count]
+    for drive, motor in gearboxes.motors.items():
+        own = robot.limits.get(motor.shaft, Limits())
+        if (excess := max(efforts[drive] / own.effort, speeds[drive] / own.velocity)) > 1 + 1e-9:
+            raise ValueError(
+                f"within the limits of its joints, the motor '{motor.name}' can reach {excess:.3g} "
+                "times its own, which this controller cannot check; lower the <limit> of "
+                f"{listing(motor.ratios)}, or use the feedforward node"
+            )
 
 
 def _actuator_columns(robot: Robot) -> dict[str, Floats]:

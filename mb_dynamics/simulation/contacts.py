@@ -22,6 +22,7 @@ MAX_HELD_STEP = 2e-3
 # Impacts within this time, in s, are simultaneous. Otherwise rounding would decide their order, and
 # with it the side to which a symmetric mechanism swerves.
 _SIMULTANEOUS = 1e-6
+_LEAST_FRICTION = 1e-100
 
 
 @by_reference
@@ -43,7 +44,10 @@ def new_contacts(robot: Robot, braked: bool = False) -> Contacts:
     clearance = np.array([3 * CONTACT_TOLERANCE * (joint in in_loops) for joint in robot.joints])
     brakes, holding = np.zeros((2, joints), dtype=np.int64)
     brakes[robot.mechanism.actuated] = braked
-    limits = robot.system.tree.friction, lower - clearance, upper + clearance, brakes
+    friction, drives = robot.system.tree.friction.copy(), robot.gearboxes.joints
+    # A drive sticks under load even if it has no other dry friction.
+    friction[drives] += _LEAST_FRICTION * (robot.gearboxes.load_friction > 0)
+    limits = friction, lower - clearance, upper + clearance, brakes
     return Contacts(
         *limits, np.zeros(joints), holding, np.zeros(1, np.int64), new_box_problem(joints)
     )

@@ -16,6 +16,7 @@ from mb_dynamics.simulation.contacts import (
     new_contacts,
 )
 from mb_dynamics.simulation.hooks import ACCELERATIONS, LOADS, ROWS, Hooks, call_hook
+from mb_dynamics.simulation.load_friction import LossyDrives, load_friction_at, new_lossy_drives
 from mb_dynamics.simulation.moving_base import fill_root_rates
 from mb_dynamics.simulation.wrenches import Wrenches, add_wrench_efforts, new_wrenches
 from mb_dynamics.solver.active_set import solve_box
@@ -41,6 +42,7 @@ class SimulationData(NamedTuple):
 
     system: ConstrainedSystem
     contacts: Contacts
+    lossy: LossyDrives
     drive: Floats  # (2, joints) the applied efforts at time 0, and their rates
     wrenches: Wrenches
     base: Floats  # `BaseMotion.parameters` at time 0
@@ -58,6 +60,7 @@ def new_simulation_data(robot: Robot, hooks: Hooks) -> SimulationData:
     return SimulationData(
         system=new_constrained_system(system, robot.freedoms.rank),
         contacts=new_contacts(robot),
+        lossy=new_lossy_drives(robot, np.eye(joints)[robot.mechanism.actuated]),
         drive=np.zeros((2, joints)),
         wrenches=new_wrenches({}),
         base=BaseMotion().parameters.copy(),
@@ -109,8 +112,11 @@ def _fill_applied(data: SimulationData, time: float, state: Floats, out: Floats)
             data.drive[0, joint]
             + time * data.drive[1, joint]
             - spring_effort(tree.stiffness[joint], tree.rest_position[joint], state[0, joint])
-            - friction_effort(tree.damping[joint], tree.friction[joint], state[1, joint], sliding)
+            - friction_effort(tree.friction_law[:, joint], state[1, joint], sliding)
         )
+    for index, joint in enumerate(data.lossy.joints):
+        speed = state[1, joint]
+        out[joint] -= load_friction_at(data.lossy, index, data.contacts, data.drive, time, speed)
     add_wrench_efforts(tree, data.system.bodies, data.wrenches, out)
 
 
@@ -160,7 +166,7 @@ def project_state(data: SimulationData, state: Floats) -> bool:
             _apply_contacts(data, state[1])
             _project_velocities(data, state[1])
     for joint in range(len(contacts.sliding)):
-        if abs(state[1, joint]) <= CONTACT_TOLERANCE and data.system.tree.friction[joint]:
+        if abs(state[1, joint]) <= CONTACT_TOLERANCE and contacts.friction[joint]:
             state[1, joint] = 0.0
     return True
 

@@ -88,7 +88,7 @@ class FreeSpins:
             accelerations = self._accelerations(rates, velocities)
             efforts = tree_efforts(configuration, velocities, accelerations)
             efforts -= inertia @ mobility @ ((efforts + drag * accelerations) @ spins)
-            losses = friction_effort(system.tree.damping, system.tree.friction, velocities, sliding)
+            losses = friction_effort(system.tree.friction_law, velocities, sliding)
             yield (efforts + losses) @ self._driven
 
     def undecided_friction(self) -> Floats:
@@ -108,7 +108,7 @@ class FreeSpins:
     def _turn(self) -> Iterator[_Turned]:
         """Turn the inertias and not the joints, since a ball's hinges may reach gimbal lock."""
         system, model, count = self._system, self._model, self._spins.shape[1]
-        tree, spins, none = system.tree, idle_spins(self._freedoms), 0 * system.joint_scale
+        tree, spins = system.tree, idle_spins(self._freedoms)
         origins, to_body = model.bodies.position[:-1], model.bodies.rotation[:-1].swapaxes(1, 2)
         jacobians = model.body_jacobians(list(range(system.joint_count)), origins)
         linear, angular = (to_body @ jacobian / system.joint_scale for jacobian in jacobians)
@@ -131,5 +131,7 @@ class FreeSpins:
             inertia = tree.rotor_inertia[:, None] * self._spins
             for jacobian, momentum in zip((travel, angular), momenta, strict=True):
                 inertia += np.vstack(list(jacobian)).T @ np.vstack(list(momentum @ self._spins))
-            own = tree._replace(center=centers, inertia=inertias, damping=none, friction=none)
+            own = tree._replace(
+                center=centers, inertia=inertias, friction_law=0 * tree.friction_law
+            )
             yield _Turned(with_tree(model, own), inertia)

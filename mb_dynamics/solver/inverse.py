@@ -39,7 +39,7 @@ def tree_efforts(
     kinematics.propagate_rates(tree, bodies, velocities, accelerations)
     newton_euler.fill_body_efforts(tree, bodies, np.empty((2, len(tree.mass), 3)), efforts)
     directions = sliding_directions(velocities, configuration.system.joint_scale, friction_velocity)
-    losses = friction_effort(tree.damping, tree.friction, velocities, directions)
+    losses = friction_effort(tree.friction_law, velocities, directions)
     springs = spring_effort(tree.stiffness, tree.rest_position, configuration.positions)
     return np.asarray(efforts + tree.rotor_inertia * accelerations + losses + springs)
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, checked, frozen
 from mb_dynamics.core.errors import DescriptionError, DescriptionWarning, listing
+from mb_dynamics.model.gearboxes import Gearboxes
 from mb_dynamics.model.limits import JointLimits
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Coupling, Limits, Mechanism
 from mb_dynamics.solver.assembly import Assembly, assemble
@@ -45,7 +46,10 @@ class Robot:
         if self.assembly.is_nearly_singular:
             self.freedoms = replace(self.freedoms, home_is_singular=True)
         idle = joints_in(self.freedoms.configuration, self.freedoms.idle)
-        self.joint_limits = JointLimits(self.mechanism, idle)
+        self.gearboxes = Gearboxes(self.mechanism)
+        is_redundant = len(self.actuators) > self.freedoms.driven
+        self.gearboxes.require_known_efforts(self.mechanism, is_redundant)
+        self.joint_limits = JointLimits(self.mechanism, idle, self.gearboxes)
         self._warnings = (
             *mechanism.likely_mistakes,
             *warnings,

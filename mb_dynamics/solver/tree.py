@@ -24,8 +24,9 @@ class Tree(NamedTuple):
     center: Floats  # (bodies, 3) the centre of mass, in the body's frame
     inertia: Floats  # (bodies, 3, 3) about the centre of mass, in the body
     rotor_inertia: Floats  # (joints,) reflected through the gear
-    damping: Floats  # (joints,)
-    friction: Floats  # (joints,)
+    friction_law: Floats  # (4, joints) as `friction_effort` takes it
+    damping: Floats  # (joints,) its first row
+    friction: Floats  # (joints,) its second row
     stiffness: Floats  # (joints,)
     rest_position: Floats  # (joints,) of the spring
     gravity: Floats  # (1, 3)
@@ -80,6 +81,7 @@ def build_tree(mechanism: Mechanism, sites: Sites) -> Tree:
     joints, inertias = mechanism.moving_joints, sites.bodies_of(mechanism.links)
     mounts = [sites.of(LinkFrame(j.parent, j.origin @ Pose(frame_along(j.axis)))) for j in joints]
     index = mechanism.joint_index
+    law = np.array([joint.friction_law for joint in joints], dtype=float).T.copy()
     return Tree(
         order=np.array([index[j.name] for j in mechanism.outward_joints if j.name in index]),
         parent=np.array([mount.body for mount in mounts]),
@@ -90,8 +92,9 @@ def build_tree(mechanism: Mechanism, sites: Sites) -> Tree:
         center=np.array([inertia.center for inertia in inertias]),
         inertia=np.array([inertia.rotational for inertia in inertias]),
         rotor_inertia=np.array([mechanism.reflected_inertias.get(j.name, 0.0) for j in joints]),
-        damping=np.array([joint.damping for joint in joints], dtype=float),
-        friction=np.array([joint.friction for joint in joints], dtype=float),
+        friction_law=law,
+        damping=law[0],
+        friction=law[1],
         stiffness=np.array([joint.stiffness for joint in joints], dtype=float),
         rest_position=np.array([joint.rest_position for joint in joints], dtype=float),
         gravity=np.array([mechanism.gravity], dtype=float),

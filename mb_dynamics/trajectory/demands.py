@@ -50,7 +50,7 @@ class PathDemands:
 
     def powers(self, v: Floats, a: Floats) -> Floats:
         """Return what the facets bound. Without redundant actuators, these are the efforts."""
-        return self.facets.of(*self._ports(["efforts"], v, a))
+        return self.facets.of(*self._ports(["efforts", "actuator_velocities"], v, a))
 
     def usage(self, v: Floats, a: Floats) -> tuple[Floats, Floats]:
         """Return the efforts, and the fraction used of each limit, as (samples, `LIMITS`, joints).
@@ -70,7 +70,7 @@ class PathDemands:
                 )
         velocities, efforts = self._limits.usage(demand)
         # An actuator at its limit is no bottleneck while others can take over.
-        facets = self.facets.usage(self.facets.of(motion.efforts))
+        facets = self.facets.usage(self.facets.of(motion.efforts, motion.velocities))
         for actuator, normals in enumerate(np.moveaxis(self.facets.normals, 2, 0)):
             efforts[:, actuator] = np.where(normals != 0, facets, 0.0).max(axis=1)
         return motion.efforts, np.stack([efforts, velocities], axis=1)
@@ -87,7 +87,7 @@ class PathDemands:
         return fastest, np.array([quadratic, linear, once - quadratic - linear])
 
     def too_weak(self, sample: int, facet: int, power: float) -> Exception:
-        name, effort, limit = self.facets.overload(self._limits, sample, facet, power)
+        name, effort, limit = self.facets.overload(sample, facet, power)
         return self._unreachable(
             sample,
             f"'{name}' needs an effort of {effort:.4g} even at the lowest speed, and its limit is "

@@ -152,7 +152,7 @@ class Workspace:
         self, jacobian: Floats, distribution: Floats, mass: Floats, bias: Floats, loop_map: Floats
     ) -> Floats:
         facets = effort_facets(self.robot, jacobian)
-        normals = facets.normals @ distribution
+        normals = facets.by_actuator @ distribution
         static, inertias = matvec(normals, bias), normals @ mass
         margin = np.minimum(facets.upper - static, static - facets.lower)
         if (friction := self._screws.system.tree.friction).any():

@@ -30,18 +30,24 @@ def trace_effort_derivatives(robot: Robot, coordinates: Coordinates, **options: 
     efforts = actuation.efforts_for(motion.forces_of(tree_efforts))
     held = {segment: motion.graph.cut(effort, 1.0) for segment, effort in efforts.items()}
     variations = Variations(motion, accelerations, _net(tree_efforts, held))
+    whole = motion.of_joints(robot.actuators, traced.load_friction.added_to(held))
+
+    def column_for(varied: Sparse) -> list[Expr]:
+        changes = actuation.efforts_for(variations.of_forces(varied))
+        if not robot.gearboxes.has_load_friction:
+            return motion.of_joints(robot.actuators, changes)
+        return rates(whole, varied | {held[segment]: changes[segment] for segment in held})
 
     results = []
     for order, name in enumerate("xva"):
-        forces = (variations.of_forces(variations.of_symbols(order, x)) for x in symbols)
-        columns = [motion.of_joints(robot.actuators, actuation.efforts_for(f)) for f in forces]
+        columns = [column_for(variations.of_symbols(order, x)) for x in symbols]
         program.output(f"efforts_by_{name}", np.array(columns).T)
         results += [entry for column in columns for entry in column]
     if len(robot.actuators) > len(symbols):
         velocities = motion.of_joints(robot.actuators, motion.velocities)
         columns = [rates(velocities, variations.of_symbols(POSITION, x)) for x in symbols]
         program.output("actuator_velocities_by_x", np.array(columns).T)
-    return traced.finish(accelerations, efforts, results)
+    return traced.finish(accelerations, traced.load_friction.added_to(efforts), results)
 
 
 def trace_acceleration_derivatives(
@@ -52,7 +58,8 @@ def trace_acceleration_derivatives(
     motion, program, graph = traced.motion, traced.program, traced.motion.graph
     symbols, scales = motion.set_point.positions, motion.set_point.scales
     given = program.input("efforts", np.ones(len(robot.actuators)))
-    efforts = motion.by_segment(dict(zip(robot.actuators, given, strict=True)))
+    whole = motion.by_segment(dict(zip(robot.actuators, given, strict=True)))
+    efforts = traced.load_friction.taken_from(whole)
     mass = NormalEquations(graph, hessian(motion, kinetic_energy(motion, traced.dynamics)))
 
     def accelerations_from(forces: list[Sparse]) -> list[Expr]:
@@ -74,6 +81,8 @@ def trace_acceleration_derivatives(
         program.output(f"a_by_{name}", matrix := -np.array([*map(accelerations_from, forces)]).T)
         results += [*matrix.flat]
     transposed = np.array([motion.of_joints(robot.actuators, c) for c in traced.actuation.columns])
+    net = motion.of_joints(robot.actuators, efforts)
+    transposed = transposed @ np.array([rates(net, {effort: graph.one}) for effort in given]).T
     unloaded: list[Sparse] = [{} for _ in motion.structure.limbs]
     units = ([dict(zip(symbols, column, strict=True)), *unloaded] for column in transposed.T)
     program.output("a_by_efforts", np.array([*map(accelerations_from, units)]).T)
@@ -83,7 +92,7 @@ def trace_acceleration_derivatives(
         AtMost(mass.diagonal.get(x, tiny) * _LEAST_PIVOT + tiny, mass.pivots[x]) for x in symbols
     ]
     program.checks.append(Check(Status.MASSLESS, has_mass))
-    return traced.finish(accelerations, efforts, results)
+    return traced.finish(accelerations, whole, results)
 
 
 def _net(needed: dict[Segment, Expr], exerted: dict[Segment, Expr]) -> dict[Segment, Expr]:

@@ -9,6 +9,7 @@ from mb_dynamics.compiler.signature import Status
 from mb_dynamics.compiler.symbolic.actuation import Actuation
 from mb_dynamics.compiler.symbolic.dynamics import Dynamics
 from mb_dynamics.compiler.symbolic.expressions import Expr
+from mb_dynamics.compiler.symbolic.load_friction import LoadFriction
 from mb_dynamics.compiler.symbolic.motion import Motion
 from mb_dynamics.compiler.symbolic.normal_equations import Sparse
 from mb_dynamics.compiler.symbolic.program import Check, Program, finite
@@ -25,7 +26,8 @@ def trace_efforts(robot: Robot, coordinates: Coordinates, **options: float) -> P
     traced = Efforts(robot, coordinates, **options)
     accelerations = traced.motion.symbol_accelerations
     forces = traced.motion.forces_of(traced.tree_efforts(accelerations))
-    return traced.finish(accelerations, traced.actuation.efforts_for(forces))
+    efforts = traced.load_friction.added_to(traced.actuation.efforts_for(forces))
+    return traced.finish(accelerations, efforts)
 
 
 class Efforts:
@@ -51,6 +53,7 @@ class Efforts:
         self.motion.require_travel_within(idle_travel)
         self.actuation = Actuation(self.motion, bool(cross_singularities))
         self.program.checks.append(self.actuation.held)
+        self.load_friction = LoadFriction(robot, self.motion, self.dynamics)
         if strict:
             self.motion.require_agreement()
 

@@ -139,7 +139,7 @@ def graph_of(robot: Robot, wanted_joints: Collection[str], has_spins: bool) -> B
         pose = home.pose(LinkFrame(joint.child))
         kind = EdgeKind.SLIDER if joint.kind is JointKind.SLIDER else EdgeKind.HINGE
         ends = body_of[unwelded(joint.parent)], body_of[unwelded(joint.child)]
-        matters = bool(joint.name in named or joint.damping or joint.friction or joint.stiffness)
+        matters = bool(joint.name in named or any(joint.friction_law) or joint.stiffness)
         kept = replace(joint, rest_position=joint.rest_position - at_home) if matters else None
         axis = pose.rotation @ joint.axis
         graph.edges.append(Edge(kind, ends, pose.position, axis, kept, matters))

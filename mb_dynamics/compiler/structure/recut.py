@@ -149,6 +149,7 @@ class _Builder:
             couplings=(*couplings, *self._couplings),
             actuators=original.actuators,
             unpowered=original.unpowered,
+            motors=original.motors,
             gravity=original.gravity,
         )
 

@@ -75,6 +75,11 @@ def _chain_rule(node: Node, inner: list[Expr]) -> Expr:
             return (1.0 - value * value) * inner[0]
         case "sqrt":
             return 0.5 * graph.reciprocal(graph.apply("sqrt", operands[0])) * inner[0]
+        case "reciprocal":
+            value = graph.reciprocal(operands[0])
+            return -value * value * inner[0]
+        case "abs":
+            return graph.apply("sign", operands[0], graph.zero) * inner[0]
         case "sign":
             return graph.zero
     raise NotImplementedError(f"the derivative of {node.operation}")

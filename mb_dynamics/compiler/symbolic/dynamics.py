@@ -151,15 +151,18 @@ class Dynamics:
         return segment.constant(self._tree.rotor_inertia) * rates.acceleration
 
     def friction_effort(self, segment: Segment) -> Expr:
+        law = list(map(segment.constant, self._tree.friction_law))
+        velocity, direction = self._motion.velocities[segment], self.sliding_direction(segment)
+        return self._graph.lift(friction.friction_effort(law, velocity, direction))
+
+    def sliding_direction(self, segment: Segment) -> Expr:
         graph, point = self._graph, self._motion.set_point
         velocity, smoothing = self._motion.velocities[segment], self._friction_velocity
-        direction = graph.zero
-        if smoothing is not None:
-            speed = graph.apply("sqrt", point.squared_norm(point.velocities))
-            speed *= float(self._motion.system.joint_scale[segment.joints[0]])
-            direction = friction.sliding_direction(velocity, speed, smoothing, graph.apply)
-        damping, dry = map(segment.constant, (self._tree.damping, self._tree.friction))
-        return graph.lift(friction.friction_effort(damping, dry, velocity, direction))
+        if smoothing is None:
+            return graph.zero
+        speed = graph.apply("sqrt", point.squared_norm(point.velocities))
+        speed *= float(self._motion.system.joint_scale[segment.joints[0]])
+        return graph.lift(friction.sliding_direction(velocity, speed, smoothing, graph.apply))
 
     def spring_effort(self, segment: Segment) -> Expr:
         stiffness, rest = map(segment.constant, (self._tree.stiffness, self._tree.rest_position))

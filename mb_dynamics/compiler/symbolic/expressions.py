@@ -96,6 +96,9 @@ class Expr:
             product = graph.apply("multiply", left, right)
         return -product if self.negated != second.negated else product
 
+    def __truediv__(self, other: Expr | float) -> Expr:
+        return self * self.graph.reciprocal(self.graph.lift(other))
+
     def __abs__(self) -> Expr:
         if self.is_constant:
             return self.graph.constant(np.abs(self.probes[0]))

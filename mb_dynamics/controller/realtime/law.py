@@ -8,8 +8,9 @@ from mb_dynamics.controller.realtime.position_command import command_positions, 
 from mb_dynamics.controller.realtime.reference import look_ahead
 from mb_dynamics.controller.realtime.wrench import drop_wrench
 from mb_dynamics.controller.state import CLIPPED, OUTPUT_EFFORT, Controller
-from mb_dynamics.core.in_place import copy_into, fill
+from mb_dynamics.core.in_place import add_scaled, copy_into, fill
 from mb_dynamics.core.jit import inner
+from mb_dynamics.model.limits import saturate_motors
 from mb_dynamics.trajectory.spline import ACCELERATION, ACTUATOR_SPACE, VELOCITY
 
 
@@ -34,7 +35,7 @@ def command(controller: Controller) -> None:
     elif space < 0:
         source, space = controller.reference.memory, controller.reference.active.space
 
-    efforts, withheld = output.command[OUTPUT_EFFORT], output.withheld
+    efforts, excess = output.command[OUTPUT_EFFORT], output.withheld
     for actuator, tuning in enumerate(controller.tunings):
         estimate, model = (
             controller.observer.estimates[actuator],
@@ -47,10 +48,12 @@ def command(controller: Controller) -> None:
         )
         # Feedback may always supply or cancel the model's effort. Only the excess is limited.
         efforts[actuator] = clip(wanted, min(model, 0.0), max(model, 0.0), tuning.max_feedback)
-        withheld[actuator] = wanted - efforts[actuator]
+        excess[actuator] = wanted - efforts[actuator]
     share_efforts(checker.model, source.outputs[space], efforts, 1.0)
+    add_scaled(excess, 1.0, efforts)  # now the unsaturated efforts
+    saturate_motors(efforts, checker.model.motor_limits)
     for actuator, axis in enumerate(controller.observer.axes):
-        unsaturated = efforts[actuator] + withheld[actuator]
+        unsaturated = excess[actuator]
         efforts[actuator] = saturate(efforts[actuator], checker.model.bounds[actuator])
         if efforts[actuator] != unsaturated:
             diagnose(

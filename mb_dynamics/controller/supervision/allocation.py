@@ -263,6 +263,7 @@ def _model(robot: Robot, kernels: Kernels) -> Model:
         bounds[:count],
         joint_spaces,
         bounds[count:],
+        limits.motor_limits,
         payload_times=np.array([-NEVER] + [NEVER] * (MAX_PAYLOADS - 1), dtype=np.int64),
         payloads=np.zeros((MAX_PAYLOADS, PAYLOAD_SIZE)),
         ports=outputs.spans(*OUTPUT_PORTS),

@@ -180,7 +180,6 @@ class ControllerParameters:
 
     def tunings_for(self, robot: Robot) -> Sequence[Tuning]:
         """Return each actuator's tuning. Raises ValueError if a list has the wrong length."""
-        system, actuated = robot.system, robot.mechanism.actuated
         limits = [robot.limits[name] for name in robot.actuators]
         efforts = np.array([limit.effort for limit in limits])
         unit = actuator_units(robot)
@@ -189,7 +188,7 @@ class ControllerParameters:
             "max_tracking_error": 0.1 * unit,
             "max_position_jump": 0.025 * unit,
             "goal_tolerance": 0.01 * unit,
-            "stiction": 2 * system.tree.friction[actuated],
+            "stiction": _stiction(robot, efforts),
         }
         given = vars(self) | {"max_tracking_error": (self.max_tracking_error or inf,)}
         tunings = records(Tuning, len(limits))
@@ -206,6 +205,15 @@ def actuator_units(robot: Robot) -> Floats:
     limits = [robot.limits[name] for name in robot.actuators]
     halves = np.array([(limit.upper - limit.lower) / 2 or inf for limit in limits])
     return np.asarray(np.minimum(robot.system.joint_scale[robot.mechanism.actuated], halves))
+
+
+def _stiction(robot: Robot, efforts: Floats) -> Floats:
+    """Return twice the dry friction that acts on each actuator, and its load friction at most."""
+    gearboxes, friction = robot.gearboxes, robot.system.tree.friction
+    shafts = np.isin(gearboxes.joints, robot.mechanism.actuated, invert=True)
+    loads = np.abs(gearboxes.effort_map) @ efforts
+    drives = 2 * friction[gearboxes.joints] * shafts + gearboxes.load_friction * loads
+    return np.asarray(2 * friction[robot.mechanism.actuated] + drives @ np.abs(gearboxes.gearing))
 
 
 def require_limits(robot: Robot) -> None:

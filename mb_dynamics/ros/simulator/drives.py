@@ -11,6 +11,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.core.parameters import for_each
 from mb_dynamics.dynamics.gains import critically_damped_gains
+from mb_dynamics.model.limits import saturate_motors
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND
@@ -148,7 +149,7 @@ class Drives:
         )
         servo = {"position": PositionServo, "velocity": VelocityServo}.get(self.quantity)
         self.servo = servo(robot, parameters, period, self._limits) if servo else None
-        self._clipped = 0
+        self._clipped, self._motor_limits = 0, robot.joint_limits.motor_limits
         self.reset()
 
     def reset(self) -> None:
@@ -171,7 +172,7 @@ class Drives:
     @property
     def saturated(self) -> int:
         """How many efforts were clipped: commanded ones, or those of the drives' own loops."""
-        return self.servo.saturated if self.servo else self._clipped
+        return self._clipped + (self.servo.saturated if self.servo else 0)
 
     def take_heartbeat(self, enable: bool, now: int) -> None:
         if self._is_permitted and not enable:
@@ -188,11 +189,13 @@ class Drives:
 
     def command(self, values: Floats, quantity: str = "effort") -> None:
         """Apply these values after the delay. With a servo, efforts are added to its output."""
-        lower, upper = self._limits
-        if not self.servo and ((values < lower) | (values > upper)).any():
-            values = np.clip(values, lower, upper)
-            self._clipped += 1
-        self._incoming[quantity] = values
+        self._incoming[quantity] = values if self.servo else self._saturated(values)
+
+    def _saturated(self, wanted: Floats) -> Floats:
+        efforts: Floats = wanted.clip(*self._limits)
+        saturate_motors(efforts, self._motor_limits)
+        self._clipped += bool((efforts != wanted).any())
+        return efforts
 
     def latest(self, quantity: str) -> Floats | None:
         """Return the last command, which may still be delayed, or None after a stop."""
@@ -229,7 +232,9 @@ class Drives:
                 self.servo.release()
             return self._zero
         effort = self._active.get("effort", self._zero)
-        return self.servo.effort(*state(), effort, now, until) if self.servo else effort
+        if not self.servo:
+            return effort
+        return self._saturated(self.servo.effort(*state(), effort, now, until))
 
     def _clear_commands(self) -> None:
         self._delayed: deque[tuple[int, dict[str, Floats]]] = deque()

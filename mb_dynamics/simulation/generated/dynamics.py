@@ -18,6 +18,7 @@ from mb_dynamics.simulation.generated.equations import (
     outdate,
     solve,
 )
+from mb_dynamics.simulation.load_friction import LossyDrives, load_friction_at
 from mb_dynamics.simulation.moving_base import fill_root_rates
 from mb_dynamics.simulation.wrenches import Wrenches, add_wrench_efforts
 from mb_dynamics.solver.active_set import solve_box
@@ -41,6 +42,7 @@ class ReducedSystem(NamedTuple):
     scales: Floats  # of the coordinates
     actuated: Integers
     rubbing: Integers  # the joints with dry friction
+    lossy: LossyDrives
     drive: Floats  # (2, actuators) the efforts at time 0, and their rates
     base: Floats  # `BaseMotion.parameters` at time 0, or no rows for a fixed base
     wrenches: Wrenches
@@ -69,8 +71,13 @@ def solve_accelerations(system: ReducedSystem, time: float, out: Floats) -> bool
     for index, joint in enumerate(system.actuated):
         add_scaled(out, drive[0, index] + time * drive[1, index], loop_map[joint])
     for joint in system.rubbing:
-        effort = friction_effort(0.0, contacts.friction[joint], 0.0, contacts.sliding[joint])
+        dry = 0.0, contacts.friction[joint], 0.0, 0.0
+        effort = friction_effort(dry, 0.0, contacts.sliding[joint])
         add_scaled(out, -effort, loop_map[joint])
+    for index, joint in enumerate(system.lossy.joints):
+        speed = equations.joints[1, joint]
+        loss = load_friction_at(system.lossy, index, contacts, drive, time, speed)
+        add_scaled(out, -loss, loop_map[joint])
     if len(system.wrenches.body):
         _add_wrenches(system, out)
     if not solve(equations, out):

@@ -15,6 +15,7 @@ from mb_dynamics.simulation.generated import runge_kutta, start
 from mb_dynamics.simulation.generated.dynamics import ReducedSystem
 from mb_dynamics.simulation.generated.equations import ReducedEquations, outdate
 from mb_dynamics.simulation.generated.model import GeneratedModel
+from mb_dynamics.simulation.load_friction import new_lossy_drives
 from mb_dynamics.simulation.loads import LastingLoads
 from mb_dynamics.simulation.wrenches import new_wrenches
 from mb_dynamics.solver.active_set import new_box_problem
@@ -103,16 +104,17 @@ class GeneratedSteps:
     def _allocate(self) -> None:
         model, loads, robot = self.model, self._loads, self.model.robot
         count, joints, tree = robot.mobility, len(robot.joints), robot.system.tree
-        wrenches = new_wrenches(loads.wrenches)
+        wrenches, contacts = new_wrenches(loads.wrenches), new_contacts(robot, loads.braked)
         bears_wrench = robot.system.supports[wrenches.body].sum(axis=0) > 0
         system = ReducedSystem(
             equations=self._equations(),
-            contacts=new_contacts(robot, loads.braked),
+            contacts=contacts,
             motion=self.motion,
             joints=self.joints,
             scales=model.coordinates.scale,
             actuated=np.array(robot.mechanism.actuated, dtype=np.int64),
-            rubbing=np.array(np.flatnonzero(tree.friction)),
+            rubbing=np.array(np.flatnonzero(contacts.friction)),
+            lossy=new_lossy_drives(robot, np.eye(len(robot.actuators))),
             drive=np.zeros((2, len(robot.actuators))),
             base=self.base[: None if loads.base_moves else 0],
             wrenches=wrenches,
