@@ -12,6 +12,7 @@ from mb_dynamics.solver.model_warnings import (
     RIGID,
     SINGULAR_HOME,
     ambiguities,
+    describe_jammed,
     describe_uncontrolled,
 )
 from mb_dynamics.solver.motors import describe_surplus
@@ -27,10 +28,13 @@ def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Co
     home = robot.home_configuration
     coordinates = Coordinates(home, robot.coordinates if given is None else as_names(given))
     freedoms, names = robot.freedoms, listing(coordinates.names)
+    if jammed := describe_jammed(home, freedoms):
+        raise DescriptionError(jammed)
     if not robot.actuators:
         raise DescriptionError(
             f"{robot.name} has no actuators, so {listing(robot.joints)} move freely. Name "
-            "the driven joints in <ros2_control>, <transmission> or <actuator>, or as actuators"
+            "the driven joints with --actuators A,B or actuators=[...], or in <ros2_control>, "
+            "<transmission> or <actuator>"
         )
     if freedoms.uncontrolled.size:
         raise DescriptionError(

@@ -13,7 +13,14 @@ from mb_dynamics.description.actuators import (
     with_locks,
 )
 from mb_dynamics.description.constraints import read_coupling, read_loop, warn_of_unconstrained
-from mb_dynamics.description.dialects import constraint_tags, gazebo, gepetto, onshape, ros2_control
+from mb_dynamics.description.dialects import (
+    constraint_tags,
+    gazebo,
+    gepetto,
+    onshape,
+    raisim,
+    ros2_control,
+)
 from mb_dynamics.description.document import SUBJECTS, Document, Element, children
 from mb_dynamics.description.free_bodies import fix_floating_joints, release_platforms
 from mb_dynamics.description.friction import with_friction_terms
@@ -89,9 +96,10 @@ def _read_tree_and_translate(document: Document) -> Mechanism:
     limits.check_counts(document)
     ros2_control.add_mimics(document)
     tree = _read_tree(document)
-    if gazebo.move_into_tree(document, tree):
-        limits.check_counts(document)
-        tree = _read_tree(document)
+    for extend in (raisim.add_loops, gazebo.extend_tree):
+        if extend(document, tree):
+            limits.check_counts(document)
+            tree = _read_tree(document)
     gazebo.add_springs(document, tree)
     loops = children(document.root, "loop")
     limits.check_count(document, loops, limits.MAX_LOOPS, "loops")

@@ -1,7 +1,7 @@
 """Finds the elements and attributes that are not read, and flags those that were meant to be."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Container, Iterator
 from difflib import get_close_matches
 
 from mb_dynamics.core.errors import unknown_name
@@ -32,6 +32,10 @@ _PHYSICAL = {
     "inertial": ".",
     "joint": "inertia|damp|friction|spring|stiff|armature|^(pose|xyz|rpy)$",
 }
+# The names under which other formats close a loop.
+_CLOSING = re.compile(r"closed?.?(loop|chain)|loop.?(joint|clos)|constraint|^loops$", re.I)
+_JOINING = re.compile(r"loop|closur|closing|equality|connect|weld|(^|[_:])(pin|joint)s?$", re.I)
+_SEEMS_LOOP = "it seems to close a loop, in a form that is not read; write it as a <loop>"
 _REDUCTIONS = ("mechanicalReduction", "mechanical_reduction")
 # Matching takes time that grows with the square of the length.
 _LONGEST_NAME = 40
@@ -39,6 +43,10 @@ _LONGEST_NAME = 40
 
 def check_unread(document: Document) -> None:
     _check_children(document, document.root)
+    links = document.named("link")
+    for element in _unknown_to_all(document.root):
+        if seems_to_close_loop(element, links):
+            _flag(document, element, _SEEMS_LOOP)
     for part in (*children(document.root, "link"), *children(document.root, "joint")):
         for element in (part, *children(part, "inertial")):
             _check_children(document, element)
@@ -55,10 +63,32 @@ def check_unread(document: Document) -> None:
     for transmission in document.root.iter("{*}transmission"):
         for element in transmission.iterdescendants("*"):
             tag = tag_of(element)
-            is_misspelt = tag not in _REDUCTIONS and _resembles(tag, _REDUCTIONS, 0.8)
+            is_misspelt = tag not in _REDUCTIONS and resembles(tag, _REDUCTIONS, 0.8)
             is_rotor = "inertia" in tag.lower() and not element.prefix
-            if (is_misspelt or is_rotor) and not _holds_zeros(element):
+            if (is_misspelt or is_rotor) and not holds_zeros(element):
                 _flag(document, element, "give gear_ratio and rotor_inertia in an <actuator>")
+
+
+def _unknown_to_all(root: Element) -> Iterator[Element]:
+    """Yield the elements beside which a loop could be written, and that no known program reads."""
+    for parent in (root, *children(root, "link"), *children(root, "joint")):
+        known = (*_PARENTS, *_FOR_OTHERS[tag_of(parent)])
+        yield from (child for child in children(parent) if tag_of(child) not in known)
+    for element in root.iterfind("{*}gazebo/*"):
+        if tag_of(element) not in (*_PARENTS, "plugin", "sensor", "gripper"):
+            yield element
+
+
+def seems_to_close_loop(element: Element, links: Container[str]) -> bool:
+    """Return whether an unknown element is called like a loop, or names the links of one."""
+    inner = list(element.iter("*"))
+    values = (str(value).strip() for e in inner for value in (*e.values(), e.text or ""))
+    named = {word for value in values for word in (value, *value.split()) if word in links}
+    if _CLOSING.search(tag_of(element)) and (element.attrib or len(inner) > 1):
+        return True
+    if named and any(_JOINING.search(tag_of(each)) for each in inner):
+        return True
+    return len(named) > 1 and not re.search("colli|contact|sensor|group", tag_of(element), re.I)
 
 
 def _check_children(document: Document, parent: Element) -> None:
@@ -77,9 +107,9 @@ def _check_children(document: Document, parent: Element) -> None:
                 reason = "a bushing is a spring, not a loop; write a <loop> if it is a joint"
             inner = (*map(str, child.attrib), *map(tag_of, child.iter("*")))
             is_physical = any(_is_physical(name, place) for name in inner)
-            if tag in SETTINGS or not _holds_zeros(child):
-                is_meant = tag in _PARENTS or _resembles(tag, read, 0.8)
-                _report(document, child, reason, is_meant or is_physical)
+            if tag in SETTINGS or not holds_zeros(child):
+                is_meant = tag in _PARENTS or resembles(tag, read, 0.8)
+                report_unread(document, child, reason, is_meant or is_physical)
 
 
 def _check_values(document: Document, element: Element) -> None:
@@ -88,19 +118,19 @@ def _check_values(document: Document, element: Element) -> None:
     for child in children(element):
         if not child.prefix:
             reason = f"<{tag}> takes attributes, not elements"
-            _report(document, child, reason, not _holds_zeros(child))
+            report_unread(document, child, reason, not holds_zeros(child))
     valid = ATTRIBUTES.get(tag, ("xyz",))
     missing = [name for name in valid if name not in element.attrib]
     for name in map(str, element.attrib):
         if name not in valid and not name.startswith("{"):
             # Makers add their own figures to these two.
             is_open = tag in ("limit", "dynamics")
-            is_meant = not is_open or _resembles(name, missing, 0.6) or _is_physical(name, "joint")
+            is_meant = not is_open or resembles(name, missing, 0.6) or _is_physical(name, "joint")
             matters = is_meant and not _is_zero(element.get(name))
-            _report(document, element, unknown_name("attribute", name, valid), matters)
+            report_unread(document, element, unknown_name("attribute", name, valid), matters)
 
 
-def _report(document: Document, element: Element, reason: str, matters: bool) -> None:
+def report_unread(document: Document, element: Element, reason: str, matters: bool) -> None:
     if matters:
         _flag(document, element, reason)
     else:
@@ -126,7 +156,7 @@ def _is_physical(name: str, place: str) -> bool:
     return not name.startswith("{") and bool(re.search(_PHYSICAL[place], name, re.IGNORECASE))
 
 
-def _resembles(name: str, valid: Collection[str], cutoff: float) -> bool:
+def resembles(name: str, valid: Collection[str], cutoff: float) -> bool:
     return len(name) <= _LONGEST_NAME and bool(get_close_matches(name.lower(), valid, 1, cutoff))
 
 
@@ -134,7 +164,7 @@ def _is_zero(text: str | None) -> bool:
     return bool(re.fullmatch(r"[-+.0\s]*0[.\s]*", text or ""))
 
 
-def _holds_zeros(element: Element) -> bool:
+def holds_zeros(element: Element) -> bool:
     """Return whether it has numbers and all are 0, so that reading it would change nothing."""
     inner = list(element.iter("*"))
     return _is_zero(" ".join(str(v) for e in inner for v in (*e.values(), e.text or "")))

@@ -19,7 +19,7 @@ import xacro
 from xacro import substitution_args
 
 from mb_dynamics.core.files import recorded_inputs, recording_inputs
-from mb_dynamics.description.lenient_xml import in_known_encoding, with_prefixes_declared
+from mb_dynamics.description.lenient_xml import in_known_encoding, well_formed
 from mb_dynamics.description.packages import SCHEME, find_file, find_package
 
 # This is enough for a macro that calls itself once for each link of a long chain.
@@ -113,7 +113,7 @@ def _parsed(content: bytes, filename: str) -> minidom.Document:
     content, encoding = in_known_encoding(content)
     if b"<!ENTITY" in content:
         raise ValueError(f"{filename} declares XML entities, which are not read; write them out")
-    content = with_prefixes_declared(content)
+    content = well_formed(content)
     text = content.decode(encoding, errors="replace") if encoding else content
     lines: list[int] = []
     scanner = expat.ParserCreate()

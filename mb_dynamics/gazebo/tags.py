@@ -5,12 +5,12 @@ from collections.abc import Container, Iterator, Mapping
 
 from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.sdf.plugins import adds_force
 from mb_dynamics.model.mechanism import Mechanism
 
 _HARDWARE = "gz_ros2_control/GazeboSimSystem"
 #: The settings that add or remove a force, and whether each is on by default.
 _FORCE_SETTINGS = {"gravity": True, "turnGravityOff": False, "dampingFactor": False}
-_FORCE_PLUGINS = re.compile("buoyancy|hydrodynamics|lift.?drag|thruster|motor.?model", re.I)
 
 
 def check_gazebo_tags(document: Document, mechanism: Mechanism) -> Iterator[str]:
@@ -18,7 +18,7 @@ def check_gazebo_tags(document: Document, mechanism: Mechanism) -> Iterator[str]
     coupled = {joint for coupling in mechanism.couplings for joint in coupling.weights}
     elements = [each for tag in children(document.root, "gazebo") for each in tag.iterfind(".//*")]
     for element in elements:
-        if _adds_force(element):
+        if _changes_forces(element):
             raise DescriptionError(
                 f"{document.location(element)} changes the forces, and the export would lose it; "
                 "remove it, and add it to the exported world"
@@ -59,10 +59,10 @@ def check_ros2_control(
         )
 
 
-def _adds_force(element: Element) -> bool:
+def _changes_forces(element: Element) -> bool:
     tag = tag_of(element)
     if tag == "plugin":
-        return bool(_FORCE_PLUGINS.search(element.get("filename", "")))
+        return adds_force(element)
     return tag in _FORCE_SETTINGS and _is_on(element) != _FORCE_SETTINGS[tag]
 
 

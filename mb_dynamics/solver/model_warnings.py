@@ -1,6 +1,7 @@
 """Warnings about an assembled mechanism."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from mb_dynamics.core.errors import listing
 from mb_dynamics.model.limits import overshoot
 from mb_dynamics.solver.assembly import Assembly
-from mb_dynamics.solver.freedoms import Freedoms, joints_in
+from mb_dynamics.solver.freedoms import Freedoms, find_freedoms, joints_in
 from mb_dynamics.solver.motors import describe_surplus
-from mb_dynamics.solver.system import Configuration
+from mb_dynamics.solver.system import Configuration, System
 
 _NEGLIGIBLE_REPAIR = 1e-9
 
@@ -51,7 +52,9 @@ def ambiguities(assembly: Assembly) -> Iterator[str]:
 
 def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
     mechanism = home.system.mechanism
-    if not freedoms.mobility:
+    if jammed := describe_jammed(home, freedoms):
+        yield jammed
+    elif not freedoms.mobility:
         yield RIGID
     elif freedoms.home_is_singular:
         yield SINGULAR_HOME
@@ -72,6 +75,29 @@ def model_warnings(home: Configuration, freedoms: Freedoms) -> Iterator[str]:
             f"'{joint.name}' is at {position:.4g} at home, outside its limits "
             f"{joint.limits.lower:.4g} to {joint.limits.upper:.4g}"
         ) + (f", as are {listing(other.name for other, _ in others)}" if others else "")
+
+
+def describe_jammed(home: Configuration, freedoms: Freedoms) -> str:
+    """Name the couplings that lock joints which the loops alone let move, if there are any."""
+    mechanism, near = home.system.mechanism, freedoms.configuration
+    moving = joints_in(near, near.tangents) if freedoms.mobility else []
+    still = mechanism.joints_in_loops.difference(moving)
+    suspects = [
+        coupling
+        for coupling in mechanism.couplings
+        if still.issuperset(coupling.weights) and sum(map(bool, coupling.weights.values())) > 1
+    ]
+    if not suspects:
+        return ""
+    others = tuple(coupling for coupling in mechanism.couplings if coupling not in suspects)
+    without = find_freedoms(System(replace(mechanism, couplings=others)).at(home.positions))
+    if without.mobility <= freedoms.mobility:
+        return ""
+    return (
+        f"the <mimic> or coupling of {listing(each.name for each in suspects)} contradicts the "
+        f"loops, which makes {'these joints' if freedoms.mobility else 'the mechanism'} rigid. "
+        "If it only approximates what a loop does, remove it"
+    )
 
 
 def describe_uncontrolled(freedoms: Freedoms) -> str:

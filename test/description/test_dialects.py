@@ -73,6 +73,14 @@ DIALECTS = {
     "detachable": '<link name="end"/>' + hinged("end") + "<gazebo><plugin filename="
     '"gz-sim-detachable-joint-system"><parent_link>rocker_link</parent_link>'
     "<child_link>end</child_link></plugin></gazebo>",
+    "closed-loop plugin": '<gazebo><plugin name="p" filename="libmy_closed_loop_plugin.so">'
+    "<joint>pin</joint><parent>coupler_link</parent><child>rocker_link</child>"
+    f"<position>{ON_ROCKER}</position><rotation>0 0 0</rotation></plugin></gazebo>",
+    "raisim": '<constraints nominal_config="0 0 0">'
+    f'<pin body1="coupler_link" body2="rocker_link" anchor="{ON_COUPLER}"/></constraints>',
+    "raisim, in plane": '<constraints nominal_config="0 0 0">'
+    f'<equality body1="rocker_link" body2="coupler_link" anchor="{ON_ROCKER}">'
+    '<axis xyz="0 1 0"/><axis xyz="0 1 1"/></equality></constraints>',
     "onshape, point": POINTS,
     "onshape, hinge": POINTS
     + dummy("closing_a_1_z", "coupler_link", "2 0.1 0.5")
