@@ -7,7 +7,6 @@ import pytest
 
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
-from mb_dynamics.model.limits import saturate_motors
 from support import columns, sway, table
 from support.sweeps import long_test, sampled
 from support.wrist import (
@@ -129,11 +128,14 @@ def test_the_planner_keeps_the_drives_within_their_limits(name):
         assert speeds.max() < 1.005
 
 
-def test_saturation_clips_each_motor_and_leaves_the_other():
-    ratios = RATIOS["Differential"]
-    efforts = np.array([0.9, -0.1]) @ ratios
-    saturate_motors(efforts, coupled().joint_limits.motor_limits)
-    np.testing.assert_allclose(efforts, np.array([0.5, -0.1]) @ ratios)
+@long_test
+def test_the_workspaces_accelerations_are_within_the_motors_limits():
+    workspace = mb.Workspace(coupled(), {"j1": (-1, 1), "j2": (-1, 1)}, points=3)
+    x, sizes = workspace.x.reshape(-1, 1, 2), workspace.acceleration.reshape(-1, 1, 1)
+    turns = np.linspace(0, 2 * np.pi, 200)
+    a = (sizes * np.column_stack([np.cos(turns), np.sin(turns)])).reshape(-1, 2)
+    efforts, _ = usage("coupled", x.repeat(len(turns), axis=1).reshape(-1, 2), 1e-9 * a, a)
+    assert 0.97 < efforts.max() < 1.001
 
 
 @long_test

@@ -14,6 +14,7 @@ from support.families import four_bar, random_design
 from support.five_bar import FIVE_BAR
 from support.snippets import pendulum
 from support.sweeps import long_test, sampled
+from support.wrist import coupled
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
 
@@ -77,6 +78,12 @@ def test_c_agrees_on_a_random_mechanism_with_friction(smooth, tmp_path):
     motion = sway(robot.home_coordinates, 0.01, np.linspace(0, 0.5, 30))
     exported = Exported(robot, tmp_path, "--friction-velocity", str(smooth))
     exported.assert_follows(mb.Feedforward(robot, friction_velocity=smooth), motion)
+
+
+@long_test
+def test_c_agrees_on_coupled_motors_with_load_friction(tmp_path):
+    motion = sway(np.array([0.3, -0.4]), 0.5, np.linspace(0, 0.8, 60))
+    Exported(coupled(), tmp_path).assert_follows(mb.Feedforward(coupled()), motion)
 
 
 @long_test

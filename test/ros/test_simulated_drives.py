@@ -7,6 +7,7 @@ from ros.plants import EFFORT, history, plant_of
 
 import mb_dynamics as mb
 from support.sweeps import combinations
+from support.wrist import RATIOS, coupled
 
 
 def moves(plant, robot, steps=1, heartbeat=None):
@@ -34,6 +35,14 @@ def test_silence_closes_the_brakes_once_a_heartbeat_was_heard(delta, timeout, st
     plant.reset()
     plant.command(EFFORT)
     assert all(moves(plant, delta, 60))
+
+
+def test_each_coupled_motor_clips_its_own_effort():
+    plant, ratios = plant_of(coupled()), RATIOS["Differential"]
+    plant.command(np.array([0.9, -0.1]) @ ratios)
+    plant.advance()
+    assert_allclose(plant.truth[2, :2], np.array([0.5, -0.1]) @ ratios)
+    assert plant.drives.saturated == 1
 
 
 def test_a_command_timeout_closes_the_brakes_until_the_next_command(delta):
