@@ -80,9 +80,12 @@ class Document:
             f'<{tag_of(e)} name="{name}">' if (name := e.get("name")) else f"<{tag_of(e)}>"
             for e in path
         )
+        return f"{self.place(element)}: {tags}"
+
+    def place(self, element: Element) -> str:
+        """Return text such as `arm.urdf:12`."""
         line = cast(int, element.sourceline)
-        where = f"{self.label}:{line}" if self.has_lines else self._locations.get(line, self.label)
-        return f"{where}: {tags}"
+        return f"{self.label}:{line}" if self.has_lines else self._locations.get(line, self.label)
 
     def error(self, element: Element, reason: str) -> DescriptionError:
         return DescriptionError(f"{self.location(element)}: {reason}")

@@ -13,8 +13,8 @@ def find_package(name: str, near: Path) -> Path | None:
     ancestors = [near.resolve(), *near.resolve().parents]
     candidates = (
         *(directory for directory in ancestors if _package_name(directory) == name),
-        *(prefix / "share" / name for prefix in _directories("AMENT_PREFIX_PATH")),
-        *(directory / name for directory in _directories("ROS_PACKAGE_PATH")),
+        *(prefix / "share" / name for prefix in directories_in("AMENT_PREFIX_PATH")),
+        *(directory / name for directory in directories_in("ROS_PACKAGE_PATH")),
         *(directory / name for directory in ancestors[:4]),
     )
     return next((path for path in candidates if name and os.path.isdir(path)), None)
@@ -33,7 +33,7 @@ def find_file(uri: str, near: Path) -> Path | None:
     return next((path for path in candidates if os.path.isfile(path)), None)
 
 
-def _directories(variable: str) -> Iterator[Path]:
+def directories_in(variable: str) -> Iterator[Path]:
     return (Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry)
 
 

@@ -13,6 +13,7 @@ from mb_dynamics.description.expansion import expand
 from mb_dynamics.description.lenient_xml import in_known_encoding
 from mb_dynamics.description.packages import SCHEME, find_file
 from mb_dynamics.description.parsing import parse_xml
+from mb_dynamics.description.sdf.translation import translate_sdf
 
 _BUNDLED = Path(__file__).parent.parent / "robots"
 _BUNDLED_SUFFIX = ".urdf.xacro"
@@ -20,6 +21,7 @@ _BUNDLED_SUFFIX = ".urdf.xacro"
 #: A translator gives a free body a `floating` joint, which `free_bodies.py` then judges.
 _TRANSLATORS: dict[str, Callable[[Document], Document]] = {
     "robot": lambda document: document,
+    "sdf": translate_sdf,
 }
 
 

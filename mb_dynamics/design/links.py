@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import pi
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mb_dynamics.description.packages import SCHEME
-from mb_dynamics.description.shapes import find_mesh, read_mesh
+from mb_dynamics.description.volumes import path_of, volume_of
 from mb_dynamics.design.annotations import Annotations
 from mb_dynamics.design.formulas import Formula, apply, is_zero
 from mb_dynamics.design.frames import Origin, Symbolic, symbolic
 from mb_dynamics.model.payload import Payload
-from mb_dynamics.model.shapes import Box, Cylinder, Mesh, Shape, Sphere
+from mb_dynamics.model.shapes import Mesh, Shape
 
 
 class Inertial(NamedTuple):
@@ -25,13 +24,6 @@ class Inertial(NamedTuple):
     mass: Any
     origin: Origin
     rotational: Symbolic
-
-
-class _Volume(NamedTuple):
-    size: Any
-    center: Symbolic
-    #: The mean of r rᵀ over the volume, with r measured from the centre.
-    second_moment: Symbolic
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +71,9 @@ def _inertial_of(item: Shape | Payload) -> Inertial | None:
         return Inertial(item.mass, Origin(tuple(map(float, item.center))), symbolic(item.inertia))
     if item.mass is None and item.density is None:
         if isinstance(item, Mesh) and not item.filename.startswith(SCHEME):
-            _path_of(item)
+            path_of(item)
         return None
-    volume = _volume(item)
+    volume = volume_of(item)
     mass = item.density * volume.size if item.mass is None else item.mass
     origin = Origin(item.xyz, item.rpy) @ Origin(tuple(volume.center))
     return Inertial(mass, origin, _inertia(mass, volume.second_moment))
@@ -92,48 +84,3 @@ def _inertia(mass: Any, second_moment: Symbolic) -> Symbolic:
     inertia = -second_moment
     np.fill_diagonal(inertia, symbolic([y + z, x + z, x + y]))
     return inertia * symbolic(mass)
-
-
-def _volume(shape: Shape) -> _Volume:
-    match shape:
-        case Box(size=(x, y, z)):
-            size, moments = x * y * z, [x**2 / 12, y**2 / 12, z**2 / 12]
-        case Cylinder(radius=radius, length=length):
-            size, moments = pi * radius**2 * length, [*[radius**2 / 4] * 2, length**2 / 12]
-        case Sphere(radius=radius):
-            size, moments = 4 / 3 * pi * radius**3, [radius**2 / 5] * 3
-        case Mesh():
-            (size, center, moment), scale = _mesh_volume(_path_of(shape)), symbolic(shape.scale)
-            size = size * abs(scale.prod())
-            return _Volume(size, center * scale, moment * np.outer(scale, scale))
-    return _Volume(size, symbolic([0.0] * 3), np.diag(symbolic(moments)))
-
-
-def _path_of(mesh: Mesh) -> Path:
-    if (path := find_mesh(mesh.filename, Path.cwd())) is None:
-        raise ValueError(f"cannot find the mesh '{mesh.filename}' from {Path.cwd()}")
-    return path
-
-
-def _mesh_volume(path: Path) -> _Volume:
-    import trimesh
-
-    vertices, triangles = read_mesh(path)
-    # Far from the origin, the moments would lose digits to cancellation.
-    centroid = vertices.mean(axis=0)
-    mesh = trimesh.Trimesh(vertices - centroid, triangles, process=False)
-    if not (mesh.is_watertight and mesh.is_winding_consistent):
-        problem = "its faces point both in and out" if mesh.is_watertight else "it is not closed"
-        raise ValueError(
-            f"the mesh '{path}' has no volume to weigh: {problem}. Repair it, or give it no "
-            "mass and add primitives or a Payload that have one"
-        )
-    with np.errstate(all="ignore"):
-        volume = float(
-            mesh.volume
-        )  # If the faces point inwards, this and the inertia are negative.
-    if abs(volume) <= 1e-12 * mesh.scale**3:
-        raise ValueError(f"the mesh '{path}' has no volume to weigh: it is flat")
-    gyration = mesh.moment_inertia / volume
-    second_moment = np.trace(gyration) / 2 * np.eye(3) - gyration
-    return _Volume(abs(volume), symbolic(mesh.center_mass + centroid), symbolic(second_moment))

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from mb_dynamics.core.errors import listing
 from mb_dynamics.design.joints import DesignJoint
 from mb_dynamics.design.parts import Parts
+from mb_dynamics.model.graphs import closing_edges
 from mb_dynamics.model.mechanism import LoopKind
 
 
@@ -31,17 +32,13 @@ def closing_joints(parts: Parts) -> dict[str, Role]:
         moves, is_free = joint.kind is not LoopKind.FIXED, not needs_position(joint)
         return joint.is_cut, moves, is_free, len(joint.primitives) if is_free else 0
 
-    # Kruskal's algorithm: a joint between links that are already connected closes a loop.
-    groups = {link: {link} for link in parts.links}
-    closing = {}
-    for joint in sorted(parts.joints.values(), key=cut_priority):
-        small, large = sorted((groups[joint.parent.link], groups[joint.child.link]), key=len)
-        if small is large:
-            closing[joint.name] = Role.WELDED if needs_position(joint) else Role.CUT
-        else:
-            large |= small
-            groups.update(dict.fromkeys(small, large))
-    return {name: closing[name] for name in parts.joints if name in closing}
+    ordered = sorted(parts.joints.values(), key=cut_priority)
+    closing = set(closing_edges((j.name, j.parent.link, j.child.link) for j in ordered))
+    return {
+        name: Role.WELDED if needs_position(joint) else Role.CUT
+        for name, joint in parts.joints.items()
+        if name in closing
+    }
 
 
 def roles_of(parts: Parts) -> dict[str, Role]:

@@ -9,7 +9,10 @@ import numpy as np
 
 from mb_dynamics.core.errors import DescriptionError, UnreachableError, listing
 from mb_dynamics.description.loading import document_of
+from mb_dynamics.description.mesh_paths import relocated_urdf
+from mb_dynamics.description.sdf.record import add_record
 from mb_dynamics.description.shapes import read_shapes
+from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.design.appearance import shapes_of
 from mb_dynamics.gazebo.dampers import refuse_lost_forces
 from mb_dynamics.gazebo.linkage import build_model, refuse_exceeded_limits
@@ -86,6 +89,8 @@ def sdf_world(
                 topic = re.sub("@|~|//|:=", "", topic.replace(" ", "_"))
                 if topic != _TOPIC.format(robot.name, pair.name):
                     warnings.append(f"the effort of '{pair.name}' goes to the topic {topic}")
+    zeros = {sdf.names[pair]: pair.zero for pair in linkage.pairs if pair.source and pair.zero}
+    add_record(sdf.model, standalone_urdf(relocated_urdf(robot, None), robot.mechanism), zeros)
     return sdf.text, warnings
 
 

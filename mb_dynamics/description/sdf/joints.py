@@ -75,6 +75,8 @@ class Connection:
     axes: tuple[JointAxis, ...] = ()
     #: A screw's travel in m/rad, positive for a right-handed thread.
     pitch: float = 0.0
+    #: Whether another joint mimics it.
+    is_referenced: bool = False
 
 
 def read_connection(

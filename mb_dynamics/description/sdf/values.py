@@ -1,4 +1,4 @@
-"""Reads SDF's values, which are the text of an element, and have a default if it is absent."""
+"""Reads SDF's values, which are the text of an element. An absent or empty one has its default."""
 
 from math import tau
 
@@ -28,7 +28,7 @@ def boolean(document: Document, element: Element, text: str) -> bool:
 
 def flag_in(document: Document, parent: Element, tag: str, default: bool = False) -> bool:
     element = document.optional_child(parent, tag)
-    if element is None or not text_of(element):
+    if element is None or _is_empty(element):
         return default
     return boolean(document, element, text_of(element))
 
@@ -37,12 +37,19 @@ def number_in(
     document: Document, parent: Element | None, tag: str, default: float, bounded: bool = True
 ) -> float:
     element = None if parent is None else document.optional_child(parent, tag)
-    return default if element is None else float(document.numbers(element, "", 1, bounded)[0])
+    if element is None or _is_empty(element):
+        return default
+    return float(document.numbers(element, "", 1, bounded)[0])
 
 
 def vector_in(document: Document, parent: Element, tag: str, default: Floats) -> Floats:
     element = document.optional_child(parent, tag)
-    return default if element is None else document.numbers(element, "", 3)
+    return default if element is None or _is_empty(element) else document.numbers(element, "", 3)
+
+
+def _is_empty(element: Element) -> bool:
+    """One with attributes or children is in another syntax, and must not mean the default."""
+    return not (text_of(element) or element.attrib or len(element))
 
 
 def pose_in(document: Document, parent: Element, has_effect: bool = True) -> tuple[Pose, str]:

@@ -1,0 +1,117 @@
+"""Finds what bears on the efforts in an SDF file, but is not translated, and flags it."""
+
+import re
+from collections.abc import Container, Iterable
+
+import numpy as np
+
+from mb_dynamics.core.errors import unknown_name
+from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.sdf import plugins
+from mb_dynamics.description.sdf.frames import FrameGraph
+from mb_dynamics.description.sdf.values import flag_in, pose_in
+from mb_dynamics.description.unread import (
+    holds_zeros,
+    report_unread,
+    resembles,
+    seems_to_close_loop,
+)
+
+_AXIS = ("xyz use_parent_model_frame dynamics limit mimic initial_position", "")
+#: The children of each element: those that are read or checked, and those without effect.
+_CHILDREN = {
+    "model": (
+        "pose link joint frame model static plugin mb_dynamics ros2_control drake:ball_constraint",
+        "self_collide allow_auto_disable enable_wind gripper model_state",
+    ),
+    "link": (
+        "pose inertial gravity kinematic velocity_decay",
+        "visual collision sensor self_collide enable_wind must_be_base_link frame projector "
+        "audio_sink audio_source battery light particle_emitter",
+    ),
+    "inertial": ("pose mass inertia density fluid_added_mass", "frame auto_inertia_params"),
+    "inertia": ("ixx ixy ixz iyy iyz izz", ""),
+    "frame": ("pose", ""),
+    "joint": (
+        "pose parent child axis axis2 gearbox_ratio gearbox_reference_body thread_pitch "
+        "screw_thread_pitch drake:rotor_inertia drake:gear_ratio",
+        "physics sensor frame",
+    ),
+    "axis": _AXIS,
+    "axis2": _AXIS,
+    "limit": ("lower upper effort velocity", "stiffness dissipation"),
+    "dynamics": ("damping friction spring_stiffness spring_reference", ""),
+}
+_READ = {place: read.split() for place, (read, _) in _CHILDREN.items()}
+_ALL_READ = {tag for tags in _READ.values() for tag in tags}
+_PHYSICAL = re.compile("mass|inertia|damp|friction|spring|stiff|bushing|tendon|mimic|origin", re.I)
+#: In these, an attribute other than the listed ones is URDF's way to give a value.
+_ATTRIBUTES = {"inertial": ("auto",), "inertia": (), "frame": ("name", "attached_to")}
+
+
+def check_model(document: Document, model: Element, links: Container[str]) -> None:
+    """Check for elements that are misspelt, misplaced, or of another program."""
+    pending = [model]
+    for parent in pending:
+        place = tag_of(parent)
+        if place in _ATTRIBUTES:
+            document.allow_only(parent, _ATTRIBUTES[place], list(map(tag_of, children(parent))))
+        for child in children(parent):
+            if (tag := tag_of(child)) in _READ[place]:
+                pending += [child] if tag in _READ else []
+            elif tag in ("visual", "collision"):
+                for misplaced in children(child, "inertial"):
+                    _flag(document, misplaced, "it belongs directly under <link>")
+            elif tag not in _CHILDREN[place][1].split() and child.prefix != "mb_dynamics":
+                _check_unknown(document, child, place, links)
+
+
+def _check_unknown(document: Document, element: Element, place: str, links: Container[str]) -> None:
+    tag = tag_of(element)
+    is_meant = tag in _ALL_READ or resembles(tag, _READ[place], 0.8) or _PHYSICAL.search(tag)
+    matters = seems_to_close_loop(element, links) or bool(is_meant and not holds_zeros(element))
+    if matters or not element.prefix:
+        report_unread(document, element, unknown_name("element", tag, _READ[place]), matters)
+
+
+def check_moving_link(document: Document, link: Element, has_gravity: bool) -> None:
+    if has_gravity and not flag_in(document, link, "gravity", True):
+        _flag(document, document.child(link, "gravity"), "gravity acts on every link here")
+    if flag_in(document, link, "kinematic"):
+        _flag(document, document.child(link, "kinematic"), "every link obeys the forces on it here")
+    for path, reason in (
+        ("{*}velocity_decay", "a link has no damping of its own here; damp its joints"),
+        ("{*}inertial/{*}fluid_added_mass", "fluids are not modelled"),
+    ):
+        for element in link.iterfind(path):
+            if children(element) and not holds_zeros(element):
+                _flag(document, element, reason)
+
+
+def check_joint(document: Document, joint: Element) -> None:
+    for element in joint.iterfind("{*}physics/{*}ode/{*}max_force"):
+        if not holds_zeros(element):
+            _flag(document, element, "ODE's joint motor is not modelled; give it as <friction>")
+
+
+def check_plugin(document: Document, plugin: Element) -> None:
+    plugins.check_unknown(document, plugin)
+    if plugins.adds_force(plugin):
+        _flag(document, plugin, "the plugin adds forces that are not modelled")
+
+
+def check_world(document: Document, graph: FrameGraph, models: Iterable[Element]) -> None:
+    """Check for a second direction of gravity: a misplaced one, or that of a saved state."""
+    if not children(graph.world, "gravity"):
+        for element in graph.world.iterfind("{*}physics/{*}gravity"):
+            _flag(document, element, "from SDF 1.6 on, it belongs directly under <world>")
+    by_name = {model.get("name"): model for model in models}
+    for state in graph.world.iterfind("{*}state/{*}model"):
+        if (model := by_name.get(state.get("name"))) is not None:
+            saved, written = pose_in(document, state)[0], graph.pose_of(model)
+            if np.abs(saved.rotation[2] - written.rotation[2]).max() > 1e-3:
+                _flag(document, state, "the saved state tilts the model; write that in its <pose>")
+
+
+def _flag(document: Document, element: Element, reason: str) -> None:
+    document.flag_mistake(element, "ignored", f"ignored: {reason}")
