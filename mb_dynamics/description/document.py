@@ -55,6 +55,7 @@ class Document:
     #: The subject of each finding that makes the efforts wrong, unless it is meant.
     likely_mistakes: dict[str, str] = field(default_factory=dict)
     _locations: dict[int, str] = field(default_factory=dict, init=False)
+    _sources: dict[int, Element] = field(default_factory=dict, init=False)
 
     def set_locations(self, locations: Sequence[str]) -> None:
         """Give each element, in document order, the `file:line` that messages will name.
@@ -69,12 +70,20 @@ class Document:
             number: location for location, number in numbers.items() if number < LAST_LINE
         }
 
+    def keep_sources(self, locations: Sequence[str]) -> None:
+        """As `set_locations`, but messages about what is made from an element name that element."""
+        self.has_lines, self._locations = False, dict(enumerate(locations[: LAST_LINE - 1], 1))
+        for number, element in enumerate(self.root.iter("*"), 1):
+            element.sourceline = min(number, LAST_LINE)  # type: ignore[assignment]
+        self._sources = dict(zip(self._locations, self.root.iter("*"), strict=False))
+
     @property
     def text(self) -> str:
         return etree.tostring(self.root, encoding="unicode")
 
     def location(self, element: Element) -> str:
         """Return text such as `arm.urdf:12: <joint name="elbow"> <axis>`."""
+        element = self._sources.get(cast(int, element.sourceline), element)
         path = [element, *element.iterancestors()][-2::-1] or [element]
         tags = " ".join(
             f'<{tag_of(e)} name="{name}">' if (name := e.get("name")) else f"<{tag_of(e)}>"

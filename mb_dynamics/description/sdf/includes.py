@@ -22,11 +22,10 @@ _OVERRIDES, _ATTRIBUTES = ("pose", "static"), ("name", "placement_frame")
 
 
 def inline_includes(document: Document) -> None:
-    """Afterwards, the document's messages name the file that each element came from."""
+    """Afterwards, messages name the file and the element that each element came from."""
     inliner = _Inliner(document)
     inliner.inline(document, ())
-    document.has_lines = False
-    document.set_locations([inliner.places[element] for element in document.root.iter("*")])
+    document.keep_sources([inliner.places[element] for element in document.root.iter("*")])
 
 
 class _Inliner:
@@ -43,7 +42,6 @@ class _Inliner:
         """`above` are the files that include this one, directly or not."""
         self.places.update((each, document.place(each)) for each in document.root.iter("*"))
         _upgrade(document)
-        _remove_repetitions(document.root)
         self._relocate_meshes(document)
         for include in list(document.root.iter("{*}include")):
             if all(tag_of(each) in ("world", "model", "sdf") for each in include.iterancestors()):
@@ -152,16 +150,6 @@ def _upgrade(document: Document) -> None:
         for world in children(root, "world"):
             if not children(world, "gravity"):
                 world.extend(world.findall("{*}physics/{*}gravity")[:1])
-
-
-def _remove_repetitions(root: Element) -> None:
-    """Remove each value that an earlier sibling gives alike. One that differs is refused later."""
-    seen = set()
-    for element in list(root.iter("*")):
-        if (words := tuple(text_of(element).split())) and not len(element):
-            if (key := (element.getparent(), element.tag, tuple(element.items()), words)) in seen:
-                remove(element)
-            seen.add(key)
 
 
 def _override(include: Element, model: Element) -> None:

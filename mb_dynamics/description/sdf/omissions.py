@@ -9,13 +9,15 @@ from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.sdf import plugins
 from mb_dynamics.description.sdf.frames import FrameGraph
-from mb_dynamics.description.sdf.values import flag_in, pose_in
+from mb_dynamics.description.sdf.joints import Connection
+from mb_dynamics.description.sdf.values import flag_in, pose_in, text_of
 from mb_dynamics.description.unread import (
     holds_zeros,
     report_unread,
     resembles,
     seems_to_close_loop,
 )
+from mb_dynamics.description.writing import remove
 
 _AXIS = ("xyz use_parent_model_frame dynamics limit mimic initial_position", "")
 #: The children of each element: those that are read or checked, and those without effect.
@@ -47,6 +49,8 @@ _ALL_READ = {tag for tags in _READ.values() for tag in tags}
 _PHYSICAL = re.compile("mass|inertia|damp|friction|spring|stiff|bushing|tendon|mimic|origin", re.I)
 #: In these, an attribute other than the listed ones is URDF's way to give a value.
 _ATTRIBUTES = {"inertial": ("auto",), "inertia": (), "frame": ("name", "attached_to")}
+#: In m.
+_COINCIDENT = 1e-3
 
 
 def check_model(document: Document, model: Element, links: Container[str]) -> None:
@@ -56,6 +60,7 @@ def check_model(document: Document, model: Element, links: Container[str]) -> No
         place = tag_of(parent)
         if place in _ATTRIBUTES:
             document.allow_only(parent, _ATTRIBUTES[place], list(map(tag_of, children(parent))))
+        _remove_repetitions(document, parent)
         for child in children(parent):
             if (tag := tag_of(child)) in _READ[place]:
                 pending += [child] if tag in _READ else []
@@ -64,6 +69,18 @@ def check_model(document: Document, model: Element, links: Container[str]) -> No
                     _flag(document, misplaced, "it belongs directly under <link>")
             elif tag not in _CHILDREN[place][1].split() and child.prefix != "mb_dynamics":
                 _check_unknown(document, child, place, links)
+
+
+def _remove_repetitions(document: Document, parent: Element) -> None:
+    """Keep the first of each value, as Gazebo does."""
+    values: dict[str, list[str]] = {}
+    for child in children(parent):
+        if (tag := tag_of(child)) in _READ[tag_of(parent)] and (words := text_of(child).split()):
+            words += sorted(f"{name!s}={value!s}" for name, value in child.items())
+            if (first := values.setdefault(tag, words)) != words:
+                _flag(document, child, "it is given twice, with different values")
+            if first is not words and not len(child):
+                remove(child)
 
 
 def _check_unknown(document: Document, element: Element, place: str, links: Container[str]) -> None:
@@ -88,10 +105,26 @@ def check_moving_link(document: Document, link: Element, has_gravity: bool) -> N
                 _flag(document, element, reason)
 
 
-def check_joint(document: Document, joint: Element) -> None:
+def check_joint(document: Document, graph: FrameGraph, connection: Connection) -> None:
+    joint = connection.source
+    if connection.kind not in ("fixed", "gearbox"):
+        _check_frames_as_ends(document, graph, connection)
     for element in joint.iterfind("{*}physics/{*}ode/{*}max_force"):
         if not holds_zeros(element):
             _flag(document, element, "ODE's joint motor is not modelled; give it as <friction>")
+
+
+def _check_frames_as_ends(document: Document, graph: FrameGraph, connection: Connection) -> None:
+    ends = [document.child(connection.source, tag) for tag in ("parent", "child")]
+    parent, child = (graph.find(end, text_of(end)) for end in ends)
+    gap = np.linalg.norm(graph.pose_of(parent).position - connection.point)
+    if tag_of(parent) == "frame" and gap > _COINCIDENT:
+        reason = f"the joint is {gap:.3g} m from this frame: SDF puts it at its child's <pose>"
+        document.warn(ends[0], reason)
+    offset = graph.pose_of(graph.link_of(child)).inverse() @ graph.pose_of(child)
+    if np.abs(np.c_[offset.rotation - np.eye(3), offset.position]).max() > 1e-9:
+        reason = "the joint is placed from this frame, as SDF specifies; Gazebo uses its link's"
+        document.warn(ends[1], reason)
 
 
 def check_plugin(document: Document, plugin: Element) -> None:

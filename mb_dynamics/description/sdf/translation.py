@@ -64,10 +64,10 @@ def _translate_models(
 ) -> None:
     links = {graph.name_of(link): link for link in _parts(graph, models, "link")}
     links.pop(WORLD, None)
-    poses = {WORLD: Pose()} | {name: graph.pose_of(link) for name, link in links.items()}
     for model in models:
         omissions.check_model(document, model, links)
         extensions.copy_settings(document, graph, model)
+    poses = {WORLD: Pose()} | {name: graph.pose_of(link) for name, link in links.items()}
     add(document.root, "link", name=WORLD)
     for link in links.values():
         add_link(document, graph, link)
@@ -89,7 +89,7 @@ def _translate_models(
     for each in connections:
         if each.kind == "gearbox":
             writer.add_gearbox(each, graph)
-        omissions.check_joint(document, each.source)
+        omissions.check_joint(document, graph, each)
         extensions.add_drake_rotor(document, graph, each.source)
     extensions.add_motors(document, graph, systems)
     extensions.add_drake_loops(document, graph, _parts(graph, models, "drake:ball_constraint"))

@@ -62,7 +62,14 @@ def pose_in(document: Document, parent: Element, has_effect: bool = True) -> tup
         return Pose(), base
     if (form := element.get("rotation_format", "euler_rpy")) not in _POSE_LENGTHS:
         raise document.error(element, unknown_name("rotation_format", form, _POSE_LENGTHS))
-    position, angles = np.split(document.numbers(element, "", _POSE_LENGTHS[form]), [3])
+    count = _POSE_LENGTHS[form]
+    if form == "euler_rpy" and 3 <= (given := len(text_of(element).split())) < count:
+        count = given
+        if has_effect:
+            reason = f"it has {given} numbers, but needs x y z roll pitch yaw"
+            document.flag_mistake(element, "ignored", reason, "take the missing ones as 0")
+    numbers = np.pad(document.numbers(element, "", count), (0, _POSE_LENGTHS[form] - count))
+    position, angles = np.split(numbers, [3])
     if form == "quat_xyzw":
         if not angles.any():
             raise document.error(element, "the quaternion is zero; no rotation is 0 0 0 1")
