@@ -89,7 +89,7 @@ def sdf_world(
                 topic = re.sub("@|~|//|:=", "", topic.replace(" ", "_"))
                 if topic != _TOPIC.format(robot.name, pair.name):
                     warnings.append(f"the effort of '{pair.name}' goes to the topic {topic}")
-    zeros = {sdf.names[pair]: pair.zero for pair in linkage.pairs if pair.source and pair.zero}
+    zeros = {sdf.names[p]: p.zero for p in linkage.pairs if p.source and p.name in offsets}
     add_record(sdf.model, standalone_urdf(relocated_urdf(robot, None), robot.mechanism), zeros)
     return sdf.text, warnings
 

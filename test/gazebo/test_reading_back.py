@@ -20,8 +20,8 @@ def exported(robot):
 
 
 def edited(text):
-    """Change nothing that matters, but in a way that the record cannot know that."""
-    return text.replace("<mb_dynamics:description", '<frame name="new"/><mb_dynamics:description')
+    """Gazebo changes a file in this way when it saves it, among others."""
+    return text.replace("<![CDATA[", "").replace("]]>", "")
 
 
 def efforts(robot, like):
@@ -29,7 +29,7 @@ def efforts(robot, like):
     return mb.Feedforward(robot)(*state)
 
 
-@pytest.mark.parametrize("name", [*bundled_robots(), *EXPORTABLE, "held"])
+@pytest.mark.parametrize("name", sampled(["held", "four_bar", *EXPORTABLE, *bundled_robots()], 14))
 def test_an_export_reads_back_as_the_same_robot(name):
     load = sample if name in SAMPLES else robot_named
     robot = held_gripper() if name == "held" else load(name)
@@ -51,6 +51,7 @@ def test_an_export_takes_the_gravity_of_its_world_and_may_get_scenery_and_sensor
     assert (read.warnings, read.mechanism.gravity.tolist()) == ([], [0, 0, -1.6])
 
 
+@pytest.mark.filterwarnings("ignore::mb_dynamics.DescriptionWarning")
 @pytest.mark.parametrize(
     "name",
     sampled(

@@ -10,7 +10,7 @@ from mb_dynamics.description.document import Document, Element, children
 from mb_dynamics.description.sdf import plugins
 from mb_dynamics.description.sdf.chains import add_chain, add_spring, as_loop, is_plain
 from mb_dynamics.description.sdf.couplings import MimicWriter
-from mb_dynamics.description.sdf.joints import SPRING, Connection, JointAxis, read_connection
+from mb_dynamics.description.sdf.joints import SPRING, JointAxis, SdfConnection, read_connection
 from mb_dynamics.description.sdf.values import MODEL, WORLD, text_of
 from mb_dynamics.description.writing import remove
 from mb_dynamics.model.mechanism import Loop, Mechanism
@@ -90,7 +90,7 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
             remove(plugin)
 
 
-def _joint_of_plugin(document: Document, plugin: Element, tree: Mechanism) -> Connection | None:
+def _joint_of_plugin(document: Document, plugin: Element, tree: Mechanism) -> SdfConnection | None:
     frames = _TreeFrames(document, tree)
     plugins.check_unknown(document, plugin)
     if plugins.is_closing_hinge(plugin):
@@ -103,14 +103,14 @@ def _joint_of_plugin(document: Document, plugin: Element, tree: Mechanism) -> Co
         return None
     parent, child = (frames.link(end, text_of(end)) for end in ends)
     point = tree.poses_at_zero[child].position
-    return Connection(f"{parent}-{child}", "fixed", parent, child, plugin, point)
+    return SdfConnection(f"{parent}-{child}", "fixed", parent, child, plugin, point)
 
 
 def _plugins(document: Document) -> list[Element]:
     return document.root.findall("{*}gazebo/{*}plugin")
 
 
-def _joints(document: Document, tree: Mechanism) -> list[Connection]:
+def _joints(document: Document, tree: Mechanism) -> list[SdfConnection]:
     frames = _TreeFrames(document, tree)
     return [
         read_connection(document, joint, document.attribute(joint, "name"), frames)
@@ -119,11 +119,11 @@ def _joints(document: Document, tree: Mechanism) -> list[Connection]:
     ]
 
 
-def _tree_joints(document: Document, tree: Mechanism) -> list[Connection]:
+def _tree_joints(document: Document, tree: Mechanism) -> list[SdfConnection]:
     joints = []
     for joint in tree.joints:
         pose, ends = tree.poses_at_zero[joint.child], (joint.parent, joint.child)
         axes = (JointAxis(pose.rotation @ joint.axis),) if joint.name in tree.joint_index else ()
         kind = joint.kind.value
-        joints.append(Connection(joint.name, kind, *ends, document.root, pose.position, axes))
+        joints.append(SdfConnection(joint.name, kind, *ends, document.root, pose.position, axes))
     return joints

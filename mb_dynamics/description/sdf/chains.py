@@ -7,7 +7,7 @@ import numpy as np
 
 from mb_dynamics.description.constraints import LOOP_KINDS
 from mb_dynamics.description.document import Document, Element
-from mb_dynamics.description.sdf.joints import FRICTION, NO_LIMITS, SPRING, Connection, JointAxis
+from mb_dynamics.description.sdf.joints import FRICTION, NO_LIMITS, SPRING, JointAxis, SdfConnection
 from mb_dynamics.description.writing import add, add_joint, add_loop, add_origin, settings_of, words
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import Pose
@@ -24,7 +24,7 @@ class ChainJoint(NamedTuple):
     axis: JointAxis
 
 
-def chain_of(connection: Connection) -> list[ChainJoint]:
+def chain_of(connection: SdfConnection) -> list[ChainJoint]:
     """Return the hinges and sliders from the parent to the child."""
     chain = []
     for number, axis in enumerate(connection.axes, 1):
@@ -41,7 +41,7 @@ def chain_of(connection: Connection) -> list[ChainJoint]:
     return chain
 
 
-def is_plain(connection: Connection) -> bool:
+def is_plain(connection: SdfConnection) -> bool:
     """Return whether a <loop> can stand for the joint."""
     # The axes of a universal <loop> are normal to each other.
     axes = connection.axes
@@ -49,7 +49,7 @@ def is_plain(connection: Connection) -> bool:
     return connection.kind != "screw" and not is_oblique and all(a.is_plain for a in axes)
 
 
-def as_loop(connection: Connection, poses: Mapping[str, Pose]) -> Loop:
+def as_loop(connection: SdfConnection, poses: Mapping[str, Pose]) -> Loop:
     """Return the loop of a plain joint. `poses` are those of the links in the world."""
     frame = Pose(poses[connection.child].rotation, connection.point)
     ends = (connection.parent, connection.child)
@@ -60,7 +60,7 @@ def as_loop(connection: Connection, poses: Mapping[str, Pose]) -> Loop:
 
 def add_chain(
     document: Document,
-    connection: Connection,
+    connection: SdfConnection,
     poses: Mapping[str, Pose],
     is_backward: bool = False,
     is_welded: bool = False,

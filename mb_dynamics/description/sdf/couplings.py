@@ -7,7 +7,7 @@ import numpy as np
 from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.description.document import Document, Element, children
 from mb_dynamics.description.sdf.chains import chain_of
-from mb_dynamics.description.sdf.joints import AXES, Connection, FrameLookup
+from mb_dynamics.description.sdf.joints import AXES, FrameLookup, SdfConnection
 from mb_dynamics.description.sdf.values import number_in, text_of
 from mb_dynamics.description.writing import add
 
@@ -18,17 +18,17 @@ _PARALLEL = 1e-2
 class MimicWriter:
     """Couples the `connections`, which the document has as URDF joints already."""
 
-    def __init__(self, document: Document, connections: Iterable[Connection]) -> None:
+    def __init__(self, document: Document, connections: Iterable[SdfConnection]) -> None:
         self._document = document
         self._connections = {each.name: each for each in connections}
         joints = document.named("joint").items()
         self._moving = {name: joint for name, joint in joints if joint.get("type") != "fixed"}
-        self._touching: dict[str, list[tuple[Connection, str]]] = {}
+        self._touching: dict[str, list[tuple[SdfConnection, str]]] = {}
         for each in self._connections.values():
             self._touching.setdefault(each.parent, []).append((each, each.child))
             self._touching.setdefault(each.child, []).append((each, each.parent))
 
-    def add_axis_mimics(self, follower: Connection, scoped: Callable[[str], str]) -> None:
+    def add_axis_mimics(self, follower: SdfConnection, scoped: Callable[[str], str]) -> None:
         """Add follower = multiplier · (leader − reference) + offset, for each axis that says so."""
         document = self._document
         for name, _, axis in chain_of(follower):
@@ -62,7 +62,7 @@ class MimicWriter:
             offset = number_in(document, plugin, "offset", 0.0)
             self._add(plugin, follower, leader, multiplier, offset)
 
-    def add_gearbox(self, gearbox: Connection, frames: FrameLookup) -> None:
+    def add_gearbox(self, gearbox: SdfConnection, frames: FrameLookup) -> None:
         """Add θ₂ = −ratio · θ₁, the angles of its child and its parent from the reference body."""
         document, source = self._document, gearbox.source
         element = document.child(source, "gearbox_reference_body")
@@ -83,7 +83,11 @@ class MimicWriter:
             raise document.error(source, f"'{first}' and '{second}' both follow other joints")
 
     def _hinge(
-        self, gearbox: Connection, reference: Mapping[str, None], link: str, axis: Sequence[float]
+        self,
+        gearbox: SdfConnection,
+        reference: Mapping[str, None],
+        link: str,
+        axis: Sequence[float],
     ) -> tuple[str, float]:
         """Return the hinge that turns `link` about `axis`, and the sign of its angle."""
         for member in self._rigid_body(link):

@@ -61,7 +61,7 @@ class JointAxis(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Connection:
+class SdfConnection:
     """A joint between two links, which is neither in the tree nor cut yet."""
 
     name: str
@@ -81,7 +81,7 @@ class Connection:
 
 def read_connection(
     document: Document, joint: Element, name: str, frames: FrameLookup
-) -> Connection:
+) -> SdfConnection:
     _refuse_urdf_spelling(document, joint)
     if (kind := document.attribute(joint, "type").lower()) not in _AXIS_COUNTS:
         raise document.error(joint, unknown_name("joint type", kind, _AXIS_COUNTS))
@@ -97,7 +97,7 @@ def read_connection(
     if kind in ("universal", "revolute2") and abs(axes[0].direction @ axes[1].direction) > 1 - 1e-9:
         raise document.error(joint, "<axis> and <axis2> are parallel; each is z by default")
     pitch = _pitch(document, joint) if kind == "screw" else 0.0
-    return Connection(name, kind, parent, child, joint, frame.position, tuple(axes), pitch)
+    return SdfConnection(name, kind, parent, child, joint, frame.position, tuple(axes), pitch)
 
 
 def _refuse_urdf_spelling(document: Document, joint: Element) -> None:

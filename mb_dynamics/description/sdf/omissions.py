@@ -9,7 +9,7 @@ from mb_dynamics.core.errors import unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.sdf import plugins
 from mb_dynamics.description.sdf.frames import FrameGraph
-from mb_dynamics.description.sdf.joints import Connection
+from mb_dynamics.description.sdf.joints import SdfConnection
 from mb_dynamics.description.sdf.values import flag_in, pose_in, text_of
 from mb_dynamics.description.unread import (
     holds_zeros,
@@ -105,7 +105,7 @@ def check_moving_link(document: Document, link: Element, has_gravity: bool) -> N
                 _flag(document, element, reason)
 
 
-def check_joint(document: Document, graph: FrameGraph, connection: Connection) -> None:
+def check_joint(document: Document, graph: FrameGraph, connection: SdfConnection) -> None:
     joint = connection.source
     if connection.kind not in ("fixed", "gearbox"):
         _check_frames_as_ends(document, graph, connection)
@@ -114,7 +114,7 @@ def check_joint(document: Document, graph: FrameGraph, connection: Connection) -
             _flag(document, element, "ODE's joint motor is not modelled; give it as <friction>")
 
 
-def _check_frames_as_ends(document: Document, graph: FrameGraph, connection: Connection) -> None:
+def _check_frames_as_ends(document: Document, graph: FrameGraph, connection: SdfConnection) -> None:
     ends = [document.child(connection.source, tag) for tag in ("parent", "child")]
     parent, child = (graph.find(end, text_of(end)) for end in ends)
     gap = np.linalg.norm(graph.pose_of(parent).position - connection.point)

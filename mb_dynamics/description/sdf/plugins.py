@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mb_dynamics.description.document import Document, Element, children, tag_of
-from mb_dynamics.description.sdf.joints import Connection, FrameLookup, JointAxis
+from mb_dynamics.description.sdf.joints import FrameLookup, JointAxis, SdfConnection
 from mb_dynamics.description.sdf.values import text_of, vector_in
 from mb_dynamics.model.spatial import Y_AXIS, Pose, rotation_from_rpy, unit
 
@@ -54,8 +54,8 @@ def driven_joints(plugin: Element) -> Iterator[Element]:
 
 
 def closing_hinge(
-    document: Document, plugin: Element, frames: FrameLookup, joints: Sequence[Connection]
-) -> Connection:
+    document: Document, plugin: Element, frames: FrameLookup, joints: Sequence[SdfConnection]
+) -> SdfConnection:
     """Read the hinge that a closed-loop plugin adds to the tree of `joints`.
 
     Its axis is compiled into the plugin, and users change it. A planar loop leaves only one choice.
@@ -75,10 +75,12 @@ def closing_hinge(
         axis = frame.rotation @ Y_AXIS
         document.warn(plugin, "taken as a hinge about y; an <axis>x y z</axis> overrides that")
     name = text_of(document.optional_child(plugin, "joint")) or f"{parent}-{child}"
-    return Connection(name, "revolute", parent, child, plugin, frame.position, (JointAxis(axis),))
+    return SdfConnection(
+        name, "revolute", parent, child, plugin, frame.position, (JointAxis(axis),)
+    )
 
 
-def _joints_above(link: str, joints: Sequence[Connection]) -> set[Connection]:
+def _joints_above(link: str, joints: Sequence[SdfConnection]) -> set[SdfConnection]:
     carriers, found = {each.child: each for each in joints}, set()
     while joint := carriers.pop(link, None):
         found.add(joint)

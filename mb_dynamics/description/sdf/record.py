@@ -44,6 +44,8 @@ def recorded_robot(document: Document, model: Element) -> Element | None:
     """Return the recorded URDF. Messages about it name the line of the record."""
     if (record := model.find(_DESCRIPTION)) is None:
         return None
+    if children(record):  # Gazebo saves the text as elements.
+        return deepcopy(children(record)[0])
     robot = parse_xml(text_of(record).encode(), "utf-8", document.location(record))
     for element in robot.iter("*"):
         element.sourceline = record.sourceline

@@ -15,7 +15,7 @@ from mb_dynamics.description.sdf import extensions, omissions, plugins, record
 from mb_dynamics.description.sdf.couplings import MimicWriter
 from mb_dynamics.description.sdf.frames import FrameGraph
 from mb_dynamics.description.sdf.includes import inline_includes
-from mb_dynamics.description.sdf.joints import Connection, read_connection
+from mb_dynamics.description.sdf.joints import SdfConnection, read_connection
 from mb_dynamics.description.sdf.links import add_link, has_default_inertia
 from mb_dynamics.description.sdf.selection import joint_ends, select_models, weld_ends
 from mb_dynamics.description.sdf.tree import add_tree
@@ -98,7 +98,7 @@ def _translate_models(
 
 def _connections(
     document: Document, graph: FrameGraph, models: Sequence[Element], links: dict[str, Element]
-) -> list[Connection]:
+) -> list[SdfConnection]:
     """Return the joints that touch a link which is not static, and a mount for each static link."""
     static = {link: name for name, link in links.items() if graph.is_static(link)}
     free = set(links.values()).difference(static)
@@ -107,7 +107,9 @@ def _connections(
         for joint in _parts(graph, models, "joint")
         for mimic in joint.iter("{*}mimic")
     }
-    found = [Connection(f"{WORLD}_to_{n}", "fixed", WORLD, n, link) for link, n in static.items()]
+    found = [
+        SdfConnection(f"{WORLD}_to_{n}", "fixed", WORLD, n, link) for link, n in static.items()
+    ]
     for joint in _parts(graph, models, "joint"):
         if not free.isdisjoint(joint_ends(document, graph, joint)):
             each = read_connection(document, joint, graph.name_of(joint), graph)
@@ -116,8 +118,11 @@ def _connections(
 
 
 def _joints_of_plugins(
-    document: Document, graph: FrameGraph, systems: Sequence[Element], joints: Sequence[Connection]
-) -> list[Connection]:
+    document: Document,
+    graph: FrameGraph,
+    systems: Sequence[Element],
+    joints: Sequence[SdfConnection],
+) -> list[SdfConnection]:
     adding = [each for each in systems if plugins.is_weld(each) or plugins.is_closing_hinge(each)]
     limits.check_count(document, adding, limits.MAX_LOOPS, "loops")
     found = []
@@ -126,7 +131,7 @@ def _joints_of_plugins(
             found.append(plugins.closing_hinge(document, plugin, graph, joints))
         elif ends := weld_ends(document, graph, plugin):
             parent, child = map(graph.name_of, ends)
-            found.append(Connection(f"{parent}-{child}", "fixed", parent, child, plugin))
+            found.append(SdfConnection(f"{parent}-{child}", "fixed", parent, child, plugin))
         else:
             document.warn(plugin, "ignored: its child link is in a model that the file lacks")
     return found

@@ -9,7 +9,7 @@ import numpy as np
 from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element
 from mb_dynamics.description.sdf.chains import add_chain, as_loop, is_plain
-from mb_dynamics.description.sdf.joints import Connection, JointAxis
+from mb_dynamics.description.sdf.joints import JointAxis, SdfConnection
 from mb_dynamics.description.sdf.values import WORLD
 from mb_dynamics.description.writing import add_joint, add_loop, add_origin
 from mb_dynamics.model.graphs import closing_edges
@@ -22,7 +22,7 @@ def add_tree(
     document: Document,
     links: Mapping[str, Element],
     poses: Mapping[str, Pose],
-    joints: Sequence[Connection],
+    joints: Sequence[SdfConnection],
     canonical: Sequence[str],
 ) -> set[str]:
     """Add the joints, and return the links that they let move.
@@ -31,11 +31,11 @@ def add_tree(
     """
     closing = _closing_joints(joints)
     limits.check_count(document, [each.source for each in closing], limits.MAX_LOOPS, "loops")
-    touching: dict[str, list[Connection]] = {link: [] for link in poses}
+    touching: dict[str, list[SdfConnection]] = {link: [] for link in poses}
     for each in joints:
         touching[each.parent].append(each)
         touching[each.child].append(each)
-    is_backward: dict[Connection, bool] = {}
+    is_backward: dict[SdfConnection, bool] = {}
     moves: dict[str, bool] = {}
     for start in (WORLD, *links):
         if start not in moves:
@@ -62,16 +62,16 @@ def add_tree(
     return {link for link, does in moves.items() if does}
 
 
-def _needs_no_position(joint: Connection) -> bool:
+def _needs_no_position(joint: SdfConnection) -> bool:
     """SDF names no motors, so any joint with one axis may turn out to have one."""
     return len(joint.axes) != 1 and is_plain(joint) and not joint.is_referenced
 
 
-def _closing_joints(joints: Sequence[Connection]) -> dict[Connection, None]:
+def _closing_joints(joints: Sequence[SdfConnection]) -> dict[SdfConnection, None]:
     """Choose one joint of each loop: one that needs no position, or else a link's second parent."""
     first_parent = {each.child: each for each in reversed(joints)}
 
-    def cut_priority(joint: Connection) -> tuple[bool, int, bool]:
+    def cut_priority(joint: SdfConnection) -> tuple[bool, int, bool]:
         freedoms = 3 if joint.kind == "ball" else len(joint.axes)
         return (
             freedoms > 0,
@@ -83,7 +83,7 @@ def _closing_joints(joints: Sequence[Connection]) -> dict[Connection, None]:
     return dict.fromkeys(closing_edges((each, each.parent, each.child) for each in ordered))
 
 
-def _part(start: str, touching: Mapping[str, Sequence[Connection]]) -> set[str]:
+def _part(start: str, touching: Mapping[str, Sequence[SdfConnection]]) -> set[str]:
     found, pending = {start}, [start]
     for link in pending:
         new = {end for each in touching[link] for end in (each.parent, each.child)} - found
@@ -96,7 +96,7 @@ def _base(
     part: set[str],
     links: Mapping[str, Element],
     canonical: Sequence[str],
-    joints: Sequence[Connection],
+    joints: Sequence[SdfConnection],
 ) -> str:
     """Guess the base of a floating part. The message that refuses it names the link."""
     if len(part) == 1:
@@ -113,8 +113,8 @@ def _base(
 
 
 def _with_hinges(
-    ball: Connection, touching: Mapping[str, Sequence[Connection]], poses: Mapping[str, Pose]
-) -> Connection:
+    ball: SdfConnection, touching: Mapping[str, Sequence[SdfConnection]], poses: Mapping[str, Pose]
+) -> SdfConnection:
     """Give a ball joint three axes. One is along a rod that it holds, so its spin can be locked."""
     axes = poses[ball.child].rotation.T
     for rod, carrier in ((ball.parent, ball.child), (ball.child, ball.parent)):
