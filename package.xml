@@ -7,7 +7,8 @@
   <maintainer email="maintainers@example.invalid">The mb_dynamics project</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- numba, chardet and orjson come from pip, since distributions ship ones that are too old, or none. -->
+  <!-- numba, chardet and orjson come from pip, since distributions ship ones that are too old, or none.
+       So does mujoco, which only MJCF files need. -->
   <exec_depend>python3-lxml</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

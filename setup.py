@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 from setuptools import find_packages, setup
 
 PACKAGE = "mb_dynamics"
+# The MJCF reader refuses each feature that it cannot represent, so it must know them all.
+MUJOCO = "mujoco>=3.17,<5"
 manifest = ElementTree.parse("package.xml")
 
 setup(
@@ -60,7 +62,8 @@ setup(
     ],
     extras_require={
         "ros": ["ros-rclpy[fastrtps]", "ros-common-interfaces"],
-        "test": ["hypothesis", "pin", "playwright", "pytest", "pytest-xdist>=3.8"],
+        "mjcf": [MUJOCO],
+        "test": ["hypothesis", MUJOCO, "pin", "playwright", "pytest", "pytest-xdist>=3.8"],
         "lint": ["lxml-stubs", "mypy", "ruff", "types-PyYAML"],
         "bench": ["cmeel-eigen", "mujoco", "pin", "ruckig", "toppra"],
     },

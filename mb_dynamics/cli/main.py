@@ -80,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="mb-dynamics", description="Exact dynamics of closed-loop mechanisms, from URDF."
+        prog="mb-dynamics", description="Exact dynamics of closed-loop mechanisms."
     )
     parser.add_argument("--version", action="version", version=version("mb_dynamics"))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -89,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.set_defaults(run=module.run)
         add = command.add_argument
-        robots = f"a URDF or xacro file, or one of: {', '.join(bundled_robots())}"
+        robots = f"a URDF, xacro, MJCF or SDF file, or one of: {', '.join(bundled_robots())}"
         if name == "demo":
             add("robot", metavar="ROBOT", nargs="?", default="delta", help=robots)
         elif name != "play":

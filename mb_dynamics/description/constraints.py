@@ -1,4 +1,4 @@
-"""Reads the <loop> and <coupling> tags of URDF+."""
+"""Reads the <loop> and <coupling> tags of URDF+, and a <coupling> that weights its joints."""
 
 from collections.abc import Collection
 
@@ -42,6 +42,26 @@ def _frame(document: Document, element: Element, links: Collection[str]) -> Link
 
 
 def read_coupling(document: Document, element: Element, tree: Mechanism) -> Coupling:
+    is_sum = bool(children(element, "joint"))
+    weights = (_weighted_sum if is_sum else _between_links)(document, element, tree)
+    if not (weights := {joint: weight for joint, weight in weights.items() if weight}):
+        raise document.error(element, "it couples no moving joint")
+    offset = document.number(element, "offset", 0.0)
+    return Coupling(document.attribute(element, "name"), weights, offset)
+
+
+def _weighted_sum(document: Document, element: Element, tree: Mechanism) -> dict[str, float]:
+    """Read the weights of `Σ weight · q = offset`."""
+    document.allow_only(element, ("name", "offset"), ("joint",))
+    weights: dict[str, float] = {}
+    for joint in children(element, "joint"):
+        document.allow_only(joint, ("name", "weight"))
+        name = document.choice(joint, "name", "moving joint", tree.joint_index)
+        weights[name] = weights.get(name, 0.0) + document.number(joint, "weight")
+    return weights
+
+
+def _between_links(document: Document, element: Element, tree: Mechanism) -> dict[str, float]:
     """Read `ratio · Σ q_predecessor = Σ q_successor`, with sums from the links' common ancestor."""
     document.allow_only(element, ("name", "type"), ("predecessor", "successor", "ratio"))
     first, second = (
@@ -49,15 +69,12 @@ def read_coupling(document: Document, element: Element, tree: Mechanism) -> Coup
         for end in ("predecessor", "successor")
     )
     ratio = document.number(document.child(element, "ratio"), "value")
-    weights = {
+    return {
         joint.name: weight
         for side, weight in zip(tree.joints_between(first, second), (ratio, -1.0), strict=True)
         for joint in side
-        if joint.name in tree.joint_index and weight
+        if joint.name in tree.joint_index
     }
-    if not weights:
-        raise document.error(element, "it couples no moving joint")
-    return Coupling(document.attribute(element, "name"), weights)
 
 
 def warn_of_unconstrained(document: Document, mechanism: Mechanism) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias, cast
 
@@ -54,6 +55,8 @@ class Document:
     warnings: list[str] = field(default_factory=list)
     #: The subject of each finding that makes the efforts wrong, unless it is meant.
     likely_mistakes: dict[str, str] = field(default_factory=dict)
+    #: Whether the source is in another format than URDF.
+    is_translated: bool = field(default=False, init=False)
     _locations: dict[int, str] = field(default_factory=dict, init=False)
     _sources: dict[int, Element] = field(default_factory=dict, init=False)
 
@@ -85,6 +88,8 @@ class Document:
         """Return text such as `arm.urdf:12: <joint name="elbow"> <axis>`."""
         element = self._sources.get(cast(int, element.sourceline), element)
         path = [element, *element.iterancestors()][-2::-1] or [element]
+        # Of nested bodies, the innermost is enough.
+        path = [e for e, inner in pairwise(path) if e.tag != inner.tag] + path[-1:]
         tags = " ".join(
             f'<{tag_of(e)} name="{name}">' if (name := e.get("name")) else f"<{tag_of(e)}>"
             for e in path

@@ -12,6 +12,8 @@ MAX_LINKS = 5000
 #: Jacobians and their null spaces are dense, so memory grows with the square of these two.
 MAX_MOVING_JOINTS = 1000
 MAX_LOOPS = 250
+#: Of an MJCF model. MuJoCo copies geoms in a time that grows with the square of their number.
+MAX_FILES, MAX_GEOMS = 250, 20_000
 #: The CPU time and the bytes of memory that xacro may use.
 MAX_XACRO_SECONDS, MAX_XACRO_MEMORY = 20, 2**30
 

@@ -21,7 +21,7 @@ def load(
     trust: Sequence[str] | None = None,
     arguments: Mapping[str, object] | None = None,
 ) -> Robot:
-    """Read and assemble a robot from a bundled name, a URDF or xacro file, or URDF text.
+    """Read and assemble a robot from a bundled name, a URDF, xacro, MJCF or SDF file, or XML text.
 
     `actuators` (joint names) and `task` (such as `"platform:x,y,z"`) override the description.
     The joints in `lock` stay at home, as if fixed. `trust` (such as `["inertia"]`) accepts values

@@ -25,9 +25,11 @@ from mb_dynamics.description.document import SUBJECTS, Document, Element, childr
 from mb_dynamics.description.free_bodies import fix_floating_joints, release_platforms
 from mb_dynamics.description.friction import with_friction_terms
 from mb_dynamics.description.links_and_joints import read_inertia, read_joint
+from mb_dynamics.description.mjcf import in_urdf
 from mb_dynamics.description.motors import with_coupled_motors
 from mb_dynamics.description.plain_tree import make_plain_tree
 from mb_dynamics.description.plausibility import check_plausibility
+from mb_dynamics.description.rotors import with_rotors
 from mb_dynamics.description.strict_urdf import make_strict
 from mb_dynamics.description.unread import SETTINGS, check_unread
 from mb_dynamics.description.writing import add_loop
@@ -68,7 +70,7 @@ def read_mechanism(
         link, _, names = (task, "", "") if task in mechanism.links else task.rpartition(":")
         names, link = (names, link) if link else ("", task)
         mechanism = _with_task(mechanism, link, names.replace(",", " ").split(), "task")
-    mechanism = with_locks(mechanism, document, lock)
+    mechanism = with_rotors(with_locks(mechanism, document, lock), document)
     if both := [name for name in actuators or () if name in mechanism.locked]:
         raise DescriptionError(f"actuators: '{both[0]}' is locked; leave it out, or do not lock it")
     make_strict(document, mechanism.name)
@@ -104,7 +106,7 @@ def _read_tree_and_translate(document: Document) -> Mechanism:
     loops = children(document.root, "loop")
     limits.check_count(document, loops, limits.MAX_LOOPS, "loops")
     sidecar.add_motors(tree)
-    in_tags = constraint_tags.loops, constraint_tags.drake_loops, gazebo.loops
+    in_tags = constraint_tags.loops, constraint_tags.drake_loops, gazebo.loops, in_urdf.loops
     for read in (*in_tags, sidecar.loops, onshape.loops):
         for loop, element in read(document, tree):
             loops.append(element)

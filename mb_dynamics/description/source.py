@@ -1,4 +1,4 @@
-"""Finds a description and parses it: a bundled name, a URDF or xacro file, or XML text."""
+"""Finds a description and parses it: a bundled name, a file in any format, or XML text."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -11,6 +11,7 @@ from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element
 from mb_dynamics.description.expansion import expand
 from mb_dynamics.description.lenient_xml import in_known_encoding
+from mb_dynamics.description.mjcf.reader import from_mjcf
 from mb_dynamics.description.packages import SCHEME, find_file
 from mb_dynamics.description.parsing import parse_xml
 from mb_dynamics.description.sdf.translation import translate_sdf
@@ -22,6 +23,7 @@ _BUNDLED_SUFFIX = ".urdf.xacro"
 _TRANSLATORS: dict[str, Callable[[Document], Document]] = {
     "robot": lambda document: document,
     "sdf": translate_sdf,
+    "mujoco": from_mjcf,
 }
 
 
@@ -33,7 +35,10 @@ def bundled_robots() -> dict[str, Path]:
 def open_document(source: str | os.PathLike[str], arguments: Mapping[str, object]) -> Document:
     """Return `source` as URDF. If it is a xacro file, expand it with `arguments` first."""
     document = open_untranslated(source, arguments)
-    return _TRANSLATORS[etree.QName(document.root).localname](document)
+    top = etree.QName(document.root).localname
+    document = _TRANSLATORS[top](document)
+    document.is_translated = top != "robot"
+    return document
 
 
 def open_untranslated(source: str | os.PathLike[str], arguments: Mapping[str, object]) -> Document:
@@ -60,8 +65,8 @@ def _from_file(path: Path, label: str, arguments: Mapping[str, object]) -> Docum
         content = limits.read_file(path)
     except (OSError, ValueError) as error:
         raise DescriptionError(
-            f"cannot read '{label}': {getattr(error, 'strerror', error)}. Give the path of a URDF "
-            f"or xacro file, or a bundled robot: {listing(bundled_robots())}"
+            f"cannot read '{label}': {getattr(error, 'strerror', error)}. Give the path of a URDF, "
+            f"xacro, MJCF or SDF file, or a bundled robot: {listing(bundled_robots())}"
         ) from None
     root = _parse(*in_known_encoding(content), label)
     if not (_uses_xacro(root) or arguments):

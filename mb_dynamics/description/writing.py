@@ -8,7 +8,7 @@ from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.actuators import motor_joints
 from mb_dynamics.description.constraints import AXIS_TAGS
 from mb_dynamics.description.document import LAST_LINE, Document, Element, children
-from mb_dynamics.model.mechanism import Loop, Mechanism
+from mb_dynamics.model.mechanism import Coupling, Loop, Mechanism
 from mb_dynamics.model.spatial import Pose, rpy_from_rotation
 
 #: The <limit> of a slider that has none, since URDF requires one. 0 means no limit.
@@ -51,6 +51,12 @@ def add_loop(document: Document, loop: Loop, source: Element) -> None:
         add_origin(add(element, tag, link=frame.link), frame.origin)
     for tag, axis in zip(AXIS_TAGS[loop.kind], (loop.axis, loop.axis2), strict=False):
         add(element, tag, xyz=words(axis))
+
+
+def add_coupling(root: Element, coupling: Coupling, source: Element) -> None:
+    element = add(root, "coupling", source, name=coupling.name, offset=repr(float(coupling.offset)))
+    for joint, weight in coupling.weights.items():
+        add(element, "joint", name=joint, weight=repr(float(weight)))
 
 
 def settings_of(root: Element) -> Element:

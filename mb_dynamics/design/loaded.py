@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mb_dynamics.core.errors import listing
+from mb_dynamics.description.actuators import motor_joints
 from mb_dynamics.description.document import Element, children
 from mb_dynamics.description.friction import FRICTION_FIELDS
 from mb_dynamics.description.source import open_document
@@ -26,16 +27,16 @@ GENERATED = {
     "link": ("name", "inertial"),
     "joint": ("name", "type", "parent", "child", "origin", "axis", "limit", "dynamics", "mimic"),
     "loop": ("name", "type", "predecessor", "successor", "axis", "axis2"),
-    "mb_dynamics": ("actuators", "trust", *SETTINGS),
+    "mb_dynamics": ("actuators", "trust", *(tag for tag in SETTINGS if tag != "rotor")),
 }
 
 
 def parts_of(robot: Robot) -> Parts:
     robot.refuse_likely_mistakes()
-    _refuse_left_out_motors(robot)
     # Rounded geometry has been repaired here, so that the loops still close in any new frame.
     mechanism = robot.assembly.mechanism
     document = open_document(robot.urdf, {})
+    _refuse_left_out_motors(robot, motor_joints(document.root))
     directory = robot.path.parent if robot.path else Path.cwd()
 
     def annotations_of(element: Element, tag: str) -> Annotations:
@@ -67,7 +68,7 @@ def parts_of(robot: Robot) -> Parts:
     return parts
 
 
-def _refuse_left_out_motors(robot: Robot) -> None:
+def _refuse_left_out_motors(robot: Robot, described: list[str]) -> None:
     """A design tags its actuators. That marks other joints as passive, if these determine them."""
     mechanism, freedoms = robot.mechanism, robot.freedoms
     if tagged := [m.name for m in mechanism.motors if m.shaft in mechanism.joint_index]:
@@ -79,7 +80,8 @@ def _refuse_left_out_motors(robot: Robot) -> None:
     if left_out := [
         motor.joint
         for motor in mechanism.unpowered
-        if motor.joint in free or (motor.rotor_inertia and motor.joint not in mechanism.held)
+        if motor.joint in described
+        and (motor.joint in free or (motor.rotor_inertia and motor.joint not in mechanism.held))
     ]:
         raise ValueError(
             f"its motors {listing(left_out)} are left out but turn, which a design cannot "
@@ -132,6 +134,9 @@ def _add_settings(parts: Parts, robot: Robot, elements: dict[str, Element]) -> N
 def _joints_in_couplings(root: Element, mechanism: Mechanism) -> set[str]:
     names: set[str] = set()
     for coupling in children(root, "coupling"):
+        if weighted := children(coupling, "joint"):
+            names.update(joint.get("name", "") for joint in weighted)
+            continue
         ends = (children(coupling, end)[0].get("link", "") for end in ("predecessor", "successor"))
         names.update(joint.name for side in mechanism.joints_between(*ends) for joint in side)
     return names

@@ -60,7 +60,7 @@ def _own_file(robot: Robot) -> str | None:
         read_mechanism(document)
     except (OSError, UnicodeError, DescriptionError):
         return None
-    return text if document.text == robot.urdf else None
+    return text if document.text == robot.urdf and not document.is_translated else None
 
 
 def _indented(robot: Robot) -> str:

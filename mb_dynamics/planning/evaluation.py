@@ -220,7 +220,9 @@ def _fill_rates(
     for first in range(0, len(times) - 1, parts):
         step = times[first + 1] - times[first]
         for actuator in range(efforts.shape[1]):
-            own, limit = efforts[first : first + parts + 1, actuator], effort_range[1, actuator]
+            own = efforts[first : first + parts + 1, actuator]
+            lower, upper = effort_range[0, actuator], effort_range[1, actuator]
+            limit = max(upper, -lower) if lower > -inf else upper
             least = inf
             for part in range(parts):
                 least = min(least, abs(own[part + 1] - own[part]) / limit)
@@ -229,5 +231,5 @@ def _fill_rates(
                 if abs(own[part + 1] - own[part]) > 1.5 * least * limit:
                     # The ramp may peak at the jump, which lies anywhere between these two rows.
                     for row in (part, part + 1):
-                        used = effort_usage(own[row], effort_range[0, actuator], limit) + least
+                        used = effort_usage(own[row], lower, upper) + least
                         usage[first + row, EFFORT] = max(usage[first + row, EFFORT], used)

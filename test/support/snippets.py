@@ -52,3 +52,18 @@ def two_link_arm(settings=""):
         settings='<task link="tool" coordinates="x z"/><actuator joint="shoulder"/>'
         f'<actuator joint="elbow"/><home joint="elbow" position="{np.pi / 2}"/>{settings}',
     )
+
+
+MOTOR = '<actuator><motor joint="a"/></actuator>'
+ROD = '<geom type="capsule" size="0.02" fromto="0 0 0 0.3 0 0"/>'
+
+
+def body(name, inside="", joint="", geom=ROD):
+    """An MJCF body called `name`_link, on a hinge about y unless `joint` says otherwise."""
+    hinge = f'<joint name="{name}" {joint}/>'
+    return f'<body name="{name}_link" pos="0.3 0 0">\n{hinge}\n{geom}{inside}</body>\n'
+
+
+def mjcf(bodies, sections=MOTOR):
+    defaults = '<default><joint axis="0 1 0"/></default>'
+    return f"<mujoco>{defaults}\n<worldbody>\n{bodies}</worldbody>\n{sections}\n</mujoco>"

@@ -222,5 +222,6 @@ def require_limits(robot: Robot) -> None:
         if not (0 < limits.effort < inf and 0 < limits.velocity < inf):
             raise ValueError(
                 f"actuator {name} needs positive limits before it may be driven: "
-                'give its joint a <limit effort="..." velocity="..."/>'
+                'give its joint a <limit effort="..." velocity="..."/>; in MJCF, a forcerange and '
+                f'<custom><numeric name="velocity_limit:{name}" data="..."/>'
             )

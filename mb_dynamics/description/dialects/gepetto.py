@@ -24,7 +24,9 @@ class Sidecar:
     def __init__(self, document: Document) -> None:
         self._document = document
         self._path = document.path and document.path.with_suffix(".yaml")
-        self._entries = _read(self._path) if self._path and self._path.is_file() else {}
+        # A YAML file beside an MJCF or SDF file belongs to the URDF of the same name.
+        is_own = self._path and self._path.is_file() and not document.is_translated
+        self._entries = _read(self._path) if self._path and is_own else {}
 
     def retype_joints(self) -> None:
         retyped = self._paired("joint_name", "joint_type")

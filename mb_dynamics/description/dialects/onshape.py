@@ -10,13 +10,15 @@ from mb_dynamics.description.document import Document, Element
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind, Mechanism
 from mb_dynamics.model.spatial import Pose, unit
 
+CLOSING = "closing_"
+
 
 def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]:
     in_loops = {end.get("link") for end in document.root.iterfind("{*}loop/*")}
     for first, element in document.named("link").items():
         name = first.removesuffix("_1")
         second = f"{name}_2"
-        is_pair = first.startswith("closing_") and name != first and second in tree.links
+        is_pair = first.startswith(CLOSING) and name != first and second in tree.links
         # Two copies of a part with the suffixes _1 and _2 make their axis markers look like a pair.
         is_axis_marker = name.endswith(("_1_z", "_2_z"))
         if not is_pair or is_axis_marker or {first, second} <= in_loops:

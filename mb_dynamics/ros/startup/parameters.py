@@ -72,7 +72,9 @@ class Parameters(Generic[Values]):
 
 @dataclass(frozen=True)
 class RobotParameters:
-    robot: str = parameter("", "A bundled robot's name, or the path of a URDF or xacro file.")
+    robot: str = parameter(
+        "", "A bundled robot's name, or the path of a URDF, xacro, MJCF or SDF file."
+    )
     robot_description: str = parameter(
         "", "URDF text, if `robot` is empty. With neither, it is read from the topic of this name."
     )

@@ -1,0 +1,167 @@
+"""Writes the bodies, their joints and their sites. A hinge's or slider's position is its `qpos`.
+
+A URDF joint lies at its child's origin, so a body whose joint has a `pos`, or that has several
+joints, hangs on massless links.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from mb_dynamics.core.arrays import Floats
+from mb_dynamics.description.document import Element
+from mb_dynamics.description.mjcf.actuators import Drive
+from mb_dynamics.description.mjcf.frames import pose_of
+from mb_dynamics.description.mjcf.moving_joints import make_moving
+from mb_dynamics.description.mjcf.passive_terms import PassiveTerms, joint_terms
+from mb_dynamics.description.mjcf.scene import MjcfScene
+from mb_dynamics.description.mjcf.target import exact
+from mb_dynamics.description.mjcf.visuals import add_visuals
+from mb_dynamics.description.writing import add, words
+from mb_dynamics.model.mechanism import LinkFrame, Loop
+from mb_dynamics.model.spatial import (
+    X_AXIS,
+    Inertia,
+    Pose,
+    frame_along,
+    rotation_about,
+    rpy_from_rotation,
+    unit,
+)
+
+_JOINT = mujoco.mjtJoint
+
+
+class _BodyStep(NamedTuple):
+    name: str
+    kind: str
+    origin: Pose
+    source: Element
+    axis: Floats = X_AXIS
+    terms: PassiveTerms = PassiveTerms()
+    home: float = 0.0
+
+
+def add_bodies(scene: MjcfScene, loops: Sequence[Loop], drives: Mapping[str, Drive]) -> None:
+    model, target = scene.model, scene.target
+    ends = [end for loop in loops for end in (loop.predecessor, loop.successor)]
+    for body, name in enumerate(scene.links):
+        source = scene.source("bodies", body)
+        link = target.link(name, source)
+        _add_inertial(scene, link, body)
+        add_visuals(scene, link, body)
+        steps = _steps(scene, body, ends) if body else []
+        parent = scene.links[model.body_parentid[body]]
+        for step in steps:
+            child = name if step is steps[-1] else target.massless_link(step.name, step.source)
+            joint = target.joint(step.name, step.kind, parent, child, step.origin, step.source)
+            if step.kind in ("revolute", "prismatic"):
+                make_moving(target, joint, step.axis, step.terms, step.home, drives.get(step.name))
+            parent = child
+    _add_sites(scene)
+    _check_free_joints(scene, loops)
+
+
+def _add_inertial(scene: MjcfScene, link: Element, body: int) -> None:
+    model = scene.model
+    principal = Inertia(model.body_mass[body], np.zeros(3), np.diag(model.body_inertia[body]))
+    if not principal.is_zero:
+        inertia = principal.moved(pose_of(model.body_ipos[body], model.body_iquat[body]))
+        inertial = add(link, "inertial")
+        add(inertial, "origin", xyz=words(inertia.center))
+        add(inertial, "mass", **exact(value=inertia.mass))
+        pairs = zip(*np.triu_indices(3), strict=True)
+        moments = {f"i{'xyz'[i]}{'xyz'[j]}": inertia.rotational[i, j] for i, j in pairs}
+        add(inertial, "inertia", **exact(**moments))
+
+
+def _steps(scene: MjcfScene, body: int, loop_ends: Sequence[LinkFrame]) -> list[_BodyStep]:
+    """Return the URDF joints from the body's parent to the body."""
+    model, steps = scene.model, []
+    # The body's frame in that of the last link.
+    offset = pose_of(model.body_pos[body], model.body_quat[body])
+    for joint in range(model.body_jntadr[body], model.body_jntadr[body] + model.body_jntnum[body]):
+        name, source = scene.joints[joint], scene.source("joints", joint)
+        start, axis = model.jnt_qposadr[joint], np.array(model.jnt_axis[joint])
+        qpos, ref, kind = scene.home.qpos[start:], model.qpos0[start], _JOINT(model.jnt_type[joint])
+        if kind == _JOINT.mjJNT_FREE:
+            return [_BodyStep(name, "floating", pose_of(qpos[:3], qpos[3:7]), source)]
+        if kind == _JOINT.mjJNT_SLIDE:
+            origin, offset = offset @ pose_of(-ref * axis), Pose()
+            terms = joint_terms(scene, joint)
+            steps.append(_BodyStep(name, "prismatic", origin, source, axis, terms, qpos[0]))
+            continue
+        origin, offset = offset @ pose_of(model.jnt_pos[joint]), pose_of(-model.jnt_pos[joint])
+        if kind == _JOINT.mjJNT_HINGE:
+            origin, terms = origin @ Pose(rotation_about(axis, -ref)), joint_terms(scene, joint)
+            steps.append(_BodyStep(name, "revolute", origin, source, axis, terms, qpos[0]))
+        else:
+            steps += _ball_steps(scene, joint, origin, _long_axis(scene, joint, loop_ends))
+    if offset.position.any() or not steps:
+        name = scene.target.name("joint", f"{scene.links[body]}_fixed")
+        steps.append(_BodyStep(name, "fixed", offset, scene.source("bodies", body)))
+    return steps
+
+
+def _ball_steps(scene: MjcfScene, joint: int, origin: Pose, long_axis: Floats) -> list[_BodyStep]:
+    """The last of the three hinges is along the link, so that a rod's spin never locks them."""
+    source, terms = scene.source("joints", joint), joint_terms(scene, joint)
+    if terms.exerts_effort:
+        reason = (
+            "a ball joint becomes three hinges, which cannot carry its damping, frictionloss, "
+            "armature or stiffness exactly"
+        )
+        scene.target.omit(source, reason, "approximate these by the same value on each hinge")
+    terms = terms._replace(lower=-terms.upper, rest=0.0)
+    frame = np.roll(frame_along(long_axis), 1, axis=1)
+    quaternion = scene.home.qpos[scene.model.jnt_qposadr[joint] :][:4]
+    angles = rpy_from_rotation(frame.T @ pose_of(np.zeros(3), quaternion).rotation @ frame)
+    steps = []
+    for index, suffix in ((2, "yaw"), (1, "pitch"), (0, "roll")):
+        name = scene.target.name("joint", f"{scene.joints[joint]}_{suffix}")
+        home = round(angles[index], 15)
+        steps.append(_BodyStep(name, "revolute", origin, source, frame[:, index], terms, home))
+        origin = Pose()
+    return steps
+
+
+def _long_axis(scene: MjcfScene, joint: int, loop_ends: Sequence[LinkFrame]) -> Floats:
+    """Return the direction to the body's other joints, or else to its centre of mass."""
+    model, home = scene.model, scene.home
+    body = model.jnt_bodyid[joint]
+    rigid = {scene.links[each]: each for each in np.flatnonzero(model.body_weldid == body)}
+    points = [
+        pose_of(home.xpos[rigid[end.link]], home.xquat[rigid[end.link]]).apply(end.origin.position)
+        for end in loop_ends
+        if end.link in rigid
+    ]
+    points += list(home.xanchor[model.body_weldid[model.body_parentid[model.jnt_bodyid]] == body])
+    for point in (np.mean(points or [home.xipos[body]], axis=0), home.xipos[body]):
+        if np.linalg.norm(point - home.xanchor[joint]) > 1e-9:
+            return unit(pose_of(home.xanchor[joint], home.xquat[body]).inverse().apply(point))
+    return np.array(X_AXIS)
+
+
+def _add_sites(scene: MjcfScene) -> None:
+    """A named site on a moving body becomes a link, so that it can be the task's."""
+    model, target = scene.model, scene.target
+    for site in range(model.nsite):
+        if (given := model.site(site).name) and model.body_weldid[model.site_bodyid[site]]:
+            frame, source = scene.site_frame(site), scene.source("sites", site)
+            target.link(name := target.name("link", given), source)
+            joint = target.name("joint", f"{name}_fixed")
+            target.joint(joint, "fixed", frame.link, name, frame.origin, source)
+
+
+def _check_free_joints(scene: MjcfScene, loops: Sequence[Loop]) -> None:
+    """Their passive terms matter only for a platform, which loops tie to another tree."""
+    model = scene.model
+    top = dict(zip(scene.links, model.body_rootid, strict=True))
+    pairs = ({top[loop.predecessor.link], top[loop.successor.link]} for loop in loops)
+    tied = {body for pair in pairs if len(pair) == 2 for body in pair}
+    for joint in np.flatnonzero(model.jnt_type == int(_JOINT.mjJNT_FREE)).tolist():
+        if model.jnt_bodyid[joint] in tied and joint_terms(scene, joint).exerts_effort:
+            reason = "a free joint's damping, frictionloss, armature and stiffness are not modelled"
+            scene.target.omit(scene.source("joints", joint), reason, "leave them out")
