@@ -34,14 +34,14 @@ def bundled_robots() -> dict[str, Path]:
 
 def open_document(source: str | os.PathLike[str], arguments: Mapping[str, object]) -> Document:
     """Return `source` as URDF. If it is a xacro file, expand it with `arguments` first."""
-    document = open_untranslated(source, arguments)
+    document = _untranslated(source, arguments)
     top = etree.QName(document.root).localname
     document = _TRANSLATORS[top](document)
     document.is_translated = top != "robot"
     return document
 
 
-def open_untranslated(source: str | os.PathLike[str], arguments: Mapping[str, object]) -> Document:
+def _untranslated(source: str | os.PathLike[str], arguments: Mapping[str, object]) -> Document:
     """Return `source` in its own format, with xacro expanded."""
     if isinstance(source, str) and source.lstrip("\ufeff \t\r\n").startswith("<"):
         return _from_text(source, arguments)

@@ -17,8 +17,7 @@ def inline_files(document: Document) -> None:
     """Also give each mesh a name and an absolute path."""
     files = _ModelFiles(document)
     files.inline_model(document.root, document.path.absolute() if document.path else None, ())
-    document.set_locations([files.places[element] for element in document.root.iter("*")])
-    document.has_lines = False
+    document.keep_sources([files.places[element] for element in document.root.iter("*")])
     limits.check_nesting(document.root, document.label)
 
 
