@@ -29,7 +29,7 @@ LAYERS = [
     {"cli"},
 ]
 LAYER_OF = {name: index for index, names in enumerate(LAYERS) for name in names}
-ONLY_IN = {"rclpy": "ros", "matplotlib": "report"}
+ONLY_IN = {"rclpy": "ros", "matplotlib": "report", "mujoco": "description"}
 
 
 def imports_of(path):

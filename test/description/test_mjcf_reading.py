@@ -66,6 +66,8 @@ OMITTED = {
 
 @pytest.mark.parametrize("message", OMITTED)
 def test_what_is_not_modelled_is_refused_by_name_until_trusted(message):
+    if "yields" in message and not hasattr(mujoco.MjModel, "jnt_springyield"):
+        pytest.skip("this MuJoCo has no springs that yield")
     with pytest.raises(mb.DescriptionError, match=rf"text:\d+: .*{message}.*--trust ignored"):
         mb.load(OMITTED[message]).refuse_likely_mistakes()
     mb.load(OMITTED[message], trust=["ignored"]).refuse_likely_mistakes()
@@ -148,6 +150,7 @@ def test_without_mujoco_the_extra_is_named(monkeypatch):
         ('<motor joint="a"/>', (-inf, inf)),
         ('<motor joint="a" gear="-10" ctrlrange="-1 2"/>', (-20, 10)),
         ('<general joint="a" gainprm="3" ctrlrange="-1 2" forcerange="-5 5"/>', (-3, 5)),
+        ('<cylinder joint="a" area="2" ctrlrange="0 3"/>', (0, 6)),
         ('<position joint="a" ctrlrange="-1 1"/>', (-inf, inf)),
         ('<position joint="a" forcerange="-1 1"/><motor joint="a" ctrlrange="0 2"/>', (-1, 3)),
         ('<general joint="a" dyntype="integrator" ctrlrange="-1 1" actrange="-4 4"/>', (-4, 4)),
@@ -184,6 +187,11 @@ def test_an_actuator_of_a_disabled_group_is_no_motor():
 def test_the_key_home_is_home_if_it_meets_the_equalities(keys, home):
     sections = f'<equality><joint joint1="a" joint2="b"/></equality><keyframe>{keys}</keyframe>'
     assert mb.load(mjcf(body("a", body("b")), sections)).home == pytest.approx([home, home])
+
+
+def test_a_key_is_home_if_the_reference_is_beyond_a_limit():
+    text = mjcf(body("a", joint='range="20 90"'), '<keyframe><key qpos="1"/></keyframe>')
+    assert mb.load(text).home == pytest.approx([1])
 
 
 def test_links_and_sites_lie_where_mujoco_has_them_at_home():

@@ -19,15 +19,15 @@ class MujocoOracle:
     def efforts(self, positions, velocities, accelerations):
         model, data, count = self.model, self.data, len(self.names)
         qpos = self.start.copy()
-        first = self._rows(qpos)[0][:count]
+        first = self.rows(qpos)[0][:count]
         for share in [*np.linspace(0.1, 1, 10), *[1] * 8]:
-            values, jacobian = self._rows(qpos)
+            values, jacobian = self.rows(qpos)
             values[:count] -= first + share * (positions - first)
             mujoco.mj_integratePos(model, qpos, _solve(jacobian, values), -1)
-        values, jacobian = self._rows(qpos)
+        values, jacobian = self.rows(qpos)
         closed = np.zeros(len(values) - count)
         qvel = _solve(jacobian, np.r_[velocities, closed])
-        ahead, behind = (self._rows(self._moved(qpos, qvel, t))[1] for t in (_STEP, -_STEP))
+        ahead, behind = (self.rows(self._moved(qpos, qvel, t))[1] for t in (_STEP, -_STEP))
         bias = (ahead - behind) @ qvel / (2 * _STEP)
         qacc = _solve(jacobian, np.r_[accelerations, closed] - bias)
         data.qpos[:], data.qvel[:] = qpos, qvel
@@ -44,7 +44,7 @@ class MujocoOracle:
         mujoco.mj_integratePos(self.model, moved := qpos.copy(), qvel, time)
         return moved
 
-    def _rows(self, qpos):
+    def rows(self, qpos):
         """The named positions and the equalities' gaps, and their Jacobian."""
         model, data = self.model, self.data
         data.qpos[:] = qpos

@@ -3,13 +3,24 @@
 import mujoco
 import numpy as np
 
+from support.mujoco_oracle import MujocoOracle
+
 # Of the arm's six joints, a3 follows a2, and a tendon drives a4 and a5, which a second one ties.
 DRIVEN = ["a1", "a0", "a2", "pull"]
 
 
 def random_mjcf(seed):
+    """Return one that is clear of singularities, near which two solvers may take two branches."""
+    random = np.random.default_rng(seed)
+    while True:
+        oracle = MujocoOracle(mujoco.MjModel.from_xml_string(text := _with_home(random)), DRIVEN)
+        if np.linalg.cond(oracle.rows(oracle.start)[1]) < 300:
+            return text
+
+
+def _with_home(random):
     """Two free bodies are welded to distant places, to which the key `home` takes them."""
-    text = _open_model(seed)
+    text = _open_model(random)
     model = mujoco.MjModel.from_xml_string(text)
     data = mujoco.MjData(model)
     for _ in range(30):
@@ -21,9 +32,7 @@ def random_mjcf(seed):
     return text.replace("</mujoco>", f"{key}</mujoco>")
 
 
-def _open_model(seed):
-    random = np.random.default_rng(seed)
-
+def _open_model(random):
     def numbers(count=1, low=-1.0, high=1.0):
         return " ".join(map(str, random.uniform(low, high, count)))
 

@@ -87,11 +87,8 @@ def _driven(scene: MjcfScene, index: int) -> tuple[str, dict[str, float]] | None
 def _force_range(scene: MjcfScene, index: int) -> list[float]:
     """A servo's `ctrlrange` bounds its set-point, and only a plain motor's bounds its force."""
     model, bounds = scene.model, np.array([-inf, inf])
-    is_plain = (
-        _GAIN(model.actuator_gaintype[index]) == _GAIN.mjGAIN_FIXED
-        and mujoco.mjtBias(model.actuator_biastype[index]) == mujoco.mjtBias.mjBIAS_NONE
-    )
-    if is_plain:
+    has_bias = model.actuator_biastype[index] and model.actuator_biasprm[index].any()
+    if _GAIN(model.actuator_gaintype[index]) == _GAIN.mjGAIN_FIXED and not has_bias:
         control = model.actuator_ctrladr[index]
         integrates = _DYN(model.actuator_dyntype[index]) == _DYN.mjDYN_INTEGRATOR
         if model.actuator_ctrllimited[control] and scene.is_enabled("clampctrl") and not integrates:

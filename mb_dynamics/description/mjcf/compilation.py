@@ -92,12 +92,13 @@ def _keep_to_the_dynamics(spec: Any) -> None:
     spec.compiler.fusestatic = spec.compiler.discardvisual = spec.compiler.usethread = False
     spec.compiler.LRopt.mode = mujoco.mjtLRMode.mjLRMODE_NONE
     spec.option.enableflags = 0
+    spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
     for geom in spec.geoms:
         geom.contype = geom.conaffinity = 0
 
 
 def _element_in(message: str, lines: list[Element]) -> Element:
-    numbers = [int(number) for number in re.findall(r"\bline (\d+)", message)]
+    numbers = [int(number) for number in re.findall(r"(?:^|Element .*\b)line (\d+)", message)]
     return lines[numbers[0] - 1 if numbers and 0 < numbers[0] <= len(lines) else 0]
 
 

@@ -60,7 +60,7 @@ def _terms(
         (own, "springyield", "spring", "a spring that yields"),
         (dof, "dampingpoly", "damper", "a nonlinear damping"),
     ):
-        if value(owner, name, feature).any():
+        if scene.uses(f"{owner[0]}_{name}", owner[1]) and scene.is_enabled(feature):
             scene.target.omit(source, f"{what} is not modelled", "keep the linear part")
     lower, upper = value(own, "range") if value(own, "limited", "limit") else (-inf, inf)
     return PassiveTerms(

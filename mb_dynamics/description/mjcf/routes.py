@@ -42,7 +42,7 @@ def route_of(scene: MjcfScene, tendon: int) -> TendonRoute | None:
             joints[name] = joints.get(name, 0.0) + model.wrap_prm[wrap]
         elif kind == _WRAP.mjWRAP_PULLEY:
             weight, last = 1 / model.wrap_prm[wrap], None
-        elif kind != _WRAP.mjWRAP_SITE or model.wrap_capstan[wrap]:
+        elif kind != _WRAP.mjWRAP_SITE or scene.uses("wrap_capstan", wrap):
             _omit(scene, tendon, "wraps around a geom, or has capstan friction,")
             return None
         elif (start := last) is None:

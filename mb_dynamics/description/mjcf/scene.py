@@ -12,7 +12,7 @@ from mb_dynamics.description.mjcf.target import UrdfTarget
 from mb_dynamics.model.mechanism import LinkFrame
 
 # In m or rad. A keyframe that a simulation recorded has the gaps of MuJoCo's soft constraints.
-_NEARLY_CLOSED = 0.01
+_NEARLY_MET = 0.01
 
 
 class MjcfScene:
@@ -45,6 +45,10 @@ class MjcfScene:
             bits |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
         return not self.model.opt.disableflags & bits
 
+    def uses(self, array: str, index: int) -> bool:
+        """Return whether an entry is set. MuJoCo 3, the last for Python 3.10, lacks some arrays."""
+        return hasattr(self.model, array) and bool(getattr(self.model, array)[index].any())
+
     def site_frame(self, site: int) -> LinkFrame:
         pose = pose_of(self.model.site_pos[site], self.model.site_quat[site])
         return LinkFrame(self.links[self.model.site_bodyid[site]], pose)
@@ -56,16 +60,16 @@ class MjcfScene:
 
 
 def _at_home(model: Any) -> Any:
-    """Take the first pose that closes the loops: the key `home`, `qpos0`, or another key."""
+    """Take the key `home`, `qpos0` or another key: the first that meets equalities and limits."""
     data, keys = mujoco.MjData(model), range(model.nkey)
     named = [key for key in keys if model.key(key).name.lower() == "home"]
-    poses = [*model.key_qpos[named], model.qpos0, *model.key_qpos]
 
-    def gap(qpos: Any) -> float:
+    def faults(qpos: Any) -> tuple[float, bool]:
         data.qpos[:] = qpos
         mujoco.mj_fwdPosition(model, data)
-        return float(np.abs(data.efc_pos[: data.ne]).max(initial=0))
+        gap = float(np.abs(data.efc_pos[: data.ne]).max(initial=0))
+        overshoot = -data.efc_pos[data.ne :].min(initial=0)
+        return max(gap, _NEARLY_MET), bool(overshoot > _NEARLY_MET)
 
-    closed = next((qpos for qpos in poses if gap(qpos) < _NEARLY_CLOSED), None)
-    gap(min(poses, key=gap) if closed is None else closed)
+    faults(min([*model.key_qpos[named], model.qpos0, *model.key_qpos], key=faults))
     return data
