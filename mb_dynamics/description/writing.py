@@ -61,8 +61,8 @@ def add_coupling(root: Element, coupling: Coupling, source: Element) -> None:
 
 def settings_of(root: Element) -> Element:
     """Return the <mb_dynamics> tag, and add it if there is none."""
-    found = children(root, "mb_dynamics")
-    return found[0] if found else add(root, "mb_dynamics")
+    found = next((tag for tag in root.iterchildren("{*}mb_dynamics") if not tag.prefix), None)
+    return add(root, "mb_dynamics") if found is None else found
 
 
 def standalone_urdf(urdf: str, mechanism: Mechanism) -> str:

@@ -10,7 +10,9 @@ import pytest
 import mb_dynamics as mb
 from mb_dynamics.cli.check import summary
 from mb_dynamics.description.writing import standalone_urdf
+from support import DATA
 from support.families import four_bar
+from support.sdf_snippets import RandomSdf
 from support.snippets import arm, pendulum, pinned_arm, urdf
 from support.sweeps import seeds
 
@@ -30,6 +32,8 @@ SAMPLES = (
     urdf(arm("a"), arm("b", extras='<mimic joint="a" multiplier="2"/>'), OTHER_FORMS),
     pendulum('<limit lower="-1" upper="1" effort="3"/>', '<task link="hinge_link"/>', "planar"),
     pinned_arm(1, "pin", '<home joint="a" position="1"/><spring joint="b" stiffness="2"/>'),
+    (DATA / "cases" / "lever.sdf").read_text(),
+    RandomSdf(0, "1.11").text,
 )
 NUMBERS = ("0", "-1", "1e-300", "1e11", "1e200", "nan", "inf", "0 0 0", "1e11 0 1e-9")
 ODD = (*NUMBERS, "", "base", "world", "fixed", "prismatic", "universal", "a b", "é")

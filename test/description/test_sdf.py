@@ -223,6 +223,7 @@ MIMIC += "<reference>0.5</reference></mimic>"
     ("parts", "follower"),
     [
         (arm("b", axis=MIMIC), 0.2),
+        (link("c") + joint("b", "base", "c", '<drake:mimic joint="a" multiplier="-2"/>'), -0.2),
         (arm("b") + "<plugin><joint>a</joint><mimicJoint>b</mimicJoint></plugin>", 0.1),
         (
             arm("b", xyz="0 0 1") + joint("g", "a_link", "b_link", GEARBOX, "gearbox"),

@@ -46,6 +46,13 @@ class MimicWriter:
                 offset -= multiplier * number_in(document, mimic, "reference", 0.0)
                 self._add(mimic, name, leader, multiplier, offset)
 
+    def add_drake_mimic(self, follower: SdfConnection, scoped: Callable[[str], str]) -> None:
+        document = self._document
+        for mimic in children(follower.source, "drake:mimic"):
+            document.allow_only(mimic, ("joint", "multiplier", "offset"))
+            numbers = document.number(mimic, "multiplier", 1.0), document.number(mimic, "offset", 0.0)
+            self._add(mimic, follower.name, scoped(document.attribute(mimic, "joint")), *numbers)
+
     def add_plugin(self, plugin: Element, scoped: Callable[[str], str]) -> None:
         """Add the coupling of Gazebo Classic's mimic plugins, unless the joint has a <mimic>."""
         document = self._document

@@ -22,6 +22,7 @@ class FrameGraph:
         #: The model whose name is left out of the names of its parts.
         self.main: Element | None = None
         self._members: dict[Element, dict[tuple[str, str], Element]] = {}
+        self._static: dict[Element, bool] = {}
         self._poses = {world: Pose()}
         self._links = {world: world}
 
@@ -47,7 +48,10 @@ class FrameGraph:
         return list(element.iterancestors("{*}model"))
 
     def is_static(self, element: Element) -> bool:
-        return any(flag_in(self._document, m, "static") for m in self.models_above(element))
+        for model in (models := self.models_above(element)):
+            if model not in self._static:
+                self._static[model] = flag_in(self._document, model, "static")
+        return any(self._static[model] for model in models)
 
     def parts(self, scope: Element, tag: str) -> Iterator[Element]:
         """Yield the children `tag` of a world or a model, and those of the models in it."""

@@ -36,7 +36,7 @@ _CHILDREN = {
     "frame": ("pose", ""),
     "joint": (
         "pose parent child axis axis2 gearbox_ratio gearbox_reference_body thread_pitch "
-        "screw_thread_pitch drake:rotor_inertia drake:gear_ratio",
+        "screw_thread_pitch drake:rotor_inertia drake:gear_ratio drake:mimic",
         "physics sensor frame",
     ),
     "axis": _AXIS,

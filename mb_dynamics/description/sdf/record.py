@@ -58,8 +58,8 @@ def complete_edited(document: Document, model: Element) -> None:
         return
     document.warn(
         model,
-        "this export was changed, so it is read as Gazebo simulates it: rotors and gears are "
-        "links, and locked joints are gone. To keep them, change the URDF and export it again",
+        "this export was changed, so it is read as Gazebo simulates it: home is its start, rotors "
+        "and gears are links, and locked joints are gone. To keep them, change the URDF instead",
     )
     joints = {name: j for name, j in document.named("joint").items() if j.get("type") != "fixed"}
     _shift_zeros(document, model, joints)

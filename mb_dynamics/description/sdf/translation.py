@@ -30,7 +30,9 @@ def translate_sdf(document: Document) -> Document:
     inline_includes(document)
     world = document.optional_child(document.root, "world")
     graph = FrameGraph(document, document.root if world is None else world)
-    limits.check_count(document, list(graph.parts(graph.world, "link")), limits.MAX_LINKS, "links")
+    most_joints = limits.MAX_LINKS + limits.MAX_LOOPS
+    for tag, limit in (("link", limits.MAX_LINKS), ("frame", limits.MAX_LINKS), ("joint", most_joints)):
+        limits.check_count(document, list(graph.parts(graph.world, tag)), limit, f"{tag}s")
     models = select_models(document, graph)
     gravity = None if world is None else vector_in(document, world, "gravity", _DEFAULT_GRAVITY)
     omissions.check_world(document, graph, models)
@@ -84,6 +86,7 @@ def _translate_models(
     writer = MimicWriter(document, joints)
     for each in joints:
         writer.add_axis_mimics(each, partial(graph.joint, each.source))
+        writer.add_drake_mimic(each, partial(graph.joint, each.source))
     for plugin in systems:
         writer.add_plugin(plugin, partial(graph.joint, plugin))
     for each in connections:
