@@ -6,6 +6,7 @@ import pytest
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
 from mb_dynamics.design.appearance import shapes_of
+from mb_dynamics.gazebo.export import sdf_world
 from mb_dynamics.model.mechanism import LinkFrame
 from support import DATA, snippets
 from support.sdf_snippets import MOUNT, RandomSdf, arm, joint, link, model, plugin, sdf, weld, world
@@ -346,3 +347,10 @@ def test_xacro_generates_sdf_and_errors_name_the_macro(tmp_path):
     assert mb.load(path, arguments={"kind": "revolute"}).joints == ["a", "b"]
     with pytest.raises(mb.DescriptionError, match=r'r.sdf.xacro:4: .*<joint name="a">.*\'hinge\''):
         mb.load(path, arguments={"kind": "hinge"})
+
+
+def test_an_export_beside_another_robot_is_read_as_gazebo_simulates_it():
+    exported, _ = sdf_world(mb.load(snippets.pendulum()))
+    read = mb.load(exported.replace("</world>", f"{model(arm('a'), name='other')}</world>"))
+    assert read.joints == ["sample::hinge", "other::a"]
+    assert "joints counted from its start" in read.warnings[0]

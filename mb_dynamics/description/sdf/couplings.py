@@ -50,7 +50,10 @@ class MimicWriter:
         document = self._document
         for mimic in children(follower.source, "drake:mimic"):
             document.allow_only(mimic, ("joint", "multiplier", "offset"))
-            numbers = document.number(mimic, "multiplier", 1.0), document.number(mimic, "offset", 0.0)
+            numbers = (
+                document.number(mimic, "multiplier", 1.0),
+                document.number(mimic, "offset", 0.0),
+            )
             self._add(mimic, follower.name, scoped(document.attribute(mimic, "joint")), *numbers)
 
     def add_plugin(self, plugin: Element, scoped: Callable[[str], str]) -> None:

@@ -52,6 +52,13 @@ def recorded_robot(document: Document, model: Element) -> Element | None:
     return robot
 
 
+def warn_if_recorded(document: Document, part: Element) -> None:
+    """Warn of an exported model that is only a part of the robot, whose record is not read."""
+    if part.find(_DESCRIPTION) is not None:
+        reason = "this export is read as Gazebo simulates it, with joints counted from its start"
+        document.warn(part, reason)
+
+
 def complete_edited(document: Document, model: Element) -> None:
     """Give the translation of an edited export the recorded zeros and settings."""
     if (recorded := recorded_robot(document, model)) is None:

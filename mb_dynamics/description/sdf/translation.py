@@ -30,9 +30,7 @@ def translate_sdf(document: Document) -> Document:
     inline_includes(document)
     world = document.optional_child(document.root, "world")
     graph = FrameGraph(document, document.root if world is None else world)
-    most_joints = limits.MAX_LINKS + limits.MAX_LOOPS
-    for tag, limit in (("link", limits.MAX_LINKS), ("frame", limits.MAX_LINKS), ("joint", most_joints)):
-        limits.check_count(document, list(graph.parts(graph.world, tag)), limit, f"{tag}s")
+    _check_counts(document, graph)
     models = select_models(document, graph)
     gravity = None if world is None else vector_in(document, world, "gravity", _DEFAULT_GRAVITY)
     omissions.check_world(document, graph, models)
@@ -50,10 +48,25 @@ def translate_sdf(document: Document) -> Document:
         document.root = etree.Element("robot", name=document.attribute(main, "name"))
         document.root.sourceline = main.sourceline
         _translate_models(document, graph, models, gravity is None or bool(gravity.any()))
-        record.complete_edited(document, main)
+        for model in graph.parts(graph.world, "model"):
+            if model is graph.main:
+                record.complete_edited(document, model)
+            else:
+                record.warn_if_recorded(document, model)
     if gravity is not None:
         _add_gravity(document, gravity, graph.world)
     return document
+
+
+def _check_counts(document: Document, graph: FrameGraph) -> None:
+    """Refuse early what would exceed the limits once it is translated."""
+    links, frames, joints = (list(graph.parts(graph.world, t)) for t in ("link", "frame", "joint"))
+    moving = [
+        each for each in joints if each.get("type") in ("revolute", "continuous", "prismatic")
+    ]
+    limits.check_count(document, links + frames, limits.MAX_LINKS, "links")
+    limits.check_count(document, moving, limits.MAX_MOVING_JOINTS, "moving joints")
+    limits.check_count(document, joints, limits.MAX_LINKS + limits.MAX_LOOPS, "joints")
 
 
 def _parts(graph: FrameGraph, models: Sequence[Element], tag: str) -> list[Element]:
