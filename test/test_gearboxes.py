@@ -7,6 +7,7 @@ import pytest
 
 import mb_dynamics as mb
 from mb_dynamics.cli.main import main
+from mb_dynamics.model.limits import saturate
 from support import columns, sway, table
 from support.sweeps import long_test, sampled
 from support.wrist import (
@@ -14,6 +15,7 @@ from support.wrist import (
     DRIVES,
     MOTORS,
     RATIOS,
+    TRANSMISSION,
     arm,
     coupled,
     lossy,
@@ -129,13 +131,29 @@ def test_the_planner_keeps_the_drives_within_their_limits(name):
 
 
 @long_test
-def test_the_workspaces_accelerations_are_within_the_motors_limits():
-    workspace = mb.Workspace(coupled(), {"j1": (-1, 1), "j2": (-1, 1)}, points=3)
+@pytest.mark.parametrize("offset", [0.1, -0.1])
+def test_the_workspaces_accelerations_are_within_the_motors_limits(offset):
+    terms = MOTORS | {"offset": (offset, -offset), "load": (0.3, 0.3), "effort": (0.6, 0.5)}
+    robot = mb.load(arm(DIFFERENTIAL, motor_tags(terms)))
+    workspace = mb.Workspace(robot, {"j1": (-1, 1), "j2": (-1, 1)}, points=3)
     x, sizes = workspace.x.reshape(-1, 1, 2), workspace.acceleration.reshape(-1, 1, 1)
     turns = np.linspace(0, 2 * np.pi, 200)
     a = (sizes * np.column_stack([np.cos(turns), np.sin(turns)])).reshape(-1, 2)
-    efforts, _ = usage("coupled", x.repeat(len(turns), axis=1).reshape(-1, 2), 1e-9 * a, a)
-    assert 0.97 < efforts.max() < 1.001
+    motion = x.repeat(len(turns), axis=1).reshape(-1, 2), 1e-9 * a, a
+    efforts = motor_efforts(RATIOS["Differential"], terms, *motion) / terms["effort"]
+    assert 0.97 < np.abs(efforts).max() < 1.001
+
+
+def test_saturation_meets_the_limits_of_joints_and_motors_at_once():
+    text = arm(TRANSMISSION.format(kind="FourBarLinkage"), motor_tags())
+    limits = mb.load('effort="2"'.join(text.rsplit('effort="200"', 1))).joint_limits
+    to_motors = np.linalg.inv(RATIOS["FourBarLinkage"]) / MOTORS["effort"]
+    for wanted in [*np.random.default_rng(0).normal(0, 8, (200, 2)), np.array([np.inf, np.nan])]:
+        efforts = wanted.copy()
+        saturate(efforts, limits.effort_range, limits.motor_limits)
+        used = max(*np.abs(efforts @ to_motors), abs(efforts[1]) / 2)
+        assert used < 1 + 1e-12
+        assert used > 1 - 1e-12 or (efforts == wanted).all()
 
 
 @long_test
@@ -173,12 +191,25 @@ def test_the_report_sizes_the_motors(tmp_path):
     assert "a1_output" in page[page.index("Continuous duty") :].partition("</table>")[0]
 
 
+@long_test
+def test_shafts_are_no_limbs_and_count_with_the_platform():
+    terms = {name: pair for name, pair in MOTORS.items() if name != "load"}
+    robot, plain = mb.load(arm(DIFFERENTIAL, motor_tags(terms))), mb.load(arm(DIFFERENTIAL))
+    found, expected = (mb.Kinematics(r).singularities(r.home) for r in (robot, plain))
+    assert (list(found.reach), found.hold) == (list(expected.reach), expected.hold)
+    model, point = mb.TaskSpace(robot), [rows[170] for rows in MOTION[:2]]
+    platform, limbs = model.by_limb(*point)
+    for term in ("mass", "bias"):
+        total = sum(getattr(part, term) for part in (platform, *limbs.values()))
+        np.testing.assert_allclose(total, getattr(model(*point), term), atol=1e-12)
+
+
 def test_what_has_no_place_for_the_new_terms_refuses_them(tmp_path, capsys):
     with pytest.raises(mb.DescriptionError, match="load friction"):
         mb.TaskSpace(lossy())
     for robot, target, cause in (
         (lossy(), ["sdf"], "Gazebo has no offset"),
-        (coupled(), ["ros2_control", "--name", "wrist"], "the motor 'a1' can reach"),
+        (coupled(), ["ros2_control", "--name", "wrist"], "the motor at 'a1_output' can reach"),
     ):
         (path := tmp_path / "robot.urdf").write_text(robot.urdf)
         assert main(["export", str(path), "--to", *target, "-o", str(tmp_path / "out")])

@@ -12,6 +12,7 @@ from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.in_place import copy_into, copy_rows
 from mb_dynamics.core.jit import by_reference, inner
 from mb_dynamics.dynamics.terms import fill_mass_columns
+from mb_dynamics.model.limits import saturate
 from mb_dynamics.trajectory import spline
 from mb_dynamics.trajectory.spline import (
     ACCELERATION,
@@ -63,8 +64,10 @@ class Model(NamedTuple):
     #: The kernels for the motion of all joints. They run only if a passive joint has limits.
     joint_spaces: Sequence[SpaceKernel]
     passive_bounds: Sequence[JointBounds]
-    #: Those of `JointLimits`, for the motors whose shafts are the first of `passive_bounds`.
+    #: Those of `JointLimits`. The motors' shafts are the first of `passive_bounds`.
+    effort_range: Floats
     motor_limits: Floats
+    shaft_speeds: Floats
     #: The time from which each payload applies, in ascending order. An unused row has NEVER.
     payload_times: Integers
     payloads: Floats
@@ -238,9 +241,11 @@ def clip(value: float, low: float, high: float, margin: float) -> float:
 
 
 @inner
-def saturate(effort: float, bounds: JointBounds) -> float:
-    """Limit an effort to its range. NaN counts as 0."""
-    return min(max(0.0 if isnan(effort) else effort, bounds.min_effort), bounds.effort)
+def scale_efforts(model: Model, scale: float, efforts: Floats, out: Floats) -> None:
+    """Write `scale` times these efforts, saturated."""
+    for actuator in range(len(out)):
+        out[actuator] = scale * efforts[actuator]
+    saturate(out, model.effort_range, model.motor_limits)
 
 
 @inner

@@ -69,7 +69,8 @@ class Problem(IntEnum):
     )
     STALE_WRENCH = "it is older than wrench_timeout, and now counts as zero"
     CLIPPED = (
-        "{joint} is clipped from {value:.4g} to {limit:.4g} by max_feedback or its effort limit"
+        "{joint} is clipped from {value:.4g} to {limit:.4g} by max_feedback or its effort limit, "
+        "or by that of a coupled motor"
     )
     # Faults.
     STALE_MEASUREMENT = "the measurement of {joint} is stale, after {value:.3g} s"

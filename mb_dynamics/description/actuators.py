@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from mb_dynamics.core.errors import DescriptionError, unknown_name
+from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
 from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.transmissions import reduction_in, transmissions
 from mb_dynamics.model.mechanism import POSE_COORDINATES, Actuator, Mechanism
@@ -68,6 +68,9 @@ def with_actuators(
 ) -> Mechanism:
     """Drive these joints, in this order. Any other motor that is in no loop is held at home."""
     _require_joints(mechanism, names, location)
+    for coupled in (motor for motor in mechanism.motors if motor.shaft in names):
+        reason = f"'{coupled.shaft}' is a motor's shaft; name its joints, {listing(coupled.ratios)}"
+        raise DescriptionError(f"{location}: {reason}")
     motors = {actuator.joint: actuator for actuator in mechanism.actuators}
     unpowered = tuple(motor for joint, motor in motors.items() if joint not in names)
     constrained = _coupled_to(mechanism, {*names, *mechanism.joints_in_loops})

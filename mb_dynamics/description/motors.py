@@ -23,7 +23,8 @@ _ATTRIBUTES = ("name", "rotor_inertia", "damping", "friction", *FRICTION_FIELDS,
 
 def with_coupled_motors(mechanism: Mechanism, document: Document) -> Mechanism:
     """Add the motors and their shafts. The document gets the link and the joint of each shaft."""
-    motors, tags, place = coupled_motors(document), _motor_tags(document), document.root
+    tags, place = _motor_tags(document), document.root
+    motors = coupled_motors(document, tags)
     for name, place in tags.items():
         if name in mechanism.joint_index:
             raise document.error(place, "a joint has this name; rename the motor")

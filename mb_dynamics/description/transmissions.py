@@ -1,6 +1,6 @@
 """Reads the ratios of the differential and four-bar transmissions of ROS 1 and ros2_control."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
@@ -29,25 +29,33 @@ def reduction_in(document: Document, element: Element) -> float | None:
     return None
 
 
-def coupled_motors(document: Document) -> dict[str, CoupledMotor]:
-    """Return the motors of the transmissions that couple joints, by name."""
+def coupled_motors(document: Document, tagged: Container[str]) -> dict[str, CoupledMotor]:
+    """Return the motors of the transmissions that couple joints. The `tagged` ones own a shaft."""
     motors: dict[str, CoupledMotor] = {}
-    joints = document.named("joint")
+    joints, read = document.named("joint"), list[set[str | None]]()
+
+    def is_taken(name: str) -> bool:
+        is_shaft_taken = CoupledMotor(name, {}).shaft in joints and name not in tagged
+        return name in motors or name in joints or is_shaft_taken
+
     for transmission in transmissions(document):
-        own = [joint.get("name") for joint in children(transmission, "joint")]
+        own = {joint.get("name") for joint in children(transmission, "joint")}
         # A file may state one transmission for both ROS 1 and ros2_control.
-        if len(own) < 2 or any(name in motor.ratios for motor in motors.values() for name in own):
+        if len(own) < 2 or own in read:
             continue
         try:
+            if not all(map(own.isdisjoint, read)):
+                raise document.error(transmission, "it shares a joint with another transmission")
             found = list(_motors_of(document, transmission))
         except DescriptionError as error:
             # Without a <motor>, the efforts at the joints do not depend on it.
             way_on = "Its joints are taken to have a motor each, unless a <motor> gives the ratios"
             document.warnings.append(f"{error}. {way_on}")
             continue
+        read.append(own)
         for given, ratios in found:
             name = given
-            while name in motors or name in joints:
+            while is_taken(name):
                 name = f"{transmission.get('name', 'motor')}_{name}"
             motors[name] = CoupledMotor(name, ratios)
     return motors

@@ -62,8 +62,8 @@ class Facets(NamedTuple):
         beyond = np.maximum(powers - self.upper, self.lower - powers)
         return np.asarray(np.maximum(1 + beyond / self.half_range, 0.0))
 
-    def overload(self, row: int, facet: int, power: float) -> tuple[str, float, float]:
-        """Return the facet's main actuator, its effort if all are loaded alike, and its limit."""
+    def overload(self, row: int, facet: int, power: float) -> tuple[str, float]:
+        """Say what the facet's main actuator needs if all are loaded alike. Add its limit."""
         normal, lower, upper, half = (part[row, facet] for part in self[:4])
         limits = self.robot.joint_limits
         halves = np.array(list(map(half_range, *limits.effort_bounds)))
@@ -71,7 +71,10 @@ class Facets(NamedTuple):
         is_upper = (power - upper > lower - power) == (normal[actuator] > 0)
         limit = limits.effort_bounds[int(is_upper), actuator]
         excess = max(power - upper, lower - power) / half * halves[actuator]
-        return limits.names[actuator], limit + (excess if is_upper else -excess), limit
+        effort = limit + (excess if is_upper else -excess)
+        worst = ", counting load friction against it," * bool(self.load_weights[facet].any())
+        needs = f"'{limits.names[actuator]}' needs an effort of {effort:.4g}{worst}"
+        return f"{needs} even at the lowest speed", limit
 
 
 def facet_count(robot: Robot) -> int:

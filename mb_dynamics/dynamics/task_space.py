@@ -49,7 +49,7 @@ class Terms(NamedTuple):
 class Shares(NamedTuple):
     """Terms that add up to the robot's. Each has the whole robot's `J_IK` and `distribution`."""
 
-    #: The terms of the bodies on which the limbs meet, with the payload and the wrench.
+    #: The terms of the bodies on which the limbs meet, with the payload, wrench and coupled motors.
     platform: Terms
     #: By the names of `Kinematics.limbs`.
     limbs: dict[str, Terms]
@@ -189,7 +189,8 @@ def _limbs_and_inputs(kernel: Kernel) -> tuple[list[str], Floats]:
     mechanism = kernel.robot.mechanism
     topology, joints = Topology(mechanism), mechanism.moving_joints
     bodies = [topology.body(joint.child) for joint in joints]
-    parts: list[tuple[set[int], list[int]]] = [(topology.trunk, [])]
+    in_limbs = {pair for pairs in topology.limbs.values() for pair in pairs}
+    parts = [(topology.trunk, [joint for joint in range(len(joints)) if joint not in in_limbs])]
     for pairs in topology.limbs.values():
         ends = {end for pair in pairs for end in topology.pairs[pair].ends}
         parts.append((ends - topology.trunk, pairs))

@@ -58,11 +58,13 @@ class Topology:
         #: Massless bodies between two joints, as in a ball joint that is modelled as three hinges.
         self.connectors = {body for body, count in self._degrees.items() if count == 2}
         self.connectors -= with_mass | self.trunk
+        shafts = {motor.shaft for motor in mechanism.motors}
         #: The pairs of each limb. A limb is named after its first actuator, or else its first
         #: joint.
         self.limbs = {
             self.pairs[next((j for j in mechanism.actuated if j in pairs), pairs[0])].name: pairs
             for pairs in self._split(self.trunk)
+            if self.pairs[pairs[0]].name not in shafts
         }
 
         #: A set of independent loops, with those inside limbs first.

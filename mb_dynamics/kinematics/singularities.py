@@ -74,7 +74,8 @@ class SingularityMetric:
         task, actuated = robot.mechanism.task, robot.mechanism.actuated
         self._type_2_name = task.link if task else robot.name
         self._mobility, self._idle = robot.mobility, robot.freedoms.idle.shape[1]
-        self._passive = np.setdiff1d(np.arange(len(screws.names)), actuated)
+        held = actuated + robot.gearboxes.joints  # a motor's shaft stands still with its joints
+        self._passive = np.setdiff1d(np.arange(len(screws.names)), held)
         self._gimbals = list(screws.gimbals([*actuated, *(slot - 6 for slot in coordinates.slots)]))
         signs = screws.signs([circuit.path for circuit in screws.topology.circuits])
         # Orthonormalizing makes the singular values independent of the choice of circuits.

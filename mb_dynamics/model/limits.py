@@ -4,9 +4,9 @@ Each joint's position and velocity count, and the effort of each actuator and co
 that takes part in an idle degree of freedom has no limits, because its motion is arbitrary.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from math import inf
+from math import inf, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,12 +53,28 @@ def effort_usage(effort: float, lower: float, upper: float) -> float:
 
 
 @inner
-def saturate_motors(efforts: Floats, motor_limits: Floats) -> None:
-    """Change the actuators' `efforts` as the drives do, by clipping each coupled motor's."""
-    for motor in range(motor_limits.shape[1]):
-        used = inner_product(motor_limits[0, motor], efforts)
-        if abs(used) > 1.0:
-            add_scaled(efforts, np.sign(used) - used, motor_limits[1, motor])
+def saturate(efforts: Floats, effort_range: Floats, motor_limits: Floats) -> None:
+    """Bring the actuators' `efforts` within their limits and their motors'. NaN counts as 0."""
+    usages, full_efforts = motor_limits[0], motor_limits[1]
+    _clip(efforts, effort_range)
+    for motor, row in enumerate(usages):
+        used = inner_product(row, efforts)
+        add_scaled(efforts, min(max(used, -1.0), 1.0) - used, full_efforts[motor])
+    _clip(efforts, effort_range)
+    # Clipping a joint can overload a motor again. Scaling them all down cannot.
+    excess = 1.0
+    for row in usages:
+        excess = max(excess, abs(inner_product(row, efforts)))
+    for actuator in range(len(efforts) if excess > 1.0 else 0):
+        if inner_product(usages[:, actuator], usages[:, actuator]):
+            efforts[actuator] /= excess
+
+
+@inner
+def _clip(efforts: Floats, effort_range: Floats) -> None:
+    for actuator, effort in enumerate(efforts):
+        lower, upper = effort_range[0, actuator], effort_range[1, actuator]
+        efforts[actuator] = min(max(0.0 if isnan(effort) else effort, lower), upper)
 
 
 class Violation(NamedTuple):
@@ -111,6 +127,8 @@ class JointLimits:
         self.motor_limits = np.array(
             [self.effort_map[count:] / full, gearboxes.gearing[drives] * full]
         )
+        #: (passive joints, actuators) gives the speed of each motor's shaft, and 0 for the others.
+        self.shaft_speeds = _shaft_speeds(mechanism, self.names[count:])
 
     def demand(self, positions: Floats, velocities: Floats, actuators: Any = None) -> Floats:
         """Build a demand from rows of all joints. An `ActuatorMotion` replaces its own joints'."""
@@ -155,6 +173,16 @@ class JointLimits:
             limit = float(np.clip(value, *bounds))
             found.append(Violation(self.names[joint], KINDS[kind], row, value, limit))
         return found
+
+
+def _shaft_speeds(mechanism: Mechanism, joints: Sequence[str]) -> Floats:
+    actuators = [actuator.joint for actuator in mechanism.actuators]
+    rows = np.zeros((len(joints), len(actuators)))
+    for motor in mechanism.motors:
+        if motor.shaft in joints and {*actuators, *mechanism.held}.issuperset(motor.ratios):
+            ratios = np.array([motor.ratios.get(name, 0.0) for name in actuators])
+            rows[joints.index(motor.shaft)] = ratios / motor.gear_ratio
+    return rows
 
 
 def worst_of(violations: Iterable[Violation]) -> list[Violation]:

@@ -260,9 +260,8 @@ class _Search:
     def _too_weak(self, x: Floats, terms: PathTerms, usage: Floats) -> Exception:
         sample, facet = divmod(int(usage.argmax()), usage.shape[1])
         power = terms.coefficients[-1, sample, facet]
-        name, effort, limit = terms.facets.overload(sample, facet, power)
+        needs, limit = terms.facets.overload(sample, facet, power)
         return UnreachableError(
-            f"at {self._coordinates.describe(x[sample])}, '{name}' needs an effort of {effort:.4g} "
-            f"even at the lowest speed. Its limit is {limit:.4g}, and effort_share allows "
-            f"{self._allowed[EFFORT]:.0%} of its range"
+            f"at {self._coordinates.describe(x[sample])}, {needs}. Its limit is {limit:.4g}, and "
+            f"effort_share allows {self._allowed[EFFORT]:.0%} of its range"
         )

@@ -16,13 +16,11 @@ from mb_dynamics.controller.supervision.parameters import (
     require_limits,
 )
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import listing
 from mb_dynamics.description.loading import document_of
 from mb_dynamics.description.mesh_paths import relocated_urdf
 from mb_dynamics.description.writing import standalone_urdf
 from mb_dynamics.dynamics.gains import actuator_inertias, critically_damped_gains
 from mb_dynamics.model.limits import half_range
-from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.solver.robot import Robot
 
 #: The files that are the user's to change.
@@ -103,16 +101,16 @@ def _require_package_name(name: str) -> None:
 
 def _refuse_motor_limits(robot: Robot) -> None:
     """The controller knows only the joints' limits, so these must imply the coupled motors'."""
-    limits, gearboxes, count = robot.joint_limits, robot.gearboxes, len(robot.actuators)
-    efforts = np.abs(gearboxes.effort_map) @ np.abs(limits.effort_range).max(axis=0)
-    speeds = np.abs(gearboxes.gearing) @ limits.velocity[:count]
-    for drive, motor in gearboxes.motors.items():
-        own = robot.limits.get(motor.shaft, Limits())
-        if (excess := max(efforts[drive] / own.effort, speeds[drive] / own.velocity)) > 1 + 1e-9:
+    limits, count = robot.joint_limits, len(robot.actuators)
+    usages = np.abs(limits.shaft_speeds) @ limits.velocity[:count] / limits.velocity[count:]
+    efforts = np.abs(limits.motor_limits[0]) @ np.abs(limits.effort_range).max(axis=0)
+    usages[: len(efforts)] = np.maximum(usages[: len(efforts)], efforts)
+    for shaft, usage in zip(limits.names[count:], usages, strict=True):
+        if usage > 1 + 1e-9:
             raise ValueError(
-                f"within the limits of its joints, the motor '{motor.name}' can reach {excess:.3g} "
-                "times its own, which this controller cannot check; lower the <limit> of "
-                f"{listing(motor.ratios)}, or use the feedforward node"
+                f"within the limits of its joints, the motor at '{shaft}' can reach {usage:.3g} "
+                "times its own, which this controller cannot check; lower the <limit> of those "
+                "joints, or use the feedforward node"
             )
 
 

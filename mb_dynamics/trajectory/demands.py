@@ -87,12 +87,8 @@ class PathDemands:
         return fastest, np.array([quadratic, linear, once - quadratic - linear])
 
     def too_weak(self, sample: int, facet: int, power: float) -> Exception:
-        name, effort, limit = self.facets.overload(sample, facet, power)
-        return self._unreachable(
-            sample,
-            f"'{name}' needs an effort of {effort:.4g} even at the lowest speed, and its limit is "
-            f"{limit:.4g}",
-        )
+        needs, limit = self.facets.overload(sample, facet, power)
+        return self._unreachable(sample, f"{needs}, and its limit is {limit:.4g}")
 
     def unlimited(self) -> Exception:
         return DescriptionError(

@@ -153,7 +153,8 @@ class Workspace:
     ) -> Floats:
         facets = effort_facets(self.robot, jacobian)
         normals = facets.by_actuator @ distribution
-        static, inertias = matvec(normals, bias), normals @ mass
+        holding = matvec(distribution, bias)
+        static, inertias = facets.of(holding, 0 * holding), normals @ mass
         margin = np.minimum(facets.upper - static, static - facets.lower)
         if (friction := self._screws.system.tree.friction).any():
             # The worst case: the dry friction of all joints opposes the actuators at once.

@@ -57,6 +57,19 @@ def test_a_transmission_that_cannot_be_read_leaves_the_joints_driven(old, new, c
     assert cause in robot.warnings[0]
 
 
+def test_a_joint_that_is_named_like_a_shaft_keeps_its_rotor():
+    text = arm(DIFFERENTIAL, '<actuator joint="j2" rotor_inertia="0.5"/>')
+    robot = mb.load(text.replace("j2", "a1_output"))
+    assert robot.system.tree.rotor_inertia.tolist() == [0.0, 0.5]
+
+
+def test_transmissions_that_share_a_joint_are_named():
+    robot = mb.load(
+        arm(DIFFERENTIAL + ROS_1.replace('"j1"', '"f"').replace("{kind}", "Differential") + TAKEN)
+    )
+    assert any("shares a joint" in warning for warning in robot.warnings)
+
+
 def test_motor_tags_need_no_transmission():
     tags = one_motor("a1", 45, 0) + one_motor("a2", 32, 32)
     robot = mb.load(arm(settings=tags))
@@ -103,6 +116,7 @@ def test_a_design_keeps_the_friction_terms_and_refuses_to_lose_a_motor():
             "rename",
         ),
         (DIFFERENTIAL, motor_tags(), {"lock": ["j2"]}, "only some joints"),
+        (DIFFERENTIAL, motor_tags(), {"actuators": ["a1_output"]}, "name its joints, j1, j2"),
         (DIFFERENTIAL, '<friction joint="j1" load="0.1"/>', {}, "no motor of its own"),
         ("", '<actuator joint="j1"/><friction joint="j2" load="0.1"/>', {}, "no motor of its own"),
         ("", ACTUATORS + '<friction joint="j1" load="1"/>', {}, "below 1"),

@@ -55,7 +55,16 @@ def test_an_export_takes_the_gravity_of_its_world_and_may_get_scenery_and_sensor
 @pytest.mark.parametrize(
     "name",
     sampled(
-        ["geared_off_zero", "delta", "delta4", "irsbot2", "slider_crank", "geared", "wobble", "rack"]
+        [
+            "geared_off_zero",
+            "delta",
+            "delta4",
+            "irsbot2",
+            "slider_crank",
+            "geared",
+            "wobble",
+            "rack",
+        ]
     ),
 )
 def test_an_edited_export_keeps_its_zeros_motors_limits_and_efforts(name):

@@ -1,6 +1,6 @@
 """The control law: PD feedback with model feedforward and saturation, and the final command."""
 
-from mb_dynamics.controller.model import EFFORT, clip, saturate, share_efforts
+from mb_dynamics.controller.model import EFFORT, clip, scale_efforts, share_efforts
 from mb_dynamics.controller.modes import Mode
 from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.observer import record_command, solve_estimate, tracking_error
@@ -10,7 +10,7 @@ from mb_dynamics.controller.realtime.wrench import drop_wrench
 from mb_dynamics.controller.state import CLIPPED, OUTPUT_EFFORT, Controller
 from mb_dynamics.core.in_place import add_scaled, copy_into, fill
 from mb_dynamics.core.jit import inner
-from mb_dynamics.model.limits import saturate_motors
+from mb_dynamics.model.limits import saturate
 from mb_dynamics.trajectory.spline import ACCELERATION, ACTUATOR_SPACE, VELOCITY
 
 
@@ -51,10 +51,9 @@ def command(controller: Controller) -> None:
         excess[actuator] = wanted - efforts[actuator]
     share_efforts(checker.model, source.outputs[space], efforts, 1.0)
     add_scaled(excess, 1.0, efforts)  # now the unsaturated efforts
-    saturate_motors(efforts, checker.model.motor_limits)
+    saturate(efforts, checker.model.effort_range, checker.model.motor_limits)
     for actuator, axis in enumerate(controller.observer.axes):
         unsaturated = excess[actuator]
-        efforts[actuator] = saturate(efforts[actuator], checker.model.bounds[actuator])
         if efforts[actuator] != unsaturated:
             diagnose(
                 controller.diagnostics[CLIPPED],
@@ -84,7 +83,6 @@ def last_command(controller: Controller) -> None:
     else:
         gravity = reference.memory.outputs[reference.active.space, EFFORT]
     scale = checker.settings.feedforward_scale if checker.settings.exit_with_gravity else 0.0
-    for actuator, bounds in enumerate(checker.model.bounds):
-        output.command[OUTPUT_EFFORT, actuator] = saturate(scale * gravity[actuator], bounds)
+    scale_efforts(checker.model, scale, gravity, output.command[OUTPUT_EFFORT])
     fill(output.command[VELOCITY], 0.0)
     output.flags.efforts = output.flags.motion = True

@@ -1,7 +1,9 @@
 """Fault detection while the controller commands the robot."""
 
 from math import copysign
+from typing import Any
 
+from mb_dynamics.controller.model import Model
 from mb_dynamics.controller.modes import AT_FAULT, RELEASING_STOPS, Event, Mode, has_trait
 from mb_dynamics.controller.problems import Problem
 from mb_dynamics.controller.realtime.delay import max_sample_age, safe_delay, unsafe_delay
@@ -44,10 +46,10 @@ def monitor(controller: Controller) -> None:
 def _check_releasing_stop(controller: Controller) -> None:
     """Escalate a stop that ends in release, if the fault's first diagnosis turns out wrong."""
     observer, faults = controller.observer, controller.observer.faults
-    for actuator, estimate in enumerate(observer.estimates):
-        speed, limit = abs(estimate.velocity), controller.checker.model.bounds[actuator].velocity
+    for actuator in range(len(observer.estimates)):
+        joint, speed, limit = _fastest(controller.checker.model, observer.estimates, actuator)
         if not speed <= _OVERSPEED * limit:
-            fire_for(controller, Event.LOSS_OF_CONTROL, Problem.OVERSPEED, actuator, speed, limit)
+            fire_for(controller, Event.LOSS_OF_CONTROL, Problem.OVERSPEED, joint, speed, limit)
     if controller.state.mode == Mode.FAULT_EMERGENCY_STOP or faults.stuck == NO_ACTUATOR:
         _check_delay(controller)
         return
@@ -116,15 +118,27 @@ def _check_delay(controller: Controller) -> None:
 
 
 @inner
+def _fastest(model: Model, states: Any, actuator: int) -> tuple[int, float, float]:
+    """Of an actuator and its coupled motors, return the one nearest its limit, with both speeds."""
+    joint, speed, limit = actuator, abs(states[actuator].velocity), model.bounds[actuator].velocity
+    for index, bounds in enumerate(model.passive_bounds):
+        velocity = 0.0
+        for other in range(len(states) if model.shaft_speeds[index, actuator] else 0):
+            velocity += model.shaft_speeds[index, other] * states[other].velocity
+        if abs(velocity) / bounds.velocity > speed / limit:
+            joint, speed, limit = len(states) + index, abs(velocity), bounds.velocity
+    return joint, speed, limit
+
+
+@inner
 def _check_tracking(controller: Controller, actuator: int) -> None:
     observer, output = controller.observer, controller.output
     axis, bound = observer.axes[actuator], controller.tunings[actuator].max_tracking_error
-    speed = abs(observer.accepted[actuator].velocity)
-    limit = controller.checker.model.bounds[actuator].velocity
+    joint, speed, limit = _fastest(controller.checker.model, observer.accepted, actuator)
     error = abs(tracking_error(controller, actuator))
     axis.overspeeds = axis.overspeeds + 1 if speed > _OVERSPEED * limit else 0
     if axis.overspeeds >= _PERSISTENCE and not axis.outliers:
-        fire_for(controller, Event.LOSS_OF_CONTROL, Problem.OVERSPEED, actuator, speed, limit)
+        fire_for(controller, Event.LOSS_OF_CONTROL, Problem.OVERSPEED, joint, speed, limit)
     elif error > _RUNAWAY * bound:
         fire_for(controller, Event.LOSS_OF_CONTROL, Problem.TRACKING_ERROR, actuator, error, bound)
     elif error > bound and not has_trait(controller.state.mode, AT_FAULT):

@@ -9,7 +9,7 @@ import numpy as np
 
 from mb_dynamics.compiler.signature import SUCCESS
 from mb_dynamics.controller.checking import can_follow, can_stop, plan_stop
-from mb_dynamics.controller.model import EFFORT, KernelMemory, copy_memory, saturate, solve_at
+from mb_dynamics.controller.model import EFFORT, KernelMemory, copy_memory, scale_efforts, solve_at
 from mb_dynamics.controller.modes import COMMANDS, has_trait
 from mb_dynamics.controller.realtime.reference import follows_frame, is_streamed
 from mb_dynamics.controller.state import OUTPUT_EFFORT, Controller
@@ -124,9 +124,8 @@ def _write_row(
         copy_into(preview.rows[row, order], preview.memory.outputs[space, order])
     copy_memory(trial, preview.memory)
     space, status = solve_at(model, trial, motion, time + settings.lead)
-    for actuator, bounds in enumerate(model.bounds):
-        effort = settings.feedforward_scale * trial.outputs[space, EFFORT, actuator]
-        preview.rows[row, EFFORT, actuator] = saturate(effort, bounds)
+    efforts = trial.outputs[space, EFFORT]
+    scale_efforts(model, settings.feedforward_scale, efforts, preview.rows[row, EFFORT])
     return status == SUCCESS
 
 

@@ -11,7 +11,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.core.parameters import for_each
 from mb_dynamics.dynamics.gains import critically_damped_gains
-from mb_dynamics.model.limits import saturate_motors
+from mb_dynamics.model.limits import saturate
 from mb_dynamics.ros.simulator.parameters import SimulatorParameters
 from mb_dynamics.solver.robot import Robot
 from mb_dynamics.trajectory.spline import SECOND
@@ -192,8 +192,11 @@ class Drives:
         self._incoming[quantity] = values if self.servo else self._saturated(values)
 
     def _saturated(self, wanted: Floats) -> Floats:
-        efforts: Floats = wanted.clip(*self._limits)
-        saturate_motors(efforts, self._motor_limits)
+        lower, upper = self._limits
+        if not self._motor_limits.size and ((lower <= wanted) & (wanted <= upper)).all():
+            return wanted
+        efforts = wanted.copy()
+        saturate(efforts, self._limits, self._motor_limits)
         self._clipped += bool((efforts != wanted).any())
         return efforts
 
