@@ -21,10 +21,11 @@ from mb_dynamics.description.dialects import (
     raisim,
     ros2_control,
 )
-from mb_dynamics.description.document import SUBJECTS, Document, Element, children
+from mb_dynamics.description.document import Document, Element, children
 from mb_dynamics.description.free_bodies import fix_floating_joints, release_platforms
 from mb_dynamics.description.friction import with_friction_terms
 from mb_dynamics.description.links_and_joints import read_inertia, read_joint
+from mb_dynamics.description.mistakes import with_likely_mistakes
 from mb_dynamics.description.mjcf import in_urdf
 from mb_dynamics.description.motors import with_coupled_motors
 from mb_dynamics.description.plain_tree import make_plain_tree
@@ -49,6 +50,7 @@ def read_mechanism(
     `lock` and `trust` add to what it says.
     """
     mechanism = _read_tree_and_translate(document)
+    translated = list(document.likely_mistakes)
     check_unread(document)
     loops = document.named("loop").values()
     couplings = [read_coupling(document, e, mechanism) for e in children(document.root, "coupling")]
@@ -74,19 +76,7 @@ def read_mechanism(
     if both := [name for name in actuators or () if name in mechanism.locked]:
         raise DescriptionError(f"actuators: '{both[0]}' is locked; leave it out, or do not lock it")
     make_strict(document, mechanism.name)
-    return _with_likely_mistakes(mechanism, document, trust)
-
-
-def _with_likely_mistakes(
-    mechanism: Mechanism, document: Document, trust: Sequence[str]
-) -> Mechanism:
-    stated = document.root.find("{*}mb_dynamics[@trust]")
-    trusted = dict.fromkeys((*([] if stated is None else stated.get("trust", "").split()), *trust))
-    for subject in trusted:
-        if subject not in SUBJECTS:
-            raise DescriptionError(f"trust: {unknown_name('subject', subject, SUBJECTS)}")
-    found = (text for text, subject in document.likely_mistakes.items() if subject not in trusted)
-    return replace(mechanism, likely_mistakes=tuple(found), trusted=tuple(trusted))
+    return with_likely_mistakes(mechanism, document, trust, translated)
 
 
 def _read_tree_and_translate(document: Document) -> Mechanism:

@@ -9,7 +9,10 @@ from mb_dynamics.description.document import Document, Element, children, tag_of
 from mb_dynamics.description.links_and_joints import ATTRIBUTES
 
 #: The children of <mb_dynamics>.
-SETTINGS = ("task", "actuator", "motor", "friction", "lock", "home", "spring", "rotor", "gravity")
+SETTINGS = (
+    *("task", "actuator", "motor", "friction", "lock", "home", "spring", "rotor", "gravity"),
+    "unresolved",
+)
 # The children that are read, by their parent.
 _READ = {
     "robot": ("link", "joint", "loop", "coupling", "mb_dynamics", "ros2_control", "transmission"),

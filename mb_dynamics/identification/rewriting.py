@@ -57,7 +57,7 @@ def _own_file(robot: Robot) -> str | None:
         return None
     try:
         document = open_document(text := robot.path.read_bytes().decode(), {})
-        read_mechanism(document)
+        read_mechanism(document, trust=robot.mechanism.trusted)
     except (OSError, UnicodeError, DescriptionError):
         return None
     return text if document.text == robot.urdf and not document.is_translated else None
