@@ -3,7 +3,7 @@
 import argparse
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from math import isnan
 from pathlib import Path
 
@@ -39,26 +39,31 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
     plot = _plot_path(arguments)
     inputs = [str(path) for path in _log_files(arguments)]
     units = {name: known_columns(robot)[f"{name}_effort"] for name in robot.actuators}
-    with ExitStack() as files:
-        description = files.enter_context(whole_or_nothing(arguments.output, *inputs))
-        picture = plot and files.enter_context(whole_or_nothing(str(plot), *inputs))
-        found = identify(
-            robot,
-            RenamedLog(arguments.log, arguments.columns),
-            topic=arguments.topic,
-            tie_limbs=arguments.tie_limbs,
-            payload_only=arguments.payload_only,
-            cutoff=arguments.cutoff,
-            friction_velocity=arguments.friction_velocity,
-        )
+    with whole_or_nothing(arguments.output, *inputs) as description:
+        with whole_or_nothing(str(plot), *inputs) if plot else nullcontext() as picture:
+            found = identify(
+                robot,
+                RenamedLog(arguments.log, arguments.columns),
+                topic=arguments.topic,
+                tie_limbs=arguments.tie_limbs,
+                payload_only=arguments.payload_only,
+                cutoff=arguments.cutoff,
+                friction_velocity=arguments.friction_velocity,
+            )
+            if plot and picture:
+                draw_fit(picture.buffer, plot.suffix[1:].lower(), robot.name, units, found)  # type: ignore[attr-defined]
+        say("\n".join(_report(found, units)))
+        if plot:
+            say(f"The plot is {plot}.")
+        for warning in found.warnings:
+            warn(warning)
+        if not found.error_after <= found.error_before:
+            raise ValueError(
+                "the fit is worse than the description on the held-out efforts, so it was not "
+                "written. Either the description is as good as this log can tell, or the log has a "
+                "fault; see the warnings above"
+            )
         description.write(found.urdf)
-        if plot and picture:
-            draw_fit(picture.buffer, plot.suffix[1:].lower(), robot.name, units, found)  # type: ignore[attr-defined]
-    say("\n".join(_report(found, units)))
-    if plot:
-        say(f"The plot is {plot}.")
-    for warning in found.warnings:
-        warn(warning)
 
 
 def _log_files(arguments: argparse.Namespace) -> list[Path]:

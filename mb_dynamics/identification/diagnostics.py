@@ -11,8 +11,9 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.errors import UnreachableError
-from mb_dynamics.identification.equations import EFFORT_RATE, GRAVITY, OVERLAP, Equations
+from mb_dynamics.identification.equations import EFFORT_RATE, GRAVITY, Equations
 from mb_dynamics.identification.fit import Fit, residual_column, robust_stds
+from mb_dynamics.identification.windows import OVERLAP
 
 _SEGMENTS, _ROWS = 12, 24  # the sample that is examined, however long the recording is
 # A fault must lower the cost by this many noise variances, and by this fraction of its excess.
@@ -31,14 +32,14 @@ class _Fault(NamedTuple):
     is_relative: bool = False  # only differences between the actuators count as a fault
 
 
-def diagnose(equations: Equations, fit: Fit, delay: float) -> Iterator[str]:
+def diagnose(equations: Equations, fit: Fit) -> Iterator[str]:
     """Yield a warning about the most likely fault, if it is significant and harmful."""
     mean_squares = fit.data.efforts
-    noise = equations.noise + _NEGLIGIBLE**2 * mean_squares
-    segments = np.array_split(np.arange(len(equations.times)), _SEGMENTS)
+    noise = fit.data.noise + _NEGLIGIBLE**2 * mean_squares
+    segments = np.array_split(np.arange(len(equations.windows.times)), _SEGMENTS)
     rows = np.concatenate([segment[:_ROWS] for segment in segments])
-    block = equations.rows(rows, delay)
-    weights = np.sqrt(equations.weights[rows] / (OVERLAP * noise))
+    block = equations.rows(rows)
+    weights = np.sqrt(equations.windows.weights[rows] / (OVERLAP * noise))
     slopes = block[..., :GRAVITY] @ fit.model.jacobian(fit.z)
     # Linearize about the estimate, but measure z from 0, where the prior is centred.
     errors = slopes @ fit.z - block @ residual_column(fit.parameters, fit.delay)
@@ -53,10 +54,10 @@ def diagnose(equations: Equations, fit: Fit, delay: float) -> Iterator[str]:
         return float(errors @ errors - parts @ parts), factors[-len(noise) :]
 
     before, _ = refit()
-    faults = list(_effort_faults(block, mean_squares, fit))
+    faults = list(_effort_faults(block, fit))
     # Position faults are slower to test, and masses absorb less of them.
     if np.mean(fit.residual / noise) > _NOTICEABLE:
-        faults += _position_faults(equations, rows, fit, delay)
+        faults += _position_faults(equations, rows, fit)
     trials = [(*refit(fault.effects * fault.prior_std), fault) for fault in faults]
     after, amounts, fault = min(trials, key=lambda trial: trial[0])
     excess = before - (weights**2 * noise).sum()
@@ -72,14 +73,8 @@ def diagnose(equations: Equations, fit: Fit, delay: float) -> Iterator[str]:
         yield f"{fault.text.format(found)}, which biases the fit. {fault.advice}, and fit again"
 
 
-def _effort_faults(block: Floats, mean_squares: Floats, fit: Fit) -> Iterator[_Fault]:
+def _effort_faults(block: Floats, fit: Fit) -> Iterator[_Fault]:
     each = np.eye(block.shape[1])
-    yield _Fault(
-        "the efforts likely have an offset, of about {}",
-        "Subtract it from the log, or describe the spring or the cable that causes it",
-        np.tile(each, (len(block), 1, 1)),
-        0.3 * np.sqrt(mean_squares),
-    )
     yield _Fault(
         "the efforts' scales likely differ from one another, by a fraction of about {}",
         "Check the gear ratios and the torque constants",
@@ -96,12 +91,12 @@ def _effort_faults(block: Floats, mean_squares: Floats, fit: Fit) -> Iterator[_F
     )
 
 
-def _position_faults(equations: Equations, rows: Integers, fit: Fit, delay: float) -> list[_Fault]:
+def _position_faults(equations: Equations, rows: Integers, fit: Fit) -> list[_Fault]:
     scale = equations.solver.coordinates.scale
     steps = _STEP * np.eye(len(scale))
 
     def efforts(gain: Floats | float = 1.0, zero: Floats | float = 0.0) -> Floats:
-        return equations.rows(rows, delay, gain, zero)[..., :GRAVITY] @ fit.parameters
+        return equations.distorted(rows, gain, zero)[..., :GRAVITY] @ fit.parameters
 
     try:
         plain = efforts()

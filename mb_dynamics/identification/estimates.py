@@ -12,11 +12,20 @@ from mb_dynamics.identification.parametrization import IMAGINARY_STEP
 from mb_dynamics.model.spatial import Inertia
 
 _LINK_QUANTITIES = ("mass", "center_x", "center_y", "center_z", "ixx", "iyy", "izz")
+# A gearbox multiplies a motor's values by these powers of its ratio.
+_GEAR_POWERS = {
+    "rotor_inertia": 2,
+    "damping": 2,
+    "damping_asymmetry": 2,
+    "friction": 1,
+    "effort_offset": 1,
+    "load_friction": 0,
+}
 
 
 @dataclass(frozen=True)
 class Estimate:
-    name: str  # of the link or the joint, or "payload"
+    name: str  # of the link, the joint or the coupled motor, or "payload"
     quantity: str
     described: float
     fitted: float
@@ -44,7 +53,7 @@ class HeldOut:
         return float(np.sqrt(np.nanmean(relative**2)))
 
 
-def estimates_of(fit: Fit, is_payload: bool) -> Iterator[Estimate]:
+def estimates_of(fit: Fit) -> Iterator[Estimate]:
     model, robot = fit.model, fit.model.regressor.robot
     perturbed = model.perturbed_links(fit.z)
     for index, (link, slots) in enumerate(zip(model.links, model.link_slots, strict=True)):
@@ -52,21 +61,25 @@ def estimates_of(fit: Fit, is_payload: bool) -> Iterator[Estimate]:
         values = np.array([_quantities(body, link) for body in bodies]).T
         slopes = values.imag / IMAGINARY_STEP
         covariance = fit.covariance[np.ix_(slots, slots)]
-        described = _quantities(link.described, link) * (not is_payload)
+        described = _quantities(link.described, link) * (not link.is_payload)
         for quantity, before, after, slope in zip(
             _LINK_QUANTITIES, described, values[:, 0].real, slopes, strict=True
         ):
             if (prior_std := np.linalg.norm(slope)) > 1e-12:
                 deviation = np.sqrt(max(slope @ covariance @ slope, 0.0))
                 numbers = before, after, deviation, max(1 - deviation / prior_std, 0.0)
-                name = "payload" if is_payload else link.name
+                name = "payload" if link.is_payload else link.name
                 yield Estimate(name, quantity, *map(float, numbers))
 
-    ratios = {actuator.joint: actuator.gear_ratio for actuator in robot.mechanism.actuators}
+    gears = {actuator.joint: actuator.gear_ratio for actuator in robot.mechanism.actuators}
+    motors = {motor.shaft: motor for motor in robot.mechanism.motors}
     fitted = model.joint_parameters(fit.z)
     for value, after, slot in zip(model.values, fitted, model.joint_slots, strict=True):
         name, ratio = robot.joints[value.joint], float(np.sqrt(fit.covariance[slot, slot]))
-        unit = ratios[name] ** 2 if value.quantity == "rotor_inertia" else 1.0
+        if motor := motors.get(name):
+            name, unit = motor.name, motor.gear_ratio ** _GEAR_POWERS[value.quantity]
+        else:
+            unit = gears[name] ** 2 if value.quantity == "rotor_inertia" else 1.0
         numbers = np.array([value.described, after, ratio * value.prior_std]) / unit
         yield Estimate(name, value.quantity, *[*numbers.tolist(), max(1 - ratio, 0.0)])
 

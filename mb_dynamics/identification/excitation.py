@@ -13,8 +13,9 @@ from mb_dynamics.identification.feasible_region import FeasibleRegion
 from mb_dynamics.identification.fit import scales_of
 from mb_dynamics.identification.force_distribution import MotionSolver, independent_actuators
 from mb_dynamics.identification.fourier import HIGHEST_FREQUENCY, FourierSeries, PeriodicMotion
+from mb_dynamics.identification.joint_parameters import joint_parameters
 from mb_dynamics.identification.links import described_links
-from mb_dynamics.identification.parametrization import Parametrization, joint_parameters
+from mb_dynamics.identification.parametrization import Parametrization
 from mb_dynamics.identification.regressor import Regressor
 from mb_dynamics.solver.robot import Robot
 
@@ -107,7 +108,7 @@ def _d_optimal(series: FourierSeries, regressor: Regressor, random: np.random.Ge
     efforts = np.sqrt(np.mean(first.efforts**2, axis=0))[:, None]
     efforts = np.maximum(efforts, 1e-3 * efforts.max())
     sizes = scales_of(np.mean((first.matrix / efforts) ** 2, axis=0))
-    values = joint_parameters(regressor, sizes, regressor.robot.actuators)
+    values = [value for value in joint_parameters(regressor, sizes) if not value.is_optional]
     links = described_links(regressor)
     model = Parametrization(regressor, [[link] for link in links], [[value] for value in values])
     jacobian = model.jacobian(model.start())

@@ -7,10 +7,12 @@ Gauss-Newton steps on the normal equations.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.identification.equations import EFFORT, EFFORT_RATE, GRAVITY, OVERLAP
+from mb_dynamics.identification.equations import EFFORT, EFFORT_RATE, GRAVITY, Equations
 from mb_dynamics.identification.parametrization import Parametrization
+from mb_dynamics.identification.windows import OVERLAP
 
 _DELAY_STD = 0.005  # seconds; the prior of the delay between efforts and positions
 # The residual above the noise is model error, which averages out over at most this many rows.
@@ -21,11 +23,16 @@ _MOST_STEPS, _ROUNDS = 40, 3
 
 
 class GramMatrices(NamedTuple):
-    """All that a fit needs of each actuator's training rows A, which have the weights W."""
+    """All that a fit needs of each actuator's rows A, which have the weights W."""
 
     gram: Floats  # AᵀWA
     counts: Floats  # the trace of W
     noise: Floats  # the variance of a row that is due to white noise
+
+    @classmethod
+    def of(cls, equations: Equations, is_used: NDArray[np.bool_]) -> "GramMatrices":
+        rows, windows = np.flatnonzero(is_used), equations.windows
+        return cls(equations.gram(rows), windows.weights[rows].sum(axis=0), windows.noise)
 
     def mean_squares(self, column: Floats) -> Floats:
         """Return each actuator's mean square of `A @ column`."""
@@ -37,6 +44,12 @@ class GramMatrices(NamedTuple):
         squares = self.gram[:, EFFORT, EFFORT]
         pooled = squares.sum() / self.counts.sum()
         return np.asarray(np.where(squares > 0, squares / self.counts.clip(1), pooled))
+
+    def variances(self, residual: Floats) -> Floats:
+        """Return the variance of a row's error, inflated for its correlation with other rows'."""
+        noise, per_row = np.minimum(self.noise, residual), self.counts / _MODEL_ERROR_ROWS
+        model_error = (residual - noise) * np.maximum(per_row, OVERLAP)
+        return OVERLAP * noise + model_error + self.counts * _RESOLUTION**2 * self.efforts
 
     def sizes(self) -> Floats:
         """Return the value of each parameter that would alone explain an actuator's efforts."""
@@ -80,20 +93,20 @@ def robust_stds(z: Floats) -> Floats:
     return np.maximum(1.0, np.abs(z) / _OUTLIER)
 
 
-def fit(model: Parametrization, data: GramMatrices) -> Fit:
+def fit(model: Parametrization, data: GramMatrices, start: Fit | None = None) -> Fit:
     """Return the MAP estimate, by iteratively reweighted least squares.
 
     Each round weights the actuators by their last residuals, and widens the prior of outliers,
     since a value that is wrong in the description may be very wrong.
+    It begins at the description, or at `start`, a fit of the same model.
     """
     point, residual = np.append(0.0, model.start()), 0.03**2 * data.efforts
     prior_stds = np.ones_like(point)
+    if start:
+        point, residual = np.append(start.delay / _DELAY_STD, start.z), start.residual
+        prior_stds = robust_stds(point)
     for _ in range(_ROUNDS):
-        noise = np.minimum(data.noise, residual)
-        variance = OVERLAP * noise + data.counts * (
-            (residual - noise) / _MODEL_ERROR_ROWS + _RESOLUTION**2 * data.efforts
-        )
-        weights = 1 / np.where(data.counts > 0, variance, np.inf)
+        weights = 1 / np.where(data.counts > 0, data.variances(residual), np.inf)
         problem = _LeastSquares(model, np.tensordot(weights, data.gram, 1), prior_stds)
         point = problem.minimum(point)
         residual = data.mean_squares(problem.column(point))
@@ -125,11 +138,12 @@ class _LeastSquares:
 
     def minimum(self, point: Floats) -> Floats:
         """Descend with a nonmonotone line search, which suits the narrow, curved valley."""
-        free = len(point) - len(self._model.lowest)
+        bounded, lowest = self._model.bounded, self._model.lowest
+        free = len(point) - len(lowest)
         best, costs = point, [self.cost(point)]
         for _ in range(_MOST_STEPS):
             hessian, gradient = self.normal_equations(point)
-            step = _bounded_step(hessian, gradient, self._model.lowest - point[free:])
+            step = _bounded_step(hessian, gradient, bounded, lowest - bounded @ point[free:])
             if -gradient @ step < 1e-3:
                 break
             step /= max(1.0, np.abs(step[:free]).max() / _LONGEST_STEP)
@@ -145,8 +159,8 @@ class _LeastSquares:
         return best
 
 
-def _bounded_step(hessian: Floats, gradient: Floats, lowest: Floats) -> Floats:
-    """Minimize the quadratic model, with the last entries of the step bounded by `lowest`."""
+def _bounded_step(hessian: Floats, gradient: Floats, bounded: Floats, lowest: Floats) -> Floats:
+    """Minimize the quadratic model, with `bounded @ s ≥ lowest` for the step's last entries s."""
     from scipy.linalg import solve_triangular  # slow to import
     from scipy.optimize import nnls
 
@@ -154,7 +168,7 @@ def _bounded_step(hessian: Floats, gradient: Floats, lowest: Floats) -> Floats:
     upper = np.linalg.cholesky(hessian + np.diag(1e-12 * np.diag(hessian))).T
     target = solve_triangular(upper, -gradient, trans="T")
     if count := len(lowest):
-        corner = upper[-count:, -count:]
+        corner = upper[-count:, -count:] @ np.linalg.inv(bounded)
         above, _ = nnls(corner, target[-count:] - corner @ lowest, maxiter=100 * count)
         target[-count:] = corner @ (lowest + above)
     return np.asarray(solve_triangular(upper, target))

@@ -36,6 +36,7 @@ class FittedLink(NamedTuple):
     root: Floats  # S
     axes: Floats  # the directions of its changes, as columns
     prior_stds: Floats  # σ of each parameter; 0 for one that is not fitted
+    is_payload: bool = False  # then `name` is the link that carries it
 
 
 def described_links(regressor: Regressor) -> list[FittedLink]:
@@ -56,14 +57,16 @@ def described_links(regressor: Regressor) -> list[FittedLink]:
     return links
 
 
-def payload_link(regressor: Regressor, name: str, mass: float) -> FittedLink:
-    """Return a point mass at the origin of the link `name`, with a wide prior."""
-    body, pose = regressor.robot.system.sites.of(LinkFrame(name))
-    size = regressor.robot.system.size
+def payload_link(regressor: Regressor, body: int, mass: float) -> FittedLink:
+    """Return a point mass with a wide prior, at the task link or else at the body's centre."""
+    system, task = regressor.robot.system, regressor.robot.mechanism.task
+    is_task = task and body == regressor.task_body
+    name = task.link if task and is_task else system.mechanism.moving_joints[body].child
+    pose, size = system.sites.of(LinkFrame(name)).pose, system.size
     prior_stds = np.full(BODY_SIZE, _CENTER_STD * _PAYLOAD_RADIUS * size)
     prior_stds[MASS] = _PAYLOAD_MASS_STD
-    point = Inertia(mass, pose.position)
-    return FittedLink(name, body, pose, point, np.zeros((3, 3)), pose.rotation, prior_stds)
+    point = Inertia(mass, pose.position if is_task else system.tree.center[body])
+    return FittedLink(name, body, pose, point, np.zeros((3, 3)), pose.rotation, prior_stds, True)
 
 
 def link_inertias(links: Sequence[FittedLink], z: Floats) -> tuple[Floats, Floats, Floats]:

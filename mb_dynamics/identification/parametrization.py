@@ -1,35 +1,23 @@
 """Normalized parameters `z = (θ - θ_urdf) / σ`, with prior N(0, I), and the map from z to θ."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
+from mb_dynamics.identification.joint_parameters import JointParameter
 from mb_dynamics.identification.links import STRETCHES, FittedLink, link_inertias
 from mb_dynamics.identification.regressor import (
     BODY_SIZE,
-    JOINT_QUANTITIES,
     Regressor,
     body_parameters,
 )
 from mb_dynamics.model.spatial import Inertia
-from mb_dynamics.solver.freedoms import joints_in
 from mb_dynamics.solver.idle import idle_spins
 
-# The prior σ of a joint's parameter is the value that explains a fraction of the efforts, or a
-# fraction of its described value if that is larger.
-_AT_ACTUATOR, _AT_PASSIVE_JOINT, _OF_DESCRIBED = 0.3, 0.02, 0.5
 IMAGINARY_STEP = 1e-30  # h in the complex-step derivative f'(z) = Im f(z + ih) / h
-
-
-class JointParameter(NamedTuple):
-    """A reflected rotor inertia, a damping or a dry friction. It is never negative."""
-
-    joint: int
-    quantity: str
-    described: float
-    prior_std: float
+_MOST_LOAD_FRICTION = 0.99
+_UNBOUNDED = 1e3  # in prior standard deviations
 
 
 class Parametrization:
@@ -40,30 +28,35 @@ class Parametrization:
         regressor: Regressor,
         link_groups: Sequence[Sequence[FittedLink]],
         joint_groups: Sequence[Sequence[JointParameter]],
-        additional: bool = False,
     ) -> None:
-        """`additional` links are not yet part of the description."""
         self.regressor, self.link_groups = regressor, link_groups
         self.links = [link for group in link_groups for link in group]
         self.values = [value for group in joint_groups for value in group]
         self.count = BODY_SIZE * len(link_groups) + len(joint_groups)
-        #: The lower bounds of the joints' entries of z.
-        self.lowest = np.array([-group[0].described / group[0].prior_std for group in joint_groups])
+        #: The joints' entries of z are feasible if `bounded @ z ≥ lowest`.
+        self.bounded, self.lowest = _bounds(regressor, joint_groups)
 
         groups = np.repeat(range(len(link_groups)), [len(group) for group in link_groups])
         self.link_slots = BODY_SIZE * groups[:, None] + np.arange(BODY_SIZE)
         groups = np.repeat(range(len(joint_groups)), [len(group) for group in joint_groups])
         self.joint_slots = BODY_SIZE * len(link_groups) + groups.astype(np.int64)
-        self._link_columns = np.array([regressor.body_columns(link.body) for link in self.links])
+        self._link_columns = np.array(
+            [
+                regressor.payload_columns if link.is_payload else regressor.body_columns(link.body)
+                for link in self.links
+            ]
+        )
         self._joint_columns = [regressor.joint_column(v.quantity, v.joint) for v in self.values]
         self._joint_stds = np.array([value.prior_std for value in self.values])
+        is_share = [value.quantity == "load_friction" for value in self.values]
+        self._highest = np.where(is_share, _MOST_LOAD_FRICTION, np.inf)
         spins = idle_spins(regressor.robot.freedoms)
         self._spins = [spins[link.body] for link in self.links]
 
         self._fixed = regressor.described.copy()
-        if not additional:
-            fields = zip(*(vars(link.described).values() for link in self.links), strict=True)
-            np.subtract.at(self._fixed, self._link_columns, self._effective(*map(np.array, fields)))
+        fields = zip(*(vars(link.described).values() for link in self.links), strict=True)
+        np.subtract.at(self._fixed, self._link_columns, self._effective(*map(np.array, fields)))
+        self._fixed[regressor.payload_columns] = 0.0
 
     def start(self) -> Floats:
         """Return z = 0, except that zero radii, where the gradient vanishes, start at one σ."""
@@ -103,7 +96,8 @@ class Parametrization:
     def joint_parameters(self, z: Floats) -> Floats:
         described = np.array([value.described for value in self.values])
         values = described + z[self.joint_slots] * self._joint_stds
-        return np.where(values > 1e-9 * self._joint_stds, values, 0.0)
+        values[np.abs(values) < 1e-9 * self._joint_stds] = 0.0
+        return np.asarray(np.minimum(values, self._highest))
 
     def _effective(self, mass: Floats, center: Floats, rotational: Floats) -> Floats:
         """Return θ of the links, with those that spin idly as the feedforward models them."""
@@ -114,42 +108,24 @@ class Parametrization:
         return body_parameters(mass, center, rotational)
 
 
-def joint_parameters(
-    regressor: Regressor, sizes: Floats, motors: Sequence[str], all_losses: bool = False
-) -> list[JointParameter]:
-    """Select the rotors of `motors`, and the damping and friction of the actuated joints.
-
-    A passive joint's are included if they are described, or with `all_losses`. `sizes` holds the
-    value of each parameter that would alone explain the efforts.
-    """
-    robot, freedoms = regressor.robot, regressor.robot.freedoms
-    moving = joints_in(freedoms.configuration, freedoms.configuration.tangents)
-    # With friction in an idle degree of freedom, the dynamics would no longer be exact.
-    idle = joints_in(freedoms.configuration, freedoms.idle)
-    values = []
-    for joint, name in enumerate(robot.joints):
-        for quantity in JOINT_QUANTITIES if name in moving and name not in idle else ():
-            column = regressor.joint_column(quantity, joint)
-            described = float(regressor.described[column])
-            if quantity == "rotor_inertia":
-                is_fitted = name in motors
-            else:
-                is_fitted = name in robot.actuators or bool(described) or all_losses
-            fraction = _AT_ACTUATOR if name in robot.actuators else _AT_PASSIVE_JOINT
-            if is_fitted and np.isfinite(sizes[column]):
-                prior_std = max(fraction * sizes[column], _OF_DESCRIBED * described)
-                values.append(JointParameter(joint, quantity, described, prior_std))
-    return values
-
-
-def tied(
-    values: Sequence[JointParameter], link_groups: Sequence[Sequence[FittedLink]]
-) -> list[list[JointParameter]]:
-    """Group the parameters of joints that carry tied links and are described alike."""
-    first_body = {link.body: group[0].body for group in reversed(link_groups) for link in group}
-    groups: dict[object, list[JointParameter]] = {}
-    for value in values:
-        key = first_body.get(value.joint, value.joint), value.quantity, value.described
-        group = groups.setdefault(key, [])
-        group.append(value._replace(prior_std=group[0].prior_std) if group else value)
-    return list(groups.values())
+def _bounds(
+    regressor: Regressor, groups: Sequence[Sequence[JointParameter]]
+) -> tuple[Floats, Floats]:
+    """Offsets are free, the damping d ± a of each direction is non-negative, and so is the rest."""
+    values = [group[0] for group in groups]
+    slots = {(value.joint, value.quantity): slot for slot, value in enumerate(values)}
+    stds = np.array([value.prior_std for value in values])
+    sums, least = np.eye(len(values)), np.zeros(len(values))
+    for (joint, quantity), slot in slots.items():
+        if quantity == "effort_offset":
+            least[slot] = -_UNBOUNDED * stds[slot]
+        elif (
+            quantity == "damping" and (other := slots.get((joint, "damping_asymmetry"))) is not None
+        ):
+            sums[np.ix_([slot, other], [slot, other])] = (1.0, 1.0), (1.0, -1.0)
+        elif quantity == "damping":
+            least[slot] = abs(
+                regressor.described[regressor.joint_column("damping_asymmetry", joint)]
+            )
+    lowest = least - sums @ np.array([value.described for value in values])
+    return sums * stds / stds[:, None], lowest / stds

@@ -1,48 +1,45 @@
 """`identify`: reads a recording, fits the parameters, validates them and writes the URDF."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, nan
 
 import numpy as np
 
 from mb_dynamics.core.errors import DescriptionError, UnreachableError
-from mb_dynamics.identification import validation
-from mb_dynamics.identification.diagnostics import diagnose
+from mb_dynamics.identification.bandwidth import best_cutoff
+from mb_dynamics.identification.carried_part import with_carried_part
 from mb_dynamics.identification.equations import Equations
 from mb_dynamics.identification.estimates import Estimate, HeldOut, estimates_of, uncertainty
 from mb_dynamics.identification.excitation import typical_motion
-from mb_dynamics.identification.fit import Fit, GramMatrices, fit, padded, residual_column
+from mb_dynamics.identification.fit import Fit, padded, residual_column
 from mb_dynamics.identification.force_distribution import MotionSolver
-from mb_dynamics.identification.links import FittedLink, described_links, payload_link
-from mb_dynamics.identification.parametrization import Parametrization, joint_parameters, tied
+from mb_dynamics.identification.links import described_links
+from mb_dynamics.identification.motor_shafts import with_motor_shafts
 from mb_dynamics.identification.recording import Log, read_recording
-from mb_dynamics.identification.regressor import Regressor
-from mb_dynamics.identification.rewriting import declared_actuators, rewritten
+from mb_dynamics.identification.refinement import refined, with_held_out_rows
+from mb_dynamics.identification.regressor import Regressor, task_body
+from mb_dynamics.identification.rewriting import rewritten
 from mb_dynamics.identification.tied_parameters import tied_link_groups
+from mb_dynamics.identification.validation import warnings_about
+from mb_dynamics.identification.windows import FilterWindows
 from mb_dynamics.model.friction import checked_friction_velocity
-from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.robot import Robot
 
 TOPIC = "/joint_states"
 
-# The fit models a delay to first order. Above this many seconds, the rows are rebuilt with it.
-_SMALL_DELAY, _MOST_PASSES = 0.002, 4
-# Extra parameters, such as passive joints' friction, are kept only if they cut the mean square
-# residual to this fraction, and explain this fraction of the efforts.
-_WORTHWHILE_RESIDUAL, _WORTHWHILE_EFFORT = 0.7, 0.002
 _DETERMINED = 1 / 3  # the largest σ / σ_prior of a combination that counts as determined
 
 
 @dataclass(frozen=True, eq=False)
 class Identification:
-    urdf: str  # the description, with the fitted numbers
+    urdf: str  # the description, with the fitted numbers unless they are worse on held-out efforts
     estimates: list[Estimate]
     payload: Payload | None  # with `payload_only`; `urdf` includes it in the task link
     tied: list[list[str]]  # with `tie_limbs`, the groups of links that share their parameters
     held_out: HeldOut
     error_before: float  # the relative RMS error of the description's held-out efforts
-    error_after: float  # the same for the fit
+    error_after: float  # the same for the fit without them
     determined: int  # the number of parameter combinations that the recording determines
     uncertainty: float  # the relative standard deviation of the efforts of a fast, wide motion
     delay: float  # seconds by which the efforts were recorded later than they acted
@@ -72,108 +69,76 @@ def identify(
         raise ValueError(f"the cutoff is {cutoff:g}; it must be a positive frequency")
     if tie_limbs and payload_only:
         raise ValueError("a fit of only the payload has no limbs to tie")
-    regressor = Regressor(robot, friction_velocity, [_carrier(robot)] if payload_only else [])
+    if payload_only and task_body(robot) is None:
+        raise DescriptionError("a payload needs a task link that moves; add a <task>")
+    robot = robot if payload_only else with_motor_shafts(robot)
+    regressor = Regressor(robot, friction_velocity, task_body(robot) if payload_only else None)
     solver = MotionSolver(robot, robot.actuators)
     links = [] if payload_only else described_links(regressor)
-    equations = Equations(solver, regressor, read_recording(robot, log, topic), cutoff)
-    delay = 0.0
-    for passes in range(1, _MOST_PASSES + 1):
-        data = GramMatrices(equations.gram(delay), equations.counts, equations.noise)
-        if payload_only:
-            found = _fit_payload(regressor, data)
-        else:
-            found = _fit_robot(regressor, links, data, tie_limbs)
-        if abs(found.delay) < _SMALL_DELAY or passes == _MOST_PASSES:
-            break
-        delay += found.delay
+    groups = tied_link_groups(links, robot.system) if tie_limbs else [[link] for link in links]
+    windows = FilterWindows(
+        robot, read_recording(robot, log, topic), solver.coordinates.scale, cutoff
+    )
+    equations = Equations(solver, regressor, windows, regressor.described)
+    if (best := best_cutoff(equations)) < windows.cutoff and not cutoff:
+        equations = replace(equations, windows=windows.of(windows.recording, best))
+    equations, found = refined(equations, groups)
+    if carrying := with_carried_part(equations, found):
+        equations, found = refined(carrying, groups)
 
-    held_out = _held_out(equations, found, delay)
-    try:
-        relative_std = uncertainty(found, typical_motion(solver, regressor).matrix)
-    except UnreachableError:  # the limits allow no motion, although one was recorded
-        relative_std = nan
-    estimates = list(estimates_of(found, payload_only))
-    names = [link.name for link in found.model.links]
-    inertias = dict(zip(names, found.model.inertias(found.z), strict=True))
-    payload = None
-    if payload_only:
-        payload = Payload(*vars(inertias[names[0]]).values())
-        inertias[names[0]] += robot.mechanism.links[names[0]]
-    tied_links = [[link.name for link in group] for group in found.model.link_groups if group[1:]]
-    expected = found.parameters if payload_only else regressor.described
-    warnings = [*validation.position_warnings(equations)]
-    warnings += validation.effort_warnings(regressor, data, expected)
-    if tied_links and not warnings and _is_better(_fit_robot(regressor, links, data, False), found):
-        warnings.append("the limbs or their drives likely differ: they fit clearly better untied")
-    if not (warnings or payload_only):
-        warnings += diagnose(equations, found, delay)
-    warnings += validation.fit_warnings(equations, held_out, relative_std, has_cause=bool(warnings))
+    held_out = _held_out(equations, found, payload_only)
+    before, after = held_out.error(held_out.described), held_out.error(held_out.fitted)
+    found = with_held_out_rows(equations, found)
+    relative_std = _uncertainty(solver, found, payload_only)
+    warnings = warnings_about(equations, found, held_out, relative_std, best)
+    tied_links = [[link.name for link in group] for group in groups if group[1:]]
     if tie_limbs and not tied_links:
         warnings.append("no limbs are identical, so none were tied")
+    estimates = list(estimates_of(found))
+    inertias = list(zip(found.model.links, found.model.inertias(found.z), strict=True))
+    written = {link.name: inertia for link, inertia in inertias if not link.is_payload}
+    payload = None
+    if payload_only:
+        ((link, inertia),) = inertias
+        payload = Payload(*vars(inertia).values())
+        written[link.name] = inertia + robot.mechanism.links[link.name]
     return Identification(
-        urdf=rewritten(robot, inertias, estimates),
+        urdf=rewritten(robot, written, estimates) if after <= before else rewritten(robot, {}, []),
         estimates=estimates,
         payload=payload,
         tied=tied_links,
         held_out=held_out,
-        error_before=held_out.error(held_out.described),
-        error_after=held_out.error(held_out.fitted),
+        error_before=before,
+        error_after=after,
         determined=int((np.linalg.eigvalsh(found.covariance) < _DETERMINED**2).sum()),
         uncertainty=relative_std,
-        delay=float(delay + found.delay),
-        cutoff=float(equations.cutoff),
+        delay=float(equations.delay + found.delay),
+        cutoff=float(equations.windows.cutoff),
         warnings=warnings,
     )
 
 
-def _carrier(robot: Robot) -> int:
-    """Return the body of the task link."""
-    system, task = robot.system, robot.mechanism.task
-    if not task or (body := system.sites.of(LinkFrame(task.link)).body) == system.joint_count:
-        raise DescriptionError("a payload needs a task link that moves; add a <task>")
-    return body
+def _uncertainty(solver: MotionSolver, found: Fit, payload_only: bool) -> float:
+    regressor = found.model.regressor
+    try:
+        matrix = typical_motion(solver, regressor).matrix
+    except UnreachableError:  # the limits allow no motion, although one was recorded
+        return nan
+    matrix[..., regressor.payload_columns] *= payload_only
+    return uncertainty(found, matrix)
 
 
-def _fit_robot(
-    regressor: Regressor, links: list[FittedLink], data: GramMatrices, tie_limbs: bool
-) -> Fit:
-    robot, system = regressor.robot, regressor.robot.system
-    groups = tied_link_groups(links, system) if tie_limbs else [[link] for link in links]
-    motors = declared_actuators(robot)
-
-    def fitted(all_losses: bool) -> Fit:
-        values = joint_parameters(regressor, data.sizes(), motors, all_losses)
-        return fit(Parametrization(regressor, groups, tied(values, groups)), data)
-
-    plain, full = fitted(False), fitted(True)
-    return full if _is_better(full, plain) else plain
-
-
-def _is_better(larger: Fit, plain: Fit) -> bool:
-    after, before = (np.mean(each.residual / each.data.efforts) for each in (larger, plain))
-    return bool(after < min(_WORTHWHILE_RESIDUAL * before, before - _WORTHWHILE_EFFORT**2))
-
-
-def _fit_payload(regressor: Regressor, data: GramMatrices) -> Fit:
-    """Fit a payload, starting from the point mass that fits best."""
-    robot = regressor.robot
-    name = robot.mechanism.task.link if robot.mechanism.task else ""
-
-    def with_mass(mass: float) -> Parametrization:
-        link = payload_link(regressor, name, mass)
-        return Parametrization(regressor, [[link]], [], additional=True)
-
-    unit = with_mass(1.0)
-    effect = padded(unit.parameters(np.zeros(unit.count)) - regressor.described)
-    weighted = np.tensordot(1 / data.efforts, data.gram, 1) @ effect
-    curvature = max(float(weighted @ effect), 1e-300)
-    mass = -weighted @ residual_column(regressor.described, 0.0) / curvature
-    least = 1e-4 * robot.system.tree.mass[:-1].sum() or 1e-6
-    return fit(with_mass(float(max(mass, least))), data)
-
-
-def _held_out(equations: Equations, found: Fit, delay: float) -> HeldOut:
+def _held_out(equations: Equations, found: Fit, payload_only: bool) -> HeldOut:
+    regressor, windows = equations.regressor, equations.windows
+    described = regressor.described.copy()
+    # A carried part is not written, so it must not count in favour of the fit.
+    if not payload_only:
+        described[regressor.payload_columns] = found.parameters[regressor.payload_columns]
     recorded = -residual_column(0 * found.parameters, found.delay)
-    columns = [recorded, padded(equations.regressor.described), padded(found.parameters)]
-    efforts = equations.held_out(delay, np.column_stack(columns))
-    return HeldOut(equations.times[equations.is_held_out], *np.moveaxis(efforts, 2, 0))
+    columns = np.column_stack([recorded, padded(described), padded(found.parameters)])
+    rows = np.flatnonzero(windows.is_held_out)
+    efforts = equations.products(rows, columns)
+    if described[regressor.joint_column("load_friction", 0) : -1].any():  # for its own loads
+        efforts[..., 1] = replace(equations, parameters=described).products(rows, columns)[..., 1]
+    efforts[windows.weights[rows] == 0] = nan
+    return HeldOut(windows.times[rows], *np.moveaxis(efforts, 2, 0))

@@ -135,7 +135,18 @@ def _read_csv(robot: Robot, path: Path, columns: str) -> list[Floats]:
     actuators = list(zip(robot.actuators, slides, strict=True))
     positions = {name: "m" if is_slider else "rad" for name, is_slider in actuators}
     efforts = {f"{name}_effort": "N" if is_slider else "N m" for name, is_slider in actuators}
-    with Table(str(path), units := positions | efforts, columns) as table:
-        chunks = table.chunks(["t", *units], sparse=units)
-        rows = np.vstack([np.column_stack([c.times, c.stack(list(units))]) for c in chunks])
-    return [rows[:, [0, 1 + own, 1 + len(actuators) + own]] for own in range(len(actuators))]
+    gearboxes = robot.gearboxes
+    motors = {f"{motor.name}_effort": "N m" for motor in gearboxes.motors.values()}
+    with Table(str(path), positions | efforts | motors, columns) as table:
+        names, gearing = list(efforts), np.eye(len(efforts))
+        if motors and set(motors) <= set(table.header) and not set(efforts) <= set(table.header):
+            for drive, motor in gearboxes.motors.items():
+                names[drive] = f"{motor.name}_effort"
+                gearing[drive] = gearboxes.gearing[drive] * motor.gear_ratio
+        chunks = table.chunks(["t", *(names := [*positions, *names])], sparse=names)
+        rows = np.vstack([np.column_stack([c.times, c.stack(names)]) for c in chunks])
+    times, (angles, recorded) = rows[:, 0], np.hsplit(rows[:, 1:], 2)
+    return [
+        np.column_stack([times, angle, recorded[:, ratios != 0] @ ratios[ratios != 0]])
+        for angle, ratios in zip(angles.T, gearing.T, strict=True)
+    ]

@@ -1,17 +1,23 @@
 """The closed-loop regressor Y, for which `Y(q, q̇, q̈) θ = τ` are the actuators' efforts.
 
 θ holds ten parameters per body (mass, first moment, and inertia about its origin, in its axes),
-then the joints' rotor inertias, damping and dry friction, and last a 1 that scales all springs.
+then those of a payload if there is one, the joints' rotor inertias and friction coefficients, and
+last a 1 that scales all springs.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mb_dynamics.core.arrays import Floats, Integers
 from mb_dynamics.core.jit import inner, jit
 from mb_dynamics.identification.force_distribution import JointMotion
-from mb_dynamics.model.friction import friction_effort, sliding_directions, spring_effort
+from mb_dynamics.model.friction import (
+    friction_effort,
+    load_friction_effort,
+    sliding_directions,
+    spring_effort,
+)
+from mb_dynamics.model.mechanism import LinkFrame
 from mb_dynamics.model.spatial import Inertia
 from mb_dynamics.solver.idle import effective_inertias, idle_axes
 from mb_dynamics.solver.kinematics import Bodies, forward_kinematics, new_bodies, propagate_rates
@@ -29,20 +35,25 @@ from mb_dynamics.solver.vectors import (
 )
 
 BODY_SIZE = 10
-JOINT_QUANTITIES = ("rotor_inertia", "damping", "friction")  # in the order of their columns
+FRICTION_LAW = ("damping", "friction", "damping_asymmetry", "effort_offset")
+JOINT_QUANTITIES = ("rotor_inertia", *FRICTION_LAW, "load_friction")  # in the order of the columns
 
 
 class Regressor:
-    """Has columns for the bodies that have a mass, and for those in `also`."""
+    """Has columns for the task link's body, those with a mass, and a payload on body `carrier`."""
 
     def __init__(
-        self, robot: Robot, friction_velocity: float = 0.0, also: Iterable[int] = ()
+        self, robot: Robot, friction_velocity: float = 0.0, carrier: int | None = None
     ) -> None:
-        self.robot, self._friction_velocity = robot, friction_velocity
+        self.robot, self.friction_velocity, self.carrier = robot, friction_velocity, carrier
         self._system = robot.system
         tree, joints = self._system.tree, range(len(robot.joints))
         inertias = [Inertia(tree.mass[j], tree.center[j], tree.inertia[j]) for j in joints]
-        self.bodies = sorted({*also, *(j for j in joints if not inertias[j].is_zero)})
+        self.task_body = task_body(robot)
+        self.bodies = [j for j in joints if j == self.task_body or not inertias[j].is_zero]
+        self.payload_columns = BODY_SIZE * len(self.bodies) + np.arange(
+            BODY_SIZE * (carrier is not None)
+        )
         #: For each body, the (3, count) axes of its idle rotations.
         self.idle_axes = idle_axes(robot.freedoms)
         effective = map(effective_inertias(robot.freedoms).__getitem__, self.bodies)
@@ -50,7 +61,10 @@ class Regressor:
         self.described: Floats = np.concatenate(
             [
                 *(body_parameters(b.mass, b.center, b.rotational) for b in effective),
-                *(getattr(tree, quantity) for quantity in JOINT_QUANTITIES),
+                np.zeros(len(self.payload_columns)),
+                tree.rotor_inertia,
+                *tree.friction_law,
+                [joint.load_friction for joint in robot.mechanism.moving_joints],
                 [1.0],
             ]
         )
@@ -60,33 +74,61 @@ class Regressor:
 
     def joint_column(self, quantity: str, joint: int) -> int:
         before = JOINT_QUANTITIES.index(quantity) * self._system.joint_count
-        return BODY_SIZE * len(self.bodies) + before + joint
+        return BODY_SIZE * len(self.bodies) + len(self.payload_columns) + before + joint
 
-    def __call__(self, motion: JointMotion) -> tuple[Floats, Floats]:
-        """Return Y as (rows, actuators, columns), and the description's gravity efforts."""
+    def without_friction(self, parameters: Floats) -> Floats:
+        rigid = parameters.copy()
+        rigid[self.joint_column(FRICTION_LAW[0], 0) : -1] = 0.0
+        return rigid
+
+    def __call__(
+        self, motion: JointMotion, parameters: Floats | None = None, is_carrying: ArrayLike = 1
+    ) -> tuple[Floats, Floats]:
+        """Return Y as (rows, actuators, columns), and the description's gravity efforts.
+
+        The columns of load friction are for the loads of the θ `parameters`, or of the description.
+        `is_carrying` tells in which rows the payload is there.
+        """
         tree, (positions, velocities, accelerations, distribution, _) = self._system.tree, motion
-        matrix = np.empty((*distribution.shape[:2], len(self.described)))
+        matrix = np.zeros((*distribution.shape[:2], len(self.described)))
         weight = np.zeros(distribution.shape[:2])
         actual = new_bodies(tree)
         virtual = new_bodies(tree)._replace(rotation=actual.rotation, position=actual.position)
         arrays = (np.ascontiguousarray(array) for array in motion)
         bodies = np.array(self.bodies, dtype=np.int64)
         _fill_bodies(tree, actual, virtual, bodies, JointMotion(*arrays), matrix, weight)
+        if self.carrier is not None:
+            own = matrix[:, :, self.body_columns(self.carrier)]
+            matrix[:, :, self.payload_columns] = own * np.reshape(is_carrying, (-1, 1, 1))
 
         # The friction law is linear in its coefficients, so a column is the law for a unit one.
-        sliding = sliding_directions(velocities, self._system.joint_scale, self._friction_velocity)
-        factors = (
-            accelerations,
-            *(friction_effort(law, velocities, sliding) for law in np.eye(2, 4)),
-        )
-        for quantity, factor in zip(JOINT_QUANTITIES, factors, strict=True):
+        sliding = sliding_directions(velocities, self._system.joint_scale, self.friction_velocity)
+        laws = np.eye(len(FRICTION_LAW))
+        factors = accelerations, *(friction_effort(law, velocities, sliding) for law in laws)
+        for quantity, factor in zip(JOINT_QUANTITIES[:-1], factors, strict=True):
             first = self.joint_column(quantity, 0)
             np.multiply(
                 distribution, factor[:, None], out=matrix[:, :, first : first + len(tree.parent)]
             )
         springs = spring_effort(tree.stiffness, tree.rest_position, positions)
         matrix[:, :, -1] = np.einsum("raj,rj->ra", distribution, springs)
+
+        parameters = self.described if parameters is None else parameters
+        gearboxes, drives = self.robot.gearboxes, np.array(self.robot.gearboxes.joints)
+        law = parameters[[self.joint_column(quantity, 0) + drives for quantity in FRICTION_LAW]]
+        own = friction_effort(law, velocities[:, drives], sliding[:, drives])
+        loads = matrix @ parameters @ gearboxes.effort_map.T - own
+        losses = load_friction_effort(1.0, loads, sliding[:, drives])
+        columns = self.joint_column("load_friction", 0) + drives
+        matrix[:, :, columns] = distribution[:, :, drives] * losses[:, None]
         return matrix, weight
+
+
+def task_body(robot: Robot) -> int | None:
+    """Return the body of the task link, if there is one that moves."""
+    system, task = robot.system, robot.mechanism.task
+    body = system.sites.of(LinkFrame(task.link)).body if task else system.joint_count
+    return body if body < system.joint_count else None
 
 
 def body_parameters(mass: Floats | float, center: Floats, rotational: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from lxml import etree
 
 from mb_dynamics.core.errors import DescriptionError
-from mb_dynamics.description.actuators import read_actuators
+from mb_dynamics.description.friction import FRICTION_FIELDS
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
 from mb_dynamics.identification.estimates import Estimate
@@ -20,12 +20,7 @@ from mb_dynamics.solver.robot import Robot
 
 # A link with an idle rotation needs more digits, to stay balanced about that axis.
 _DIGITS, _DIGITS_IF_IDLE = 6, 14
-
-
-def declared_actuators(robot: Robot) -> list[str]:
-    """Return the actuators that the file declares. A rotor on another would add an actuator."""
-    declared = read_actuators(open_document(robot.urdf, {}), robot.joints)
-    return [each.joint for each in declared if each.joint in robot.actuators]
+_ATTRIBUTES = {field: attribute for attribute, field in FRICTION_FIELDS.items()}
 
 
 def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable[Estimate]) -> str:
@@ -33,7 +28,9 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
     values = [e for e in estimates if e.quantity in JOINT_QUANTITIES and e.fitted != e.described]
     markup = Markup(_own_file(robot) or _indented(robot))
     # Loading may have split a joint into several, which the file does not name.
-    if not all(markup.root.find("joint", {"name": value.name}) for value in values):
+    motors = {motor.name for motor in robot.mechanism.motors}
+    joints = {value.name for value in values} - motors
+    if not all(markup.root.find("joint", {"name": name}) for name in joints):
         markup = Markup(_indented(robot))
     system, axes = robot.system, idle_axes(robot.freedoms)
     for name, inertia in inertias.items():
@@ -41,14 +38,25 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
         digits = _DIGITS_IF_IDLE if is_idle else _DIGITS
         link = markup.root.child("link", {"name": name})
         _write_inertia(link.child("inertial"), inertia, system.size, digits)
-    actuators = declared_actuators(robot)
     for value in values:
-        if value.quantity == "rotor_inertia":
-            _write_rotor(markup.root, value.name, value.fitted, actuators)
+        attribute = _ATTRIBUTES.get(value.quantity, value.quantity)
+        if value.name in motors:
+            _write(setting(markup.root, "motor", {"name": value.name}), attribute, [value.fitted])
+        elif value.quantity == "rotor_inertia":
+            _write_rotor(markup.root, value.name, value.fitted, robot.actuators)
+        elif value.quantity in _ATTRIBUTES:
+            tag = setting(markup.root, "friction", {"joint": value.name})
+            _write(tag, attribute, [value.fitted])
         else:
             dynamics = markup.root.child("joint", {"name": value.name}).child("dynamics")
             _write(dynamics, value.quantity, [value.fitted])
     return markup.edited()
+
+
+def setting(root: Tag, name: str, attributes: Mapping[str, str]) -> Tag:
+    """Return this child of any <mb_dynamics>, adding it if there is none."""
+    found = (settings.find(name, attributes) for settings in root.all("mb_dynamics"))
+    return next(filter(None, found), None) or root.child("mb_dynamics").child(name, attributes)
 
 
 def _own_file(robot: Robot) -> str | None:
@@ -99,7 +107,7 @@ def _write_rotor(root: Tag, joint: str, inertia: float, actuators: Sequence[str]
                 _write(drake, "value", [inertia])
                 return
     # Add a tag for every actuator, since the order of the tags defines the actuators' order.
-    tags = [root.child("mb_dynamics").child("actuator", {"joint": name}) for name in actuators]
+    tags = [setting(root, "actuator", {"joint": name}) for name in actuators]
     _write(tags[actuators.index(joint)], "rotor_inertia", [inertia])
 
 

@@ -13,21 +13,27 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.identification.recording import ActuatorLog
 
 _DEGREE = 5
-_SAMPLES_PER_KNOT = (3, 5, 8, 13, 20, 32, 50)
+_SAMPLES_PER_KNOT: tuple[float, ...] = (3, 5, 8, 13, 20, 32, 50)
 _TOLERATED_RESIDUAL = 1.15  # relative to the variance of the noise
 _JERK_PENALTY, _SIZE_PENALTY = 1e-4, 1e-11  # these matter only where there are no samples
 _GLITCH = 10.0  # a step this many times faster than nearly all others is not real motion
 
 
 class SmoothMotion:
-    """In its `times`, long gaps are shortened, and a gap is inserted where the positions jump."""
+    """In its `times`, long gaps are shortened, and a gap is inserted where the positions jump.
 
-    def __init__(self, recording: ActuatorLog, is_angle: NDArray[np.bool_]) -> None:
+    The knots are at least `least_spacing` apart, for noise that only a fit of the efforts reveals.
+    """
+
+    def __init__(
+        self, recording: ActuatorLog, is_angle: NDArray[np.bool_], least_spacing: float
+    ) -> None:
         steps = np.diff(recording.times)
         self.period = float(steps[steps <= 3 * np.percentile(steps, 90)].mean())
         positions = _unwrapped(recording.positions, is_angle, steps < 5 * self.period)
+        self.positions = positions  # as recorded, but unwrapped
         changes = np.abs(np.diff(positions, axis=0))
-        apart = (_DEGREE + 3) * _SAMPLES_PER_KNOT[-1] * self.period
+        apart = (_DEGREE + 3) * max(_SAMPLES_PER_KNOT[-1] * self.period, least_spacing)
         jumps = _glitches(changes / np.maximum(steps, self.period)[:, None])
         steps = np.where(jumps, apart, np.minimum(steps, apart))
         self.times: Floats = np.concatenate([[0.0], np.cumsum(steps)])
@@ -38,8 +44,11 @@ class SmoothMotion:
         variance = np.maximum(np.min([residual for _, residual in fits.values()], axis=0), 1e-24)
         variance = np.maximum(variance, resolution**2 / 12)
         excess = {n: (residual / variance).max() for n, (_, residual) in fits.items()}
-        count = max(n for n in fits if excess[n] <= max(_TOLERATED_RESIDUAL, min(excess.values())))
-        self._spline = fits[count][0]
+        count: float = max(
+            n for n in fits if excess[n] <= max(_TOLERATED_RESIDUAL, min(excess.values()))
+        )
+        count = max(count, least_spacing / self.period)
+        self._spline, _ = fits.get(count) or self._fit(positions, count)
         self.knot_spacing = count * self.period
         #: The standard deviation of each actuator's velocity.
         self.velocity_noise: Floats = np.sqrt(variance * np.pi**2 / 3 / count) / self.knot_spacing
@@ -55,7 +64,7 @@ class SmoothMotion:
         """Return the positions' derivative of this order."""
         return np.asarray(self._spline(times, order))
 
-    def _fit(self, positions: Floats, samples_per_knot: int) -> tuple[Any, Floats]:
+    def _fit(self, positions: Floats, samples_per_knot: float) -> tuple[Any, Floats]:
         """Return the spline, and the residual variance corrected for its degrees of freedom."""
         from scipy import sparse  # slow to import
         from scipy.interpolate import BSpline

@@ -1,107 +1,103 @@
-"""Warns if a recording contradicts its description, or if the fit fails cross-validation."""
+"""The warnings about a fit: what the recording held, the likely causes, and the held-out error."""
 
 from collections.abc import Iterator
 from itertools import compress
+from math import inf
 
 import numpy as np
 
-from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
-from mb_dynamics.identification.equations import EFFORT, GRAVITY, Equations
+from mb_dynamics.identification import plausibility
+from mb_dynamics.identification.diagnostics import diagnose
+from mb_dynamics.identification.equations import Equations
 from mb_dynamics.identification.estimates import HeldOut
-from mb_dynamics.identification.fit import GramMatrices, padded
-from mb_dynamics.identification.regressor import JOINT_QUANTITIES, Regressor
-from mb_dynamics.model.limits import overshoot
+from mb_dynamics.identification.fit import Fit
+from mb_dynamics.identification.selection import best_fit, is_better
 
-_PLAUSIBLE_GAIN = 1.6  # a description is seldom wrong by more than this factor
-_PAST_LIMIT, _DISAGREEMENT = 0.05, 0.01  # radians or robot sizes
-_MOST_UNCERTAINTY, _MOST_ERROR, _SIGNIFICANT = 0.02, 0.1, 0.1  # relative to the efforts
+_MOST_UNCERTAINTY, _MOST_ERROR = 0.02, 0.15  # relative to the efforts
 _BETTER = 0.9  # a useful fit cuts the held-out error to this fraction
+_TOO_HIGH = 1.5  # a given cutoff over the best one
+_MOST_LISTED = 4
 
 
-def position_warnings(equations: Equations) -> Iterator[str]:
-    robot, scales = equations.regressor.robot, equations.solver.coordinates.scale
-    advice = "check the sign, zero, unit and gear ratio of the recorded positions"
-    ranges = np.percentile(equations.recording.positions, (0.5, 99.5), axis=0).T
-    for name, (least, most), scale in zip(robot.actuators, ranges, scales, strict=True):
-        limits = robot.limits[name]
-        excess = overshoot(np.array([least, most]), limits.lower, limits.upper).max()
-        if excess > _PAST_LIMIT * scale:
-            yield (
-                f"'{name}' moves from {least:.3g} to {most:.3g}, beyond its limits of "
-                f"{limits.lower:.3g} to {limits.upper:.3g}; {advice}"
-            )
-    if (disagreement := equations.disagreement) > _DISAGREEMENT:
-        yield f"the redundant actuators' positions disagree by up to {disagreement:.2g}; {advice}"
+def warnings_about(
+    equations: Equations, found: Fit, held_out: HeldOut, uncertainty: float, best_cutoff: float
+) -> list[str]:
+    """One fault has many symptoms, so a subtler cause is looked for only if no plainer is found."""
+    has_links = any(not link.is_payload for link in found.model.links)
+    causes = list(_filter_warnings(equations.windows.cutoff, best_cutoff)) or list(
+        plausibility.effort_warnings(found)
+    )
+    causes = [*plausibility.position_warnings(equations), *causes] or list(_tie_warnings(found))
+    if has_links and not causes:
+        causes = list(diagnose(equations, found)) or list(plausibility.mass_warnings(found))
+    results = _fit_warnings(found, held_out, uncertainty, has_cause=bool(causes))
+    return [*_carried_part_warnings(equations, found, has_links), *causes, *results]
 
 
-def effort_warnings(regressor: Regressor, data: GramMatrices, expected: Floats) -> Iterator[str]:
-    """Compare each actuator's efforts with those of the `expected` θ, apart from friction."""
-    robot = regressor.robot
-    unit = np.eye(data.gram.shape[1])
-    rigid = padded(expected)
-    rigid[regressor.joint_column("damping", 0) : GRAVITY - 1] = 0.0
-    for motor, gram in zip(robot.mechanism.actuators, data.gram, strict=True):
-        joint = robot.mechanism.joint_index[motor.joint]
-        rotor, *losses = unit[[regressor.joint_column(each, joint) for each in JOINT_QUANTITIES]]
-        (gain, *_), (part, *_) = _regress(gram, rigid, *losses)
-        (beside_rotor, *_), _ = _regress(gram, rigid, rotor, *losses)
-        gains, parts = _regress(gram, unit[GRAVITY], rigid - unit[GRAVITY], *losses)
-        if gains[0] < 0 < gains[1] and min(parts[:2]) > _SIGNIFICANT:
-            yield (
-                f"gravity pulls '{motor.joint}' the other way than described: its position and its "
-                "effort likely have the wrong sign, or else its <axis> or the gravity does"
-            )
-        elif gain < 0 and part > _SIGNIFICANT:
-            yield f"the efforts of '{motor.joint}' oppose the description's: likely a wrong sign"
-        elif part > _SIGNIFICANT and (
-            0 < gain < 1 / _PLAUSIBLE_GAIN or min(gain, beside_rotor) > _PLAUSIBLE_GAIN
-        ):
-            ratio = f" of {abs(motor.gear_ratio):g}" * (abs(motor.gear_ratio) != 1)
-            yield (
-                f"the efforts of '{motor.joint}' are {gain:.3g} times the description's: its gear "
-                f"ratio{ratio} or torque constant is likely wrong or left out. Record efforts and "
-                "positions at the joint, after the gearbox"
-                + ". If it is right, the robot carries a load that is not described"
-                * bool(gain > 1)
-            )
+def _carried_part_warnings(equations: Equations, found: Fit, has_links: bool) -> Iterator[str]:
+    if not np.isfinite(equations.handovers).any():
+        return
+    link, part = found.model.links[-1], found.model.inertias(found.z)[-1]
+    times = [f"{time:.1f} s" if np.isfinite(time) else "the start" for time in equations.handovers]
+    spans = [
+        f"from {a} to {b}" for a, b in zip(times[::2], [*times[1::2], "the end"], strict=False)
+    ]
+    more = f" and {len(spans) - _MOST_LISTED} more times" * (len(spans) > _MOST_LISTED)
+    result = "The description is fitted without it" if has_links else "It is taken as the payload"
+    yield (
+        f"'{link.name}' likely carried a part of about {part.mass:.3g} kg for some of the log: "
+        f"{', '.join(spans[:_MOST_LISTED])}{more}. {result}"
+    )
 
 
-def fit_warnings(
-    equations: Equations, held_out: HeldOut, uncertainty: float, has_cause: bool
+def _filter_warnings(cutoff: float, best: float) -> Iterator[str]:
+    if cutoff > _TOO_HIGH * best:
+        yield (
+            f"below the cutoff of {cutoff:.2g} Hz, noise in the positions or their stamps makes "
+            f"the inertias too small. Lower it to {best:.2g} Hz, or leave it to be chosen"
+        )
+
+
+def _tie_warnings(found: Fit) -> Iterator[str]:
+    model = found.model
+    if len(model.link_groups) < len(model.links):
+        untied = best_fit(model.regressor, [[link] for link in model.links], found.data)
+        if is_better(untied, found):
+            yield "the limbs or their drives likely differ: they fit clearly better untied"
+
+
+def _fit_warnings(
+    found: Fit, held_out: HeldOut, uncertainty: float, has_cause: bool
 ) -> Iterator[str]:
-    """A large residual makes any fit uncertain, so if it `has_cause`, do not blame the motion."""
-    names = equations.regressor.robot.actuators
+    """A large residual makes any fit uncertain, so the motion is blamed only for what exceeds it.
+
+    If the residual `has_cause` or is reported itself, the motion is not blamed at all.
+    """
+    names = found.model.regressor.robot.actuators
     errors = held_out.rms(held_out.fitted - held_out.recorded)
-    beyond_noise = errors > 2 * equations.noise**0.5
-    if still := list(compress(names, equations.usable.sum(axis=0) == 0)):
+    beyond_noise = errors > 2 * found.data.noise**0.5
+    poor = list(
+        compress(names, beyond_noise & (errors > _MOST_ERROR * held_out.rms(held_out.recorded)))
+    )
+    before, after = held_out.error(held_out.described), held_out.error(held_out.fitted)
+    excused = (inf if has_cause or poor else after) if beyond_noise.any() else 0.0
+    if still := list(compress(names, found.data.counts == 0)):
         yield f"too little excitation: {listing(still)} did not move"
-    elif uncertainty > _MOST_UNCERTAINTY and not (has_cause and beyond_noise.any()):
+    elif uncertainty > max(_MOST_UNCERTAINTY, excused):
         yield (
             f"too little excitation: the efforts of other motions remain uncertain by "
             f"{100 * uncertainty:.2g} %. Record a faster, wider or longer one, such as that of "
             "`mb-dynamics excite`. If you did, look in the plot for what the fit misses"
         )
-    before, after = held_out.error(held_out.described), held_out.error(held_out.fitted)
     if not after < _BETTER * before:
         yield (
             f"the fit is no better than the description: it misses the held-out efforts by "
             f"{100 * after:.3g} %, against {100 * before:.3g} %. Keep the description"
         )
-    excess = beyond_noise & (errors > _MOST_ERROR * held_out.rms(held_out.recorded))
-    if poor := list(compress(names, excess)):
+    if poor:
         yield (
             f"the fit misses the efforts of {listing(poor)} by over {100 * _MOST_ERROR:g} %, which "
-            "noise does not explain. Look for a wrong sign, zero, gear ratio or length, or for a "
-            "load or a contact during the recording"
+            "noise does not explain. Look for a wrong sign, zero, gear ratio or length, a contact "
+            "during the recording, or a motor that turns several joints and has no <motor>"
         )
-
-
-def _regress(gram: Floats, *columns: Floats) -> tuple[Floats, Floats]:
-    """Regress the efforts on `columns`. Return the coefficients, and each term's relative size."""
-    basis = np.array(columns)
-    norms = np.sqrt(np.maximum(np.diag(basis @ gram @ basis.T), 0.0))
-    norms[norms <= 1e-9 * norms.max()] = np.inf
-    basis = basis / norms[:, None]
-    parts = np.linalg.lstsq(basis @ gram @ basis.T, basis @ gram[EFFORT], rcond=1e-6)[0]
-    return parts / norms, np.abs(parts) / (np.sqrt(gram[EFFORT, EFFORT]) or np.inf)

@@ -11,7 +11,7 @@ import mb_dynamics as mb
 from mb_dynamics.identification.force_distribution import MotionSolver
 from mb_dynamics.identification.regressor import Regressor
 from support import robot_named, sway
-from support.snippets import pendulum
+from support.snippets import pendulum, two_link_arm
 
 #: Of an encoder of 14 bits.
 STEP = 2 * np.pi / 2**14
@@ -51,6 +51,11 @@ def excitation(name, duration=10.0):
 @cache
 def swinging():
     return mb.excite(mb.load(pendulum()), duration=4, every=0.002)
+
+
+@cache
+def reaching():
+    return mb.excite(mb.load(two_link_arm()), duration=4, every=0.002)
 
 
 def exact_log(robot, motion, **loads):
@@ -144,3 +149,26 @@ def write_bag(path, messages, storage=StoragePlugin.MCAP, topic="/joint_states",
             message = state(head, names, np.array(positions), np.zeros(0), np.array(efforts))
             bag.write(connection, stamp + 10**6, store.serialize_cdr(message, kind))
     return path
+
+
+def wandering(robot, times, amplitude, frequency, seed=0):
+    """A motion of the actuators about home that never repeats, with up to this `frequency`."""
+    random, shape = np.random.default_rng(seed), (4, len(robot.actuators))
+    rates = 2 * np.pi * frequency * random.uniform(0.25, 1.0, shape)
+    sizes = amplitude / 3 * random.uniform(0.5, 1.0, shape)
+    phases = times[:, None, None] * rates + random.uniform(0.0, 2 * np.pi, shape)
+    x, v, a = (np.sum(sizes * rates**n * np.sin(phases + n * np.pi / 2), 1) for n in range(3))
+    return x + robot.home[robot.mechanism.actuated], v, a
+
+
+def efforts_along(robot, motion):
+    """For a motion of the actuators, through the regressor, which spares compiling the robot."""
+    regressor = Regressor(robot)
+    return regressor(MotionSolver(robot, robot.actuators).along(*motion))[0] @ regressor.described
+
+
+def wandering_log(truth, amplitude=0.9, frequency=1.0, seed=0):
+    """Twelve seconds at 200 Hz."""
+    times = np.arange(2400) / 200
+    motion = wandering(truth, times, amplitude, frequency, seed)
+    return measured((times, motion[0], efforts_along(truth, motion)), seed, 1e-5, 0.01)

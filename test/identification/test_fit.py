@@ -12,14 +12,14 @@ from identification.recordings import (
     good_log,
     measured,
     prediction_error,
+    reaching,
     real,
     real_urdf,
-    swinging,
 )
 
 import mb_dynamics as mb
 from mb_dynamics.model.spatial import Inertia
-from support import robot_named
+from support import DATA, robot_named
 from support.families import delta, random_design
 from support.snippets import BOB_INERTIA, pendulum, two_link_arm
 from support.sweeps import sampled
@@ -123,15 +123,21 @@ def test_passive_joints_get_friction_only_if_the_recording_shows_it():
 
 
 def test_a_point_mass_may_grow_an_inertia():
-    point = pendulum(settings="").replace(
-        'ixx="0.01" iyy="0.1" izz="0.1"', 'ixx="0" iyy="0" izz="0"'
-    )
-    robot, truth = mb.load(point, actuators=["hinge"]), mb.load(pendulum())
-    found = mb.identify(robot, exact_log(truth, swinging()))
-    link = mb.load(found.urdf).mechanism.links["hinge_link"]
+    point = two_link_arm().replace('ixx="0.01" iyy="0.1" izz="0.1"', 'ixx="0" iyy="0" izz="0"')
+    truth = mb.load(two_link_arm())
+    found = mb.identify(mb.load(point), exact_log(truth, reaching()))
+    # The elbow's rotor does not turn with the shoulder, so it cannot stand in for the link.
+    link = mb.load(found.urdf).mechanism.links["elbow_link"]
     assert link.about(np.zeros(3))[1, 1] == pytest.approx(BOB_INERTIA, rel=1e-3)
-    # An <actuator> for its rotor would have changed what the file drives.
-    assert not mb.load(found.urdf).actuators
+
+
+def test_actuators_that_the_file_does_not_declare_get_rotors_too():
+    robot = mb.load(DATA / "cases/rotor-unfitted/robot.urdf", actuators=["j1", "j2"])
+    found = mb.identify(robot, DATA / "cases/rotor-unfitted/log.csv")
+    result = mb.load(found.urdf).mechanism
+    assert result.reflected_inertias == pytest.approx({"j1": 0.4, "j2": 0.1}, rel=0.01)
+    assert [result.links[name].mass for name in "uw"] == pytest.approx([2, 1], rel=0.01)
+    assert not found.warnings
 
 
 def test_tied_limbs_stay_identical_however_their_frames_are_turned():
@@ -151,8 +157,7 @@ def test_tied_limbs_stay_identical_however_their_frames_are_turned():
 
 def test_a_payload_alone():
     robot, payload = mb.load(two_link_arm()), mb.Payload(3.0, (0.03, 0, 0.08), (0.02, 0.03, 0.02))
-    motion = mb.excite(robot, duration=4, every=0.002)
-    log = measured(exact_log(robot, motion, payload=payload), step=1e-7, noise=2e-4)
+    log = measured(exact_log(robot, reaching(), payload=payload), step=1e-7, noise=2e-4)
     found = mb.identify(robot, log, payload_only=True)
     assert found.payload.mass == pytest.approx(payload.mass, rel=0.005)
     np.testing.assert_allclose(found.payload.center, payload.center, atol=1e-3)

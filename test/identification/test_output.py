@@ -6,7 +6,14 @@ from functools import cache
 
 import numpy as np
 import pytest
-from identification.recordings import exact_log, good_log, swinging, write_bag, write_csv
+from identification.recordings import (
+    exact_log,
+    good_log,
+    swinging,
+    wandering_log,
+    write_bag,
+    write_csv,
+)
 
 import mb_dynamics as mb
 from mb_dynamics.identification.estimates import Estimate
@@ -166,3 +173,20 @@ def test_a_refusal_writes_nothing(command, tmp_path, log, monkeypatch, options, 
     assert outcome.status == 1
     assert message in outcome.err
     assert {path.name for path in tmp_path.iterdir()} == {"arm.urdf", "log.csv"}
+
+
+def test_a_fit_that_is_worse_than_the_description_is_not_written(command, tmp_path):
+    (path := tmp_path / "arm.urdf").write_text(pendulum())
+    robot = mb.load(path)
+    times, positions, efforts = wandering_log(robot)
+    # Something rubs, except around the segments that are held out.
+    held_out = mb.identify(robot, (times, positions, efforts)).held_out.times
+    is_rubbing = np.abs(times[:, None] - held_out).min(axis=1, keepdims=True) > 0.2
+    log = times, positions, efforts + is_rubbing * np.gradient(positions, times, axis=0)
+    assert mb.identify(robot, log).urdf == pendulum()
+    (output := tmp_path / "fitted.urdf").write_text("an earlier fit")
+    outcome = command("identify", path, write_csv(tmp_path / "a.csv", ["hinge"], log), "-o", output)
+    assert outcome.status == 1
+    assert "worse than the description on the held-out efforts" in outcome.err
+    assert output.read_text() == "an earlier fit"
+    assert (tmp_path / "fitted.png").exists()

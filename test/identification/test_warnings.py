@@ -62,7 +62,6 @@ def test_one_effort_is_off_by_a_factor(factor, message):
 @pytest.mark.parametrize(
     ("change", "message", "amount"),
     [
-        (lambda x, e: (x, np.add(e, [0, 2])), "efforts likely have an offset", 2),
         (lambda x, e: (x, e * [0.9, 1.1]), "efforts' scales", 0.1),
         (lambda x, e: (x, np.c_[e[:, 0], np.roll(e[:, 1], 5)]), "efforts' delays", 0.005),
         (lambda x, e: (np.add(x, [0, 0.1]), e), "positions likely have an offset", 0.1),
@@ -110,3 +109,10 @@ def test_a_heavy_rotor_is_no_wrong_gear_ratio():
     assert mb.identify(robot, log, tie_limbs=True).warnings == [
         "no limbs are identical, so none were tied"
     ]
+
+
+def test_a_link_that_grows_beyond_belief():
+    described = robot_named("delta")
+    light = mb.load("delta", arguments={"platform_mass": 0.2})
+    (warning,) = mb.identify(light, exact_log(described, swaying(described, 0.2))).warnings
+    assert "the mass of 'platform' went from 0.2 kg to 1.1 kg" in warning
