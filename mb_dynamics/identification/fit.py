@@ -69,6 +69,11 @@ class Fit(NamedTuple):
     def parameters(self) -> Floats:
         return self.model.parameters(self.z)
 
+    @property
+    def error(self) -> float:
+        """The mean square residual, relative to each actuator's efforts."""
+        return float(np.mean(self.residual / self.data.efforts))
+
 
 def scales_of(relative_squares: Floats) -> Floats:
     """Return 1 / (each parameter's largest RMS effect on any actuator, relative to its efforts)."""

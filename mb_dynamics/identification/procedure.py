@@ -18,7 +18,7 @@ from mb_dynamics.identification.motor_shafts import with_motor_shafts
 from mb_dynamics.identification.recording import Log, read_recording
 from mb_dynamics.identification.refinement import refined, with_held_out_rows
 from mb_dynamics.identification.regressor import Regressor, task_body
-from mb_dynamics.identification.rewriting import rewritten
+from mb_dynamics.identification.rewriting import actuator_warnings, rewritten
 from mb_dynamics.identification.tied_parameters import tied_link_groups
 from mb_dynamics.identification.validation import warnings_about
 from mb_dynamics.identification.windows import FilterWindows
@@ -94,6 +94,7 @@ def identify(
     tied_links = [[link.name for link in group] for group in groups if group[1:]]
     if tie_limbs and not tied_links:
         warnings.append("no limbs are identical, so none were tied")
+    warnings += [] if payload_only else actuator_warnings(robot)
     estimates = list(estimates_of(found))
     inertias = list(zip(found.model.links, found.model.inertias(found.z), strict=True))
     written = {link.name: inertia for link, inertia in inertias if not link.is_payload}

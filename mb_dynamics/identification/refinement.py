@@ -12,6 +12,7 @@ from mb_dynamics.identification.parametrization import Parametrization
 from mb_dynamics.identification.selection import best_fit
 
 _MOST_PASSES = 5
+_PROGRESS = 0.95  # a pass that leaves more of the mean square residual is the last
 _SMALL_DELAY = 0.002  # seconds; the fit models a delay to first order
 _SMALL_ERROR = 0.001  # in the load friction, relative to the efforts
 
@@ -20,7 +21,7 @@ def refined(
     equations: Equations, link_groups: Sequence[Sequence[FittedLink]]
 ) -> tuple[Equations, Fit]:
     """Return the last equations and their fit. Without links, only the payload is fitted."""
-    regressor = equations.regressor
+    regressor, last_error = equations.regressor, np.inf
     for passes in range(1, _MOST_PASSES + 1):
         data = GramMatrices.of(equations, ~equations.windows.is_held_out)
         groups = [*link_groups]
@@ -30,9 +31,10 @@ def refined(
             found = best_fit(regressor, groups, data)
         else:
             found = fit(Parametrization(regressor, groups, []), data)
-        if passes == _MOST_PASSES or _agree(equations, found, is_first=passes == 1):
+        is_stuck = passes == _MOST_PASSES or found.error > _PROGRESS * last_error
+        if is_stuck or _agree(equations, found, is_first=passes == 1):
             break
-        delay = equations.delay + found.delay
+        delay, last_error = equations.delay + found.delay, found.error
         equations = replace(equations, parameters=found.parameters, delay=delay)
     return equations, found
 

@@ -1,12 +1,12 @@
 """Writes fitted numbers into a description, and changes nothing else."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import floor, log10
 
 import numpy as np
 from lxml import etree
 
-from mb_dynamics.core.errors import DescriptionError
+from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.description.friction import FRICTION_FIELDS
 from mb_dynamics.description.reader import read_mechanism
 from mb_dynamics.description.source import open_document
@@ -25,7 +25,9 @@ _ATTRIBUTES = {field: attribute for attribute, field in FRICTION_FIELDS.items()}
 
 def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable[Estimate]) -> str:
     """Return the robot's file with the fitted numbers, or `robot.urdf` if that is not possible."""
-    values = [e for e in estimates if e.quantity in JOINT_QUANTITIES and e.fitted != e.described]
+    values = [e for e in estimates if e.quantity in JOINT_QUANTITIES]
+    # A rotor is always written, since its tag also tells that the joint is driven.
+    values = [e for e in values if e.fitted != e.described or e.quantity == "rotor_inertia"]
     markup = Markup(_own_file(robot) or _indented(robot))
     # Loading may have split a joint into several, which the file does not name.
     motors = {motor.name for motor in robot.mechanism.motors}
@@ -51,6 +53,18 @@ def rewritten(robot: Robot, inertias: Mapping[str, Inertia], estimates: Iterable
             dynamics = markup.root.child("joint", {"name": value.name}).child("dynamics")
             _write(dynamics, value.quantity, [value.fitted])
     return markup.edited()
+
+
+def actuator_warnings(robot: Robot) -> Iterator[str]:
+    """A rotor needs an <actuator>, which adds its joint to those that the file has tagged."""
+    settings = Markup(robot.urdf).root.all("mb_dynamics")
+    tagged = {tag.attributes.get("joint") for each in settings for tag in each.all("actuator")}
+    others = [m.joint for m in robot.mechanism.unpowered if m.joint in tagged]
+    if others and not tagged.issuperset(robot.actuators):
+        yield (
+            f"the output has an <actuator> for each of {listing(robot.actuators)}, and still for "
+            f"{listing(others)}. Keep naming the actuators, or remove the tags of the latter"
+        )
 
 
 def setting(root: Tag, name: str, attributes: Mapping[str, str]) -> Tag:

@@ -37,7 +37,7 @@ def best_fit(
 
 
 def is_better(larger: Fit, plain: Fit) -> bool:
-    after, before = (np.mean(each.residual / each.data.efforts) for each in (larger, plain))
+    after, before = larger.error, plain.error
     return bool(after < min(_WORTHWHILE_RESIDUAL * before, before - _WORTHWHILE_EFFORT**2))
 
 

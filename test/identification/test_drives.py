@@ -5,7 +5,6 @@ import pytest
 from identification.recordings import (
     efforts_along,
     fitted,
-    good_fit,
     real_urdf,
     wandering,
     wandering_log,
@@ -73,10 +72,6 @@ def test_only_the_drive_that_has_further_terms_gets_them(name, amplitude):
     assert terms_of(found) == pytest.approx(expected, rel=0.15)
     assert max(errors_of(found, truth, amplitude)) < 0.005
     assert not found.warnings
-
-
-def test_a_log_without_further_terms_gets_none():
-    assert not terms_of(good_fit("delta"))
 
 
 def test_described_terms_are_corrected_in_place():

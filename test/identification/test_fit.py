@@ -122,6 +122,10 @@ def test_passive_joints_get_friction_only_if_the_recording_shows_it():
     assert not any(estimate.name == "elbow1" for estimate in good_fit("delta").estimates)
 
 
+def test_a_log_without_offsets_or_further_friction_gets_none():
+    assert "<friction" not in good_fit("delta").urdf
+
+
 def test_a_point_mass_may_grow_an_inertia():
     point = two_link_arm().replace('ixx="0.01" iyy="0.1" izz="0.1"', 'ixx="0" iyy="0" izz="0"')
     truth = mb.load(two_link_arm())

@@ -19,7 +19,7 @@ import mb_dynamics as mb
 from mb_dynamics.identification.estimates import Estimate
 from mb_dynamics.identification.rewriting import rewritten
 from support import robot_named
-from support.snippets import pendulum
+from support.snippets import arm, pendulum
 
 WRITTEN = """\
 <?xml version='1.0'?>
@@ -190,3 +190,10 @@ def test_a_fit_that_is_worse_than_the_description_is_not_written(command, tmp_pa
     assert "worse than the description on the held-out efforts" in outcome.err
     assert output.read_text() == "an earlier fit"
     assert (tmp_path / "fitted.png").exists()
+
+
+def test_another_actuator_than_the_tagged_one_is_pointed_out():
+    robot = mb.load(
+        pendulum().replace("</robot>", f"{arm('other')}</robot>"), actuators="other", lock="hinge"
+    )
+    assert "and still for hinge" in mb.identify(robot, pendulum_log()).warnings[-1]
