@@ -10,6 +10,7 @@ import numpy as np
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import MechanismError
 from mb_dynamics.dynamics.feedforward import Feedforward
+from mb_dynamics.model.mechanism import Limits
 from mb_dynamics.report.recording import (
     CommandedMotion,
     JointHistory,
@@ -33,6 +34,8 @@ _TIME_FACTORS = 1.12 ** np.arange(30)
 _PICK_TIME, _PERIOD = 0.5, 2.0
 #: The largest amplitudes of an oscillation: in rad, and as a fraction of the longest link.
 _MAX_ANGLE, _MAX_TRAVEL = 0.5, 0.12
+#: The distance from a stop to the middle of an oscillation beside it, in amplitudes.
+_CLEARANCE = 1.1
 #: The yaw rotation over the standard width, in degrees.
 _PICK_YAW = 90
 _SIMULATED_TIME, _INTERVAL = 3.0, 0.01
@@ -92,9 +95,15 @@ def _paths(robot: Robot) -> Iterator[_Path]:
             path = np.stack([center + angle, 2 * np.pi + 0 * angle, 0 * angle], axis=1)
             yield f"a full turn of {chosen[0]} at constant speed", [*chosen], _PERIOD, path
         slides = [units_of(robot, name) != ANGULAR for name in chosen]
-        for fraction in _SIZE_FACTORS:
-            path = _oscillation(center, fraction * np.where(slides, _MAX_TRAVEL * size, _MAX_ANGLE))
-            yield "an oscillation of each coordinate about home", [*chosen], _PERIOD, path
+        amplitudes = np.outer(_SIZE_FACTORS, np.where(slides, _MAX_TRAVEL * size, _MAX_ANGLE))
+        limits = [robot.limits.get(name, Limits()) for name in chosen]
+        lower, upper = np.reshape([(each.lower, each.upper) for each in limits], (-1, 2)).T
+        # A joint that is at a stop, such as a retracted piston, swings beside it.
+        is_stopped = np.minimum(center - lower, upper - center) < amplitudes[-1]
+        what = f"an oscillation of each coordinate {'near' if is_stopped.any() else 'about'} home"
+        for each in amplitudes:
+            beside = np.clip(center, lower + _CLEARANCE * each, upper - _CLEARANCE * each)
+            yield what, [*chosen], _PERIOD, _oscillation(np.where(is_stopped, beside, center), each)
 
 
 def _may_turn_fully(robot: Robot, name: str) -> bool:

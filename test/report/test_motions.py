@@ -245,6 +245,15 @@ def test_the_default_cycle_turns_a_fourth_axis():
     assert np.gradient(yaw, recording.times) == approx(speed, abs=0.02)
 
 
+@pytest.mark.filterwarnings("ignore::mb_dynamics.DescriptionWarning")
+@pytest.mark.parametrize("lower", [0.0, 0.1])
+def test_a_default_motion_keeps_off_a_stop_at_home(geared_arm, lower):
+    robot = mb.load(geared_arm.read_text().replace('lower="-2"', f'lower="{lower}"'))
+    recording = default_recording(robot)
+    assert "near home" in recording.origin
+    assert lower < recording.positions.min() < recording.positions.max() - 0.5
+
+
 def test_a_default_motion_keeps_within_the_limits(geared_arm):
     tight = geared_arm.read_text().replace('upper="2"', 'upper="0.2"').replace('"10"/>', '"0.2"/>')
     recording = default_recording(mb.load(tight))
