@@ -23,13 +23,13 @@ from mb_dynamics.solver.system import null_space, rank, singular_values
 def drivable_coordinates(robot: Robot, given: Sequence[str] | None = None) -> Coordinates:
     """Return the given coordinates or the robot's own, or raise if they determine no efforts."""
     robot.refuse_likely_mistakes()
+    home = robot.home_configuration
+    if jammed := describe_jammed(home, robot.freedoms):
+        raise DescriptionError(jammed)
     for reason in ambiguities(robot.assembly):
         raise DescriptionError(reason)
-    home = robot.home_configuration
     coordinates = Coordinates(home, robot.coordinates if given is None else as_names(given))
     freedoms, names = robot.freedoms, listing(coordinates.names)
-    if jammed := describe_jammed(home, freedoms):
-        raise DescriptionError(jammed)
     if not robot.actuators:
         raise DescriptionError(
             f"{robot.name} has no actuators, so {listing(robot.joints)} move freely. Name "

@@ -44,6 +44,14 @@ def children(element: Element, tag: str | None = None) -> list[Element]:
     return [child for child in element.iterchildren("*") if tag in (None, tag_of(child))]
 
 
+def text_of(element: Element | None) -> str:
+    """Return the element's value, which comments may precede or interrupt."""
+    if element is None:
+        return ""
+    tails = (comment.tail or "" for comment in element.iterchildren(etree.Comment))
+    return " ".join((element.text or "", *tails)).strip()
+
+
 @dataclass
 class Document:
     root: Element
@@ -172,7 +180,7 @@ class Document:
 
     def numbers(self, element: Element, name: str, count: int, bounded: bool = True) -> Floats:
         """Return the numbers in the attribute `name` or, if `name` is empty, in the text."""
-        text = self.attribute(element, name) if name else (element.text or "").strip()
+        text = self.attribute(element, name) if name else text_of(element)
         quoted = f'{name}="{text}"' if name else f'"{text}"'
         try:
             values = np.array([float(word) for word in text.split()]).reshape(count)

@@ -28,6 +28,7 @@ def in_known_encoding(content: bytes) -> tuple[bytes, str | None]:
 def well_formed(content: bytes) -> bytes:
     """Repair what TinyXML accepts, as in urdfdom and SDFormat. Lines keep their numbers."""
     content = _COMMENT.sub(lambda c: b"<!--" + re.sub(rb"-(?=-|\Z)", b"- ", c[1]) + c[2], content)
+    content = re.sub(rb"(</?\w{1,32}:):", rb"\1", content)  # As in Gazebo's <gz::system_priority>.
     declaration = None
     for found in _BEFORE_TOP.finditer(content):
         if found[0].startswith(b"<?"):

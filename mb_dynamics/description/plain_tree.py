@@ -1,11 +1,14 @@
-"""Rewrites planar joints, an implicit world and links with two parents as a plain tree."""
+"""Rewrites planar and ball joints, an implicit world and links with two parents as a plain tree."""
 
 from collections.abc import Sequence
 from copy import deepcopy
 
+import numpy as np
+
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.description.unread import holds_zeros
 from mb_dynamics.description.writing import UNLIMITED, add, add_joint, add_loop, remove, words
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, frame_along
@@ -13,14 +16,32 @@ from mb_dynamics.model.spatial import X_AXIS, Y_AXIS, frame_along
 _WORLD = "world"
 
 
-def make_plain_tree(document: Document) -> None:
+def make_plain_tree(document: Document) -> list[str]:
+    """Return the first of the three hinges of each ball joint."""
     _declare_world(document)
-    for joint in document.named("joint").values():
+    balls = []
+    for name, joint in document.named("joint").items():
+        if joint.get("type") in ("spherical", "ball"):
+            _split_ball(document, joint)
+            balls.append(f"{name}_x")
         if joint.get("type") == "planar":
             x, y, normal = frame_along(document.axis(joint), X_AXIS, Y_AXIS).T
             steps = ("x", "prismatic", x), ("y", "prismatic", y), ("angle", "continuous", normal)
             split_joint(document, joint, steps)
     _cut_second_parents(document)
+    return balls
+
+
+def _split_ball(document: Document, joint: Element) -> None:
+    """Three hinges move as a ball does, but would not resist its motion in the same way."""
+    for element in (*children(joint, "dynamics"), *children(joint, "mimic")):
+        element.attrib.pop("spring_mount", "")  # It means nothing without a stiffness.
+        if element.attrib and not holds_zeros(element):
+            reason = "ignored: a ball joint has no friction, spring or mimic; write three hinges"
+            document.flag_mistake(element, "ignored", reason)
+        remove(element)
+    axes = zip("xyz", np.eye(3), strict=True)
+    split_joint(document, joint, [(suffix, "continuous", axis) for suffix, axis in axes])
 
 
 def split_joint(

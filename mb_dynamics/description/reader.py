@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from mb_dynamics.core.errors import DescriptionError, listing, unknown_name
 from mb_dynamics.description import limits
@@ -84,11 +85,11 @@ def _read_tree_and_translate(document: Document) -> Mechanism:
     sidecar = gepetto.Sidecar(document)
     sidecar.retype_joints()
     floating = fix_floating_joints(document)
-    make_plain_tree(document)
+    balls = make_plain_tree(document)
     limits.check_counts(document)
     ros2_control.add_mimics(document)
     tree = _read_tree(document)
-    for extend in (raisim.add_loops, gazebo.extend_tree):
+    for extend in (partial(raisim.add_loops, balls=balls), gazebo.extend_tree):
         if extend(document, tree):
             limits.check_counts(document)
             tree = _read_tree(document)

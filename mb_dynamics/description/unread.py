@@ -5,7 +5,7 @@ from collections.abc import Collection, Container, Iterator
 from difflib import get_close_matches
 
 from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
 from mb_dynamics.description.links_and_joints import ATTRIBUTES
 
 #: The children of <mb_dynamics>.
@@ -30,7 +30,7 @@ _FOR_OTHERS = {
 }
 # The names under which other formats give what affects the efforts, by their parent.
 _PHYSICAL = {
-    "robot": "bushing|spring|tendon",
+    "robot": "bushing|spring|tendon|mimic|coupl|^gear(box)?$",
     "link": "mass|inertia|^com$",
     "inertial": ".",
     "joint": "inertia|damp|friction|spring|stiff|armature|^(pose|xyz|rpy)$",
@@ -38,6 +38,11 @@ _PHYSICAL = {
 # The names under which other formats close a loop.
 _CLOSING = re.compile(r"closed?.?(loop|chain)|loop.?(joint|clos)|constraint|^loops$", re.I)
 _JOINING = re.compile(r"loop|closur|closing|equality|connect|weld|(^|[_:])(pin|joint)s?$", re.I)
+# What Gazebo and MoveIt write about links without joining them.
+_NAMING_ONLY = re.compile(
+    "colli|contact|sensor|group|^controller:|^(frame|gripper|chain|end_effector|virtual_joint)$",
+    re.I,
+)
 _SEEMS_LOOP = "it seems to close a loop, in a form that is not read; write it as a <loop>"
 _REDUCTIONS = ("mechanicalReduction", "mechanical_reduction")
 # Matching takes time that grows with the square of the length.
@@ -78,20 +83,25 @@ def _unknown_to_all(root: Element) -> Iterator[Element]:
         known = (*_PARENTS, *_FOR_OTHERS[tag_of(parent)])
         yield from (child for child in children(parent) if tag_of(child) not in known)
     for element in root.iterfind("{*}gazebo/*"):
-        if tag_of(element) not in (*_PARENTS, "plugin", "sensor", "gripper"):
+        # The joints that could be read are gone by now.
+        if tag_of(element) == "joint" or tag_of(element) not in (*_PARENTS, "plugin"):
             yield element
 
 
 def seems_to_close_loop(element: Element, links: Container[str]) -> bool:
     """Return whether an unknown element is called like a loop, or names the links of one."""
-    inner = list(element.iter("*"))
-    values = (str(value).strip() for e in inner for value in (*e.values(), e.text or ""))
-    named = {word for value in values for word in (value, *value.split()) if word in links}
-    if _CLOSING.search(tag_of(element)) and (element.attrib or len(inner) > 1):
+    if _CLOSING.search(tag_of(element)) and (element.attrib or children(element)):
         return True
-    if named and any(_JOINING.search(tag_of(each)) for each in inner):
-        return True
-    return len(named) > 1 and not re.search("colli|contact|sensor|group", tag_of(element), re.I)
+    if _NAMING_ONLY.search(tag_of(element)):
+        return False
+    is_joining = any(_JOINING.search(tag_of(each)) for each in element.iter("*"))
+    return len(links_named(element, links)) >= (1 if is_joining else 2)
+
+
+def links_named(element: Element, links: Container[str]) -> set[str]:
+    """Return the links in the element's values, which may be lists or have a model's prefix."""
+    values = (str(v).strip() for e in element.iter("*") for v in (*e.values(), text_of(e)))
+    return {word for v in values for word in (v, *re.split(r"[\s,;]|::", v)) if word in links}
 
 
 def _check_children(document: Document, parent: Element) -> None:
@@ -170,4 +180,4 @@ def _is_zero(text: str | None) -> bool:
 def holds_zeros(element: Element) -> bool:
     """Return whether it has numbers and all are 0, so that reading it would change nothing."""
     inner = list(element.iter("*"))
-    return _is_zero(" ".join(str(v) for e in inner for v in (*e.values(), e.text or "")))
+    return _is_zero(" ".join(str(v) for e in inner for v in (*e.values(), text_of(e))))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mb_dynamics.core.arrays import Floats
-from mb_dynamics.core.errors import DescriptionError
+from mb_dynamics.core.errors import DescriptionError, listing
 from mb_dynamics.model.mechanism import Mechanism
 from mb_dynamics.solver.constraints import constraint_names
 from mb_dynamics.solver.frame_fit import Repair
@@ -225,9 +225,14 @@ def _open_loop_error(best: Configuration) -> DescriptionError:
     worst = int(np.bincount(rows.owner, best.residual**2).argmax())
     residual, offsets = best.residual * (rows.owner == worst), np.flatnonzero(rows.is_offset)
     gap, angle = np.linalg.norm(residual[offsets]), np.linalg.norm(np.delete(residual, offsets))
+    in_loops, couplings = system.mechanism.joints_in_loops, system.mechanism.couplings
+    suspects = [each.name for each in couplings if in_loops.issuperset(each.weights)]
+    hint = (
+        f". If the <mimic> or coupling of {listing(suspects)} only approximates a loop, remove it"
+    )
     return DescriptionError(
         f"{constraint_names(system.mechanism)[worst]} cannot close: at best it stays open by "
         f"{gap * system.size:.2g} m and {angle:.2g} rad. Check its frames, its axes and the "
         "lengths of its links, give more digits if they are rounded, or give <home> positions "
-        "nearer the assembled pose"
+        f"nearer the assembled pose{hint if suspects else ''}"
     )

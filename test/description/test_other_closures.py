@@ -7,6 +7,7 @@ import pytest
 
 import mb_dynamics as mb
 from support import DATA
+from support.sdf_snippets import weld
 from support.snippets import arm, pendulum, urdf
 
 CASES = DATA / "cases"
@@ -37,6 +38,38 @@ def test_a_raisim_pin_closes_at_the_nominal_configuration_which_is_home():
         mb.load(RAISIM).positions_at(["drive"], [0.3])[2:]
     )
     assert "depth first: drive, knee, pivot" in robot.warnings[0]
+
+
+def test_a_raisim_order_that_a_fixed_joint_leaves_in_doubt_is_stated():
+    pin = (
+        '<constraints nominal_config="0.1 0.2"><pin body1="a_link" body2="b_link" anchor="1 0 0"/>'
+    )
+    text = urdf(arm("f", kind="fixed"), arm("a", "f_link"), arm("b"), f"{pin}</constraints>")
+    assert "depth first: a, b" in mb.load(text).warnings[0]
+
+
+def test_a_raisim_ball_joint_takes_a_quaternion():
+    # A right angle about y, where three hinges that count from the joint's zero would lock.
+    pin = '<pin body1="base" body2="b_link" anchor="1 0 -1"/>'
+    tags = f'<constraints nominal_config="0.7071 0 0.7071 0 -1.5">{pin}</constraints>'
+    robot = mb.load(urdf(arm("a", kind="spherical"), arm("b", "a_link", xyz="1 0 0"), tags))
+    assert (robot.joints, robot.mobility, robot.warnings) == (["a_x", "a_y", "a_z", "b"], 1, [])
+    assert robot.home == pytest.approx([0, 0, 0, -1.5])
+    anchor = robot.mechanism.loops[0].successor.origin.position
+    assert anchor == pytest.approx([np.sin(1.5), 0, np.cos(1.5)])
+
+
+def test_a_ball_joint_has_no_damping():
+    assert mb.load(urdf(arm("a", extras='<dynamics damping="0"/>', kind="ball"))).mobility == 3
+    with pytest.raises(mb.DescriptionError, match="a ball joint has no friction"):
+        mb.load(pendulum('<dynamics damping="1"/>', "", "ball")).refuse_likely_mistakes()
+
+
+def test_raisim_adds_a_rotor_and_a_spring_to_a_joint():
+    dynamics = '<dynamics rotor_inertia="0.1" stiffness="2" spring_mount="0.5"/></joint>'
+    robot = mb.load(RAISIM.replace("</joint>", dynamics, 1))
+    for each in (robot, mb.load(robot.urdf)):
+        assert effort(each) == pytest.approx(LEVER_EFFORT + 0.1 * 15 + 2 * (0.3 - 0.5))
 
 
 def test_a_raisim_base_floats_with_its_nominal_orientation():
@@ -70,11 +103,19 @@ def test_a_raisim_equality_along_one_axis_leaves_a_plane():
         '<gazebo><kinematic_loop a="coupler" b="rocker"/></gazebo>',
         '<gazebo><plugin filename="libtie.so"><parent_link>coupler</parent_link>'
         "<child_link>rocker</child_link></plugin></gazebo>",
+        '<gazebo><plugin filename="libtie.so"><bodyA>lever::coupler</bodyA>'
+        "<bodyB>lever::rocker</bodyB></plugin></gazebo>",
+        '<gazebo><plugin filename="libloop_closure.so"/></gazebo>',
+        '<gazebo><plugin filename="libmimic.so"><follower>knee</follower></plugin></gazebo>',
+        '<gazebo><joint name="j"><link1>coupler</link1><link2>rocker</link2></joint></gazebo>',
+        '<tie links="coupler,rocker"/>',
     ],
 )
 def test_an_unknown_closure_is_refused_by_name(tag):
     name = re.match(r"(?:<gazebo>)?<([\w:]+)", tag)[1]
-    with pytest.raises(mb.DescriptionError, match=rf"text:10: .*<{name}>.*seems to (close|join)"):
+    with pytest.raises(
+        mb.DescriptionError, match=rf"text:10: .*<{name}[ >].*seems to (close|join)"
+    ):
         mb.Feedforward(mb.load(RAISIM.replace(CONSTRAINTS, tag)))
 
 
@@ -83,12 +124,38 @@ def test_an_unknown_closure_is_refused_by_name(tag):
     [
         '<disable_collisions link1="coupler" link2="rocker"/>',
         '<control_loop rate="100"/>',
+        '<virtual_joint name="v" parent_frame="odom" child_link="ground"/>',
+        '<gazebo><frame name="f" attached_to="crank"><pose relative_to="rocker"/></frame></gazebo>',
+        "<gazebo><controller:p3d><body>crank</body><frame>ground</frame></controller:p3d></gazebo>",
+        '<gazebo><plugin filename="t.so"><parent>map</parent><child>odom</child></plugin></gazebo>',
         '<gazebo><plugin filename="libp3d.so"><bodyName>rocker</bodyName>'
         "<frameName>ground</frameName></plugin></gazebo>",
     ],
 )
 def test_other_unknown_tags_do_not_block(tag):
     assert not mb.load(RAISIM.replace(CONSTRAINTS, CONSTRAINTS + tag)).mechanism.likely_mistakes
+
+
+def test_an_unknown_gear_or_parameter_of_a_closing_plugin_is_refused():
+    plugin = '<plugin filename="libclosed_loop.so"><parent>coupler</parent><child>rocker</child>'
+    for name, tag in (
+        ("gear", '<gear joint1="drive" joint2="knee" ratio="2"/>'),
+        ("type", f"<gazebo>{plugin}<type>ball</type></plugin></gazebo>"),
+    ):
+        with pytest.raises(mb.DescriptionError, match=f"<{name}>: ignored"):
+            mb.load(RAISIM.replace(CONSTRAINTS, tag)).refuse_likely_mistakes()
+
+
+def test_a_weld_to_another_model_with_a_link_of_the_same_name_is_warned_of():
+    text = urdf(arm("a"), arm("b"), f"<gazebo>{weld('a_link', 'base', 'box')}</gazebo>")
+    assert "'box' is taken to be this robot" in mb.load(text).warnings[0]
+
+
+@pytest.mark.parametrize("values", ['multiplier="0.3" offset="0.05"', 'multiplier="0" offset="2"'])
+def test_a_mimic_that_moves_or_opens_a_loop_is_named(values):
+    text = re.sub("<mimic[^>]*>", "", MIMICS, count=1).replace('multiplier="0.3048"', values)
+    with pytest.raises(mb.DescriptionError, match="<mimic> or coupling of pivot"):
+        mb.Feedforward(mb.load(text))
 
 
 def test_a_mimic_against_a_loop_is_named():

@@ -354,3 +354,21 @@ def test_an_export_beside_another_robot_is_read_as_gazebo_simulates_it():
     read = mb.load(exported.replace("</world>", f"{model(arm('a'), name='other')}</world>"))
     assert read.joints == ["sample::hinge", "other::a"]
     assert "joints counted from its start" in read.warnings[0]
+
+
+def test_a_comment_within_a_value_does_not_hide_it():
+    text = changed(LEVER, "<pose>", "<pose><!-- x y z r p y -->\n", "<mass>", "<mass><!-- 9 -->")
+    robot = mb.load(text, actuators=["drive"])
+    assert mb.Feedforward(robot)([0.3], [2.0], [15.0])[0] == pytest.approx(LEVER_EFFORT)
+
+
+@pytest.mark.parametrize(("version", "is_read"), [("1.6", 1), ("1.7", 0)])
+def test_the_older_ways_to_name_a_frame_end_with_version_1_6(version, is_read):
+    in_model = "<use_parent_model_frame>true</use_parent_model_frame>"
+    parts = (
+        arm("a", inside=TURNED, axis=in_model),
+        arm("b", inside='<pose frame="a_link">1 0 0 0 0 0</pose>'),
+    )
+    mechanism = mb.load(sdf(model(*parts), version=version), trust=["ignored"]).mechanism
+    assert mechanism.moving_joints[0].axis == pytest.approx([is_read, 1 - is_read, 0])
+    assert mechanism.poses_at_zero["b_link"].position == pytest.approx([1 - is_read, is_read, 0])

@@ -9,6 +9,7 @@ from mb_dynamics.description import limits
 from support.sdf_snippets import BOB, arm, joint, link, model, plugin, sdf, weld, world
 
 AUTO = '<inertial auto="true"/>'
+IN_MODEL = "<use_parent_model_frame>1</use_parent_model_frame>"
 GEAR = "<gearbox_reference_body>base</gearbox_reference_body>"
 
 
@@ -70,6 +71,17 @@ NOT_MODELLED = {
     "saved state tilts": world(
         model(arm("a")), '<state><model name="sample"><pose>0 0 0 3 0 0</pose></model></state>'
     ),
+    "<use_parent_model_frame>: ignored: it is given twice": sdf(
+        model(arm("a", axis=IN_MODEL + IN_MODEL.replace("1", "0"))), version="1.6"
+    ),
+    "<gravty>": world("<gravty>0 0 1</gravty>", model(arm("a"))),
+    "write <gravity> directly under <world>": sdf("<gravity>0 0 1</gravity>", model(arm("a"))),
+    "<gazebo>": beside('<gazebo reference="a"><springStiffness>3</springStiffness></gazebo>'),
+    "<experimental:params>": beside(
+        '<experimental:params><pose element_id="a">1 0 0 0 0 0</pose></experimental:params>'
+    ),
+    "ignores the attribute 'frame'": with_link('<pose frame="base">1 0 0 0 0 0</pose>'),
+    "ignores <use_parent_model_frame>": with_joint("<pose>0 0 0 1 0 0</pose>", axis=IN_MODEL),
     "<mb_dynamics>": beside('<model name="inner"><mb_dynamics/></model>'),
 }
 
@@ -91,6 +103,10 @@ def test_what_is_not_modelled_is_refused_by_name_until_it_is_trusted(named):
         beside().replace("</inertial>", "</inertial><gravity>0</gravity>", 1),
         world("<gravity>0 0 0</gravity>", model(arm("a", inside="<gravity>0</gravity>"))),
         world(plugin("apply-link-wrench", "ApplyLinkWrench", ""), model(arm("a"))),
+        with_joint('<pose frame="">0 0 0 0 1 0</pose>', axis=IN_MODEL),
+        sdf(model(arm("a", axis=IN_MODEL * 2)), version="1.6"),
+        beside().replace("<inertial>", "> <inertial>").replace("<xyz>", "> <xyz>"),
+        beside(plugin("x", "Y", "<gz::system_priority>1</gz::system_priority>")),
     ],
 )
 def test_what_has_no_effect_passes_in_silence(text):

@@ -10,7 +10,9 @@ import mb_dynamics as mb
 from mb_dynamics.description.source import bundled_robots
 from support import assert_same_efforts, robot_named
 from support.sameness import numbers_of
-from support.sweeps import sampled
+from support.snippets import arm as urdf_arm
+from support.snippets import pendulum, urdf
+from support.sweeps import long_test, sampled
 
 EXPORTABLE = sorted(set(SAMPLES) - {"remote_mimic"})
 
@@ -92,3 +94,29 @@ def test_a_changed_mass_counts():
         for each in (mb.load(heavier), robot)
     )
     assert next(masses) == pytest.approx(2 * next(masses))
+
+
+ROTORS = [
+    '<actuator joint="hinge"/><rotor joint="hinge" inertia="0.5"/>',
+    '<motor name="m" rotor_inertia="0.005"><joint name="hinge" ratio="10"/></motor>',
+]
+
+
+@pytest.mark.filterwarnings("ignore::mb_dynamics.DescriptionWarning")
+@pytest.mark.parametrize("settings", [ROTORS[0], pytest.param(ROTORS[1], marks=long_test)])
+def test_an_edited_export_counts_each_rotor_once(settings):
+    robot = mb.load(pendulum(settings=settings))
+    read = mb.load(edited(exported(robot)), trust=["inertia"])
+    assert_same_efforts(efforts(read, robot), efforts(robot, robot), 1e-3)
+
+
+def test_a_placement_frame_is_an_edit():
+    text = exported(mb.load(pendulum())).replace("<model ", '<model placement_frame="hinge" ')
+    assert "this export was changed" in mb.load(text).warnings[0]
+
+
+@pytest.mark.parametrize("name", ["a--b", "a]]&gt;b", "Ärm 腕", "a&lt;!--b", "a::b"])
+def test_odd_names_survive_in_the_record(name):
+    robot = mb.load(urdf(urdf_arm(name), "<!-- ]]> -->"))
+    read = mb.load(exported(robot))
+    assert (read.joints, read.warnings) == (robot.joints, robot.warnings)

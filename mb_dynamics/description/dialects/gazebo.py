@@ -6,12 +6,12 @@ As in Gazebo, their loops are closed when every joint is at 0.
 from collections.abc import Iterator
 
 from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.description.document import Document, Element, children, text_of
 from mb_dynamics.description.sdf import plugins
 from mb_dynamics.description.sdf.chains import add_chain, add_spring, as_loop, is_plain
 from mb_dynamics.description.sdf.couplings import MimicWriter
 from mb_dynamics.description.sdf.joints import SPRING, JointAxis, SdfConnection, read_connection
-from mb_dynamics.description.sdf.values import MODEL, WORLD, text_of
+from mb_dynamics.description.sdf.values import MODEL, WORLD
 from mb_dynamics.description.writing import remove
 from mb_dynamics.model.mechanism import Loop, Mechanism
 from mb_dynamics.model.spatial import Pose
@@ -92,7 +92,7 @@ def loops(document: Document, tree: Mechanism) -> Iterator[tuple[Loop, Element]]
 
 def _joint_of_plugin(document: Document, plugin: Element, tree: Mechanism) -> SdfConnection | None:
     frames = _TreeFrames(document, tree)
-    plugins.check_unknown(document, plugin)
+    plugins.check_unknown(document, plugin, {*tree.links, WORLD})
     if plugins.is_closing_hinge(plugin):
         return plugins.closing_hinge(document, plugin, frames, _tree_joints(document, tree))
     if not plugins.is_weld(plugin):
@@ -101,6 +101,12 @@ def _joint_of_plugin(document: Document, plugin: Element, tree: Mechanism) -> Sd
     if text_of(ends[1]) not in tree.links:
         document.warn(plugin, "ignored: its child link is in another model")
         return None
+    if (model := text_of(document.optional_child(plugin, "child_model"))) not in (
+        "",
+        MODEL,
+        tree.name,
+    ):
+        document.warn(plugin, f"'{model}' is taken to be this robot, which has the child link")
     parent, child = (frames.link(end, text_of(end)) for end in ends)
     point = tree.poses_at_zero[child].position
     return SdfConnection(f"{parent}-{child}", "fixed", parent, child, plugin, point)

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from mb_dynamics.core.errors import DescriptionError, unknown_name
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
 from mb_dynamics.description.sdf.geometry import SIZES, read_sizes
-from mb_dynamics.description.sdf.values import number_in, text_of
+from mb_dynamics.description.sdf.values import number_in
 from mb_dynamics.description.shapes import find_mesh
 from mb_dynamics.description.volumes import Volume, volume_of
 from mb_dynamics.model.shapes import Box, Cylinder, Mesh, Sphere

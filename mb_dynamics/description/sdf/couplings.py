@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.description.document import Document, Element, children, text_of
 from mb_dynamics.description.sdf.chains import chain_of
 from mb_dynamics.description.sdf.joints import AXES, FrameLookup, SdfConnection
-from mb_dynamics.description.sdf.values import number_in, text_of
+from mb_dynamics.description.sdf.values import number_in
 from mb_dynamics.description.writing import add
 
 #: The sine of the largest angle between a gearbox's axis and that of its hinge.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.description.document import Document, Element, children, text_of
 from mb_dynamics.description.sdf.frames import FrameGraph
 from mb_dynamics.description.sdf.plugins import driven_joints
-from mb_dynamics.description.sdf.values import number_in, text_of
+from mb_dynamics.description.sdf.values import number_in
 from mb_dynamics.description.writing import add, add_loop, settings_of
 from mb_dynamics.model.mechanism import LinkFrame, Loop, LoopKind
 from mb_dynamics.model.spatial import Pose

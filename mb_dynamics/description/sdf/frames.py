@@ -6,8 +6,8 @@ A frame is the element of a link, a joint, a <frame> or a model, or else the wor
 from collections.abc import Collection, Iterator
 
 from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element, children, tag_of
-from mb_dynamics.description.sdf.values import MODEL, WORLD, boolean, flag_in, pose_in, text_of
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
+from mb_dynamics.description.sdf.values import MODEL, WORLD, boolean, flag_in, pose_in
 from mb_dynamics.model.spatial import Pose
 
 #: Before SDF 1.7 these could share a name. The first then has it.

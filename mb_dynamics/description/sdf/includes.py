@@ -1,17 +1,15 @@
-"""Replaces each <include> by its model, and brings the files of all versions to one form."""
+"""Replaces each <include> by its model."""
 
 import os
-import re
 from copy import deepcopy
 from pathlib import Path
 
 from mb_dynamics.description import limits
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
 from mb_dynamics.description.lenient_xml import in_known_encoding
 from mb_dynamics.description.parsing import parse_xml
-from mb_dynamics.description.sdf.joints import AXES
 from mb_dynamics.description.sdf.resources import find_resource
-from mb_dynamics.description.sdf.values import MODEL, text_of
+from mb_dynamics.description.sdf.versions import minor_version, upgrade
 from mb_dynamics.description.writing import remove
 
 _NOT_FOUND = (
@@ -40,8 +38,9 @@ class _Inliner:
 
     def inline(self, document: Document, above: tuple[Path, ...]) -> None:
         """`above` are the files that include this one, directly or not."""
+        upgrade(document)
+        self._top.likely_mistakes |= document.likely_mistakes
         self.places.update((each, document.place(each)) for each in document.root.iter("*"))
-        _upgrade(document)
         self._relocate_meshes(document)
         for include in list(document.root.iter("{*}include")):
             if all(tag_of(each) in ("world", "model", "sdf") for each in include.iterancestors()):
@@ -120,36 +119,16 @@ class _Inliner:
 
 def _read(path: Path) -> tuple[Document, int]:
     content = limits.read_file(path)
-    return Document(parse_xml(*in_known_encoding(content), str(path)), str(path), path), len(
-        content
-    )
+    root = parse_xml(*in_known_encoding(content), str(path))
+    return Document(root, str(path), path), len(content)
 
 
 def _model_file(directory: Path) -> Path:
     """Return the file of the newest version that the directory's model.config lists."""
     config = directory / "model.config"
     listed = children(_read(config)[0].root, "sdf") if config.is_file() else []
-    newest = max(listed, key=_minor_version, default=None)
+    newest = max(listed, key=minor_version, default=None)
     return directory / (text_of(newest) or "model.sdf")
-
-
-def _minor_version(sdf: Element) -> int:
-    found = re.fullmatch(r"1\.(\d{1,2})(\.\d+)?", sdf.get("version", "").strip())
-    return int(found[1]) if found else 0
-
-
-def _upgrade(document: Document) -> None:
-    root = document.root
-    if (minor := _minor_version(root)) < 3:
-        raise document.error(root, 'it needs a version from 1.3 on, as in version="1.11"')
-    if minor < 5:  # Axes were in the model's frame.
-        for tag in AXES:
-            for xyz in root.iterfind(f".//{{*}}joint/{{*}}{tag}/{{*}}xyz"):
-                xyz.set("expressed_in", MODEL)
-    if minor < 6:
-        for world in children(root, "world"):
-            if not children(world, "gravity"):
-                world.extend(world.findall("{*}physics/{*}gravity")[:1])
 
 
 def _override(include: Element, model: Element) -> None:

@@ -1,5 +1,6 @@
 """Reads an SDF <joint>. SDF places all links and joints as they lie with every joint at 0."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import tau
@@ -9,8 +10,8 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element, children, tag_of
-from mb_dynamics.description.sdf.values import MODEL, flag_in, number_in, pose_in, text_of
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
+from mb_dynamics.description.sdf.values import MODEL, flag_in, number_in, pose_in
 from mb_dynamics.model.spatial import Z_AXIS, Pose, unit
 
 #: How many axis elements each type of joint has.
@@ -107,7 +108,7 @@ def _refuse_urdf_spelling(document: Document, joint: Element) -> None:
     for element in (
         *(e for e in children(joint) if tag_of(e) in ("origin", *_GROUPS)),
         *(e for e in children(joint) if tag_of(e) in _ENDS and e.get("link")),
-        *(e for e in (*axes, *groups) if e.attrib or text_of(e)),
+        *(e for e in (*axes, *groups) if e.attrib or re.search(r"\d", text_of(e))),
     ):
         raise document.error(element, f"this joint is SDF, not URDF: write {_SDF_FORM}")
 

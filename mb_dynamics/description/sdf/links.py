@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from mb_dynamics.core.errors import DescriptionError
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
 from mb_dynamics.description.sdf.auto_inertia import inertia_of_collisions
 from mb_dynamics.description.sdf.frames import FrameGraph
 from mb_dynamics.description.sdf.geometry import SIZES, read_sizes
-from mb_dynamics.description.sdf.values import boolean, number_in, pose_in, text_of
+from mb_dynamics.description.sdf.values import boolean, number_in, pose_in
 from mb_dynamics.description.writing import add, add_origin, words
 from mb_dynamics.model.spatial import Pose
 

@@ -6,11 +6,11 @@ from collections.abc import Container, Iterable
 import numpy as np
 
 from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
 from mb_dynamics.description.sdf import plugins
 from mb_dynamics.description.sdf.frames import FrameGraph
 from mb_dynamics.description.sdf.joints import SdfConnection
-from mb_dynamics.description.sdf.values import flag_in, pose_in, text_of
+from mb_dynamics.description.sdf.values import WORLD, flag_in, pose_in
 from mb_dynamics.description.unread import (
     holds_zeros,
     report_unread,
@@ -46,7 +46,9 @@ _CHILDREN = {
 }
 _READ = {place: read.split() for place, (read, _) in _CHILDREN.items()}
 _ALL_READ = {tag for tags in _READ.values() for tag in tags}
-_PHYSICAL = re.compile("mass|inertia|damp|friction|spring|stiff|bushing|tendon|mimic|origin", re.I)
+_PHYSICAL = re.compile(
+    "mass|inertia|damp|friction|spring|stiff|bushing|tendon|mimic|origin|gravity", re.I
+)
 #: In these, an attribute other than the listed ones is URDF's way to give a value.
 _ATTRIBUTES = {"inertial": ("auto",), "inertia": (), "frame": ("name", "attached_to")}
 #: In m.
@@ -75,18 +77,25 @@ def _remove_repetitions(document: Document, parent: Element) -> None:
     """Keep the first of each value, as Gazebo does."""
     values: dict[str, list[str]] = {}
     for child in children(parent):
-        if (tag := tag_of(child)) in _READ[tag_of(parent)] and (words := text_of(child).split()):
+        tag, words = tag_of(child), text_of(child).split()
+        if words and tag in _READ[tag_of(parent)] and not children(child):
             words += sorted(f"{name!s}={value!s}" for name, value in child.items())
             if (first := values.setdefault(tag, words)) != words:
                 _flag(document, child, "it is given twice, with different values")
-            if first is not words and not len(child):
+            if first is not words:
                 remove(child)
 
 
 def _check_unknown(document: Document, element: Element, place: str, links: Container[str]) -> None:
     tag = tag_of(element)
-    is_meant = tag in _ALL_READ or resembles(tag, _READ[place], 0.8) or _PHYSICAL.search(tag)
-    matters = seems_to_close_loop(element, links) or bool(is_meant and not holds_zeros(element))
+    # An <include> changes the elements that it lists in <experimental:params>.
+    changed = map(tag_of, children(element)) if tag == "experimental:params" else ()
+    is_meant = (
+        not _ALL_READ.isdisjoint((tag, *changed))
+        or resembles(tag, _READ[place], 0.8)
+        or any(_PHYSICAL.search(tag_of(each)) for each in element.iter("*"))
+    )
+    matters = seems_to_close_loop(element, links) or (is_meant and not holds_zeros(element))
     if matters or not element.prefix:
         report_unread(document, element, unknown_name("element", tag, _READ[place]), matters)
 
@@ -127,17 +136,21 @@ def _check_frames_as_ends(document: Document, graph: FrameGraph, connection: Sdf
         document.warn(ends[1], reason)
 
 
-def check_plugin(document: Document, plugin: Element) -> None:
-    plugins.check_unknown(document, plugin)
-    if plugins.adds_force(plugin):
-        _flag(document, plugin, "the plugin adds forces that are not modelled")
+def check_plugins(document: Document, graph: FrameGraph, systems: Iterable[Element]) -> None:
+    links = {link.get("name", "") for link in graph.parts(graph.world, "link")} | {WORLD}
+    for plugin in systems:
+        plugins.check_unknown(document, plugin, links)
+        if plugins.adds_force(plugin):
+            _flag(document, plugin, "the plugin adds forces that are not modelled")
 
 
 def check_world(document: Document, graph: FrameGraph, models: Iterable[Element]) -> None:
     """Check for a second direction of gravity: a misplaced one, or that of a saved state."""
-    if not children(graph.world, "gravity"):
-        for element in graph.world.iterfind("{*}physics/{*}gravity"):
-            _flag(document, element, "from SDF 1.6 on, it belongs directly under <world>")
+    if tag_of(graph.world) != "world" or not children(graph.world, "gravity"):
+        for parent in (document.root, graph.world, *children(graph.world, "physics")):
+            for element in children(parent):
+                if resembles(tag_of(element), ["gravity"], 0.8):
+                    _flag(document, element, "write <gravity> directly under <world>")
     by_name = {model.get("name"): model for model in models}
     for state in graph.world.iterfind("{*}state/{*}model"):
         if (model := by_name.get(state.get("name"))) is not None:

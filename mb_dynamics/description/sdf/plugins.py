@@ -1,19 +1,25 @@
 """Tells what a Gazebo plugin does to a robot, by its name and its parameters."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.core.errors import unknown_name
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
 from mb_dynamics.description.sdf.joints import FrameLookup, JointAxis, SdfConnection
-from mb_dynamics.description.sdf.values import text_of, vector_in
+from mb_dynamics.description.sdf.values import vector_in
+from mb_dynamics.description.unread import holds_zeros, links_named, report_unread
 from mb_dynamics.model.spatial import Y_AXIS, Pose, rotation_from_rpy, unit
 
 _FORCES = "buoyan|hydrodynamic|liftdrag|thruster|motormodel|windeffects|windplugin|lighterthanair"
 _FORCES += "|aerodynamic|springplugin|jointspring|gravitycompensation"
 _MOTORS = "control|applyjointforce|motor|actuator|servo|diffdrive"
 _MOTOR_TAGS = ("joint_name", "jointName", "joint", "left_joint", "right_joint")
+_JOINING = "close?d?(loop|chain)|loop(clos|joint)|mimic|gearbox"
+#: What tells the two links of a joining plugin apart, in the tags that name them.
+_ENDS = ({"parent", "child"}, {"1", "2"}, {"a", "b"}, {"first", "second"})
+_HINGE_TAGS = ("joint", "parent", "child", "position", "rotation", "axis", "robotNamespace")
 #: The sine of the largest angle between the hinges of a planar loop.
 _PARALLEL = 1e-2
 
@@ -38,13 +44,15 @@ def is_closing_hinge(plugin: Element) -> bool:
     return _is_named(plugin, "closed?loop") and bool(children(plugin, "child"))
 
 
-def check_unknown(document: Document, plugin: Element) -> None:
-    """Flag a plugin that seems to join two links, but is none of those that are read."""
-    ends = {tag_of(e).lower().replace("_", "").removesuffix("link") for e in children(plugin)}
-    pairs = ({"parent", "child"}, {"link1", "link2"}, {"body1", "body2"})
-    if any(pair <= ends for pair in pairs) and not (is_weld(plugin) or is_closing_hinge(plugin)):
-        reason = "ignored: the plugin seems to join two links; write a joint or a <loop> for that"
-        document.flag_mistake(plugin, "ignored", reason)
+def check_unknown(document: Document, plugin: Element, links: Container[str]) -> None:
+    """Flag a plugin that seems to join links or joints, but is none of those that are read."""
+    if is_weld(plugin) or is_closing_hinge(plugin) or children(plugin, "mimicJoint"):
+        return
+    naming = (tag_of(e).lower() for e in children(plugin) if links_named(e, links))
+    ends = {re.sub("link|body|name|_", "", tag) for tag in naming}
+    if _is_named(plugin, _JOINING) or any(pair <= ends for pair in _ENDS):
+        reason = "the plugin seems to join links or joints; write a joint, a <loop> or a <mimic>"
+        document.flag_mistake(plugin, "ignored", f"ignored: {reason}")
 
 
 def driven_joints(plugin: Element) -> Iterator[Element]:
@@ -60,6 +68,9 @@ def closing_hinge(
 
     Its axis is compiled into the plugin, and users change it. A planar loop leaves only one choice.
     """
+    for other in (each for each in children(plugin) if tag_of(each) not in _HINGE_TAGS):
+        reason = unknown_name("element", tag_of(other), _HINGE_TAGS)
+        report_unread(document, other, reason, not holds_zeros(other))
     ends = [document.child(plugin, tag) for tag in ("parent", "child")]
     parent, child = (frames.link(end, text_of(end)) for end in ends)
     position, rpy = (vector_in(document, plugin, t, np.zeros(3)) for t in ("position", "rotation"))

@@ -10,10 +10,9 @@ from hashlib import sha256
 
 from lxml import etree
 
-from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.document import Document, Element, children, tag_of, text_of
 from mb_dynamics.description.parsing import parse_xml
 from mb_dynamics.description.sdf.plugins import is_closing_hinge, is_weld
-from mb_dynamics.description.sdf.values import text_of
 from mb_dynamics.description.writing import add, add_origin, remove, settings_of
 from mb_dynamics.model.spatial import Pose, rotation_about
 
@@ -21,7 +20,7 @@ _NAMESPACE = "urn:mb_dynamics"
 _DESCRIPTION, _ZERO = f"{{{_NAMESPACE}}}description", f"{{{_NAMESPACE}}}zero"
 _WITHOUT_EFFECT = ("visual", "collision", "sensor", "light", "self_collide")
 #: The settings, and the attributes of settings, that the exported links and joints embody.
-_EMBODIED = ("home", "lock", "spring", "gravity", "rotor_inertia")
+_EMBODIED = ("home", "lock", "spring", "gravity", "motor", "rotor", "rotor_inertia")
 
 
 def add_record(model: Element, urdf: str, zeros: Mapping[str, float]) -> None:
@@ -65,8 +64,9 @@ def complete_edited(document: Document, model: Element) -> None:
         return
     document.warn(
         model,
-        "this export was changed, so it is read as Gazebo simulates it: home is its start, rotors "
-        "and gears are links, and locked joints are gone. To keep them, change the URDF instead",
+        "this export was changed, so it is read as Gazebo simulates it: home is its start, rotors, "
+        "gears and coupled motors are passive links, and locked joints are gone. To keep them, "
+        "edit the original description and export it again",
     )
     joints = {name: j for name, j in document.named("joint").items() if j.get("type") != "fixed"}
     _shift_zeros(document, model, joints)
@@ -75,8 +75,7 @@ def complete_edited(document: Document, model: Element) -> None:
         own = settings_of(document.root)
         own.attrib.update({str(name): str(value) for name, value in settings.items()})
         for setting in map(deepcopy, children(settings)):
-            named = (each.get("joint") for each in setting.iter("*") if each.get("joint"))
-            if tag_of(setting) not in _EMBODIED and all(name in joints for name in named):
+            if tag_of(setting) not in _EMBODIED and setting.get("joint") in (None, *joints):
                 etree.strip_attributes(setting, *_EMBODIED)
                 own.append(setting)
         document.root.insert(0, own)  # The first mention of the actuators gives their order.
@@ -118,7 +117,7 @@ def _joints_at_home(settings: Element) -> set[str]:
 
 
 def _digest(model: Element) -> str:
-    return sha256(repr(list(_contents(model))).encode()).hexdigest()
+    return sha256(repr([model.get("placement_frame"), *_contents(model)]).encode()).hexdigest()
 
 
 def _contents(parent: Element) -> Iterator[object]:

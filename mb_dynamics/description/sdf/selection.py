@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from mb_dynamics.description.document import Document, Element, children
+from mb_dynamics.description.document import Document, Element, children, text_of
 from mb_dynamics.description.sdf.frames import FrameGraph
 from mb_dynamics.description.sdf.plugins import is_weld
-from mb_dynamics.description.sdf.values import MODEL, text_of
+from mb_dynamics.description.sdf.values import MODEL
 
 
 def select_models(document: Document, graph: FrameGraph) -> list[Element]:

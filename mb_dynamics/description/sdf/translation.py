@@ -11,7 +11,7 @@ from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import listing
 from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element, children
-from mb_dynamics.description.sdf import extensions, omissions, plugins, record
+from mb_dynamics.description.sdf import extensions, omissions, plugins, record, versions
 from mb_dynamics.description.sdf.couplings import MimicWriter
 from mb_dynamics.description.sdf.frames import FrameGraph
 from mb_dynamics.description.sdf.includes import inline_includes
@@ -34,8 +34,7 @@ def translate_sdf(document: Document) -> Document:
     models = select_models(document, graph)
     gravity = None if world is None else vector_in(document, world, "gravity", _DEFAULT_GRAVITY)
     omissions.check_world(document, graph, models)
-    for plugin in _parts(graph, models, "plugin"):
-        omissions.check_plugin(document, plugin)
+    omissions.check_plugins(document, graph, _parts(graph, models, "plugin"))
     is_alone = len(models) == 1 and not children(graph.world, "joint")
     if is_alone and record.is_unedited(models[0]):
         robot = record.recorded_robot(document, models[0])
@@ -81,6 +80,7 @@ def _translate_models(
     links.pop(WORLD, None)
     for model in models:
         omissions.check_model(document, model, links)
+        versions.drop_obsolete(document, graph, model)
         extensions.copy_settings(document, graph, model)
     poses = {WORLD: Pose()} | {name: graph.pose_of(link) for name, link in links.items()}
     add(document.root, "link", name=WORLD)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import unknown_name
-from mb_dynamics.description.document import Document, Element
+from mb_dynamics.description.document import Document, Element, children, text_of
 from mb_dynamics.model.spatial import Pose, rotation_from_quaternion, rotation_from_rpy
 
 #: The name of a model's own frame.
@@ -14,10 +14,6 @@ MODEL = "__model__"
 WORLD = "world"
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _POSE_LENGTHS = {"euler_rpy": 6, "quat_xyzw": 7}
-
-
-def text_of(element: Element | None) -> str:
-    return "" if element is None else (element.text or "").strip()
 
 
 def boolean(document: Document, element: Element, text: str) -> bool:
@@ -49,7 +45,7 @@ def vector_in(document: Document, parent: Element, tag: str, default: Floats) ->
 
 def _is_empty(element: Element) -> bool:
     """One with attributes or children is in another syntax, and must not mean the default."""
-    return not (text_of(element) or element.attrib or len(element))
+    return not (text_of(element) or element.attrib or children(element))
 
 
 def pose_in(document: Document, parent: Element, has_effect: bool = True) -> tuple[Pose, str]:
