@@ -20,6 +20,8 @@ from mb_dynamics.solver.system import Configuration, least_squares, null_space, 
 _IDLE_ECCENTRICITY = 0.05
 # An axis is fixed in a body if it shifts by less than this, which allows for rounded geometry.
 _FIXED_AXIS = 1e-3
+# Axes that differ by less, in rad, are parallel but for rounding.
+_PARALLEL = 1e-2
 #: The radius of gyration, in units of `System.size`, that keeps a point mass from counting as a
 #: pendulum if only rounding puts it off its axis.
 LEAST_RADIUS = 1e-3
@@ -158,10 +160,12 @@ def _rods(configuration: Configuration, motions: Floats, random: np.random.Gener
     """Return the bodies of loops that `motions` only spin, about an axis that is fixed in them."""
     system, mechanism = configuration.system, configuration.system.mechanism
     index, members = mechanism.joint_index, set()
+    hinges = configuration.bodies.rotation[:-1, :, 2] * (system.tree.slides[:, None] == 0)
     for first, second in map(mechanism.joints_around, mechanism.loops):
-        # One of a rod's balls is three joints of the tree. A flap on a row of hinges has fewer.
-        if len(joints := {index[j.name] for j in first + second if j.name in index}) >= 3:
-            members |= joints
+        # One of a rod's balls is hinges about three directions. A planar linkage's lever has fewer.
+        joints = [index[j.name] for j in first + second if j.name in index]
+        if len(joints) >= 3 and np.linalg.matrix_rank(hinges[joints], _PARALLEL) == 3:
+            members.update(joints)
     if not (bodies := sorted(members)):
         return []
     other = random_neighbour(configuration, random, 0.2)

@@ -183,8 +183,10 @@ def test_a_flap_is_uncontrolled_however_light(hinges):
         mb.Feedforward(robot)
 
 
-def test_an_undriven_loop_is_uncontrolled():
+@pytest.mark.parametrize("coupler_mass", [0.3, 1e-4])
+def test_an_undriven_loop_is_uncontrolled(coupler_mass):
     design = four_bar()
+    design.bodies["coupler"].mass = coupler_mass
     design.actuators.clear()
     freedoms = mb.load(design.urdf()).freedoms
     assert (freedoms.idle.shape[1], freedoms.uncontrolled.shape[1]) == (0, 1)
