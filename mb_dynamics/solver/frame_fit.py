@@ -26,6 +26,8 @@ _NEARLY_EXACT = 1e-8
 _FIRST_WALKS, _ROUNDS = 3, 6
 # A round ends after this many iterations, or this many without progress.
 _ITERATIONS, _PATIENCE = 60, 10
+# A step that leaves this share of the linearized residual is held back by its damping.
+_STALLED = 0.99
 
 
 class Repair(NamedTuple):
@@ -168,13 +170,30 @@ class _FrameFit:
         return linear
 
     def _damped_step(self, rows: Floats) -> Floats:
-        """Solve the rows [A, r] by least squares, damped so as to be no longer than the changes."""
+        """Solve the rows [A, r] by least squares, damped so as to be no longer than the changes.
+
+        Where the residual hardly depends on a frame, only a longer step makes any progress.
+        """
         matrix, residual = rows[:, :-1], rows[:, -1]
         used, error = matrix.any(axis=0), float(np.linalg.norm(residual))
         step = np.zeros(matrix.shape[1])
-        if error and used.any():
-            size = np.linalg.norm(self._relative) + 30 * error / np.linalg.norm(matrix)
-            damping = error / size * np.eye(used.sum(), used.sum() + 1)
-            upper = np.asarray(np.linalg.qr(np.vstack([rows[:, np.r_[used, True]], damping]), "r"))
-            step[used] = -np.linalg.solve(upper[: len(damping), :-1], upper[: len(damping), -1])
+        if not (error and used.any()):
+            return step
+        rows = np.asarray(np.linalg.qr(rows[:, np.r_[used, True]], "r"))
+        size = float(np.linalg.norm(self._relative) + 30 * error / np.linalg.norm(matrix))
+        step[used], left = _least_squares(rows, error / size)
+        if error > EXACT and left > _STALLED * error:
+            while (size := 10 * size) < 1:
+                longer, left = _least_squares(rows, error / size)
+                if left < error / 2:
+                    step[used] = longer
+                    break
         return step
+
+
+def _least_squares(rows: Floats, damping: float) -> tuple[Floats, float]:
+    """Return the x that minimizes |A x + r|² + |damping x|² for the rows [A, r], and |A x + r|."""
+    count = rows.shape[1] - 1
+    upper = np.asarray(np.linalg.qr(np.vstack([rows, damping * np.eye(count, count + 1)]), "r"))
+    solution = -np.linalg.solve(upper[:count, :-1], upper[:count, -1])
+    return solution, float(np.linalg.norm(rows @ np.r_[solution, 1.0]))

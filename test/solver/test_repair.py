@@ -224,3 +224,21 @@ def test_a_right_angle_written_as_1_57_is_understood():
     robot = mb.load(text[: text.index("<successor")] + turned)
     assert robot.mobility == 1
     assert 1e-4 < robot.assembly.repair.turn < 3e-3
+
+
+@pytest.mark.parametrize("skew", [3e-4, 1e-3])
+def test_a_double_parallelogram_with_a_skew_crank_is_repaired(skew):
+    """Near its middle, the skew binds it only to the third order."""
+    design = Design()
+    for name, hub, angle in (("crank", 0 * X, 0.0), ("rocker", 0.1 * X, skew)):
+        lever = 0.015 * (np.sin(angle) * X + np.cos(angle) * Z)
+        design.rod(name, hub - lever, hub + lever)
+    design.drive("revolute", "base", "crank", 0 * X, Y)
+    design.join("revolute", "base", "rocker", 0.1 * X, Y)
+    for name, side in (("upper", 1), ("lower", -1)):
+        start, end = side * 0.015 * Z, 0.1 * X + side * lever
+        design.join("revolute", "crank", design.rod(name, start, end), start, Y)
+        design.join("revolute", name, "rocker", end, Y)
+    robot = mb.load(design.urdf())
+    assert robot.mobility == 1
+    assert robot.assembly.repair.shift < 2 * 0.015 * skew
