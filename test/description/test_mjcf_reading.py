@@ -17,6 +17,7 @@ from support.snippets import MOTOR, ROD, arm, body, mjcf, urdf
 SITES = '<site name="tip" pos="0.3 0 0"/>'
 INERTIAL = '<inertial pos="0.1 0 0" mass="1" diaginertia="0.01 0.01 0.01"/>'
 MESH = '<asset><mesh file="part.stl" scale="2 2 2" refpos="0.1 0 0" refquat="1 1 0 0"/></asset>'
+DC_MOTOR = '<dcmotor joint="a" motorconst="0.1" resistance="1" {}/>'
 NUT = '<geom type="sdf" mesh="nut"><plugin instance="nut"/></geom>'
 NUT_MESH = '<asset><mesh name="nut"><plugin instance="nut"/></mesh></asset>'
 
@@ -42,6 +43,18 @@ OMITTED = {
     '<joint name="b">: a free joint\'s damping': mjcf(
         body("a") + body("b", joint='type="free" damping="1"'),
         '<equality><weld body1="a_link" body2="b_link"/></equality>',
+    ),
+    '<joint name="hung">: a free joint\'s damping': mjcf(
+        '<site name="hook"/>' + body("hung", SITES, 'type="free" damping="1"'),
+        '<tendon><spatial stiffness="1"><site site="hook"/><site site="tip"/></spatial></tendon>',
+    ),
+    '<body name="b_link">: gravcomp': mjcf(
+        body("a")
+        + body("b", joint='actuatorgravcomp="true"').replace("<body", '<body gravcomp="1"')
+    ),
+    "<dcmotor>: a motor's cogging": actuator(DC_MOTOR.format('cogging="0.1 6 0"')),
+    "<dcmotor>: a motor's cogging or LuGre": actuator(
+        DC_MOTOR.format('lugre="100 1 0.1 0.2 0.01"')
     ),
     '<body name="a_link">: gravcomp': mjcf(body("a")).replace("<body", '<body gravcomp="1"'),
     "<option>: the drag of a fluid": mjcf(body("a"), '<option viscosity="0.1"/>'),
@@ -77,6 +90,8 @@ def test_what_is_not_modelled_is_refused_by_name_until_trusted(message):
     "text",
     [
         tendon("", WRAPPED, "spatial"),
+        actuator(DC_MOTOR.format("")),
+        mjcf(body("a"), f'<option gravity="0 0 0"/>{MOTOR}').replace("<body", '<body gravcomp="1"'),
         mjcf(body("a", geom=INERTIAL + NUT), NUT_MESH + MOTOR),
         mjcf(body("a", joint='actuatorgravcomp="true"')).replace("<body", '<body gravcomp="1"'),
         mjcf(
@@ -117,6 +132,9 @@ REFUSED = {
     '<flexcomp name="f">: deformable': mjcf(body("a") + '<flexcomp name="f"/>'),
     "<include>: XML text may not name other files": mjcf('<include file="a.xml"/>'),
     "unknown moving joint 'b'": mjcf(body("a"), speed_limit("b")),
+    "<compiler>: with fusestatic": mjcf(
+        f"<body>{ROD}</body>{body('a')}", '<compiler fusestatic="true" settotalmass="3"/>'
+    ),
     "there is no moving joint": mjcf("", ""),
     "more moving joints than the limit of 1000": replicated(1001, body("b")),
     "more links than the limit of 5000": replicated(2000, "<body><body><body/></body></body>"),
@@ -151,6 +169,8 @@ def test_without_mujoco_the_extra_is_named(monkeypatch):
         ('<motor joint="a" gear="-10" ctrlrange="-1 2"/>', (-20, 10)),
         ('<general joint="a" gainprm="3" ctrlrange="-1 2" forcerange="-5 5"/>', (-3, 5)),
         ('<cylinder joint="a" area="2" ctrlrange="0 3"/>', (0, 6)),
+        ('<motor joint="a" gear="-2" ctrlrange="-1 inf"/>', (-1e9, 2)),
+        ('<motor joint="a" ctrlrange="-1e30 1e20"/>', (-inf, inf)),
         ('<position joint="a" ctrlrange="-1 1"/>', (-inf, inf)),
         ('<position joint="a" forcerange="-1 1"/><motor joint="a" ctrlrange="0 2"/>', (-1, 3)),
         ('<general joint="a" dyntype="integrator" ctrlrange="-1 1" actrange="-4 4"/>', (-4, 4)),
@@ -158,6 +178,23 @@ def test_without_mujoco_the_extra_is_named(monkeypatch):
 )
 def test_the_actuators_give_the_effort_limits(tags, efforts):
     assert mb.load(actuator(tags)).limits["a"].effort_range == efforts
+
+
+def test_a_tendons_range_bounds_the_sum_of_its_actuators():
+    motors = '<motor tendon="t" gear="2"/>' * 2
+    text = tendon('actuatorfrcrange="-3 1"').replace('<motor joint="a"/>', motors)
+    assert mb.load(text).limits["t"].effort_range == (-6, 2)
+
+
+def test_a_least_tension_is_not_dropped_in_silence():
+    [warning] = mb.load(actuator('<motor joint="a" ctrlrange="-3 -1"/>')).warnings
+    assert warning.endswith("the upper bound -1 is taken as 0")
+
+
+def test_a_joint_without_a_motor_keeps_within_both_of_its_bounds():
+    text = mjcf(body("a", joint='actuatorfrcrange="-3 5" range="-inf 90"'), "")
+    limits = mb.load(text, actuators=["a"]).limits["a"]
+    assert (*limits.effort_range, limits.upper) == pytest.approx((-3, 3, radians(90)))
 
 
 def test_a_joint_has_its_limits_and_starts_at_its_reference():

@@ -4,6 +4,7 @@ An actuator's control law, such as a position servo's, is no part of the mechani
 are what the actuators must exert, however they make it.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from math import inf
 
@@ -16,6 +17,7 @@ from mb_dynamics.description.mjcf.scene import MjcfScene
 
 _TRN, _GAIN, _DYN = mujoco.mjtTrn, mujoco.mjtGain, mujoco.mjtDyn
 _ON_SCALAR_JOINT = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+_AFFINE_BIAS = int(mujoco.mjtBias.mjBIAS_AFFINE)
 _GROUP_BITS = 31
 
 
@@ -39,6 +41,7 @@ def read_drives(scene: MjcfScene) -> dict[str, Drive]:
     """Return them by the name of the joint or tendon, in the order of their first actuators."""
     model = scene.model
     drives: dict[str, Drive] = {}
+    reach: defaultdict[str, list[float]] = defaultdict(list)
     for index in range(model.nactuator):
         source, group = scene.source("actuators", index), int(model.actuator_group[index])
         gear = float(model.actuator_gear[model.actuator_outadr[index], 0])
@@ -56,6 +59,10 @@ def read_drives(scene: MjcfScene) -> dict[str, Drive]:
             drive.upper += upper
             drive.damping += gear**2 * model.actuator_damping[index] * scene.is_enabled("damper")
             drive.armature += gear**2 * model.actuator_armature[index]
+            reach[name] += (gear * bound for bound in _tendon_range(scene, index))
+    for name, drive in drives.items():
+        bounds = np.clip([drive.lower, drive.upper], min(reach[name]), max(reach[name]))
+        drive.lower, drive.upper = bounds.tolist()
     return drives
 
 
@@ -73,6 +80,9 @@ def _unmodelled(scene: MjcfScene, index: int, is_off: bool) -> str:
         return "an actuator that cannot drive from rest, such as a damper,"
     if model.actuator_dampingpoly[index].any():
         return "an actuator with a nonlinear damping"
+    # Only an affine bias is known to be a control law. A DC motor's holds its losses.
+    if model.actuator_biastype[index] > _AFFINE_BIAS and model.actuator_biasprm[index].any():
+        return "a motor's cogging or LuGre friction, or another bias that is not affine,"
     return "a disabled actuator with damping or armature" if is_off else ""
 
 
@@ -98,9 +108,13 @@ def _force_range(scene: MjcfScene, index: int) -> list[float]:
         bounds = np.sort(model.actuator_gainprm[index, 0] * bounds)
     if model.actuator_forcelimited[index]:
         bounds = bounds.clip(*model.actuator_forcerange[index])
-    # Unlike a joint's, a tendon's range bounds the force before the gear.
-    tendon = model.actuator_trnid[index, 0]
+    return [float(bound) for bound in bounds]
+
+
+def _tendon_range(scene: MjcfScene, index: int) -> list[float]:
+    """It bounds the sum of a tendon's actuators. Unlike a joint's, it does so before the gear."""
+    model, tendon = scene.model, scene.model.actuator_trnid[index, 0]
     is_on_tendon = _TRN(model.actuator_trntype[index]) == _TRN.mjTRN_TENDON
     if is_on_tendon and model.tendon_actfrclimited[tendon]:
-        bounds = bounds.clip(*model.tendon_actfrcrange[tendon])
-    return [float(bound) for bound in bounds]
+        return [float(bound) for bound in model.tendon_actfrcrange[tendon]]
+    return [-inf, inf]

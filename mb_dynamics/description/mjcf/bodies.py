@@ -61,7 +61,6 @@ def add_bodies(scene: MjcfScene, loops: Sequence[Loop], drives: Mapping[str, Dri
                 make_moving(target, joint, step.axis, step.terms, step.home, drives.get(step.name))
             parent = child
     _add_sites(scene)
-    _check_free_joints(scene, loops)
 
 
 def _add_inertial(scene: MjcfScene, link: Element, body: int) -> None:
@@ -153,15 +152,3 @@ def _add_sites(scene: MjcfScene) -> None:
             target.link(name := target.name("link", given), source)
             joint = target.name("joint", f"{name}_fixed")
             target.joint(joint, "fixed", frame.link, name, frame.origin, source)
-
-
-def _check_free_joints(scene: MjcfScene, loops: Sequence[Loop]) -> None:
-    """Their passive terms matter only for a platform, which loops tie to another tree."""
-    model = scene.model
-    top = dict(zip(scene.links, model.body_rootid, strict=True))
-    pairs = ({top[loop.predecessor.link], top[loop.successor.link]} for loop in loops)
-    tied = {body for pair in pairs if len(pair) == 2 for body in pair}
-    for joint in np.flatnonzero(model.jnt_type == int(_JOINT.mjJNT_FREE)).tolist():
-        if model.jnt_bodyid[joint] in tied and joint_terms(scene, joint).exerts_effort:
-            reason = "a free joint's damping, frictionloss, armature and stiffness are not modelled"
-            scene.target.omit(scene.source("joints", joint), reason, "leave them out")

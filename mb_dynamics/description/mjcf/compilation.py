@@ -60,8 +60,13 @@ def compile_model(document: Document) -> CompiledModel:
     with messages_of_mujoco(document, lines):
         spec = mujoco.MjSpec.from_string(text, include=attached)
         meshes = replace_massless_meshes(document, spec, lambda i: _element_in(i.info, lines))
+        rescales_fused = spec.compiler.fusestatic and spec.compiler.settotalmass > 0
         _keep_to_the_dynamics(spec)
-        return CompiledModel(spec, spec.compile(), lines, meshes)
+        model = spec.compile()
+    if rescales_fused and model.body_mass[model.body_weldid == 0].any():
+        reason = "with fusestatic, it is unclear which fixed bodies settotalmass counts; remove one"
+        raise document.error(children(document.root, "compiler")[-1], reason)
+    return CompiledModel(spec, model, lines, meshes)
 
 
 @contextmanager

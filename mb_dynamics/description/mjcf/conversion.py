@@ -1,6 +1,5 @@
 """Replaces a document's MJCF by the URDF of the same mechanism."""
 
-import numpy as np
 from lxml import etree
 
 from mb_dynamics.core.errors import unknown_name
@@ -10,6 +9,7 @@ from mb_dynamics.description.mjcf.bodies import add_bodies
 from mb_dynamics.description.mjcf.compilation import compile_model, messages_of_mujoco
 from mb_dynamics.description.mjcf.coupled_motors import add_coupled_motors
 from mb_dynamics.description.mjcf.equalities import equalities
+from mb_dynamics.description.mjcf.omissions import check_omissions
 from mb_dynamics.description.mjcf.scene import MjcfScene
 from mb_dynamics.description.mjcf.target import UrdfTarget
 from mb_dynamics.description.mjcf.tendons import add_tendons
@@ -26,7 +26,9 @@ def convert(document: Document) -> None:
     document.root.sourceline = target.settings.sourceline = mjcf.sourceline
     with messages_of_mujoco(document, compiled.lines):
         scene = MjcfScene(compiled, target)
-    constraints, drives = list(equalities(scene)), add_coupled_motors(scene, read_drives(scene))
+    constraints, drives = list(equalities(scene)), read_drives(scene)
+    motorized = {joint for drive in drives.values() for joint in drive.joints}
+    drives = add_coupled_motors(scene, drives)
     add_bodies(scene, [each for each, _ in constraints if isinstance(each, Loop)], drives)
     couplings = [each for each, _ in constraints if isinstance(each, Coupling)]
     add_tendons(scene, drives, {joint for each in couplings for joint in each.weights})
@@ -41,10 +43,7 @@ def convert(document: Document) -> None:
     option = next(mjcf.iter("option"), mjcf)
     gravity = scene.model.opt.gravity * scene.is_enabled("gravity")
     add(target.settings, "gravity", option, xyz=words(gravity))
-    if scene.model.opt.density or scene.model.opt.viscosity:
-        fluid = (e for e in mjcf.iter("option") if e.get("density") or e.get("viscosity"))
-        target.omit(next(fluid), "the drag of a fluid, from density and viscosity, is not modelled")
-    _check_gravity_compensation(scene)
+    check_omissions(scene, mjcf, motorized)
     document.root.append(target.settings)
     target.flag_omissions()
 
@@ -58,15 +57,3 @@ def _add_velocity_limits(document: Document, mjcf: Element) -> None:
             if joint not in limits:
                 raise document.error(tag, unknown_name("moving joint", joint, limits))
             limits[joint].set("velocity", repr(document.non_negative(tag, "data")))
-
-
-def _check_gravity_compensation(scene: MjcfScene) -> None:
-    """With `actuatorgravcomp` on each joint above a body, it is the actuators' own work."""
-    model = scene.model
-    is_passive = np.zeros(model.nbody, bool)
-    is_passive[model.jnt_bodyid[~model.jnt_actgravcomp.astype(bool)]] = True
-    for body in range(1, model.nbody):
-        is_passive[body] |= is_passive[model.body_parentid[body]]
-        if is_passive[body] and model.body_gravcomp[body] and model.body_mass[body]:
-            reason = "gravcomp, a force from nowhere that carries the body, is not modelled"
-            scene.target.omit(scene.source("bodies", body), reason, "let the actuators carry it")

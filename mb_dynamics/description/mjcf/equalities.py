@@ -51,6 +51,7 @@ def _loop(scene: MjcfScene, index: int, name: str) -> Loop | None:
         if model.body_mocapid[body] >= 0:
             reason = f"the mocap body '{scene.links[body]}' stays where it is, and holds the robot"
             scene.target.document.warn(scene.source("equalities", index), reason)
+    scene.ties.append((first.link, second.link))
     holds_rotation = is_weld and data[10]  # Its torquescale may be 0.
     return Loop(name, LoopKind.FIXED if holds_rotation else LoopKind.SPHERICAL, first, second)
 

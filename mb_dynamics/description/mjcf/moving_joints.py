@@ -13,6 +13,8 @@ from mb_dynamics.description.writing import UNLIMITED, add, words
 
 # URDF takes an effort limit of 0 for none, so this share of the lower bound stands for 0.
 _NEXT_TO_NOTHING = 1e-12
+# URDF has no infinity, so this stands for the open end of a range.
+_FAR = float(UNLIMITED["upper"])
 
 
 def make_moving(
@@ -26,12 +28,15 @@ def make_moving(
     name = joint.get("name", "")
     add(joint, "axis", xyz=words(axis))
     limit = dict(UNLIMITED)
-    if isfinite(terms.lower):
-        limit |= exact(lower=terms.lower, upper=terms.upper)
+    if terms.is_limited:
+        limit |= exact(lower=max(terms.lower, -_FAR), upper=min(terms.upper, _FAR))
     elif joint.get("type") == "revolute":
         joint.set("type", "continuous")
         del limit["lower"], limit["upper"]
-    least, most = np.clip([drive.lower, drive.upper] if drive else [-inf, inf], *terms.efforts)
+    least, most = _effort_range(terms, drive)
+    if drive and most < 0:
+        reason = f"an effort limit cannot be negative, so the upper bound {most:g} is taken as 0"
+        target.document.warn(drive.source, reason)
     if isfinite(most):
         limit |= exact(effort=max(most, -_NEXT_TO_NOTHING * least))
     add(joint, "limit", **limit)
@@ -49,3 +54,12 @@ def make_moving(
         target.setting("spring", joint, name, stiffness=terms.stiffness, position=terms.rest)
     if home:
         target.setting("home", joint, name, position=home)
+
+
+def _effort_range(terms: PassiveTerms, drive: Drive | None) -> tuple[float, float]:
+    least, most = np.clip([drive.lower, drive.upper] if drive else [-inf, inf], *terms.efforts)
+    if not drive and least < 0 < most:  # Only an <actuator> can have a lower bound of its own.
+        most = min(most, -least)
+    if least < -_FAR and most > _FAR:
+        return -inf, inf
+    return max(least, -_FAR), most

@@ -22,6 +22,10 @@ class PassiveTerms(NamedTuple):
     efforts: tuple[float, float] = (-inf, inf)
 
     @property
+    def is_limited(self) -> bool:
+        return self.lower > -inf or self.upper < inf
+
+    @property
     def exerts_effort(self) -> bool:
         return any((self.damping, self.friction, self.armature, self.stiffness))
 

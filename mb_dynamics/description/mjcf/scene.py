@@ -24,6 +24,8 @@ class MjcfScene:
             kind: {item.id: compiled.element_of(item) for item in getattr(spec, kind)}
             for kind in kinds
         }
+        #: The pairs of bodies, by their links, that an equality or a tendon joins.
+        self.ties: list[tuple[str, str]] = []
         #: MuJoCo's data, with the positions of home.
         self.home = _at_home(model)
         bodies = [model.body(index).name for index in range(model.nbody)]

@@ -5,7 +5,6 @@ span is a massless telescopic leg: two hinges, a slider, and a ball joint that c
 """
 
 from collections.abc import Collection, Mapping
-from math import isfinite
 
 import numpy as np
 
@@ -25,7 +24,7 @@ def add_tendons(scene: MjcfScene, drives: Mapping[str, Drive], coupled: Collecti
     target = scene.target
     for tendon, name in enumerate(scene.tendons):
         source, terms = scene.source("tendons", tendon), tendon_terms(scene, tendon)
-        if not (terms.exerts_effort or isfinite(terms.lower) or name in drives or name in coupled):
+        if not (terms.exerts_effort or terms.is_limited or name in drives or name in coupled):
             continue
         if (route := route_of(scene, tendon)) is None:
             continue
@@ -47,7 +46,7 @@ def add_tendons(scene: MjcfScene, drives: Mapping[str, Drive], coupled: Collecti
 
 def _add_span(scene: MjcfScene, name: str, span: Span, source: Element) -> Element:
     """Return the leg's slider, which is yet to be completed."""
-    target, start = scene.target, scene.site_frame(span.start)
+    target, (start, end) = scene.target, map(scene.site_frame, (span.start, span.end))
     body = scene.home.xmat[scene.model.site_bodyid[span.start]].reshape(3, 3)
     along = np.roll(frame_along(body.T @ span.direction), 1, axis=1)
     parent, origin = start.link, Pose(along, start.origin.position)
@@ -58,6 +57,6 @@ def _add_span(scene: MjcfScene, name: str, span: Span, source: Element) -> Eleme
         make_moving(target, joint, axis, PassiveTerms())
         parent, origin = link, Pose()
     tip = LinkFrame(target.massless_link(name, source))
-    loop = Loop(target.name("loop", name), LoopKind.SPHERICAL, tip, scene.site_frame(span.end))
-    add_loop(target.document, loop, source)
+    add_loop(target.document, Loop(target.name("loop", name), LoopKind.SPHERICAL, tip, end), source)
+    scene.ties.append((start.link, end.link))
     return target.joint(name, "prismatic", parent, tip.link, origin, source)
