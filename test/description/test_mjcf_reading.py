@@ -11,7 +11,7 @@ import trimesh
 import mb_dynamics as mb
 from mb_dynamics.description.loading import document_of
 from mb_dynamics.description.shapes import read_shapes
-from mb_dynamics.model.spatial import rotation_from_rpy
+from mb_dynamics.model.spatial import rotation_from_rpy, unit
 from support.snippets import MOTOR, ROD, arm, body, mjcf, urdf
 
 SITES = '<site name="tip" pos="0.3 0 0"/>'
@@ -368,3 +368,14 @@ def test_mujocos_warnings_reach_the_user_and_no_log_file(write, tmp_path):
     with pytest.raises(mb.DescriptionError, match=r"robot\.xml:4"):
         mb.load(path)
     assert [each.name for each in tmp_path.iterdir()] == ["robot.xml"]
+
+
+@pytest.mark.parametrize("axis", ["0 1 0", "0 0 1", "0 1 1"])
+@pytest.mark.parametrize("shown_by", ["hinge", "key"])
+def test_a_balls_wide_swing_is_its_yaw_which_cannot_lock(axis, shown_by):
+    direction = unit(np.array(axis.split(), float))
+    key = f'<keyframe><key name="home" qpos="0 1 {" ".join(map(str, direction))}"/></keyframe>'
+    above = f'axis="{axis}"' if shown_by == "hinge" else 'type="slide"'
+    text = mjcf(body("a", body("b", joint='type="ball"'), above), key * (shown_by == "key"))
+    [yaw] = (joint for joint in mb.load(text).mechanism.joints if joint.name == "b_yaw")
+    assert yaw.axis == pytest.approx(direction)

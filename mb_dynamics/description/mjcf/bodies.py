@@ -4,7 +4,7 @@ A URDF joint lies at its child's origin, so a body whose joint has a `pos`, or t
 joints, hangs on massless links.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import mujoco
@@ -32,6 +32,7 @@ from mb_dynamics.model.spatial import (
 )
 
 _JOINT = mujoco.mjtJoint
+_FAR_SWING = np.sin(np.radians(30))
 
 
 class _BodyStep(NamedTuple):
@@ -114,9 +115,10 @@ def _ball_steps(scene: MjcfScene, joint: int, origin: Pose, long_axis: Floats) -
         )
         scene.target.omit(source, reason, "approximate these by the same value on each hinge")
     terms = terms._replace(lower=-terms.upper, rest=0.0)
-    frame = np.roll(frame_along(long_axis), 1, axis=1)
-    quaternion = scene.home.qpos[scene.model.jnt_qposadr[joint] :][:4]
-    angles = rpy_from_rotation(frame.T @ pose_of(np.zeros(3), quaternion).rotation @ frame)
+    turn = pose_of(np.zeros(3), scene.home.qpos[scene.model.jnt_qposadr[joint] :][:4]).rotation
+    along = frame_along(long_axis, *_swing_axes(scene, joint, turn, long_axis))
+    frame = np.column_stack([along[:, 2], -along[:, 1], along[:, 0]])
+    angles = rpy_from_rotation(frame.T @ turn @ frame)
     steps = []
     for index, suffix in ((2, "yaw"), (1, "pitch"), (0, "roll")):
         name = scene.target.name("joint", f"{scene.joints[joint]}_{suffix}")
@@ -124,6 +126,21 @@ def _ball_steps(scene: MjcfScene, joint: int, origin: Pose, long_axis: Floats) -
         steps.append(_BodyStep(name, "revolute", origin, source, frame[:, index], terms, home))
         origin = Pose()
     return steps
+
+
+def _swing_axes(scene: MjcfScene, joint: int, turn: Floats, long_axis: Floats) -> Iterator[Floats]:
+    """Yield the axes about which the link may swing far, for the yaw: a pitch of 90° locks.
+
+    They are that of its `turn` from zero to home, and those of the hinges above it.
+    """
+    model, home = scene.model, scene.home
+    if np.linalg.norm(swing := np.cross(long_axis, turn @ long_axis)) > _FAR_SWING:
+        yield swing
+    from_world = turn @ home.xmat[model.jnt_bodyid[joint]].reshape(3, 3).T
+    dof = model.jnt_dofadr[joint]
+    while (dof := model.dof_parentid[dof]) >= 0:
+        if _JOINT(model.jnt_type[above := model.dof_jntid[dof]]) == _JOINT.mjJNT_HINGE:
+            yield from_world @ home.xaxis[above]
 
 
 def _long_axis(scene: MjcfScene, joint: int, loop_ends: Sequence[LinkFrame]) -> Floats:
