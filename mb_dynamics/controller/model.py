@@ -249,6 +249,12 @@ def scale_efforts(model: Model, scale: float, efforts: Floats, out: Floats) -> N
 
 
 @inner
+def full_effort(bounds: JointBounds) -> float:
+    """Return the larger of the two limits, since a drive may work in either direction only."""
+    return max(bounds.effort, -bounds.min_effort)
+
+
+@inner
 def limit_to_name(effort: float, bounds: JointBounds) -> float:
     """Return the limit that a message about this effort gives: `min_effort`, or else `effort`."""
     is_low = effort - bounds.min_effort < bounds.effort - effort

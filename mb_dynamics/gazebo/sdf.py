@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, count
 from math import isfinite, pi
 
@@ -126,8 +127,10 @@ class Sdf:
             if described.stiffness:
                 add(dynamics, "spring_reference", described.rest_position - pair.zero)
                 add(dynamics, "spring_stiffness", described.stiffness)
+            own = limits[described.name]
+            own = replace(own, effort=max(map(abs, own.effort_range)))  # SDF's is symmetric.
             for tag in ("lower", "upper", "velocity", "effort"):
-                if isfinite(value := getattr(limits[described.name], tag)):
+                if isfinite(value := getattr(own, tag)):
                     add(limit, tag, value - pair.zero if tag in ("lower", "upper") else value)
 
 

@@ -38,6 +38,19 @@ class _Profile(NamedTuple):
     def peak(self) -> float:
         return _peak(self.values)
 
+    @property
+    def nearest_limit(self) -> tuple[float, float]:
+        """The share that is used of the limit to which the values come nearest, and that limit."""
+        if self.least is None or self.least >= 0:
+            return self.peak / self.limit, self.limit
+        most, least = self.values.max(initial=0.0), self.values.min(initial=0.0)
+        most *= most > _NOISE * self.peak  # The upper limit of a cable is next to 0.
+        return max((float(most / self.limit), self.limit), (float(least / self.least), self.least))
+
+    @property
+    def full_scale(self) -> float:
+        return max(self.limit, -(self.least or 0.0))
+
 
 class _Motor(NamedTuple):
     name: str
@@ -111,10 +124,11 @@ def _motors(recording: JointHistory) -> Iterator[_Motor]:
     for index, (name, actuator, (speed, effort, acceleration)) in enumerate(listed):
         limits = robot.limits.get(name, Limits())
         units = units_of(robot, name) if index < len(actuators) else ANGULAR
+        efforts = _Profile(effort, limits.effort, units.effort, limits.min_effort)
         profiles = (
             _Profile(speed, limits.velocity, units.speed),
-            _Profile(effort, limits.effort, units.effort, limits.min_effort),
-            _Profile(effort * speed, limits.effort * limits.velocity, "W"),
+            efforts,
+            _Profile(effort * speed, efforts.full_scale * limits.velocity, "W"),
         )
         yield _Motor(
             name,
@@ -136,10 +150,10 @@ def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
         return [quantity(_peak(values), unit), quantity(rms(recording.times, values), unit)]
 
     def with_limit(profile: _Profile) -> list[Element | str]:
-        values, limit, unit, _ = profile
-        text = f"{quantity(limit, unit)} ({100 * profile.peak / limit:.0f} %)"
-        cell = tag("td", "over" * (profile.peak > limit), text)
-        return [*peak_and_rms(values, unit), cell if limit < inf else "none"]
+        share, limit = profile.nearest_limit
+        text = f"{quantity(limit, profile.unit)} ({100 * share:.0f} %)"
+        cell = tag("td", "over" * (share > 1), text)
+        return [*peak_and_rms(profile.values, profile.unit), cell if limit < inf else "none"]
 
     def motor_side(motor: _Motor) -> list[Element | str]:
         ratio, speed = motor.actuator.gear_ratio, motor.speed.values
@@ -184,10 +198,10 @@ def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
 def _peak_tile(what: str, every: list[_Motor]) -> Element:
     """Show the motor that comes nearest its limit or, with no limits, has the highest peak."""
     profiles: dict[str, _Profile] = {motor.name: getattr(motor, what) for motor in every}
-    name, profile = max(profiles.items(), key=lambda s: (s[1].peak / s[1].limit, s[1].peak))
-    peak, limit = profile.peak, profile.limit
-    used = f"{100 * peak / limit:.0f} % of its limit" if limit < inf else "no limit given"
-    return tile(f"Peak {what}", quantity(peak, profile.unit, 3), f"{name}: {used}", peak > limit)
+    name, profile = max(profiles.items(), key=lambda s: (s[1].nearest_limit[0], s[1].peak))
+    peak, (share, limit) = profile.peak, profile.nearest_limit
+    used = f"{100 * share:.0f} % of its limit" if limit < inf else "no limit given"
+    return tile(f"Peak {what}", quantity(peak, profile.unit, 3), f"{name}: {used}", share > 1)
 
 
 def _peak_power(every: list[_Motor]) -> Element:
@@ -235,7 +249,7 @@ def _time_chart(title: str, what: str, times: Floats, group: list[_Motor]) -> El
 def _operating_chart(times: Floats, group: list[_Motor]) -> Element:
     speed, effort = max(m.speed.peak for m in group), max(m.effort.peak for m in group)
     curves = [Series(m.name, m.color, times, m.effort.values, m.speed.values) for m in group]
-    limits, lines = [(m.effort.limit, m.speed.limit) for m in group], []
+    limits, lines = [(m.effort.full_scale, m.speed.limit) for m in group], []
     for y, x in sorted(set(limits)):
         stroke = _limit_color((y, x), limits, curves)
         if y <= _OFF_SCALE * effort and x <= _OFF_SCALE * speed:

@@ -126,7 +126,9 @@ def _actuator_columns(robot: Robot) -> dict[str, Floats]:
     columns |= {
         "kp": kp,
         "kd": kd,
-        "stiction": np.maximum(columns["stiction"], UNMODELLED_FRICTION * greatest),
+        "stiction": np.maximum(
+            columns["stiction"], UNMODELLED_FRICTION * np.maximum(greatest, -least)
+        ),
         "full_speed": np.minimum(limits.velocity[:count], _FULL_SPEED * actuator_units(robot)),
         "inertia": empty,
         "inertia_per_kilogram": loaded - empty,

@@ -103,7 +103,7 @@ class Cell:
         self.robot = robot = robot_named(robot) if isinstance(robot, str) else robot
         self.actuated, self.has_brakes, self.delay = robot.mechanism.actuated, brakes, delay
         self.limits = [robot.limits[name] for name in robot.actuators]
-        self._max_efforts = np.array([limits.effort for limits in self.limits])
+        self._least, self._most = robot.joint_limits.effort_range
         self.simulator, self.link = simulator_of(body or robot), link or (lambda state: [state])
         self.simulator.braked, self.simulator.base = False, None
         self.simulator.reset()
@@ -271,7 +271,7 @@ class Cell:
             if self.servo_gains is not None:
                 errors = self._acting[:2] - [positions, velocities]
                 efforts = efforts + (self.servo_gains * errors).sum(axis=0)
-            efforts = np.minimum(np.maximum(efforts, -self._max_efforts), self._max_efforts)
+            efforts = np.minimum(np.maximum(efforts, self._least), self._most)
         if is_braked != self.simulator.braked:
             self.simulator.braked = is_braked
         self.simulator.step(efforts + self.disturbance(positions, velocities), 1e-3)

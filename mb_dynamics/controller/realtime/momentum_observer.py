@@ -10,7 +10,7 @@ from math import inf, isfinite, nan, sqrt
 
 from mb_dynamics.compiler.continuation import run_cycle
 from mb_dynamics.compiler.signature import PAYLOAD, SUCCESS
-from mb_dynamics.controller.model import clip, select_payload, solve_least_squares
+from mb_dynamics.controller.model import clip, full_effort, select_payload, solve_least_squares
 from mb_dynamics.controller.modes import ENABLES, Mode, has_trait
 from mb_dynamics.controller.momentum_state import (
     RECENT,
@@ -177,7 +177,7 @@ def _update(controller: Controller, step: float) -> None:
             r = _approach(filtered[stage, _RESIDUAL, actuator], r, gain)
             y = _approach(filtered[stage, _PER_MASS, actuator], y, gain)
             filtered[stage, _RESIDUAL, actuator], filtered[stage, _PER_MASS, actuator] = r, y
-        weight = 1 / bounds[actuator].effort ** 2
+        weight = 1 / full_effort(bounds[actuator]) ** 2
         yy, yr, rr = yy + weight * y * y, yr + weight * y * r, rr + weight * r * r
     for span, fit in enumerate(momentum.fits):
         kept = 1 - min(step / _FIT_MEMORIES[span], 1.0)

@@ -9,7 +9,14 @@ from collections.abc import Sequence
 from math import isnan, nan
 
 from mb_dynamics.compiler.signature import SUCCESS
-from mb_dynamics.controller.model import clip, copy_memory, forward_dynamics, select_payload, solve
+from mb_dynamics.controller.model import (
+    clip,
+    copy_memory,
+    forward_dynamics,
+    full_effort,
+    select_payload,
+    solve,
+)
 from mb_dynamics.controller.modes import COMMANDS, Mode, has_trait
 from mb_dynamics.controller.problems import Problem, diagnose
 from mb_dynamics.controller.realtime.delay import max_sample_age
@@ -263,7 +270,7 @@ def _is_outlier(controller: Controller, actuator: int, position: float, velocity
     if axis.outliers == 1:
         interval = abs(sample.time - observer.accepted[actuator].time) / SECOND
     # A collision may remove all velocity, and the full effort may reverse.
-    acceleration = 2 * bounds.effort / axis.inertia
+    acceleration = 2 * full_effort(bounds) / axis.inertia
     speed = abs(velocity) + min(acceleration * interval, bounds.velocity)
     allowed = controller.tunings[actuator].max_position_jump
     allowed += speed * interval + abs(velocity) * _STAMP_JITTER

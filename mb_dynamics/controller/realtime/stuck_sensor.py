@@ -2,6 +2,7 @@
 
 from math import inf, isnan
 
+from mb_dynamics.controller.model import full_effort
 from mb_dynamics.controller.state import Controller, SignalStatistics
 from mb_dynamics.core.jit import inner
 from mb_dynamics.trajectory.spline import POSITION, SECOND
@@ -74,7 +75,7 @@ def _reference_travel(controller: Controller, actuator: int) -> float:
 def _exceeds_dead_band(controller: Controller, actuator: int) -> bool:
     """Return whether the reference has left the dead band of friction and encoder resolution."""
     tuning, signal = controller.tunings[actuator], controller.observer.positions[actuator]
-    friction = UNMODELLED_FRICTION * controller.checker.model.bounds[actuator].effort
+    friction = UNMODELLED_FRICTION * full_effort(controller.checker.model.bounds[actuator])
     band = max(tuning.stiction, friction) / tuning.kp if tuning.kp else tuning.max_position_jump
     band = min(max(band, 2 * signal.resolution), tuning.max_tracking_error / 2)
     return abs(_reference_travel(controller, actuator)) > band

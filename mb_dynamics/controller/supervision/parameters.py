@@ -181,7 +181,7 @@ class ControllerParameters:
     def tunings_for(self, robot: Robot) -> Sequence[Tuning]:
         """Return each actuator's tuning. Raises ValueError if a list has the wrong length."""
         limits = [robot.limits[name] for name in robot.actuators]
-        efforts = np.array([limit.effort for limit in limits])
+        efforts = np.array([max(map(abs, limit.effort_range)) for limit in limits])
         unit = actuator_units(robot)
         defaults = {
             "max_feedback": efforts / 3,
