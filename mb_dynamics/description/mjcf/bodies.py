@@ -116,8 +116,10 @@ def _ball_steps(scene: MjcfScene, joint: int, origin: Pose, long_axis: Floats) -
         scene.target.omit(source, reason, "approximate these by the same value on each hinge")
     terms = terms._replace(lower=-terms.upper, rest=0.0)
     turn = pose_of(np.zeros(3), scene.home.qpos[scene.model.jnt_qposadr[joint] :][:4]).rotation
-    along = frame_along(long_axis, *_swing_axes(scene, joint, turn, long_axis))
-    frame = np.column_stack([along[:, 2], -along[:, 1], along[:, 0]])
+    # MuJoCo's dry friction acts about the body's own axes, so the yaw is the nearer of these.
+    swing = frame_along(long_axis, *_swing_axes(scene, joint, turn, long_axis))[:, 0]
+    yaw = max(frame_along(long_axis).T[:2], key=lambda axis: abs(axis @ swing))
+    frame = np.column_stack([long_axis, np.cross(yaw, long_axis), yaw])
     angles = rpy_from_rotation(frame.T @ turn @ frame)
     steps = []
     for index, suffix in ((2, "yaw"), (1, "pitch"), (0, "roll")):
