@@ -26,12 +26,13 @@ def differences(function, arguments, steps):
         def at(shift, index=index):
             return function(*arguments[:index], arguments[index] + shift, *arguments[index + 1 :])
 
-        yield np.transpose(
-            [
-                sum(weight * (at(k * unit) - at(-k * unit)) for k, weight in WEIGHTS.items()) / step
-                for unit in step * np.eye(len(arguments[index]))
-            ]
-        )
+        def difference(size, index=index):
+            units = size * np.eye(len(arguments[index]))
+            sums = [sum(w * (at(k * e) - at(-k * e)) for k, w in WEIGHTS.items()) for e in units]
+            return np.transpose(sums) / size
+
+        # Differences amplify the residual at which the loops count as closed, at some step sizes.
+        yield np.median([difference(step * factor) for factor in np.geomspace(0.3, 2, 9)], axis=0)
 
 
 def assert_close(found, expected):
