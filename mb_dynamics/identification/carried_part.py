@@ -17,7 +17,7 @@ from mb_dynamics.identification.fit import Fit, residual_column, robust_stds
 from mb_dynamics.identification.links import payload_link
 from mb_dynamics.identification.regressor import BODY_SIZE, Regressor, body_parameters
 from mb_dynamics.identification.smoothing import distance_to
-from mb_dynamics.identification.windows import OVERLAP
+from mb_dynamics.identification.windows import OVERLAP, REACH
 
 _ROUNDS = 10
 _HANDOVER_COST = 10.0 * OVERLAP  # in variances of the residual
@@ -29,7 +29,6 @@ _ABRUPT = 0.7  # at least this fraction of its efforts must come and go at once
 # A lighter stretch that is a smaller fraction of the rows is more likely a contact.
 _LEAST_EMPTY = 0.1
 _BLUR = (0.2, 0.6, 0.2)  # how the filter spreads a step between two rows
-_SHORTEST = 6  # rows; a stretch that is shorter is all transition
 
 
 class _CarriedPart(NamedTuple):
@@ -81,7 +80,7 @@ def _carrying(equations: Equations, found: Fit, body: int, part: _CarriedPart) -
     parameters = np.insert(parameters, regressor.payload_columns[0], payload)
     times = np.concatenate([[-np.inf], (windows.times[1:] + windows.times[:-1]) / 2])
     handovers = times[np.diff(part.is_there, prepend=False)]
-    windows, delay = windows.avoiding(handovers, _SHORTEST / 2), equations.delay + found.delay
+    windows, delay = windows.avoiding(handovers), equations.delay + found.delay
     return Equations(equations.solver, regressor, windows, parameters, delay, handovers)
 
 
@@ -142,14 +141,14 @@ def _is_abrupt(is_there: NDArray[np.bool_], effect: Floats, errors: Floats) -> b
     """Tell handovers from an error that comes and goes smoothly, by the rows just beside them."""
     rows, changes = np.arange(len(errors), dtype=np.float64), np.flatnonzero(np.diff(is_there))
     distances = distance_to(rows[changes] + 0.5, rows)
-    is_beside = (distances > 1) & (distances < _SHORTEST / 2)
+    is_beside = (distances > 1) & (distances < REACH)
     along, sizes = np.sum(errors * effect, axis=1), np.sum(effect**2, axis=1)
     carrying, empty = (
         along[side].sum() / max(sizes[side].sum(), 1e-300)
         for side in (is_beside & is_there, is_beside & ~is_there)
     )
     lengths = np.diff([0, *changes, len(rows)])
-    return bool(1 + carrying - empty > _ABRUPT and np.median(lengths) >= _SHORTEST)
+    return bool(1 + carrying - empty > _ABRUPT and np.median(lengths) >= 2 * REACH)
 
 
 def _likeliest_states(savings: Floats, cost: float) -> NDArray[np.bool_]:

@@ -80,11 +80,12 @@ def identify(
         robot, read_recording(robot, log, topic), solver.coordinates.scale, cutoff
     )
     equations = Equations(solver, regressor, windows, regressor.described)
-    if (best := best_cutoff(equations)) < windows.cutoff and not cutoff:
-        equations = replace(equations, windows=windows.of(windows.recording, best))
+    equations, best = _filtered(equations, cutoff)
     equations, found = refined(equations, groups)
     if carrying := with_carried_part(equations, found):
-        equations, found = refined(carrying, groups)
+        # The part may have hidden noise that calls for a lower cutoff.
+        equations, best = _filtered(carrying, cutoff)
+        equations, found = refined(equations, groups)
 
     held_out = _held_out(equations, found, payload_only)
     before, after = held_out.error(held_out.described), held_out.error(held_out.fitted)
@@ -117,6 +118,14 @@ def identify(
         cutoff=float(equations.windows.cutoff),
         warnings=warnings,
     )
+
+
+def _filtered(equations: Equations, given: float | None) -> tuple[Equations, float]:
+    """Return the equations at the best cutoff unless one is `given`, and that best cutoff."""
+    windows, best = equations.windows, best_cutoff(equations)
+    if given or best == windows.cutoff:
+        return equations, best
+    return replace(equations, windows=windows.of(windows.recording, best)), best
 
 
 def _uncertainty(solver: MotionSolver, found: Fit, payload_only: bool) -> float:

@@ -13,6 +13,8 @@ from mb_dynamics.solver.robot import Robot
 
 #: Windows overlap, so this many rows carry the information of one independent row.
 OVERLAP = 2.09
+#: An event whose time is known to within a row affects at most this many rows on each side.
+REACH = 3
 
 # The half-power frequency of a cubic B-spline window, times the spacing of its knots.
 _CUTOFF_TIMES_SPACING = 0.228
@@ -47,7 +49,7 @@ class FilterWindows:
             recording,
             robot.system.tree.slides[robot.mechanism.actuated] == 0,
         )
-        self._robot, self._scale = robot, scale
+        self._robot, self._scale, self._events = robot, scale, np.zeros(0)
         knot_spacing = _CUTOFF_TIMES_SPACING / cutoff / _KNOTS_PER_WINDOW if cutoff else 0.0
         self.motion = motion = SmoothMotion(recording, is_angle, knot_spacing)
         highest = _CUTOFF_TIMES_SPACING / (2 * motion.period)
@@ -82,14 +84,14 @@ class FilterWindows:
         self.noise *= self.filter.power(2).sum() / len(rows)
 
     def of(self, recording: ActuatorLog, cutoff: float) -> "FilterWindows":
-        """Return the windows of the same robot for another recording or cutoff."""
-        return FilterWindows(self._robot, recording, self._scale, cutoff)
+        """Return the windows of the same robot and events, for another recording or cutoff."""
+        return FilterWindows(self._robot, recording, self._scale, cutoff).avoiding(self._events)
 
-    def avoiding(self, times: Floats, reach: float) -> "FilterWindows":
-        """Return a copy without weight on the windows within `reach` spacings of these times."""
+    def avoiding(self, events: Floats) -> "FilterWindows":
+        """Return a copy without weight on the windows that may reach one of these times."""
         others = copy(self)
-        is_clear = distance_to(times, self.times) > reach * self.spacing
-        others.weights = self.weights * is_clear[:, None]
+        is_clear = distance_to(events, self.times) > REACH * self.spacing
+        others.weights, others._events = self.weights * is_clear[:, None], events
         return others
 
     def _filter(self) -> Any:
