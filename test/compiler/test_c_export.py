@@ -98,6 +98,7 @@ def test_c_agrees_on_surplus_coordinates(tmp_path):
     Exported(robot, tmp_path).assert_follows(mb.Feedforward(robot), joints)
 
 
+@long_test
 def test_c_agrees_on_cables_that_only_pull(tmp_path):
     robot, random = mb.load(DATA / "cases/cables.urdf"), np.random.default_rng(0)
     motion = random.uniform(-1, 1, (3, 200, 2)) * [[[0.6]], [[1]], [[150]]]

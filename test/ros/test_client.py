@@ -188,6 +188,7 @@ def test_an_interrupt_before_the_answer_still_stops_the_robot(cell, monkeypatch)
     assert np.linalg.norm(position(simulation) - HOME) < 0.1
 
 
+@long_test
 def test_the_conveyor_cell_sorts_by_weight_and_stops_at_an_obstacle(mb_simulation, capsys):
     assert len((TOP / "examples" / "conveyor_cell.py").read_text().splitlines()) < 60
     simulation = mb_simulation("delta4", CELL["CONTROLLER"], **CELL["SENSORS"])

@@ -79,6 +79,7 @@ def sideways(path, speed, seconds=0.2):
     return str(path)
 
 
+@long_test
 def test_play_reports_a_refusal_a_signal_and_a_fault(simulation, tmp_path, capsys):
     assert main(["play", sideways(tmp_path / "far.csv", 0.5, 4.0)]) == 1
     assert "/feedforward refused the motion" in capsys.readouterr().err

@@ -11,7 +11,7 @@ import mb_dynamics as mb
 from mb_dynamics.cli.main import main
 from mb_dynamics.testing import Simulation
 from mb_dynamics.trajectory.pick_place import pick_and_place
-from support.sweeps import sampled
+from support.sweeps import long_test, sampled
 
 CONFIG = Path(__file__).parents[2] / "config"
 
@@ -59,6 +59,7 @@ def children():
     }
 
 
+@long_test
 def test_the_demo_reports_draws_and_leaves_no_process(tmp_path, capsys):
     before = children()
     assert not main(["demo", "-o", str(tmp_path / "plot.png")])

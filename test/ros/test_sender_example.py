@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support.sweeps import long_test
+
 PAGE = Path(__file__).parents[2] / "docs" / "nodes.md"
 (SENDER,) = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
 GOAL = [0.1, 0.0, -0.7]
@@ -41,6 +43,7 @@ def assert_fails(sender, reason):
     assert re.search(f"^failed: .*{reason}", printed, re.MULTILINE), printed
 
 
+@long_test
 def test_the_sender_succeeds_only_if_the_robot_arrives(mb_simulation):
     simulation = mb_simulation("delta", {"kp": 1300, "kd": 28})
 

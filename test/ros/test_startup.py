@@ -19,6 +19,7 @@ import mb_dynamics as mb
 from mb_dynamics.cli.main import main
 from mb_dynamics.core import cache
 from mb_dynamics.ros.transport.endpoints import DESCRIPTION_QOS
+from support.sweeps import long_test
 
 DATA = Path(__file__).parent.parent / "data"
 
@@ -124,6 +125,7 @@ def test_a_robot_without_a_task_turns_and_takes_no_load(session):
     rig.wait_for_warning("no task link")
 
 
+@long_test
 def test_a_wrench_in_the_task_frame_turns_with_it(session):
     task = "platform:x,y,z,roll,pitch,yaw"
     robot = mb.load(DATA / "stewart" / "robot.urdf", task=task)

@@ -9,11 +9,13 @@ import numpy as np
 import yaml
 
 from mb_dynamics.cli.main import main
+from support.sweeps import long_test
 
 TOP = Path(__file__).parents[2]
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (TOP / "docs" / "tutorial.md").read_text(), re.DOTALL)
 
 
+@long_test
 def test_the_tutorial(mb_simulation, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names, printed = {}, ""
