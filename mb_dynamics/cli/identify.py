@@ -57,12 +57,8 @@ def run(robot: Robot, arguments: argparse.Namespace) -> None:
             say(f"The plot is {plot}.")
         for warning in found.warnings:
             warn(warning)
-        if not found.error_after <= found.error_before:
-            raise ValueError(
-                "the fit is worse than the description on the held-out efforts, so it was not "
-                "written. Either the description is as good as this log can tell, or the log has a "
-                "fault; see the warnings above"
-            )
+        if found.rejection:
+            raise ValueError(f"{found.rejection}. No description was written")
         description.write(found.urdf)
 
 

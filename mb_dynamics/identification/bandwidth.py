@@ -16,9 +16,8 @@ from mb_dynamics.identification.equations import EFFORT, EFFORT_RATE, Equations
 from mb_dynamics.identification.fit import residual_column
 from mb_dynamics.identification.recording import ActuatorLog
 from mb_dynamics.identification.regressor import JOINT_QUANTITIES
-from mb_dynamics.identification.windows import FEWEST_ROWS, FOLDS, TooLittleMotionError, fold_of
+from mb_dynamics.identification.windows import FOLDS, TooLittleMotionError, falling_cutoffs, fold_of
 
-_STEP = 2**0.5  # between the cutoffs that are tried
 _POWER = 1.25
 # Relative to the efforts: a residual below the first holds too little noise to bias the fit, and
 # lowering one below the second gains nothing.
@@ -27,7 +26,7 @@ _RIDGE = 1e-5  # for columns of norm 1
 # However long and dense a recording is, only so many stretches of so many samples are examined,
 # averaged over up to so many seconds.
 _STRETCHES, _SAMPLES, _PERIOD = 4, 3000, 0.005
-_MOST_ROWS = 2000
+_FEWEST_ROWS, _MOST_ROWS = 32, 2000
 
 
 class _Band:
@@ -68,21 +67,26 @@ def best_cutoff(equations: Equations) -> float:
         return own.cutoff
     # The lowest band has the least noise in Y, so it tells which band's model is the least biased.
     models = min((band.models() for band in bands), key=bands[-1].error)
-    return min(bands, key=lambda b: (b.error(models) + _NEGLIGIBLE**2) / b.cutoff**_POWER).cutoff
+    seen = np.broadcast_to(models.mean(axis=0), models.shape)
+
+    def cost(band: _Band) -> float:
+        # In a short recording, extrapolating to a fold hides the noise, and seeing it overfits.
+        error = np.sqrt(abs(band.error(models) * band.error(seen)))
+        return float((error + _NEGLIGIBLE**2) / band.cutoff**_POWER)
+
+    return min(bands, key=cost).cutoff
 
 
 def _bands(equations: Equations) -> Iterator[_Band]:
-    """Yield ever lower bands of an excerpt, for as long as they have enough rows."""
-    excerpt, cutoff = _excerpt(equations), equations.windows.cutoff
-    while True:
+    """Yield ever lower bands of an excerpt: those that have enough rows."""
+    excerpt = _excerpt(equations)
+    for cutoff in falling_cutoffs(excerpt, equations.windows.cutoff):
         try:
             windows = equations.windows.of(excerpt, cutoff)
-        except TooLittleMotionError:
-            return
-        if np.count_nonzero(windows.weights, axis=0).max() < 2 * FEWEST_ROWS:
-            return
-        yield _Band(replace(equations, windows=windows))
-        cutoff /= _STEP
+        except TooLittleMotionError:  # noise passes for rest, so a lower band may have more rows
+            continue
+        if np.count_nonzero(windows.weights, axis=0).max() >= _FEWEST_ROWS:
+            yield _Band(replace(equations, windows=windows))
 
 
 def _excerpt(equations: Equations) -> ActuatorLog:

@@ -147,8 +147,9 @@ def _is_abrupt(is_there: NDArray[np.bool_], effect: Floats, errors: Floats) -> b
         along[side].sum() / max(sizes[side].sum(), 1e-300)
         for side in (is_beside & is_there, is_beside & ~is_there)
     )
-    lengths = np.diff([0, *changes, len(rows)])
-    return bool(1 + carrying - empty > _ABRUPT and np.median(lengths) >= 2 * REACH)
+    lengths = np.diff([-1, *changes, len(rows) - 1])
+    shorter = min(np.median(lengths[::2]), np.median(lengths[1::2]))  # with the part, or without
+    return bool(1 + carrying - empty > _ABRUPT and shorter >= 2 * REACH)
 
 
 def _likeliest_states(savings: Floats, cost: float) -> NDArray[np.bool_]:

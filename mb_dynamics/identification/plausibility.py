@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,11 @@ _PLAUSIBLE_GAIN = 1.6  # a description is seldom wrong by more than this factor
 _PLAUSIBLE_MASS = 3.0  # nor is one of its links by this one
 _PAST_LIMIT, _DISAGREEMENT = 0.05, 0.01  # radians or robot sizes
 _SIGNIFICANT = 0.1  # relative to the efforts
+
+
+class Conflict(NamedTuple):
+    warning: str
+    is_of_sign: bool  # rather than of size
 
 
 def position_warnings(equations: Equations) -> Iterator[str]:
@@ -32,7 +38,7 @@ def position_warnings(equations: Equations) -> Iterator[str]:
         yield f"the redundant actuators' positions disagree by up to {disagreement:.2g}; {advice}"
 
 
-def effort_warnings(found: Fit) -> Iterator[str]:
+def effort_conflicts(found: Fit) -> Iterator[Conflict]:
     """Compare the efforts with those described, with any payload, apart from friction."""
     regressor, data = found.model.regressor, found.data
     robot, gearboxes = regressor.robot, regressor.robot.gearboxes
@@ -50,24 +56,31 @@ def effort_warnings(found: Fit) -> Iterator[str]:
         (gain, *_), (part, *_) = _regress(gram, rigid, *losses)
         (beside_rotor, *_), (part_beside_rotor, *_) = _regress(gram, rigid, *rotors, *losses)
         gains, parts = _regress(gram, unit[GRAVITY], rigid - unit[GRAVITY], *losses)
+        # A rotor can raise the gain, and that of a coupled motor can also lower it.
+        most = max(gain, beside_rotor) if joints != {robot.mechanism.actuated[index]} else gain
         if gains[0] < 0 < gains[1] and min(parts[:2]) > _SIGNIFICANT:
-            yield (
+            yield Conflict(
                 f"gravity pulls '{motor.joint}' the other way than described: its position and its "
-                "effort likely have the wrong sign, or else its <axis> or the gravity does"
+                "effort likely have the wrong sign, or else its <axis> or the gravity does",
+                is_of_sign=True,
             )
-        elif gain < 0 and part > _SIGNIFICANT:
-            yield f"the efforts of '{motor.joint}' oppose the description's: likely a wrong sign"
-        elif (part > _SIGNIFICANT and 0 < gain < 1 / _PLAUSIBLE_GAIN) or (
+        elif most < 0 and part > _SIGNIFICANT:
+            yield Conflict(
+                f"the efforts of '{motor.joint}' oppose the description's: likely a wrong sign",
+                is_of_sign=True,
+            )
+        elif (part > _SIGNIFICANT and 0 < gain <= most < 1 / _PLAUSIBLE_GAIN) or (
             min(part, part_beside_rotor) > _SIGNIFICANT
             and min(gain, beside_rotor) > _PLAUSIBLE_GAIN
         ):
             ratio = f" of {abs(motor.gear_ratio):g}" * (abs(motor.gear_ratio) != 1)
-            yield (
+            yield Conflict(
                 f"the efforts of '{motor.joint}' are {gain:.3g} times the description's: its gear "
                 f"ratio{ratio} or torque constant is likely wrong or left out. Record efforts and "
                 "positions at the joint, after the gearbox"
                 + ". If it is right, the robot carries a load that is not described"
-                * bool(gain > 1)
+                * bool(gain > 1),
+                is_of_sign=False,
             )
 
 

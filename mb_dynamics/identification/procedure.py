@@ -1,6 +1,8 @@
 """`identify`: reads a recording, fits the parameters, validates them and writes the URDF."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from math import inf, nan
 
 import numpy as np
@@ -13,15 +15,15 @@ from mb_dynamics.identification.estimates import Estimate, HeldOut, estimates_of
 from mb_dynamics.identification.excitation import typical_motion
 from mb_dynamics.identification.fit import Fit, padded, residual_column
 from mb_dynamics.identification.force_distribution import MotionSolver
-from mb_dynamics.identification.links import described_links
+from mb_dynamics.identification.links import FittedLink, described_links
 from mb_dynamics.identification.motor_shafts import with_motor_shafts
 from mb_dynamics.identification.recording import Log, read_recording
 from mb_dynamics.identification.refinement import refined, with_held_out_rows
 from mb_dynamics.identification.regressor import Regressor, task_body
 from mb_dynamics.identification.rewriting import actuator_warnings, rewritten
 from mb_dynamics.identification.tied_parameters import tied_link_groups
-from mb_dynamics.identification.validation import warnings_about
-from mb_dynamics.identification.windows import FilterWindows
+from mb_dynamics.identification.validation import reason_to_reject, warnings_about
+from mb_dynamics.identification.windows import TooLittleMotionError, first_windows
 from mb_dynamics.model.friction import checked_friction_velocity
 from mb_dynamics.model.payload import Payload
 from mb_dynamics.solver.robot import Robot
@@ -29,11 +31,14 @@ from mb_dynamics.solver.robot import Robot
 TOPIC = "/joint_states"
 
 _DETERMINED = 1 / 3  # the largest σ / σ_prior of a combination that counts as determined
+_CLEAN = 0.03  # a smaller relative residual hides no part that matters
+_QUIETER = 0.9  # half the cutoff leaves less of the mean square residual, if that holds noise
 
 
 @dataclass(frozen=True, eq=False)
 class Identification:
-    urdf: str  # the description, with the fitted numbers unless they are worse on held-out efforts
+    urdf: str  # the description, with the fitted numbers unless the fit is rejected
+    rejection: str | None  # why the fit must not be used, if so
     estimates: list[Estimate]
     payload: Payload | None  # with `payload_only`; `urdf` includes it in the task link
     tied: list[list[str]]  # with `tie_limbs`, the groups of links that share their parameters
@@ -76,13 +81,14 @@ def identify(
     solver = MotionSolver(robot, robot.actuators)
     links = [] if payload_only else described_links(regressor)
     groups = tied_link_groups(links, robot.system) if tie_limbs else [[link] for link in links]
-    windows = FilterWindows(
+    windows = first_windows(
         robot, read_recording(robot, log, topic), solver.coordinates.scale, cutoff
     )
     equations = Equations(solver, regressor, windows, regressor.described)
     equations, best = _filtered(equations, cutoff)
     equations, found = refined(equations, groups)
-    if carrying := with_carried_part(equations, found):
+    searches = [(equations, found)] if cutoff else _ever_smoother(equations, found, groups)
+    if carrying := next(filter(None, starmap(with_carried_part, searches)), None):
         # The part may have hidden noise that calls for a lower cutoff.
         equations, best = _filtered(carrying, cutoff)
         equations, found = refined(equations, groups)
@@ -104,8 +110,10 @@ def identify(
         ((link, inertia),) = inertias
         payload = Payload(*vars(inertia).values())
         written[link.name] = inertia + robot.mechanism.links[link.name]
+    rejection = reason_to_reject(found, held_out)
     return Identification(
-        urdf=rewritten(robot, written, estimates) if after <= before else rewritten(robot, {}, []),
+        urdf=rewritten(robot, {}, []) if rejection else rewritten(robot, written, estimates),
+        rejection=rejection,
         estimates=estimates,
         payload=payload,
         tied=tied_links,
@@ -126,6 +134,28 @@ def _filtered(equations: Equations, given: float | None) -> tuple[Equations, flo
     if given or best == windows.cutoff:
         return equations, best
     return replace(equations, windows=windows.of(windows.recording, best)), best
+
+
+def _ever_smoother(
+    equations: Equations, found: Fit, groups: Sequence[Sequence[FittedLink]]
+) -> Iterator[tuple[Equations, Fit]]:
+    """Yield the fit, then two at lower cutoffs: a part and noise can each hide the other."""
+    yield equations, found
+    for _ in range(2):
+        if found.error < _CLEAN**2:
+            return
+        try:
+            windows = equations.windows.of(
+                equations.windows.recording, equations.windows.cutoff / 2
+            )
+        except TooLittleMotionError:
+            return
+        last_error = found.error
+        equations, found = refined(replace(equations, windows=windows), groups)
+        # With no noise to remove, a lower cutoff only makes a slow drift look like handovers.
+        if found.error > _QUIETER * last_error:
+            return
+        yield equations, found
 
 
 def _uncertainty(solver: MotionSolver, found: Fit, payload_only: bool) -> float:

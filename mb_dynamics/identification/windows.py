@@ -1,5 +1,7 @@
 """The low-pass filter of a recording: overlapping time windows, and the weight of each in a fit."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from typing import Any
 
@@ -21,6 +23,7 @@ _CUTOFF_TIMES_SPACING = 0.228
 
 # Hz. Above the second, a real robot is no longer rigid. Below the first, events are blurred.
 _USUAL_CUTOFFS = 4.0, 12.0
+_STEP = 2**0.5  # between the cutoffs that are tried
 # The efforts are nonlinear in the motion, so its spline must pass more than the filter does.
 _KNOTS_PER_WINDOW = 2.0
 # An actuator may stick below these fractions of its own peak speed and of the fastest actuator's.
@@ -50,7 +53,8 @@ class FilterWindows:
             robot.system.tree.slides[robot.mechanism.actuated] == 0,
         )
         self._robot, self._scale, self._events = robot, scale, np.zeros(0)
-        knot_spacing = _CUTOFF_TIMES_SPACING / cutoff / _KNOTS_PER_WINDOW if cutoff else 0.0
+        # Closer knots only add noise, which no filter takes out of sgn(q̇) and |τ_L| again.
+        knot_spacing = _CUTOFF_TIMES_SPACING / (cutoff or _USUAL_CUTOFFS[1]) / _KNOTS_PER_WINDOW
         self.motion = motion = SmoothMotion(recording, is_angle, knot_spacing)
         highest = _CUTOFF_TIMES_SPACING / (2 * motion.period)
         usual = float(np.clip(_CUTOFF_TIMES_SPACING / motion.knot_spacing, *_USUAL_CUTOFFS))
@@ -122,6 +126,29 @@ class FilterWindows:
             middles = times[distance_to(times[~is_slow], times) > self.spacing]
             own[:] = is_slow & (distance_to(middles, times) <= self.spacing)
         return rests
+
+
+def first_windows(
+    robot: Robot, recording: ActuatorLog, scale: Floats, cutoff: float | None
+) -> FilterWindows:
+    """Without a `cutoff`, lower the usual one if the positions' noise hides the motion."""
+    try:
+        return FilterWindows(robot, recording, scale, cutoff)
+    except TooLittleMotionError:
+        highest = _CUTOFF_TIMES_SPACING * len(recording.times) / np.ptp(recording.times) / 3
+        for lower in () if cutoff else falling_cutoffs(recording, min(_USUAL_CUTOFFS[0], highest)):
+            with suppress(TooLittleMotionError):
+                return FilterWindows(robot, recording, scale, lower)
+        raise
+
+
+def falling_cutoffs(recording: ActuatorLog, cutoff: float) -> Iterator[float]:
+    """Yield this cutoff and ever lower ones, for as long as the samples could fill enough rows."""
+    steps = np.diff(recording.times)
+    duration = np.minimum(steps, 3 * np.percentile(steps, 90)).sum() if len(steps) else 0.0
+    while duration * cutoff / _CUTOFF_TIMES_SPACING >= FEWEST_ROWS:
+        yield cutoff
+        cutoff /= _STEP
 
 
 def fold_of(count: int) -> NDArray[np.int64]:
