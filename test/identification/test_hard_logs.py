@@ -108,3 +108,18 @@ def test_load_friction_is_found_in_a_dense_log_with_noisy_positions():
     noise = lfilter([1e-5], [1, -0.8], np.random.default_rng(0).normal(size=(2, len(times)))).T
     log = measured((times, motion[0] + noise, efforts_along(truth, motion)), step=1e-7)
     assert terms_of(mb.identify(robot, log))[joint, "load_friction"] == pytest.approx(0.12, rel=0.1)
+
+
+@long_test
+def test_a_jolt_at_the_start_is_no_carried_part():
+    robot = mb.load(pendulum())
+    times, positions, efforts = wandering_log(robot)
+    efforts *= np.where(times < 0.45, 1.5, 1.2)[:, None]
+    assert not any("carried" in w for w in mb.identify(robot, (times, positions, efforts)).warnings)
+
+
+@long_test
+def test_heavy_coupled_rotors_are_no_wrong_gear_ratio():
+    truth = mb.load(wrist(MOTORS.replace('"2e-4"', '"1e-3"')))
+    warnings = mb.identify(mb.load(wrist()), wandering_log(truth, 1.5, 1.0, seed=4)).warnings
+    assert not any("likely" in warning for warning in warnings)
