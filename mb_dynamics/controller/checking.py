@@ -241,10 +241,8 @@ def _check_instant(checker: Checker, motion: Spline, time: int, goal: float) -> 
             diagnose(violation, Problem.INCONSISTENT, time, joint, offset, _CONSISTENCY_TOLERANCE)
             return space, inf
     for motor in range(model.motor_limits.shape[1]):
-        demand, index = (
-            (0.0, 0.0, _motor_effort(model, motor, outcome[EFFORT])[0]),
-            len(model.bounds) + motor,
-        )
+        demand = 0.0, 0.0, _motor_effort(model, motor, outcome[EFFORT])[0]
+        index = len(model.bounds) + motor
         peak = _raise_peak(violation, peak, time, index, model.passive_bounds[motor], demand)
     if solve_joints(model, trial, space):
         positions = port(model.joint_outputs, model.joint_ports[POSITION])

@@ -67,5 +67,9 @@ def _hold(
     if is_loose:
         document.warn(element, f"'{joint.child}' is a loose object, and stays where it is")
     else:
-        reason = f"the base '{joint.child}' floats freely, but efforts need a fixed base"
-        document.flag_mistake(element, "base", reason, "hold it fixed where it is")
+        flag_free_base(document, element, joint.child)
+
+
+def flag_free_base(document: Document, element: Element, link: str) -> None:
+    reason = f"the base '{link}' floats freely, but efforts need a fixed base"
+    document.flag_mistake(element, "base", reason, "hold it fixed where it is")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from lxml import etree
 
+from mb_dynamics.core.arrays import Floats
 from mb_dynamics.core.errors import DescriptionError
 from mb_dynamics.description.actuators import motor_joints
 from mb_dynamics.description.constraints import AXIS_TAGS
@@ -13,6 +14,8 @@ from mb_dynamics.model.spatial import Pose, rpy_from_rotation
 
 #: The <limit> of a slider that has none, since URDF requires one. 0 means no limit.
 UNLIMITED = {"lower": "-1e9", "upper": "1e9", "effort": "0", "velocity": "0"}
+#: The row and the column of each attribute of <inertia>.
+MOMENTS = {f"i{'xyz'[i]}{'xyz'[j]}": (i, j) for i in range(3) for j in range(i, 3)}
 
 
 def words(values: Iterable[float]) -> str:
@@ -43,6 +46,16 @@ def add_joint(
 
 def add_origin(parent: Element, pose: Pose) -> None:
     add(parent, "origin", xyz=words(pose.position), rpy=words(rpy_from_rotation(pose.rotation)))
+
+
+def add_inertial(
+    link: Element, mass: float, frame: Pose, rotational: Floats, source: Element | None = None
+) -> None:
+    """`rotational` is about the origin of `frame`, in its axes."""
+    inertial = add(link, "inertial", source)
+    add_origin(inertial, frame)
+    add(inertial, "mass", value=repr(float(mass)))
+    add(inertial, "inertia", **{n: repr(float(rotational[at])) for n, at in MOMENTS.items()})
 
 
 def add_loop(document: Document, loop: Loop, source: Element) -> None:

@@ -77,15 +77,15 @@ def motors(recording: JointHistory) -> Section:
     if recording.actuators is None:
         reason = f"efforts, power and sizing figures, since {NO_EFFORTS}"
         return Section([not_shown(reason), side_by_side(speeds)], [_peak_tile("speed", every)])
+    drives = [motor for motor in every if motor.is_drive]
     figures = [
         *(_time_chart("Efforts", "effort", times, group) for group in groups),
         *speeds,
-        _time_chart("Mechanical power", "power", times, [m for m in every if m.is_drive]),
+        _time_chart("Mechanical power", "power", times, drives),
         *(_operating_chart(times, group) for group in groups),
     ]
-    drives = [motor for motor in every if motor.is_drive]
     tiles = [_peak_tile("effort", every), _peak_tile("speed", every), _peak_power(drives)]
-    contents = [*_tables(recording, every), *duty(recording)]
+    contents = [*_tables(recording, every, drives), *duty(recording)]
     if recording.set_points and recording.duration:
         contents.append(_shortest_duration(recording, recording.set_points))
     return Section([*contents, side_by_side(figures)], tiles)
@@ -145,7 +145,9 @@ def _peak(values: Floats) -> float:
     return float(abs(max(values.max(), -values.min())))
 
 
-def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
+def _tables(
+    recording: JointHistory, every: list[_Motor], drives: list[_Motor]
+) -> Iterator[Element]:
     def peak_and_rms(values: Floats, unit: str) -> list[Element | str]:
         return [quantity(_peak(values), unit), quantity(rms(recording.times, values), unit)]
 
@@ -180,7 +182,6 @@ def _tables(recording: JointHistory, every: list[_Motor]) -> Iterator[Element]:
         rows = [row + gearbox(motor) for row, motor in zip(rows, every, strict=True)]
     yield table("At the joint, after the gearbox", headings, rows)
     headings = ["actuator", "gear ratio", *effort, *speed, "peak power", "RMS power"]
-    drives = [motor for motor in every if motor.is_drive]
     yield table("At the motor, before the gearbox", headings, map(motor_side, drives))
     text = (
         f"Computed from {counted(len(recording.times), 'sample')}. RMS values are over "

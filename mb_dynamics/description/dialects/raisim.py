@@ -9,6 +9,7 @@ from lxml import etree
 from mb_dynamics.core.arrays import Floats
 from mb_dynamics.description import limits
 from mb_dynamics.description.document import Document, Element, children, tag_of
+from mb_dynamics.description.free_bodies import flag_free_base
 from mb_dynamics.description.writing import (
     UNLIMITED,
     add,
@@ -111,8 +112,7 @@ def _rotation(document: Document, element: Element, wxyz: Floats) -> Floats:
 
 
 def _hold_base(document: Document, element: Element, rotation: Floats, tree: Mechanism) -> None:
-    reason = f"the base '{tree.root}' floats freely, but efforts need a fixed base"
-    document.flag_mistake(element, "base", reason, "hold it fixed where it is")
+    flag_free_base(document, element, tree.root)
     if not children(settings := settings_of(document.root), "gravity"):
         add(settings, "gravity", element, xyz=words(rotation.T @ tree.gravity))
 

@@ -17,9 +17,8 @@ from mb_dynamics.description.mjcf.frames import pose_of
 from mb_dynamics.description.mjcf.moving_joints import make_moving
 from mb_dynamics.description.mjcf.passive_terms import PassiveTerms, joint_terms
 from mb_dynamics.description.mjcf.scene import MjcfScene
-from mb_dynamics.description.mjcf.target import exact
 from mb_dynamics.description.mjcf.visuals import add_visuals
-from mb_dynamics.description.writing import add, words
+from mb_dynamics.description.writing import add_inertial
 from mb_dynamics.model.mechanism import LinkFrame, Loop
 from mb_dynamics.model.spatial import (
     X_AXIS,
@@ -69,12 +68,7 @@ def _add_inertial(scene: MjcfScene, link: Element, body: int) -> None:
     principal = Inertia(model.body_mass[body], np.zeros(3), np.diag(model.body_inertia[body]))
     if not principal.is_zero:
         inertia = principal.moved(pose_of(model.body_ipos[body], model.body_iquat[body]))
-        inertial = add(link, "inertial")
-        add(inertial, "origin", xyz=words(inertia.center))
-        add(inertial, "mass", **exact(value=inertia.mass))
-        pairs = zip(*np.triu_indices(3), strict=True)
-        moments = {f"i{'xyz'[i]}{'xyz'[j]}": inertia.rotational[i, j] for i, j in pairs}
-        add(inertial, "inertia", **exact(**moments))
+        add_inertial(link, inertia.mass, Pose(position=inertia.center), inertia.rotational)
 
 
 def _steps(scene: MjcfScene, body: int, loop_ends: Sequence[LinkFrame]) -> list[_BodyStep]:

@@ -11,10 +11,8 @@ from mb_dynamics.description.sdf.auto_inertia import inertia_of_collisions
 from mb_dynamics.description.sdf.frames import FrameGraph
 from mb_dynamics.description.sdf.geometry import SIZES, read_sizes
 from mb_dynamics.description.sdf.values import boolean, number_in, pose_in
-from mb_dynamics.description.writing import add, add_origin, words
+from mb_dynamics.description.writing import MOMENTS, add, add_inertial, add_origin, words
 from mb_dynamics.model.spatial import Pose
-
-_MOMENTS = {f"i{'xyz'[i]}{'xyz'[j]}": (i, j) for i in range(3) for j in range(i, 3)}
 
 
 def add_link(document: Document, graph: FrameGraph, source: Element) -> None:
@@ -46,21 +44,17 @@ def _add_inertial(document: Document, graph: FrameGraph, source: Element, link: 
         poses = {solid: _pose_in_link(document, graph, solid, source) for solid in solids}
         directory = document.path.parent if document.path else Path.cwd()
         inertia = inertia_of_collisions(document, given, poses, directory)
-        mass, pose = inertia.mass, Pose(position=inertia.center)
-        moments = {name: float(inertia.rotational[index]) for name, index in _MOMENTS.items()}
+        mass, pose, moments = inertia.mass, Pose(position=inertia.center), inertia.rotational
     else:
         mass = number_in(document, given, "mass", 1.0)
         pose, base = (Pose(), "") if given is None else pose_in(document, given)
         if given is not None and base and graph.search(given, base) is not source:
             raise document.error(given, "its <pose> is in the link's frame; remove relative_to")
         matrix = None if given is None else document.optional_child(given, "inertia")
-        moments = {
-            n: number_in(document, matrix, n, float(i == j)) for n, (i, j) in _MOMENTS.items()
-        }
-    inertial = add(link, "inertial", given)
-    add_origin(inertial, pose)
-    add(inertial, "mass", value=repr(float(mass)))
-    add(inertial, "inertia", **{name: repr(value) for name, value in moments.items()})
+        moments = np.eye(3)
+        for name, (i, j) in MOMENTS.items():
+            moments[i, j] = moments[j, i] = number_in(document, matrix, name, moments[i, j])
+    add_inertial(link, mass, pose, moments, given)
 
 
 def _add_shape(document: Document, source: Element, pose: Pose, link: Element) -> None:
