@@ -287,3 +287,15 @@ def test_a_suspicious_description_is_warned_of(message):
 def test_a_gazebo_joint_that_is_spelt_as_urdf_is_refused(inside):
     with pytest.raises(mb.DescriptionError, match="is SDF, not URDF"):
         mb.load(four_bar(in_gazebo(inside)))
+
+
+def test_a_closed_loop_plugins_axis_is_not_guessed_in_a_spatial_loop():
+    def loaded(axis):
+        ends = f"<parent>b_link</parent><child>base</child>{axis}"
+        plugin = f'<gazebo><plugin filename="libclosed_loop_plugin.so">{ends}</plugin></gazebo>'
+        tilted = arm("b", "a_link", xyz="1 0 0").replace('axis xyz="0 1 0"', 'axis xyz="0 0 1"')
+        return mb.load(urdf(arm("a"), tilted, plugin))
+
+    with pytest.raises(mb.DescriptionError, match="lacks its hinge's axis"):
+        loaded("").refuse_likely_mistakes()
+    assert not loaded("<axis>0 1 0</axis>").mechanism.likely_mistakes

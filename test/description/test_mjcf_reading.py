@@ -187,7 +187,10 @@ def test_a_tendons_range_bounds_the_sum_of_its_actuators():
 
 
 def test_a_least_tension_is_not_dropped_in_silence():
-    [warning] = mb.load(actuator('<motor joint="a" ctrlrange="-3 -1"/>')).warnings
+    text = actuator('<motor joint="a" ctrlrange="-3 -1"/>')
+    with pytest.raises(mb.DescriptionError, match="always exerts a negative effort"):
+        mb.Feedforward(mb.load(text))
+    [warning] = mb.load(text, trust=["ignored"]).warnings
     assert warning.endswith("the upper bound -1 is taken as 0")
 
 

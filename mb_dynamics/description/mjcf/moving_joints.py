@@ -35,6 +35,7 @@ def make_moving(
         del limit["lower"], limit["upper"]
     least, most = _effort_range(terms, drive)
     if drive and most < 0:
+        target.omit(drive.source, "a drive that always exerts a negative effort is not modelled")
         reason = f"an effort limit cannot be negative, so the upper bound {most:g} is taken as 0"
         target.document.warn(drive.source, reason)
     if isfinite(most):

@@ -84,7 +84,10 @@ def closing_hinge(
         axis = hinges[0]
     else:
         axis = frame.rotation @ Y_AXIS
-        document.warn(plugin, "taken as a hinge about y; an <axis>x y z</axis> overrides that")
+        reason = (
+            "the file lacks its hinge's axis, and the loop leaves it open; add <axis>x y z</axis>"
+        )
+        document.flag_mistake(plugin, "ignored", reason, "take it as a hinge about y")
     name = text_of(document.optional_child(plugin, "joint")) or f"{parent}-{child}"
     return SdfConnection(
         name, "revolute", parent, child, plugin, frame.position, (JointAxis(axis),)
